@@ -1,0 +1,1 @@
+"""Probability under logical rules."""

@@ -1,0 +1,1 @@
+"""Checking, explaining and repairing tables against rules, and linting the rules."""

@@ -1,0 +1,1 @@
+"""One flat-array circuit, and the passes over it."""

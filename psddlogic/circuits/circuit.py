@@ -1,0 +1,60 @@
+"""The flat-array circuit that every feature shares."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from psddlogic.arrays import Indices, Offsets
+from psddlogic.vtrees.tree import Tree
+
+
+@dataclass(frozen=True, eq=False)
+class Circuit:
+    """A decomposable, deterministic circuit over bits, normalised for `tree`.
+
+    Node `2 * bit + value` is a literal and node `unit` is the empty product. Each later node is a sum of
+    the elements from `start[node]` up to `start[node + 1]`, and element `e` is the product of the earlier
+    nodes `prime[e]` and `sub[e]`. The root is the last node, and always a sum.
+
+    A true terminal is a sum of its two literals, each times `unit`, so it needs no rules of its own. No node
+    is false, except the root of an unsatisfiable circuit, which has no elements. A node's elements are
+    disjoint; its primes are too, except in some circuits that other programs wrote.
+
+    Parameters live apart, as one logarithm for each element.
+    """
+
+    tree: Tree[int]
+    start: Offsets
+    prime: Indices
+    sub: Indices
+
+    @property
+    def n_bits(self) -> int:
+        """The number of bits in a row."""
+        return len(self.tree.leaves)
+
+    @property
+    def unit(self) -> int:
+        """The node that is always one. Literals come before it and sums after."""
+        return 2 * self.n_bits
+
+    @property
+    def n_nodes(self) -> int:
+        """The number of nodes, literals and `unit` included."""
+        return len(self.start) - 1
+
+    @property
+    def n_elements(self) -> int:
+        """The number of elements."""
+        return len(self.prime)
+
+    @property
+    def root(self) -> int:
+        """The last node."""
+        return self.n_nodes - 1
+
+    def owners(self) -> Offsets:
+        """For each element, its node."""
+        return np.repeat(np.arange(self.n_nodes), np.diff(self.start))

@@ -1,0 +1,1 @@
+"""Compilation through PySDD, which runs in a child process and nowhere else."""

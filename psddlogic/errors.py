@@ -1,0 +1,90 @@
+"""The errors that psddlogic raises, and the wording that they share."""
+
+import difflib
+from collections.abc import Iterable
+from itertools import islice
+
+
+class PsddLogicError(Exception):
+    """The base of every error that psddlogic raises."""
+
+
+class ArgumentError(PsddLogicError, ValueError):
+    """An argument has the wrong type or lies outside its range."""
+
+
+class RuleError(PsddLogicError, ValueError):
+    """A rule or an event is malformed."""
+
+
+class UnknownVariableError(PsddLogicError, ValueError):
+    """A name is not one of the variables."""
+
+
+class UnsatisfiableError(PsddLogicError, ValueError):
+    """No row satisfies the rules."""
+
+
+class ImpossibleEvidenceError(PsddLogicError, ValueError):
+    """The evidence has probability zero."""
+
+
+class VtreeError(PsddLogicError, ValueError):
+    """A vtree is malformed, or does not suit the variables or the other model."""
+
+
+class DataError(PsddLogicError, ValueError):
+    """A table cannot be read, or holds something that its columns cannot."""
+
+
+class InvalidRowsError(DataError):
+    """Rows break the rules."""
+
+
+class FileError(PsddLogicError):
+    """A file cannot be opened or written, or is not in its format."""
+
+
+class TooLargeError(PsddLogicError):
+    """A job would pass a stated limit of size or nesting."""
+
+
+class BudgetError(TooLargeError):
+    """Compilation ran out of its time or memory."""
+
+
+class IntractableError(PsddLogicError):
+    """The query has no efficient exact answer on this model."""
+
+
+class MissingDependencyError(PsddLogicError):
+    """An optional package or program is not installed."""
+
+
+class VerificationError(PsddLogicError):
+    """A circuit is malformed, or its support is not the valid rows. `row` is a counterexample."""
+
+    def __init__(self, message: str, row: dict[str, object] | None = None) -> None:
+        super().__init__(message)
+        self.row = row
+
+
+def near_match(name: str, candidates: Iterable[str]) -> str | None:
+    """The candidate that `name` is probably a misspelling of."""
+    folded = {candidate.casefold(): candidate for candidate in candidates}
+    matches = difflib.get_close_matches(name.casefold(), folded, n=1, cutoff=0.7)
+    return folded[matches[0]] if matches else None
+
+
+def suggestion(name: str, candidates: Iterable[str]) -> str:
+    """A sentence to append to a message about a misspelt name, or nothing."""
+    match = near_match(name, candidates)
+    return "" if match is None else f" Did you mean {match!r}?"
+
+
+def listing(items: Iterable[object], most: int = 5) -> str:
+    """The first few items, with the number left out."""
+    rest = iter(items)
+    shown = ", ".join(str(item) for item in islice(rest, most))
+    left_out = sum(1 for _ in rest)
+    return f"{shown} and {left_out:,} more" if left_out else shown

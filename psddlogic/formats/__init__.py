@@ -1,0 +1,1 @@
+"""The field's text formats for vtrees, SDDs and PSDDs."""

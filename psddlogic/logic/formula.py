@@ -1,0 +1,110 @@
+"""Formulas as flat lists of gates.
+
+Nothing here recurses or imports SymPy, so formulas of any depth hash, pickle and load quickly.
+
+| op                        | args            | data                                                |
+|---------------------------|-----------------|-----------------------------------------------------|
+| var, blank                |                 | the column's name                                   |
+| in                        |                 | (column, tuple of strings or numbers)               |
+| compare                   |                 | (column, one of < <= > >=, number)                  |
+| not                       | one             |                                                     |
+| and, or, xor, equivalent  | any number      | (`and` of nothing is true, `or` of nothing false)   |
+| implies, ite              | two, three      |                                                     |
+| count                     | any number      | (least, most) of the arguments that are true        |
+| bit                       |                 | the bit's number                                    |
+
+A formula over bits, as `Schema.lower` gives, has only bit, not, and, or, xor and count gates.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+ATOMS = frozenset({"var", "blank", "in", "compare"})
+
+
+class Gate(NamedTuple):
+    """One operation. `args` are the positions of earlier gates."""
+
+    op: str
+    args: tuple[int, ...] = ()
+    data: Any = None
+
+    @property
+    def column(self) -> str:
+        """The column that an atom speaks of."""
+        return str(self.data if self.op in ("var", "blank") else self.data[0])
+
+
+@dataclass(frozen=True, repr=False)
+class Formula:
+    """Gates in which arguments come first and the last gate is the whole formula."""
+
+    gates: tuple[Gate, ...]
+
+    @classmethod
+    def of(cls, op: str, *operands: Formula, data: Any = None) -> Formula:
+        """One gate applied to whole formulas."""
+        builder = Builder()
+        return builder.build(builder.add(op, [builder.include(operand) for operand in operands], data))
+
+    def atoms(self) -> Iterator[Gate]:
+        """The gates that speak of columns."""
+        return (gate for gate in self.gates if gate.op in ATOMS)
+
+    def columns(self) -> list[str]:
+        """The columns mentioned, each once."""
+        return list(dict.fromkeys(gate.column for gate in self.atoms()))
+
+    def bits(self) -> list[int]:
+        """The bits that a formula over bits mentions."""
+        return [gate.data for gate in self.gates if gate.op == "bit"]
+
+    def part(self, position: int) -> Formula:
+        """The subformula at one gate."""
+        return _reachable(self.gates, position)
+
+    def __repr__(self) -> str:
+        return f"<Formula of {len(self.gates):,} gates>"
+
+
+class Builder:
+    """Collects gates, giving equal gates one position."""
+
+    def __init__(self) -> None:
+        self._positions: dict[Gate, int] = {}
+
+    def add(self, op: str, args: Iterable[int] = (), data: Any = None) -> int:
+        """The position of a gate, added if it is new."""
+        return self._positions.setdefault(Gate(op, tuple(args), data), len(self._positions))
+
+    def constant(self, value: bool) -> int:
+        """The position of true or false."""
+        return self.add("and" if value else "or")
+
+    def include(self, formula: Formula) -> int:
+        """The position of a whole formula, copied in."""
+        moved: list[int] = []
+        for op, args, data in formula.gates:
+            moved.append(self.add(op, [moved[arg] for arg in args], data))
+        return moved[-1]
+
+    def build(self, root: int) -> Formula:
+        """The formula at `root`, without the gates that it does not use."""
+        return _reachable(tuple(self._positions), root)
+
+
+def _reachable(gates: tuple[Gate, ...], root: int) -> Formula:
+    used, pending = {root}, [root]
+    while pending:
+        for arg in gates[pending.pop()].args:
+            if arg not in used:
+                used.add(arg)
+                pending.append(arg)
+    if len(used) == root + 1:
+        return Formula(gates[: root + 1])
+    moved = {old: new for new, old in enumerate(sorted(used))}
+    kept = (gates[old] for old in moved)
+    return Formula(tuple(Gate(op, tuple(moved[arg] for arg in args), data) for op, args, data in kept))

@@ -1,0 +1,252 @@
+"""The columns that formulas speak of, and their translation to bits."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate, pairwise
+
+from psddlogic.errors import RuleError, UnknownVariableError, VtreeError, listing, suggestion
+from psddlogic.logic.column import BOOLEAN_WORDS, HIGHEST, LOWEST, Column, Cut
+from psddlogic.logic.formula import ATOMS, Builder, Formula, Gate
+from psddlogic.vtrees.tree import Tree
+from psddlogic.vtrees.vtree import Vtree
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Columns in order. Column `i` owns the bits from `offsets[i]` up to `offsets[i + 1]`."""
+
+    columns: tuple[Column, ...] = ()
+
+    @classmethod
+    def boolean(cls, names: Iterable[str]) -> Schema:
+        """Plain Boolean columns."""
+        return cls(tuple(Column(name) for name in names))
+
+    @classmethod
+    def of(
+        cls, formulas: Iterable[Formula], names: Sequence[str] | None = None, known: Iterable[Column] = ()
+    ) -> Schema:
+        """The coarsest columns that refine `known` and decide every atom, ordered by `names`.
+
+        By default the known columns come first and the others sort naturally.
+        """
+        atoms: dict[str, list[Gate]] = {}
+        for column in known:
+            atoms.setdefault(column.name, []).extend(_defining_atoms(column))
+        first = list(atoms)
+        for formula in formulas:
+            for atom in formula.atoms():
+                atoms.setdefault(atom.column, []).append(atom)
+        if names is None:
+            names = first + sorted(atoms.keys() - first, key=natural_key)
+        elif absent := sorted(atoms.keys() - names):
+            raise UnknownVariableError(
+                f"The rules mention {listing(map(repr, absent))}, which `variables` does not list."
+                + suggestion(absent[0], names)
+            )
+        return cls(tuple(_column(name, atoms[name]) if name in atoms else Column(name) for name in names))
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The columns' names."""
+        return tuple(column.name for column in self.columns)
+
+    @cached_property
+    def offsets(self) -> tuple[int, ...]:
+        """Each column's first bit, then the number of bits."""
+        return tuple(accumulate((column.width for column in self.columns), initial=0))
+
+    @cached_property
+    def owners(self) -> tuple[int, ...]:
+        """For each bit, the position of its column."""
+        return tuple(index for index, column in enumerate(self.columns) for _ in range(column.width))
+
+    @property
+    def n_bits(self) -> int:
+        """The number of bits in a row."""
+        return self.offsets[-1]
+
+    @cached_property
+    def _indices(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.names)}
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._indices
+
+    def index(self, name: str) -> int:
+        """The position of a column."""
+        if name not in self._indices:
+            raise UnknownVariableError(f"There is no variable {name!r}.{suggestion(name, self.names)}")
+        return self._indices[name]
+
+    def bits(self, index: int) -> range:
+        """The bits of the column at a position."""
+        return range(self.offsets[index], self.offsets[index + 1])
+
+    def domain(self) -> list[Formula]:
+        """Formulas over bits which say that each column is in exactly one state."""
+        formulas = []
+        for index, column in enumerate(self.columns):
+            if not column.is_bit:
+                bits = [Gate("bit", data=bit) for bit in self.bits(index)]
+                formulas.append(Formula((*bits, Gate("count", tuple(range(len(bits))), (1, 1)))))
+        return formulas
+
+    def lower(self, formula: Formula) -> Formula:
+        """The formula over bits that agrees with `formula` wherever `domain` holds."""
+        builder = Builder()
+        moved: list[int] = []
+        for gate in formula.gates:
+            if gate.op in ATOMS:
+                moved.append(self._lower_atom(builder, gate))
+            else:
+                moved.append(_lower_connective(builder, gate, [moved[arg] for arg in gate.args]))
+        return builder.build(moved[-1])
+
+    def _lower_atom(self, builder: Builder, atom: Gate) -> int:
+        index = self.index(atom.column)
+        column, first = self.columns[index], self.offsets[index]
+        states = sorted(set(true_states(column, atom)))
+        if column.is_bit:
+            bit = builder.add("bit", data=first)
+            literals = [bit if state else builder.add("not", [bit]) for state in states]
+        else:
+            literals = [builder.add("bit", data=first + state) for state in states]
+        return literals[0] if len(literals) == 1 else builder.add("or", literals)
+
+    def splice(self, vtree: Vtree) -> Tree[int]:
+        """The tree over bits in which each column's bits run down the spine where its leaf was."""
+        leaves = set(vtree.leaves)
+        if extra := [name for name in vtree.leaves if name not in self]:
+            raise VtreeError(
+                f"The vtree has leaves that are not variables: {listing(map(repr, extra))}."
+                + suggestion(extra[0], self.names)
+            )
+        if absent := [name for name in self.names if name not in leaves]:
+            raise VtreeError(f"The vtree has no leaf for {listing(map(repr, absent))}.")
+        nodes: list[int | None] = []
+        joins = [int(name is None) for name in vtree.nodes]
+        for node, name in enumerate(vtree.nodes):
+            if name is not None:
+                bits = self.bits(self.index(name))
+                nodes.extend(bits)
+                parent = vtree.parent[node]
+                joins[parent if parent >= 0 and vtree.left[parent] == node else node] += len(bits) - 1
+            nodes.extend([None] * joins[node])
+        return Tree(nodes)
+
+    def unsplice(self, tree: Tree[int]) -> Vtree:
+        """The vtree over columns that `splice` turned into `tree`."""
+        return Vtree(tree.project(dict(zip(self.offsets, self.names, strict=False))).nodes)
+
+
+def natural_key(name: str) -> tuple[list[tuple[int, str]], str]:
+    """A sort key that puts x2 before x10."""
+    parts = re.split(r"([0-9]+)", name)
+    digits = [part.lstrip("0") for part in parts]
+    return [(len(digits[i]), digits[i]) if i % 2 else (0, part) for i, part in enumerate(parts)], name
+
+
+def true_states(column: Column, atom: Gate) -> Iterator[int]:
+    """The positions of the states in which an atom holds. Raises if the column cannot decide it."""
+    name = column.name
+    if atom.op == "blank":
+        if not column.blank:
+            raise RuleError(f"An empty {name!r} is missing, not a value, because no rule has blank({name}).")
+        yield len(column.states) - 1
+    elif atom.op == "var":
+        if column.kind != "boolean":
+            raise RuleError(f"{name!r} is {column.kind}, not Boolean. Compare it with a value.")
+        yield 1
+    elif atom.op == "compare":
+        _, relation, number = atom.data
+        boundary = _boundary(column, Cut(number, relation in ("<=", ">")))
+        yield from range(boundary) if relation[0] == "<" else range(boundary, len(column.cuts) + 1)
+    else:
+        yield from (_named_state(column, value) for value in atom.data[1])
+
+
+def _boundary(column: Column, cut: Cut) -> int:
+    """The number of the column's spans that lie below a cut."""
+    if column.kind != "numeric":
+        raise RuleError(f"{column.name!r} is {column.kind}, so it cannot be compared with {cut.number}.")
+    cuts = (LOWEST, *column.cuts, HIGHEST)
+    place = bisect_left(cuts, cut)
+    if cuts[place] != cut:
+        raise RuleError(
+            f"Comparing {column.name!r} with {cut.number} splits its interval {column.states[place - 1]}, "
+            "inside which nothing is known. Make the comparison in a rule, or bin the column there."
+        )
+    return place
+
+
+def _named_state(column: Column, value: str | float) -> int:
+    if column.kind == "boolean":
+        truth = BOOLEAN_WORDS.get(value.casefold()) if isinstance(value, str) else value
+        if truth is None or truth not in (0, 1):
+            raise RuleError(f"{column.name!r} is Boolean, so it is never {value!r}.")
+        return int(truth)
+    if not isinstance(value, str):
+        _boundary(column, Cut(value, above=True))
+        return _boundary(column, Cut(value, above=False))
+    if column.kind == "numeric":
+        raise RuleError(f"{column.name!r} is numeric, so it is never {value!r}.")
+    if value not in column.categories:
+        raise RuleError(
+            f"{value!r} is not one of the known values of {column.name!r} "
+            f"({listing(map(repr, column.categories), 8)}).{suggestion(value, column.categories)}"
+        )
+    return column.categories.index(value)
+
+
+def _defining_atoms(column: Column) -> Iterator[Gate]:
+    """Atoms that need exactly this column."""
+    if column.kind == "boolean":
+        yield Gate("var", data=column.name)
+    if column.categories:
+        yield Gate("in", data=(column.name, column.categories))
+    for number, above in column.cuts:
+        yield Gate("compare", data=(column.name, "<=" if above else "<", number))
+    if column.blank:
+        yield Gate("blank", data=column.name)
+
+
+def _column(name: str, atoms: Sequence[Gate]) -> Column:
+    """The coarsest column that decides the atoms."""
+    ops = {atom.op for atom in atoms}
+    values = [value for atom in atoms if atom.op == "in" for value in atom.data[1]]
+    column = Column(name, blank="blank" in ops)
+    if "var" in ops:
+        for atom in atoms:
+            list(true_states(column, atom))  # Raises on a comparison that no Boolean can meet.
+        return column
+    categories = tuple(dict.fromkeys(value for value in values if isinstance(value, str)))
+    cuts = {Cut(value, above) for value in values if not isinstance(value, str) for above in (False, True)}
+    cuts |= {Cut(atom.data[2], atom.data[1] in ("<=", ">")) for atom in atoms if atom.op == "compare"}
+    if categories and cuts:
+        raise RuleError(
+            f"{name!r} is compared both with text ({categories[0]!r}) and with a number "
+            f"({min(cuts).number}). Put the numbers in quotes if they are codes."
+        )
+    if cuts:
+        return replace(column, kind="numeric", cuts=tuple(sorted(cuts)))
+    return replace(column, kind="categorical", categories=categories)
+
+
+def _lower_connective(builder: Builder, gate: Gate, args: list[int]) -> int:
+    def negated(arg: int) -> int:
+        return builder.add("not", [arg])
+
+    if gate.op == "implies":
+        return builder.add("or", [negated(args[0]), args[1]])
+    if gate.op == "ite":
+        branches = builder.add("or", [negated(args[0]), args[1]]), builder.add("or", [args[0], args[2]])
+        return builder.add("and", branches)
+    if gate.op == "equivalent":
+        return builder.add("and", [negated(builder.add("xor", pair)) for pair in pairwise(args)])
+    return builder.add(gate.op, args, gate.data)

@@ -1,0 +1,1 @@
+"""Distributions over valid rows: their queries, estimation and storage."""

@@ -1,0 +1,1 @@
+"""The expansion, compression and search of Mattei et al."""

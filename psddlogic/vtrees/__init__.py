@@ -1,0 +1,1 @@
+"""Vtrees: the tree itself, its samplers, and its choice from a formula."""
