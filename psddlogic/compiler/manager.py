@@ -1,0 +1,208 @@
+"""Formulas to SDDs. Only the child process imports this.
+
+Every gate combines its arguments from the bottom of the vtree up, which keeps the steps small.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+from pysdd.sdd import SddManager, Vtree
+
+from psddlogic.vtrees.tree import Tree
+
+Node: TypeAlias = Any  # PySDD has no type annotations.
+Gates: TypeAlias = Sequence[tuple[str, tuple[int, ...], Any]]
+Part = TypeVar("Part")
+
+GARBAGE = 500_000  # Dead elements that are never worth a collection.
+
+
+class SizeExceeded(Exception):
+    """The live diagrams have passed the budget's size."""
+
+
+class Tally(NamedTuple):
+    """For `n` arguments, `at_least[j]` is the diagram which says that `j` or more of them hold."""
+
+    n: int
+    at_least: dict[int, Node]
+
+
+class Manager:
+    """A PySDD manager on a tree over bits. Bit `b` is PySDD's variable `b + 1`."""
+
+    def __init__(self, tree: Tree[int], size: int | None) -> None:
+        self.tree, self.size = tree, size
+        self.sdd = _shaped_manager(tree)
+        self.true, self.false = self.sdd.true(), self.sdd.false()
+        # PySDD numbers vtree nodes in order; an inner node stands just before its right subtree's first leaf.
+        self._position = [0] * len(tree.nodes)
+        for rank, leaf in enumerate(tree.leaf_of.values()):
+            self._position[leaf] = 2 * rank
+        for v, right in enumerate(tree.right):
+            if right >= 0:
+                self._position[v] = self._position[tree.first[right]] - 1
+        self._at = sorted(range(len(tree.nodes)), key=self._position.__getitem__)
+        self._highest = [self._at]  # For each power of two, the highest node in each run of that length.
+        while (run := 1 << (len(self._highest) - 1)) < len(self._highest[-1]):
+            self._highest.append(list(map(max, self._highest[-1], self._highest[-1][run:])))
+
+    def literal(self, bit: int, value: int) -> Node:
+        """The diagram which says that a bit has a value."""
+        return self.sdd.literal(bit + 1 if value else -bit - 1)
+
+    def place(self, node: Node) -> int:
+        """The node of the tree for which a diagram is normalised, or -1 for a constant."""
+        vtree = node.vtree()
+        return -1 if vtree is None else self._at[vtree.position()]
+
+    def check(self, size: int) -> None:
+        """Raise if so many elements pass the budget."""
+        if self.size is not None and size > self.size:
+            raise SizeExceeded
+
+    def tidy(self) -> None:
+        """Enforce the budget's size, and collect dead nodes once they outweigh the live ones."""
+        live = self.sdd.live_size()
+        self.check(live)
+        if self.sdd.dead_size() > GARBAGE + 2 * live:
+            self.sdd.garbage_collect()
+
+    def compile(self, formulas: Iterable[Gates]) -> Node:
+        """The conjunction of formulas over bits."""
+        return self._join("and", [part for gates in formulas for part in self._conjuncts(gates)])
+
+    def model(self, node: Node) -> dict[int, int]:
+        """Values for some bits, which satisfy a diagram whatever the others are."""
+        values, pending = {}, [node]
+        while pending:
+            node = pending.pop()
+            if node.is_literal():
+                values[abs(node.literal) - 1] = int(node.literal > 0)
+            elif node.is_decision():
+                pending += next(element for element in node.elements() if not element[1].is_false())
+        return values
+
+    def _conjuncts(self, gates: Gates) -> list[Node]:
+        """Diagrams whose conjunction is the formula."""
+        uses = [0] * len(gates)
+        reader = [""] * (len(gates) - 1) + ["and"]
+        for op, args, _ in gates:
+            for arg in args:
+                uses[arg] += 1
+                reader[arg] = op
+        # A gate that only feeds a gate of its own kind hands over its operands, so that nesting sets no order.
+        operands: list[list[Node]] = []
+        for index, (op, args, data) in enumerate(gates):
+            parts: list[Node] = []
+            for arg in args:
+                uses[arg] -= 1
+                more = operands[arg]
+                if not uses[arg]:
+                    operands[arg] = []
+                    if len(more) > len(parts):
+                        parts, more = more, parts
+                parts += more
+            if op == "bit":
+                parts = [self.sdd.literal(data + 1)]
+            elif op == "not":
+                parts = [self.sdd.negate(parts[0])]
+            elif op == "count":
+                parts = [self._count(parts, *data)]
+            elif op != reader[index] or uses[index] > 1:
+                parts = [self._join(op, parts)]
+            operands.append(parts)
+        return operands[-1]
+
+    def _join(self, op: str, nodes: list[Node]) -> Node:
+        """The and, or or xor of diagrams. It empties the list, to let go of each as soon as it can."""
+        if not nodes:
+            return self.true if op == "and" else self.false
+        combine = {"and": self.sdd.conjoin, "or": self.sdd.disjoin, "xor": self._xor}[op]
+        return self._fold(self._upwards(nodes), combine)
+
+    def _xor(self, a: Node, b: Node) -> Node:
+        return (a & ~b) | (~a & b)
+
+    def _upwards(self, nodes: list[Node]) -> Iterator[tuple[int, Node]]:
+        """Take the diagrams out of a list, with their places, from the bottom of the tree up."""
+        placed = sorted(zip(map(self.place, nodes), range(len(nodes)), nodes, strict=True), reverse=True)
+        nodes.clear()
+        while placed:
+            yield placed.pop()[::2]
+
+    def _fold(self, placed: Iterable[tuple[int, Part]], combine: Callable[[Part, Part], Part]) -> Part:
+        """Combine neighbouring parts, always the two that meet lowest in the tree."""
+        parts: list[Part] = []
+        meetings: list[int] = []  # Where each part meets the next.
+        previous = -1
+        for place, part in placed:
+            if parts:
+                meeting = self._lowest_common_ancestor(previous, place)
+                while meetings and meetings[-1] <= meeting:
+                    meetings.pop()
+                    parts.append(combine(parts.pop(-2), parts.pop()))
+                    self.tidy()
+                meetings.append(meeting)
+            parts.append(part)
+            previous = place
+        while len(parts) > 1:
+            parts.append(combine(parts.pop(-2), parts.pop()))
+            self.tidy()
+        return parts[0]
+
+    def _lowest_common_ancestor(self, u: int, v: int) -> int:
+        if u < 0 or u >= self.tree.first[v]:
+            return v
+        low, high = self._position[u], self._position[v] + 1
+        power = (high - low).bit_length() - 1
+        return max(self._highest[power][low], self._highest[power][high - (1 << power)])
+
+    def _count(self, nodes: list[Node], least: int, most: int) -> Node:
+        """The diagram which says that from `least` to `most` of the nodes hold."""
+        n, least, most = len(nodes), max(least, 0), min(most, len(nodes))
+        if least > most or (least, most) == (0, n):
+            return self.false if least > most else self.true
+        lowest, highest = least or most + 1, most + 1 if most < n else least
+        tallies = ((place, Tally(1, {1: node})) for place, node in self._upwards(nodes))
+        total = self._fold(tallies, partial(self._add, n - lowest, highest))
+        return self._at_least(total, least) & ~self._at_least(total, most + 1)
+
+    def _at_least(self, tally: Tally, j: int) -> Node:
+        return self.true if j <= 0 else tally.at_least.get(j, self.false)
+
+    def _add(self, slack: int, highest: int, a: Tally, b: Tally) -> Tally:
+        """The tally of two groups, for the thresholds up to `highest` that at most `slack` arguments miss."""
+        n, at_least = a.n + b.n, {}
+        exactly: dict[int, Node] = {}
+        for j in range(max(1, n - slack), min(n, highest) + 1):
+            enough = min(j, a.n)
+            node = self._at_least(a, enough) & self._at_least(b, j - enough)
+            for i in range(max(0, j - b.n), enough):
+                if i not in exactly:
+                    exactly[i] = self._at_least(a, i) & ~self._at_least(a, i + 1)
+                node |= exactly[i] & self._at_least(b, j - i)
+            at_least[j] = node
+            self.tidy()
+        return Tally(n, at_least)
+
+
+def _shaped_manager(tree: Tree[int]) -> Any:
+    """A manager on the tree. PySDD takes no arbitrary tree, so a right-linear one is rotated into shape."""
+    order = [bit + 1 for bit in tree.leaves] or [1]  # PySDD needs a variable.
+    manager = SddManager(vtree=Vtree(var_count=len(order), var_order=order, vtree_type="right"))
+    spine: list[Any] = []  # The nodes whose left children are the subtrees finished so far.
+    following = manager.vtree()
+    for label in tree.nodes:
+        if label is None:
+            spine.pop(-2)
+            spine[-1].rotate_left(manager, 0)
+        elif following.is_leaf():
+            break
+        else:
+            spine.append(following)
+            following = following.right()
+    return manager

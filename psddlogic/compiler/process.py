@@ -1,0 +1,144 @@
+"""The child processes in which PySDD runs.
+
+PySDD cannot be interrupted, and ends its process when it runs out of memory or stack. So each job goes to a
+child that can be killed. Idle children wait for the next job, and exit when their pipes close.
+"""
+
+from __future__ import annotations
+
+import atexit
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import IO, Any, cast
+
+from psddlogic.compiler.budget import Budget
+from psddlogic.errors import MissingDependencyError, PsddLogicError
+
+# The child is isolated from the working directory, and takes this very copy of the package.
+_BOOTSTRAP = """
+import sys
+sys.modules["psddlogic"] = package = type(sys)("psddlogic")
+package.__path__ = [sys.argv[1]]
+sys.path.append(sys.argv[2])
+from psddlogic.compiler.worker import serve
+serve()
+"""
+_MOST_IDLE = 4
+_RETIRE_AFTER = 2.0  # Seconds. A long job leaves a large heap, which only exiting gives back.
+
+
+class _Child:
+    """One process, which runs one job at a time."""
+
+    def __init__(self) -> None:
+        pysdd = find_spec("pysdd")
+        if pysdd is None or pysdd.origin is None:
+            raise MissingDependencyError("Compiling rules needs PySDD: pip install pysdd")
+        package = Path(__file__).absolute().parents[1]
+        try:
+            self.process = subprocess.Popen(
+                [sys.executable, "-I", "-c", _BOOTSTRAP, package, Path(pysdd.origin).absolute().parents[1]],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                bufsize=0,  # A buffer's lock or content would be copied into a fork.
+                cwd=package.anchor,
+                env={**os.environ, "MALLOC_ARENA_MAX": "1"},  # Arenas reserve much of the memory limit.
+                start_new_session=True,  # Ctrl-C is for the parent, which then kills a busy child.
+            )
+        except OSError as error:
+            raise PsddLogicError(f"Cannot start the process that compiles rules: {error}.") from None
+        self.pipes = cast("list[IO[bytes]]", [self.process.stdin, self.process.stdout, self.process.stderr])
+        _children.add(self)
+
+    def exchange(self, request: bytes) -> bytes:
+        """The reply to a request. Raises EOFError or BrokenPipeError if the child dies."""
+        rest = memoryview(request)
+        while rest:
+            rest = rest[self.pipes[0].write(rest) :]
+        return self._read(int.from_bytes(self._read(8)))
+
+    def _read(self, size: int) -> bytes:
+        parts = []
+        while size:
+            parts.append(self.pipes[1].read(min(size, 1 << 16)))
+            if not parts[-1]:
+                raise EOFError
+            size -= len(parts[-1])
+        return b"".join(parts)
+
+    def cause_of_death(self, budget: Budget, elapsed: float) -> PsddLogicError:
+        """The error that explains why the child ended in mid-job."""
+        last_words = self.pipes[2].read().decode(errors="replace").strip()
+        status = self.process.wait()
+        if elapsed >= budget.seconds:
+            return budget.exceeded("seconds")
+        if "alloc" in last_words or "MemoryError" in last_words or status == -signal.SIGSEGV:
+            return budget.exceeded("memory")
+        reason = last_words.rpartition("\n")[2] or "the system may have run out of memory"
+        return PsddLogicError(f"The process that compiles rules ended with status {status}: {reason}.")
+
+    def stop(self) -> None:
+        """End the process and close its pipes."""
+        self.process.kill()
+        self.process.wait()
+        for pipe in self.pipes:
+            pipe.close()
+        _children.discard(self)
+
+
+_children: set[_Child] = set()
+_idle: list[_Child] = []
+
+
+def run(job: str, nodes: tuple[int | None, ...], budget: Budget, *arguments: object) -> Any:
+    """The result of one of the worker's jobs, on the vtree with these nodes."""
+    size = None if budget.size is None else int(budget.size)
+    request = pickle.dumps((job, nodes, float(budget.seconds), int(budget.memory), size, arguments))
+    child, started, reusable = _take(), time.monotonic(), False
+    try:
+        limit, result = pickle.loads(child.exchange(request))
+        reusable = limit != "memory" and time.monotonic() - started < _RETIRE_AFTER
+    except (EOFError, BrokenPipeError):
+        raise child.cause_of_death(budget, time.monotonic() - started) from None
+    finally:
+        if reusable and len(_idle) < _MOST_IDLE:
+            _idle.append(child)
+        else:
+            child.stop()
+    if limit:
+        raise budget.exceeded(limit)
+    return result
+
+
+def _take() -> _Child:
+    with suppress(IndexError):  # Popping is atomic, so threads need no lock.
+        while (child := _idle.pop()).process.poll() is not None:
+            child.stop()
+        return child
+    return _Child()
+
+
+@atexit.register
+def _stop_all() -> None:
+    _idle.clear()
+    for child in list(_children):
+        child.stop()
+
+
+def _disown_all() -> None:
+    """In a fork, let go of the parent's children."""
+    for child in _children:
+        child.process.returncode = 0  # So that nothing here signals it or waits for it.
+    _stop_all()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_disown_all)

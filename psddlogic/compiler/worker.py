@@ -1,0 +1,99 @@
+"""The child process: it reads jobs, runs each within its budget, and writes plain results.
+
+This module and those that it imports stay clear of NumPy, so that the child starts quickly.
+"""
+
+from __future__ import annotations
+
+import faulthandler
+import os
+import pickle
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from typing import Any
+
+from psddlogic.compiler.export import export
+from psddlogic.compiler.manager import Manager, SizeExceeded
+from psddlogic.compiler.proof import find_fault
+from psddlogic.vtrees.tree import Tree
+
+JOBS: dict[str, Callable[..., object]] = {
+    "compile": lambda manager, formulas: export(manager, manager.compile(formulas)),
+    "satisfiable": lambda manager, formulas: not manager.compile(formulas).is_false(),
+    "verify": find_fault,
+}
+MEGABYTE = 1 << 20
+STACK_PER_VARIABLE = 100_000  # An apply takes about half of this at each level of the vtree.
+RESERVED = 200 * MEGABYTE  # Address space that Python and an empty manager take, and hardly touch.
+
+
+def serve() -> None:
+    """Answer requests until the parent closes the pipe."""
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # The C library prints its errors to standard output.
+    _tie_to_parent()
+    while sys.stdin.buffer.peek(1):
+        job, nodes, seconds, memory, size, arguments = pickle.load(sys.stdin.buffer)
+        # This watchdog is a C thread, so it fires even while PySDD holds the interpreter.
+        faulthandler.dump_traceback_later(seconds, exit=True)
+        reply = _on_large_stack(len(nodes) // 2, memory, _answer, job, nodes, size, arguments)
+        faulthandler.cancel_dump_traceback_later()
+        replies.write(len(reply).to_bytes(8))
+        replies.write(reply)
+        replies.flush()
+
+
+def _answer(job: str, nodes: tuple[int | None, ...], size: int | None, arguments: tuple[Any, ...]) -> bytes:
+    """The name of the limit that was passed, if any, and the result."""
+    try:
+        return pickle.dumps((None, JOBS[job](Manager(Tree(nodes), size), *arguments)))
+    except SizeExceeded:
+        return pickle.dumps(("size", None))
+
+
+def _on_large_stack(levels: int, memory: int, function: Callable[..., bytes], *arguments: object) -> bytes:
+    """Call a function in a thread whose stack suits a vtree of so many levels."""
+    reply = [pickle.dumps(("memory", None))]
+
+    def call() -> None:
+        try:
+            reply[0] = function(*arguments)
+        except MemoryError:
+            pass
+        except Exception:
+            traceback.print_exc()
+            os._exit(1)
+
+    stack = (8 + min(levels * STACK_PER_VARIABLE, memory) // MEGABYTE) * MEGABYTE
+    if sys.platform == "win32":
+        stack = min(stack, 255 * MEGABYTE)
+    _limit_address_space(memory + stack + RESERVED)
+    threading.stack_size(stack)
+    thread = threading.Thread(target=call)
+    thread.start()
+    threading.stack_size(0)
+    thread.join()
+    _limit_address_space(sys.maxsize)
+    return reply[0]
+
+
+def _limit_address_space(size: int) -> None:
+    if sys.platform == "linux":
+        import resource
+
+        _, hard = resource.getrlimit(resource.RLIMIT_AS)
+        resource.setrlimit(resource.RLIMIT_AS, (size if hard < 0 else min(size, hard), hard))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+
+def _tie_to_parent() -> None:
+    """Have the kernel end this process, even in mid-apply, when the parent's end of standard error closes."""
+    if sys.platform == "linux":
+        import fcntl
+
+        signal.signal(signal.SIGIO, signal.SIG_DFL)
+        fcntl.fcntl(2, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(2, fcntl.F_SETFL, fcntl.fcntl(2, fcntl.F_GETFL) | os.O_ASYNC)

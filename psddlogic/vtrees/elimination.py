@@ -1,0 +1,110 @@
+"""Vtrees from elimination orders: each variable is a left leaf above the subtrees that depend on it."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any
+
+from psddlogic.vtrees.vtree import Vtree
+
+WIDE = 48  # Past this many neighbours, fill is too dear to count, and degree stands in for it.
+JOIN_WINDOW = 12
+
+
+def elimination_vtree(names: Sequence[str], scopes: Iterable[Collection[int]]) -> Vtree:
+    """The vtree of a min-fill order. Each scope holds the positions of names that depend on each other."""
+    graph = interaction_graph(len(names), scopes)
+    return vtree_of_order(names, graph, min_fill_order(graph))
+
+
+def interaction_graph(n: int, scopes: Iterable[Collection[int]]) -> list[int]:
+    """For each variable, the others that share a scope with it. Sets here are the bits of an integer."""
+    graph = [0] * n
+    for scope in scopes:
+        clique = sum(1 << v for v in set(map(int, scope)))
+        for v in scope:
+            graph[v] |= clique
+    return [neighbours & ~(1 << v) for v, neighbours in enumerate(graph)]
+
+
+def members(variables: int) -> Iterator[int]:
+    """The variables in a set, from the last to the first."""
+    while variables:
+        v = variables.bit_length() - 1
+        variables ^= 1 << v
+        yield v
+
+
+def min_fill_order(graph: Sequence[int]) -> list[int]:
+    """An order that always eliminates the variable whose neighbours lack the fewest edges among them."""
+    graph = list(graph)
+
+    def score(v: int) -> tuple[int, int, int]:
+        around = graph[v]
+        degree = around.bit_count()
+        edges = sum((graph[u] & around).bit_count() for u in members(around)) if degree <= WIDE else 0
+        return degree * (degree - 1) - edges, degree, -v
+
+    scores: list[tuple[int, int, int] | None] = list(map(score, range(len(graph))))
+    heap = sorted(filter(None, scores))
+    order: list[int] = []
+    while heap:
+        best = heapq.heappop(heap)
+        v = -best[2]
+        if scores[v] != best:
+            continue
+        around = graph[v]
+        if best[1] == len(graph) - len(order) - 1 and (best[1] > WIDE or not best[0]):
+            return order + list(members(around | 1 << v))  # What is left is one clique.
+        scores[v] = None
+        order.append(v)
+        for u in members(around):
+            graph[u] = (graph[u] | around) ^ (1 << u | 1 << v)
+        for u in members(around):
+            scores[u] = fresh = score(u)
+            heapq.heappush(heap, fresh)
+    return order
+
+
+def vtree_of_order(names: Sequence[str], graph: Sequence[int], order: Sequence[int]) -> Vtree:
+    """The vtree in which each variable stands above the earlier ones that it separates."""
+    rank = {v: position for position, v in enumerate(order)}
+    below: list[list[tuple[int, Any]]] = [[] for _ in range(len(order) + 1)]
+    eliminated = 0
+    for position, v in enumerate(order):
+        context, nested = graph[v], names[v]
+        if below[position]:
+            inner, joined = _join(below[position])
+            context, nested = context | inner, (nested, joined)
+        eliminated |= 1 << v
+        context &= ~eliminated
+        below[min(map(rank.__getitem__, members(context)), default=-1)].append((context, nested))
+    return Vtree.from_nested(_join(below[-1][::-1])[1]) if order else Vtree(())
+
+
+def _join(subtrees: list[tuple[int, Any]]) -> tuple[int, Any]:
+    """One tree from several, each with its context: the variables above on which it depends.
+
+    A join costs an element for each case of its context, so the narrowest joins are made first.
+    """
+    alike: dict[int, list[Any]] = {}
+    for context, nested in subtrees:
+        alike.setdefault(context, []).append(nested)
+    parts = [(context, balanced(group)) for context, group in alike.items()]
+    while len(parts) > 1:
+        parts.sort(key=lambda part: (part[0].bit_count(), part[0]))
+        _, i, j = min(
+            ((parts[i][0] | parts[j][0]).bit_count(), i, j)
+            for j in range(min(len(parts), JOIN_WINDOW))
+            for i in range(j)
+        )
+        wider, narrower = parts.pop(j), parts.pop(i)
+        parts.append((wider[0] | narrower[0], (narrower[1], wider[1])))
+    return parts[0]
+
+
+def balanced(subtrees: Sequence[Any]) -> Any:
+    """Nested pairs of the least depth."""
+    middle = len(subtrees) // 2
+    return (balanced(subtrees[:middle]), balanced(subtrees[middle:])) if middle else subtrees[0]

@@ -1,0 +1,167 @@
+import math
+
+import numpy as np
+import pytest
+from oracle import all_bits, holds, joint, names, random_circuit, random_formula, random_tree
+
+from psddlogic.circuits.circuit import Circuit
+from psddlogic.compiler.client import Budget, compile_formulas, find_fault, is_satisfiable
+from psddlogic.logic.formula import Builder, Formula
+from psddlogic.logic.schema import Schema
+from psddlogic.vtrees.tree import Tree
+from psddlogic.vtrees.vtree import Vtree
+
+BUDGET = Budget()
+
+
+def bit(number):
+    return Formula.of("bit", data=number)
+
+
+def random_case(seed, most=7):
+    rng = np.random.default_rng(seed)
+    n = int(rng.integers(1, most + 1))
+    schema = Schema.boolean(names(n))
+    formulas = [schema.lower(random_formula(rng, names(n))) for _ in range(rng.integers(1, 3))]
+    truth = np.array([all(holds(formula, row) for formula in formulas) for row in all_bits(n)])
+    return rng, formulas, random_tree(rng, n), truth
+
+
+def paths(circuit):
+    """For each row, the number of ways in which the circuit accepts it."""
+    return joint(circuit, np.zeros(circuit.n_elements))
+
+
+def models(circuit):
+    counts = [1] * (circuit.unit + 1)
+    elements = list(zip(circuit.prime.tolist(), circuit.sub.tolist(), strict=True))
+    for node in range(circuit.unit + 1, circuit.n_nodes):
+        counts.append(sum(counts[p] * counts[s] for p, s in elements[slice(*circuit.start[node : node + 2])]))
+    return counts[-1]
+
+
+def arrays(circuit):
+    return circuit.start.tolist(), circuit.prime.tolist(), circuit.sub.tolist()
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_a_compiled_circuit_accepts_each_model_once(seed):
+    _, formulas, tree, truth = random_case(seed)
+    circuit = compile_formulas(formulas, tree, BUDGET)
+    assert paths(circuit).tolist() == truth.tolist()
+    assert is_satisfiable(formulas, tree, BUDGET) == truth.any()
+    assert find_fault(circuit, formulas, BUDGET) is None
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_equivalent_formulas_give_the_same_arrays(seed):
+    rng, formulas, tree, truth = random_case(seed, most=5)
+    clauses = [
+        Formula.of("or", *(Formula.of("not", bit(b)) if value else bit(b) for b, value in enumerate(row)))
+        for row in rng.permutation(all_bits(len(tree.leaves))[~truth])
+    ]
+    assert arrays(compile_formulas(clauses, tree, BUDGET)) == arrays(compile_formulas(formulas, tree, BUDGET))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_counts_of_repeated_and_constant_arguments(seed):
+    rng = np.random.default_rng(seed)
+    pool = [*map(bit, range(5)), Formula.of("and"), Formula.of("or"), Formula.of("xor", bit(0), bit(3))]
+    args, tree = [pool[i] for i in rng.integers(len(pool), size=seed)], random_tree(rng, 5)
+    for least in range(-1, seed + 2):
+        for most in range(least - 1, seed + 2):
+            formula = Formula.of("count", *args, data=(least, most))
+            expected = [holds(formula, row) for row in all_bits(5)]
+            assert paths(compile_formulas([formula], tree, BUDGET)).tolist() == expected
+
+
+@pytest.mark.parametrize("shape", [Vtree.right_linear, Vtree.balanced])
+def test_half_of_two_hundred(shape):
+    tree = Schema.boolean(names(200)).splice(shape(names(200)))
+    formula = Formula.of("count", *map(bit, range(200)), data=(100, 100))
+    assert models(compile_formulas([formula], tree, BUDGET)) == math.comb(200, 100)
+
+
+@pytest.mark.parametrize("shape", [Vtree.right_linear, Vtree.left_linear])
+def test_five_thousand_variables_on_a_linear_vtree(shape):
+    n = 5000
+    tree = Schema.boolean(names(n)).splice(shape(names(n)))
+    chain = [Formula.of("or", Formula.of("not", bit(b)), bit(b + 1)) for b in range(n - 1)]
+    few = Formula.of("count", *map(bit, range(n)), data=(0, 2))
+    assert models(compile_formulas(chain, tree, BUDGET)) == n + 1
+    circuit = compile_formulas([*chain, few], tree, BUDGET)
+    assert models(circuit) == 3
+    assert find_fault(circuit, chain, BUDGET).kind == "lost"
+
+
+def test_a_formula_nested_thousands_deep():
+    builder = Builder()
+    bits = [builder.add("bit", data=b) for b in range(6)]
+    gate = bits[0]
+    for depth in range(6000):
+        gate = builder.add(("xor", "or", "xor", "and", "xor")[depth % 5], [gate, bits[depth % 6]])
+    formula = builder.build(gate)
+    circuit = compile_formulas([formula], random_tree(np.random.default_rng(0), 6), BUDGET)
+    assert paths(circuit).tolist() == [holds(formula, row) for row in all_bits(6)]
+
+
+def test_zero_variables():
+    for formulas, count in ([], 1), ([Formula.of("and")], 1), ([Formula.of("or")], 0):
+        circuit = compile_formulas(formulas, Tree(()), BUDGET)
+        assert models(circuit) == count
+        assert find_fault(circuit, formulas, BUDGET) is None
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_added_and_lost_models_are_found(seed):
+    rng, formulas, tree, truth = random_case(seed)
+    rows, changed = all_bits(len(tree.leaves)), truth.copy()
+    if truth.any():
+        assert find_fault(random_circuit(rng, tree, rows[truth])[0], formulas, BUDGET) is None
+    row = rng.integers(len(rows))
+    changed[row] ^= True
+    if changed.any():
+        fault = find_fault(random_circuit(rng, tree, rows[changed])[0], formulas, BUDGET)
+        assert (fault.kind, fault.bits.tolist()) == ("lost" if truth[row] else "added", rows[row].tolist())
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_a_repeated_element_is_an_overlap(seed):
+    rng = np.random.default_rng(seed)
+    rows = all_bits(5)[rng.random(32) < 0.5]
+    circuit, _ = random_circuit(rng, random_tree(rng, 5), rows)
+    e = rng.integers(circuit.n_elements)
+    prime, sub = (np.insert(side, e, side[e]) for side in (circuit.prime, circuit.sub))
+    doubled = Circuit(circuit.tree, circuit.start + (circuit.start > e), prime, sub)
+    fault = find_fault(doubled, None, BUDGET)
+    assert (fault.kind, fault.node) == ("overlap", circuit.owners()[e])
+    assert paths(doubled)[all_bits(5).tolist().index(fault.bits.tolist())] == 2
+
+
+def two_bit_circuit(*sums):
+    pairs = np.array([element for node in sums for element in node], np.int32).reshape(-1, 2)
+    return Circuit(Tree([0, 1, None]), np.cumsum([0] * 6 + [*map(len, sums)]), *pairs.T.copy())
+
+
+def test_primes_may_overlap_where_elements_do_not():
+    assert find_fault(two_bit_circuit([(1, 2), (1, 3)]), [bit(0)], BUDGET) is None
+
+
+@pytest.mark.parametrize(
+    "sums",
+    [
+        [],
+        [[(2, 0)]],
+        [[(0, 1)]],
+        [[(0, 4)]],
+        [[(4, 4)]],
+        [[(0, 5)]],
+        [[(0, 99)]],
+        [[(-1, 2)]],
+        [[], [(0, 5)]],
+        [[(0, 4), (2, 4)], [(5, 2)]],
+        [[(0, 2)], [(5, 4)]],
+    ],
+)
+def test_malformed_circuits(sums):
+    assert find_fault(two_bit_circuit(*sums), [], BUDGET).kind == "malformed"
