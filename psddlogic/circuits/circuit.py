@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, wraps
+from typing import Any, TypeVar
 
 import numpy as np
 
 from psddlogic.arrays import Indices, Offsets
 from psddlogic.vtrees.tree import Tree
+
+Plan = TypeVar("Plan")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +35,20 @@ class Circuit:
     prime: Indices
     sub: Indices
 
-    @property
+    def __post_init__(self) -> None:
+        # One layout, so that each kernel is compiled once.
+        for name, dtype in ("start", np.int64), ("prime", np.int32), ("sub", np.int32):
+            object.__setattr__(self, name, np.require(getattr(self, name), dtype, ("C", "W")))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.tree, self.start, self.prime, self.sub)  # Plans stay behind.
+
+    @cached_property
     def n_bits(self) -> int:
         """The number of bits in a row."""
         return len(self.tree.leaves)
 
-    @property
+    @cached_property
     def unit(self) -> int:
         """The node that is always one. Literals come before it and sums after."""
         return 2 * self.n_bits
@@ -58,3 +71,32 @@ class Circuit:
     def owners(self) -> Offsets:
         """For each element, its node."""
         return np.repeat(np.arange(self.n_nodes), np.diff(self.start))
+
+
+def planned(build: Callable[[Circuit], Plan]) -> Callable[[Circuit], Plan]:
+    """Compute something about a circuit's structure once, and keep it on the circuit."""
+    key = f"{build.__module__}.{build.__name__}"
+
+    @wraps(build)
+    def plan(circuit: Circuit) -> Plan:
+        plans: dict[str, Plan] = vars(circuit)
+        if key not in plans:
+            plans[key] = build(circuit)
+        return plans[key]
+
+    return plan
+
+
+@planned
+def padded(circuit: Circuit) -> Circuit:
+    """The circuit with one element, itself times `unit`, in each literal and in `unit`.
+
+    A walk down it needs no special case at the leaves. Element `e` becomes `e + unit + 1`.
+    """
+    leaves = np.arange(circuit.unit + 1, dtype=np.int32)
+    return Circuit(
+        circuit.tree,
+        np.concatenate([leaves, circuit.start[len(leaves) :] + len(leaves)]),
+        np.concatenate([leaves, circuit.prime]),
+        np.concatenate([np.full_like(leaves, circuit.unit), circuit.sub]),
+    )

@@ -61,7 +61,19 @@ class Rows:
 
     def incomplete(self) -> Flags:
         """Which rows have a missing cell."""
-        return unpack(np.bitwise_or.reduce(self.literals[0::2] & self.literals[1::2], axis=0), self.n)
+        return unpack(self.incomplete_words(), self.n)
+
+    def incomplete_words(self) -> Words:
+        """`incomplete`, packed."""
+        words: Words = np.bitwise_or.reduce(self.literals[0::2] & self.literals[1::2], axis=0)
+        return words & self.present_words()
+
+    def present_words(self) -> Words:
+        """A one for each row, and zeros for the padding."""
+        words = np.zeros(self.literals.shape[1], np.uint64)
+        words[: self.n // 64] = ~np.uint64(0)
+        words[self.n // 64 : self.n // 64 + 1] = (1 << self.n % 64) - 1
+        return words
 
     def take(self, which: Flags | Offsets) -> Rows:
         """The rows that a mask or a list of positions picks."""

@@ -1,0 +1,176 @@
+"""Vector and bit instructions for kernels.
+
+Numba does not vectorise short loops over rows that may alias, so these spell the vectors out, and LLVM maps them
+to whatever the processor has. A vector is one row of a C-ordered matrix: `LANES` floats or `BLOCK_WORDS` words.
+Vectors combine with `+`, `*`, `&` and `|`. A mask is an integer with one bit for each lane.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any, cast
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from psddlogic.circuits.rows import BLOCK_WORDS
+
+LANES = 16
+ALL_LANES = (1 << LANES) - 1
+
+
+class _Vector(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any) -> None:
+        super().__init__(f"Vector({dtype})")
+        self.dtype = dtype
+
+
+def _layout(dtype: Any) -> Any:
+    if dtype == types.float64:
+        return ir.VectorType(ir.DoubleType(), LANES)
+    return ir.VectorType(ir.IntType(64), BLOCK_WORDS)
+
+
+register_model(_Vector)(lambda manager, vector: models.PrimitiveModel(manager, vector, _layout(vector.dtype)))
+
+
+def _define_operator(symbol: Callable[[Any, Any], Any], instruction: str) -> None:
+    type_callable(symbol)(lambda _: lambda a, b: a if isinstance(a, _Vector) and a == b else None)
+    lower_builtin(symbol, _Vector, _Vector)(lambda _, builder, __, args: getattr(builder, instruction)(*args))
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.mul, "fmul")
+_define_operator(operator.and_, "and_")
+_define_operator(operator.or_, "or_")
+
+
+def _instruction(define: Callable[..., Any]) -> Callable[..., Any]:
+    """`define` maps the types of the arguments to a signature and a function that emits the code."""
+    return cast("Callable[..., Any]", intrinsic(define))
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    matrix = signature.args[0]
+    data = context.make_array(matrix)(context, builder, args[0]).data
+    layout = _layout(matrix.dtype)
+    first = builder.gep(data, [builder.mul(args[1], args[1].type(layout.count))])
+    return builder.bitcast(first, layout.as_pointer())
+
+
+def _repeat(builder: Any, value: Any, count: int) -> Any:
+    blank, lane = ir.VectorType(value.type, count)(ir.Undefined), ir.IntType(32)
+    first = builder.insert_element(blank, value, lane(0))
+    return builder.shuffle_vector(first, blank, ir.VectorType(lane, count)(None))
+
+
+@_instruction
+def load(typing: Any, matrix: Any, row: Any) -> Any:
+    """A row of a matrix."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args), align=8)
+
+    return _Vector(matrix.dtype)(matrix, types.int64), emit
+
+
+@_instruction
+def store(typing: Any, matrix: Any, row: Any, vector: Any) -> Any:
+    """Overwrite a row of a matrix."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, signature, args), align=8)
+
+    return types.void(matrix, types.int64, vector), emit
+
+
+@_instruction
+def spread(typing: Any, number: Any) -> Any:
+    """One float, or one word, in every lane."""
+    dtype = types.float64 if isinstance(number, types.Float) else types.int64
+    return _Vector(dtype)(dtype), lambda _, builder, __, args: _repeat(builder, args[0], _layout(dtype).count)
+
+
+@_instruction
+def larger(typing: Any, a: Any, b: Any) -> Any:
+    """The larger float in each lane."""
+    return a(a, b), lambda _, builder, __, args: builder.select(builder.fcmp_ordered(">", *args), *args)
+
+
+@_instruction
+def at_least(typing: Any, a: Any, b: Any) -> Any:
+    """The mask of the lanes where `a >= b`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        mask = builder.bitcast(builder.fcmp_ordered(">=", *args), ir.IntType(LANES))
+        return builder.zext(mask, ir.IntType(64))
+
+    return types.int64(a, b), emit
+
+
+@_instruction
+def blend(typing: Any, mask: Any, a: Any, b: Any) -> Any:
+    """`a` in the lanes of the mask, and `b` in the others."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        powers = ir.VectorType(ir.IntType(64), LANES)([1 << lane for lane in range(LANES)])
+        chosen = builder.icmp_unsigned("==", builder.and_(_repeat(builder, args[0], LANES), powers), powers)
+        return builder.select(chosen, args[1], args[2])
+
+    return a(types.int64, a, b), emit
+
+
+@_instruction
+def total(typing: Any, vector: Any) -> Any:
+    """The sum of the floats, added pairwise in a fixed order."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        rest, lane = args[0], ir.IntType(32)
+        while (half := rest.type.count // 2) > 0:
+            picks = [ir.VectorType(lane, half)(list(range(first, first + half))) for first in (0, half)]
+            rest = builder.fadd(*(builder.shuffle_vector(rest, rest, pick) for pick in picks))
+        return builder.extract_element(rest, lane(0))
+
+    return types.float64(vector), emit
+
+
+@_instruction
+def lowest_bit(typing: Any, word: Any) -> Any:
+    """The position of the lowest one in a word that is not zero."""
+    return types.int64(types.int64), lambda _, builder, __, args: builder.cttz(args[0], cgutils.true_bit)
+
+
+@_instruction
+def highest_bit(typing: Any, word: Any) -> Any:
+    """The position of the highest one in a word that is not zero."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.xor(builder.ctlz(args[0], cgutils.true_bit), args[0].type(63))
+
+    return types.int64(types.int64), emit
+
+
+@_instruction
+def count_bits(typing: Any, word: Any) -> Any:
+    """The number of ones in a word."""
+    return types.int64(types.int64), lambda _, builder, __, args: builder.ctpop(args[0])
+
+
+@_instruction
+def scramble(typing: Any, key: Any, counter: Any) -> Any:
+    """Output number `counter` of the SplitMix64 generator seeded with `key`, cut to 63 bits.
+
+    It serves as a hash, and as a random number that does not depend on the order of the work.
+    """
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        word = args[0].type
+        state = builder.add(args[0], builder.mul(args[1], word(0x9E3779B97F4A7C15)))
+        for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1):
+            state = builder.mul(builder.xor(state, builder.lshr(state, word(shift))), word(factor))
+        return builder.lshr(state, word(1))
+
+    return types.int64(types.int64, types.int64), emit
