@@ -1,0 +1,48 @@
+"""Checking a table against rules."""
+
+from __future__ import annotations
+
+import math
+import re
+from fractions import Fraction
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any
+
+from psddlogic.checking.report import Report
+from psddlogic.checking.tally import Ledger
+from psddlogic.checking.verdicts import Judge
+from psddlogic.errors import ArgumentError
+from psddlogic.tables.memory import FrameBatch
+from psddlogic.tables.source import open_table
+
+if TYPE_CHECKING:
+    from psddlogic.constraints import Constraints
+
+
+def check(constraints: Constraints, data: Any, *, tolerance: float | str = 0) -> Report:
+    """The status of each row, and the rules that it violates. A file is read once, in batches."""
+    limit = _limit(tolerance)
+    table = open_table(data, order=constraints.order)
+    ledger = Ledger(Judge(constraints), table)
+    allowed = limit if isinstance(limit, int) else math.floor(limit * ledger.tally.n)
+    return Report(ledger, table.label, table.data.index if isinstance(table, FrameBatch) else None, allowed)
+
+
+def _limit(tolerance: object) -> int | Fraction:
+    """A number of rows, or an exact share of them, so that 29% of 100 rows is 29."""
+    if isinstance(tolerance, str) and re.fullmatch(r"[0-9]{1,18}", tolerance):
+        return int(tolerance)
+    if isinstance(tolerance, Integral) and not isinstance(tolerance, bool) and int(tolerance) >= 0:
+        return int(tolerance)
+    share = None
+    if isinstance(tolerance, str) and re.fullmatch(r"[0-9]{0,18}\.?[0-9]{1,18}%?", tolerance):
+        share = Fraction(tolerance.removesuffix("%")) / (100 if tolerance.endswith("%") else 1)
+    elif isinstance(tolerance, Real) and not isinstance(tolerance, bool) and math.isfinite(tolerance):
+        share = Fraction(float(tolerance)).limit_denominator(10**12)
+    # 1.0 could mean one row or all of them.
+    if share is None or not (0 <= share < 1 or (share == 1 and str(tolerance).endswith("%"))):
+        raise ArgumentError(
+            f"tolerance must be a whole number of rows, a share below 1, or a percentage such as 2.5%, "
+            f"not {tolerance!r}."
+        )
+    return share

@@ -1,0 +1,193 @@
+"""Faults in the rules themselves, each traced to a minimal set of them by a SAT solver."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from psddlogic.arrays import Flags
+from psddlogic.checking.findings import Finding, Findings
+from psddlogic.checking.rulebook import Rulebook
+from psddlogic.checking.solver import Solver
+from psddlogic.checking.states import describe, state_literals
+from psddlogic.errors import BudgetError, TooLargeError, listing
+from psddlogic.logic.column import OTHER, Span
+from psddlogic.logic.formula import Formula
+
+if TYPE_CHECKING:
+    from psddlogic.constraints import Constraints
+
+MOST_RULES = 30_000
+_NAMED = 12
+_KINDS = ("contradiction", "never", "always", "equal", "premise", "redundant", "unknown")
+
+
+def lint(constraints: Constraints) -> Findings:
+    """Contradictions, fixed and equal variables, premises that never hold, and rules that others imply.
+
+    Contradictory rules imply everything, so then only the contradictions are listed.
+    """
+    if len(constraints.formulas) > MOST_RULES:
+        raise TooLargeError(
+            f"lint compares each rule with all the others, so it takes at most {MOST_RULES:,} rules, not "
+            f"{len(constraints.formulas):,}. Lint them in parts."
+        )
+    linter = _Linter(constraints)
+    findings = list(linter.contradictions())
+    if not findings:
+        findings = [*linter.fixed(), *linter.equal(), *linter.premises(), *linter.redundant()]
+    return Findings(sorted(findings, key=lambda finding: _KINDS.index(finding.kind)))
+
+
+def contradiction(constraints: Constraints) -> Finding | None:
+    """A minimal set of rules that no row satisfies, if one can be found."""
+    finding = next(_Linter(constraints).contradictions(), None)
+    return finding if finding is not None and finding.kind == "contradiction" else None
+
+
+class _Linter:
+    def __init__(self, constraints: Constraints) -> None:
+        self._book = Rulebook(constraints)  # A private one, because questions add nodes to its network.
+        self._schema, self._network = self._book.schema, self._book.network
+        self._solver = Solver(self._network, self._schema)
+        self._rules = list(range(len(self._book.names)))
+        self._rng = np.random.default_rng(0)
+        self._seen = np.zeros(2 * self._schema.n_bits, np.bool_)  # The literals of some valid row.
+        self._classes = np.zeros(self._schema.n_bits, np.int64)  # Equal in every valid row so far.
+
+    def contradictions(self) -> Iterator[Finding]:
+        """Minimal sets of rules with no rule in common, until the rest can be satisfied."""
+        rules = self._rules
+        while found := self._prove("contradiction", "no row is valid", [], rules):
+            yield from found
+            if not found[0].because:
+                return
+            rules = [rule for rule in rules if self._book.names[rule] not in found[0].because]
+
+    def fixed(self) -> Iterator[Finding]:
+        """Columns with only one possible state, and named values that cannot occur."""
+        local: dict[int, list[int]] = {}
+        for rule, columns in enumerate(self._book.columns):
+            if len(columns) == 1:
+                local.setdefault(columns[0], []).append(rule)
+        for index in self._book.used:
+            column, literals = self._schema.columns[index], state_literals(self._schema, index)
+            lost: dict[int, Finding] = {}
+            for state, literal in enumerate(literals):
+                if not self._seen[literal]:
+                    kind = "always" if column.is_bit and not state else "never"
+                    value = "true" if column.is_bit else describe(column, [state])
+                    claim = f"{column.name!r} is {kind} {value}"
+                    for finding in self._prove(kind, claim, [literal], variables=(column.name,)):
+                        lost[state] = finding
+            if column.is_bit:
+                yield from lost.values()
+                continue
+            # A rule on this column alone states its range, and excludes the other values on purpose.
+            own = [self._book.holds[rule] for rule in local.get(index, ())]
+            surprising = [state for state in lost if self._solver.satisfiable([*own, literals[state]])]
+            left = [state for state in range(len(literals)) if state not in lost]
+            if surprising and len(left) == 1:
+                claim = f"{column.name!r} is always {describe(column, left)}"
+                yield from self._prove("always", claim, [literals[left[0]] ^ 1], variables=(column.name,))
+            else:
+                named = (s for s in surprising if not isinstance(column.states[s], Span))
+                yield from (lost[state] for state in named if column.states[state] is not OTHER)
+
+    def equal(self) -> Iterator[Finding]:
+        """Boolean variables that vary, but only together, as a cycle of implications makes them."""
+        pending = [[false // 2 for false in self._book.plain.tolist() if self._seen[false : false + 2].all()]]
+        while pending:
+            for group in _grouped(pending.pop(), self._classes.__getitem__):
+                names = tuple(self._schema.names[self._schema.owners[bit]] for bit in group)
+                unequal = [self._network.add(1, *(2 * bit + value for bit in group)) for value in (0, 1)]
+                claim = f"{listing(map(repr, names), _NAMED)} are always equal"
+                found = self._prove("equal", claim, unequal, variables=names)
+                if not found:
+                    pending.append(group)
+                elif not self._is_stated(found[0]):
+                    yield from found
+
+    def premises(self) -> Iterator[Finding]:
+        """Implications that no valid row sets off."""
+        for name, formula in zip(self._book.names, self._book.formulas, strict=True):
+            pending: list[tuple[int, list[int]]] = [(len(formula.gates) - 1, [])]
+            visited = set()
+            while pending:
+                position, given = pending.pop()
+                op, args, _ = formula.gates[position]
+                if position in visited:
+                    continue
+                visited.add(position)
+                if op == "and":
+                    pending += [(arg, given) for arg in reversed(args)]
+                elif op == "implies":
+                    premise = formula.part(args[0])
+                    given = [*given, self._holds(premise)]
+                    if len(given) == 1 and given[0] < len(self._seen) and self._seen[given[0]]:
+                        found = []
+                    else:
+                        about = tuple(premise.columns())
+                        claim = f"the premise of {name!r} never holds"
+                        if position < len(formula.gates) - 1:
+                            claim = f"the premise on {listing(map(repr, about))} in {name!r} never holds"
+                        found = self._prove("premise", claim, given, variables=about, rule=name)
+                    yield from found
+                    if not found:
+                        pending.append((args[1], given))
+
+    def redundant(self) -> Iterator[Finding]:
+        """Rules that exclude no row which the others allow."""
+        for rule, name in enumerate(self._book.names):
+            others = self._rules[:rule] + self._rules[rule + 1 :]
+            yield from self._prove(
+                "redundant", f"the rule {name!r} always holds", [self._book.fails[rule]], others, rule=name
+            )
+
+    def _holds(self, formula: Formula) -> int:
+        return self._network.include(self._schema.lower(formula))[1]
+
+    def _is_stated(self, finding: Finding) -> bool:
+        """Whether the finding only repeats one rule that is an equivalence."""
+        because = [self._book.formulas[self._book.names.index(name)] for name in finding.because]
+        return [formula.gates[-1].op for formula in because] == ["equivalent"]
+
+    def _prove(
+        self, kind: str, claim: str, denial: list[int], rules: Sequence[int] | None = None, **about: Any
+    ) -> list[Finding]:
+        """A finding unless the rules, by default all, are known to allow the nodes that deny a claim."""
+        holds = self._book.holds
+        if rules is None:
+            self._solver.prefer(self._rng.random(self._schema.n_bits) < 0.5)  # Varied rows refute more.
+        try:
+            possible = self._solver.satisfiable(
+                denial + (holds if rules is None else [holds[r] for r in rules])
+            )
+        except BudgetError:
+            return [Finding("unknown", f"it is too hard to tell whether {claim}.", **about)]
+        if possible:
+            if rules is None:
+                self._note(self._solver.model())
+            return []
+        core = self._solver.core()
+        suspects = [rule for rule in (self._rules if rules is None else rules) if holds[rule] in core]
+        kept = self._solver.minimal([holds[rule] for rule in suspects], denial)
+        because = tuple(self._book.names[suspects[position]] for position in kept)
+        reason = f"given the rule{'s' * (len(because) > 1)} {listing(map(repr, because), _NAMED)}"
+        return [
+            Finding(kind, f"{claim}, {reason if because else 'whatever the rules say'}.", because, **about)
+        ]
+
+    def _note(self, bits: Flags) -> None:
+        self._seen[2 * np.arange(len(bits)) + bits] = True
+        self._classes[:] = np.unique(2 * self._classes + bits, return_inverse=True)[1]
+
+
+def _grouped(items: Iterable[int], key: Callable[[int], Any]) -> list[list[int]]:
+    """The groups of two or more items with equal keys."""
+    groups: dict[Any, list[int]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return [group for group in groups.values() if len(group) > 1]

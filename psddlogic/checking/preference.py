@@ -1,0 +1,253 @@
+"""A model's choice among equally cheap repairs.
+
+The model need not know the rules, their columns or their values. Its circuit is widened with a free column
+wherever the rules know more, and then conditioned on the rules.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from psddlogic.arrays import Flags, Floats
+from psddlogic.checking.cheapest import Prices
+from psddlogic.checking.states import state_literals
+from psddlogic.checking.verdicts import invalid_rows
+from psddlogic.circuits.circuit import Circuit
+from psddlogic.circuits.likelihood import log_likelihood
+from psddlogic.circuits.maximisation import cheapest
+from psddlogic.circuits.pairs import multiply
+from psddlogic.circuits.rows import Rows, pack
+from psddlogic.compiler.client import compile_formulas
+from psddlogic.errors import ArgumentError, DataError, IntractableError, RuleError
+from psddlogic.events import state_gate
+from psddlogic.logic.column import BLANK, BOOLEAN_WORDS, OTHER, Column, Span, State
+from psddlogic.logic.formula import Builder, Formula
+from psddlogic.logic.schema import Schema
+from psddlogic.models.mixture import Mixture
+from psddlogic.models.psdd import PSDD
+from psddlogic.tables.encoding import encode
+from psddlogic.vtrees.tree import Tree
+
+if TYPE_CHECKING:
+    from psddlogic.constraints import Constraints
+    from psddlogic.tables.table import Batch
+
+
+class Preference:
+    """Repairs rows over `_schema`: the model's columns, then a finer twin of each that the rules need."""
+
+    def __init__(self, constraints: Constraints, prices: Prices, model: object, approximate: bool) -> None:
+        self._constraints, self._prices = constraints, prices
+        self._components, self._weights = _components(model, approximate)
+        self._own = self._components[0].constraints.schema
+        ruled = {name for formula in constraints.formulas.values() for name in formula.columns()}
+        self._ruled = [index for index, name in enumerate(constraints.variables) if name in ruled]
+        refined = (_refined(constraints.schema.columns[index], self._own) for index in self._ruled)
+        known = set(self._own.columns)
+        self._twins = {column.name: column for column in refined if column not in known}
+        # No table has a column under such a name, so these are missing and follow their twins.
+        own = (replace(c, name=_hidden(c.name)) if c.name in self._twins else c for c in self._own.columns)
+        self._schema = Schema((*own, *self._twins.values()))
+
+    def improved(self, batch: Batch, invalid: Flags, rows: Rows, targets: Rows, costs: Floats) -> Rows:
+        """The targets of a batch's invalid rows, each replaced by the most probable one that costs no more.
+
+        A target stays where the model gives no probability to any as cheap.
+        """
+        evidence, literal_costs = self._evidence(batch).take(invalid), self._literal_costs()
+        chosen, best = targets.literals, np.full(rows.n, -np.inf)
+        for circuit, log_theta in self._circuits:
+            found, price = cheapest(circuit, log_theta, evidence, literal_costs)
+            proposed = self._projected(found, targets)
+            scores = self._scores(found)
+            better = (price <= costs) & np.isfinite(price) & (scores > best)
+            # The two schemas may read a cell differently, and then the rules' reading decides.
+            better &= (self._prices.paid(rows, proposed) <= costs) & ~invalid_rows(
+                self._constraints, proposed
+            )
+            best[better] = scores[better]
+            chosen = chosen ^ (chosen ^ proposed.literals) & pack(better)
+        return Rows(chosen, rows.n)
+
+    @cached_property
+    def _circuits(self) -> list[tuple[Circuit, Floats]]:
+        """Each component over `_schema`, conditioned on the rules."""
+        rules = self._constraints.formulas.values()
+        if not self._twins and set(rules) <= set(self._components[0].constraints.formulas.values()):
+            return [(component.circuit, component.log_theta) for component in self._components]
+        formulas = [*self._schema.domain(), *map(self._schema.lower, (*rules, *self._links()))]
+        grafts: dict[int, list[int]] = {}
+        for name in self._twins:
+            host = self._own.bits(self._own.index(name))[-1] if name in self._own else 0
+            grafts.setdefault(host, []).extend(self._schema.bits(self._schema.index(name)))
+        circuits, compiled = [], dict[Tree[int], Circuit]()
+        for component in self._components:
+            circuit, log_theta = _widened(component.circuit, component.log_theta, grafts)
+            if circuit.tree not in compiled:
+                compiled[circuit.tree] = compile_formulas(formulas, circuit.tree, self._constraints.budget)
+            product, log_product, _ = multiply(circuit, log_theta, compiled[circuit.tree], None)
+            if product.n_elements:
+                circuits.append((product, log_product))
+        return circuits
+
+    def _links(self) -> Iterator[Formula]:
+        """Each of the model's columns has its twin's value, or is blank where the twin cannot be."""
+        for name, twin in self._twins.items():
+            if name in self._own:
+                hidden = self._schema.columns[self._own.index(name)]
+                for position, state in enumerate(twin.states):
+                    if state is not BLANK or hidden.blank:
+                        builder = Builder()
+                        options = [
+                            _holder(hidden, state),
+                            *[len(hidden.states) - 1] * (hidden.blank > twin.blank),
+                        ]
+                        either = builder.add("or", [state_gate(builder, hidden, each) for each in options])
+                        yield builder.build(
+                            builder.add("implies", [state_gate(builder, twin, position), either])
+                        )
+
+    def _evidence(self, batch: Batch) -> Rows:
+        """The batch over `_schema`. A column that it lacks is missing."""
+        schema = self._schema
+        held = [index for index, name in enumerate(schema.names) if _has(batch, name)]
+        present = pack(np.ones(batch.n, np.bool_))
+        literals = np.tile(present, (2 * schema.n_bits, 1))
+        read = [2 * bit + value for index in held for bit in schema.bits(index) for value in (0, 1)]
+        literals[read] = encode(batch, Schema(tuple(schema.columns[index] for index in held))).literals
+        for name, twin in self._twins.items():
+            if name in self._own and self._own.columns[index := self._own.index(name)].blank:
+                blank, states = state_literals(schema, index)[-1], state_literals(schema, schema.index(name))
+                if not twin.blank:  # The model calls blank what the rules call missing.
+                    empty = literals[states[0]] & literals[states[0] ^ 1]
+                    literals[blank], literals[blank ^ 1] = empty, present & ~empty
+        return Rows(literals, batch.n)
+
+    def _literal_costs(self) -> Floats:
+        """The rules' prices. The model's other columns are evidence, and may not change."""
+        costs = np.full(2 * self._schema.n_bits, np.inf)
+        for index in self._ruled:
+            literals, holders = self._states(index)
+            costs[[literal ^ 1 for literal in literals]] = 0
+            costs[literals] = self._prices.of_states[index][holders]
+        return costs
+
+    def _projected(self, found: Rows, targets: Rows) -> Rows:
+        """The targets, with the columns that rules name taken from rows over `_schema`."""
+        literals, present = targets.literals.copy(), pack(np.ones(found.n, np.bool_))
+        for index in self._ruled:
+            fine, holders = self._states(index)
+            for state, literal in enumerate(state_literals(self._constraints.schema, index)):
+                literals[literal] = np.bitwise_or.reduce(
+                    found.literals[np.compress(np.equal(holders, state), fine)]
+                )
+                literals[literal ^ 1] = present & ~literals[literal]
+        return Rows(literals, found.n)
+
+    def _states(self, index: int) -> tuple[list[int], list[int]]:
+        """For one of the rules' columns, the literal of each finer state and the state that holds it."""
+        column = self._constraints.schema.columns[index]
+        fine = self._schema.index(column.name)
+        holders = [_holder(column, state) for state in self._schema.columns[fine].states]
+        return list(state_literals(self._schema, fine)), holders
+
+    def _scores(self, found: Rows) -> Floats:
+        """The log probabilities that choose among the components' proposals."""
+        if len(self._components) == 1:
+            return np.zeros(found.n)
+        rows = Rows(found.literals[: 2 * self._own.n_bits], found.n)
+        scores = [
+            log_likelihood(component.circuit, component.log_theta, rows) for component in self._components
+        ]
+        with np.errstate(divide="ignore"):
+            total: Floats = np.logaddexp.reduce(np.log(self._weights)[:, None] + scores, axis=0)
+        return total
+
+
+def _components(model: object, approximate: bool) -> tuple[Sequence[PSDD], Floats]:
+    if isinstance(model, PSDD):
+        return [model], np.ones(1)
+    if not isinstance(model, Mixture):
+        raise ArgumentError(f"model must be a PSDD or a Mixture, not {type(model).__name__}. load reads one.")
+    if not approximate:
+        raise IntractableError(
+            "The most probable repair under a Mixture is hard to find. With approximate=True (--approximate) "
+            "each component proposes one, and the mixture picks among them."
+        )
+    return model.components, np.asarray(model.weights)
+
+
+def _refined(column: Column, known: Schema) -> Column:
+    """The column with every distinction that the model makes too, and blank only if the rules say so."""
+    if column.name not in known:
+        return column
+    try:
+        both = Schema.of((), known=(known.columns[known.index(column.name)], column))
+    except RuleError as error:
+        raise ArgumentError(f"The model and the rules disagree about {column.name!r}: {error}") from None
+    return replace(both.columns[0], blank=column.blank)
+
+
+def _holder(column: Column, state: State) -> int:
+    """The position of the column's state that holds a state of a finer column."""
+    if state in column.states:
+        return column.states.index(state)
+    if isinstance(state, Span) and column.kind == "numeric":
+        return bisect_right(column.cuts, state.low)
+    words = (value for value in column.categories if BOOLEAN_WORDS.get(value.casefold()) is state)
+    return column.states.index(next(words, OTHER))
+
+
+def _hidden(name: str) -> str:
+    return f"{name}\0model"
+
+
+def _has(batch: Batch, name: str) -> bool:
+    try:
+        batch.find([name])
+    except DataError:
+        return False
+    return True
+
+
+def _widened(circuit: Circuit, log_theta: Floats, grafts: Mapping[int, list[int]]) -> tuple[Circuit, Floats]:
+    """The circuit with new bits, on which it has no opinion, grafted to the right of some of its leaves."""
+    unit = circuit.unit + 2 * sum(map(len, grafts.values()))
+    nodes: list[list[tuple[int, int]]] = []
+
+    def node(*elements: tuple[int, int]) -> int:
+        nodes.append(list(elements))
+        return unit + len(nodes)
+
+    moved, free = np.arange(circuit.n_nodes), np.full(circuit.n_nodes, unit)
+    for host, bits in grafts.items():
+        *others, rest = (node((2 * bit, unit), (2 * bit + 1, unit)) for bit in bits)
+        for terminal in reversed(others):
+            rest = node((terminal, rest))
+        for literal in (2 * host, 2 * host + 1):
+            moved[literal], free[literal] = node((literal, rest)), rest
+    moved[circuit.unit + 1 :] += unit + len(nodes) - circuit.unit
+    new = np.array([element for elements in nodes for element in elements], np.int64).reshape(-1, 2)
+    terminal_element = circuit.sub == circuit.unit
+    prime = np.where(terminal_element, circuit.prime, moved[circuit.prime])
+    sub = np.where(terminal_element, free[circuit.prime], moved[circuit.sub])
+    sizes = np.concatenate(
+        [[0] * (unit + 2), list(map(len, nodes)), np.diff(circuit.start)[circuit.unit + 1 :]]
+    )
+    leaves: list[int | None] = []
+    for label in circuit.tree.nodes:
+        bits = [] if label is None else grafts.get(label, [])
+        leaves += [label, *bits, *[None] * len(bits)]
+    widened = Circuit(
+        Tree(leaves),
+        np.cumsum(sizes, dtype=np.int64),
+        np.concatenate([new[:, 0], prime], dtype=np.int32),
+        np.concatenate([new[:, 1], sub], dtype=np.int32),
+    )
+    return widened, np.concatenate([np.zeros(len(new)), log_theta])

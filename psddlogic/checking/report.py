@@ -1,0 +1,202 @@
+"""The result of checking a table."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from itertools import tee
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
+
+import numpy as np
+
+from psddlogic.checking import export
+from psddlogic.checking.output import deliver
+from psddlogic.checking.spelling import near_spellings
+from psddlogic.checking.tally import STATUSES, Ledger
+from psddlogic.checking.violations import Case, Violations
+from psddlogic.errors import FileError
+from psddlogic.files import PathLike
+from psddlogic.logic.text import to_text
+
+# Importing pandas takes longer than checking a small file, so only the tables below do it.
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class RuleCounts(NamedTuple):
+    """The rows that violate a rule, how many of them only `jointly`, and those that leave it undecided."""
+
+    rule: str
+    violations: int
+    jointly: int
+    undecided: int
+    formula: str
+
+
+class Entry(NamedTuple):
+    """One violation, with its line where the table is a file that has lines."""
+
+    row: int
+    line: int | None
+    rule: str
+    case: Case
+
+
+class Report:
+    """Which rows are valid, invalid or undecided, and why.
+
+    A row is invalid when no way of filling its missing cells satisfies all rules together, valid when every
+    way does, and undecided otherwise. `source` names the table and `tolerance` is a number of rows.
+    """
+
+    def __init__(self, ledger: Ledger, source: str, index: pd.Index[Any] | None, tolerance: int) -> None:
+        self._ledger, self._index = ledger, index
+        self.source, self.tolerance = source, tolerance
+        self.n_rows, self.n_rules = ledger.tally.n, len(ledger.judge.book.names)
+        self.n_valid, self.n_invalid, self.n_undecided = map(int, ledger.tally.by_status)
+        self.n_joint = ledger.tally.stuck
+        self.n_violations = ledger.tally.n_violations
+
+    @property
+    def ok(self) -> bool:
+        """Whether no row is invalid, or no more than the tolerance."""
+        return self.n_invalid <= self.tolerance
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    @property
+    def status(self) -> pd.Series[str]:
+        """Each row's "valid", "invalid" or "undecided", on the index of the data frame if there was one."""
+        import pandas as pd
+
+        codes = np.concatenate(list(self._ledger.tally.statuses()))
+        return pd.Series(pd.Categorical.from_codes(codes, pd.Index(STATUSES)), self._index, name="status")
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """Each `rule`, its `violations`, how many only `jointly`, its `undecided` rows, its `formula`."""
+        import pandas as pd
+
+        return pd.DataFrame(self._counts, columns=list(RuleCounts._fields))
+
+    @cached_property
+    def violations(self) -> pd.DataFrame:
+        """Each `row` (a position from 0) with each `rule` that it cannot satisfy.
+
+        Where no single rule is to blame, a row has a minimal set of rules that it cannot satisfy together.
+        """
+        return self._frame(list(self._ledger.violations()))
+
+    @cached_property
+    def details(self) -> pd.DataFrame:
+        """`violations`, with whether each is `jointly`, the rule's `cells`, and for a file the `line`."""
+        import pandas as pd
+
+        parts = list(self._ledger.violations())
+        frame, cases = self._frame(parts), [case for part in parts for case in part.cases]
+        starts = np.cumsum([0, *(len(part.cases) for part in parts)])
+        kinds = _joined(part.kinds + start for part, start in zip(parts, starts, strict=False))
+        frame["jointly"] = np.array([bool(case.together) for case in cases], np.bool_)[kinds]
+        frame["cells"] = pd.Index([case.text for case in cases]).take(kinds)
+        with suppress(FileError):  # The violations outlast a file that is gone.
+            if (lines := self._ledger.lines(frame["row"].tolist())) is not None:
+                frame.insert(1, "line", np.fromiter(lines, np.int64))
+        return frame
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """Likely causes: rules that contradict each other, and values that the rules or the data misspell."""
+        notes = list(near_spellings(self._ledger.tally.spellings))
+        if self.n_invalid == self.n_rows > 0:
+            from psddlogic.checking.lint import contradiction
+
+            if (found := contradiction(self._ledger.judge.constraints)) is not None:
+                notes.insert(0, f"The rules contradict each other: {found.message}")
+        return notes
+
+    @overload
+    def to_json(self, path: None = None) -> str: ...
+    @overload
+    def to_json(self, path: PathLike) -> None: ...
+    def to_json(self, path: PathLike | None = None) -> str | None:
+        """The counts and every violation as JSON text, or written to `path`."""
+        return deliver(export.as_json(self), path)
+
+    @overload
+    def to_csv(self, path: None = None) -> str: ...
+    @overload
+    def to_csv(self, path: PathLike) -> None: ...
+    def to_csv(self, path: PathLike | None = None) -> str | None:
+        """Every violation as CSV text that is safe to open in a spreadsheet, or written to `path`."""
+        return deliver(export.as_csv(self), path)
+
+    @overload
+    def to_html(self, path: None = None) -> str: ...
+    @overload
+    def to_html(self, path: PathLike) -> None: ...
+    def to_html(self, path: PathLike | None = None) -> str | None:
+        """One self-contained page with a chart and the first violations, as text or written to `path`."""
+        return deliver([export.page(self, whole=True)], path)
+
+    def entries(self) -> Iterator[Entry]:
+        """Every violation in order, lazily and in bounded memory."""
+        return self._entries(self._ledger.violations())
+
+    def examples(self, rules: Container[str]) -> Iterator[Entry]:
+        """The first three violations of each of some rules."""
+        chosen = np.array([name in rules for name in self._ledger.judge.book.names], np.bool_)
+        return self._entries(part.take(chosen[part.rules()]) for part in self._ledger.examples())
+
+    def undecided_rows(self) -> Iterator[int]:
+        """The positions of the undecided rows."""
+        offset = 0
+        for codes in self._ledger.tally.statuses():
+            yield from (np.flatnonzero(codes == STATUSES.index("undecided")) + offset).tolist()
+            offset += len(codes)
+
+    @cached_property
+    def _counts(self) -> list[RuleCounts]:
+        book, by_rule = self._ledger.judge.book, self._ledger.tally.by_rule.T.tolist()
+        return [
+            RuleCounts(name, alone + jointly, jointly, undecided, to_text(formula))
+            for name, formula, (alone, jointly, undecided) in zip(
+                book.names, book.formulas, by_rule, strict=True
+            )
+        ]
+
+    def ranking(self) -> list[RuleCounts]:
+        """The rows of `summary`, the most violated rule first."""
+        return sorted(self._counts, key=lambda counts: (-counts.violations, -counts.undecided))
+
+    def _frame(self, parts: list[Violations]) -> pd.DataFrame:
+        import pandas as pd
+
+        rules = pd.Index(self._ledger.judge.book.names).take(_joined(part.rules() for part in parts))
+        return pd.DataFrame({"row": _joined(part.rows for part in parts), "rule": rules})
+
+    def _entries(self, parts: Iterable[Violations]) -> Iterator[Entry]:
+        names = self._ledger.judge.book.names
+        pairs, ahead = tee(
+            (row, part.cases[kind])
+            for part in parts
+            for row, kind in zip(part.rows.tolist(), part.kinds.tolist(), strict=True)
+        )
+        lines = self._lines(row for row, _ in ahead)
+        del ahead
+        return (Entry(row, next(lines, None), names[case.rule], case) for row, case in pairs)
+
+    def _lines(self, rows: Iterable[int]) -> Iterator[int]:
+        with suppress(FileError):  # The violations outlast a file that is gone.
+            yield from self._ledger.lines(rows) or ()
+
+    def __repr__(self) -> str:
+        return export.text(self)
+
+    def _repr_html_(self) -> str:
+        return export.page(self, whole=False)
+
+
+def _joined(arrays: Iterable[Any]) -> Any:
+    return np.concatenate([np.empty(0, np.int64), *arrays])

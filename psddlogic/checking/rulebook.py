@@ -1,0 +1,172 @@
+"""What checking works out once about a set of rules, before it sees any row."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from psddlogic.arrays import Offsets
+from psddlogic.checking.network import Network, Program
+from psddlogic.circuits.rows import Rows, pack
+from psddlogic.logic.formula import Formula, Gate
+from psddlogic.logic.schema import Schema
+from psddlogic.tables.encoding import encode
+
+if TYPE_CHECKING:
+    from psddlogic.constraints import Constraints
+    from psddlogic.tables.table import Batch
+
+_BOOKS: WeakKeyDictionary[Constraints, Rulebook] = WeakKeyDictionary()
+
+
+class Rulebook:
+    """Rules by position, as a network. `fails[rule]` and `holds[rule]` are a rule's two nodes."""
+
+    def __init__(self, constraints: Constraints) -> None:
+        self.schema: Schema = constraints.schema
+        self.names = list(constraints.formulas)
+        self.formulas = list(constraints.formulas.values())
+        self._lowered = [constraints.lowered[name] for name in self.names]
+        self.network = Network(2 * self.schema.n_bits)
+        pairs = [self.network.include(formula) for formula in self._lowered]
+        self.fails, self.holds = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+
+    @cached_property
+    def bits(self) -> list[list[int]]:
+        """The bits of each rule."""
+        return [formula.bits() for formula in self._lowered]
+
+    @cached_property
+    def columns(self) -> list[list[int]]:
+        """The positions of each rule's columns, in the order that it names them."""
+        return [list(map(self.schema.index, formula.columns())) for formula in self.formulas]
+
+    @cached_property
+    def used(self) -> list[int]:
+        """The positions of the columns that some rule names."""
+        return sorted({column for columns in self.columns for column in columns})
+
+    @cached_property
+    def needed(self) -> Schema:
+        """The columns that some rule names."""
+        return Schema(tuple(self.schema.columns[index] for index in self.used))
+
+    def encode(self, batch: Batch) -> Rows:
+        """A batch's rows. A variable that no rule names is not read, and has its first state."""
+        rows = encode(batch, self.needed)
+        if len(self.used) == len(self.schema.columns):
+            return rows
+        first = np.zeros(self.schema.n_bits, np.int64)
+        first[list(self.schema.offsets[:-1])] = [not column.is_bit for column in self.schema.columns]
+        literals = np.zeros((self.schema.n_bits, 2, rows.literals.shape[1]), np.uint64)
+        literals[np.arange(len(first)), first] = pack(np.ones(rows.n, np.bool_))
+        read = [bit for index in self.used for bit in self.schema.bits(index)]
+        literals[read] = rows.literals.reshape(len(read), *literals.shape[1:])
+        return Rows(literals.reshape(2 * len(first), literals.shape[2]), rows.n)
+
+    @cached_property
+    def plain(self) -> Offsets:
+        """The false literal of each column that is a single bit."""
+        pairs = zip(self.schema.offsets, self.schema.columns, strict=False)
+        return np.array([2 * first for first, column in pairs if column.is_bit], np.int64)
+
+    @cached_property
+    def can_fail(self) -> Program:
+        """From literals to the rows in which each rule may fail."""
+        return Program(self.network, self.fails)
+
+    @cached_property
+    def can_hold(self) -> Program:
+        """From literals to the rows in which each rule may hold."""
+        return Program(self.network, self.holds)
+
+    @cached_property
+    def mentioned(self) -> Program:
+        """From rows for each rule to rows for each bit: those of the rules that mention it."""
+        return _unions(self.bits, range(self.schema.n_bits))
+
+    @cached_property
+    def wanted(self) -> Program:
+        """From rows for each rule to rows for each `plain` literal: those of the rules that it helps."""
+        literals = [false + value for false in self.plain.tolist() for value in (0, 1)]
+        return _unions([self.network.literals(node) for node in self.holds], literals)
+
+    @cached_property
+    def inexact(self) -> tuple[list[int], list[int]]:
+        """The rules that three-valued logic may wrongly say can fail, and wrongly say can hold."""
+        shapes = [_shape(formula, self.schema) for formula in self._lowered]
+        return (
+            [rule for rule, shape in enumerate(shapes) if not shape.exact_false],
+            [rule for rule, shape in enumerate(shapes) if not shape.exact_true],
+        )
+
+
+def rulebook(constraints: Constraints) -> Rulebook:
+    """The rulebook of some constraints, kept as long as they are."""
+    if constraints not in _BOOKS:
+        _BOOKS[constraints] = Rulebook(constraints)
+    return _BOOKS[constraints]
+
+
+def _unions(members: Sequence[Iterable[int]], items: Iterable[int]) -> Program:
+    """The program that gives each item the union of the inputs that it is a member of."""
+    holders: dict[int, list[int]] = {}
+    for holder, group in enumerate(members):
+        for item in group:
+            holders.setdefault(item, []).append(holder)
+    network = Network(len(members))
+    return Program(network, [network.add(1, *holders.get(item, ())) for item in items])
+
+
+class _Shape(NamedTuple):
+    """Masks of the columns that a gate rises and falls with, and which of its two values are exact."""
+
+    rises: int
+    falls: int
+    exact_false: bool = True
+    exact_true: bool = True
+
+
+def _shape(formula: Formula, schema: Schema) -> _Shape:
+    """Three-valued logic is exact unless parts that must all come true pull one column two ways."""
+    shapes: list[_Shape] = []
+    for gate in formula.gates:
+        if gate.op == "bit":
+            owner = schema.owners[gate.data]
+            shapes.append(_Shape(1 << owner, 0 if schema.columns[owner].is_bit else 1 << owner))
+        elif gate.op == "not":
+            rises, falls, exact_false, exact_true = shapes[gate.args[0]]
+            shapes.append(_Shape(falls, rises, exact_true, exact_false))
+        elif _is_some_states(gate, formula, schema):
+            shapes.append(shapes[gate.args[0]])
+        else:
+            shapes.append(_joined(gate.op, [shapes[arg] for arg in gate.args]))
+    return shapes[-1]
+
+
+def _is_some_states(gate: Gate, formula: Formula, schema: Schema) -> bool:
+    """Whether a gate says that one column is in some, but not all, of its states."""
+    args = [formula.gates[arg] for arg in gate.args]
+    if gate.op != "or" or any(arg.op != "bit" for arg in args):
+        return False
+    owners = {schema.owners[arg.data] for arg in args}
+    return len(owners) == 1 and len(args) < schema.columns[owners.pop()].width
+
+
+def _joined(op: str, args: list[_Shape]) -> _Shape:
+    monotone = op in ("and", "or")
+    rises = falls = clash = 0
+    for arg in args:
+        up, down = (arg.rises, arg.falls) if monotone else (arg.rises | arg.falls,) * 2
+        clash |= up & falls | down & rises
+        rises, falls = rises | up, falls | down
+    exact_false, exact_true = all(arg.exact_false for arg in args), all(arg.exact_true for arg in args)
+    if not monotone:
+        exact_false = exact_true = exact_false and exact_true
+    return _Shape(
+        rises, falls, exact_false and (op == "and" or not clash), exact_true and (op == "or" or not clash)
+    )

@@ -1,0 +1,45 @@
+"""A column's states as literals, and in words."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from itertools import groupby
+
+from psddlogic.errors import listing
+from psddlogic.logic.column import BLANK, HIGHEST, LOWEST, OTHER, Column, Span
+from psddlogic.logic.schema import Schema
+from psddlogic.logic.text import quote_value
+
+_MOST_VALUES = 20
+
+
+def state_literals(schema: Schema, index: int) -> range:
+    """For each state of a column, the literal which says that the column is in it."""
+    first, last = 2 * schema.offsets[index], 2 * schema.offsets[index + 1]
+    return range(first, last) if schema.columns[index].is_bit else range(first + 1, last, 2)
+
+
+def describe(column: Column, states: Collection[int]) -> str:
+    """Some of a column's states in words, such as `"CS" or "Maths"` or `>= 18`."""
+    chosen = [column.states[state] for state in sorted(states)]
+    parts = [str(state).lower() for state in chosen if isinstance(state, bool)]
+    if OTHER in chosen:
+        excluded = [quote_value(value) for value in column.categories if value not in chosen]
+        parts.append(f"any value but {listing(excluded, _MOST_VALUES)}" if excluded else "any value")
+    else:
+        parts += [quote_value(state) for state in chosen if isinstance(state, str)]
+    spans = [(state, span) for state in sorted(states) if isinstance(span := column.states[state], Span)]
+    for _, neighbours in groupby(enumerate(spans), lambda pair: pair[1][0] - pair[0]):
+        run = [span for _, (_, span) in neighbours]
+        parts.append(_range(Span(run[0].low, run[-1].high)))
+    if BLANK in chosen:
+        parts.append("blank")
+    return " or ".join(parts)
+
+
+def _range(span: Span) -> str:
+    if span.is_point:
+        return str(span)
+    low = [f"{'>' if span.low.above else '>='} {span.low.number}"] if span.low != LOWEST else []
+    high = [f"{'<=' if span.high.above else '<'} {span.high.number}"] if span.high != HIGHEST else []
+    return " and ".join(low + high) or "any number"

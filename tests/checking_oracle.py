@@ -1,0 +1,100 @@
+"""Random rules over every kind of column, and what brute force says about rows under them."""
+
+import itertools
+import math
+
+import pandas as pd
+from oracle import holds
+
+from psddlogic.constraints import Constraints
+
+OTHER_TEXT = "unnamed"
+VALUES = {
+    **dict.fromkeys("abcd", (False, True)),
+    "colour": ("red", "green", "blue", OTHER_TEXT),
+    "age": (5, 18, 30, 65, 70),
+    "pet": ("cat", "dog", OTHER_TEXT, None),
+}
+ATOMS = {
+    "colour": [
+        'colour == "red"',
+        'colour != "green"',
+        'colour in {"red", "blue"}',
+        'colour not in {"blue", "green"}',
+    ],
+    "age": ["age < 18", "age >= 65", "age == 18", "age <= 65", "age > 18"],
+    "pet": ["blank(pet)", 'pet == "cat"', 'pet != "dog"'],
+}
+
+
+def random_rule(rng, columns, depth=2):
+    if depth == 0 or (depth == 1 and rng.random() < 0.6):
+        column = str(rng.choice(columns))
+        return str(rng.choice(ATOMS.get(column, [column, column, f"not {column}"])))
+    op = str(
+        rng.choice(["->", "->", "->", "or", "or", "and", "xor", "<->", "exactly", "at_most", "at_least"])
+    )
+    if op[0] == "e" or "_" in op:
+        parts = [random_rule(rng, columns, depth - 1) for _ in range(rng.integers(3, 6))]
+        return f"{op}({rng.integers(1, 3)}, {', '.join(parts)})"
+    return f"({random_rule(rng, columns, depth - 1)}) {op} ({random_rule(rng, columns, depth - 1)})"
+
+
+class World:
+    """Some rules, with every complete row and the rules that it satisfies."""
+
+    def __init__(self, rules):
+        self.rules = rules
+        self.columns = list(rules.variables)
+        self.blank = {column.name for column in rules.schema.columns if column.blank}
+        self.values = {
+            name: [value for value in VALUES[name] if value is not None or name in self.blank]
+            for name in self.columns
+        }
+        rows = (dict(zip(self.columns, row, strict=True)) for row in itertools.product(*self.values.values()))
+        self.table = [(row, {name for name, f in rules.formulas.items() if holds(f, row)}) for row in rows]
+        self.valid = [row for row, kept in self.table if len(kept) == len(rules.formulas)]
+
+    @classmethod
+    def random(cls, rng, columns=None, most_rules=5):
+        columns = columns or rng.choice(list(VALUES), 5, replace=False).tolist()
+        texts = {f"r{i}": random_rule(rng, columns) for i in range(rng.integers(1, most_rules + 1))}
+        return cls(Constraints(texts))
+
+    def random_rows(self, rng, n, missing=0.3):
+        def cell(values):
+            return None if rng.random() < missing else values[rng.integers(len(values))]
+
+        return [{name: cell(values) for name, values in self.values.items()} for _ in range(n)]
+
+    def known(self, row):
+        return {name: row[name] for name in self.columns if row[name] is not None or name in self.blank}
+
+    def outcomes(self, row):
+        """The set of satisfied rules in each completion."""
+        known = self.known(row).items()
+        return [kept for full, kept in self.table if known <= full.items()]
+
+    def status(self, row):
+        results = {len(kept) == len(self.rules.formulas) for kept in self.outcomes(row)}
+        return "undecided" if len(results) == 2 else "valid" if True in results else "invalid"
+
+    def named(self, name, value):
+        column = self.rules.schema.columns[self.rules.schema.index(name)]
+        return value is None or isinstance(value, bool) or value in column.categories
+
+    def cost(self, row, target, costs, blank=False):
+        """What it costs to reach a complete row. No value is invented in a column where empty is a value."""
+        changed = [name for name, value in self.known(row).items() if target[name] != value]
+        for name in self.blank.intersection(changed):
+            if not self.named(name, target[name]) or (blank and target[name] is not None):
+                return math.inf
+        return sum(costs.get(name, 1) for name in changed)
+
+
+def as_frame(rows):
+    return pd.DataFrame(rows, dtype=object)
+
+
+def as_rows(frame):
+    return [{name: None if pd.isna(v) else v for name, v in row.items()} for row in frame.to_dict("records")]
