@@ -1,0 +1,204 @@
+"""CSV and TSV files. DuckDB finds the separator; Python's csv reads short files and Arrow long ones."""
+
+from __future__ import annotations
+
+import codecs
+import csv
+import gzip
+import tempfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from typing import TextIO
+
+from psddlogic.errors import ArgumentError, DataError, FileError
+from psddlogic.tables.sheet import PREVIEW_ROWS, Row, Sheet, count_titles, has_value, usual_width
+from psddlogic.tables.table import Batch
+
+PREVIEW_CHARACTERS = 400_000
+SNIFFED_LINES = 40
+LONGEST_CELL = 4_000_000
+
+_SNIFF = """
+    SELECT Delimiter, len(Columns) FROM sniff_csv(
+        $path, ignore_errors = $header_first, null_padding = NOT $header_first,
+        header = true, all_varchar = true, quote = '"', escape = '"', comment = '')
+"""
+
+
+def format_suffix(path: Path) -> str:
+    """The suffix that names a file's format, in lower case and without any .gz after it."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def is_gzip(path: Path) -> bool:
+    """Whether a file's name says that it is compressed."""
+    return path.suffix.lower() == ".gz"
+
+
+def default_separator(path: Path) -> str:
+    """The separator that a file's name suggests."""
+    return "\t" if format_suffix(path) in (".tsv", ".tab") else ","
+
+
+class DelimitedFile(Sheet):
+    """A text file of separated cells."""
+
+    is_text = True
+
+    def __init__(self, path: Path, encoding: str | None, header: bool) -> None:
+        self.path, self.label = path.absolute(), str(path)
+        try:
+            self.encoding = codecs.lookup(encoding or "utf-8").name.removesuffix("-sig")
+            "".encode(self.encoding)
+        except (LookupError, TypeError):
+            raise ArgumentError(f"{encoding!r} is not the name of a text encoding.") from None
+        csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
+        self.spaced = False
+        with self._open() as file:
+            sample = list(islice(file, SNIFFED_LINES))
+        if any("\0" in line for line in sample[:1]):
+            raise self._not_text()
+        self.separator = self._choose_separator(sample)
+        self.spaced = any(f'{self.separator} "' in line for line in sample) and self._has_spaced_quote(sample)
+        preview: list[Row] = []
+        size, self.is_short = 0, True
+        for line, text in self._records():
+            preview.append((line, self._split(text)))
+            size += len(text)
+            if size > PREVIEW_CHARACTERS and len(preview) > SNIFFED_LINES or len(preview) > 5 * PREVIEW_ROWS:
+                self.is_short = False
+                break
+        self.lay_out(preview, header)
+
+    @contextmanager
+    def _open(self) -> Iterator[TextIO]:
+        encoding = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
+        try:
+            opener = gzip.open if is_gzip(self.path) else open
+            with opener(self.path, "rt", encoding=encoding, newline="") as file:
+                yield file
+        except UnicodeError:
+            raise self._not_text() from None
+        except (OSError, EOFError, zlib.error) as error:
+            raise FileError(
+                f"Cannot read {self.label}: {getattr(error, 'strerror', None) or error}."
+            ) from None
+
+    def _not_text(self) -> FileError:
+        return FileError(
+            f"{self.label} is not {self.encoding.upper()} text. Name its encoding, such as cp1252 or utf-16, "
+            "with --encoding (in Python, read_table(path, encoding=...))."
+        )
+
+    def _choose_separator(self, sample: list[str]) -> str:
+        """Of the separators that DuckDB finds with and without titles, the one that fits the most lines."""
+
+        def misfits(separator: str) -> tuple[int, int]:
+            rows = [row for row in enumerate(csv.reader(sample, delimiter=separator)) if has_value(row[1])]
+            titles = count_titles(rows)
+            ragged = sum(len(cells) != len(rows[titles][1]) for _, cells in rows[titles:])
+            return titles + ragged, -usual_width(rows)
+
+        found = _sniff(sample) or [default_separator(self.path)]
+        return found[0] if len(found) == 1 else min(found, key=misfits)
+
+    def _has_spaced_quote(self, sample: list[str]) -> bool:
+        """Whether a space comes between a separator and an opening quote, which Arrow cannot read."""
+        return any(cell.startswith(' "') for cells in self._reader(iter(sample)) for cell in cells)
+
+    def _reader(self, lines: Iterator[str], strict: bool = False) -> Iterator[list[str]]:
+        return csv.reader(lines, delimiter=self.separator, skipinitialspace=self.spaced, strict=strict)
+
+    def _split(self, text: str) -> list[str]:
+        return next(self._reader(iter([text]))) if '"' in text else text.rstrip("\r\n").split(self.separator)
+
+    def _records(self) -> Iterator[tuple[int, str]]:
+        """The first line and the text of each record. Only a quoted cell can carry one over several lines."""
+        with self._open() as file:
+            number = 0
+            for text in file:
+                number += 1
+                if '"' in text:
+                    lines = self._quoted_record(number, chain([text], file))
+                    yield number, "".join(lines)
+                    number += len(lines) - 1
+                elif text[0] not in "\r\n":
+                    yield number, text
+
+    def _quoted_record(self, number: int, source: Iterator[str]) -> list[str]:
+        lines: list[str] = []
+
+        def noted() -> Iterator[str]:
+            for line in source:
+                lines.append(line)
+                yield line
+
+        try:
+            next(self._reader(noted()))
+            if len(lines) > 1:  # A stray quote would swallow the rows after it.
+                next(self._reader(iter(lines), strict=True))
+        except csv.Error:
+            raise DataError(
+                f"A quote on line {number} of {self.label} is not closed where its cell ends. Close it, or "
+                'if it is part of the value, double it and put quotes around the cell: """a".'
+            ) from None
+        return lines
+
+    def _data_records(self) -> Iterator[tuple[int, str]]:
+        for line, text in self._records():
+            if line > self.header_line and (text[0].isalnum() or not self.is_spacer(self._split(text))):
+                yield line, text
+
+    def row_lines(self) -> Iterator[int]:
+        """The line on which each row of data starts."""
+        return (line for line, _ in self._data_records())
+
+    def rows(self) -> Iterator[Row]:
+        """The rows of data. Raises at one that is ragged or misquoted."""
+        for line, text in self._data_records():
+            cells = self._split(text)
+            if len(cells) != len(self.names):
+                other = f"the header on line {self.header_line}" if self.header_line else "the first row"
+                raise DataError(
+                    f"Line {line} of {self.label} has {len(cells)} cell{'s' * (len(cells) != 1)}, but {other} "
+                    f"has {len(self.names)}: {text.strip()[:60]!r}. Every row needs one cell for each column, "
+                    f"and a value that contains {self.separator!r} needs quotes around it."
+                )
+            yield line, cells
+
+    def lines_above_data(self) -> int:
+        """The number of lines that the titles and the header take."""
+        return next((line - 1 for line, _ in self._records() if line > self.header_line), 0)
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[Batch]:
+        """The rows in order, in at least one batch."""
+        if self.is_short or self.spaced:
+            return super().batches()
+        from psddlogic.tables.streaming import stream_csv
+
+        return stream_csv(self)
+
+
+def _sniff(sample: list[str]) -> list[str]:
+    """The separators that split the sample's lines, if the first is the header and if it may be a title."""
+    import duckdb
+
+    lines = [line.rstrip("\r\n") + "\n" for line in sample if line.strip()]
+    while len(lines) > 1 and sum(line.count('"') for line in lines) % 2:  # Do not stop inside a cell.
+        lines.pop()
+    offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False, "threads": 1}
+    found = []
+    # DuckDB sees only a copy, since it would take the user's path for a pattern or an address.
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=offline) as connection:
+        copy = Path(folder, "sample.csv")
+        copy.write_text("".join(lines), "utf-8", errors="replace", newline="")
+        for header_first in (True, False):
+            try:
+                dialects = connection.execute(_SNIFF, {"path": str(copy), "header_first": header_first})
+                found += [separator for separator, width in dialects.fetchall() if width > 1]
+            except duckdb.Error:
+                continue
+    return list(dict.fromkeys(found))

@@ -1,0 +1,214 @@
+"""Between the user's tables and packed rows of bits."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from psddlogic.arrays import UNKNOWN, Bits, Flags, Indices, Words
+from psddlogic.circuits.rows import Rows, n_words, unpack
+from psddlogic.errors import DataError
+from psddlogic.logic.column import Column, Cut
+from psddlogic.logic.schema import Schema
+from psddlogic.tables.cells import Coded, Numbers
+from psddlogic.tables.partitions import map_batches
+from psddlogic.tables.table import Batch, Table
+from psddlogic.tables.values import Reader, empty_state, value_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_CACHED_BYTES = 1 << 19
+
+
+def encode(table: Table, schema: Schema) -> Rows:
+    """A table's rows over the schema's bits. Columns outside the schema are ignored."""
+    return _concatenate(list(encode_batches(table, schema)))
+
+
+def encode_batches(table: Table, schema: Schema) -> Iterator[Rows]:
+    """The same rows, a batch at a time."""
+    return map_batches(table, partial(_encode_batch, schema=schema), schema.names)
+
+
+def _encode_batch(batch: Batch, schema: Schema) -> Rows:
+    positions = batch.find(schema.names)
+    if positions and schema.n_bits == len(positions):
+        matrix = batch.matrix(positions)
+        if matrix is not None and (bits := _matrix_bits(matrix)) is not None:
+            return Rows.from_bits(bits)
+    literals = np.zeros((2 * schema.n_bits, n_words(batch.n)), np.uint64)
+    octets = literals.view(np.uint8)[:, : -(-batch.n // 8)]
+    unknown = {}
+    for column, first, position in zip(schema.columns, schema.offsets, positions, strict=False):
+        found = column_states(batch, position, column)
+        if column.is_bit:
+            octets[2 * first + 1] = _packed(found)
+        else:
+            for state in range(column.width):
+                octets[2 * (first + state) + 1] = _packed(found == state)
+        if found.dtype != np.bool_ and found.min(initial=0) == UNKNOWN:
+            unknown[first, first + column.width] = _packed(found == UNKNOWN)
+    np.bitwise_xor(octets[1::2], _packed(np.ones(batch.n, np.bool_)), out=octets[0::2])
+    for (first, last), flags in unknown.items():
+        octets[2 * first : 2 * last] |= flags
+    return Rows(literals, batch.n)
+
+
+def _packed(flags: NDArray[Any]) -> NDArray[np.uint8]:
+    return np.packbits(flags, bitorder="little")
+
+
+def _matrix_bits(matrix: NDArray[Any]) -> Bits | None:
+    """An array of zeros, ones and empty cells as bits, or None if it holds anything else."""
+    if matrix.dtype == np.bool_ and not isinstance(matrix, np.ma.MaskedArray):
+        return matrix.view(np.int8)
+    bits = np.empty(matrix.shape, np.int8)
+    step = max(1, _CACHED_BYTES // (matrix.itemsize * matrix.shape[1]))
+    for start in range(0, len(matrix), step):
+        part = matrix[start : start + step]
+        masked = np.ma.getmaskarray(part) if isinstance(part, np.ma.MaskedArray) else None
+        if (truths := _truths(Numbers(np.asarray(part), masked), UNKNOWN)) is None:
+            return None
+        bits[start : start + step] = truths
+    return bits
+
+
+def column_states(batch: Batch, position: int, column: Column) -> NDArray[Any]:
+    """The state of each cell in a column of a batch, or UNKNOWN. Raises at a cell that has none."""
+    cells = batch.cells(position)
+    if isinstance(cells, Numbers) and column.kind != "categorical":
+        found = _truths(cells, empty_state(column)) if column.kind == "boolean" else _spans(cells, column)
+        if found is not None:
+            return found
+    return _looked_up(cells.coded(), column, batch)
+
+
+def _truths(cells: Numbers, empty_state: int) -> NDArray[Any] | None:
+    """The states of numbers in a Boolean column, or None if any is neither 0 nor 1."""
+    data, empty = cells.data, cells.empty()
+    if data.dtype == np.bool_:
+        ones = data
+    elif data.dtype.kind != "f" and 0 <= np.bitwise_or.reduce(data, axis=None) <= 1:
+        ones = data.view(np.bool_) if data.itemsize == 1 else data.astype(np.bool_)
+    else:
+        ones = data == 1
+        proper = ones | (data == 0)
+        if not (proper if empty is None else proper | empty).all():
+            return None
+    return ones if empty is None else _emptied(ones.view(np.int8), empty, empty_state)
+
+
+def _emptied(found: NDArray[Any], empty: Flags, empty_state: int) -> NDArray[Any]:
+    """The states with those of empty cells replaced. Arithmetic is far quicker here than selection."""
+    replaced: NDArray[Any] = found + (empty_state - found) * empty
+    return replaced
+
+
+def _spans(cells: Numbers, column: Column) -> NDArray[Any]:
+    """The states of numbers in a numeric column."""
+    data = cells.data.view(np.uint8) if cells.data.dtype == np.bool_ else cells.data
+    found = np.zeros(len(data), _state_type(column))
+    for cut in column.cuts:
+        found += _above(data, cut)
+    empty = cells.empty()
+    return found if empty is None else _emptied(found, empty, empty_state(column))
+
+
+def _above(data: NDArray[Any], cut: Cut) -> Flags:
+    """Which numbers lie above a cut. NumPy alone would round large integers to compare them with floats."""
+    number, strictly = cut
+    if data.dtype.kind != "f":
+        return data > math.floor(number) if strictly else data >= math.ceil(number)
+    with np.errstate(over="ignore"):
+        rounded = data.dtype.type(number)
+    if isinstance(number, int) and float(rounded) != number:
+        strictly = float(rounded) < number
+    return data > rounded if strictly else data >= rounded
+
+
+def _looked_up(cells: Coded, column: Column, batch: Batch) -> NDArray[Any]:
+    """The states of any cells, found once for each distinct value."""
+    reader = Reader(column, cells.values)
+    found, reasons = [], {}
+    for code, value in enumerate(cells.values):
+        try:
+            found.append(reader.state(value))
+        except DataError as reason:
+            found.append(UNKNOWN)
+            reasons[code] = reason
+    if reasons and len(rows := np.flatnonzero(np.isin(cells.codes, list(reasons)))):
+        for row in rows[rows >= batch.has_subheader][:1].tolist():
+            code = int(cells.codes[row])
+            value = cells.values[code]
+            shown = repr(value[:80]) if isinstance(value, str) else str(value)[:80]
+            raise DataError(
+                f"Column {column.name!r} has {shown} in {batch.locate(row)}, which {reasons[code]}"
+            )
+    if not column.blank and found == list(range(len(found))):
+        return cells.codes
+    return np.array([*found, empty_state(column)], _state_type(column)).take(cells.codes)
+
+
+def _state_type(column: Column) -> type[np.signedinteger[Any]]:
+    return np.int8 if len(column.states) < 127 else np.int32
+
+
+def _concatenate(parts: list[Rows]) -> Rows:
+    """Batches of rows as one. Each is let go once it is copied."""
+    if len(parts) == 1:
+        return parts[0]
+    n = end = sum(map(len, parts))
+    literals: Words = np.zeros((len(parts[0].literals), n_words(n)), np.uint64)
+    while parts:
+        part = parts.pop()
+        end -= part.n
+        word, shift = divmod(end, 64)
+        words = part.literals[:, : -(-part.n // 64)]
+        literals[:, word : word + words.shape[1]] |= words << np.uint64(shift)
+        if shift:
+            following = literals[:, word + 1 : word + 1 + words.shape[1]]
+            following |= words[:, : following.shape[1]] >> np.uint64(64 - shift)
+    return Rows(literals, n)
+
+
+def states(rows: Rows, schema: Schema, index: int) -> Indices:
+    """The state of the column at a position in each row, or UNKNOWN."""
+    bits = schema.bits(index)
+    first = 2 * bits.start + 1
+    possible = (
+        rows.literals[first - 1 : first + 1] if len(bits) == 1 else rows.literals[first : 2 * bits.stop : 2]
+    )
+    found = np.zeros(rows.n, np.int32)
+    seen, doubtful = np.zeros((2, possible.shape[1]), np.uint64)
+    for state, words in enumerate(possible):
+        found += unpack(words, rows.n) * np.int32(state)
+        doubtful |= seen & words
+        seen |= words
+    found[unpack(doubtful | ~seen, rows.n)] = UNKNOWN
+    return found
+
+
+def decode(rows: Rows, schema: Schema) -> pd.DataFrame:
+    """Rows as a table of the user's own columns and values."""
+    import pandas as pd
+
+    from psddlogic.tables.frames import assemble, from_objects
+
+    plain = all(column.is_bit and not column.labels for column in schema.columns)
+    if plain and not (rows.literals[0::2] & rows.literals[1::2]).any():
+        return pd.DataFrame(unpack(rows.literals[1::2], rows.n).T, columns=list(schema.names), copy=False)
+    columns = []
+    for index, column in enumerate(schema.columns):
+        found = states(rows, schema, index) + 1
+        occurs = np.bincount(found, minlength=2) > 0
+        occurs[1] |= not rows.n
+        # Only the values that occur decide the type, so a column without OTHER is plain text.
+        values = from_objects([value_of(column, state) for state in (np.flatnonzero(occurs) - 1).tolist()])
+        columns.append(values.array.take((np.cumsum(occurs) - 1)[found]))
+    return assemble(schema.names, columns, rows.n)

@@ -1,0 +1,201 @@
+"""What kind of column each one in a table is, and which categories it has."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from psddlogic.errors import DataError, listing
+from psddlogic.logic.column import OTHER, Column
+from psddlogic.logic.schema import Schema, natural_key
+from psddlogic.tables.cells import Coded
+from psddlogic.tables.partitions import map_batches
+from psddlogic.tables.spelling import as_number, as_text, as_truth, category_key, fold, is_empty, says_missing
+from psddlogic.tables.table import Batch, Table
+from psddlogic.tables.values import Reader
+
+MOST_CATEGORIES = 1000
+
+_OPPOSITES = {"no": "yes", "n": "y", "f": "t", "false": "true", "0": "1"}
+_OPPOSITES |= {true: false for false, true in _OPPOSITES.items()}
+
+
+@dataclass
+class _Census:
+    """The spellings in a column and how often each occurs, until there are too many to matter."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    is_categorical: bool = False
+
+    @property
+    def overflows(self) -> bool:
+        return len(self.counts) > 4 * MOST_CATEGORIES
+
+    def add(self, other: _Census) -> None:
+        if not self.overflows:
+            self.counts.update(other.counts)
+        self.is_categorical |= other.is_categorical
+
+
+def infer_schema(table: Table, known: Schema, columns: Sequence[str] | None = None) -> Schema:
+    """The known columns, refined by the data, then the table's others or those of them in `columns`."""
+    positions = table.find(known.names)
+    if columns is None:
+        # pandas saves an unnamed index in Parquet as a column.
+        chosen = [place for place, name in enumerate(table.names) if not name.startswith("__index_level_")]
+    else:
+        chosen = table.find(columns)
+    extra = list(dict.fromkeys([*positions, *chosen]))[len(positions) :]
+    wanted = None if columns is None else [table.names[position] for position in positions + extra]
+    n, censuses = 0, [_Census() for _ in positions + extra]
+    for size, parts in map_batches(
+        table, partial(_take_census, names=wanted, positions=positions + extra), wanted
+    ):
+        n += size
+        for census, part in zip(censuses, parts, strict=True):
+            census.add(part)
+    if not n:
+        raise DataError(f"There are no rows in {table.label}, so there is nothing to learn from.")
+    others = _named(table, dict(zip(extra, censuses[len(positions) :], strict=True)))
+    if not others and not positions:
+        raise DataError(f"There are no columns to model in {table.label}.")
+    if unfit := {name: reason for name, census in others.items() if (reason := _unfit(census))}:
+        raise DataError(_refusal(unfit, table))
+    refined = (_refined(column, census) for column, census in zip(known.columns, censuses, strict=False))
+    return Schema(
+        (*refined, *(_refined(Column(name, "categorical"), census) for name, census in others.items()))
+    )
+
+
+def _take_census(
+    batch: Batch, names: Sequence[str] | None, positions: list[int]
+) -> tuple[int, list[_Census]]:
+    positions = positions if names is None else batch.find(names)
+    return batch.n, [_count(batch, position) for position in positions]
+
+
+def _count(batch: Batch, position: int) -> _Census:
+    cells = batch.cells(position).coded()
+    if batch.has_subheader:
+        cells = Coded(cells.codes[1:], cells.values)
+    census = _Census(is_categorical=batch.is_declared_categorical(position))
+    for value, count in zip(cells.values, cells.counts(), strict=True):
+        if census.overflows:
+            break
+        if count and value is not OTHER and not is_empty(value):
+            census.counts[as_text(value)] += count
+    return census
+
+
+def _named(table: Table, censuses: dict[int, _Census]) -> dict[str, _Census]:
+    """The columns by name. One with neither a name nor a value is only a separator at the end of each line."""
+    used = [place for place, census in censuses.items() if table.names[place].strip() or census.counts]
+    if nameless := [place + 1 for place in used if not table.names[place].strip()]:
+        raise DataError(
+            f"Column {listing(nameless)} of {table.label} has no name. Name it, or choose the columns to model "
+            f"with --columns (columns= in Python).{table.header_advice([])}"
+        )
+    names = [table.names[place].strip() for place in used]
+    table.find(names)  # Raises if two have one name.
+    return {name: censuses[place] for name, place in zip(names, used, strict=True)}
+
+
+def _refined(column: Column, census: _Census) -> Column:
+    """The column with what the data adds to it. One that has no categories yet takes its kind from the data."""
+    counts = census.counts
+    if column.kind == "numeric":
+        return column
+    if column.kind == "boolean" or (not column.categories and _is_boolean(counts)):
+        return replace(column, kind="boolean", labels=_labels(counts) or column.labels)
+    if _unfit(census, is_named=bool(column.categories)):
+        return column
+    reader = Reader(column, list(counts))
+    new = {text: count for text, count in counts.items() if _is_unnamed(reader, text)}
+    found = new if census.is_categorical else _usual_spellings(new)
+    return replace(column, categories=(*column.categories, *sorted(found, key=natural_key)))
+
+
+def _is_unnamed(reader: Reader, text: str) -> bool:
+    try:
+        return reader.state(text) == len(reader.column.categories)
+    except DataError:  # Encoding reports it, with its row.
+        return False
+
+
+def _usual_spellings(counts: dict[str, int]) -> Iterable[str]:
+    """The commonest spelling of each category. Codes of one or two letters, such as Aa and aa, stay apart."""
+    usual: dict[str, str] = {}
+    for text in _by_frequency(counts):
+        usual.setdefault(text if len(text) <= 2 else category_key(text), text)
+    return usual.values()
+
+
+def _by_frequency(counts: dict[str, int]) -> list[str]:
+    return sorted(counts, key=lambda text: (-counts[text], text))
+
+
+def _is_boolean(counts: Counter[str]) -> bool:
+    words = {fold(text) for text in counts if not says_missing(text)}
+    if words & {"t", "f"}:  # Beside other letters these are codes.
+        return words == {"t", "f"}
+    return bool(words or not counts) and all(
+        as_truth(word) is not None and not _is_code(word) for word in words
+    )
+
+
+def _labels(counts: Counter[str]) -> tuple[str, str] | None:
+    """The column's words for false and true, unless they are digits or those two words themselves."""
+    spellings = usual_truths(_by_frequency(counts))
+    return spellings if spellings and fold(spellings[1]) in ("yes", "y", "t") else None
+
+
+def usual_truths(texts: Sequence[str]) -> tuple[str, str] | None:
+    """The first spellings of false and true among some texts. One that is absent is made to match the other."""
+    found = {as_truth(text): text.strip() for text in reversed(texts)}
+    found.pop(None, None)
+    for truth, text in list(found.items()):
+        if word := _OPPOSITES.get(fold(text)):
+            word = word.upper() if text.isupper() else word.title() if text.istitle() else word
+        else:
+            word = text.replace("1", "0", 1) if truth else text.replace("0", "1", 1)
+        found.setdefault(not truth, word if as_truth(word) == (not truth) else str(int(not truth)))
+    return (found[False], found[True]) if found else None
+
+
+def _is_code(text: str) -> bool:
+    """Whether digits begin with a zero that a number would not have."""
+    return len(text) > 1 and text[0] == "0" and text[1].isdigit()
+
+
+def _is_number(text: str) -> bool:
+    try:
+        return as_number(text) is not None and not _is_code(text)
+    except DataError:
+        return True
+
+
+def _unfit(census: _Census, is_named: bool = False) -> str | None:
+    """What a column holds, if its values cannot serve as categories."""
+    counts = census.counts
+    texts = [text for text in counts if not says_missing(text)]
+    if _is_boolean(counts):
+        return None
+    if not (is_named or census.is_categorical) and texts and all(map(_is_number, texts)):
+        return f"numbers ({listing(texts[:3])})"
+    distinct, filled = len(list(_usual_spellings(counts))), counts.total()
+    if distinct > MOST_CATEGORIES or census.overflows:
+        return f"more than {MOST_CATEGORIES:,} different values, as identifiers or free text do"
+    if not census.is_categorical and (distinct > max(7, 0.9 * filled) or distinct > max(50, filled / 2)):
+        return f"{distinct:,} different values in {filled:,} cells, as identifiers or free text do"
+    return None
+
+
+def _refusal(unfit: dict[str, str], table: Table) -> str:
+    described = listing(f"{name!r} holds {reason}" for name, reason in unfit.items())
+    return (
+        f"Cannot model every column of {table.label}: {described}. Leave such a column out with --exclude or "
+        "--columns (columns= in Python). To keep a number, bin it: compare it with constants in a rule, or "
+        'use pandas.cut. To keep codes as categories, name one in quotes in a rule, or use .astype("category").'
+    )

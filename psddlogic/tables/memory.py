@@ -1,0 +1,126 @@
+"""The batches that data frames, Arrow tables, arrays and lists make."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from psddlogic.tables.cells import Cells, from_arrow, from_list, from_numpy, from_pandas
+from psddlogic.tables.table import Batch, numbered_names
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pyarrow as pa
+
+
+class FrameBatch(Batch):
+    """A pandas data frame."""
+
+    def __init__(self, data: pd.DataFrame) -> None:
+        self.data, self.n = data, len(data)
+        self.names = tuple(map(str, data.columns.tolist()))
+
+    @cached_property
+    def _series(self) -> list[pd.Series[Any]]:
+        return [series for _, series in self.data.items()]
+
+    def cells(self, position: int) -> Cells:
+        """The column at a position."""
+        return from_pandas(self._series[position])
+
+    def matrix(self, positions: Sequence[int]) -> NDArray[Any] | None:
+        """Some columns as one array of numbers, if they are stored row by row."""
+        first = self._series[positions[0]].values
+        if not isinstance(first, np.ndarray) or first.flags.contiguous or self.data.dtypes.nunique() > 1:
+            return None
+        return ArrayBatch(self.data.to_numpy()).matrix(positions)
+
+    def is_declared_categorical(self, position: int) -> bool:
+        """Whether a column's type says that its values are categories."""
+        return self._series[position].dtype.name == "category"
+
+    def frame(self) -> pd.DataFrame:
+        """The data frame itself."""
+        return self.data
+
+
+class ArrayBatch(Batch):
+    """A two-dimensional NumPy array, masked or not."""
+
+    has_names = False
+
+    def __init__(self, data: NDArray[Any]) -> None:
+        self.data, self.n, self.names = data, len(data), numbered_names(data.shape[1])
+
+    def cells(self, position: int) -> Cells:
+        """The column at a position."""
+        return from_numpy(self.data[:, position])
+
+    def matrix(self, positions: Sequence[int]) -> NDArray[Any] | None:
+        """Some columns as one array of numbers, if they are stored row by row."""
+        if self.data.dtype.kind not in "biuf" or self.data.flags.f_contiguous:
+            return None
+        whole = list(positions) == list(range(len(self.names)))
+        return self.data if whole else self.data.take(positions, axis=1)
+
+    def frame(self) -> pd.DataFrame:
+        """The array in pandas. A column with masked cells gets a type that can be empty."""
+        import pandas as pd
+
+        frame = pd.DataFrame(np.ma.getdata(self.data), columns=list(self.names))
+        if np.ma.is_masked(self.data):
+            from psddlogic.tables.frames import nullable
+
+            for position, masked in enumerate(np.ma.getmaskarray(self.data).T):
+                if masked.any():
+                    frame.isetitem(position, nullable(frame.iloc[:, position]).mask(masked).array)
+        return frame
+
+
+class ArrowBatch(Batch):
+    """An Arrow table."""
+
+    def __init__(self, data: pa.Table) -> None:
+        self.data, self.n, self.names = data, data.num_rows, tuple(data.schema.names)
+
+    def cells(self, position: int) -> Cells:
+        """The column at a position."""
+        return from_arrow(self.data.column(position))
+
+    def is_declared_categorical(self, position: int) -> bool:
+        """Whether a column's type says that its values are categories."""
+        return hasattr(self.data.field(position).type, "index_type")
+
+    def frame(self) -> pd.DataFrame:
+        """The table in pandas. Integers and Booleans stay so beside empty cells."""
+        from psddlogic.tables.frames import from_arrow_table
+
+        return from_arrow_table(self.data, self.is_text)
+
+
+class ListBatch(Batch):
+    """Columns that are lists of Python objects."""
+
+    def __init__(self, names: Sequence[str], columns: Sequence[Sequence[Any]], n: int) -> None:
+        self.names, self.columns, self.n = tuple(names), columns, n
+
+    @classmethod
+    def of_dicts(cls, rows: Sequence[Mapping[Any, Any]]) -> ListBatch:
+        """Rows as dicts. A key that a row lacks is an empty cell."""
+        named = [{str(key): value for key, value in row.items()} for row in rows]
+        names = list(dict.fromkeys(name for row in named for name in row))
+        return cls(names, [[row.get(name) for row in named] for name in names], len(rows))
+
+    def cells(self, position: int) -> Cells:
+        """The column at a position."""
+        return from_list(self.columns[position])
+
+    def frame(self) -> pd.DataFrame:
+        """The lists in pandas. Integers and Booleans stay so beside empty cells."""
+        from psddlogic.tables.frames import assemble, from_objects
+
+        return assemble(self.names, [from_objects(column, self.is_text) for column in self.columns], self.n)

@@ -1,0 +1,118 @@
+"""Files laid out as people lay them out: titles, then a header, then rows with empty ones among them."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from typing import Any, TypeAlias
+
+from psddlogic.errors import DataError
+from psddlogic.tables.memory import ListBatch
+from psddlogic.tables.spelling import as_text, as_truth, fold, is_empty
+from psddlogic.tables.table import Batch, Table, numbered_names
+
+Row: TypeAlias = tuple[int, Sequence[Any]]  # The line on which it starts, and its cells.
+
+PREVIEW_ROWS = 1000
+MOST_TITLES = 30
+LIST_BATCH_CELLS = 1_000_000
+
+
+def n_filled(cells: Sequence[Any]) -> int:
+    """The number of cells that are not empty."""
+    return sum(not is_empty(cell) for cell in cells)
+
+
+def has_value(cells: Sequence[Any]) -> bool:
+    """Whether any cell is not empty."""
+    return not all(map(is_empty, cells))
+
+
+def usual_width(rows: Sequence[Row]) -> int:
+    """The commonest number of cells in rows that have several; of equally common ones, the largest."""
+    widths = Counter(len(cells) for _, cells in rows if len(cells) > 1)
+    return max(widths, key=lambda width: (widths[width], width), default=1)
+
+
+def count_titles(rows: Sequence[Row]) -> int:
+    """How many rows stand above the header: those with one value, or too few cells for half the table."""
+    width = usual_width(rows)
+    for position, (_, cells) in enumerate(rows[:MOST_TITLES]):
+        is_index_header = len(cells) == 2 and is_empty(cells[0])
+        if is_index_header or (n_filled(cells) > 1 and 2 * len(cells) > width):
+            return 0 if _looks_like_data(cells) else position
+    return 0
+
+
+def _looks_like_data(cells: Sequence[Any]) -> bool:
+    return all(is_empty(cell) or as_truth(cell) is not None for cell in cells)
+
+
+class Sheet(Table):
+    """A table of lines, whose layout is read from the first of them."""
+
+    def lay_out(self, preview: Sequence[Row], header: bool) -> None:
+        """Find the header among the first rows, and whether rows with no value are data."""
+        filled = [row for row in preview if has_value(row[1])]
+        if not filled:
+            raise DataError(f"{self.label} is empty.")
+        self.has_names = header
+        self.header_line = 0
+        if header:
+            (self.header_line, cells), *filled = filled[count_titles(filled) :]
+            self.names = tuple("" if is_empty(cell) else _name(cell) for cell in cells)
+            if filled:  # Either the header or the rows may end with a separator.
+                first = filled[0][1]
+                if not has_value(first[len(cells) :]) and not has_value(cells[len(first) :]):
+                    self.names = (*self.names, *[""] * len(first))[: len(first)]
+        else:
+            self.names = numbered_names(len(filled[0][1]))
+        self.first_rows = filled[:MOST_TITLES]
+        # A column that is never empty shows that a row with no value is a spacer, not a record.
+        columns = zip(*(cells for _, cells in filled), strict=False)
+        self.keeps_empty_rows = len(self.names) == 1 or all(any(map(is_empty, cells)) for cells in columns)
+
+    def is_spacer(self, cells: Sequence[Any]) -> bool:
+        """Whether a row below the header is there only for the look of the file."""
+        return not has_value(cells) and not (self.keeps_empty_rows and len(cells) == len(self.names))
+
+    @abstractmethod
+    def rows(self) -> Iterator[Row]:
+        """The rows of data."""
+
+    def row_lines(self) -> Iterator[int]:
+        """The line on which each row of data starts."""
+        return (line for line, _ in self.rows())
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[Batch]:
+        """The rows in order, in at least one batch."""
+        rows, start, size = self.rows(), 0, max(1, LIST_BATCH_CELLS // len(self.names))
+        while (part := [cells for _, cells in islice(rows, size)]) or not start:
+            cells = list(zip(*part, strict=True)) or [()] * len(self.names)
+            yield ListBatch(self.names, cells, len(part)).within(self, start)
+            start += size
+
+    def lines(self, rows: Iterable[int]) -> list[int]:
+        """The lines of the file on which some rows start."""
+        wanted = [int(row) for row in rows]
+        lines, found, passed = self.row_lines(), {}, 0
+        for row in sorted(set(wanted)):
+            found[row], passed = next(islice(lines, row - passed, None)), row + 1
+        return [found[row] for row in wanted]
+
+    def header_advice(self, wanted: Sequence[str]) -> str:
+        """A sentence to append to a message about names, if the header itself looks wrong."""
+        if not self.header_line:
+            return ""
+        if _looks_like_data(self.names):
+            return " If the file has no header, say so with --no-header (read_table(path, header=False))."
+        for line, cells in self.first_rows:
+            if wanted and {fold(name) for name in wanted} <= {fold(as_text(cell)) for cell in cells}:
+                return f" Line {line} looks like the header: remove the lines above it."
+        return ""
+
+
+def _name(cell: object) -> str:
+    return cell if isinstance(cell, str) else as_text(cell)

@@ -1,0 +1,125 @@
+"""Opening the user's data, in whatever form it comes."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from psddlogic.errors import ArgumentError, DataError, FileError
+from psddlogic.files import PathLike, as_path
+from psddlogic.tables.delimited import DelimitedFile, format_suffix
+from psddlogic.tables.memory import ArrayBatch, ArrowBatch, FrameBatch, ListBatch
+from psddlogic.tables.table import Table
+
+PARQUET_SUFFIXES = (".parquet", ".pq")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+
+
+def read_table(
+    path: PathLike, *, encoding: str | None = None, header: bool = True, sheet: str | int | None = None
+) -> Table:
+    """A data file, for any call that takes data. Its rows are read when they are needed.
+
+    The suffix gives the format: Parquet, a workbook, or else text with separators, gzipped if it ends in .gz.
+    `encoding` is that of a text file, UTF-8 by default. `header=False` says that no row names the columns.
+    `sheet` is the name of a workbook's sheet or its position from 0, by default the first with any cells.
+    """
+    file = as_path(path)
+    try:
+        mode = file.stat().st_mode
+    except (OSError, ValueError) as error:
+        raise FileError(f"Cannot read {file}: {getattr(error, 'strerror', error)}.") from None
+    if not stat.S_ISREG(mode):
+        raise FileError(
+            f"Cannot read {file}: it is a {'folder' if stat.S_ISDIR(mode) else 'pipe'}, not a file."
+        )
+    if format_suffix(file) in WORKBOOK_SUFFIXES:
+        from psddlogic.tables.workbook import Worksheet
+
+        return Worksheet(file, sheet, header)
+    if sheet is not None:
+        raise ArgumentError(f"{file} is not a workbook, so it has no sheet {sheet!r}.")
+    if format_suffix(file) in PARQUET_SUFFIXES:
+        from psddlogic.tables.streaming import ParquetFile
+
+        return ParquetFile(file)
+    return DelimitedFile(file, encoding, header)
+
+
+def open_table(
+    data: object,
+    *,
+    order: Sequence[str] | None = None,
+    numbered: bool = False,
+    header: bool = True,
+    encoding: str | None = None,
+) -> Table:
+    """Any form of data as a table.
+
+    Columns without names get those in `order`, or else x1..xn if `numbered`; otherwise they are refused.
+    """
+    if isinstance(data, str | os.PathLike):
+        table = read_table(data, encoding=encoding, header=header)
+    elif isinstance(data, list | tuple) and not data:
+        table = ListBatch(order or (), [()] * len(order or ()), 0)
+    else:
+        table = data if isinstance(data, Table) else _in_memory(data)
+    if table.has_names:
+        return table
+    if order is None and not numbered:
+        raise DataError(
+            f"The columns of {table.label} have no names, and no order of the variables was stated. "
+            "Name the columns, or give the order with `variables=`."
+        )
+    return table.named(table.names if order is None else order)
+
+
+def _in_memory(data: Any) -> Table:
+    if isinstance(data, np.ndarray) and not data.dtype.names:
+        return _array(data)
+    libraries = {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
+    if "pandas" in libraries and data.__class__.__name__ != "Series" and getattr(data, "ndim", 0) == 2:
+        return FrameBatch(data)
+    if "dask" in libraries and hasattr(data, "columns"):
+        from psddlogic.tables.partitions import PartitionedTable
+
+        return PartitionedTable(data)
+    if "polars" in libraries and hasattr(data, "lazy"):
+        return ArrowBatch(data.lazy().collect().to_arrow())
+    if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
+        import pyarrow as pa
+
+        return ArrowBatch(pa.RecordBatchReader.from_stream(data).read_all())
+    if isinstance(data, np.ndarray):
+        return _columns({name: data[name] for name in data.dtype.names or ()})
+    if isinstance(data, Mapping):
+        return _columns(data)
+    if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
+        return ListBatch.of_dicts(data)
+    if isinstance(data, list | tuple) and all(isinstance(row, list | tuple | np.ndarray) for row in data):
+        if len({len(row) for row in data}) > 1:
+            raise DataError("The rows of the data have different lengths.")
+        return _array(np.array(data, dtype=object))
+    raise DataError(
+        "Data must be a pandas, Polars or Arrow table, the path of a file, a list of dicts or a 2-D array, "
+        f"not {'a list of other things' if isinstance(data, list) else type(data).__name__}."
+    )
+
+
+def _array(data: np.ndarray[Any, Any]) -> Table:
+    if data.ndim != 2:
+        raise DataError(f"An array of data needs rows and columns, but this one has shape {data.shape}.")
+    return ArrayBatch(data if isinstance(data, np.ma.MaskedArray) else np.asarray(data))
+
+
+def _columns(data: Mapping[Any, Any]) -> Table:
+    if any(isinstance(column, str | Mapping) or not isinstance(column, Iterable) for column in data.values()):
+        raise DataError("A dict of values is one row, not a table. Put it in a list.")
+    columns = [list(column) for column in data.values()]
+    if len({len(column) for column in columns}) > 1:
+        raise DataError("The columns of the data have different lengths.")
+    return ListBatch(list(map(str, data)), columns, len(columns[0]) if columns else 0)

@@ -1,0 +1,128 @@
+"""What a cell means, however it is spelt: nothing, a truth value, a number, an interval or a word."""
+
+from __future__ import annotations
+
+import datetime
+import re
+import sys
+import unicodedata
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from psddlogic.errors import DataError
+from psddlogic.logic.column import BLANK, BOOLEAN_WORDS, HIGHEST, LOWEST, Cut, Span
+
+MISSING_WORDS = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "none", "null"})
+
+_PLAIN = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.ASCII | re.IGNORECASE)
+_DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(?:e[+-]?\d+)?", re.ASCII)
+_GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([ ',.])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?", re.ASCII)
+_TWO_READINGS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
+_WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))[.,]00?", re.ASCII)
+_INTERVAL = re.compile(r"([(\[])([^,]+),([^,]+)([)\]])")
+_EXACT_FLOATS = 2.0**53
+
+
+def fold(text: str) -> str:
+    """Text without the differences that are accidents of typing: spaces, case and Unicode forms."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def is_empty(value: object) -> bool:
+    """Whether a cell holds nothing."""
+    if isinstance(value, str):
+        return not value.strip()
+    if value is None or value is BLANK or value is np.ma.masked:
+        return True
+    if isinstance(value, float | np.floating | Decimal | datetime.datetime | np.datetime64 | np.timedelta64):
+        return bool(value != value)
+    return "pandas" in sys.modules and value is sys.modules["pandas"].NA
+
+
+def says_missing(value: object) -> bool:
+    """Whether a cell is a word such as NA, which among numbers or truth values means missing."""
+    return isinstance(value, str) and fold(value) in MISSING_WORDS
+
+
+def as_text(value: Any) -> str:
+    """The category that a value is."""
+    if isinstance(value, str):
+        return str(value).strip()
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return value.decode(errors="replace").strip() if isinstance(value, bytes) else str(value)
+
+
+def category_key(text: str) -> str:
+    """What the spellings of one category share. 1.0 is 1, but 007 is not 7."""
+    folded = fold(text)
+    return whole[1] if (whole := _WHOLE.fullmatch(folded)) else folded
+
+
+def as_truth(value: object) -> bool | None:
+    """The truth value that a cell spells, if any."""
+    if isinstance(value, str) and (truth := BOOLEAN_WORDS.get(fold(value))) is not None:
+        return truth
+    try:
+        number = as_number(value)
+    except DataError:
+        return None
+    return bool(number) if number in (0, 1) else None
+
+
+def as_number(value: object, decimal_comma: bool = False) -> float | None:
+    """The number that a cell spells, if any; whole numbers are exact. Raises if it could be either of two.
+
+    `decimal_comma` says that the cell's column is known to use one.
+    """
+    if isinstance(value, str):
+        return _parse_number(value, decimal_comma)
+    if isinstance(value, Integral | np.bool_):
+        return int(value)
+    if isinstance(value, Decimal | np.float32 | np.float16):  # By their digits, so that 0.1 equals 0.1.
+        return _parse_number(str(value), decimal_comma=False)
+    return float(value) if isinstance(value, Real) else None
+
+
+def shows_decimal_comma(value: object) -> bool:
+    """Whether a cell is a number whose comma can only be a decimal mark."""
+    if not isinstance(value, str) or "," not in value:
+        return False
+    return bool(_DECIMAL_COMMA.fullmatch(value.strip())) and not _TWO_READINGS.fullmatch(value.strip())
+
+
+def _parse_number(text: str, decimal_comma: bool) -> float | None:
+    if decimal_comma or not _PLAIN.fullmatch(text):
+        text = fold(text).replace("\N{MINUS SIGN}", "-")
+        if (doubt := _TWO_READINGS.fullmatch(text)) and (doubt[1] == ",") != decimal_comma:
+            raise DataError(
+                f"could be {text.replace(doubt[1], '')} or {text.replace(',', '.')}. "
+                "Write numbers with a decimal point and no thousands separator."
+            )
+        if _DECIMAL_COMMA.fullmatch(text):
+            text = text.replace(",", ".")
+        elif not _PLAIN.fullmatch(text):
+            if not (grouped := _GROUPED.fullmatch(text)):
+                return None
+            text = f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or 0}"
+    number = float(text)
+    if abs(number) >= _EXACT_FLOATS and number.is_integer():
+        return int(Decimal(text))
+    return number
+
+
+def as_span(value: Any) -> Span | None:
+    """The numbers in a `pandas.Interval`, or in one written out as text."""
+    if isinstance(value, Span):
+        return value
+    if not (interval := _INTERVAL.fullmatch(as_text(value))):
+        return None
+    low, high = as_number(interval[2]), as_number(interval[3])
+    if low is None or high is None or low > high:
+        return None
+    return Span(max(LOWEST, Cut(low, interval[1] == "(")), min(HIGHEST, Cut(high, interval[4] == "]")))

@@ -1,0 +1,107 @@
+"""Long CSV files and Parquet files, read through Arrow a batch at a time."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
+
+from psddlogic.errors import FileError
+from psddlogic.tables.cells import arrow_numbers
+from psddlogic.tables.delimited import LONGEST_CELL, DelimitedFile, is_gzip
+from psddlogic.tables.memory import ArrowBatch
+from psddlogic.tables.table import BATCH_CELLS, Batch, Table
+
+BATCH_BYTES = 40_000_000
+
+
+class ParquetFile(Table):
+    """A Parquet file."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.label = path.absolute(), str(path)
+        with self._open() as file:
+            self.schema = file.schema_arrow
+        self.names = tuple(self.schema.names)
+
+    @contextmanager
+    def _open(self) -> Iterator[pyarrow.parquet.ParquetFile]:
+        try:
+            with pa.OSFile(str(self.path)) as source:
+                yield pyarrow.parquet.ParquetFile(source, buffer_size=1 << 16, pre_buffer=False)
+        except (pa.ArrowException, OSError) as error:
+            raise FileError(f"Cannot read {self.label} as a Parquet file: {error}") from None
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[Batch]:
+        """The rows in order, in at least one batch."""
+        names = [self.names[position] for position in self.find(columns)] if columns else None
+        start = 0
+        with self._open() as file:
+            size = min(max(BATCH_CELLS // len(names or self.names or [""]), 4096), 1 << 18)
+            for part in file.iter_batches(size, columns=names):
+                yield ArrowBatch(pa.Table.from_batches([part])).within(self, start)
+                start += part.num_rows
+        if not start:
+            yield ArrowBatch(self.schema.empty_table()).within(self, 0)
+
+
+def stream_csv(file: DelimitedFile) -> Iterator[Batch]:
+    """The rows of a text file. Where Arrow fails or might be misled, the slower reader has the last word."""
+    start, is_proofread = 0, False
+    try:
+        for table in _text_tables(file):
+            if not is_proofread and any(map(_has_line_break, table.columns)):
+                deque(file.row_lines(), maxlen=0)
+                is_proofread = True
+            if not file.keeps_empty_rows:
+                table = _without_empty_rows(table)
+            yield ArrowBatch(table.rename_columns(file.names)).within(file, start)
+            start += table.num_rows
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        deque(file.rows(), maxlen=0)
+        raise FileError(f"Cannot read {file.label}: {str(error)[:200]}") from None
+
+
+def _text_tables(file: DelimitedFile) -> Iterator[pa.Table]:
+    names = [str(position) for position in range(len(file.names))]
+    padding = f'{file.separator} \t"'
+    reading = pyarrow.csv.ReadOptions(
+        column_names=names, skip_rows=file.lines_above_data(), encoding=file.encoding, block_size=LONGEST_CELL
+    )
+    parsing = pyarrow.csv.ParseOptions(
+        delimiter=file.separator,
+        newlines_in_values=True,
+        invalid_row_handler=lambda row: "error" if row.text.strip(padding) else "skip",
+    )
+    converting = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
+    source = pa.input_stream(pa.OSFile(str(file.path)), "gzip" if is_gzip(file.path) else None)
+    with pyarrow.csv.open_csv(source, reading, parsing, converting) as reader:
+        parts, size = [], 0
+        for part in reader:
+            if size >= BATCH_BYTES:
+                yield pa.Table.from_batches(parts).combine_chunks()
+                parts, size = [], 0
+            parts.append(part)
+            size += part.get_total_buffer_size()
+        yield pa.Table.from_batches(parts, reader.schema).combine_chunks()
+
+
+def _has_line_break(column: pa.ChunkedArray) -> bool:
+    texts = (chunk.buffers()[2].to_pybytes() for chunk in column.chunks)
+    return any(b"\n" in text or b"\r" in text for text in texts)
+
+
+def _without_empty_rows(table: pa.Table) -> pa.Table:
+    filled = np.zeros(table.num_rows, np.bool_)
+    for column in table.columns:
+        if filled.all():
+            return table
+        filled |= arrow_numbers(pc.binary_length(pc.utf8_trim_whitespace(column.chunk(0)))) > 0
+    return table if filled.all() else table.filter(filled)

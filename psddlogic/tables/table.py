@@ -1,0 +1,179 @@
+"""Tables, whatever holds them, and the batches of rows in which they are read."""
+
+from __future__ import annotations
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from psddlogic.errors import DataError, listing, suggestion
+from psddlogic.tables.cells import Cells
+from psddlogic.tables.spelling import fold, is_empty
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+BATCH_CELLS = 8_000_000
+
+
+def numbered_names(width: int) -> tuple[str, ...]:
+    """The names of columns that have none of their own."""
+    return tuple(f"x{number}" for number in range(1, width + 1))
+
+
+class Table(ABC):
+    """Named columns of the user's data, which can be read any number of times."""
+
+    names: tuple[str, ...]
+    has_names = True
+    has_index = False  # Whether rows carry labels that results should keep.
+    label = "the data"
+    is_text = False  # Whether every cell arrives as text, as in a CSV file.
+
+    @abstractmethod
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[Batch]:
+        """The rows in order, in at least one batch. Batches may hold more than the columns asked for."""
+
+    def frame(self) -> pd.DataFrame:
+        """The whole table in pandas."""
+        from psddlogic.tables.frames import gather
+
+        return gather(self, (batch.frame() for batch in self.batches()))
+
+    def lines(self, rows: Iterable[int]) -> list[int] | None:
+        """The lines of the file on which some rows start, or None if the table has no lines."""
+        return None
+
+    def locate(self, row: int) -> str:
+        """Words that lead the user to the row at a position."""
+        lines = self.lines([row])
+        return f"line {lines[0]} of {self.label}" if lines else f"row {row} of {self.label}"
+
+    def named(self, names: Sequence[str]) -> Self:
+        """This table, with names for its unnamed columns."""
+        if len(names) != len(self.names):
+            raise DataError(
+                f"Expected {len(names)} columns ({listing(names)}), but {self.label} has {len(self.names)}."
+            )
+        table = copy.copy(self)
+        table.names, table.has_names = tuple(names), True
+        return table
+
+    def find(self, names: Sequence[str]) -> list[int]:
+        """The positions of columns. An exact name comes first, then one in other case or spacing."""
+        if self.names == tuple(names) and len(set(names)) == len(names):
+            return list(range(len(names)))
+        exact = _positions(self.names)
+        found = {name: exact[name] for name in names if name in exact}
+        if loose := [name for name in names if name not in found]:
+            for key in (str.strip, fold):
+                taken = {position for positions in found.values() for position in positions}
+                similar, wanted = _positions(map(key, self.names)), _positions(map(key, loose))
+                for name in loose:
+                    free = [position for position in similar.get(key(name), ()) if position not in taken]
+                    if free and len(wanted[key(name)]) == 1:
+                        found[name] = free
+                loose = [name for name in loose if name not in found]
+        if loose:
+            raise DataError(self._absence(loose))
+        for name, positions in found.items():
+            if len(positions) > 1:
+                raise DataError(
+                    f"Columns {listing(position + 1 for position in positions)} of {self.label} could "
+                    f"each be {name!r}. Give them different names.{self.header_advice([name])}"
+                )
+        return [found[name][0] for name in names]
+
+    def _absence(self, names: Sequence[str]) -> str:
+        subject = "is no column" if len(names) == 1 else "are no columns"
+        return (
+            f"There {subject} {listing(map(repr, names))} in {self.label}, whose columns are "
+            f"{listing((repr(name[:60]) for name in self.names), 8) or 'none'}."
+            + (self.header_advice(names) or suggestion(names[0], self.names))
+        )
+
+    def header_advice(self, wanted: Sequence[str]) -> str:
+        """A sentence to append to a message about names, if the header itself looks wrong."""
+        return ""
+
+    def __repr__(self) -> str:
+        return f"<Table of {self.label}: {listing(self.names)}>"
+
+
+class Batch(Table):
+    """A table of `n` rows in memory, perhaps the part of `origin` that begins at row `start`."""
+
+    n: int
+    start = 0
+    origin: Table | None = None
+
+    @abstractmethod
+    def cells(self, position: int) -> Cells:
+        """The column at a position."""
+
+    @abstractmethod
+    def frame(self) -> pd.DataFrame:
+        """The batch in pandas, with every cell as it was given."""
+
+    def matrix(self, positions: Sequence[int]) -> NDArray[Any] | None:
+        """Some columns as one array of numbers, if they are stored row by row."""
+        return None
+
+    def is_declared_categorical(self, position: int) -> bool:
+        """Whether a column's type says that its values are categories."""
+        return False
+
+    def within(self, origin: Table, start: int) -> Self:
+        """This batch, marked as a part of a larger table."""
+        self.origin, self.start, self.label, self.is_text = origin, start, origin.label, origin.is_text
+        return self
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[Batch]:
+        """This batch alone."""
+        yield self
+
+    def lines(self, rows: Iterable[int]) -> list[int] | None:
+        """The lines of the file on which some rows start, or None if the table has no lines."""
+        return self.origin.lines(self.start + row for row in rows) if self.origin else None
+
+    def locate(self, row: int) -> str:
+        """Words that lead the user to the row at a position."""
+        return self.origin.locate(self.start + row) if self.origin else super().locate(row)
+
+    def header_advice(self, wanted: Sequence[str]) -> str:
+        """A sentence to append to a message about names, if the header itself looks wrong."""
+        return self.origin.header_advice(wanted) if self.origin else ""
+
+    def values(self, name: str, rows: ArrayLike) -> list[Any]:
+        """The cells of a column in some rows, as they were given. An empty one is None."""
+        return self._values(self.find([name])[0], rows)
+
+    def _values(self, position: int, rows: ArrayLike) -> list[Any]:
+        values = self.cells(position).pick(np.asarray(rows, np.intp))
+        return [None if is_empty(value) else value for value in values]
+
+    def distinct(self, name: str) -> list[tuple[Any, int]]:
+        """The values in a column, each with the number of cells that hold it."""
+        cells = self.cells(self.find([name])[0]).coded()
+        pairs = zip(cells.values, cells.counts(), strict=True)
+        return [(value, count) for value, count in pairs if count and not is_empty(value)]
+
+    @cached_property
+    def has_subheader(self) -> bool:
+        """Whether the first row is the second header line of a SurveyMonkey export."""
+        if self.start or not self.n or self._values(0, [0]) != [None]:
+            return False
+        firsts = (self._values(position, [0])[0] for position in range(min(len(self.names), 20)))
+        return any(isinstance(first, str) and first.endswith("Response") for first in firsts)
+
+
+def _positions(names: Iterable[str]) -> dict[str, list[int]]:
+    positions: dict[str, list[int]] = {}
+    for position, name in enumerate(names):
+        positions.setdefault(name, []).append(position)
+    return positions

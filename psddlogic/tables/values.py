@@ -1,0 +1,136 @@
+"""Between one of the user's values and the state of its column."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from functools import lru_cache
+
+from psddlogic.arrays import UNKNOWN
+from psddlogic.errors import DataError, listing
+from psddlogic.logic.column import BLANK, BOOLEAN_WORDS, OTHER, Column, Cut, Span
+from psddlogic.tables.spelling import (
+    as_number,
+    as_span,
+    as_text,
+    as_truth,
+    category_key,
+    fold,
+    is_empty,
+    says_missing,
+    shows_decimal_comma,
+)
+
+
+def state_of(column: Column, value: object) -> int:
+    """The position of a value's state in its column, or UNKNOWN if the value is missing."""
+    if (value is True or value is False) and column.kind == "boolean":
+        return int(value)
+    try:
+        return Reader(column).state(value)
+    except DataError as reason:
+        raise DataError(f"{column.name!r} is given as {value!r}, which {reason}") from None
+
+
+def value_of(column: Column, state: int) -> object:
+    """The value that users see for a state. An empty cell is None."""
+    if state == UNKNOWN or (value := column.states[state]) is BLANK:
+        return None
+    if isinstance(value, bool) and column.labels:
+        return column.labels[value]
+    if not isinstance(value, Span):
+        return value
+    if value.is_point:
+        return value.low.number
+    import pandas as pd
+
+    low, high = value
+    if low.above:
+        return pd.Interval(low.number, high.number, "right" if high.above else "neither")
+    return pd.Interval(low.number, high.number, "both" if high.above else "left")
+
+
+def empty_state(column: Column) -> int:
+    """The state of an empty cell: BLANK where that is a state, and otherwise UNKNOWN."""
+    return len(column.states) - 1 if column.blank else UNKNOWN
+
+
+class Reader:
+    """Finds the states of a column's cells. The other values in the column settle doubtful spellings.
+
+    Its errors continue a sentence that ends "..., which".
+    """
+
+    def __init__(self, column: Column, neighbours: Sequence[object] = ()) -> None:
+        self.column = column
+        self.neighbours = neighbours
+        self.decimal_comma = column.kind == "numeric" and any(map(shows_decimal_comma, neighbours))
+
+    def state(self, value: object) -> int:
+        """The position of a value's state, or UNKNOWN."""
+        column = self.column
+        if is_empty(value):
+            return empty_state(column)
+        if column.kind == "categorical":
+            return self._category(value)
+        state = as_truth(value) if column.kind == "boolean" else self._span(value)
+        if state is not None:
+            return int(state)
+        if says_missing(value):
+            return empty_state(column)
+        if column.kind == "boolean":
+            raise DataError(
+                "is not Boolean. Use 1/0, true/false or yes/no, or leave it empty if it is missing."
+            )
+        raise DataError("is not a number. Leave it empty if it is missing.")
+
+    def _span(self, value: object) -> int | None:
+        cuts = self.column.cuts
+        if (number := as_number(value, self.decimal_comma)) is not None:
+            return bisect_right(cuts, Cut(number, above=False))
+        if (span := as_span(value)) is None:
+            return None
+        state = bisect_right(cuts, span.low)
+        if bisect_left(cuts, span.high) > state:
+            raise DataError(f"holds numbers on both sides of {cuts[state].number}, where the rules differ.")
+        return state
+
+    def _category(self, value: object) -> int:
+        categories = self.column.categories
+        if value is OTHER:
+            return len(categories)
+        exact, by_key = _category_index(categories)
+        text = as_text(value)
+        for spelling in (value, text):
+            if isinstance(spelling, str) and spelling in exact:
+                return exact[spelling]
+        key = category_key(text)
+        matches = by_key.get(key) or [state for word in _synonyms(key) for state in by_key.get(word, ())]
+        if not matches or (text == str(OTHER) and self._spelt_as_sampled()):
+            return len(categories)
+        if len(matches) > 1:
+            options = listing(repr(categories[state]) for state in matches)
+            raise DataError(f"could be any of {options}. Spell it exactly as one of them.")
+        return matches[0]
+
+    def _spelt_as_sampled(self) -> bool:
+        """Whether OTHER stands for itself here, and is not a category "Other" in a file typed in capitals."""
+        exact, by_key = _category_index(self.column.categories)
+        texts = {as_text(value) for value in self.neighbours if not is_empty(value)} - {str(OTHER)}
+        return not any(text.isupper() and text not in exact and fold(text) in by_key for text in texts)
+
+
+@lru_cache(maxsize=4096)
+def _category_index(categories: tuple[str, ...]) -> tuple[dict[str, int], dict[str, list[int]]]:
+    by_key: dict[str, list[int]] = {}
+    for state, category in enumerate(categories):
+        by_key.setdefault(category_key(category), []).append(state)
+    return {category: state for state, category in enumerate(categories)}, by_key
+
+
+def _synonyms(key: str) -> list[str]:
+    """The categories that a yes or a no may stand for. Single characters are too often codes to be alike."""
+    if key not in BOOLEAN_WORDS or key in ("t", "f"):
+        return []
+    words = ("yes", "true", "y", "1") if BOOLEAN_WORDS[key] else ("no", "false", "n", "0")
+    return [word for word in words if len(word) > 1 or len(key) > 1]
