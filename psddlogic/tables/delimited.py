@@ -61,6 +61,7 @@ class DelimitedFile(Sheet):
             sample = list(islice(file, SNIFFED_LINES))
         if any("\0" in line for line in sample[:1]):
             raise self._not_text()
+        self.line_end = "\r\n" if sample and sample[0].endswith("\r\n") else "\n"
         self.separator = self._choose_separator(sample)
         self.spaced = any(f'{self.separator} "' in line for line in sample) and self._has_spaced_quote(sample)
         preview: list[Row] = []
@@ -68,17 +69,21 @@ class DelimitedFile(Sheet):
         for line, text in self._records():
             preview.append((line, self._split(text)))
             size += len(text)
-            if size > PREVIEW_CHARACTERS and len(preview) > SNIFFED_LINES or len(preview) > 5 * PREVIEW_ROWS:
+            if (size > PREVIEW_CHARACTERS and len(preview) > SNIFFED_LINES) or len(
+                preview
+            ) > 5 * PREVIEW_ROWS:
                 self.is_short = False
                 break
         self.lay_out(preview, header)
 
     @contextmanager
     def _open(self) -> Iterator[TextIO]:
-        encoding = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
         try:
             opener = gzip.open if is_gzip(self.path) else open
-            with opener(self.path, "rt", encoding=encoding, newline="") as file:
+            with opener(self.path, "rt", encoding=self.encoding, newline="") as file:
+                self.has_mark = file.read(1) == "\ufeff"
+                if not self.has_mark:
+                    file.seek(0)
                 yield file
         except UnicodeError:
             raise self._not_text() from None

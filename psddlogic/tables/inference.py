@@ -12,14 +12,20 @@ from psddlogic.logic.column import OTHER, Column
 from psddlogic.logic.schema import Schema, natural_key
 from psddlogic.tables.cells import Coded
 from psddlogic.tables.partitions import map_batches
-from psddlogic.tables.spelling import as_number, as_text, as_truth, category_key, fold, is_empty, says_missing
+from psddlogic.tables.spelling import (
+    as_number,
+    as_text,
+    as_truth,
+    category_key,
+    fold,
+    is_empty,
+    says_missing,
+    usual_truths,
+)
 from psddlogic.tables.table import Batch, Table
 from psddlogic.tables.values import Reader
 
 MOST_CATEGORIES = 1000
-
-_OPPOSITES = {"no": "yes", "n": "y", "f": "t", "false": "true", "0": "1"}
-_OPPOSITES |= {true: false for false, true in _OPPOSITES.items()}
 
 
 @dataclass
@@ -149,19 +155,6 @@ def _labels(counts: Counter[str]) -> tuple[str, str] | None:
     """The column's words for false and true, unless they are digits or those two words themselves."""
     spellings = usual_truths(_by_frequency(counts))
     return spellings if spellings and fold(spellings[1]) in ("yes", "y", "t") else None
-
-
-def usual_truths(texts: Sequence[str]) -> tuple[str, str] | None:
-    """The first spellings of false and true among some texts. One that is absent is made to match the other."""
-    found = {as_truth(text): text.strip() for text in reversed(texts)}
-    found.pop(None, None)
-    for truth, text in list(found.items()):
-        if word := _OPPOSITES.get(fold(text)):
-            word = word.upper() if text.isupper() else word.title() if text.istitle() else word
-        else:
-            word = text.replace("1", "0", 1) if truth else text.replace("0", "1", 1)
-        found.setdefault(not truth, word if as_truth(word) == (not truth) else str(int(not truth)))
-    return (found[False], found[True]) if found else None
 
 
 def _is_code(text: str) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,7 +11,7 @@ from typing import Any, TypeAlias
 
 from psddlogic.errors import DataError
 from psddlogic.tables.memory import ListBatch
-from psddlogic.tables.spelling import as_text, as_truth, fold, is_empty
+from psddlogic.tables.spelling import as_text, fold, is_empty
 from psddlogic.tables.table import Batch, Table, numbered_names
 
 Row: TypeAlias = tuple[int, Sequence[Any]]  # The line on which it starts, and its cells.
@@ -18,6 +19,8 @@ Row: TypeAlias = tuple[int, Sequence[Any]]  # The line on which it starts, and i
 PREVIEW_ROWS = 1000
 MOST_TITLES = 30
 LIST_BATCH_CELLS = 1_000_000
+
+_NUMBER = re.compile(r"-?[\d.,]+|true|false|yes|no", re.IGNORECASE)
 
 
 def n_filled(cells: Sequence[Any]) -> int:
@@ -47,7 +50,7 @@ def count_titles(rows: Sequence[Row]) -> int:
 
 
 def _looks_like_data(cells: Sequence[Any]) -> bool:
-    return all(is_empty(cell) or as_truth(cell) is not None for cell in cells)
+    return all(is_empty(cell) or _NUMBER.fullmatch(as_text(cell)) for cell in cells)
 
 
 class Sheet(Table):

@@ -6,6 +6,7 @@ import datetime
 import re
 import sys
 import unicodedata
+from collections.abc import Sequence
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
@@ -24,6 +25,8 @@ _TWO_READINGS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))[.,]00?", re.ASCII)
 _INTERVAL = re.compile(r"([(\[])([^,]+),([^,]+)([)\]])")
 _EXACT_FLOATS = 2.0**53
+_OPPOSITES = {"no": "yes", "n": "y", "f": "t", "false": "true", "0": "1"}
+_OPPOSITES |= {true: false for false, true in _OPPOSITES.items()}
 
 
 def fold(text: str) -> str:
@@ -73,6 +76,19 @@ def as_truth(value: object) -> bool | None:
     except DataError:
         return None
     return bool(number) if number in (0, 1) else None
+
+
+def usual_truths(texts: Sequence[str]) -> tuple[str, str] | None:
+    """The first spellings of false and true among some texts. One that is absent is made to match the other."""
+    found = {as_truth(text): text.strip() for text in reversed(texts)}
+    found.pop(None, None)
+    for truth, text in list(found.items()):
+        if word := _OPPOSITES.get(fold(text)):
+            word = word.upper() if text.isupper() else word.title() if text.istitle() else word
+        else:
+            word = text.replace("1", "0", 1) if truth else text.replace("0", "1", 1)
+        found.setdefault(not truth, word if as_truth(word) == (not truth) else str(int(not truth)))
+    return (found[False], found[True]) if found else None
 
 
 def as_number(value: object, decimal_comma: bool = False) -> float | None:
@@ -126,3 +142,9 @@ def as_span(value: Any) -> Span | None:
     if low is None or high is None or low > high:
         return None
     return Span(max(LOWEST, Cut(low, interval[1] == "(")), min(HIGHEST, Cut(high, interval[4] == "]")))
+
+
+def spreadsheet_safe(text: str) -> str:
+    """Text for a CSV report, with an apostrophe in front if a spreadsheet would run it as a formula."""
+    is_formula = text.startswith(("\t", "\r")) or fold(text).startswith(("=", "+", "-", "@"))
+    return f"'{text}" if is_formula and not _PLAIN.fullmatch(text.replace(",", ".", 1)) else text

@@ -50,6 +50,14 @@ def value_of(column: Column, state: int) -> object:
     return pd.Interval(low.number, high.number, "both" if high.above else "left")
 
 
+def other_text(column: Column) -> str:
+    """How OTHER is written in a file: in a way that none of the column's categories is."""
+    text, taken = str(OTHER), _category_index(column.categories)[1]
+    while fold(text) in taken:
+        text = f"<{text}>"
+    return text
+
+
 def empty_state(column: Column) -> int:
     """The state of an empty cell: BLANK where that is a state, and otherwise UNKNOWN."""
     return len(column.states) - 1 if column.blank else UNKNOWN

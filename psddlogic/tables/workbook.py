@@ -15,7 +15,7 @@ class Worksheet(Sheet):
     """One sheet of a workbook, held in memory. Its lines are the sheet's row numbers."""
 
     def __init__(self, path: Path, sheet: str | int | None, header: bool) -> None:
-        self.label = str(path)
+        self.path, self.label = path.absolute(), str(path)
         try:
             with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
                 content = book.get_sheet_by_name(self._choose(book, sheet))
@@ -45,7 +45,8 @@ class Worksheet(Sheet):
                 f"{self.label} has no sheet {sheet!r}. Its sheets are {listing(map(repr, names), 10)}."
                 + suggestion(str(sheet), names)
             )
-        if len(names) > 1:
+        self.has_siblings = len(names) > 1
+        if self.has_siblings:
             self.label += f" (sheet {name!r})"
         return name
 
