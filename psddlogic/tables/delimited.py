@@ -157,7 +157,7 @@ class DelimitedFile(Sheet):
             if line > self.header_line and (text[0].isalnum() or not self.is_spacer(self._split(text))):
                 yield line, text
 
-    def row_lines(self) -> Iterator[int]:
+    def all_lines(self) -> Iterator[int]:
         """The line on which each row of data starts."""
         return (line for line, _ in self._data_records())
 

@@ -35,7 +35,7 @@ def from_objects(values: Sequence[Any], is_text: bool = False) -> pd.Series[Any]
     kind = pd.api.types.infer_dtype(series, skipna=True)
     if kind in ("boolean", "integer") and series.hasnans:
         return series.convert_dtypes()
-    if kind == "mixed-integer-float" and any(abs(value) > 2**53 for value in series.dropna()):
+    if kind == "interval" or (kind == "mixed-integer-float" and (series.dropna().abs() > 2**53).any()):
         return series
     if kind in ("floating", "mixed-integer-float", "integer-na"):
         return series.fillna(np.nan).astype(float)

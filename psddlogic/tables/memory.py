@@ -20,8 +20,10 @@ if TYPE_CHECKING:
 class FrameBatch(Batch):
     """A pandas data frame."""
 
+    has_index = True
+
     def __init__(self, data: pd.DataFrame) -> None:
-        self.data, self.n = data, len(data)
+        self.data, self.n = data.copy(deep=False), len(data)  # Later edits by the user do not reach it.
         self.names = tuple(map(str, data.columns.tolist()))
 
     @cached_property

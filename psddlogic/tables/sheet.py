@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any, TypeAlias
 
@@ -85,7 +85,7 @@ class Sheet(Table):
     def rows(self) -> Iterator[Row]:
         """The rows of data."""
 
-    def row_lines(self) -> Iterator[int]:
+    def all_lines(self) -> Iterator[int]:
         """The line on which each row of data starts."""
         return (line for line, _ in self.rows())
 
@@ -96,14 +96,6 @@ class Sheet(Table):
             cells = list(zip(*part, strict=True)) or [()] * len(self.names)
             yield ListBatch(self.names, cells, len(part)).within(self, start)
             start += size
-
-    def lines(self, rows: Iterable[int]) -> list[int]:
-        """The lines of the file on which some rows start."""
-        wanted = [int(row) for row in rows]
-        lines, found, passed = self.row_lines(), {}, 0
-        for row in sorted(set(wanted)):
-            found[row], passed = next(islice(lines, row - passed, None)), row + 1
-        return [found[row] for row in wanted]
 
     def header_advice(self, wanted: Sequence[str]) -> str:
         """A sentence to append to a message about names, if the header itself looks wrong."""

@@ -58,7 +58,7 @@ def stream_csv(file: DelimitedFile) -> Iterator[Batch]:
     try:
         for table in _text_tables(file):
             if not is_proofread and any(map(_has_line_break, table.columns)):
-                deque(file.row_lines(), maxlen=0)
+                deque(file.all_lines(), maxlen=0)
                 is_proofread = True
             if not file.keeps_empty_rows:
                 table = _without_empty_rows(table)

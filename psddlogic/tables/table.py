@@ -6,6 +6,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -45,9 +46,21 @@ class Table(ABC):
 
         return gather(self, (batch.frame() for batch in self.batches()))
 
-    def lines(self, rows: Iterable[int]) -> list[int] | None:
-        """The lines of the file on which some rows start, or None if the table has no lines."""
+    def all_lines(self) -> Iterator[int] | None:
+        """The line on which each row starts, or None if the table has no lines."""
         return None
+
+    def lines(self, rows: Iterable[int]) -> list[int] | None:
+        """The lines on which some rows start, found in one pass, or None if the table has no lines."""
+        if (lines := self.all_lines()) is None:
+            return None
+        wanted = [int(row) for row in rows]
+        found, passed = {}, 0
+        for row in sorted(set(wanted)):
+            found[row], passed = next(islice(lines, row - passed, None), 0), row + 1
+        if not all(found.values()):
+            raise DataError(f"{self.label} has changed since it was read.")
+        return [found[row] for row in wanted]
 
     def locate(self, row: int) -> str:
         """Words that lead the user to the row at a position."""
@@ -137,9 +150,10 @@ class Batch(Table):
         """This batch alone."""
         yield self
 
-    def lines(self, rows: Iterable[int]) -> list[int] | None:
-        """The lines of the file on which some rows start, or None if the table has no lines."""
-        return self.origin.lines(self.start + row for row in rows) if self.origin else None
+    def all_lines(self) -> Iterator[int] | None:
+        """The line on which each row starts, or None if the table has no lines."""
+        lines = self.origin.all_lines() if self.origin else None
+        return lines and islice(lines, self.start, self.start + self.n)
 
     def locate(self, row: int) -> str:
         """Words that lead the user to the row at a position."""
