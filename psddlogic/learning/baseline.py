@@ -1,0 +1,69 @@
+"""The simplest model under the rules: independent bits, conditioned on the row being valid."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from psddlogic.arrays import Floats
+from psddlogic.learning.scaffold import Level, Scaffold
+
+_NEWTON_STEPS = 30
+
+
+def _sigmoid(logits: Floats) -> Floats:
+    """The probabilities with these log-odds."""
+    return np.exp(-np.logaddexp(0, -logits))
+
+
+def baseline(scaffold: Scaffold, counts: list[Floats]) -> list[Floats]:
+    """Each option's log probability under independent weights, fitted to the options' counts.
+
+    A bit's odds in a state depend only on its own weight and those of the bits after it, so one pass from the
+    last level to the first fits them all.
+    """
+    return _conditioned(
+        scaffold, lambda index, values: _log_weight(scaffold.levels[index], values, counts[index])
+    )
+
+
+def weighted(scaffold: Scaffold, log_weights: Floats) -> list[Floats]:
+    """Each option's log probability, given the log weight of a one in each bit."""
+    return _conditioned(scaffold, lambda index, _: log_weights[scaffold.order[scaffold.levels[index].low]])
+
+
+def _conditioned(scaffold: Scaffold, log_weight: Callable[[int, Floats], float]) -> list[Floats]:
+    """Weighted model counting. `log_weight` is told a level and the log counts of its options' subs."""
+    totals: dict[int, Floats] = {}
+    log_theta = []
+    for index, level in reversed(list(enumerate(scaffold.levels))):
+        values = np.zeros(len(level.prime))
+        for child, targets in level.children():
+            values += totals.pop(child)[targets]
+        if level.left is None:
+            values += level.prime * log_weight(index, values)
+        totals[index] = np.logaddexp.reduceat(values, level.start[:-1])
+        log_theta.append(values - totals[index][level.owners])
+    return log_theta[::-1]
+
+
+def _log_weight(level: Level, values: Floats, counts: Floats) -> float:
+    """The weight at which the states that leave the bit free predict as many ones as they saw.
+
+    Half a row is added to each value, so a value that never occurs keeps about one chance in twice the rows.
+    """
+    free = level.start[:-1][level.widths == 2]
+    rows = counts[free] + counts[free + 1]
+    if not rows.any():
+        return float(np.log((counts[level.prime == 1].sum() + 0.5) / (counts[level.prime == 0].sum() + 0.5)))
+    shifts = values[free + 1] - values[free]
+    ones, zeros = counts[free + 1].sum() + 0.5, counts[free].sum() + 0.5
+    rows *= (ones + zeros) / rows.sum()
+    weight = np.log(ones / zeros) - (rows * shifts).sum() / rows.sum()
+    for _ in range(_NEWTON_STEPS if len(free) > 1 else 0):
+        step = np.log(ones / zeros) - np.log(
+            (rows * _sigmoid(weight + shifts)).sum() / (rows * _sigmoid(-weight - shifts)).sum()
+        )
+        weight += step
+        if abs(step) < 1e-3:
+            break
+    return float(weight)

@@ -1,0 +1,104 @@
+"""How the learner's work is spread over workers, bounded in time, and shown."""
+
+from __future__ import annotations
+
+import math
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeVar
+
+from joblib import Parallel, delayed
+from threadpoolctl import ThreadpoolController
+
+from psddlogic.threads import single_threaded
+
+Result = TypeVar("Result")
+
+
+class OutOfTime(Exception):
+    """The time limit has passed, so the work in hand is given up."""
+
+
+@dataclass(frozen=True)
+class Deadline:
+    """A moment on the wall clock, which workers in other processes share."""
+
+    moment: float = math.inf
+
+    @property
+    def remaining(self) -> float:
+        """The seconds left."""
+        return self.moment - time.time()
+
+    def check(self) -> None:
+        """Raise `OutOfTime` once the moment has passed."""
+        if self.remaining <= 0:
+            raise OutOfTime
+
+
+@dataclass(frozen=True)
+class Workers:
+    """Runs independent tasks through joblib, and moves the progress bar as they finish."""
+
+    n_jobs: int | None
+    deadline: Deadline
+    bar: Any = None
+
+    def run(self, doing: str, tasks: Sequence[Callable[[], Result]]) -> list[Result | None]:
+        """Each task's result, or None where time ran out."""
+        if self.bar is not None:
+            self.bar.total += len(tasks)
+            self.bar.set_description(doing)
+        if len(tasks) < 2:
+            finished = map(self.run_here, tasks)
+        else:  # Kernels release the interpreter's lock, so threads serve unless a backend was configured.
+            parallel = Parallel(self.n_jobs, prefer="threads", return_as="generator", batch_size=1)
+            finished = parallel(delayed(_attempt_alone)(task, self.deadline) for task in tasks)
+        results = []
+        for result in finished:
+            results.append(result)
+            if self.bar is not None:
+                self.bar.update()
+        return results
+
+    def run_here(self, task: Callable[[], Result]) -> Result | None:
+        """One task's result, or None if time ran out."""
+        return _attempt(task, self.deadline)
+
+
+@contextmanager
+def workers(n_jobs: int | None, time_limit: float | None) -> Iterator[Workers]:
+    """The workers for one call of `learn`, with a progress bar on a terminal or in a notebook."""
+    deadline = Deadline() if time_limit is None else Deadline(time.time() + time_limit)
+    with ExitStack() as stack:
+        stack.enter_context(_libraries().limit(limits=1))
+        bar = None
+        if (sys.stderr is not None and sys.stderr.isatty()) or "ipykernel" in sys.modules:
+            from tqdm import tqdm
+
+            layout = "{desc}{bar} {n_fmt}/{total_fmt} [{elapsed}]"
+            bar = stack.enter_context(tqdm(total=0, desc="Learning", leave=False, bar_format=layout))
+        yield Workers(n_jobs, deadline, bar)
+
+
+@cache
+def _libraries() -> Any:
+    """The loaded BLAS. It is held to one thread, since its rounding depends on their number."""
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _attempt(task: Callable[[], Result], deadline: Deadline) -> Result | None:
+    try:
+        deadline.check()
+        return task()
+    except OutOfTime:
+        return None
+
+
+def _attempt_alone(task: Callable[[], Result], deadline: Deadline) -> Result | None:
+    with _libraries().limit(limits=1), single_threaded():
+        return _attempt(task, deadline)

@@ -1,0 +1,60 @@
+"""What all candidates on one vtree share: the compiled rules, the rows' routes through them, and the guide."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from psddlogic.arrays import Bits, Floats, Offsets
+from psddlogic.circuits.circuit import Circuit
+from psddlogic.learning.arrays import Singles
+from psddlogic.learning.baseline import baseline
+from psddlogic.learning.effort import Deadline
+from psddlogic.learning.guide import FORCED, Guide, adapt_guide, fit_guide
+from psddlogic.learning.sample import Sample
+from psddlogic.learning.scaffold import Level, Scaffold
+
+
+@dataclass(frozen=True, eq=False)
+class Foundation:
+    """`routes` and `log_theta`, the baseline's parameters, have an array for each level of `base`.
+
+    `bits` holds the complete rows of `sample`, as positions by rows.
+    """
+
+    base: Scaffold
+    sample: Sample
+    bits: Bits
+    routes: list[Offsets]
+    log_theta: list[Floats]
+    guide: Guide
+
+    @classmethod
+    def lay(cls, circuit: Circuit, sample: Sample, deadline: Deadline) -> Foundation:
+        """Route the rows through the compiled rules, and fit the baseline and then the guide."""
+        base = Scaffold.of(circuit)
+        bits = base.arrange(sample.rows)
+        routes = base.route(bits)
+        log_theta = baseline(base, base.counts(routes, sample.weights))
+        offsets = np.empty(bits.shape, np.float32)
+        for level, log_shares, options in zip(base.levels, log_theta, routes, strict=True):
+            if level.left is None:
+                offsets[level.low] = log_odds(level, log_shares)[level.owners][options]
+        guide = fit_guide(bits, sample.weights, offsets, base.reach, deadline)
+        return cls(base, sample, bits, routes, log_theta, guide)
+
+    def reweighted(self, weights: Floats, deadline: Deadline) -> Foundation:
+        """The foundation for the same rows with other weights, some of them zero."""
+        chosen = np.flatnonzero(weights)
+        bits = self.bits.take(chosen, axis=1)
+        guide = adapt_guide(self.guide, chosen, bits, weights[chosen], self.base.reach, deadline)
+        routes = [options[chosen] for options in self.routes]
+        return replace(self, sample=self.sample.weighted(weights), bits=bits, routes=routes, guide=guide)
+
+
+def log_odds(level: Level, log_theta: Floats) -> Singles:
+    """For each state of a level that decides a bit, the log-odds of a one."""
+    first, last = level.start[:-1], level.start[1:] - 1
+    free = (log_theta[last] - log_theta[first]).clip(-30, 30)
+    return np.where(first < last, free, FORCED * (2 * level.prime[first] - 1)).astype(np.float32)

@@ -1,0 +1,85 @@
+"""Weighted rows, and how they are held out and thinned. A weight is a frequency throughout."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from psddlogic.arrays import Bits, Floats
+from psddlogic.circuits.rows import Rows, unpack
+
+MOST_CELLS = 20_000_000  # Structures are learned from a sample this large. Parameters come from every row.
+_MOST_HELD_OUT = 200_000
+_LARGEST_TOTAL = 1e9
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Rows with positive weights."""
+
+    rows: Rows
+    weights: Floats
+
+    @classmethod
+    def tally(cls, rows: Rows, weights: Floats) -> Sample:
+        """Each distinct row once, in a fixed order, so neither order nor repetition changes what is learned."""
+        literals = rows.literals if rows.incomplete().any() else rows.literals[1::2]
+        keys = np.zeros((-(-len(literals) // 8), rows.n), np.uint8)
+        for index, words in enumerate(literals):
+            keys[index // 8] |= unpack(words, rows.n).view(np.uint8) << index % 8
+        whole = np.ascontiguousarray(keys.T).view(f"V{len(keys)}").ravel()
+        _, first, which = np.unique(whole, return_index=True, return_inverse=True)
+        return cls(rows.take(first), np.bincount(which, weights))
+
+    @cached_property
+    def bits(self) -> Bits:
+        """The rows unpacked, a column for each bit."""
+        return self.rows.to_bits()
+
+    @cached_property
+    def total(self) -> float:
+        """The number of rows that the sample stands for."""
+        return float(self.weights.sum())
+
+    @cached_property
+    def is_complete(self) -> bool:
+        """Whether no cell is missing."""
+        return not self.rows.incomplete().any()
+
+    def weighted(self, weights: Floats) -> Sample:
+        """The rows with other weights, less those of weight zero."""
+        kept = weights > 0
+        return Sample(self.rows if kept.all() else self.rows.take(kept), weights[kept])
+
+    def __add__(self, other: Sample) -> Sample:
+        bits = np.concatenate([self.bits, other.bits])
+        return Sample.tally(Rows.from_bits(bits), np.concatenate([self.weights, other.weights]))
+
+    def hold_out(self, rng: np.random.Generator) -> tuple[Sample, Sample]:
+        """Rows to learn from and rows to judge by. Data too small to divide serves as both."""
+        share = min(0.2 if self.total < 2_000 else 0.1, max(_MOST_HELD_OUT / len(self.rows), 1e-3))
+        held = self._draw(share, rng)
+        if not held.any() or (held == self.weights).all():
+            return self, self
+        return self.weighted(self.weights - held), self.weighted(held)
+
+    def thinned(self, most_rows: int, rng: np.random.Generator) -> Sample:
+        """A random part of about `most_rows` distinct rows at most, with a total that single precision can hold."""
+        sample, share = self, 1.0
+        if len(self.rows) > most_rows:
+            occurrences = np.ceil(self.weights)
+            while np.minimum(share * occurrences, 1).sum() > most_rows:
+                share *= 0.9
+            sample = self.weighted(self._draw(share, rng))
+        scale = min(max(sample.total, 1.0), _LARGEST_TOTAL) / sample.total
+        return sample if scale == 1 else sample.weighted(sample.weights * scale)
+
+    def _draw(self, share: float, rng: np.random.Generator) -> Floats:
+        """The weight left to each row when each of its occurrences is kept with some chance."""
+        fraction, whole = np.modf(self.weights)
+        countable = np.minimum(whole, 1e15)
+        kept = rng.binomial(countable.astype(np.int64), share) + share * (whole - countable)
+        drawn: Floats = kept + fraction * (rng.random(len(whole)) < share)
+        return drawn
