@@ -161,9 +161,9 @@ class DelimitedFile(Sheet):
         """The line on which each row of data starts."""
         return (line for line, _ in self._data_records())
 
-    def rows(self) -> Iterator[Row]:
-        """The rows of data. Raises at one that is ragged or misquoted."""
-        for line, text in self._data_records():
+    def rows(self, start: int = 0) -> Iterator[Row]:
+        """The rows of data, from a position on. Raises at one that is ragged or misquoted."""
+        for line, text in islice(self._data_records(), start, None):
             cells = self._split(text)
             if len(cells) != len(self.names):
                 other = f"the header on line {self.header_line}" if self.header_line else "the first row"
@@ -181,7 +181,7 @@ class DelimitedFile(Sheet):
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[Batch]:
         """The rows in order, in at least one batch."""
         if self.is_short or self.spaced:
-            return super().batches()
+            return self.list_batches(0)
         from psddlogic.tables.streaming import stream_csv
 
         return stream_csv(self)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,24 +25,28 @@ class FrameBatch(Batch):
         self.data, self.n = data.copy(deep=False), len(data)  # Later edits by the user do not reach it.
         self.names = tuple(map(str, data.columns.tolist()))
 
-    @cached_property
-    def _series(self) -> list[pd.Series[Any]]:
-        return [series for _, series in self.data.items()]
+    def _stored(self, position: int) -> object:
+        """A column's array. On wide frames, the Series that pandas offers in public cost half the time."""
+        shortcut = getattr(type(self.data), "_get_column_array", None)
+        return shortcut(self.data, position) if shortcut else self.data.iloc[:, position].values
 
     def cells(self, position: int) -> Cells:
         """The column at a position."""
-        return from_pandas(self._series[position])
+        array = self._stored(position)
+        if isinstance(array, np.ndarray) and array.dtype.kind in "biuf":
+            return from_numpy(array)
+        return from_pandas(self.data.iloc[:, position])
 
     def matrix(self, positions: Sequence[int]) -> NDArray[Any] | None:
         """Some columns as one array of numbers, if they are stored row by row."""
-        first = self._series[positions[0]].values
+        first = self._stored(positions[0])
         if not isinstance(first, np.ndarray) or first.flags.contiguous or self.data.dtypes.nunique() > 1:
             return None
         return ArrayBatch(self.data.to_numpy()).matrix(positions)
 
     def is_declared_categorical(self, position: int) -> bool:
         """Whether a column's type says that its values are categories."""
-        return self._series[position].dtype.name == "category"
+        return hasattr(self._stored(position), "categories")
 
     def frame(self) -> pd.DataFrame:
         """The data frame itself."""

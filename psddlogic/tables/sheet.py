@@ -82,16 +82,20 @@ class Sheet(Table):
         return not has_value(cells) and not (self.keeps_empty_rows and len(cells) == len(self.names))
 
     @abstractmethod
-    def rows(self) -> Iterator[Row]:
-        """The rows of data."""
+    def rows(self, start: int = 0) -> Iterator[Row]:
+        """The rows of data, from a position on."""
 
     def all_lines(self) -> Iterator[int]:
-        """The line on which each row of data starts."""
+        """The line on which each row starts."""
         return (line for line, _ in self.rows())
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[Batch]:
         """The rows in order, in at least one batch."""
-        rows, start, size = self.rows(), 0, max(1, LIST_BATCH_CELLS // len(self.names))
+        return self.list_batches(0)
+
+    def list_batches(self, start: int) -> Iterator[Batch]:
+        """The rows from a position on, gathered one by one into batches."""
+        rows, size = self.rows(start), max(1, LIST_BATCH_CELLS // len(self.names))
         while (part := [cells for _, cells in islice(rows, size)]) or not start:
             cells = list(zip(*part, strict=True)) or [()] * len(self.names)
             yield ListBatch(self.names, cells, len(part)).within(self, start)

@@ -15,11 +15,12 @@ import pyarrow.parquet
 
 from psddlogic.errors import FileError
 from psddlogic.tables.cells import arrow_numbers
-from psddlogic.tables.delimited import LONGEST_CELL, DelimitedFile, is_gzip
+from psddlogic.tables.delimited import DelimitedFile, is_gzip
 from psddlogic.tables.memory import ArrowBatch
 from psddlogic.tables.table import BATCH_CELLS, Batch, Table
 
-BATCH_BYTES = 40_000_000
+BLOCK_BYTES = 1 << 19
+BLOCKS_IN_BATCH = 16
 
 
 class ParquetFile(Table):
@@ -53,27 +54,27 @@ class ParquetFile(Table):
 
 
 def stream_csv(file: DelimitedFile) -> Iterator[Batch]:
-    """The rows of a text file. Where Arrow fails or might be misled, the slower reader has the last word."""
+    """The rows of a text file. Where Arrow stops, the slower reader goes on, and names the line at fault."""
     start, is_proofread = 0, False
     try:
         for table in _text_tables(file):
             if not is_proofread and any(map(_has_line_break, table.columns)):
-                deque(file.all_lines(), maxlen=0)
+                deque(file.all_lines(), maxlen=0)  # Arrow lets a stray quote swallow rows.
                 is_proofread = True
             if not file.keeps_empty_rows:
                 table = _without_empty_rows(table)
             yield ArrowBatch(table.rename_columns(file.names)).within(file, start)
             start += table.num_rows
-    except (pa.ArrowException, OSError, UnicodeError) as error:
-        deque(file.rows(), maxlen=0)
-        raise FileError(f"Cannot read {file.label}: {str(error)[:200]}") from None
+    except (pa.ArrowException, OSError, UnicodeError):
+        yield from file.list_batches(start)
 
 
 def _text_tables(file: DelimitedFile) -> Iterator[pa.Table]:
     names = [str(position) for position in range(len(file.names))]
     padding = f'{file.separator} \t"'
+    block = min(max(BLOCK_BYTES, 4096 * len(names)), 4 * BLOCK_BYTES)  # Arrow reads 32 blocks ahead.
     reading = pyarrow.csv.ReadOptions(
-        column_names=names, skip_rows=file.lines_above_data(), encoding=file.encoding, block_size=LONGEST_CELL
+        column_names=names, skip_rows=file.lines_above_data(), encoding=file.encoding, block_size=block
     )
     parsing = pyarrow.csv.ParseOptions(
         delimiter=file.separator,
@@ -85,12 +86,19 @@ def _text_tables(file: DelimitedFile) -> Iterator[pa.Table]:
     with pyarrow.csv.open_csv(source, reading, parsing, converting) as reader:
         parts, size = [], 0
         for part in reader:
-            if size >= BATCH_BYTES:
-                yield pa.Table.from_batches(parts).combine_chunks()
-                parts, size = [], 0
+            if size >= BLOCKS_IN_BATCH * block:
+                yield _combined(parts, reader.schema)
+                size = 0
             parts.append(part)
             size += part.get_total_buffer_size()
-        yield pa.Table.from_batches(parts, reader.schema).combine_chunks()
+        yield _combined(parts, reader.schema)
+
+
+def _combined(parts: list[pa.RecordBatch], schema: pa.Schema) -> pa.Table:
+    """The parts as one table. The list is emptied, so that their memory is free while the table is used."""
+    table = pa.Table.from_batches(parts, schema).combine_chunks()
+    parts.clear()
+    return table
 
 
 def _has_line_break(column: pa.ChunkedArray) -> bool:

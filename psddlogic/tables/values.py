@@ -24,7 +24,7 @@ from psddlogic.tables.spelling import (
 
 def state_of(column: Column, value: object) -> int:
     """The position of a value's state in its column, or UNKNOWN if the value is missing."""
-    if (value is True or value is False) and column.kind == "boolean":
+    if isinstance(value, int) and value in (0, 1) and column.kind == "boolean":
         return int(value)
     try:
         return Reader(column).state(value)

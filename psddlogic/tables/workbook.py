@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
@@ -50,9 +51,10 @@ class Worksheet(Sheet):
             self.label += f" (sheet {name!r})"
         return name
 
-    def rows(self) -> Iterator[Row]:
-        """The rows of data."""
-        return (row for row in self._rows if row[0] > self.header_line and not self.is_spacer(row[1]))
+    def rows(self, start: int = 0) -> Iterator[Row]:
+        """The rows of data, from a position on."""
+        rows = (row for row in self._rows if row[0] > self.header_line and not self.is_spacer(row[1]))
+        return islice(rows, start, None)
 
 
 def _value(cell: object) -> object:
