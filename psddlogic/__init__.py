@@ -1,1 +1,9 @@
-"""Probability under logical rules."""
+"""Probability under logical rules: check, repair and model tables with SDDs and PSDDs.
+
+The public names are listed in `__init__.pyi`. Each loads on first use, so that a command pays only for the
+libraries that it needs.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

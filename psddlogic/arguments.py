@@ -24,9 +24,7 @@ def generator(seed: Seed) -> np.random.Generator:
     try:
         return np.random.default_rng(seed)
     except (TypeError, ValueError):
-        raise ArgumentError(
-            f"seed must be an integer of 0 or more, or a NumPy generator, not {seed!r}."
-        ) from None
+        raise ArgumentError(f"seed must be an integer of 0 or more, or a NumPy generator, not {seed!r}.") from None
 
 
 def whole_number(name: str, value: object, least: int = 0) -> int:

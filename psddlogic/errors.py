@@ -41,6 +41,10 @@ class InvalidRowsError(DataError):
     """Rows break the rules."""
 
 
+class InvalidRowsWarning(UserWarning):
+    """Rows that break the rules were dropped or repaired, as asked."""
+
+
 class FileError(PsddLogicError):
     """A file cannot be opened or written, or is not in its format."""
 

@@ -30,8 +30,8 @@ def read_text(path: PathLike, encoding: str | None = None) -> str:
         raise ArgumentError(f"{encoding!r} is not the name of a text encoding.") from None
     except UnicodeError:
         raise FileError(
-            f"{path} is not {encoding or 'UTF-8'} text. Name its encoding with --encoding (encoding= in "
-            "Python), such as cp1252 or utf-16."
+            f"{path} is not {encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding, such as cp1252 "
+            "or utf-16, with --encoding (--rules-encoding beside a data file; encoding= in Python)."
         ) from None
 
 

@@ -84,6 +84,14 @@ class Builder:
         """The position of true or false."""
         return self.add("and" if value else "or")
 
+    def truth(self, column: str, value: bool) -> int:
+        """The position of "the Boolean column has this value", which is false of a blank cell."""
+        variable = self.add("var", data=column)
+        if value:
+            return variable
+        # The comparison rules out a blank, and the variable marks the column as Boolean.
+        return self.add("and", [self.add("not", [variable]), self.add("in", data=(column, (0,)))])
+
     def include(self, formula: Formula) -> int:
         """The position of a whole formula, copied in."""
         moved: list[int] = []
@@ -94,6 +102,11 @@ class Builder:
     def build(self, root: int) -> Formula:
         """The formula at `root`, without the gates that it does not use."""
         return _reachable(tuple(self._positions), root)
+
+
+def count_bounds(kind: str, k: int, n: int) -> tuple[int, int]:
+    """The data of the count gate for `exactly`, `at_most` or `at_least` `k` of `n`."""
+    return {"exactly": (k, k), "at_most": (0, k), "at_least": (k, max(k, n))}[kind]
 
 
 def _reachable(gates: tuple[Gate, ...], root: int) -> Formula:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -36,8 +36,10 @@ class Schema:
         By default the known columns come first and the others sort naturally.
         """
         atoms: dict[str, list[Gate]] = {}
+        labels: dict[str, tuple[str, str] | None] = {}
         for column in known:
             atoms.setdefault(column.name, []).extend(_defining_atoms(column))
+            labels.setdefault(column.name, column.labels)
         first = list(atoms)
         for formula in formulas:
             for atom in formula.atoms():
@@ -49,7 +51,9 @@ class Schema:
                 f"The rules mention {listing(map(repr, absent))}, which `variables` does not list."
                 + suggestion(absent[0], names)
             )
-        return cls(tuple(_column(name, atoms[name]) if name in atoms else Column(name) for name in names))
+        return cls(
+            tuple(_column(name, atoms[name], labels.get(name)) if name in atoms else Column(name) for name in names)
+        )
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -65,6 +69,14 @@ class Schema:
     def owners(self) -> tuple[int, ...]:
         """For each bit, the position of its column."""
         return tuple(index for index, column in enumerate(self.columns) for _ in range(column.width))
+
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        """For each bit, the name of its Boolean column, or `column=value`."""
+        labels: list[str] = []
+        for column in self.columns:
+            labels += [column.name] if column.is_bit else [f"{column.name}={state}" for state in column.states]
+        return tuple(labels)
 
     @property
     def n_bits(self) -> int:
@@ -118,6 +130,17 @@ class Schema:
         else:
             literals = [builder.add("bit", data=first + state) for state in states]
         return literals[0] if len(literals) == 1 else builder.add("or", literals)
+
+    def substitute(self, formula: Formula, states: Mapping[int, int]) -> Formula:
+        """The formula with constants for its atoms on the columns whose state is given, both by position."""
+        builder = Builder()
+        moved: list[int] = []
+        for gate in formula.gates:
+            if gate.op in ATOMS and (index := self.index(gate.column)) in states:
+                moved.append(builder.constant(states[index] in true_states(self.columns[index], gate)))
+            else:
+                moved.append(builder.add(gate.op, [moved[arg] for arg in gate.args], gate.data))
+        return builder.build(moved[-1])
 
     def splice(self, vtree: Vtree) -> Tree[int]:
         """The tree over bits in which each column's bits run down the spine where its leaf was."""
@@ -216,11 +239,11 @@ def _defining_atoms(column: Column) -> Iterator[Gate]:
         yield Gate("blank", data=column.name)
 
 
-def _column(name: str, atoms: Sequence[Gate]) -> Column:
+def _column(name: str, atoms: Sequence[Gate], labels: tuple[str, str] | None) -> Column:
     """The coarsest column that decides the atoms."""
     ops = {atom.op for atom in atoms}
     values = [value for atom in atoms if atom.op == "in" for value in atom.data[1]]
-    column = Column(name, blank="blank" in ops)
+    column = Column(name, blank="blank" in ops, labels=labels)
     if "var" in ops:
         for atom in atoms:
             list(true_states(column, atom))  # Raises on a comparison that no Boolean can meet.

@@ -5,13 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator
 from itertools import permutations
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from psddlogic.arguments import Seed, Variable, generator, name_of, names_of, whole_number
 from psddlogic.errors import VtreeError, listing
 from psddlogic.vtrees.tree import Tree
+
+if TYPE_CHECKING:
+    from psddlogic.files import PathLike
+    from psddlogic.pictures.picture import Picture
 
 _JOIN = object()
 
@@ -82,9 +86,7 @@ class Vtree(Tree[str]):
             raise VtreeError(f"A Dyck word is a string of brackets, not {word!r}.")
         brackets = word.replace(" ", "")
         if len(brackets) != 2 * len(names) - 2:
-            raise VtreeError(
-                f"{len(names)} variables need a Dyck word of {2 * len(names) - 2} brackets, not {len(brackets)}."
-            )
+            raise VtreeError(f"{len(names)} variables need {2 * len(names) - 2} brackets, not {len(brackets)}.")
         nodes: list[str | None] = []
         unused = iter(names)
         spines = [0]  # For each open bracket, the nodes whose right subtree ends where that bracket closes.
@@ -111,17 +113,19 @@ class Vtree(Tree[str]):
     def all(cls, variables: Iterable[Variable]) -> Iterator[Vtree]:
         """Every vtree over the variables, lazily."""
         names = _leaves(variables)
-        return (
-            cls.from_dyck(word, order)
-            for word in _dyck_words(len(names) - 1)
-            for order in permutations(names)
-        )
+        return (cls.from_dyck(word, order) for word in _dyck_words(len(names) - 1) for order in permutations(names))
 
     @staticmethod
     def count(n: int) -> int:
         """The number of vtrees over `n` variables: `n! * Catalan(n - 1)`."""
         n = whole_number("n", n, least=1)
         return math.perm(2 * n - 2, n - 1)
+
+    def draw(self, path: PathLike | None = None) -> Picture:
+        """A picture of the vtree, saved if there is a path."""
+        from psddlogic.pictures.graphs import draw_vtree
+
+        return draw_vtree(self).saved(path)
 
     def __repr__(self) -> str:
         if len(self.leaves) > 16:

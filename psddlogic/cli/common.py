@@ -1,0 +1,40 @@
+"""What the commands share: reading their inputs and printing JSON."""
+
+from __future__ import annotations
+
+import json
+from argparse import Namespace
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from psddlogic.compiler.budget import Budget
+from psddlogic.constraints import Constraints
+
+if TYPE_CHECKING:
+    from psddlogic.tables.table import Table
+
+
+def read_rules(args: Namespace) -> Constraints:
+    """The command's rules."""
+    seconds = Budget.seconds if args.budget_seconds is None else args.budget_seconds
+    memory = Budget.memory if args.budget_memory is None else args.budget_memory * 1e9
+    return Constraints.read(args.rules, encoding=args.rules_encoding, budget=Budget(seconds, memory))
+
+
+def read_file(args: Namespace, path: str) -> Table:
+    """A table, read with the command's options."""
+    from psddlogic.tables.source import read_table
+
+    return read_table(path, encoding=args.encoding, header=not args.no_header, sheet=args.sheet)
+
+
+def read_data(args: Namespace, order: Sequence[str] | None = None) -> Table:
+    """The command's table. `order` names the columns of a file without a header."""
+    from psddlogic.tables.source import open_table
+
+    return open_table(read_file(args, args.data), order=order)
+
+
+def emit_json(value: Any) -> None:
+    """Print a result for programs."""
+    print(json.dumps(value, default=str, allow_nan=False))

@@ -1,0 +1,55 @@
+"""The entry point: runs one command, and turns what happens into an exit status."""
+
+import os
+import sys
+import warnings
+from argparse import Namespace
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from psddlogic.cli.options import parser
+from psddlogic.errors import FileError, InvalidRowsWarning, PsddLogicError
+
+ERROR = 2
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. The status is 0 if all is well, 1 if `check` or `lint` finds something, and 2 on an error."""
+    args = parser().parse_args(arguments)
+    try:
+        _check_outputs(args)
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", InvalidRowsWarning)
+            warnings.showwarning = lambda message, *_: print(message, file=sys.stderr)
+            status: int = getattr(import_module(f"psddlogic.cli.{args.module}"), args.command)(args)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    except (PsddLogicError, OSError, MemoryError) as error:
+        print(f"psddlogic: {str(error) or 'Out of memory.'}", file=sys.stderr)
+        return ERROR
+    except Exception:  # Python's own status would be 1, which means that a check failed.
+        sys.excepthook(*sys.exc_info())
+        return ERROR
+
+
+def _check_outputs(args: Namespace) -> None:
+    """Refuse, before any work, an output that has no folder or would replace another file of the command."""
+
+    def paths(*options: str) -> dict[str, Path]:
+        return {name: Path(getattr(args, name)).resolve() for name in options if getattr(args, name, None)}
+
+    taken = paths("rules", "data", "model", "validation", "vtree")
+    for option, path in paths("output", "csv", "html", "changes").items():
+        if path.is_dir() or not path.parent.is_dir():
+            problem = "it is a folder" if path.is_dir() else "its folder does not exist"
+            raise FileError(f"Cannot write {getattr(args, option)}: {problem}.")
+        in_place = "data" if args.command in ("repair", "impute") and option == "output" else None
+        if clash := [name for name, other in taken.items() if other == path and name != in_place]:
+            raise FileError(f"Writing {getattr(args, option)} would replace the {clash[0]} file.")
+        taken[option] = path

@@ -1,0 +1,123 @@
+"""The commands and their options. Only argparse is imported, so that `--help` is instant."""
+
+from argparse import Action, ArgumentParser
+from typing import Any
+
+_STATUS = "Exit status: 0 when all is well, 1 when check or lint finds something, 2 on an error."
+
+
+class _Version(Action):
+    def __call__(self, parser: ArgumentParser, *_: Any, **__: Any) -> None:
+        from importlib.metadata import version
+
+        print("psddlogic", version("psddlogic"))
+        parser.exit()
+
+
+def parser() -> ArgumentParser:
+    """The parser. Each command's `module` holds a function of the command's name."""
+    top = ArgumentParser("psddlogic", description="Check, repair and model tables under rules.", epilog=_STATUS)
+    top.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(module: str, name: str, summary: str, *inputs: str) -> ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        sub.set_defaults(module=module)
+        _add_inputs(sub, inputs)
+        sub.add_argument("--json", action="store_true", help="print the result as JSON")
+        return sub
+
+    sub = command("checking", "check", "find the rows that break the rules", "rules", "data")
+    sub.add_argument("--all", action="store_true", help="list every violation, not only the first few")
+    sub.add_argument("--csv", metavar="FILE", help="write every violation as CSV")
+    sub.add_argument("--html", metavar="FILE", help="write a report as one page")
+    sub.add_argument("--tolerance", metavar="N|P%", help="pass with up to this many invalid rows")
+
+    command("checking", "lint", "find contradictory, redundant and dead rules", "rules")
+    command("modelling", "count", "count the valid rows exactly", "rules")
+
+    sub = command("checking", "repair", "make the cheapest change to each invalid row", "rules", "data")
+    _add_output(sub, "the repaired table")
+    sub.add_argument("--model", help="choose the most probable among equally cheap changes")
+    sub.add_argument("--cost", action="append", default=[], metavar="COLUMN=COST", help="a column's cost (1)")
+    sub.add_argument("--lock", action="append", default=[], metavar="COLUMN", help="never change this column")
+    sub.add_argument("--blank", action="store_true", help="empty the offending cells instead")
+    sub.add_argument("--changes", metavar="FILE", help="write the changes as CSV")
+    _add_approximate(sub)
+
+    sub = command("modelling", "learn", "learn a model that obeys the rules", "data", "--rules")
+    _add_output(sub, "the model")
+    sub.add_argument("--validation", metavar="FILE", help="rows to choose settings on (default: held out)")
+    sub.add_argument("--columns", nargs="+", metavar="COLUMN", help="model only these and the rules' columns")
+    sub.add_argument("--exclude", nargs="+", metavar="COLUMN", help="leave these columns out")
+    sub.add_argument("--objective", choices=("likelihood", "bic"), default="likelihood", help="bic is compact")
+    sub.add_argument("--components", type=components, default=1, metavar="K|auto", help="learn a mixture")
+    sub.add_argument("--on-invalid", choices=("raise", "drop", "repair"), default="raise", help="for invalid rows")
+    sub.add_argument("--time-limit", type=float, metavar="SECONDS", help="keep the best model found by then")
+    sub.add_argument("--jobs", type=int, metavar="N", help="the number of workers")
+    sub.add_argument("--seed", type=int, default=0, help="the random seed (0)")
+
+    sub = command("modelling", "score", "give the log-likelihood of a table", "model", "data")
+    sub.add_argument("--rows", action="store_true", help="give each row's log probability")
+
+    sub = command("modelling", "query", "give the probability of an event", "model")
+    asked = sub.add_mutually_exclusive_group(required=True)
+    asked.add_argument("event", nargs="?", metavar="EVENT", help="a formula in the rule language")
+    asked.add_argument("--marginals", action="store_true", help="every variable's probability")
+    asked.add_argument("--most-probable", type=int, metavar="K", help="the K most probable rows")
+    _add_given(sub)
+    _add_approximate(sub)
+
+    sub = command("modelling", "sample", "draw rows from a model", "model")
+    sub.add_argument("-n", type=int, required=True, help="the number of rows")
+    _add_output(sub, "the rows (default: CSV on standard output)", required=False)
+    _add_given(sub)
+    sub.add_argument("--seed", type=int, help="the random seed")
+
+    sub = command("modelling", "impute", "fill in missing cells", "model", "data")
+    _add_output(sub, "the filled table")
+    sub.add_argument("--sample", action="store_true", help="draw the values, not take the most probable")
+    sub.add_argument("--seed", type=int, help="the random seed")
+    _add_approximate(sub)
+
+    sub = command("modelling", "draw", "draw a model", "model")
+    _add_output(sub, "the picture: .svg, .png or .pdf")
+    sub.add_argument("--what", choices=("circuit", "vtree", "marginals"), default="circuit", help="what to draw")
+    _add_given(sub)
+
+    command("modelling", "info", "describe a model", "model")
+    return top
+
+
+def components(text: str) -> int | str:
+    """The value of --components."""
+    return text if text == "auto" else int(text)
+
+
+def _add_inputs(sub: ArgumentParser, inputs: tuple[str, ...]) -> None:
+    for name in inputs:
+        if name == "model":
+            sub.add_argument("model", metavar="MODEL", help="a saved model, or a .psdd text file")
+        elif name == "data":
+            sub.add_argument("data", metavar="DATA", help="a CSV, TSV, gzip, Parquet or Excel file")
+            sub.add_argument("--no-header", action="store_true", help="the first row is data")
+            sub.add_argument("--sheet", help="the sheet of an Excel workbook")
+            sub.add_argument("--encoding", help="the data's text encoding (UTF-8)")
+        else:
+            sub.add_argument(name, metavar="RULES", help="a file of rules, or DIMACS")
+            flags = ["--rules-encoding"] if "data" in inputs else ["--encoding", "--rules-encoding"]
+            sub.add_argument(*flags, dest="rules_encoding", metavar="ENCODING", help="the rules' encoding (UTF-8)")
+            sub.add_argument("--budget-seconds", type=float, metavar="S", help="the time that compiling may take")
+            sub.add_argument("--budget-memory", type=float, metavar="GB", help="the memory that it may take")
+
+
+def _add_output(sub: ArgumentParser, what: str, required: bool = True) -> None:
+    sub.add_argument("-o", "--output", required=required, metavar="OUT", help=f"where to write {what}")
+
+
+def _add_given(sub: ArgumentParser) -> None:
+    sub.add_argument("--given", metavar="EVENT", help="evidence, in the rule language")
+
+
+def _add_approximate(sub: ArgumentParser) -> None:
+    sub.add_argument("--approximate", action="store_true", help="allow a mixture's approximate most probable row")

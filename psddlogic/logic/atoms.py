@@ -1,0 +1,154 @@
+"""Counts and comparisons that can stand inside any SymPy formula.
+
+They subclass `Boolean`, not `BooleanFunction`, whose arguments SymPy's algorithms reorder and drop.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from numbers import Integral, Real
+from typing import Any
+
+from sympy import Basic, Float, Integer, Symbol, false, true
+from sympy.core.symbol import Str
+from sympy.logic.boolalg import Boolean
+
+from psddlogic.arguments import Variable, name_of, whole_number
+from psddlogic.errors import RuleError
+from psddlogic.logic.formula import Formula
+from psddlogic.logic.text import to_text
+
+PYTHON_BOOL = (
+    "A Python bool is not a formula. Python's ==, !=, and, or and not give bools on SymPy symbols: write "
+    "Equivalent(a, b), Is(column, value), &, | and ~ instead, or sympy.true for no constraint."
+)
+
+
+class _Atom(Boolean):  # type: ignore[misc]
+    """SymPy ships no types, so the untyped base class is met here, once."""
+
+
+class Cardinality(_Atom):
+    """A bound on how many formulas are true."""
+
+    function: str
+
+    def __new__(cls, k: int, *formulas: Any) -> Any:
+        if len(formulas) == 1 and isinstance(formulas[0], Iterable) and not isinstance(formulas[0], str):
+            formulas = tuple(formulas[0])
+        return Basic.__new__(cls, Integer(whole_number("k", k)), *map(_operand, formulas))
+
+
+class Exactly(Cardinality):
+    """`Exactly(k, *formulas)`: exactly `k` of the formulas are true."""
+
+    function = "exactly"
+
+
+class AtMost(Cardinality):
+    """`AtMost(k, *formulas)`: no more than `k` of the formulas are true."""
+
+    function = "at_most"
+
+
+class AtLeast(Cardinality):
+    """`AtLeast(k, *formulas)`: `k` or more of the formulas are true."""
+
+    function = "at_least"
+
+
+class Is(_Atom):
+    """`Is(column, value)`: the column holds this text, number or truth value."""
+
+    def __new__(cls, column: Variable, value: Any) -> Any:
+        return Basic.__new__(cls, _column(column), _constant(value))
+
+
+class OneOf(_Atom):
+    """`OneOf(column, values)`: the column holds one of these texts or numbers."""
+
+    def __new__(cls, column: Variable, *values: Any) -> Any:
+        if len(values) == 1 and isinstance(values[0], Iterable) and not isinstance(values[0], str):
+            unordered = isinstance(values[0], set | frozenset)
+            values = tuple(sorted(values[0], key=str) if unordered else values[0])
+        if not values:
+            raise RuleError(f"OneOf({column}, ...) needs at least one value.")
+        return Basic.__new__(cls, _column(column), *map(_constant, values))
+
+
+class Blank(_Atom):
+    """`Blank(column)`: the cell is empty, which makes emptiness one of the column's values."""
+
+    def __new__(cls, column: Variable) -> Any:
+        return Basic.__new__(cls, _column(column))
+
+
+class Compare(_Atom):
+    """`Compare(column, "<", number)`: an ordering which, unlike SymPy's, is false of a blank cell."""
+
+    def __new__(cls, column: Variable, relation: str | Str, number: Any) -> Any:
+        if str(relation) not in ("<", "<=", ">", ">=") or not _constant(number).is_Number:
+            raise RuleError(f"Compare needs one of <, <=, > and >=, and a number, not {relation} {number!r}.")
+        return Basic.__new__(cls, _column(column), Str(str(relation)), _constant(number))
+
+    def _sympystr(self, printer: Any) -> str:
+        return "({} {} {})".format(*self.args)
+
+
+class Opaque(_Atom):
+    """A formula too large or deep for SymPy's own walks, carried whole."""
+
+    formula: Formula
+
+    def __new__(cls, formula: Formula) -> Any:
+        atom = Basic.__new__(cls)
+        atom.formula = formula
+        return atom
+
+    def __getnewargs__(self) -> tuple[Formula]:
+        return (self.formula,)
+
+    def _hashable_content(self) -> tuple[str]:
+        return (repr(self.formula.gates),)
+
+    @property
+    def free_symbols(self) -> set[Symbol]:
+        """The columns mentioned."""
+        return set(map(Symbol, self.formula.columns()))
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"<{to_text(self.formula, 60)}>"
+
+
+def _column(column: Variable) -> Symbol:
+    return Symbol(name_of(column))
+
+
+def _operand(formula: Any) -> Boolean:
+    if isinstance(formula, str):
+        return _column(formula)
+    if isinstance(formula, Boolean):
+        return formula
+    raise RuleError(PYTHON_BOOL if isinstance(formula, bool) else f"{formula!r} is not a Boolean formula.")
+
+
+def _constant(value: Any) -> Basic:
+    value = value.item() if hasattr(value, "item") else value
+    if isinstance(value, bool) or value is true or value is false:
+        return true if value else false
+    if isinstance(value, str | Str) and str(value).strip():
+        return Str(str(value))
+    if isinstance(value, Integral):
+        return Integer(int(value))
+    if (isinstance(value, Real) or (getattr(value, "is_number", False) and value.is_real)) and math.isfinite(value):
+        return Integer(int(value)) if float(value).is_integer() else Float(float(value))
+    raise RuleError(f"A column can be compared with text or a finite number, not with {value!r}. See also Blank.")
+
+
+def constant_value(constant: Any) -> str | float:
+    """The Python text, number or bool that a SymPy constant stands for."""
+    constant = _constant(constant)
+    if isinstance(constant, Str):
+        return str(constant)
+    return int(constant) if constant.is_Integer else float(constant) if constant.is_Number else bool(constant)

@@ -1,0 +1,254 @@
+"""The rule language. Text is parsed by operator precedence, without recursion, and never evaluated."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from psddlogic.errors import RuleError, suggestion
+from psddlogic.logic.formula import Builder, Formula, count_bounds
+from psddlogic.logic.tokens import MisplacedError, Token, number_of, tokens
+
+PRECEDENCE = {"equivalent": 1, "implies": 2, "or": 3, "xor": 4, "and": 5, "not": 6}
+KEYWORDS = frozenset({"not", "and", "xor", "or", "in", "true", "false"})
+
+_CONNECTIVES = {"<->": "equivalent", "->": "implies", "|": "or", "^": "xor", "&": "and"}
+_CONNECTIVES |= {word: word for word in ("or", "xor", "and")}
+_COUNTS = ("exactly", "at_most", "at_least")
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
+_RULE_NAME = re.compile(r"""\s*+(?:`((?:[^`]|``)++)`\s*|"([^"]+)"\s*|([^`"#:={]++)):""")
+_ARITHMETIC = "Arithmetic is not supported. Compute the value as a column of its own, and compare that."
+
+
+def parse_formula(text: str) -> Formula:
+    """One formula, which may run over several lines."""
+    line = re.sub(r"[\r\n]", " ", text)
+    if "#" in text and len(text.strip().splitlines()) > 1:
+        raise RuleError("A formula of several lines cannot hold comments. Constraints.parse reads a rule a line.")
+    return _parse(line, tokens_from=0, where="")
+
+
+def parse_rules(text: str, source: str = "") -> list[tuple[str | None, Formula]]:
+    """Each rule's name if it has one, and its formula. `source` names the file in errors."""
+    rules: list[tuple[str | None, Formula]] = []
+    first_use: dict[str, int] = {}
+    for number, line in enumerate(re.split(r"\r\n?|\n", text.removeprefix("\ufeff")), 1):
+        if line.lstrip()[:1] in ("", "#"):
+            continue
+        where = f"{source}, line {number}" if source else f"Line {number}"
+        name, start = None, 0
+        if named := _RULE_NAME.match(line):
+            name, start = (named[1] or named[2] or named[3]).replace("``", "`").strip(), named.end()
+            if first_use.setdefault(name, number) != number:
+                raise RuleError(f"{where}: The name {name!r} is already used on line {first_use[name]}.")
+            where += f" (rule {name!r})"
+        rules.append((name, _parse(line, start, f"{where}: ")))
+    return rules
+
+
+def _parse(line: str, tokens_from: int, where: str) -> Formula:
+    try:
+        return _Parser(tokens(line, tokens_from)).formula()
+    except MisplacedError as error:
+        start = max(0, error.place - 50)
+        shown = "".join(c if c.isprintable() else " " for c in line[start : error.place + 30])
+        raise RuleError(f"{where}{error}\n    {shown}\n    {' ' * (error.place - start)}^") from None
+
+
+@dataclass
+class _Pending:
+    """An operator or open bracket that waits for its last operand."""
+
+    op: str
+    token: Token
+    arity: int = 1
+    k: int = 0
+
+
+class _Parser:
+    def __init__(self, words: list[Token]) -> None:
+        self._words = words[::-1]
+        self._builder = Builder()
+        self._operands: list[int] = []
+        self._pending: list[_Pending] = []
+
+    def formula(self) -> Formula:
+        while True:
+            self._operand()
+            token = self._next()
+            while _sign(token) == ")":
+                self._close(token)
+                token = self._next()
+            if token.kind == "end":
+                break
+            self._operator(token)
+        self._reduce(0)
+        if self._pending:
+            raise MisplacedError("This bracket is never closed.", self._pending[-1].token.place)
+        return self._builder.build(self._operands[0])
+
+    def _next(self) -> Token:
+        return self._words.pop() if len(self._words) > 1 else self._words[0]
+
+    def _ahead(self, distance: int = 0) -> str:
+        return _sign(self._words[max(0, len(self._words) - 1 - distance)])
+
+    def _expect(self, *signs: str) -> str:
+        token = self._next()
+        if _sign(token) not in signs:
+            raise _unexpected(token, " or ".join(map(repr, signs)))
+        return _sign(token)
+
+    def _operand(self) -> None:
+        """Read any prefixes, then one atom."""
+        while True:
+            token = self._next()
+            sign = _sign(token)
+            if sign in ("~", "not"):
+                self._pending.append(_Pending("not", token))
+            elif sign == "(":
+                self._pending.append(_Pending("(", token))
+            elif token.kind == "word" and sign in _COUNTS and self._ahead() == "(":
+                self._next()
+                k = self._next()
+                if k.kind != "number" or not k.text.isdigit():
+                    raise _unexpected(k, f"a whole number as the first argument of {sign}")
+                self._expect(",")
+                self._pending.append(_Pending(sign, token, k=int(number_of(k))))
+            else:
+                self._operands.append(self._atom(token))
+                return
+
+    def _operator(self, token: Token) -> None:
+        if _sign(token) == ",":
+            self._reduce(0)
+            if not self._pending or self._pending[-1].op not in _COUNTS:
+                raise MisplacedError(
+                    "A comma is out of place. Join formulas with 'and', and write decimals with a point.",
+                    token.place,
+                )
+            self._pending[-1].arity += 1
+            return
+        op = _CONNECTIVES.get(_sign(token))
+        if op is None:
+            hint = " Put a name with spaces or signs in `backticks`." if token.kind != "string" else ""
+            raise _unexpected(token, "an operator such as 'and', 'or' or '->'", hint)
+        self._reduce(PRECEDENCE[op])
+        if op in ("and", "or", "xor") and self._pending and self._pending[-1].op == op:
+            self._pending[-1].arity += 1
+        else:
+            self._pending.append(_Pending(op, token, arity=2))
+
+    def _close(self, token: Token) -> None:
+        self._reduce(0)
+        if not self._pending:
+            raise MisplacedError("This bracket was never opened.", token.place)
+        if self._pending[-1].op == "(":
+            self._pending.pop()
+        else:
+            self._apply()
+
+    def _reduce(self, precedence: int) -> None:
+        """Apply the waiting operators that bind tighter than `precedence`."""
+        while self._pending and PRECEDENCE.get(self._pending[-1].op, 0) > precedence:
+            self._apply()
+
+    def _apply(self) -> None:
+        pending = self._pending.pop()
+        args = self._operands[-pending.arity :]
+        del self._operands[-pending.arity :]
+        if pending.op in _COUNTS:
+            self._operands.append(self._builder.add("count", args, count_bounds(pending.op, pending.k, len(args))))
+        else:
+            self._operands.append(self._builder.add(pending.op, args))
+
+    def _atom(self, token: Token) -> int:
+        if token.kind in ("number", "string"):
+            return self._value_first(token)
+        if _sign(token) in ("true", "false"):
+            return self._builder.constant(_sign(token) == "true")
+        if token.kind == "word" and self._ahead() == "(":
+            if _sign(token) != "blank":
+                hint = suggestion(token.text, (*_COUNTS, "blank"))
+                raise MisplacedError(f"There is no function {token.text!r}.{hint}", token.place)
+            self._next()
+            name = _name(self._next())
+            self._expect(")")
+            return self._builder.add("blank", data=name)
+        name = _name(token)
+        if self._ahead() in _MIRRORED:
+            return self._comparison(token, _sign(self._next()), self._next())
+        if self._ahead() == "in":
+            return self._membership(name)
+        if self._ahead() == "not" and self._ahead(1) == "in":
+            self._next()
+            return self._builder.add("not", [self._membership(name)])
+        return self._builder.add("var", data=name)
+
+    def _value_first(self, value: Token) -> int:
+        """`18 <= age`, or the range `18 <= age < 65`."""
+        if self._ahead() not in _MIRRORED:
+            raise _unexpected(value, "a variable", f" If it is a name, write `{value.text}`.")
+        relation, column = _MIRRORED[_sign(self._next())], self._next()
+        gate = self._comparison(column, relation, value)
+        if self._ahead() in _MIRRORED:
+            gate = self._builder.add("and", [gate, self._comparison(column, _sign(self._next()), self._next())])
+        return gate
+
+    def _comparison(self, column: Token, relation: str, token: Token) -> int:
+        name = _name(column)
+        if relation in ("==", "!=") and _sign(token) in ("true", "false"):
+            gate = self._builder.truth(name, _sign(token) == "true")
+        elif isinstance(value := _value(token), str) and relation not in ("==", "!="):
+            raise MisplacedError(f"Text has no order, so {relation} needs a number.", token.place)
+        elif not isinstance(value, str) and column.kind == "word" and "-" in name:
+            raise MisplacedError(f"{_ARITHMETIC} If it is a name, write `{name}`.", column.place)
+        elif relation in ("==", "!="):
+            gate = self._builder.add("in", data=(name, (value,)))
+        else:
+            gate = self._builder.add("compare", data=(name, relation, value))
+        return self._builder.add("not", [gate]) if relation == "!=" else gate
+
+    def _membership(self, name: str) -> int:
+        self._next()
+        self._expect("{")
+        values = [_value(self._next())]
+        while self._expect(",", "}") == ",":
+            if self._ahead() != "}":
+                values.append(_value(self._next()))
+        return self._builder.add("in", data=(name, tuple(dict.fromkeys(values))))
+
+
+def _sign(token: Token) -> str:
+    """The operator or keyword that a token could be, in any letter case."""
+    return token.text.lower() if token.kind in ("sign", "word") else ""
+
+
+def _name(token: Token) -> str:
+    # OR and IN are also the names of columns, and no operator can stand here.
+    if token.kind not in ("word", "quoted") or not token.text or (token.kind == "word" and token.text in KEYWORDS):
+        raise _unexpected(token, "a variable")
+    return token.text
+
+
+def _value(token: Token) -> str | float:
+    if token.kind == "number":
+        return number_of(token)
+    if token.kind in ("word", "quoted"):
+        raise MisplacedError(
+            f'A column can be compared only with a constant, not with another column. Write "{token.text}" if it '
+            "is text, or use <-> between Booleans.",
+            token.place,
+        )
+    if token.kind != "string":
+        raise _unexpected(token, "a number or text in quotes")
+    if not token.text.strip():
+        raise MisplacedError("Test for an empty cell with blank(column).", token.place)
+    return token.text
+
+
+def _unexpected(token: Token, wanted: str, hint: str = "") -> MisplacedError:
+    if token.kind in ("sign", "number") and token.text[0] in "+-*/%" and token.text != "->":
+        return MisplacedError(f"{_ARITHMETIC}{hint}", token.place)
+    found = "the end of the rule" if token.kind == "end" else repr(token.text[:40])
+    return MisplacedError(f"Expected {wanted}, but found {found}.{hint}", token.place)

@@ -1,0 +1,111 @@
+"""Each parameter as Pr(prime | context), in the rule language (Kisa et al., corollary 1)."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from psddlogic.compiler.client import primes_overlap
+from psddlogic.constraints import Constraints
+from psddlogic.events import literal_texts
+from psddlogic.models.parts import Part
+from psddlogic.structure.diagram import Diagram, Recursion, unwind
+
+if TYPE_CHECKING:
+    from psddlogic.models.model import Model
+
+MAX_TEXT = 200  # A longer formula gets a name.
+
+Conjunction: TypeAlias = tuple[int | str, ...]  # Of literals, names and bracketed disjunctions.
+
+
+def contexts(model: Model) -> pd.DataFrame:
+    """A row for each element that has siblings and for each true terminal."""
+    definitions: dict[str, str] = {}
+    rows = [
+        (index, *row)
+        for index, part in enumerate(model.parts)
+        for row in _Describer(part, model.constraints, definitions).parameters()
+    ]
+    table = pd.DataFrame(rows, columns=["component", "node", "prime", "context", "probability", "text"])
+    table = table.drop(columns="component") if len(model.parts) == 1 else table
+    table.attrs["definitions"] = definitions
+    return table
+
+
+class _Describer:
+    def __init__(self, part: Part, constraints: Constraints, definitions: dict[str, str]) -> None:
+        self._part, self._schema, self._definitions = part, constraints.schema, definitions
+        self._diagram = diagram = Diagram.of(part.circuit)
+        self._literals = literal_texts(constraints.schema)
+        self._overlapping = primes_overlap(part.circuit, constraints.budget)
+        self._formulas: dict[int, Conjunction] = {literal: (literal,) for literal in range(diagram.unit)}
+        self._formulas[diagram.unit] = ()
+        for node, (count, v) in enumerate(zip(diagram.counts(), diagram.places(), strict=True)):
+            if node > diagram.unit and count >> diagram.widths[v]:
+                self._formulas[node] = ()
+
+    def parameters(self) -> Iterator[tuple[Any, ...]]:
+        """Node, prime, context, probability and sentence, from the root down."""
+        diagram, circuit = self._diagram, self._part.circuit
+        theta = np.exp(self._part.log_theta).tolist()
+        ways: dict[int, list[Conjunction]] = {circuit.root: [()]}
+        for node in range(circuit.root, circuit.unit, -1):
+            context, elements = self._either(ways.pop(node), "context"), diagram.elements[node]
+            cases = [self._case(node, *element) for element in elements] if len(elements) > 1 else [()]
+            leading: dict[int, list[Conjunction]] = {}
+            for position, (element, case) in enumerate(zip(elements, cases, strict=True)):
+                if len(elements) > 1 and (diagram.is_decision(node) or element[0] % 2):
+                    prime, given, chance = (
+                        self._text(case),
+                        self._text(context),
+                        theta[circuit.start[node] + position],
+                    )
+                    sentence = f"Pr({prime} given {given})" if context else f"Pr({prime})"
+                    yield node, prime, given, chance, f"{sentence} = {chance:.4g}"
+                for child in element:
+                    if child > circuit.unit:
+                        leading.setdefault(child, []).append(case)
+            for child, reaching in leading.items():
+                step = () if len(reaching) == len(elements) else self._either(reaching, "formula")
+                ways.setdefault(child, []).append(context + step)
+
+    def _case(self, node: int, prime: int, sub: int) -> Conjunction:
+        """What picks an element. Where primes overlap, that takes the sub as well."""
+        return self._formula(prime) + (self._formula(sub) if self._overlapping[node] else ())
+
+    def _formula(self, node: int) -> Conjunction:
+        return self._formulas[node] if node in self._formulas else unwind(self._spell(node))
+
+    def _spell(self, node: int) -> Recursion[Conjunction]:
+        if node not in self._formulas:
+            cases = []
+            for prime, sub in self._diagram.elements[node]:
+                cases.append((yield self._spell(prime)) + (yield self._spell(sub)))
+            self._formulas[node] = self._either(cases, "formula")
+        return self._formulas[node]
+
+    def _either(self, cases: list[Conjunction], kind: str) -> Conjunction:
+        """The disjunction, as a name if it is long."""
+        if () in cases:
+            return ()
+        text = " or ".join(map(self._text, cases))
+        if len(text) > MAX_TEXT:
+            name = f"{kind} {len(self._definitions) + 1}"
+            self._definitions[name] = text
+            return (f"`{name}`",)
+        return cases[0] if len(cases) == 1 else (f"({text})",)
+
+    def _text(self, terms: Conjunction) -> str:
+        owners = self._schema.owners
+        # That a column has one value already says that it has no other.
+        settled = {owners[term // 2] for term in terms if isinstance(term, int) and term % 2}
+        words = [
+            term if isinstance(term, str) else self._literals[term]
+            for term in dict.fromkeys(terms)
+            if isinstance(term, str) or term % 2 or owners[term // 2] not in settled
+        ]
+        return " and ".join(words) or "true"

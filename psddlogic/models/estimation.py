@@ -1,0 +1,144 @@
+"""Parameter estimation: in closed form on complete rows, and by EM on missing cells and mixtures."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from psddlogic.arrays import Floats
+from psddlogic.circuits.likelihood import expected_counts, flows
+from psddlogic.circuits.logical import satisfiable
+from psddlogic.circuits.rows import Rows
+from psddlogic.circuits.transform import normalise
+from psddlogic.constraints import Constraints
+from psddlogic.errors import DataError
+from psddlogic.models.parts import Part, log_joint, normalised
+from psddlogic.models.training import Breaches, announce, breaches_of, frequencies_of, require_rows, screen
+from psddlogic.tables.encoding import encode
+from psddlogic.tables.partitions import map_batches
+from psddlogic.tables.table import Table
+
+MAX_ITERATIONS = 200
+TOLERANCE = 1e-6  # Nats a row.
+
+
+class Tally(NamedTuple):
+    """All that estimation needs of some data.
+
+    A complete row takes one path through a single circuit, so it is only counted. Other rows are kept for EM.
+    """
+
+    total: float
+    counts: Floats
+    hidden: list[tuple[Rows, Floats]]
+
+
+def tally(parts: Sequence[Part], rows: Rows, weights: Floats) -> Tally:
+    """The tally of rows that are not invalid."""
+    circuit = parts[0].circuit
+    counts, counted = np.zeros(circuit.n_elements), np.zeros(rows.n, np.bool_)
+    if len(parts) == 1:
+        counts, counted = flows(circuit, rows, weights)
+    hidden = [] if counted.all() else [(rows.take(~counted), weights[~counted])]
+    return Tally(float(weights.sum()), counts, hidden)
+
+
+def tally_table(
+    parts: Sequence[Part],
+    constraints: Constraints,
+    table: Table,
+    weights: Any,
+    on_invalid: str,
+    advice: str | None = None,
+) -> Tally:
+    """The tally of a user's table, made a batch at a time unless there are weights."""
+    work = partial(_tally_batch, parts, constraints, weights, on_invalid)
+    total, counts, hidden, breaches = 0.0, np.zeros(parts[0].circuit.n_elements), [], []
+    for batch, breach in map_batches(table, work, constraints.variables) if weights is None else [work(table)]:
+        total += batch.total
+        counts += batch.counts
+        hidden += batch.hidden
+        breaches.append(breach)
+    announce(table, breaches, on_invalid, advice)
+    require_rows(total)
+    return Tally(total, counts, hidden)
+
+
+def _tally_batch(
+    parts: Sequence[Part], constraints: Constraints, weights: Any, on_invalid: str, batch: Table
+) -> tuple[Tally, Breaches]:
+    rows = encode(batch, constraints.schema)
+    if len(parts) == 1 and weights is None:
+        counts, counted = flows(parts[0].circuit, rows)
+        if counted.all():  # The usual case, in which counting has also shown every row to be valid.
+            return Tally(rows.n, counts, []), breaches_of(constraints, rows, ~counted)
+    invalid = ~satisfiable(parts[0].circuit, rows)
+    rows, frequencies, breaches = screen(constraints, rows, frequencies_of(weights, rows.n), invalid, on_invalid)
+    return tally(parts, rows, frequencies), breaches
+
+
+def total_log_likelihood(parts: Sequence[Part], data: Tally) -> float:
+    """The weighted sum of the rows' log probabilities."""
+    hidden = (weights @ np.logaddexp.reduce(log_joint(parts, rows)) for rows, weights in data.hidden)
+    return float(data.counts @ parts[0].log_theta + sum(hidden))
+
+
+def estimate(
+    parts: Sequence[Part],
+    data: Tally,
+    smoothing: float,
+    max_iterations: int = MAX_ITERATIONS,
+    tolerance: float = TOLERANCE,
+) -> tuple[list[Part], list[dict[str, float]]]:
+    """The fitted parts, and the course of EM, which starts from the given parameters.
+
+    The objective, log-likelihood plus the smoothing's Dirichlet log-prior, never falls.
+    """
+    if not data.hidden:
+        return [_maximise(parts[0], data.counts, smoothing)], []
+    fitted = list(parts)
+    course: list[dict[str, float]] = []
+    for iteration in range(max_iterations + 1):
+        counts, shares, likelihood = _expect(fitted, data)
+        prior = smoothing * sum(part.log_theta.sum() + part.log_weight for part in fitted)
+        course.append({"iteration": iteration, "log_likelihood": likelihood, "objective": likelihood + prior})
+        settled = iteration and course[-1]["objective"] - course[-2]["objective"] <= tolerance * data.total
+        if settled or iteration == max_iterations:
+            break
+        weighted = zip(fitted, counts, np.log(shares + smoothing), strict=True)
+        fitted = normalised([_maximise(part, n, smoothing)._replace(log_weight=w) for part, n, w in weighted])
+    return fitted, course
+
+
+def _expect(parts: Sequence[Part], data: Tally) -> tuple[list[Floats], Floats, float]:
+    """The expected counts of each part's elements and of the parts, and the log-likelihood."""
+    counts = [data.counts.copy(), *(np.zeros(part.circuit.n_elements) for part in parts[1:])]
+    likelihood = float(data.counts @ parts[0].log_theta)
+    for rows, weights in data.hidden:
+        if len(parts) == 1:
+            expected, scores = expected_counts(parts[0].circuit, parts[0].log_theta, rows, weights)
+            counts[0] += expected
+        else:
+            joint = log_joint(parts, rows)
+            scores = np.logaddexp.reduce(joint)
+            for part, part_counts, share in zip(parts, counts, np.exp(joint - scores), strict=True):
+                part_counts += expected_counts(part.circuit, part.log_theta, rows, weights * share)[0]
+        likelihood += float(weights @ scores)
+    at_roots = [n[part.circuit.start[-2] :].sum() for part, n in zip(parts, counts, strict=True)]
+    return counts, np.array(at_roots), likelihood
+
+
+def _maximise(part: Part, counts: Floats, smoothing: float) -> Part:
+    smoothed = counts + smoothing
+    if not smoothed.all():
+        sizes = np.diff(part.circuit.start)
+        smoothed[np.repeat(sizes == 1, sizes)] = 1  # A lone element is certain, whatever its count.
+        if unseen := np.count_nonzero(smoothed == 0):
+            raise DataError(
+                f"Without smoothing, {unseen:,} parameters that the rules allow would be zero or undefined, "
+                "because no row reaches them. Use a smoothing above 0, or a more compressed structure."
+            )
+    return part._replace(log_theta=normalise(part.circuit, np.log(smoothed)))

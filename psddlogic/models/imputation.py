@@ -1,0 +1,46 @@
+"""Filling a table's missing cells."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from psddlogic.arguments import Seed, generator
+from psddlogic.constraints import Constraints
+from psddlogic.models.parts import Part, best_of_completions, sample_completions
+from psddlogic.models.training import Breaches, announce, breaches_of
+from psddlogic.tables.encoding import encode
+from psddlogic.tables.partitions import map_batches
+from psddlogic.tables.table import Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from psddlogic.models.model import Model
+
+
+def impute(model: Model, table: Table, sample: bool, seed: Seed, approximate: bool) -> Iterator[pd.DataFrame]:
+    """The table's batches, filled in. After the last, it raises if some rows could not be."""
+    if not sample:
+        model.require_tractable("The most probable completion", approximate)
+    fill = partial(_fill, model.parts, model.constraints, generator(seed) if sample else None)
+    breaches = []
+    # Samples are drawn here in turn, because copies of the generator would repeat each other's draws.
+    for frame, breach in map(fill, table.batches()) if sample else map_batches(table, fill):
+        breaches.append(breach)
+        yield frame
+    announce(table, breaches, "raise", "Their missing cells have no valid values. Run repair first.")
+
+
+def _fill(
+    parts: Sequence[Part], constraints: Constraints, rng: np.random.Generator | None, batch: Table
+) -> tuple[pd.DataFrame, Breaches]:
+    from psddlogic.tables.editing import differences, edit
+
+    rows = encode(batch, constraints.schema)
+    filled = best_of_completions(parts, rows) if rng is None else sample_completions(parts, rows, rng)
+    stuck = breaches_of(constraints, rows, filled.incomplete())
+    return edit(batch, differences(constraints.schema, rows, filled)), stuck

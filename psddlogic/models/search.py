@@ -1,0 +1,168 @@
+"""The search of Mattei et al.: draw structures, verify and fit each, and keep the best by BIC."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from psddlogic.arguments import Seed, Variable, choice, generator, real_number, whole_number
+from psddlogic.circuits.logical import count
+from psddlogic.errors import TooLargeError
+from psddlogic.files import PathLike
+from psddlogic.models.estimation import estimate, tally, total_log_likelihood
+from psddlogic.models.psdd import PSDD
+from psddlogic.models.training import Training, prepare
+from psddlogic.structure.expansion import AtRandom, expand
+from psddlogic.vtrees.vtree import Vtree
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from psddlogic.pictures.picture import Picture
+
+MAX_ELEMENTS = 100_000
+CANDIDATES_A_JOB = 10
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SearchResult:
+    """The `best` model, and a `table` with a row for each candidate in the order drawn."""
+
+    best: PSDD
+    table: pd.DataFrame
+
+    def draw(self, path: PathLike | None = None) -> Picture:
+        """A picture of the candidates' scores against their sizes, saved if there is a path."""
+        from psddlogic.pictures.charts import search_chart
+
+        return search_chart(self.table).saved(path)
+
+    def __repr__(self) -> str:
+        tried = f"{len(self.table):,} candidates ({self.table['skipped'].sum():,} skipped)"
+        return f"<Search of {tried}: best BIC {self.table['bic'].max():.2f} for {self.best}>"
+
+
+def search(
+    data: Any,
+    constraints: Any = None,
+    *,
+    candidates: int = 200,
+    compression: str | float = "random",
+    vtree: Vtree | None = None,
+    smoothing: float = 0.1,
+    weights: Iterable[float] | None = None,
+    seed: Seed = 0,
+    alpha: float = 0.05,
+    columns: Iterable[Variable] | None = None,
+    on_invalid: str = "raise",
+    max_elements: int = MAX_ELEMENTS,
+    n_jobs: int | None = None,
+) -> SearchResult:
+    """Draw partly compressed structures, verify and fit each, and score it by BIC.
+
+    This suits up to about a dozen variables. Past that, use `learn`.
+
+    Args:
+        data: The table.
+        constraints: The rules, if any.
+        candidates: How many structures to draw.
+        compression: "random" draws a rate of compression for each candidate, and a number fixes the rate.
+            "independence" merges unless a G-test on the complete rows' right-hand variables gives `p < alpha`.
+        vtree: The vtree of every candidate. By default each draws its own, uniformly.
+        smoothing: Added to the count of every possible element.
+        weights: Each row's frequency.
+        seed: The same seed gives the same result for any `n_jobs`.
+        alpha: The level of the G-test.
+        columns: The columns to model. The default is all.
+        on_invalid: "raise", "drop" or "repair", for rows that break the rules.
+        max_elements: Larger candidates are listed as skipped.
+        n_jobs: The number of joblib workers.
+    """
+    import pandas as pd
+
+    if isinstance(compression, str):
+        choice("compression", compression, "random", "independence")
+    else:
+        compression = real_number("compression", compression, most=1)
+    seeds = generator(seed).integers(2**63, size=whole_number("candidates", candidates, least=1)).tolist()
+    trial = _Trial(
+        compression=compression,
+        vtree=vtree,
+        smoothing=real_number("smoothing", smoothing, most=1e100),
+        alpha=real_number("alpha", alpha, most=1),
+        limit=whole_number("max_elements", max_elements, least=1),
+        training=(training := prepare(data, constraints, columns=columns, weights=weights, on_invalid=on_invalid)),
+        n_valid=count(training.constraints.support(vtree)),
+    )
+    jobs = (delayed(trial.best_of)(seeds[i : i + CANDIDATES_A_JOB]) for i in range(0, len(seeds), CANDIDATES_A_JOB))
+    records: list[dict[str, Any]] = []
+    best, best_bic = None, -math.inf
+    for model, bic, more in Parallel(n_jobs=n_jobs)(jobs):
+        records += more
+        if bic > best_bic:
+            best, best_bic = model, bic
+    if best is None:
+        raise TooLargeError(
+            f"All {len(records):,} candidates were skipped for passing {max_elements:,} elements (max_elements). "
+            "search suits about a dozen variables; use learn for more."
+        )
+    return SearchResult(PSDD.from_parts(training.constraints, best.parts), pd.DataFrame(records))
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """What the candidates of one search share."""
+
+    compression: str | float
+    vtree: Vtree | None
+    smoothing: float
+    alpha: float
+    limit: int
+    training: Training
+    n_valid: int
+
+    def best_of(self, seeds: list[int]) -> tuple[PSDD | None, float, list[dict[str, Any]]]:
+        """The best of these seeds' candidates, its BIC, and a record of each."""
+        tried = [self._candidate(np.random.default_rng(seed)) for seed in seeds]
+        scored = [(model, record["bic"]) for model, record in tried if model is not None]
+        best, bic = max(scored, key=lambda pair: pair[1], default=(None, -math.inf))
+        return best, bic, [record for _, record in tried]
+
+    def _candidate(self, rng: np.random.Generator) -> tuple[PSDD | None, dict[str, Any]]:
+        constraints, rows, weights = self.training
+        vtree = self.vtree or Vtree.random(constraints.variables, rng)
+        rate = {"random": rng.random(), "independence": math.nan}.get(str(self.compression), self.compression)
+        record = {"vtree": vtree, "compression": rate}
+        record |= dict.fromkeys(("n_parameters", "log_likelihood", "bic"), math.nan)
+        if (structure := self._structure(vtree, float(rate), rng)) is None:
+            return None, record | {"skipped": True}
+        structure.verify()
+        data = tally(structure.parts, rows, weights)
+        model = PSDD.from_parts(constraints, estimate(structure.parts, data, self.smoothing)[0])
+        likelihood = total_log_likelihood(model.parts, data)
+        scores = {"log_likelihood": likelihood, "bic": model.penalised(likelihood, data.total)}
+        return model, record | scores | {"n_parameters": model.n_parameters, "skipped": False}
+
+    def _structure(self, vtree: Vtree, rate: float, rng: np.random.Generator) -> PSDD | None:
+        """The unfitted candidate, or None if it is too large."""
+        constraints, rows, weights = self.training
+        tree = constraints.schema.splice(vtree)
+        # A random vtree with a wide left subtree may take minutes just to compile, so it is skipped unseen.
+        widest = max((left - tree.first[left]) // 2 + 1 for left in tree.left if left >= 0) if tree.root else 0
+        if self.vtree is None and min(self.n_valid, 2**widest) > self.limit:
+            return None
+        base = constraints.support(vtree)
+        try:
+            if self.compression != "independence":
+                return PSDD.uniform(constraints, expand(base, AtRandom(rate, rng), self.limit))
+            from psddlogic.structure.independence import ByIndependence, complete_counts
+
+            counts = complete_counts(rows, weights, tree)
+            return PSDD.uniform(constraints, expand(base, ByIndependence(self.alpha), self.limit, counts))
+        except TooLargeError:
+            return None

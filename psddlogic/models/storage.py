@@ -1,0 +1,104 @@
+"""The model file: a zip of NumPy arrays, one of which is a JSON header. Nothing in it is pickled."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import numpy as np
+
+from psddlogic.circuits.circuit import Circuit
+from psddlogic.compiler.client import Budget, _is_well_formed as is_well_formed
+from psddlogic.constraints import Constraints
+from psddlogic.errors import FileError
+from psddlogic.files import PathLike, atomic
+from psddlogic.logic.column import Column, Cut
+from psddlogic.logic.formula import Formula, Gate
+from psddlogic.logic.schema import Schema
+from psddlogic.models.mixture import Mixture
+from psddlogic.models.model import Model
+from psddlogic.models.parts import Part
+from psddlogic.models.psdd import PSDD
+from psddlogic.models.verification import has_proper_parameters
+from psddlogic.vtrees.vtree import Vtree
+
+VERSION = 1
+
+_ARRAYS = {"start": np.int64, "prime": np.int32, "sub": np.int32, "log_theta": np.float64}
+_KINDS: dict[str, type[PSDD | Mixture]] = {"PSDD": PSDD, "Mixture": Mixture}
+
+
+def save(model: Model, path: PathLike) -> None:
+    """Write a model file."""
+    constraints = model.constraints
+    header = {
+        "format": "psddlogic",
+        "version": VERSION,
+        "kind": "Mixture" if isinstance(model, Mixture) else "PSDD",
+        "columns": [[c.name, c.kind, c.categories, c.cuts, c.blank, c.labels] for c in constraints.schema.columns],
+        "ordered": constraints.order is not None,
+        "rules": {name: formula.gates for name, formula in constraints.formulas.items()},
+        "budget": [constraints.budget.seconds, constraints.budget.memory, constraints.budget.size],
+        "vtree": model.vtree.nodes,
+        "log_weights": [part.log_weight for part in model.parts],
+        "history": model.records,
+    }
+    text = json.dumps(header, separators=(",", ":"), default=_plain)
+    arrays: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8)}
+    for index, (circuit, log_theta, _) in enumerate(model.parts):
+        names = (f"{name}{index}" for name in _ARRAYS)
+        arrays |= zip(names, (circuit.start, circuit.prime, circuit.sub, log_theta), strict=True)
+    with atomic(path) as temporary, temporary.open("wb") as file:
+        np.savez(file, **arrays)
+
+
+def read(path: PathLike) -> PSDD | Mixture:
+    """The model in a file that `save` wrote."""
+    try:
+        with np.load(path, allow_pickle=False) as archive:
+            header = json.loads(archive["header"].tobytes())
+            if header["format"] == "psddlogic" and header["version"] == VERSION:
+                return _model(header, archive)
+            version = header["version"]
+    except Exception as error:  # Damage can surface as nearly any error of zipfile, NumPy or json.
+        raise FileError(f"{path} is damaged, or is not a psddlogic model.") from error
+    raise FileError(f"{path} has format version {version}, and this psddlogic reads {VERSION}. Upgrade it.")
+
+
+def _model(header: dict[str, Any], archive: Any) -> PSDD | Mixture:
+    schema = Schema(tuple(_column(*fields) for fields in header["columns"]))
+    vtree = Vtree(header["vtree"])
+    formulas = {name: _formula(gates) for name, gates in header["rules"].items()}
+    constraints = Constraints.from_formulas(
+        formulas, schema, vtree, budget=Budget(*header["budget"]), ordered=header["ordered"]
+    )
+    tree, parts = schema.splice(vtree), []
+    for index, log_weight in enumerate(header["log_weights"]):
+        start, prime, sub, log_theta = (
+            archive[f"{name}{index}"].astype(dtype, casting="equiv", copy=False) for name, dtype in _ARRAYS.items()
+        )
+        parts.append(Part(Circuit(tree, start, prime, sub), log_theta, float(log_weight)))
+    # Kernels trust their arrays, so these are checked before any sees them.
+    if not all(is_well_formed(part.circuit) for part in parts) or not has_proper_parameters(parts):
+        raise ValueError("The arrays are not a PSDD.")
+    return _KINDS[header["kind"]].from_parts(constraints, parts, header["history"])
+
+
+def _column(name: str, kind: Any, categories: Any, cuts: Any, blank: bool, labels: Any) -> Column:
+    return Column(name, kind, tuple(categories), tuple(Cut(*cut) for cut in cuts), blank, labels and tuple(labels))
+
+
+def _formula(gates: list[Any]) -> Formula:
+    read = [Gate(op, tuple(args), _tuples(data)) for op, args, data in gates]
+    if not read or not all(0 <= arg < position for position, gate in enumerate(read) for arg in gate.args):
+        raise ValueError("A rule's gates are out of order.")
+    return Formula(tuple(read))
+
+
+def _tuples(value: Any) -> Any:
+    return tuple(map(_tuples, value)) if isinstance(value, list) else value
+
+
+def _plain(value: Any) -> Any:
+    """What JSON holds of a NumPy number, or of anything else in the history."""
+    return value.item() if isinstance(value, np.generic) else str(value)

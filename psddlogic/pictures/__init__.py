@@ -1,0 +1,1 @@
+"""Pictures of vtrees, circuits and results."""

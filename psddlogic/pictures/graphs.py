@@ -1,0 +1,167 @@
+"""Vtrees and circuits, laid out by Graphviz. Of a large one, the top is drawn and the rest summed up."""
+
+from __future__ import annotations
+
+import heapq
+import html
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import graphviz
+import numpy as np
+
+from psddlogic.circuits.likelihood import node_reach
+from psddlogic.errors import MissingDependencyError
+from psddlogic.logic.schema import Schema
+from psddlogic.models.parts import Part
+from psddlogic.pictures.picture import Picture, label
+from psddlogic.vtrees.vtree import Vtree
+
+MAX_VTREE_NODES = 120
+WHOLE_CIRCUIT = 200  # Elements. A larger circuit is summarised.
+SUMMARY_ELEMENTS = 40
+SUMMARY_BRANCHES = 4
+
+_FONT = {"fontname": "Helvetica", "fontsize": "11"}
+_JOINT = {"shape": "circle", "width": "0.22", "label": "", "style": "filled", "fillcolor": "#dbe7f5"}
+_ELIDED = {
+    "shape": "box",
+    "style": "dashed,rounded",
+    "color": "#777777",
+    "fontcolor": "#555555",
+    "height": "0.3",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Graph(Picture):
+    """A picture in the DOT language, which it can also be saved in."""
+
+    source: str
+    formats = (*Picture.formats, "dot")
+
+    def render(self, kind: str) -> bytes:
+        """The picture as `dot` lays it out."""
+        if kind == "dot":
+            return self.source.encode()
+        try:
+            return bytes(graphviz.pipe("dot", kind, self.source.encode(), quiet=True))
+        except graphviz.ExecutableNotFound:
+            raise MissingDependencyError(
+                "Drawing a circuit or a vtree needs the program dot. Install Graphviz (apt install graphviz, or "
+                "brew install graphviz), or save the picture as a .dot file."
+            ) from None
+
+
+def draw_vtree(vtree: Vtree) -> Graph:
+    """The vtree, from the root down as far as there is room."""
+    graph, pending, room = _digraph(), deque([vtree.root] if vtree.nodes else []), MAX_VTREE_NODES
+    while pending:
+        v = pending.popleft()
+        if (name := vtree.nodes[v]) is not None:
+            graph.node(str(v), f"<{_text(name)}>", shape="plain")
+        elif room <= 0:
+            names = vtree.below(v)
+            graph.node(str(v), f"<{_text(names[0])} and {len(names) - 1:,} more>", **_ELIDED)
+        else:
+            room -= 2
+            graph.node(str(v), **_JOINT)
+            for child in vtree.left[v], vtree.right[v]:
+                graph.edge(str(v), str(child), arrowhead="none")
+                pending.append(child)
+    return Graph(graph.source)
+
+
+def draw_circuit(parts: Sequence[Part], schema: Schema, caption: str) -> Graph:
+    """The circuit in the usual notation: a circle for a decision node, and a pair of boxes for an element."""
+    graph = _digraph()
+    whole = sum(part.circuit.n_elements for part in parts) <= WHOLE_CIRCUIT
+    if not whole:
+        graph.attr(label=f"<{caption}<br/>Only the most probable branches from the top are drawn.>", labelloc="t")
+    shown = sorted(parts, key=lambda part: -part.log_weight)[: None if whole else SUMMARY_BRANCHES]
+    for index, part in enumerate(shown):
+        room = WHOLE_CIRCUIT if whole else SUMMARY_ELEMENTS // len(shown)
+        root = _CircuitDrawer(graph, part, schema, f"c{index}", whole).draw(room)
+        if len(parts) > 1:
+            graph.node("mixture", "mixture", shape="plain")
+            graph.edge("mixture", root, _chance(np.exp(part.log_weight)))
+    return Graph(graph.source)
+
+
+class _CircuitDrawer:
+    def __init__(self, graph: graphviz.Digraph, part: Part, schema: Schema, prefix: str, whole: bool) -> None:
+        self._graph, self._circuit, self._theta = graph, part.circuit, np.exp(part.log_theta)
+        self._reach = node_reach(part.circuit, part.log_theta)
+        self._schema, self._prefix, self._branches = schema, prefix, None if whole else SUMMARY_BRANCHES
+
+    def draw(self, room: int) -> str:
+        """Draw up to about `room` elements, at the nodes that most rows reach. Returns the root's name."""
+        circuit, root = self._circuit, self._circuit.root
+        if (text := self._leaf_text(root)) is not None:
+            self._graph.node(self._name(root), f"<{text}>", shape="box")
+            return self._name(root)
+        pending, seen = [(0.0, root)], {root}
+        while pending:
+            node = heapq.heappop(pending)[1]
+            elements = np.arange(circuit.start[node], circuit.start[node + 1])
+            if room <= 0:
+                self._graph.node(self._name(node), f"{self._reach[node]:.1%} of rows", **_ELIDED)
+                continue
+            self._graph.node(self._name(node), **_JOINT)
+            kept = np.sort(elements[np.argsort(-self._theta[elements], kind="stable")[: self._branches]])
+            room -= len(kept)
+            for child in {child for e in kept for child in self._element(node, e)} - seen:
+                seen.add(child)
+                heapq.heappush(pending, (-self._reach[child], child))
+            if len(kept) < len(elements):
+                rest = self._theta[np.setdiff1d(elements, kept)]
+                self._graph.node(f"{self._name(node)}rest", f"{len(rest):,} more", **_ELIDED)
+                self._graph.edge(self._name(node), f"{self._name(node)}rest", _chance(rest.sum()))
+        return self._name(root)
+
+    def _element(self, node: int, e: int) -> list[int]:
+        """Draw an element, and return the decision nodes that it points to."""
+        name, cells, below = f"{self._prefix}e{e}", [], []
+        for port, child in ("p", int(self._circuit.prime[e])), ("s", int(self._circuit.sub[e])):
+            text = self._leaf_text(child)
+            cells.append(f'<td port="{port}" width="22">{text or " "}</td>')
+            if text is None:
+                self._graph.edge(f"{name}:{port}:c", self._name(child), tailclip="false", dir="both", arrowtail="dot")
+                below.append(child)
+        table = f'<table border="0" cellborder="1" cellspacing="0" cellpadding="4"><tr>{"".join(cells)}</tr></table>'
+        self._graph.node(name, f"<{table}>", shape="plain")
+        self._graph.edge(self._name(node), name, _chance(self._theta[e]))
+        return below
+
+    def _leaf_text(self, node: int) -> str | None:
+        """A literal, or a terminal with its probability. None for a decision node."""
+        circuit = self._circuit
+        if node < circuit.unit:
+            return ("" if node % 2 else "¬") + _text(self._schema.labels[node // 2])
+        elements = range(circuit.start[node], circuit.start[node + 1])
+        if circuit.sub[elements[0]] != circuit.unit:
+            return None
+        e = max(elements, key=lambda e: int(circuit.prime[e]))
+        return f"{self._leaf_text(int(circuit.prime[e]))}:{_chance(self._theta[e])}"
+
+    def _name(self, node: int) -> str:
+        return f"{self._prefix}n{node}"
+
+
+def _digraph() -> graphviz.Digraph:
+    return graphviz.Digraph(
+        "psddlogic",
+        graph_attr={"ordering": "out", "ranksep": "0.3", "nodesep": "0.25", "pad": "0.15", **_FONT},
+        node_attr=_FONT,
+        edge_attr={**_FONT, "fontcolor": "#1f5fa8", "arrowsize": "0.6"},
+    )
+
+
+def _text(name: str) -> str:
+    """Users' text for an HTML-like label, in which Graphviz reads both markup and backslashes."""
+    return html.escape(label(name)).replace("\\", "\\\\")
+
+
+def _chance(probability: float) -> str:
+    return f" {probability:.3g}"
