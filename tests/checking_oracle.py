@@ -21,6 +21,7 @@ ATOMS = {
         'colour != "green"',
         'colour in {"red", "blue"}',
         'colour not in {"blue", "green"}',
+        'colour not in {"red", "blue", "green"}',
     ],
     "age": ["age < 18", "age >= 65", "age == 18", "age <= 65", "age > 18"],
     "pet": ["blank(pet)", 'pet == "cat"', 'pet != "dog"'],

@@ -37,9 +37,7 @@ def assert_exact(world, rows):
             assert all(any(named - {rule} <= kept for kept in outcomes) for rule in named)
     summary = report.summary.set_index("rule")
     assert summary["undecided"].to_dict() == undecided
-    assert summary["violations"].to_dict() == {
-        rule: (report.violations["rule"] == rule).sum() for rule in every
-    }
+    assert summary["violations"].to_dict() == {rule: (report.violations["rule"] == rule).sum() for rule in every}
     return report
 
 
@@ -72,18 +70,14 @@ def test_wide_counts_with_missing_cells(n, k):
     cells = (rng.random((500, n)) < k / n).astype(float)
     cells[rng.random(cells.shape) < 1 / n] = np.nan
     least, unknown = np.nansum(cells, axis=1), np.isnan(cells).sum(axis=1)
-    expected = np.where(
-        (least > k) | (least + unknown < k), "invalid", np.where(unknown, "undecided", "valid")
-    )
+    expected = np.where((least > k) | (least + unknown < k), "invalid", np.where(unknown, "undecided", "valid"))
     rules = Constraints(f"exactly({k}, {', '.join(names(n))})", variables=names(n))
     assert list(rules.check(cells).status) == expected.tolist()
 
 
 def test_the_solver_counts_past_its_narrow_encoding():
     listed = ", ".join(names(40))
-    rules = Constraints(
-        {"many": f"at_least(21, {listed})", "none": " and ".join(f"not {x}" for x in names(19))}
-    )
+    rules = Constraints({"many": f"at_least(21, {listed})", "none": " and ".join(f"not {x}" for x in names(19))})
     rows = [dict.fromkeys(names(40)), {**dict.fromkeys(names(40)), "x40": False}]
     assert list(rules.check(rows).status) == ["undecided", "invalid"]
 
@@ -129,9 +123,7 @@ def test_rules_that_do_not_compile_are_still_checked(monkeypatch):
 
 def pigeons(n, **options):
     holes = [f"at_most(1, {', '.join(f'p{i}_{j}' for i in range(n))})" for j in range(n - 1)]
-    return Constraints(
-        [*holes, *(" or ".join(f"p{i}_{j}" for j in range(n - 1)) for i in range(n))], **options
-    )
+    return Constraints([*holes, *(" or ".join(f"p{i}_{j}" for j in range(n - 1)) for i in range(n))], **options)
 
 
 def test_the_circuit_answers_what_is_too_hard_for_the_solver(monkeypatch):

@@ -102,9 +102,7 @@ def allowed_states(constraints: Constraints, rows: Rows, index: int) -> Flags:
 
 
 def _written(column: Column, blank: bool) -> Flags:
-    return np.array(
-        [state is BLANK or (isinstance(state, bool | str) and not blank) for state in column.states]
-    )
+    return np.array([state is BLANK or (isinstance(state, bool | str) and not blank) for state in column.states])
 
 
 def _whole(costs: Floats) -> Floats:

@@ -8,7 +8,7 @@ from importlib.resources import files
 from itertools import chain, islice
 from typing import TYPE_CHECKING
 
-from psddlogic.checking.output import csv_pieces, json_list, plural, printable
+from psddlogic.checking.output import csv_pieces, json_list, place, plural, printable
 from psddlogic.errors import listing
 
 if TYPE_CHECKING:
@@ -32,7 +32,8 @@ def text(report: Report, complete: str = ".details") -> str:
         title = counts.rule if counts.rule == counts.formula else f"{counts.rule}: {counts.formula}"
         lines += ["", f"{printable(title, _WIDTH - 30)}  ({plural(counts.violations, 'row')})"]
         lines += [
-            printable(f"    {_place(entry)}: {_reason(entry)}", _WIDTH) for entry in examples[counts.rule]
+            printable(f"    {place(entry.row, entry.line)}: {_reason(entry)}", _WIDTH)
+            for entry in examples[counts.rule]
         ]
     if (hidden := report.n_violations - sum(map(len, examples.values()))) > 0:
         rules = len(violated) - len(examples)
@@ -47,7 +48,8 @@ def headlines(report: Report) -> list[str]:
     """The outcome in a few sentences."""
     lines = [
         f"Checked {plural(report.n_rows, 'row')} of {report.source} against "
-        f"{plural(report.n_rules, 'rule')}: {report.n_valid:,} valid, {report.n_invalid:,} invalid, {report.n_undecided:,} undecided."
+        f"{plural(report.n_rules, 'rule')}: {report.n_valid:,} valid, {report.n_invalid:,} invalid, "
+        f"{report.n_undecided:,} undecided."
     ]
     if report.n_joint:
         lines.append(
@@ -60,11 +62,11 @@ def headlines(report: Report) -> list[str]:
     return lines
 
 
-def entry_lines(report: Report) -> Iterator[str]:
-    """A line of text for every violation."""
-    return (
-        printable(f"{_place(entry)}: {entry.rule}: {_reason(entry)}") + "\n" for entry in report.entries()
-    )
+def whole_text(report: Report) -> Iterator[str]:
+    """A line for every violation, and then the counts."""
+    entries = (f"{place(entry.row, entry.line)}: {entry.rule}: {_reason(entry)}" for entry in report.entries())
+    notes = (f"Note: {note}" for note in report.notes)
+    return (printable(line) + "\n" for line in chain(entries, headlines(report), notes))
 
 
 def as_json(report: Report) -> Iterator[str]:
@@ -105,9 +107,7 @@ def page(report: Report, whole: bool) -> str:
     """The report as a whole page, or as a short fragment for a notebook."""
     from jinja2 import Environment, StrictUndefined
 
-    environment = Environment(
-        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     environment.filters |= {"number": "{:,}".format, "short": printable, "reason": _reason}
     template = environment.from_string(files(__package__).joinpath("report.html").read_text("utf-8"))
     ranking = report.ranking()
@@ -119,15 +119,9 @@ def page(report: Report, whole: bool) -> str:
         ranking=ranking,
         troubled=troubled,
         charted=troubled[:_RULES_IN_CHART],
-        longest=max(
-            (counts.violations + counts.undecided for counts in troubled[:_RULES_IN_CHART]), default=1
-        ),
+        longest=max((counts.violations + counts.undecided for counts in troubled[:_RULES_IN_CHART]), default=1),
         entries=list(islice(report.entries(), _ENTRIES_IN_PAGE if whole else _ENTRIES_IN_NOTEBOOK)),
     )
-
-
-def _place(entry: Entry) -> str:
-    return f"row {entry.row}" if entry.line is None else f"line {entry.line}"
 
 
 def _reason(entry: Entry) -> str:

@@ -89,7 +89,7 @@ class _Linter:
             own = [self._book.holds[rule] for rule in local.get(index, ())]
             surprising = [state for state in lost if self._solver.satisfiable([*own, literals[state]])]
             left = [state for state in range(len(literals)) if state not in lost]
-            if surprising and len(left) == 1:
+            if surprising and len(left) == 1 and column.states[left[0]] is not OTHER:
                 claim = f"{column.name!r} is always {describe(column, left)}"
                 yield from self._prove("always", claim, [literals[left[0]] ^ 1], variables=(column.name,))
             else:
@@ -162,9 +162,7 @@ class _Linter:
         if rules is None:
             self._solver.prefer(self._rng.random(self._schema.n_bits) < 0.5)  # Varied rows refute more.
         try:
-            possible = self._solver.satisfiable(
-                denial + (holds if rules is None else [holds[r] for r in rules])
-            )
+            possible = self._solver.satisfiable(denial + (holds if rules is None else [holds[r] for r in rules]))
         except BudgetError:
             return [Finding("unknown", f"it is too hard to tell whether {claim}.", **about)]
         if possible:
@@ -173,12 +171,13 @@ class _Linter:
             return []
         core = self._solver.core()
         suspects = [rule for rule in (self._rules if rules is None else rules) if holds[rule] in core]
-        kept = self._solver.minimal([holds[rule] for rule in suspects], denial)
+        # A solver assigns all that it has encoded, so one that knows only a few small rules is far quicker.
+        small = 10 * sum(len(self._book.formulas[rule].gates) for rule in suspects) < len(self._network)
+        solver = Solver(self._network, self._schema) if small else self._solver
+        kept = solver.minimal([holds[rule] for rule in suspects], denial)
         because = tuple(self._book.names[suspects[position]] for position in kept)
         reason = f"given the rule{'s' * (len(because) > 1)} {listing(map(repr, because), _NAMED)}"
-        return [
-            Finding(kind, f"{claim}, {reason if because else 'whatever the rules say'}.", because, **about)
-        ]
+        return [Finding(kind, f"{claim}, {reason if because else 'whatever the rules say'}.", because, **about)]
 
     def _note(self, bits: Flags) -> None:
         self._seen[2 * np.arange(len(bits)) + bits] = True

@@ -10,9 +10,35 @@ from functools import cache
 from itertools import islice
 from typing import TypeVar
 
+from psddlogic.errors import DataError, FileError
 from psddlogic.files import PathLike, atomic
+from psddlogic.tables.spelling import spreadsheet_safe
+from psddlogic.tables.table import Table
 
 T = TypeVar("T")
+
+
+class Lines:
+    """The lines of a file for ascending rows, in one pass. There are none if the file has none, or is gone."""
+
+    def __init__(self, table: Table | None) -> None:
+        self._lines = None if table is None else table.all_lines()
+        self._row = -1
+        self._line: int | None = None
+
+    def __call__(self, row: int) -> int | None:
+        if self._lines is not None and row > self._row:
+            try:
+                self._line = next(islice(self._lines, row - self._row - 1, None), None)
+            except (FileError, DataError):
+                self._lines = self._line = None
+            self._row = row
+        return self._line
+
+
+def place(row: int, line: int | None) -> str:
+    """Words that lead the user to a row."""
+    return f"row {row}" if line is None else f"line {line}"
 
 
 def plural(count: int, noun: str) -> str:
@@ -54,13 +80,9 @@ def csv_pieces(header: Sequence[str], records: Iterable[Sequence[object]]) -> It
 
 def csv_text(records: Iterable[Sequence[object]]) -> str:
     """Some lines of such CSV text."""
-    from psddlogic.tables.writing import spreadsheet_safe
-
     safe = cache(spreadsheet_safe)
     text = io.StringIO()
-    csv.writer(text).writerows(
-        [safe(cell) if isinstance(cell, str) else cell for cell in row] for row in records
-    )
+    csv.writer(text).writerows([safe(cell) if isinstance(cell, str) else cell for cell in row] for row in records)
     return text.getvalue()
 
 

@@ -7,7 +7,7 @@ wherever the rules know more, and then conditioned on the rules.
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -19,18 +19,17 @@ from psddlogic.checking.cheapest import Prices
 from psddlogic.checking.states import state_literals
 from psddlogic.checking.verdicts import invalid_rows
 from psddlogic.circuits.circuit import Circuit
-from psddlogic.circuits.likelihood import log_likelihood
 from psddlogic.circuits.maximisation import cheapest
 from psddlogic.circuits.pairs import multiply
 from psddlogic.circuits.rows import Rows, pack
 from psddlogic.compiler.client import compile_formulas
-from psddlogic.errors import ArgumentError, DataError, IntractableError, RuleError
+from psddlogic.errors import ArgumentError, DataError, RuleError
 from psddlogic.events import state_gate
 from psddlogic.logic.column import BLANK, BOOLEAN_WORDS, OTHER, Column, Span, State
 from psddlogic.logic.formula import Builder, Formula
 from psddlogic.logic.schema import Schema
-from psddlogic.models.mixture import Mixture
-from psddlogic.models.psdd import PSDD
+from psddlogic.models.model import Model
+from psddlogic.models.parts import log_prob
 from psddlogic.tables.encoding import encode
 from psddlogic.vtrees.tree import Tree
 
@@ -44,8 +43,10 @@ class Preference:
 
     def __init__(self, constraints: Constraints, prices: Prices, model: object, approximate: bool) -> None:
         self._constraints, self._prices = constraints, prices
-        self._components, self._weights = _components(model, approximate)
-        self._own = self._components[0].constraints.schema
+        if not isinstance(model, Model):
+            raise ArgumentError(f"model must be a PSDD or a Mixture, not {type(model).__name__}.")
+        model.require_tractable("The most probable repair", approximate)
+        self._model, self._own = model, model.constraints.schema
         ruled = {name for formula in constraints.formulas.values() for name in formula.columns()}
         self._ruled = [index for index, name in enumerate(constraints.variables) if name in ruled]
         refined = (_refined(constraints.schema.columns[index], self._own) for index in self._ruled)
@@ -68,9 +69,7 @@ class Preference:
             scores = self._scores(found)
             better = (price <= costs) & np.isfinite(price) & (scores > best)
             # The two schemas may read a cell differently, and then the rules' reading decides.
-            better &= (self._prices.paid(rows, proposed) <= costs) & ~invalid_rows(
-                self._constraints, proposed
-            )
+            better &= (self._prices.paid(rows, proposed) <= costs) & ~invalid_rows(self._constraints, proposed)
             best[better] = scores[better]
             chosen = chosen ^ (chosen ^ proposed.literals) & pack(better)
         return Rows(chosen, rows.n)
@@ -79,16 +78,16 @@ class Preference:
     def _circuits(self) -> list[tuple[Circuit, Floats]]:
         """Each component over `_schema`, conditioned on the rules."""
         rules = self._constraints.formulas.values()
-        if not self._twins and set(rules) <= set(self._components[0].constraints.formulas.values()):
-            return [(component.circuit, component.log_theta) for component in self._components]
+        if not self._twins and set(rules) <= set(self._model.constraints.formulas.values()):
+            return [(part.circuit, part.log_theta) for part in self._model.parts]
         formulas = [*self._schema.domain(), *map(self._schema.lower, (*rules, *self._links()))]
         grafts: dict[int, list[int]] = {}
         for name in self._twins:
             host = self._own.bits(self._own.index(name))[-1] if name in self._own else 0
             grafts.setdefault(host, []).extend(self._schema.bits(self._schema.index(name)))
         circuits, compiled = [], dict[Tree[int], Circuit]()
-        for component in self._components:
-            circuit, log_theta = _widened(component.circuit, component.log_theta, grafts)
+        for part in self._model.parts:
+            circuit, log_theta = _widened(part.circuit, part.log_theta, grafts)
             if circuit.tree not in compiled:
                 compiled[circuit.tree] = compile_formulas(formulas, circuit.tree, self._constraints.budget)
             product, log_product, _ = multiply(circuit, log_theta, compiled[circuit.tree], None)
@@ -109,9 +108,7 @@ class Preference:
                             *[len(hidden.states) - 1] * (hidden.blank > twin.blank),
                         ]
                         either = builder.add("or", [state_gate(builder, hidden, each) for each in options])
-                        yield builder.build(
-                            builder.add("implies", [state_gate(builder, twin, position), either])
-                        )
+                        yield builder.build(builder.add("implies", [state_gate(builder, twin, position), either]))
 
     def _evidence(self, batch: Batch) -> Rows:
         """The batch over `_schema`. A column that it lacks is missing."""
@@ -144,9 +141,7 @@ class Preference:
         for index in self._ruled:
             fine, holders = self._states(index)
             for state, literal in enumerate(state_literals(self._constraints.schema, index)):
-                literals[literal] = np.bitwise_or.reduce(
-                    found.literals[np.compress(np.equal(holders, state), fine)]
-                )
+                literals[literal] = np.bitwise_or.reduce(found.literals[np.compress(np.equal(holders, state), fine)])
                 literals[literal ^ 1] = present & ~literals[literal]
         return Rows(literals, found.n)
 
@@ -159,28 +154,9 @@ class Preference:
 
     def _scores(self, found: Rows) -> Floats:
         """The log probabilities that choose among the components' proposals."""
-        if len(self._components) == 1:
+        if len(self._model.parts) == 1:
             return np.zeros(found.n)
-        rows = Rows(found.literals[: 2 * self._own.n_bits], found.n)
-        scores = [
-            log_likelihood(component.circuit, component.log_theta, rows) for component in self._components
-        ]
-        with np.errstate(divide="ignore"):
-            total: Floats = np.logaddexp.reduce(np.log(self._weights)[:, None] + scores, axis=0)
-        return total
-
-
-def _components(model: object, approximate: bool) -> tuple[Sequence[PSDD], Floats]:
-    if isinstance(model, PSDD):
-        return [model], np.ones(1)
-    if not isinstance(model, Mixture):
-        raise ArgumentError(f"model must be a PSDD or a Mixture, not {type(model).__name__}. load reads one.")
-    if not approximate:
-        raise IntractableError(
-            "The most probable repair under a Mixture is hard to find. With approximate=True (--approximate) "
-            "each component proposes one, and the mixture picks among them."
-        )
-    return model.components, np.asarray(model.weights)
+        return log_prob(self._model.parts, Rows(found.literals[: 2 * self._own.n_bits], found.n))
 
 
 def _refined(column: Column, known: Schema) -> Column:
@@ -237,9 +213,7 @@ def _widened(circuit: Circuit, log_theta: Floats, grafts: Mapping[int, list[int]
     terminal_element = circuit.sub == circuit.unit
     prime = np.where(terminal_element, circuit.prime, moved[circuit.prime])
     sub = np.where(terminal_element, free[circuit.prime], moved[circuit.sub])
-    sizes = np.concatenate(
-        [[0] * (unit + 2), list(map(len, nodes)), np.diff(circuit.start)[circuit.unit + 1 :]]
-    )
+    sizes = np.concatenate([[0] * (unit + 2), list(map(len, nodes)), np.diff(circuit.start)[circuit.unit + 1 :]])
     leaves: list[int | None] = []
     for label in circuit.tree.nodes:
         bits = [] if label is None else grafts.get(label, [])

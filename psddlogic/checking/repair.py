@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,12 +13,12 @@ import pandas as pd
 from psddlogic.arguments import Variable, name_of, real_number
 from psddlogic.arrays import UNKNOWN, Floats
 from psddlogic.checking.cheapest import Prices, allowed_states, cheapest_rows
-from psddlogic.checking.output import plural, printable
+from psddlogic.checking.output import Lines, place, plural, printable
 from psddlogic.checking.states import describe
 from psddlogic.checking.verdicts import Judge
 from psddlogic.checking.violations import cell_text, plain
 from psddlogic.circuits.rows import Rows
-from psddlogic.errors import ArgumentError, FileError, UnknownVariableError, listing, suggestion
+from psddlogic.errors import ArgumentError, UnknownVariableError, suggestion
 from psddlogic.logic.text import quote_name
 from psddlogic.tables.editing import Edits, differences, edit, gather
 from psddlogic.tables.partitions import map_batches
@@ -54,52 +52,58 @@ class Mended(NamedTuple):
     unrepaired: list[int]
 
 
-@dataclass
 class Account:
-    """What a repair has done so far, in bounded memory."""
+    """What the repair of a table has done so far, in bounded memory."""
 
-    rows: int = 0
-    repaired: int = 0
-    unrepaired: int = 0
-    changed: int = 0
-    emptied: int = 0
-    first_changes: list[Change] = field(default_factory=list)
-    first_unrepaired: list[int] = field(default_factory=list)
+    def __init__(self, table: Table) -> None:
+        self.rows = self.repaired = self.unrepaired = self.changed = self.emptied = 0
+        self._changes: list[tuple[int | None, Change]] = []
+        self._unrepaired: list[tuple[int, int | None]] = []
+        self._change_lines, self._unrepaired_lines = Lines(table), Lines(table)
 
     def add(self, mended: Mended) -> None:
         """Count one more batch."""
-        self.rows += len(mended.frame)
-        self.repaired += len({change.row for change in mended.changes})
-        self.unrepaired += len(mended.unrepaired)
-        self.changed += len(mended.changes)
-        self.emptied += sum(change.new is None for change in mended.changes)
-        self.first_changes += mended.changes[: _SHOWN - len(self.first_changes)]
-        self.first_unrepaired += mended.unrepaired[: _SHOWN - len(self.first_unrepaired)]
+        frame, changes, unrepaired = mended
+        self.rows += len(frame)
+        self.repaired += len({change.row for change in changes})
+        self.unrepaired += len(unrepaired)
+        self.changed += len(changes)
+        self.emptied += sum(change.new is None for change in changes)
+        for change in changes[: _SHOWN - len(self._changes)]:
+            self._changes.append((self._change_lines(change.row), change))
+        for row in unrepaired[: _SHOWN - len(self._unrepaired)]:
+            self._unrepaired.append((row, self._unrepaired_lines(row)))
 
-    def places(self, table: Table) -> dict[int, str]:
-        """The line of the file, or else the position, of each row that `text` names."""
-        rows = sorted({change.row for change in self.first_changes}.union(self.first_unrepaired))
-        with suppress(FileError):
-            if (lines := table.lines(rows)) is not None:
-                return {row: f"line {line}" for row, line in zip(rows, lines, strict=True)}
-        return {row: f"row {row}" for row in rows}
+    def to_dict(self) -> dict[str, Any]:
+        """The counts and the first changes, as plain values."""
+        return {
+            "ok": not self.unrepaired,
+            "rows": self.rows,
+            "repaired": self.repaired,
+            "unrepaired": self.unrepaired,
+            "changes": self.changed,
+            "emptied": self.emptied,
+            "first_changes": [
+                {**change._asdict(), "old": plain(change.old), "new": plain(change.new), "line": line}
+                for line, change in self._changes
+            ],
+            "first_unrepaired": [{"row": row, "line": line} for row, line in self._unrepaired],
+        }
 
-    def text(self, places: Mapping[int, str], complete: str) -> str:
+    def text(self, complete: str) -> str:
         """The counts and the first changes. `complete` names the way to see the rest."""
         emptied = f", {self.emptied:,} of them emptied" if self.emptied else ""
         lines = [
             f"Repaired {self.repaired:,} of {plural(self.rows, 'row')} by changing "
             f"{plural(self.changed, 'cell')}{emptied}."
         ]
-        for row, column, old, new, allowed in self.first_changes:
+        for line, (row, column, old, new, allowed) in self._changes:
             change = f"{quote_name(column)}: {cell_text(plain(old))} -> {cell_text(plain(new))}"
-            lines.append(f"    {places[row]}: {change}" + (f" (allowed: {allowed})" if allowed else ""))
-        if self.changed > len(self.first_changes):
-            lines.append(
-                f"    and {self.changed - len(self.first_changes):,} more. {complete} lists them all."
-            )
+            lines.append(f"    {place(row, line)}: {change}" + (f" (allowed: {allowed})" if allowed else ""))
+        if self.changed > _SHOWN:
+            lines.append(f"    and {self.changed - _SHOWN:,} more. {complete} lists them all.")
         if self.unrepaired:
-            named = listing((places[row] for row in self.first_unrepaired), _SHOWN)
+            named = ", ".join(place(row, line) for row, line in self._unrepaired)
             lines.append(
                 f"Left {plural(self.unrepaired, 'invalid row')} alone, because any repair would change a "
                 f"locked column or invent a value: {named}{', ...' * (self.unrepaired > _SHOWN)}"
@@ -118,7 +122,7 @@ class Repair:
     """
 
     def __init__(self, table: Table, batches: Iterable[Mended]) -> None:
-        account, frames, changes = Account(), [], []
+        account, frames, changes = Account(table), [], []
         self.unrepaired: list[int] = []
         for mended in batches:
             account.add(mended)
@@ -126,10 +130,8 @@ class Repair:
             changes += mended.changes
             self.unrepaired += mended.unrepaired
         self.data = gather(table, frames)
-        self.changes = pd.DataFrame(changes, columns=list(Change._fields), dtype=object).astype(
-            {"row": np.int64}
-        )
-        self._text = account.text(account.places(table), ".changes")
+        self.changes = pd.DataFrame(changes, columns=list(Change._fields), dtype=object).astype({"row": np.int64})
+        self._text = account.text(".changes")
 
     @property
     def ok(self) -> bool:
@@ -195,9 +197,7 @@ class Repairer:
     def _allowed(self, name: str, rows: Rows) -> list[str]:
         schema = self._constraints.schema
         index = schema.index(name)
-        distinct, inverse = np.unique(
-            allowed_states(self._constraints, rows, index), axis=0, return_inverse=True
-        )
+        distinct, inverse = np.unique(allowed_states(self._constraints, rows, index), axis=0, return_inverse=True)
         texts = [describe(schema.columns[index], np.flatnonzero(flags).tolist()) for flags in distinct]
         return [texts[kind] for kind in inverse.ravel().tolist()]
 
@@ -234,17 +234,11 @@ def _costs(
             cost = real_number(f"The cost of {name!r}", cost)
         if name in names:
             result[names.index(name)] = cost
-        elif (
-            name in table.names
-        ):  # The data may spell a variable in its own way. No other column ever changes.
+        elif name in table.names:  # The data may spell a variable in its own way. No other column ever changes.
             result[[fold(variable) == fold(name) for variable in names]] = cost
         else:
-            raise UnknownVariableError(
-                f"There is no column {name!r}.{suggestion(name, [*table.names, *names])}"
-            )
+            raise UnknownVariableError(f"There is no column {name!r}.{suggestion(name, [*table.names, *names])}")
     paid = result[(result > 0) & (result < math.inf)]
     if len(paid) and paid.max() / _WIDEST_RATIO > paid.min():
-        raise ArgumentError(
-            f"Costs from {paid.min():g} to {paid.max():g} are too far apart. Lock a column instead."
-        )
+        raise ArgumentError(f"Costs from {paid.min():g} to {paid.max():g} are too far apart. Lock a column instead.")
     return result

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Iterator
-from contextlib import suppress
 from functools import cached_property
-from itertools import tee
 from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 import numpy as np
@@ -15,7 +13,6 @@ from psddlogic.checking.output import deliver
 from psddlogic.checking.spelling import near_spellings
 from psddlogic.checking.tally import STATUSES, Ledger
 from psddlogic.checking.violations import Case, Violations
-from psddlogic.errors import FileError
 from psddlogic.files import PathLike
 from psddlogic.logic.text import to_text
 
@@ -100,9 +97,8 @@ class Report:
         kinds = _joined(part.kinds + start for part, start in zip(parts, starts, strict=False))
         frame["jointly"] = np.array([bool(case.together) for case in cases], np.bool_)[kinds]
         frame["cells"] = pd.Index([case.text for case in cases]).take(kinds)
-        with suppress(FileError):  # The violations outlast a file that is gone.
-            if (lines := self._ledger.lines(frame["row"].tolist())) is not None:
-                frame.insert(1, "line", np.fromiter(lines, np.int64))
+        if (lines := self._ledger.lines())(0) is not None:
+            frame.insert(1, "line", np.fromiter(map(lines, frame["row"].tolist()), np.int64))
         return frame
 
     @cached_property
@@ -161,9 +157,7 @@ class Report:
         book, by_rule = self._ledger.judge.book, self._ledger.tally.by_rule.T.tolist()
         return [
             RuleCounts(name, alone + jointly, jointly, undecided, to_text(formula))
-            for name, formula, (alone, jointly, undecided) in zip(
-                book.names, book.formulas, by_rule, strict=True
-            )
+            for name, formula, (alone, jointly, undecided) in zip(book.names, book.formulas, by_rule, strict=True)
         ]
 
     def ranking(self) -> list[RuleCounts]:
@@ -177,19 +171,10 @@ class Report:
         return pd.DataFrame({"row": _joined(part.rows for part in parts), "rule": rules})
 
     def _entries(self, parts: Iterable[Violations]) -> Iterator[Entry]:
-        names = self._ledger.judge.book.names
-        pairs, ahead = tee(
-            (row, part.cases[kind])
-            for part in parts
-            for row, kind in zip(part.rows.tolist(), part.kinds.tolist(), strict=True)
-        )
-        lines = self._lines(row for row, _ in ahead)
-        del ahead
-        return (Entry(row, next(lines, None), names[case.rule], case) for row, case in pairs)
-
-    def _lines(self, rows: Iterable[int]) -> Iterator[int]:
-        with suppress(FileError):  # The violations outlast a file that is gone.
-            yield from self._ledger.lines(rows) or ()
+        names, lines = self._ledger.judge.book.names, self._ledger.lines()
+        for rows, kinds, cases in parts:
+            for row, kind in zip(rows.tolist(), kinds.tolist(), strict=True):
+                yield Entry(row, lines(row), names[cases[kind].rule], cases[kind])
 
     def __repr__(self) -> str:
         return export.text(self)

@@ -167,6 +167,4 @@ def _joined(op: str, args: list[_Shape]) -> _Shape:
     exact_false, exact_true = all(arg.exact_false for arg in args), all(arg.exact_true for arg in args)
     if not monotone:
         exact_false = exact_true = exact_false and exact_true
-    return _Shape(
-        rises, falls, exact_false and (op == "and" or not clash), exact_true and (op == "or" or not clash)
-    )
+    return _Shape(rises, falls, exact_false and (op == "and" or not clash), exact_true and (op == "or" or not clash))

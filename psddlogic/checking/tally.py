@@ -5,11 +5,13 @@ from __future__ import annotations
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from psddlogic.arrays import Bits, Offsets
+from psddlogic.checking.output import Lines
 from psddlogic.checking.spelling import Spelling, merged, spellings
 from psddlogic.checking.verdicts import Judge
 from psddlogic.checking.violations import Evidence, Violations
@@ -66,6 +68,7 @@ class Ledger:
         self._table: Table | None = None
         self._kept: list[Violations] = []
         self._complete = True
+        self._stamp = _stamp(table)
         if isinstance(table, Batch):
             self.tally, self._evidence = _inspect(judge, table)
             return
@@ -92,9 +95,9 @@ class Ledger:
         else:
             yield from self._reread(self._table)
 
-    def lines(self, rows: Iterable[int]) -> Iterable[int] | None:
-        """The line of the file for each of some ascending rows, if the table has lines."""
-        return None if self._table is None else self._table.lines(rows)
+    def lines(self) -> Lines:
+        """A pass over the file's lines, unless it has been written to since."""
+        return Lines(self._table if _stamp(self._table) == self._stamp else None)
 
     def _reread(self, table: Table) -> Iterator[Violations]:
         changed = DataError(f"{table.label} has changed since it was checked. Check it again.")
@@ -112,6 +115,12 @@ class Ledger:
         if self._evidence is None:
             return self.__dict__
         return {**self.__dict__, "_evidence": None, "_kept": list(self._evidence.violations())}
+
+
+def _stamp(table: Table | None) -> tuple[int, int] | None:
+    """The size and time of a table's file, if it has one."""
+    path: Path | None = getattr(table, "path", None)
+    return (path.stat().st_size, path.stat().st_mtime_ns) if path is not None and path.exists() else None
 
 
 def _inspect(judge: Judge, batch: Batch) -> tuple[Tally, Evidence]:

@@ -161,9 +161,7 @@ class Judge:
                 self._work += len(self.book.network)
                 if self._work > _SOLVER_WORK and self._compiled():
                     break
-                stuck[positions] = not self._solver.satisfiable(
-                    cells + [self.book.holds[rule] for rule in rules]
-                )
+                stuck[positions] = not self._solver.satisfiable(cells + [self.book.holds[rule] for rule in rules])
                 pending[positions] = False
         except BudgetError:
             if not self._compiled():
