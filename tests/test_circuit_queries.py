@@ -10,8 +10,8 @@ from oracle import all_bits, joint, random_circuit, random_tree
 
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.likelihood import (
-    flows,
     expected_counts,
+    flows,
     log_evidence,
     log_likelihood,
     marginals,

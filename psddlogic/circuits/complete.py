@@ -6,27 +6,30 @@ import numpy as np
 
 from psddlogic.arrays import Floats, Words
 from psddlogic.circuits.circuit import Circuit
-from psddlogic.circuits.lanes import count_bits, lowest_bit
+from psddlogic.circuits.lanes import LANES, count_bits, load, lowest_bit
 from psddlogic.circuits.reach import (
     Masks,
     Support,
     Trace,
     Wiring,
-    chunk_words,
+    blocked,
+    chunk_blocks,
     climb,
     descend,
-    new_holds,
     new_trace,
     per_thread,
-    signed,
+    possible_words,
     support_of,
     wiring_of,
 )
-from psddlogic.circuits.rows import BLOCK_WORDS, Rows
+from psddlogic.circuits.rows import BLOCK_ROWS, Rows
+from psddlogic.circuits.walk import choices_of, walk
 from psddlogic.jit import lean_kernel
 from psddlogic.threads import map_chunks
 
 NOTHING = np.empty(0)
+_GROUPS_A_WORD = 64 // LANES
+_WIDE = 64  # Elements a bit.
 
 
 def follow(
@@ -41,29 +44,36 @@ def follow(
 ) -> Words:
     """Follow the `wanted` rows, which are complete, and mark those that are possible.
 
-    The log probabilities of those go in `scores`, and their weights are added to `counts`, where given.
+    The log probabilities of those are added to `scores`, and their weights to `counts`, where given.
+    The scores of other rows are spoilt.
     """
-    support, wiring, literals = support_of(circuit), wiring_of(circuit), signed(rows.literals)
-    possible = signed(wanted).copy()
-    space = per_thread(lambda: (new_holds(circuit), new_trace(circuit)))
+    # In a wide circuit few rows share an element, and following them one by one is quicker.
+    if circuit.n_elements > _WIDE * circuit.n_bits > 0 and (choices := choices_of(circuit)) is not None:
+        found = possible_words(circuit, rows) & wanted
+        if found.any():
+            for part in walk(circuit, choices, rows, found, log_theta, scores, weights, len(counts)):
+                counts += part
+        return found
+    support, wiring, literals = support_of(circuit), wiring_of(circuit), blocked(rows.literals)
+    possible = blocked(wanted).copy()
+    space = per_thread(lambda: new_trace(circuit, with_rows=True))
 
     def task(first: int, last: int) -> Floats:
         part = np.zeros(len(counts))
-        _follow(support, wiring, *space(), literals, possible, first, last, log_theta, scores, weights, part)
+        _follow(support, wiring, space(), literals, possible, first, last, log_theta, scores, weights, part)
         return part
 
-    size = chunk_words(10 * circuit.n_bits + len(support.prime) / 200)
+    size = chunk_blocks(5 * circuit.n_bits + circuit.n_elements / 200)
     size *= 1 + len(counts) // 200_000  # Adding up a chunk's counts must not outweigh finding them.
     for part in map_chunks(task, len(possible), size):
         counts += part
-    return possible.view(np.uint64)
+    return possible.view(np.uint64).ravel()
 
 
 @lean_kernel
 def _follow(
     support: Support,
     wiring: Wiring,
-    holds: Masks,
     trace: Trace,
     literals: Masks,
     wanted: Masks,
@@ -74,30 +84,23 @@ def _follow(
     weights: Floats,
     counts: Floats,
 ) -> None:
-    block = -1
-    for word in range(first, last):
-        if not wanted[word]:
+    for block in range(first, last):
+        if not climb(support, literals, wanted, block, trace.holds):
             continue
-        if word // BLOCK_WORDS != block:
-            block = word // BLOCK_WORDS
-            climb(support, literals, block, holds)
-        wanted[word] &= holds[support.root, word % BLOCK_WORDS]
-        length = descend(wiring, holds, word % BLOCK_WORDS, wanted[word], trace)
-        if len(scores):
-            rest = wanted[word]
-            while rest:
-                scores[64 * word + lowest_bit(rest)] = 0.0
-                rest &= rest - 1
-            for step in range(length):
-                term = log_theta[trace.elements[step]]
-                rest = trace.masks[step] if term else 0
+        for step in range(descend(wiring, wanted, block, trace)):
+            e, weight = trace.elements[step], 0.0
+            term = log_theta[e] if len(scores) else 0.0
+            groups = trace.groups[step] + 0 if term or len(weights) else 0
+            while groups:
+                word = lowest_bit(groups) // _GROUPS_A_WORD
+                groups &= -1 << (word + 1) * _GROUPS_A_WORD
+                rest = trace.rows[step, np.uint32(word)]
                 while rest:
-                    scores[np.uint64(64 * word + lowest_bit(rest))] += term
+                    row = np.uint64(BLOCK_ROWS * block + 64 * word + lowest_bit(rest))
                     rest &= rest - 1
-        for step in range(length if len(counts) else 0):
-            rest = trace.masks[step]
-            weight = 0.0 if len(weights) else float(count_bits(rest))
-            while len(weights) and rest:
-                weight += weights[np.uint64(64 * word + lowest_bit(rest))]
-                rest &= rest - 1
-            counts[trace.elements[step]] += weight
+                    if len(scores):
+                        scores[row] += term
+                    if len(weights):
+                        weight += weights[row]
+            if len(counts):
+                counts[e] += weight if len(weights) else count_bits(load(trace.rows, step))

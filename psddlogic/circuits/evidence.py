@@ -28,8 +28,9 @@ def node_values(circuit: Circuit, log_weights: Floats, evidence: Bits, *, best: 
 
 def relative_weights(circuit: Circuit, log_weights: Floats, values: Floats) -> Floats:
     """Each element's log share of its node's value, and -inf throughout a node of no weight."""
-    terms = log_weights + values[circuit.prime] + values[circuit.sub]
-    return terms - np.repeat(np.where(values > -np.inf, values, 0.0), np.diff(circuit.start))
+    terms: Floats = log_weights + values[circuit.prime] + values[circuit.sub]
+    terms -= np.repeat(np.where(values > -np.inf, values, 0.0), np.diff(circuit.start))
+    return terms
 
 
 def posterior(circuit: Circuit, log_weights: Floats, evidence: Bits) -> tuple[Floats, float]:
@@ -86,9 +87,7 @@ def _climb(
 
 
 @lean_kernel
-def _descend(
-    start: Offsets, prime: Indices, sub: Indices, log_weights: Floats, values: Floats, reach: Floats
-) -> None:
+def _descend(start: Offsets, prime: Indices, sub: Indices, log_weights: Floats, values: Floats, reach: Floats) -> None:
     reach[-1] = values[-1] > -math.inf
     for node in range(len(values) - 1, -1, -1):
         if reach[node]:

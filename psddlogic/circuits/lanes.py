@@ -9,14 +9,16 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import Any, cast
+from functools import reduce
+from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
-from psddlogic.circuits.rows import BLOCK_WORDS
+from psddlogic.circuits.rows import BLOCK_ROWS, BLOCK_WORDS
+from psddlogic.jit import instruction
 
 LANES = 16
 ALL_LANES = (1 << LANES) - 1
@@ -48,11 +50,6 @@ _define_operator(operator.and_, "and_")
 _define_operator(operator.or_, "or_")
 
 
-def _instruction(define: Callable[..., Any]) -> Callable[..., Any]:
-    """`define` maps the types of the arguments to a signature and a function that emits the code."""
-    return cast("Callable[..., Any]", intrinsic(define))
-
-
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     matrix = signature.args[0]
     data = context.make_array(matrix)(context, builder, args[0]).data
@@ -67,7 +64,7 @@ def _repeat(builder: Any, value: Any, count: int) -> Any:
     return builder.shuffle_vector(first, blank, ir.VectorType(lane, count)(None))
 
 
-@_instruction
+@instruction
 def load(typing: Any, matrix: Any, row: Any) -> Any:
     """A row of a matrix."""
 
@@ -77,7 +74,7 @@ def load(typing: Any, matrix: Any, row: Any) -> Any:
     return _Vector(matrix.dtype)(matrix, types.int64), emit
 
 
-@_instruction
+@instruction
 def store(typing: Any, matrix: Any, row: Any, vector: Any) -> Any:
     """Overwrite a row of a matrix."""
 
@@ -87,31 +84,68 @@ def store(typing: Any, matrix: Any, row: Any, vector: Any) -> Any:
     return types.void(matrix, types.int64, vector), emit
 
 
-@_instruction
+@instruction
+def prefetch(typing: Any, matrix: Any, row: Any) -> Any:
+    """Start fetching a row of floats from memory."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        first, number = builder.bitcast(_address(context, builder, signature, args), cgutils.voidptr_t), ir.IntType(32)
+        shape = ir.FunctionType(ir.VoidType(), [first.type, number, number, number])
+        fetch = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        for line in range(0, 8 * LANES, 64):
+            builder.call(fetch, [builder.gep(first, [number(line)]), number(0), number(3), number(1)])
+
+    return types.void(matrix, types.int64), emit
+
+
+@instruction
 def spread(typing: Any, number: Any) -> Any:
     """One float, or one word, in every lane."""
     dtype = types.float64 if isinstance(number, types.Float) else types.int64
     return _Vector(dtype)(dtype), lambda _, builder, __, args: _repeat(builder, args[0], _layout(dtype).count)
 
 
-@_instruction
+@instruction
 def larger(typing: Any, a: Any, b: Any) -> Any:
     """The larger float in each lane."""
     return a(a, b), lambda _, builder, __, args: builder.select(builder.fcmp_ordered(">", *args), *args)
 
 
-@_instruction
-def at_least(typing: Any, a: Any, b: Any) -> Any:
-    """The mask of the lanes where `a >= b`."""
+def _mask(builder: Any, flags: Any) -> Any:
+    return builder.zext(builder.bitcast(flags, ir.IntType(flags.type.count)), ir.IntType(64))
+
+
+@instruction
+def above(typing: Any, a: Any, b: Any) -> Any:
+    """The mask of the lanes where `a > b`."""
+    return types.int64(a, b), lambda _, builder, __, args: _mask(builder, builder.fcmp_ordered(">", *args))
+
+
+@instruction
+def occupied(typing: Any, words: Any) -> Any:
+    """A bit for each group of `LANES` rows in a block, set if any of them is."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        mask = builder.bitcast(builder.fcmp_ordered(">=", *args), ir.IntType(LANES))
-        return builder.zext(mask, ir.IntType(64))
+        groups = builder.bitcast(args[0], ir.VectorType(ir.IntType(LANES), BLOCK_ROWS // LANES))
+        return _mask(builder, builder.icmp_unsigned("!=", groups, groups.type(None)))
 
-    return types.int64(a, b), emit
+    return types.int64(words), emit
 
 
-@_instruction
+@instruction
+def gather_bit(typing: Any, numbers: Any, first: Any, bit: Any) -> Any:
+    """A word made of one bit from each of 64 consecutive 32-bit numbers."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        layout, data = ir.VectorType(ir.IntType(32), 64), context.make_array(numbers)(context, builder, args[0]).data
+        vector = builder.load(builder.bitcast(builder.gep(data, [args[1]]), layout.as_pointer()), align=4)
+        lift = builder.trunc(builder.sub(args[2].type(31), args[2]), layout.element)
+        return _mask(builder, builder.icmp_signed("<", builder.shl(vector, _repeat(builder, lift, 64)), layout(None)))
+
+    return types.int64(numbers, types.int64, types.int64), emit
+
+
+@instruction
 def blend(typing: Any, mask: Any, a: Any, b: Any) -> Any:
     """`a` in the lanes of the mask, and `b` in the others."""
 
@@ -123,7 +157,7 @@ def blend(typing: Any, mask: Any, a: Any, b: Any) -> Any:
     return a(types.int64, a, b), emit
 
 
-@_instruction
+@instruction
 def total(typing: Any, vector: Any) -> Any:
     """The sum of the floats, added pairwise in a fixed order."""
 
@@ -137,29 +171,36 @@ def total(typing: Any, vector: Any) -> Any:
     return types.float64(vector), emit
 
 
-@_instruction
+@instruction
+def pick(typing: Any, condition: Any, a: Any, b: Any) -> Any:
+    """The integer `a if condition else b`, without a branch to mispredict."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        chosen = builder.select(*args)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return types.int64(types.boolean, types.int64, types.int64), emit
+
+
+@instruction
 def lowest_bit(typing: Any, word: Any) -> Any:
     """The position of the lowest one in a word that is not zero."""
     return types.int64(types.int64), lambda _, builder, __, args: builder.cttz(args[0], cgutils.true_bit)
 
 
-@_instruction
-def highest_bit(typing: Any, word: Any) -> Any:
-    """The position of the highest one in a word that is not zero."""
+@instruction
+def count_bits(typing: Any, words: Any) -> Any:
+    """The number of ones in a block."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.xor(builder.ctlz(args[0], cgutils.true_bit), args[0].type(63))
+        words = (builder.extract_element(args[0], ir.IntType(32)(word)) for word in range(BLOCK_WORDS))
+        return reduce(builder.add, map(builder.ctpop, words))
 
-    return types.int64(types.int64), emit
-
-
-@_instruction
-def count_bits(typing: Any, word: Any) -> Any:
-    """The number of ones in a word."""
-    return types.int64(types.int64), lambda _, builder, __, args: builder.ctpop(args[0])
+    return types.int64(words), emit
 
 
-@_instruction
+@instruction
 def scramble(typing: Any, key: Any, counter: Any) -> Any:
     """Output number `counter` of the SplitMix64 generator seeded with `key`, cut to 63 bits.
 

@@ -58,14 +58,17 @@ def node_reach(circuit: Circuit, log_theta: Floats) -> Floats:
 
 
 def _weights(weights: Floats | None) -> Floats:
-    return NOTHING if weights is None else np.require(weights, np.float64, ("C", "W"))
+    if weights is None or (weights == 1).all():  # Counting bits is quicker than adding weights.
+        return NOTHING
+    return np.require(weights, np.float64, ("C", "W"))
 
 
 def _score(circuit: Circuit, log_theta: Floats, rows: Rows, weights: Floats, counts: Floats) -> Floats:
-    scores, incomplete = np.full(rows.n, -np.inf), rows.incomplete_words()
-    complete = rows.present_words() & ~incomplete
-    if complete.any():
-        follow(circuit, rows, complete, log_theta=log_theta, scores=scores, weights=weights, counts=counts)
+    scores, incomplete = np.zeros(rows.n), rows.incomplete_words()
+    scored = rows.present_words() & ~incomplete
+    if scored.any():
+        scored = follow(circuit, rows, scored, log_theta=log_theta, scores=scores, weights=weights, counts=counts)
+    scores[unpack(~scored, rows.n)] = -np.inf
     if incomplete.any():
         marginalise(circuit, log_theta, rows, incomplete, scores, weights, counts)
     return scores

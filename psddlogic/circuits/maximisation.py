@@ -10,25 +10,23 @@ import numpy as np
 from psddlogic.arrays import Bits, Floats, Offsets
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.evidence import node_values
-from psddlogic.circuits.incomplete import fill_with_best, fill_with_cheapest
+from psddlogic.circuits.incomplete import fill_with_best
 from psddlogic.circuits.rows import Rows
 
 
 def best_completions(circuit: Circuit, log_theta: Floats, rows: Rows) -> Rows:
     """Each row's most probable completion. Impossible rows are unchanged."""
-    return fill_with_best(circuit, log_theta, rows)
+    return fill_with_best(circuit, log_theta, rows, np.empty(0))[0]
 
 
-def cheapest(
-    circuit: Circuit, log_theta: Floats | None, rows: Rows, literal_costs: Floats
-) -> tuple[Rows, Floats]:
+def cheapest(circuit: Circuit, log_theta: Floats | None, rows: Rows, literal_costs: Floats) -> tuple[Rows, Floats]:
     """Each row's model of least cost, and that cost.
 
     A literal costs nothing in a row that allows it, and its entry of `literal_costs` in others. Ties go to the
     most probable model, then to the earliest elements. A row whose cost is infinite is unchanged.
     """
     log_theta = np.zeros(circuit.n_elements) if log_theta is None else log_theta
-    return fill_with_cheapest(circuit, log_theta, rows, np.array(literal_costs, np.float64))
+    return fill_with_best(circuit, log_theta, rows, np.array(literal_costs, np.float64))
 
 
 class _Found(NamedTuple):

@@ -83,9 +83,7 @@ def _find_forced(factor: _Factor, unit: int, nodes: Masks) -> None:
             width = nodes[prime[e], 2]
             nodes[node, 2] = width + nodes[sub[e], 2]
             for value in range(2):
-                forced[e, value] = nodes[prime[e], value] | (
-                    nodes[sub[e], value] << width if width < 64 else 0
-                )
+                forced[e, value] = nodes[prime[e], value] | (nodes[sub[e], value] << width if width < 64 else 0)
                 nodes[node, value] &= forced[e, value]
 
 

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from psddlogic.arrays import UNKNOWN, Bits, Flags, Offsets, Words
 
+Octets = NDArray[np.uint8]
 BLOCK_WORDS = 8
+BLOCK_ROWS = 64 * BLOCK_WORDS
+_CACHED_CELLS = 1 << 17
 
 
-def pack(flags: Flags) -> Words:
+def pack(flags: Flags | Octets) -> Words:
     """Flags packed along their last axis, padded with zeros to whole blocks."""
     packed = np.packbits(flags, axis=-1, bitorder="little")
     words = np.zeros((*flags.shape[:-1], n_words(flags.shape[-1])), np.uint64)
@@ -27,7 +32,34 @@ def unpack(words: Words, n: int) -> Flags:
 
 def n_words(n: int) -> int:
     """The number of words that hold `n` rows."""
-    return -(-n // (64 * BLOCK_WORDS)) * BLOCK_WORDS
+    return -(-n // BLOCK_ROWS) * BLOCK_WORDS
+
+
+def _slices(n: int, n_bits: int) -> Iterator[tuple[int, int]]:
+    """Ranges of rows that fit in the cache. Without bits there is nothing to do."""
+    step = 256 * (1 + _CACHED_CELLS // (256 * n_bits + 1))
+    return ((first, min(first + step, n)) for first in range(0, n if n_bits else 0, step))
+
+
+def _pack_columns(flags: Flags) -> Octets:
+    """Each column of a matrix, packed. Packing comes first, which leaves an eighth as much to transpose."""
+    n, width = flags.shape
+    if flags.flags.f_contiguous or n < 64:
+        return np.packbits(flags.T, axis=1, bitorder="little")
+    cells = np.zeros((n + -n % 8) * width, np.uint8)
+    cells[: flags.size] = flags.view(np.uint8).ravel()
+    for rows in 1, 2, 4:  # Each cell takes in the one below, then the next two, then the next four.
+        cells[: -rows * width] += cells[rows * width :] * np.uint8(1 << rows)
+    return cells.reshape(-1, width)[::8].T
+
+
+def _unpack_columns(octets: Octets) -> Bits:
+    """The matrix whose columns are packed in `octets`."""
+    across = np.ascontiguousarray(octets.T)
+    cells = np.empty((len(across), 8, len(octets)), np.bool_)
+    for row in range(8):
+        cells[:, row] = across & (1 << row) != 0
+    return cells.view(np.int8).reshape(-1, len(octets))
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,16 +75,27 @@ class Rows:
     @classmethod
     def from_bits(cls, bits: Bits) -> Rows:
         """Pack an array with a row for each row and a column for each bit."""
-        columns = np.ascontiguousarray(bits.T)
-        literals = np.empty((2 * len(columns), n_words(len(bits))), np.uint64)
-        literals[0::2], literals[1::2] = pack(columns != 1), pack(columns != 0)
-        return cls(literals, len(bits))
+        n, n_bits = bits.shape
+        literals = np.zeros((2 * n_bits, n_words(n)), np.uint64)
+        octets = literals.view(np.uint8)
+        for first, last in _slices(n, n_bits):
+            part, places = bits[first:last], slice(first // 8, -(-last // 8))
+            true = octets[1::2, places] = _pack_columns(part != 0)
+            octets[0::2, places] = _pack_columns(part != 1) if part.min() < 0 else ~true
+        rows = cls(literals, n)
+        literals[:, n // 64 :] &= rows.present_words()[n // 64 :]
+        return rows
 
     def to_bits(self) -> Bits:
         """The array that `from_bits` takes."""
-        bits = unpack(self.literals[1::2], self.n).view(np.int8)
-        bits[unpack(self.literals[0::2] & self.literals[1::2], self.n)] = UNKNOWN
-        return np.ascontiguousarray(bits.T)
+        octets = np.ascontiguousarray(self.literals).view(np.uint8)
+        bits = np.empty((self.n, self.n_bits), np.int8)
+        for first, last in _slices(self.n, self.n_bits):
+            false, true = (octets[value::2, first // 8 : -(-last // 8)] for value in (0, 1))
+            bits[first:last] = _unpack_columns(true)[: last - first]
+            if (both := false & true).any():
+                bits[first:last] |= _unpack_columns(both)[: last - first] * UNKNOWN
+        return bits
 
     @property
     def n_bits(self) -> int:
@@ -77,10 +120,15 @@ class Rows:
 
     def take(self, which: Flags | Offsets) -> Rows:
         """The rows that a mask or a list of positions picks."""
+        if which.dtype == np.bool_ and which.all():
+            return self
         positions = np.flatnonzero(which) if which.dtype == np.bool_ else which
-        literals = np.empty((len(self.literals), n_words(len(positions))), np.uint64)
-        for literal, words in enumerate(self.literals):
-            literals[literal] = pack(unpack(words, self.n)[positions])
+        places, masks = positions >> 3, (1 << (positions & 7)).astype(np.uint8)
+        octets = np.ascontiguousarray(self.literals).view(np.uint8)
+        literals = np.empty((len(octets), n_words(len(positions))), np.uint64)
+        step = 1 + _CACHED_CELLS // (len(positions) + 1)
+        for first in range(0, len(octets), step):
+            literals[first : first + step] = pack(octets[first : first + step].take(places, axis=1) & masks)
         return Rows(literals, len(positions))
 
     def __len__(self) -> int:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from psddlogic.arrays import Bits, Floats, Indices, Offsets
-from psddlogic.circuits.circuit import Circuit, padded, planned
+from psddlogic.circuits.circuit import Circuit, padded
 from psddlogic.circuits.evidence import posterior
 from psddlogic.circuits.incomplete import fill_at_random
-from psddlogic.circuits.lanes import scramble
-from psddlogic.circuits.reach import Masks, Unsigned, chunk_words
+from psddlogic.circuits.lanes import gather_bit, pick, scramble
+from psddlogic.circuits.reach import Masks, Unsigned, chunk_blocks, per_thread
+from psddlogic.circuits.route import BATCH_ROWS, BIT, CHOICE, LEVEL, LITERAL, route_of
 from psddlogic.circuits.rows import Rows, n_words
 from psddlogic.errors import ImpossibleEvidenceError
 from psddlogic.jit import lean_kernel
@@ -18,7 +19,7 @@ from psddlogic.threads import run_chunks
 
 def sample(circuit: Circuit, log_theta: Floats, n: int, evidence: Bits, rng: np.random.Generator) -> Rows:
     """`n` independent rows, given the evidence."""
-    if (evidence >= 0).any() or not circuit.n_elements:
+    if (evidence >= 0).any() or circuit.start[-2] == circuit.n_elements:
         log_theta, log_weight = posterior(circuit, log_theta, evidence)
         if log_weight == -np.inf:
             raise ImpossibleEvidenceError("The evidence has probability zero, so there is nothing to sample.")
@@ -27,13 +28,11 @@ def sample(circuit: Circuit, log_theta: Floats, n: int, evidence: Bits, rng: np.
     alias = np.arange(len(keep), dtype=np.uint32)
     _make_aliases(walk.start, keep, alias)
     rows = Rows(np.zeros((circuit.unit, n_words(n)), np.uint64), n)
-    arrays = walk.start, walk.prime, walk.sub, keep, alias, _branches(circuit), rows.literals.view(np.int64)
-
-    def task(first: int, last: int) -> None:
-        _draw(*arrays, key, first, last, np.empty((circuit.unit, 64), np.uint32))
-
-    if circuit.n_bits:
-        run_chunks(task, -(-n // 64), chunk_words(5 * circuit.n_bits))
+    route = route_of(circuit)
+    arrays = walk.start, walk.prime, walk.sub, keep, alias, route.stages, rows.literals.view(np.int64)
+    stack = per_thread(route.new_stack)
+    size = BATCH_ROWS * chunk_blocks(20 * circuit.n_bits)
+    run_chunks(lambda first, last: _draw(*arrays, key, first, last, stack()), n + -n % 64, size)
     np.bitwise_and(rows.literals, rows.present_words(), out=rows.literals)
     return rows
 
@@ -45,14 +44,6 @@ def sample_completions(circuit: Circuit, log_theta: Floats, rows: Rows, rng: np.
 
 def _key(rng: np.random.Generator) -> int:
     return int(rng.integers(1 << 63))
-
-
-@planned
-def _branches(circuit: Circuit) -> Indices:
-    """For each node of the vtree, its children, or at a leaf -1 and its bit."""
-    tree = circuit.tree
-    right = [child if bit is None else bit for child, bit in zip(tree.right, tree.nodes, strict=True)]
-    return np.array([tree.left, right], np.int32)
 
 
 @lean_kernel
@@ -83,31 +74,28 @@ def _draw(
     sub: Indices,
     keep: Floats,
     alias: Unsigned,
-    branches: Indices,
+    stages: Offsets,
     literals: Masks,
     key: int,
     first: int,
     last: int,
-    at: Unsigned,
+    stack: Unsigned,
 ) -> None:
-    """Walk 64 rows down the vtree together, so that the processor overlaps their steps."""
-    size = branches.shape[1]
-    for word in range(first, last):
-        for row in range(at.shape[1]):
-            at[size - 1, row] = len(start) - 2
-        for v in range(size - 1, -1, -1):
-            left, right, ones = branches[0, v], branches[1, v], 0
-            for row in range(at.shape[1]):
-                node = at[np.uint32(v), row]
-                chance = (scramble(key, (word * size + v) * 64 + row) >> 10) * 2.0**-53
-                chance *= start[node + 1] - start[node]
-                whole = int(chance)
-                e = np.uint32(start[node] + whole)
-                other = alias[e]
-                e = e if chance - whole < keep[e] else other
-                if left < 0:
-                    ones |= (prime[e] & 1) << row
-                else:
-                    at[np.uint32(left), row], at[np.uint32(right), row] = prime[e], sub[e]
-            if left < 0:
-                literals[2 * right, word], literals[2 * right + 1, word] = ~ones, ones
+    for batch in range(first, last, BATCH_ROWS):
+        size = last - batch if last - batch < BATCH_ROWS else BATCH_ROWS
+        for row in range(size):
+            stack[0, row] = len(start) - 2
+        for stage in range(len(stages)):
+            level, bit, choice = np.uint32(stages[stage, LEVEL]), stages[stage, BIT], stages[stage, CHOICE]
+            stream = scramble(key, stage)
+            for row in range(size):
+                node = stack[level, row]
+                e = np.uint32(start[node])
+                if choice:
+                    chance = (scramble(stream, batch + row) >> 10) * 2.0**-53 * (start[node + 1] - e)
+                    e = np.uint32(e + int(chance))
+                    e = np.uint32(pick(chance - int(chance) < keep[e], e, alias[e]))
+                stack[level, row], stack[level + 1, row] = sub[e], prime[e]
+            for word in range(size // 64 if stages[stage, LITERAL] else 0):
+                ones = gather_bit(stack, (level + 1) * BATCH_ROWS + 64 * word, 0)
+                literals[2 * bit, batch // 64 + word], literals[2 * bit + 1, batch // 64 + word] = ~ones, ones

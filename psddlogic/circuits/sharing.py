@@ -50,10 +50,10 @@ def _merge(
         if trim and size == 1 and (prime[first] == unit or sub[first] == unit):
             moved[node] = prime[first] + sub[first] - unit
             continue
-        if trim and size == 2 and prime[first] < unit and prime[first] ^ prime[first + 1] == 1:
-            if sub[first] == sub[first + 1]:
-                moved[node] = sub[first]
-                continue
+        forks_on_a_bit = size == 2 and prime[first] < unit and prime[first] ^ prime[first + 1] == 1
+        if trim and forks_on_a_bit and sub[first] == sub[first + 1]:
+            moved[node] = sub[first]
+            continue
         place = digest & (len(table) - 1)
         while table[place]:
             other = start[table[place]]

@@ -36,9 +36,7 @@ def prune(circuit: Circuit, log_weights: Floats | None = None) -> tuple[Circuit,
     moved = np.cumsum(reached, dtype=np.int32) - 1
     kept_before = np.concatenate([[0], np.cumsum(kept)])
     start = kept_before[circuit.start[np.append(reached, True)]]
-    return Circuit(circuit.tree, start, moved[circuit.prime[kept]], moved[circuit.sub[kept]]), log_weights[
-        kept
-    ]
+    return Circuit(circuit.tree, start, moved[circuit.prime[kept]], moved[circuit.sub[kept]]), log_weights[kept]
 
 
 def condition(circuit: Circuit, log_weights: Floats, evidence: Bits) -> tuple[Circuit, Floats, float]:

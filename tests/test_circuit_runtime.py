@@ -1,0 +1,79 @@
+"""The threads that kernels run on, and the cache that they load from."""
+
+import importlib
+import sys
+import threading
+
+import pytest
+
+from psddlogic import jit
+from psddlogic.errors import ArgumentError
+from psddlogic.threads import get_threads, map_chunks, set_threads, single_threaded
+
+
+@pytest.fixture(autouse=True)
+def default_threads():
+    yield
+    set_threads(None)
+
+
+def test_the_number_of_threads(monkeypatch):
+    for variable, n in ("OMP_NUM_THREADS", 3), ("NUMBA_NUM_THREADS", 5), ("PSDDLOGIC_THREADS", 7):
+        monkeypatch.setenv("PSDDLOGIC_THREADS", "0")
+        monkeypatch.setenv("NUMBA_NUM_THREADS", "many" if n == 3 else "5")
+        monkeypatch.setenv(variable, str(n))
+        assert get_threads() == n
+    set_threads(9)
+    with single_threaded():
+        assert get_threads() == 1
+    assert get_threads() == 9
+    with pytest.raises(ArgumentError, match="threads"):
+        set_threads(0)
+
+
+def test_chunks_come_back_in_order_and_small_jobs_start_no_thread():
+    set_threads(4)
+    assert list(map_chunks(lambda *chunk: chunk, 95, 5)) == [(i, i + 5) for i in range(0, 95, 5)]
+    assert set(map_chunks(lambda *_: threading.get_ident(), 7, 5)) == {threading.get_ident()}
+    assert threading.get_ident() not in set(map_chunks(lambda *_: threading.get_ident(), 70, 5))
+
+
+def test_an_interrupt_stops_the_work_and_leaves_no_thread():
+    set_threads(2)
+    begun = []
+
+    def task(first, last):
+        begun.append(first)
+        if first == 3:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        list(map_chunks(task, 1000, 1))
+    assert len(begun) < 10
+    assert not any(thread.name.startswith("psddlogic") for thread in threading.enumerate())
+
+
+def test_the_cache_notices_other_files_and_survives_damage(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path / "cache"))
+    (tmp_path / "outer.py").write_text(
+        "from inner import inner\nfrom psddlogic.jit import lean_kernel\n"
+        "@lean_kernel\ndef outer(x):\n    return inner(x)\n"
+    )
+
+    def run(factor):
+        """The result and the number of cache hits, as a new process would see them."""
+        (tmp_path / "inner.py").write_text(
+            f"from psddlogic.jit import subroutine\n@subroutine\ndef inner(x):\n    return {factor} * x\n"
+        )
+        jit._digest.cache_clear()
+        importlib.invalidate_caches()
+        outer = importlib.import_module("outer").outer
+        result = outer(1), len(outer.stats.cache_hits)
+        del sys.modules["outer"], sys.modules["inner"]
+        return result
+
+    assert [run(2), run(2), run(3)] == [(2, 0), (2, 1), (3, 0)]
+    next((tmp_path / "cache").rglob("*.nbi")).write_bytes(b"")
+    assert [run(3), run(3)] == [(3, 0), (3, 1)]
