@@ -51,6 +51,7 @@ class Numbers(NamedTuple):
     def coded(self) -> Coded:
         """The same cells, by their distinct values."""
         data = self.data
+        codes: NDArray[Any]
         if len(data) and data.dtype.kind != "f" and data.min() >= 0 and (most := int(data.max())) < 128:
             codes, distinct = data.astype(np.int8), np.arange(most + 1).astype(data.dtype)
         else:
@@ -88,9 +89,7 @@ def from_list(values: Sequence[Any]) -> Coded:
 def from_numpy(array: NDArray[Any]) -> Cells:
     """The cells of a one-dimensional array, masked or not."""
     if array.dtype.kind not in "biuf":
-        return from_list(
-            array.astype("datetime64[us]").tolist() if array.dtype.kind == "M" else array.tolist()
-        )
+        return from_list(array.astype("datetime64[us]").tolist() if array.dtype.kind == "M" else array.tolist())
     if isinstance(array, np.ma.MaskedArray):
         return Numbers(np.ascontiguousarray(array.data), np.ma.getmaskarray(array))
     return Numbers(np.ascontiguousarray(array))
@@ -104,7 +103,9 @@ def from_pandas(series: pd.Series[Any]) -> Cells:
     if dtype.name == "category":
         return Coded(series.cat.codes.to_numpy(), dtype.categories.tolist())
     if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):
-        return Numbers(series.to_numpy(dtype.numpy_dtype, na_value=False), series.isna().to_numpy())
+        return Numbers(
+            series.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0).item()), series.isna().to_numpy()
+        )
     try:
         codes, distinct = series.factorize()
     except (TypeError, NotImplementedError):
@@ -132,9 +133,7 @@ def from_arrow(column: pa.ChunkedArray) -> Cells:
             return from_list(array.to_pylist())
         array = array.dictionary_encode()
     codes = arrow_numbers(array.indices)
-    return Coded(
-        codes if nulls is None else np.where(nulls, -1, codes.astype(np.intp)), array.dictionary.to_pylist()
-    )
+    return Coded(codes if nulls is None else np.where(nulls, -1, codes.astype(np.intp)), array.dictionary.to_pylist())
 
 
 def arrow_numbers(array: pa.Array) -> NDArray[Any]:
@@ -149,7 +148,7 @@ def _bits(array: pa.Array, buffer: int) -> NDArray[np.uint8]:
 
 
 def _characters(array: pa.Array) -> Coded | None:
-    """Text cells of one character at most, such as 0 and 1, whose bytes can serve as codes without hashing."""
+    """Text cells of one character at most, such as 0 and 1, whose bytes serve as codes without hashing."""
     _, offsets, data = array.buffers()
     ends = np.frombuffer(offsets, np.int32, array.offset + len(array) + 1)[array.offset :]
     if array.null_count or not 0 < ends[-1] - ends[0] <= len(array):

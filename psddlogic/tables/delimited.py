@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from psddlogic.errors import ArgumentError, DataError, FileError
 from psddlogic.tables.sheet import PREVIEW_ROWS, Row, Sheet, count_titles, has_value, usual_width
@@ -21,6 +21,11 @@ PREVIEW_CHARACTERS = 400_000
 SNIFFED_LINES = 40
 LONGEST_CELL = 4_000_000
 
+_OFFLINE: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "threads": 1,
+}
 _SNIFF = """
     SELECT Delimiter, len(Columns) FROM sniff_csv(
         $path, ignore_errors = $header_first, null_padding = NOT $header_first,
@@ -69,9 +74,7 @@ class DelimitedFile(Sheet):
         for line, text in self._records():
             preview.append((line, self._split(text)))
             size += len(text)
-            if (size > PREVIEW_CHARACTERS and len(preview) > SNIFFED_LINES) or len(
-                preview
-            ) > 5 * PREVIEW_ROWS:
+            if (size > PREVIEW_CHARACTERS and len(preview) > SNIFFED_LINES) or len(preview) > 5 * PREVIEW_ROWS:
                 self.is_short = False
                 break
         self.lay_out(preview, header)
@@ -88,9 +91,7 @@ class DelimitedFile(Sheet):
         except UnicodeError:
             raise self._not_text() from None
         except (OSError, EOFError, zlib.error) as error:
-            raise FileError(
-                f"Cannot read {self.label}: {getattr(error, 'strerror', None) or error}."
-            ) from None
+            raise FileError(f"Cannot read {self.label}: {getattr(error, 'strerror', None) or error}.") from None
 
     def _not_text(self) -> FileError:
         return FileError(
@@ -168,19 +169,19 @@ class DelimitedFile(Sheet):
             if len(cells) != len(self.names):
                 other = f"the header on line {self.header_line}" if self.header_line else "the first row"
                 raise DataError(
-                    f"Line {line} of {self.label} has {len(cells)} cell{'s' * (len(cells) != 1)}, but {other} "
-                    f"has {len(self.names)}: {text.strip()[:60]!r}. Every row needs one cell for each column, "
-                    f"and a value that contains {self.separator!r} needs quotes around it."
+                    f"Line {line} of {self.label} has {len(cells)} cell{'s' * (len(cells) != 1)}, but "
+                    f"{other} has {len(self.names)}: {text.strip()[:60]!r}. Every row needs one cell for "
+                    f"each column, and a value that contains {self.separator!r} needs quotes around it."
                 )
             yield line, cells
 
     def lines_above_data(self) -> int:
         """The number of lines that the titles and the header take."""
-        return next((line - 1 for line, _ in self._records() if line > self.header_line), 0)
+        return next(line - 1 for line, _ in self._records() if line > self.header_line)
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[Batch]:
         """The rows in order, in at least one batch."""
-        if self.is_short or self.spaced:
+        if self.is_short or self.spaced or not self.first_rows:
             return self.list_batches(0)
         from psddlogic.tables.streaming import stream_csv
 
@@ -194,10 +195,9 @@ def _sniff(sample: list[str]) -> list[str]:
     lines = [line.rstrip("\r\n") + "\n" for line in sample if line.strip()]
     while len(lines) > 1 and sum(line.count('"') for line in lines) % 2:  # Do not stop inside a cell.
         lines.pop()
-    offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False, "threads": 1}
     found = []
     # DuckDB sees only a copy, since it would take the user's path for a pattern or an address.
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=offline) as connection:
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect(config=_OFFLINE) as connection:
         copy = Path(folder, "sample.csv")
         copy.write_text("".join(lines), "utf-8", errors="replace", newline="")
         for header_first in (True, False):

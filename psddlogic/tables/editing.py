@@ -69,9 +69,7 @@ class _Speller:
         cells = from_pandas(self.series).coded()
         counted = zip(cells.values, cells.counts(), strict=True)
         ranked = sorted(counted, key=lambda pair: (-pair[1], str(pair[0])))
-        return [
-            value.strip() if isinstance(value, str) else value for value, _ in ranked if not is_empty(value)
-        ]
+        return [value.strip() if isinstance(value, str) else value for value, _ in ranked if not is_empty(value)]
 
     @cached_property
     def holds_text(self) -> bool:
@@ -114,7 +112,7 @@ class _Speller:
 def _assigned(series: pd.Series[Any], rows: NDArray[Any], values: Sequence[Any], which: NDArray[Any]) -> Any:
     """The series with `values[which]` in some rows. Its type widens only if it cannot hold one of them."""
     if isinstance(series.dtype, pd.SparseDtype):
-        dense = _assigned(series.sparse.to_dense(), rows, values, which)
+        dense = _assigned(pd.Series(np.asarray(series), series.index), rows, values, which)
         return dense.astype(series.dtype) if dense.dtype == series.dtype.subtype else dense
     if any(value is None for value in values):
         series = nullable(series)

@@ -129,7 +129,8 @@ def _above(data: NDArray[Any], cut: Cut) -> Flags:
         rounded = data.dtype.type(number)
     if isinstance(number, int) and float(rounded) != number:
         strictly = float(rounded) < number
-    return data > rounded if strictly else data >= rounded
+    above: Flags = data > rounded if strictly else data >= rounded
+    return above
 
 
 def _looked_up(cells: Coded, column: Column, batch: Batch) -> NDArray[Any]:
@@ -147,9 +148,7 @@ def _looked_up(cells: Coded, column: Column, batch: Batch) -> NDArray[Any]:
             code = int(cells.codes[row])
             value = cells.values[code]
             shown = repr(value[:80]) if isinstance(value, str) else str(value)[:80]
-            raise DataError(
-                f"Column {column.name!r} has {shown} in {batch.locate(row)}, which {reasons[code]}"
-            )
+            raise DataError(f"Column {column.name!r} has {shown} in {batch.locate(row)}, which {reasons[code]}")
     if not column.blank and found == list(range(len(found))):
         return cells.codes
     return np.array([*found, empty_state(column)], _state_type(column)).take(cells.codes)
@@ -181,9 +180,7 @@ def states(rows: Rows, schema: Schema, index: int) -> Indices:
     """The state of the column at a position in each row, or UNKNOWN."""
     bits = schema.bits(index)
     first = 2 * bits.start + 1
-    possible = (
-        rows.literals[first - 1 : first + 1] if len(bits) == 1 else rows.literals[first : 2 * bits.stop : 2]
-    )
+    possible = rows.literals[first - 1 : first + 1] if len(bits) == 1 else rows.literals[first : 2 * bits.stop : 2]
     found = np.zeros(rows.n, np.int32)
     seen, doubtful = np.zeros((2, possible.shape[1]), np.uint64)
     for state, words in enumerate(possible):

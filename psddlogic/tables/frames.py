@@ -29,9 +29,7 @@ def nullable(series: pd.Series[Any]) -> pd.Series[Any]:
 
 def from_objects(values: Sequence[Any], is_text: bool = False) -> pd.Series[Any]:
     """A list as a series of the narrowest type that holds its values as they are."""
-    series: pd.Series[Any] = pd.Series(
-        [value or None for value in values] if is_text else values, dtype=object
-    )
+    series: pd.Series[Any] = pd.Series([value or None for value in values] if is_text else values, dtype=object)
     kind = pd.api.types.infer_dtype(series, skipna=True)
     if kind in ("boolean", "integer") and series.hasnans:
         return series.convert_dtypes()
@@ -57,7 +55,7 @@ def from_arrow_table(table: pa.Table, is_text: bool) -> pd.DataFrame:
 
 
 def gather(table: Table, frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    """One frame from those of a table's batches. Columns of text that spell numbers plainly become numbers."""
+    """One frame from those of a table's batches. Text that spells numbers plainly becomes numbers."""
     parts = list(frames)
     frame = parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=not table.has_index)
     if not table.is_text:

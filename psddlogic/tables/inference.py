@@ -34,6 +34,7 @@ class _Census:
 
     counts: Counter[str] = field(default_factory=Counter)
     is_categorical: bool = False
+    has_text: bool = False
 
     @property
     def overflows(self) -> bool:
@@ -43,6 +44,7 @@ class _Census:
         if not self.overflows:
             self.counts.update(other.counts)
         self.is_categorical |= other.is_categorical
+        self.has_text |= other.has_text
 
 
 def infer_schema(table: Table, known: Schema, columns: Sequence[str] | None = None) -> Schema:
@@ -54,30 +56,24 @@ def infer_schema(table: Table, known: Schema, columns: Sequence[str] | None = No
     else:
         chosen = table.find(columns)
     extra = list(dict.fromkeys([*positions, *chosen]))[len(positions) :]
-    wanted = None if columns is None else [table.names[position] for position in positions + extra]
+    wanted = None if columns is None or not table.names else [table.names[position] for position in positions + extra]
     n, censuses = 0, [_Census() for _ in positions + extra]
-    for size, parts in map_batches(
-        table, partial(_take_census, names=wanted, positions=positions + extra), wanted
-    ):
+    for size, parts in map_batches(table, partial(_take_census, names=wanted, positions=positions + extra), wanted):
         n += size
         for census, part in zip(censuses, parts, strict=True):
             census.add(part)
     if not n:
-        raise DataError(f"There are no rows in {table.label}, so there is nothing to learn from.")
+        raise DataError(f"There is nothing to learn from: {table.label} is empty.")
     others = _named(table, dict(zip(extra, censuses[len(positions) :], strict=True)))
     if not others and not positions:
         raise DataError(f"There are no columns to model in {table.label}.")
     if unfit := {name: reason for name, census in others.items() if (reason := _unfit(census))}:
         raise DataError(_refusal(unfit, table))
     refined = (_refined(column, census) for column, census in zip(known.columns, censuses, strict=False))
-    return Schema(
-        (*refined, *(_refined(Column(name, "categorical"), census) for name, census in others.items()))
-    )
+    return Schema((*refined, *(_refined(Column(name, "categorical"), census) for name, census in others.items())))
 
 
-def _take_census(
-    batch: Batch, names: Sequence[str] | None, positions: list[int]
-) -> tuple[int, list[_Census]]:
+def _take_census(batch: Batch, names: Sequence[str] | None, positions: list[int]) -> tuple[int, list[_Census]]:
     positions = positions if names is None else batch.find(names)
     return batch.n, [_count(batch, position) for position in positions]
 
@@ -92,24 +88,26 @@ def _count(batch: Batch, position: int) -> _Census:
             break
         if count and value is not OTHER and not is_empty(value):
             census.counts[as_text(value)] += count
+            census.has_text |= isinstance(value, str)
     return census
 
 
 def _named(table: Table, censuses: dict[int, _Census]) -> dict[str, _Census]:
-    """The columns by name. One with neither a name nor a value is only a separator at the end of each line."""
+    """The columns by name. One with neither name nor value is only a separator that ends each line."""
     used = [place for place, census in censuses.items() if table.names[place].strip() or census.counts]
     if nameless := [place + 1 for place in used if not table.names[place].strip()]:
         raise DataError(
-            f"Column {listing(nameless)} of {table.label} has no name. Name it, or choose the columns to model "
-            f"with --columns (columns= in Python).{table.header_advice([])}"
+            f"Column {listing(nameless)} of {table.label} has no name. Name it, or choose the columns to "
+            f"model with --columns (columns= in Python).{table.header_advice([])}"
         )
-    names = [table.names[place].strip() for place in used]
-    table.find(names)  # Raises if two have one name.
-    return {name: censuses[place] for name, place in zip(names, used, strict=True)}
+    table.find([table.names[place] for place in used])  # Raises if two have one name.
+    stripped = Counter(name.strip() for name in table.names)
+    names = [name.strip() if stripped[name.strip()] == 1 else name for name in table.names]
+    return {names[place]: censuses[place] for place in used}
 
 
 def _refined(column: Column, census: _Census) -> Column:
-    """The column with what the data adds to it. One that has no categories yet takes its kind from the data."""
+    """The column with what the data adds to it. One with no categories yet takes its kind from there."""
     counts = census.counts
     if column.kind == "numeric":
         return column
@@ -120,7 +118,8 @@ def _refined(column: Column, census: _Census) -> Column:
     reader = Reader(column, list(counts))
     new = {text: count for text, count in counts.items() if _is_unnamed(reader, text)}
     found = new if census.is_categorical else _usual_spellings(new)
-    return replace(column, categories=(*column.categories, *sorted(found, key=natural_key)))
+    categories = (*column.categories, *sorted(found, key=natural_key))
+    return replace(column, categories=categories, typed=not census.has_text if counts else column.typed)
 
 
 def _is_unnamed(reader: Reader, text: str) -> bool:
@@ -146,9 +145,7 @@ def _is_boolean(counts: Counter[str]) -> bool:
     words = {fold(text) for text in counts if not says_missing(text)}
     if words & {"t", "f"}:  # Beside other letters these are codes.
         return words == {"t", "f"}
-    return bool(words or not counts) and all(
-        as_truth(word) is not None and not _is_code(word) for word in words
-    )
+    return bool(words or not counts) and all(as_truth(word) is not None and not _is_code(word) for word in words)
 
 
 def _labels(counts: Counter[str]) -> tuple[str, str] | None:
@@ -190,5 +187,6 @@ def _refusal(unfit: dict[str, str], table: Table) -> str:
     return (
         f"Cannot model every column of {table.label}: {described}. Leave such a column out with --exclude or "
         "--columns (columns= in Python). To keep a number, bin it: compare it with constants in a rule, or "
-        'use pandas.cut. To keep codes as categories, name one in quotes in a rule, or use .astype("category").'
+        "use pandas.cut. To keep codes as categories, name one in quotes in a rule, or use "
+        '.astype("category").'
     )

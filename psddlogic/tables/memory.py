@@ -129,3 +129,18 @@ class ListBatch(Batch):
         from psddlogic.tables.frames import assemble, from_objects
 
         return assemble(self.names, [from_objects(column, self.is_text) for column in self.columns], self.n)
+
+
+class EmptyBatch(ListBatch):
+    """An empty list, which has any column that is asked of it."""
+
+    def __init__(self) -> None:
+        super().__init__((), [()], 0)
+
+    def find(self, names: Sequence[str]) -> list[int]:
+        """The position of the one empty column, for each name."""
+        return [0] * len(names)
+
+    def frame(self) -> pd.DataFrame:
+        """A frame of nothing."""
+        return ListBatch((), [], 0).frame()

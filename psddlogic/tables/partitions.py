@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from psddlogic.tables.memory import FrameBatch
 from psddlogic.tables.table import Batch, Table
+from psddlogic.threads import single_threaded
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,10 +48,12 @@ def map_batches(
     shared = dask.delayed(function, traverse=False)  # One copy for each worker, not one for each partition.
     run = dask.delayed(_on_partition)
     tasks = [run(shared, partition, number) for number, partition in enumerate(table.partitions(columns))]
-    return iter(dask.compute(*tasks))
+    results: Sequence[Result] = dask.compute(*tasks)
+    return iter(results)
 
 
 def _on_partition(function: Callable[[Batch], Result], partition: pd.DataFrame, number: int) -> Result:
     batch = FrameBatch(partition)
     batch.label = f"partition {number} of the data"
-    return function(batch)
+    with single_threaded():  # Dask runs a partition on every core already.
+        return function(batch)

@@ -12,7 +12,7 @@ import numpy as np
 from psddlogic.errors import ArgumentError, DataError, FileError
 from psddlogic.files import PathLike, as_path
 from psddlogic.tables.delimited import DelimitedFile, format_suffix
-from psddlogic.tables.memory import ArrayBatch, ArrowBatch, FrameBatch, ListBatch
+from psddlogic.tables.memory import ArrayBatch, ArrowBatch, EmptyBatch, FrameBatch, ListBatch
 from psddlogic.tables.table import Table
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
@@ -34,9 +34,7 @@ def read_table(
     except (OSError, ValueError) as error:
         raise FileError(f"Cannot read {file}: {getattr(error, 'strerror', error)}.") from None
     if not stat.S_ISREG(mode):
-        raise FileError(
-            f"Cannot read {file}: it is a {'folder' if stat.S_ISDIR(mode) else 'pipe'}, not a file."
-        )
+        raise FileError(f"Cannot read {file}: it is a {'folder' if stat.S_ISDIR(mode) else 'pipe'}, not a file.")
     if format_suffix(file) in WORKBOOK_SUFFIXES:
         from psddlogic.tables.workbook import Worksheet
 
@@ -44,7 +42,7 @@ def read_table(
     if sheet is not None:
         raise ArgumentError(f"{file} is not a workbook, so it has no sheet {sheet!r}.")
     if format_suffix(file) in PARQUET_SUFFIXES:
-        from psddlogic.tables.streaming import ParquetFile
+        from psddlogic.tables.parquet import ParquetFile
 
         return ParquetFile(file)
     return DelimitedFile(file, encoding, header)
@@ -64,8 +62,6 @@ def open_table(
     """
     if isinstance(data, str | os.PathLike):
         table = read_table(data, encoding=encoding, header=header)
-    elif isinstance(data, list | tuple) and not data:
-        table = ListBatch(order or (), [()] * len(order or ()), 0)
     else:
         table = data if isinstance(data, Table) else _in_memory(data)
     if table.has_names:
@@ -98,6 +94,8 @@ def _in_memory(data: Any) -> Table:
         return _columns({name: data[name] for name in data.dtype.names or ()})
     if isinstance(data, Mapping):
         return _columns(data)
+    if isinstance(data, list | tuple) and not data:
+        return EmptyBatch()
     if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
         return ListBatch.of_dicts(data)
     if isinstance(data, list | tuple) and all(isinstance(row, list | tuple | np.ndarray) for row in data):

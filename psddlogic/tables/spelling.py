@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from psddlogic.errors import DataError
-from psddlogic.logic.column import BLANK, BOOLEAN_WORDS, HIGHEST, LOWEST, Cut, Span
+from psddlogic.logic.column import BLANK, BOOLEAN_WORDS, Cut, Span
 
 MISSING_WORDS = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "none", "null"})
 
@@ -79,16 +79,17 @@ def as_truth(value: object) -> bool | None:
 
 
 def usual_truths(texts: Sequence[str]) -> tuple[str, str] | None:
-    """The first spellings of false and true among some texts. One that is absent is made to match the other."""
-    found = {as_truth(text): text.strip() for text in reversed(texts)}
-    found.pop(None, None)
-    for truth, text in list(found.items()):
-        if word := _OPPOSITES.get(fold(text)):
-            word = word.upper() if text.isupper() else word.title() if text.istitle() else word
-        else:
-            word = text.replace("1", "0", 1) if truth else text.replace("0", "1", 1)
-        found.setdefault(not truth, word if as_truth(word) == (not truth) else str(int(not truth)))
-    return (found[False], found[True]) if found else None
+    """The spellings of false and true in the style of the first text that is either."""
+    text = next((text.strip() for text in texts if as_truth(text) is not None), None)
+    if text is None:
+        return None
+    truth = as_truth(text)
+    if word := _OPPOSITES.get(fold(text)):
+        made = word.upper() if text.isupper() else word.title() if text.istitle() else word
+        opposite = next((other.strip() for other in texts if fold(other) == word), made)
+    else:
+        opposite = str(int(not truth)) + (text[1:] if _WHOLE.fullmatch(text) else "")
+    return (opposite, text) if truth else (text, opposite)
 
 
 def as_number(value: object, decimal_comma: bool = False) -> float | None:
@@ -127,7 +128,7 @@ def _parse_number(text: str, decimal_comma: bool) -> float | None:
                 return None
             text = f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or 0}"
     number = float(text)
-    if abs(number) >= _EXACT_FLOATS and number.is_integer():
+    if number.is_integer() and (abs(number) >= _EXACT_FLOATS or text.lstrip("+-").isdigit()):
         return int(Decimal(text))
     return number
 
@@ -141,7 +142,7 @@ def as_span(value: Any) -> Span | None:
     low, high = as_number(interval[2]), as_number(interval[3])
     if low is None or high is None or low > high:
         return None
-    return Span(max(LOWEST, Cut(low, interval[1] == "(")), min(HIGHEST, Cut(high, interval[4] == "]")))
+    return Span(Cut(low, interval[1] == "("), Cut(high, interval[4] == "]"))
 
 
 def spreadsheet_safe(text: str) -> str:

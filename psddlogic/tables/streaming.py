@@ -1,56 +1,22 @@
-"""Long CSV files and Parquet files, read through Arrow a batch at a time."""
+"""Long CSV and TSV files, read through Arrow a batch at a time."""
 
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-import pyarrow.parquet
 
-from psddlogic.errors import FileError
 from psddlogic.tables.cells import arrow_numbers
 from psddlogic.tables.delimited import DelimitedFile, is_gzip
 from psddlogic.tables.memory import ArrowBatch
-from psddlogic.tables.table import BATCH_CELLS, Batch, Table
+from psddlogic.tables.table import Batch
 
 BLOCK_BYTES = 1 << 19
 BLOCKS_IN_BATCH = 16
-
-
-class ParquetFile(Table):
-    """A Parquet file."""
-
-    def __init__(self, path: Path) -> None:
-        self.path, self.label = path.absolute(), str(path)
-        with self._open() as file:
-            self.schema = file.schema_arrow
-        self.names = tuple(self.schema.names)
-
-    @contextmanager
-    def _open(self) -> Iterator[pyarrow.parquet.ParquetFile]:
-        try:
-            with pa.OSFile(str(self.path)) as source:
-                yield pyarrow.parquet.ParquetFile(source, buffer_size=1 << 16, pre_buffer=False)
-        except (pa.ArrowException, OSError) as error:
-            raise FileError(f"Cannot read {self.label} as a Parquet file: {error}") from None
-
-    def batches(self, columns: Sequence[str] | None = None) -> Iterator[Batch]:
-        """The rows in order, in at least one batch."""
-        names = [self.names[position] for position in self.find(columns)] if columns else None
-        start = 0
-        with self._open() as file:
-            size = min(max(BATCH_CELLS // len(names or self.names or [""]), 4096), 1 << 18)
-            for part in file.iter_batches(size, columns=names):
-                yield ArrowBatch(pa.Table.from_batches([part])).within(self, start)
-                start += part.num_rows
-        if not start:
-            yield ArrowBatch(self.schema.empty_table()).within(self, 0)
 
 
 def stream_csv(file: DelimitedFile) -> Iterator[Batch]:
@@ -84,7 +50,8 @@ def _text_tables(file: DelimitedFile) -> Iterator[pa.Table]:
     converting = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
     source = pa.input_stream(pa.OSFile(str(file.path)), "gzip" if is_gzip(file.path) else None)
     with pyarrow.csv.open_csv(source, reading, parsing, converting) as reader:
-        parts, size = [], 0
+        parts: list[pa.RecordBatch] = []
+        size = 0
         for part in reader:
             if size >= BLOCKS_IN_BATCH * block:
                 yield _combined(parts, reader.schema)

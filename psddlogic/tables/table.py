@@ -103,11 +103,13 @@ class Table(ABC):
         return [found[name][0] for name in names]
 
     def _absence(self, names: Sequence[str]) -> str:
+        if not self.names:
+            return "The data is empty: it has no columns."
         subject = "is no column" if len(names) == 1 else "are no columns"
         return (
             f"There {subject} {listing(map(repr, names))} in {self.label}, whose columns are "
-            f"{listing((repr(name[:60]) for name in self.names), 8) or 'none'}."
-            + (self.header_advice(names) or suggestion(names[0], self.names))
+            f"{listing((repr(name[:60]) for name in self.names), 8)}."
+            + (self.header_advice(names) or suggestion(names[0], map(str.strip, self.names)))
         )
 
     def header_advice(self, wanted: Sequence[str]) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 
 from psddlogic.arrays import UNKNOWN
@@ -38,16 +39,29 @@ def value_of(column: Column, state: int) -> object:
         return None
     if isinstance(value, bool) and column.labels:
         return column.labels[value]
-    if not isinstance(value, Span):
-        return value
-    if value.is_point:
-        return value.low.number
+    if isinstance(value, str) and column.typed:
+        return _typed(value)
+    if isinstance(value, Span):
+        return value.low.number if value.is_point else _interval(value)
+    return value
+
+
+def _interval(span: Span) -> object:
     import pandas as pd
 
-    low, high = value
+    low, high = span
     if low.above:
         return pd.Interval(low.number, high.number, "right" if high.above else "neither")
     return pd.Interval(low.number, high.number, "both" if high.above else "left")
+
+
+def _typed(category: str) -> object:
+    """The number or interval whose text a category is, or else that text."""
+    with suppress(DataError):
+        value = _interval(span) if (span := as_span(category)) else as_number(category)
+        if value is not None and as_text(value) == category:
+            return value
+    return category
 
 
 def other_text(column: Column) -> str:
@@ -87,15 +101,15 @@ class Reader:
         if says_missing(value):
             return empty_state(column)
         if column.kind == "boolean":
-            raise DataError(
-                "is not Boolean. Use 1/0, true/false or yes/no, or leave it empty if it is missing."
-            )
+            raise DataError("is not Boolean. Use 1/0, true/false or yes/no, or leave it empty if it is missing.")
         raise DataError("is not a number. Leave it empty if it is missing.")
 
     def _span(self, value: object) -> int | None:
         cuts = self.column.cuts
         if (number := as_number(value, self.decimal_comma)) is not None:
             return bisect_right(cuts, Cut(number, above=False))
+        if all(cut.number in (0, 1) for cut in cuts) and (truth := as_truth(value)) is not None:
+            return self._span(truth)  # A rule may say `x == 1` of a column of yes and no.
         if (span := as_span(value)) is None:
             return None
         state = bisect_right(cuts, span.low)

@@ -1,15 +1,27 @@
-"""Excel and OpenDocument workbooks."""
+"""Reading Excel and OpenDocument workbooks, and writing Excel ones."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import datetime
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from psddlogic.errors import ArgumentError, FileError, listing, suggestion
 from psddlogic.tables.sheet import PREVIEW_ROWS, Row, Sheet
+from psddlogic.tables.spelling import is_empty
+
+SHEET_ROWS, SHEET_COLUMNS, SHEET_CHARACTERS = 1_048_576, 16_384, 32_767
+_TIME_FORMATS = {
+    datetime.datetime: "yyyy-mm-dd hh:mm:ss",
+    datetime.date: "yyyy-mm-dd",
+    datetime.time: "hh:mm:ss",
+    datetime.timedelta: "[h]:mm:ss",
+}
 
 
 class Worksheet(Sheet):
@@ -19,8 +31,8 @@ class Worksheet(Sheet):
         self.path, self.label = path.absolute(), str(path)
         try:
             with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-                content = book.get_sheet_by_name(self._choose(book, sheet))
-                cells = content.to_python(preserve_errors=True)
+                content = book.get_sheet_by_name(self._choose(book, sheet), load_merged_cells=False)
+                cells: Sequence[Sequence[object]] = content.to_python(preserve_errors=True)
         except (CalamineError, OSError) as error:
             raise FileError(f"Cannot read {path} as a workbook: {error}.") from None
         first_line = content.start[0] + 1 if content.start else 1
@@ -36,7 +48,10 @@ class Worksheet(Sheet):
                 for about in book.sheets_metadata
                 if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
             )
-            name = next((name for name in shown if book.get_sheet_by_name(name).height), "".join(names[:1]))
+            name = next(
+                (name for name in shown if book.get_sheet_by_name(name, load_merged_cells=False).height),
+                "".join(names[:1]),
+            )
         elif isinstance(sheet, int) and 0 <= sheet < len(names):
             name = names[sheet]
         elif sheet in names:
@@ -64,3 +79,34 @@ def _value(cell: object) -> object:
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
         return int(cell)
     return None if cell == "" else cell
+
+
+def write_workbook(rows: Iterable[Sequence[Any]], path: Path) -> None:
+    """Write rows as one sheet. Text stays text, whatever formula, number or link it looks like."""
+    import xlsxwriter
+
+    options = {"constant_memory": True, "remove_timezone": True}
+    with path.open("wb") as file, xlsxwriter.Workbook(file, options) as book:
+        sheet = book.add_worksheet()
+        formats = {kind: book.add_format({"num_format": code}) for kind, code in _TIME_FORMATS.items()}
+        for line, row in enumerate(rows):
+            if line == SHEET_ROWS or len(row) > SHEET_COLUMNS:
+                raise OSError(f"a sheet holds at most {SHEET_ROWS:,} rows and {SHEET_COLUMNS:,} columns")
+            for place, value in enumerate(row):
+                if isinstance(value, bool):
+                    sheet.write_boolean(line, place, value)
+                elif _fits_as_number(value):
+                    sheet.write_number(line, place, value)
+                elif not isinstance(value, str) and is_empty(value):
+                    continue
+                elif kind := next((kind for kind in formats if isinstance(value, kind)), None):
+                    sheet.write_datetime(line, place, value, formats[kind])
+                elif len(text := str(value)) <= SHEET_CHARACTERS:
+                    sheet.write_string(line, place, text)
+                else:
+                    raise OSError(f"a cell of a sheet holds at most {SHEET_CHARACTERS:,} characters")
+
+
+def _fits_as_number(value: object) -> bool:
+    """Whether Excel, which keeps 15 digits, can hold a value as a number."""
+    return math.isfinite(value) if isinstance(value, float) else isinstance(value, int) and abs(value) < 10**15

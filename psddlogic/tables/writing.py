@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import datetime
 import gzip
 import io
-import math
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -17,7 +14,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from psddlogic.errors import FileError
 from psddlogic.files import PathLike, as_path, atomic
@@ -26,17 +22,16 @@ from psddlogic.logic.schema import Schema
 from psddlogic.tables.cells import from_pandas
 from psddlogic.tables.delimited import DelimitedFile, default_separator, format_suffix, is_gzip
 from psddlogic.tables.frames import gather
+from psddlogic.tables.parquet import write_parquet
 from psddlogic.tables.source import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES
 from psddlogic.tables.spelling import is_empty, spreadsheet_safe
-from psddlogic.tables.streaming import ParquetFile
 from psddlogic.tables.table import BATCH_CELLS, Table
 from psddlogic.tables.values import other_text
-from psddlogic.tables.workbook import Worksheet
+from psddlogic.tables.workbook import Worksheet, write_workbook
 
 __all__ = ["spreadsheet_safe", "write_table"]
 
 OTHER_FORMATS = (".json", ".jsonl", ".html", ".feather", ".arrow", ".pkl", ".zip", ".bz2", ".xz", ".zst")
-SHEET_ROWS, SHEET_COLUMNS, SHEET_CHARACTERS = 1_048_576, 16_384, 32_767
 
 
 def write_table(
@@ -61,35 +56,33 @@ def write_table(
     is_binary = suffix in (*PARQUET_SUFFIXES, ".xlsx")
     if is_gzip(target) if is_binary else suffix in (*WORKBOOK_SUFFIXES, *OTHER_FORMATS):
         raise FileError(f"Cannot write {target}: end its name with .csv, .tsv, .csv.gz, .parquet or .xlsx.")
-    if (
-        isinstance(source, Worksheet)
-        and source.has_siblings
-        and target.exists()
-        and target.samefile(source.path)
-    ):
+    if isinstance(source, Worksheet) and source.has_siblings and target.exists() and target.samefile(source.path):
         raise FileError(f"Writing over {target} would lose its other sheets. Choose another name.")
     if is_binary and source is not None:
         frames = (gather(source, [frame]) for frame in frames)
     with atomic(target) as temporary:
         if suffix == ".xlsx":
-            _write_workbook(frames, temporary, target, source)
+            write_workbook(_rows(frames, _has_header(source)), temporary)
         elif is_binary:
-            _write_parquet(frames, temporary, target, source)
+            write_parquet(frames, temporary, source)
         else:
             _write_delimited(frames, temporary, target, source)
 
 
 def _with_other_spelt(frame: pd.DataFrame, schema: Schema) -> pd.DataFrame:
     clashing = [column for column in schema.columns if other_text(column) != str(OTHER)]
-    return (
-        frame.replace({column.name: {OTHER: other_text(column)} for column in clashing})
-        if clashing
-        else frame
-    )
+    return frame.replace({column.name: {OTHER: other_text(column)} for column in clashing}) if clashing else frame
 
 
 def _has_header(source: Table | None) -> bool:
     return not isinstance(source, DelimitedFile | Worksheet) or source.header_line > 0
+
+
+def _rows(frames: Iterable[pd.DataFrame], header: bool) -> Iterator[tuple[Any, ...]]:
+    for number, frame in enumerate(frames):
+        if header and not number:
+            yield tuple(map(str, frame.columns))
+        yield from zip(*(series.tolist() for _, series in frame.items()), strict=True)
 
 
 def _write_delimited(frames: Iterable[pd.DataFrame], path: Path, target: Path, source: Table | None) -> None:
@@ -106,9 +99,7 @@ def _write_delimited(frames: Iterable[pd.DataFrame], path: Path, target: Path, s
                 _write_text(frames, text, separator, line_end, source)
             except UnicodeEncodeError as error:
                 character = error.object[error.start]
-                raise FileError(
-                    f"Cannot write {target}: its encoding, {encoding}, has no {character!r}."
-                ) from None
+                raise FileError(f"Cannot write {target}: its encoding, {encoding}, has no {character!r}.") from None
 
 
 def _write_text(
@@ -120,9 +111,7 @@ def _write_text(
             file.write(_lines(names, separator, line_end, as_digits=False))
         step = max(1, BATCH_CELLS // 4 // max(1, frame.shape[1]))
         for start in range(0, len(frame), step):
-            file.write(
-                _lines(frame.iloc[start : start + step], separator, line_end, as_digits=source is None)
-            )
+            file.write(_lines(frame.iloc[start : start + step], separator, line_end, as_digits=source is None))
 
 
 def _lines(frame: pd.DataFrame, separator: str, line_end: str, as_digits: bool) -> str:
@@ -155,104 +144,3 @@ def _joined(columns: list[tuple[Any, list[str]]], n: int) -> str:
     cells = pc.take(pieces, codes.T.ravel())
     size = np.frombuffer(cells.buffers()[1], np.int64)[len(cells)]
     return str(memoryview(cells.buffers()[2])[:size], "utf-8")
-
-
-def _write_parquet(frames: Iterable[pd.DataFrame], path: Path, target: Path, source: Table | None) -> None:
-    """Each batch goes to a file of its own first, because a later one may need a wider type."""
-    original = source.schema if isinstance(source, ParquetFile) else None
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as folder:
-        parts, kinds = [], []
-        for frame in frames:
-            names = list(map(str, frame.columns))
-            if len(set(names)) < len(names):
-                raise FileError(f"Cannot write {target}: Parquet needs a different name for each column.")
-            wanted = original.types if original is not None else [None] * len(names)
-            arrays = [_arrow(series, kind) for (_, series), kind in zip(frame.items(), wanted, strict=True)]
-            table = pa.table(arrays, names)
-            parts.append(Path(folder, str(len(parts))))
-            kinds.append(table.schema.types)
-            with (
-                pa.OSFile(str(parts[-1]), "wb") as sink,
-                pa.ipc.new_stream(sink, table.schema, options=_PACKED) as part,
-            ):
-                part.write_table(table)
-        schema = pa.schema(zip(names, map(_widest, zip(*kinds, strict=True)), strict=True))
-        if original is not None and schema.types == original.types:
-            schema = schema.with_metadata(original.metadata or {})
-        with pa.OSFile(str(path), "wb") as sink, pq.ParquetWriter(sink, schema) as writer:
-            for name in parts:
-                with pa.OSFile(str(name)) as file:
-                    writer.write_table(pa.ipc.open_stream(file).read_all().cast(schema, safe=False))
-
-
-_PACKED = pa.ipc.IpcWriteOptions(compression="lz4")
-
-
-def _arrow(series: pd.Series[Any], kind: pa.DataType | None) -> pa.Array:
-    """A column in the type it came in, or else its own, or as text if its values are of several kinds."""
-    if kind is None and series.isna().all():
-        return pa.nulls(len(series))
-    if not isinstance(series.dtype, pd.IntervalDtype):
-        for attempt in (kind, None):
-            try:
-                array = pa.array(series, attempt, from_pandas=True)
-            except (pa.ArrowException, OverflowError):
-                continue
-            if attempt is not None or not isinstance(array.type, pa.ExtensionType):
-                return array
-    return pa.array([None if is_empty(value) else str(value) for value in series], pa.string())
-
-
-def _widest(kinds: Iterable[pa.DataType]) -> pa.DataType:
-    try:
-        schemas = [pa.schema([("", kind)]) for kind in kinds]
-        return pa.unify_schemas(schemas, promote_options="permissive").types[0]
-    except pa.ArrowException:
-        return pa.string()
-
-
-def _write_workbook(frames: Iterable[pd.DataFrame], path: Path, target: Path, source: Table | None) -> None:
-    import xlsxwriter
-
-    options = {"constant_memory": True, "remove_timezone": True}
-    with path.open("wb") as file, xlsxwriter.Workbook(file, options) as book:
-        sheet = book.add_worksheet()
-        formats = {kind: book.add_format({"num_format": code}) for kind, code in _TIME_FORMATS.items()}
-        for line, row in enumerate(_sheet_rows(frames, _has_header(source))):
-            if line == SHEET_ROWS or len(row) > SHEET_COLUMNS:
-                raise FileError(
-                    f"Cannot write {target}: a sheet holds at most {SHEET_ROWS:,} rows and "
-                    f"{SHEET_COLUMNS:,} columns. Write CSV or Parquet instead."
-                )
-            for place, value in enumerate(row):
-                if not isinstance(value, str) and is_empty(value):
-                    continue
-                if isinstance(value, bool):
-                    sheet.write_boolean(line, place, value)
-                elif (isinstance(value, float) and math.isfinite(value)) or (
-                    isinstance(value, int) and abs(value) < 10**15
-                ):
-                    sheet.write_number(line, place, value)
-                elif kind := next((kind for kind in formats if isinstance(value, kind)), None):
-                    sheet.write_datetime(line, place, value, formats[kind])
-                elif len(text := str(value)) <= SHEET_CHARACTERS:
-                    sheet.write_string(line, place, text)
-                else:
-                    raise FileError(
-                        f"Cannot write {target}: a cell holds at most {SHEET_CHARACTERS:,} characters."
-                    )
-
-
-_TIME_FORMATS = {
-    datetime.datetime: "yyyy-mm-dd hh:mm:ss",
-    datetime.date: "yyyy-mm-dd",
-    datetime.time: "hh:mm:ss",
-    datetime.timedelta: "[h]:mm:ss",
-}
-
-
-def _sheet_rows(frames: Iterable[pd.DataFrame], header: bool) -> Iterator[tuple[Any, ...]]:
-    for number, frame in enumerate(frames):
-        if header and not number:
-            yield tuple(map(str, frame.columns))
-        yield from zip(*(series.tolist() for _, series in frame.items()), strict=True)

@@ -1,0 +1,263 @@
+"""Files as people save them. Text files are read by both the reader of short files and that of long ones."""
+
+import csv
+import gzip
+import io
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from psddlogic.errors import ArgumentError, DataError, FileError
+from psddlogic.logic.column import Column, Cut
+from psddlogic.logic.schema import Schema
+from psddlogic.tables import parquet, sheet, streaming
+from psddlogic.tables.encoding import encode, encode_batches, states
+from psddlogic.tables.source import open_table, read_table
+
+SCHEMA = Schema(
+    (Column("L"), Column("major", "categorical", ("CS", "Art, fine")), Column("age", "numeric", cuts=(Cut(18, False),)))
+)
+CLEAN = 'L,major,age\n1,CS,17.5\n0,"Art, fine",21\n1,,30\n'
+EXPECTED = [[1, 0, 1], [0, 1, -1], [0, 1, 1]]
+
+
+@pytest.fixture(params=["short", "long"])
+def saved(request, tmp_path):
+    def save(content, name="data.csv", **options):
+        path = tmp_path / name
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        table = read_table(path, **options)
+        table.is_short = table.is_short and request.param == "short"
+        return table
+
+    return save
+
+
+def read(table, schema=SCHEMA):
+    rows = encode(table, schema)
+    return [states(rows, schema, index).tolist() for index in range(len(schema.columns))]
+
+
+def cells(table):
+    frame = pd.concat([batch.frame() for batch in table.batches()])
+    return frame.astype(object).where(frame.notna(), "").to_numpy().tolist()
+
+
+SEMICOLONS = "L;major;age\n1;CS;17,5\n0;Art, fine;21\n1;;30\n"
+FORMS = {
+    "clean": (CLEAN, [2, 3, 4]),
+    "byte-order mark": ("\ufeff" + CLEAN, [2, 3, 4]),
+    "crlf": (CLEAN.replace("\n", "\r\n"), [2, 3, 4]),
+    "cr": (CLEAN.replace("\n", "\r"), [2, 3, 4]),
+    "mixed line ends": (CLEAN.replace("\n", "\r\n", 2), [2, 3, 4]),
+    "no final line end": (CLEAN.strip(), [2, 3, 4]),
+    "semicolons": (SEMICOLONS, [2, 3, 4]),
+    "tabs": (SEMICOLONS.replace(";", "\t"), [2, 3, 4]),
+    "bars": (SEMICOLONS.replace(";", "|"), [2, 3, 4]),
+    "title": ("Enrolments\n\n" + CLEAN, [4, 5, 6]),
+    "padded title": ("Enrolments,,\n,,\n" + CLEAN, [4, 5, 6]),
+    "title of two lines": ('"Enrolments\nin autumn"\n\n' + CLEAN, [5, 6, 7]),
+    "title with a comma": ("Enrolments, autumn\n\n" + SEMICOLONS, [4, 5, 6]),
+    "separator line": ("sep=;\n" + SEMICOLONS, [3, 4, 5]),
+    "empty rows": ("\n" + CLEAN.replace("17.5\n", "17.5\n\n  \n,,\n , ,\n") + ",,\n\n", [3, 8, 9]),
+    "trailing separators": (CLEAN.replace("\n", ",\n"), [2, 3, 4]),
+    "trailing separator in the header": (CLEAN.replace("\n", ",\n", 1), [2, 3, 4]),
+    "trailing separators in the rows": (CLEAN.replace("\n", ",\n").replace("age,", "age"), [2, 3, 4]),
+    "spaces": ('L , major , age\n 1, CS , 17.5\n0, "Art, fine" , 21\n1, , 30\n', [2, 3, 4]),
+    "capitals": (CLEAN.swapcase(), [2, 3, 4]),
+    "quoted line break": (CLEAN.replace("Art, ", "Art,\n"), [2, 3, 5]),
+    "index of pandas": (',L,major,age\n0,1,CS,17.5\n1,0,"Art, fine",21\n2,1,,30\n', [2, 3, 4]),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_saved_differently_reads_the_same_and_knows_its_lines(saved, form):
+    text, lines = FORMS[form]
+    table = saved(text)
+    assert read(table) == EXPECTED
+    assert table.lines([2, 0, 1, 2]) == [lines[2], *lines]
+    assert table.locate(2).startswith(f"line {lines[2]} of ")
+
+
+def test_decimal_commas_in_every_column_do_not_pass_for_separators(saved):
+    assert cells(saved("a;b\n1,5;2,5\n3,5;4,5\n")) == [["1,5", "2,5"], ["3,5", "4,5"]]
+    with pytest.raises(DataError, match=r"Line 2 .* has 2 cells"):
+        cells(saved("a\n1,5\n2,5\n"))
+
+
+def test_hashes_and_apostrophes_are_ordinary_characters(saved):
+    assert cells(saved("#a,b\n'x,1\n#y',0\n")) == [["'x", "1"], ["#y'", "0"]]
+
+
+def test_rows_without_values_are_records_where_any_cell_may_be_missing(saved):
+    assert cells(saved("a,b\n1,\n,\n\n,0\n")) == [["1", ""], ["", ""], ["", "0"]]
+    assert cells(saved('a\n1\n""\n\n0\n')) == [["1"], [""], ["0"]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a,b,c\n1,0,1\n1,0\n1,1,1\n", "Line 3 .* has 2 cells, but the header on line 1 has 3"),
+        ("a,b,c\n1,0,1\n\n1,0,1,1\n1,0,1,1\n", "Line 4 .* has 4 cells"),
+        ("a,b\n1,0,1,1,0\n1,0,1,1,1\n", "Line 2 .* has 5 cells"),
+        ("a,b\n" + "1,x\n" * 6000 + "1\n", "Line 6002 .* has 1 cell,"),
+        ('a,b\n1,"x\n0,y\n', "quote on line 2"),
+        ("a,b\n" + "1,x\n" * 6000 + '1,"x\n0,y\n', "quote on line 6002"),
+        ("a,b\n" + "1,x\n" * 6000 + '1,"x\n0,y\n1,"z\n0,w\n', "quote on line 6002"),
+    ],
+    ids=range(7),
+)
+def test_a_ragged_or_misquoted_file_is_refused_at_its_line(saved, text, message):
+    with pytest.raises(DataError, match=message):
+        read(saved(text), Schema.boolean("a"))
+
+
+@given(
+    st.lists(st.lists(st.text('ab,;"\n\r \té', max_size=4), min_size=2, max_size=2), max_size=6),
+    st.sampled_from(",;\t"),
+    st.sampled_from(["\n", "\r\n"]),
+)
+def test_whatever_the_csv_module_writes_is_read_back(saved, rows, separator, line_end):
+    rows = [[str(number), *row] for number, row in enumerate(rows)]
+    text, lines = "", []
+    for row in [["id", "p", "q"], *rows]:
+        lines.append(len(io.StringIO(text, newline="").readlines()) + 1)
+        written = io.StringIO(newline="")
+        csv.writer(written, delimiter=separator).writerow(row)
+        text += written.getvalue().removesuffix("\r\n") + line_end
+    table = saved(text)
+    assert (table.names, cells(table), list(table.all_lines())) == (("id", "p", "q"), rows, lines[1:])
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_must_be_named(saved, encoding):
+    content = "a,é\n1,0\n".encode(encoding)
+    with pytest.raises(FileError, match="--encoding"):
+        saved(content)
+    assert read(saved(content, encoding=encoding), Schema.boolean("éa")) == [[0], [1]]
+    with pytest.raises(ArgumentError, match="not the name of a text encoding"):
+        saved(content, encoding="hex")
+
+
+def test_a_fault_far_into_a_file(saved):
+    start = b"a,b\n" + b"1,x\n" * 20_000
+    with pytest.raises(FileError, match="--encoding"):
+        read(saved(start + b"1,\xe9\n"), Schema.boolean("a"))
+    with pytest.raises(DataError, match="'2' in line 20002 of"):
+        read(saved(start + b"2,x\n"), Schema.boolean("a"))
+    numbered = "a,b\n" + "".join(f"1,{number}\n" for number in range(40_000))
+    with pytest.raises(FileError, match="Cannot read"):
+        read(saved(gzip.compress(numbered.encode())[:-3000], "data.csv.gz"), Schema.boolean("a"))
+
+
+def test_gzip_and_odd_names_of_files(saved):
+    assert read(saved(gzip.compress(CLEAN.encode()), "DATA.CSV.GZ")) == EXPECTED
+    saved("L,major,age\n0,CS,1\n", "a1'.csv")
+    assert read(saved(CLEAN, "a[1]'*.csv")) == EXPECTED
+
+
+@pytest.mark.parametrize("name", ["bad.csv.gz", "bad.parquet", "bad.xlsx"])
+def test_a_file_that_is_not_in_its_format(saved, name):
+    with pytest.raises(FileError, match=f"Cannot read .*{name}"):
+        saved(CLEAN, name)
+
+
+def test_absent_and_empty_files(saved, tmp_path):
+    for path in (tmp_path / "absent.csv", tmp_path):
+        with pytest.raises(FileError, match="Cannot read"):
+            read_table(path)
+    with pytest.raises(DataError, match="is empty"):
+        saved("\n \n")
+    assert read(saved("L,major,age")) == [[], [], []]
+
+
+def test_files_without_a_header(saved):
+    table = saved("\ufeff1,0\n0,0\n", header=False)
+    assert read(open_table(table, order="ba"), Schema.boolean("ab")) == [[0, 0], [1, 0]]
+    with pytest.raises(DataError, match="have no names"):
+        open_table(table)
+    with pytest.raises(DataError, match="--no-header"):
+        read(saved("1,0\n0,0\n"))
+
+
+def test_a_header_below_a_row_of_group_names_is_pointed_out(saved):
+    with pytest.raises(DataError, match="Line 2 looks like the header"):
+        read(saved("Courses,Person,\n" + CLEAN))
+
+
+def test_the_second_header_line_of_a_survey_export_is_a_row_without_answers(saved):
+    survey = "id,L,age\n,Response,Open-Ended Response\n7,Yes,20\n"
+    schema = Schema((SCHEMA.columns[0], SCHEMA.columns[2]))
+    assert read(saved(survey), schema) == [[-1, 1], [-1, 1]]
+    with pytest.raises(DataError, match="line 4"):
+        read(saved(survey + ",Response,1\n"), schema)
+
+
+def test_a_frame_of_a_text_file_changes_no_value(saved):
+    frame = saved("code,n,x,flag,price,word\n007,1,0.5,True,1.50,NA\n8,,2,False,2,None\n").frame()
+    expected = {
+        "code": ["007", "8"], "n": pd.array([1, None]), "x": [0.5, 2.0], "flag": [True, False],
+        "price": ["1.50", "2"], "word": ["NA", "None"],
+    }  # fmt: skip
+    pd.testing.assert_frame_equal(frame, pd.DataFrame(expected))
+
+
+@pytest.mark.parametrize("name", ["short.csv", "long.csv", "long.tsv.gz", "long.parquet"])
+def test_batches_of_uneven_sizes_join_up(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(sheet, "LIST_BATCH_CELLS", 1000)
+    monkeypatch.setattr(streaming, "BLOCK_BYTES", 1000)
+    monkeypatch.setattr(parquet, "BATCH_CELLS", 15_000)
+    bits = np.random.default_rng(0).integers(-1, 2, (1500 if name == "short.csv" else 12_000, 3))
+    frame = pd.DataFrame(bits, columns=list("abc"), dtype="Int8").mask(bits < 0)
+    path, schema = tmp_path / name, Schema.boolean("cb")
+    if "parquet" in name:
+        frame.to_parquet(path)
+    else:
+        frame.to_csv(path, index=False, sep="\t" if "tsv" in name else ",")
+    assert len(list(encode_batches(read_table(path), schema))) > 1
+    expected = encode(open_table(frame), schema)
+    assert np.array_equal(encode(read_table(path), schema).literals, expected.literals)
+    assert (expected.to_bits() == bits[:, [2, 1]]).all()
+
+
+def test_a_row_too_long_for_arrow(saved, monkeypatch):
+    monkeypatch.setattr(streaming, "BLOCK_BYTES", 1000)
+    table = saved("a,b\n" + "1,x\n" * 20_000 + f"0,{'y' * 200_000}\n1,x\n")
+    assert read(table, Schema.boolean("a")) == [[1] * 20_000 + [0, 1]]
+
+
+def test_workbooks(tmp_path):
+    book = openpyxl.Workbook()
+    data = book.create_sheet("Data")
+    rows = {
+        2: ["Enrolments"], 4: ["L", "major", "age", 2024], 5: [True, "CS", 17.5, "007"], 7: [0, "Art, fine", 21, 7],
+        8: ["yes", None, "30", "#DIV/0!"],
+    }  # fmt: skip
+    for line, row in rows.items():
+        for place, value in enumerate(row, 2):
+            data.cell(line, place, value)
+    book.create_sheet("More").append(["other"])
+    book.save(path := tmp_path / "book.xlsx")
+    table = read_table(path)
+    assert read(table) == EXPECTED
+    assert table.frame()["2024"].tolist() == ["007", 7, "#DIV/0!"]
+    assert table.locate(1) == f"line 7 of {path} (sheet 'Data')"
+    assert read_table(path, sheet="More").names == read_table(path, sheet=2).names == ("other",)
+    with pytest.raises(ArgumentError, match="Did you mean 'Data'"):
+        read_table(path, sheet="Date")
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [("StarWars.csv", "cp1252"), ("steak-risk-survey.csv", None), ("thanksgiving-2015-poll-data.csv", None)],
+)
+def test_published_surveys_read_as_the_csv_module_reads_them(shared_data, name, encoding):
+    path = shared_data / "tables" / name
+    with path.open(encoding=encoding or "utf-8", newline="") as file:
+        header, *rows = csv.reader(file)
+    table = read_table(path, encoding=encoding)
+    assert (list(table.names), cells(table)) == (header, rows)

@@ -1,0 +1,195 @@
+"""Changing cells, and writing tables to files."""
+
+import datetime
+import gzip
+from decimal import Decimal
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from psddlogic.errors import FileError
+from psddlogic.logic.column import OTHER, Column, Cut
+from psddlogic.logic.schema import Schema
+from psddlogic.tables.editing import differences, edit
+from psddlogic.tables.encoding import decode, encode
+from psddlogic.tables.source import open_table, read_table
+from psddlogic.tables.spelling import spreadsheet_safe
+from psddlogic.tables.writing import write_table
+
+FLAG = Column("c")
+WORD = Column("c", "categorical", ("Yes", "red", "3"))
+NUMBER = Column("c", "numeric", cuts=(Cut(2.5, False), Cut(2.5, True), Cut(7, False), Cut(7, True)))
+
+
+def first_cell_set(column, state):
+    return {column: (np.array([0]), np.array([state]))}
+
+
+def series(values, dtype=None):
+    return pd.Series(values, dtype=dtype)
+
+
+@pytest.mark.parametrize(
+    ("column", "state", "before", "after"),
+    [
+        (FLAG, 1, series([False, False]), series([True, False])),
+        (FLAG, 1, series([0, 0], "uint8"), series([1, 0], "uint8")),
+        (FLAG, 0, series([np.nan, 1], "float32"), series([0, 1], "float32")),
+        (FLAG, 1, series([None, False], "boolean"), series([True, False], "boolean")),
+        (FLAG, 1, series([None, 0], "int8[pyarrow]"), series([1, 0], "int8[pyarrow]")),
+        (FLAG, 1, series([0, 0], "Sparse[int]"), series([1, 0], "Sparse[int]")),
+        (FLAG, 1, series([None, False]), series([True, False], object)),
+        (FLAG, 1, series([None, 0], object), series([1, 0], object)),
+        (FLAG, 1, series(["NO", " NO"]), series(["YES", " NO"])),
+        (FLAG, 0, series(["Y", "Y"]), series(["N", "Y"])),
+        (FLAG, 1, series(["0.0", "0.0"]), series(["1.0", "0.0"])),
+        (FLAG, 1, series(["no", "no"], "category"), series(pd.Categorical(["yes", "no"], ["no", "yes"]))),
+        (FLAG, -1, series([True, False]), series([None, False], "boolean")),
+        (FLAG, -1, series(["yes", "no"]), series([None, "no"])),
+        (WORD, 1, series(["blue", "RED"]), series(["RED", "RED"])),
+        (WORD, 1, series(["blue", "blue"]), series(["red", "blue"])),
+        (WORD, 0, series(["N", "N"]), series(["Y", "N"])),
+        (WORD, 0, series([False, False]), series([True, False])),
+        (WORD, 2, series([1, 2]), series([3, 2])),
+        (WORD, 1, series([1, 2]), series(["red", 2])),
+        (WORD, 1, series([np.nan, np.nan]), series(["red", np.nan], object)),
+        (WORD, 3, series([None, "blue"]), series([OTHER, "blue"])),
+        (NUMBER, 3, series([1, 2], "int16"), series([7, 2], "int16")),
+        (NUMBER, 1, series([1, 2]), series([2.5, 2], object)),
+        (NUMBER, 1, series(["1,5", "2"]), series(["2,5", "2"])),
+        (NUMBER, -1, series([1, 2**53 + 1]), series([None, 2**53 + 1], "Int64")),
+        (NUMBER, 2, series([np.nan, 3]), series([pd.Interval(2.5, 7, "neither"), 3.0])),
+    ],
+)
+def test_a_new_value_is_spelt_as_its_column_spells_it(column, state, before, after):
+    def framed(cells):
+        frame = pd.DataFrame({"id": ["007", None], "C ": cells, "when": pd.to_datetime(["2020-01-01", None])})
+        frame["object"] = pd.Series(["a", "b"], dtype=object)
+        return frame.set_axis(pd.Index([4, 4], name="key"))
+
+    frame = framed(before)
+    edited = edit(open_table(frame), first_cell_set(column, state))
+    pd.testing.assert_frame_equal(edited, framed(after))
+    assert list(map(type, edited["C "])) == list(map(type, after))
+    edited.iloc[0, 0] = "changed"
+    pd.testing.assert_frame_equal(frame, framed(before))
+
+
+def test_differences_lead_from_one_table_to_another():
+    rng = np.random.default_rng(0)
+    schema = Schema((Column("a"), Column("b", "categorical", ("x", "y"), blank=True), Column("same")))
+    old, new = (
+        pd.DataFrame({"a": rng.choice([0, 1, np.nan], 99), "b": rng.choice(["x", "y", None], 99), "same": 1})
+        for _ in range(2)
+    )
+    edits = differences(schema, encode(open_table(old), schema), encode(open_table(new), schema))
+    assert [column.name for column in edits] == ["a", "b"]
+    pd.testing.assert_frame_equal(edit(open_table(old), edits), new)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ('c,id,note\n0,007,"a, ""b""\nc"\nno ,1.50,=1+1\n,NA, \n', {}),
+        ("\ufeffc;x;x;\r\n0;1,5;é;\r\n0;2;;\r\n", {}),
+        ("c\té\n0\t€\n", {"encoding": "cp1252"}),
+        ("c\té\r\n0\t€\r\n", {"encoding": "utf-16"}),
+        ('c\n0\n""\n0\n', {}),
+        ("0,0\n0,1\n", {"header": False}),
+    ],
+)
+def test_an_edited_text_file_differs_in_that_cell_alone(tmp_path, text, options):
+    path, encoding = tmp_path / "data.csv", options.get("encoding", "utf-8")
+    path.write_bytes(text.encode(encoding))
+    table = open_table(read_table(path, **options), order="cd")
+    write_table((edit(batch, first_cell_set(FLAG, 1)) for batch in table.batches()), path, source=table)
+    assert path.read_bytes() == text.replace("0", "1", 1).encode(encoding)
+
+
+def test_an_edited_parquet_file_keeps_its_types(tmp_path):
+    columns = {
+        "c": pa.array([0, None], pa.int8()),
+        "big": [2**53 + 1, None],
+        "money": [Decimal("1.50"), None],
+        "day": [datetime.date(2020, 1, 2), None],
+        "tags": [[1, None], []],
+        "kind": pa.array(["a", None]).dictionary_encode(),
+        "none": pa.array([None, None], pa.string()),
+    }
+    pq.write_table(pa.table(columns), path := tmp_path / "data.parquet")
+    expected = pq.read_table(path).set_column(0, "c", pa.array([1, None], pa.int8()))
+    table = read_table(path)
+    write_table((edit(batch, first_cell_set(FLAG, 1)) for batch in table.batches()), path, source=table)
+    assert pq.read_table(path).equals(expected)
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.tsv", "out.csv.gz", "out.parquet", "out.xlsx"])
+def test_every_state_survives_a_file(tmp_path, name):
+    schema = Schema(
+        (
+            Column("flag"),
+            Column("plain", "categorical", ("007",)),
+            Column("clash", "categorical", ("OTHER", "Other")),
+            Column("number", "numeric", cuts=NUMBER.cuts, blank=True),
+        )
+    )
+    batches = [
+        {"flag": [True], "plain": ["007"], "clash": ["OTHER"], "number": [7]},
+        {"flag": [False], "plain": [None], "clash": ["Other"], "number": [None]},
+        {"flag": [True, False], "plain": ["x", "x"], "clash": ["x", "Other"], "number": [0, 9]},
+    ]
+    frames = [decode(encode(open_table(batch), schema), schema) for batch in batches]
+    write_table(frames, tmp_path / name, schema=schema)
+    expected = encode(open_table(pd.concat(map(pd.DataFrame, batches))), schema)
+    assert np.array_equal(encode(read_table(tmp_path / name), schema).literals, expected.literals)
+
+
+def test_the_suffix_chooses_the_format(tmp_path, capsys):
+    frames = [pd.DataFrame({"a": [True], "b": ["x,y"]})] * 2
+    write_table(frames, None)
+    assert capsys.readouterr().out == 'a,b\n1,"x,y"\n1,"x,y"\n'
+    write_table(frames, tmp_path / "out.tsv.gz")
+    assert gzip.decompress((tmp_path / "out.tsv.gz").read_bytes()) == b"a\tb\n1\tx,y\n1\tx,y\n"
+    for name in ("out.xls", "out.json", "out.parquet.gz"):
+        with pytest.raises(FileError, match="end its name with"):
+            write_table(frames, tmp_path / name)
+
+
+def test_text_stays_text_in_a_workbook(tmp_path):
+    row = ["=1+1", "007", "http://example.org", 2.5, True, datetime.datetime(2020, 1, 2, 3, 4), None, 2**60]
+    write_table([pd.DataFrame([row], columns=list("=bcdefgh"))], tmp_path / "out.xlsx")
+    cells = openpyxl.load_workbook(tmp_path / "out.xlsx").active[2]
+    assert [cell.value for cell in cells] == [*row[:-1], str(2**60)]
+    assert (cells[0].data_type, cells[2].hyperlink) == ("s", None)
+
+
+def test_a_workbook_s_other_sheets_are_not_written_over(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["a"])
+    book.create_sheet("More")
+    book.save(path := tmp_path / "book.xlsx")
+    with pytest.raises(FileError, match="lose its other sheets"):
+        write_table([read_table(path).frame()], path, source=read_table(path))
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out.xlsx"])
+def test_a_failed_write_leaves_the_old_file(tmp_path, name):
+    def failing():
+        yield pd.DataFrame({"a": [1]})
+        raise KeyboardInterrupt
+
+    (tmp_path / name).write_text("old")
+    with pytest.raises(KeyboardInterrupt):
+        write_table(failing(), tmp_path / name)
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(name, "old")]
+
+
+def test_report_cells_cannot_run_as_formulas():
+    for text in ("=1+1", "+A1", "-1+2", "@SUM(A1)", "\t=1", " =1", "\uff1d1"):
+        assert spreadsheet_safe(text) == "'" + text
+    for text in ("CS", "-1", "-2,5", "a=b", ""):
+        assert spreadsheet_safe(text) == text
