@@ -67,7 +67,8 @@ MODELS = {
     "other rules": ("a xor c\nd -> b", list("abcd")),
     "coarser values": ('colour == "red" or age < 30 or true', ["a", "b", "c", "colour", "age"]),
     "finer values": (
-        'colour in {"red", "green", "blue"} or age in {5, 18, 65} or age < 40 or blank(pet) or pet in {"cat", "dog"} or true',
+        'colour in {"red", "green", "blue"} or age in {5, 18, 65} or age < 40'
+        ' or blank(pet) or pet in {"cat", "dog"} or true',
         ["a", "b", "c", "colour", "age", "pet"],
     ),
     "other blanks": ('blank(colour) or colour == "green" or pet == "dog" or true', ["a", "colour", "pet"]),

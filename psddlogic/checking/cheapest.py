@@ -109,4 +109,5 @@ def _whole(costs: Floats) -> Floats:
     """Costs as large whole numbers, whose sums tie exactly. Free columns cost one, so none changes idly."""
     positive = costs[(costs > 0) & (costs < np.inf)]
     unit = 10.0 ** math.floor(math.log10(positive.min())) if len(positive) else 1.0
-    return np.maximum(np.round(costs / unit * 10**_DIGITS), 1)
+    whole: Floats = np.maximum(np.round(costs / unit * 10**_DIGITS), 1)
+    return whole

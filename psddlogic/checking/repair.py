@@ -20,7 +20,9 @@ from psddlogic.checking.violations import cell_text, plain
 from psddlogic.circuits.rows import Rows
 from psddlogic.errors import ArgumentError, UnknownVariableError, suggestion
 from psddlogic.logic.text import quote_name
-from psddlogic.tables.editing import Edits, differences, edit, gather
+from psddlogic.tables.editing import Edits, differences, edit
+from psddlogic.tables.frames import gather
+from psddlogic.tables.memory import FrameBatch
 from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.source import open_table
 from psddlogic.tables.spelling import fold
@@ -167,7 +169,7 @@ class Repairer:
         """Each batch after repair, with rows counted from the start of the table."""
         offset = 0
         for frame, changes, unrepaired in map_batches(table, self._mend):
-            changes = [Change(row + offset, *rest) for row, *rest in changes] if offset else changes
+            changes = [Change(change.row + offset, *change[1:]) for change in changes] if offset else changes
             yield Mended(frame, changes, [row + offset for row in unrepaired])
             offset += len(frame)
 
@@ -184,7 +186,7 @@ class Repairer:
         found = differences(self._constraints.schema, before, after)
         edits: Edits = {column: (positions[changed], states) for column, (changed, states) in found.items()}
         frame = edit(batch, edits)
-        edited, changes = open_table(frame), []
+        edited, changes = FrameBatch(frame), []
         for column, (changed, states) in found.items():
             name, at = batch.names[batch.find([column.name])[0]], positions[changed]
             allowed = np.full(len(changed), None, object)

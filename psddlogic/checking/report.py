@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 import numpy as np
 
+from psddlogic.arrays import Offsets
 from psddlogic.checking import export
 from psddlogic.checking.output import deliver
 from psddlogic.checking.spelling import near_spellings
@@ -84,7 +85,7 @@ class Report:
 
         Where no single rule is to blame, a row has a minimal set of rules that it cannot satisfy together.
         """
-        return self._frame(list(self._ledger.violations()))
+        return self._frame(list(self._ledger.pairs()))
 
     @cached_property
     def details(self) -> pd.DataFrame:
@@ -92,7 +93,8 @@ class Report:
         import pandas as pd
 
         parts = list(self._ledger.violations())
-        frame, cases = self._frame(parts), [case for part in parts for case in part.cases]
+        frame = self._frame([(part.rows, part.rules()) for part in parts])
+        cases = [case for part in parts for case in part.cases]
         starts = np.cumsum([0, *(len(part.cases) for part in parts)])
         kinds = _joined(part.kinds + start for part, start in zip(parts, starts, strict=False))
         frame["jointly"] = np.array([bool(case.together) for case in cases], np.bool_)[kinds]
@@ -103,8 +105,10 @@ class Report:
 
     @cached_property
     def notes(self) -> list[str]:
-        """Likely causes: rules that contradict each other, and values that the rules or the data misspell."""
+        """Likely causes: rules that contradict each other, misspelt values, or a second header line."""
         notes = list(near_spellings(self._ledger.tally.spellings))
+        if self._ledger.tally.subheader:
+            notes.append("The first row looks like a second header line. If it is one, delete it.")
         if self.n_invalid == self.n_rows > 0:
             from psddlogic.checking.lint import contradiction
 
@@ -164,11 +168,11 @@ class Report:
         """The rows of `summary`, the most violated rule first."""
         return sorted(self._counts, key=lambda counts: (-counts.violations, -counts.undecided))
 
-    def _frame(self, parts: list[Violations]) -> pd.DataFrame:
+    def _frame(self, pairs: list[tuple[Offsets, Offsets]]) -> pd.DataFrame:
         import pandas as pd
 
-        rules = pd.Index(self._ledger.judge.book.names).take(_joined(part.rules() for part in parts))
-        return pd.DataFrame({"row": _joined(part.rows for part in parts), "rule": rules})
+        rules = pd.Index(self._ledger.judge.book.names).take(_joined(rules for _, rules in pairs))
+        return pd.DataFrame({"row": _joined(rows for rows, _ in pairs), "rule": rules}, copy=False)
 
     def _entries(self, parts: Iterable[Violations]) -> Iterator[Entry]:
         names, lines = self._ledger.judge.book.names, self._ledger.lines()

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from psddlogic.checking.output import plural
 from psddlogic.checking.rulebook import Rulebook
 from psddlogic.circuits.rows import Rows
@@ -34,7 +36,7 @@ def spellings(book: Rulebook, batch: Batch, rows: Rows) -> dict[str, Spelling]:
         if not column.categories:
             continue
         cell = rows.literals[first : first + 2 * column.width]
-        occurs = (cell[1::2] & ~cell[0::2]).any(axis=1)
+        occurs = np.bitwise_or.reduce(cell[1::2] & ~cell[0::2], axis=1)
         if unseen := [value for value, seen in zip(column.categories, occurs, strict=False) if not seen]:
             counts = Counter(dict(batch.distinct(column.name) if occurs[len(column.categories)] else ()))
             unnamed = {

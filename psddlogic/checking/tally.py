@@ -29,6 +29,7 @@ class Tally:
     """Counts of rows by status and of `stuck` rows, and each batch's compressed statuses.
 
     `by_rule` counts the rows that break each rule alone, that break it jointly, and that leave it open.
+    `subheader` says that the first row is invalid and looks like a part of the header.
     """
 
     by_status: Offsets
@@ -36,6 +37,7 @@ class Tally:
     by_rule: Offsets
     packed: list[bytes]
     spellings: dict[str, Spelling]
+    subheader: bool
 
     @property
     def n(self) -> int:
@@ -67,7 +69,7 @@ class Ledger:
         self._evidence: Evidence | None = None
         self._table: Table | None = None
         self._kept: list[Violations] = []
-        self._complete = True
+        self._complete = False  # Whether every violation is kept.
         self._stamp = _stamp(table)
         if isinstance(table, Batch):
             self.tally, self._evidence = _inspect(judge, table)
@@ -87,26 +89,36 @@ class Ledger:
         return _firsts(self._kept) if self._evidence is None else self._evidence.violations(EXAMPLES)
 
     def violations(self) -> Iterator[Violations]:
-        """Every violation, in order. A file with too many to keep is read again."""
-        if self._evidence is not None:
-            yield from self._evidence.violations()
-        elif self._complete or self._table is None:
-            yield from self._kept
-        else:
-            yield from self._reread(self._table)
+        """Every violation, in order."""
+        if self._complete:
+            return iter(self._kept)
+        return (part.shifted(offset) for offset, evidence in self._batches() for part in evidence.violations())
+
+    def pairs(self) -> Iterator[tuple[Offsets, Offsets]]:
+        """The rows and rules of `violations`."""
+        if self._complete:
+            return ((part.rows, part.rules()) for part in self._kept)
+        return ((rows + offset, rules) for offset, evidence in self._batches() for rows, rules in evidence.pairs())
 
     def lines(self) -> Lines:
         """A pass over the file's lines, unless it has been written to since."""
         return Lines(self._table if _stamp(self._table) == self._stamp else None)
 
-    def _reread(self, table: Table) -> Iterator[Violations]:
+    def _batches(self) -> Iterator[tuple[int, Evidence]]:
+        """Each batch's first row and evidence. A file is read again."""
+        if self._evidence is not None:
+            yield 0, self._evidence
+        elif self._table is not None:
+            yield from self._reread(self._table)
+
+    def _reread(self, table: Table) -> Iterator[tuple[int, Evidence]]:
         changed = DataError(f"{table.label} has changed since it was checked. Check it again.")
         offset, by_rule, packed = 0, np.zeros_like(self.tally.by_rule), iter(self.tally.packed)
         for batch in table.batches(self.judge.book.needed.names):
             tally, evidence = _inspect(self.judge, batch)
             if tally.packed != [next(packed, None)]:
                 raise changed
-            yield from (part.shifted(offset) for part in evidence.violations())
+            yield offset, evidence
             offset, by_rule = offset + batch.n, by_rule + tally.by_rule
         if not np.array_equal(by_rule, self.tally.by_rule):
             raise changed
@@ -114,7 +126,7 @@ class Ledger:
     def __getstate__(self) -> dict[str, Any]:
         if self._evidence is None:
             return self.__dict__
-        return {**self.__dict__, "_evidence": None, "_kept": list(self._evidence.violations())}
+        return {**self.__dict__, "_evidence": None, "_kept": list(self._evidence.violations()), "_complete": True}
 
 
 def _stamp(table: Table | None) -> tuple[int, int] | None:
@@ -137,13 +149,14 @@ def _inspect(judge: Judge, batch: Batch) -> tuple[Tally, Evidence]:
         by_rule[2] = np.bitwise_count(verdicts.open).sum(axis=1)
     invalid, undecided = verdicts.invalid, verdicts.undecided
     counts = [np.count_nonzero(invalid), np.count_nonzero(undecided)]
-    packed = zlib.compress(invalid.view(np.int8) + 2 * undecided.view(np.int8), 1)
+    packed = zlib.compress((invalid.view(np.int8) + 2 * undecided.view(np.int8)).data, 1)
     tally = Tally(
         np.array([rows.n - sum(counts), *counts]),
         len(conflicts),
         by_rule,
         [packed],
         spellings(book, batch, rows),
+        bool(invalid[:1].any()) and batch.has_subheader,
     )
     blamed = verdicts.broken
     np.bitwise_or.at(blamed.view(np.uint8), (rules, stuck >> 3), (1 << (stuck & 7)).astype(np.uint8))

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 Cell: TypeAlias = bool | int | float | str | None
 
 _WIDE = 12  # A rule on more columns than this leaves out its false cells.
-_CHUNK = 1 << 18
+_CHUNK = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -74,11 +75,19 @@ class Evidence:
     blamed: Words
     conflicts: dict[int, tuple[int, ...]]
 
+    def pairs(self) -> Iterator[tuple[Offsets, Offsets]]:
+        """The rows and rules of all violations, in order and in chunks. This spares wording their cells."""
+        for start, stop in self._chunks():
+            rules, places = np.nonzero(self.blamed[:, start:stop])
+            ones = np.flatnonzero(unpack(self.blamed[rules, places + start], 64 * len(rules)))
+            # One number that holds both sorts far quicker than a pair.
+            keys = ((places + start) << 38 | rules)[ones >> 6] | (ones & 63) << 32
+            keys.sort()
+            yield keys >> 32, keys & 0xFFFFFFFF
+
     def violations(self, most: int | None = None) -> Iterator[Violations]:
         """All violations, in chunks of bounded size, or only the first `most` of each rule."""
-        totals = np.bitwise_count(self.blamed).sum(axis=0, dtype=np.int64).cumsum()
-        edges = [] if most is not None else (np.flatnonzero(np.diff(totals // _CHUNK)) + 1).tolist()
-        for start, stop in zip([0, *edges], [*edges, len(totals)], strict=True):
+        for start, stop in self._chunks() if most is None else [(0, self.blamed.shape[1])]:
             words = self.blamed[:, start:stop]
             rows, kinds, cases = [], [], list[Case]()
             for rule in np.flatnonzero(words.any(axis=1)).tolist():
@@ -89,6 +98,10 @@ class Evidence:
             if rows:
                 order = np.argsort(positions := np.concatenate(rows), kind="stable")
                 yield Violations(positions[order], np.concatenate(kinds)[order], cases)
+
+    def _chunks(self) -> Iterator[tuple[int, int]]:
+        totals = np.bitwise_count(self.blamed).sum(axis=0, dtype=np.int64).cumsum()
+        return pairwise([0, *(np.flatnonzero(np.diff(totals // _CHUNK)) + 1).tolist(), len(totals)])
 
     def _cases(self, rule: int, rows: Offsets) -> tuple[list[Case], Offsets]:
         """The distinct cases of a rule in some rows, and which of them each row is."""
