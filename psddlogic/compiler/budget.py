@@ -32,5 +32,5 @@ class Budget:
         amount = {"seconds": f"{value:g} s", "memory": f"{value / 1e9:g} GB", "size": f"{value:,} elements"}
         return BudgetError(
             f"Compiling the rules needs more than its budget of {amount[limit]}. Allow more, as in "
-            f"Constraints(..., budget=Budget({limit}={5 * value:_.10g})), or try another vtree or fewer rules."
+            f"Constraints(..., budget=Budget({limit}={5 * value:_.10g})), or try another vtree."
         )

@@ -2,19 +2,32 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from psddlogic.arrays import Bits
+from psddlogic.arrays import Bits, Flags
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.compiler.budget import Budget
+from psddlogic.compiler.form import assemble, is_well_formed
 from psddlogic.compiler.process import run
+from psddlogic.compiler.records import Record
 from psddlogic.logic.formula import Formula
 from psddlogic.vtrees.tree import Tree
 
-__all__ = ["Budget", "Fault", "compile_formulas", "find_fault", "is_satisfiable"]
+__all__ = [
+    "Budget",
+    "Fault",
+    "Trials",
+    "circuit_of_records",
+    "compile_formulas",
+    "find_fault",
+    "is_satisfiable",
+    "primes_overlap",
+    "sdd_records",
+]
 
 SHARE_FROM = 2_000  # Elements. Smaller circuits are verified faster as they are.
 
@@ -35,8 +48,27 @@ def compile_formulas(formulas: Sequence[Formula], tree: Tree[int], budget: Budge
     """The canonical circuit of the conjunction of formulas over bits: compressed, normalised and shared."""
     if not formulas and tree.nodes:
         return _tautology(tree)
-    start, prime, sub = run("compile", tree.nodes, budget, _plain(formulas))
-    return Circuit(tree, np.array(start, np.int64), np.array(prime, np.int32), np.array(sub, np.int32))
+    return assemble(tree, *run("compile", tree.nodes, budget, _plain(formulas)))
+
+
+class Trials:
+    """Compilations of the same formulas on several trees, which share one budget."""
+
+    def __init__(self, formulas: Sequence[Formula], budget: Budget) -> None:
+        self._formulas, self._budget, self._started = _plain(formulas), budget, time.monotonic()
+
+    def attempt(self, tree: Tree[int], work: int) -> tuple[Circuit, int] | None:
+        """The circuit and the elements made on the way, or None if those would be more than `work`."""
+        result = self._run("attempt", tree, work)
+        return None if result is None else (assemble(tree, *result[0]), result[1])
+
+    def finish(self, tree: Tree[int]) -> Circuit:
+        """The circuit, at the cost of whatever budget is left."""
+        return assemble(tree, *self._run("compile", tree))
+
+    def _run(self, job: str, tree: Tree[int], *arguments: object) -> Any:
+        spent = time.monotonic() - self._started
+        return run(job, tree.nodes, self._budget, self._formulas, *arguments, spent=spent)
 
 
 def is_satisfiable(formulas: Sequence[Formula], tree: Tree[int], budget: Budget) -> bool:
@@ -46,41 +78,54 @@ def is_satisfiable(formulas: Sequence[Formula], tree: Tree[int], budget: Budget)
 
 def find_fault(circuit: Circuit, formulas: Sequence[Formula] | None, budget: Budget) -> Fault | None:
     """A fault, unless the circuit is normalised, deterministic and equivalent to the formulas, if given."""
-    if not _is_well_formed(circuit):
+    if not is_well_formed(circuit):
         return Fault("malformed")
     if circuit.n_elements >= SHARE_FROM:
         from psddlogic.circuits.transform import share
 
         if _prove(share(circuit), formulas, budget) is None:
             return None
-    return _prove(circuit, formulas, budget)
+    return _prove(circuit, formulas, budget)  # As it stands, so that a fault names the caller's own node.
 
 
 def _prove(circuit: Circuit, formulas: Sequence[Formula] | None, budget: Budget) -> Fault | None:
-    arrays = circuit.start.tolist(), circuit.prime.tolist(), circuit.sub.tolist()
-    finding = run(
-        "verify", circuit.tree.nodes, budget, *arrays, None if formulas is None else _plain(formulas)
-    )
-    if finding is None:
+    gates = None if formulas is None else _plain(formulas)
+    if (finding := run("verify", circuit.tree.nodes, budget, _lists(circuit), gates)) is None:
         return None
     kind, node, values = finding
-    row = None if values is None else np.array([values.get(bit, 0) for bit in range(circuit.n_bits)], np.int8)
-    return Fault(kind, row, node)
+    return Fault(kind, np.array([values.get(bit, 0) for bit in range(circuit.n_bits)], np.int8), node)
 
 
-def _is_well_formed(circuit: Circuit) -> bool:
-    """Whether the arrays fit together, with children before parents."""
-    start, prime, sub = circuit.start, circuit.prime, circuit.sub
-    if (
-        sorted(circuit.tree.leaves) != list(range(circuit.n_bits))
-        or not start.ndim == prime.ndim == sub.ndim == 1
-        or circuit.root <= circuit.unit
-        or not start[-1] == len(prime) == len(sub)
-        or start[: circuit.unit + 2].any()
-        or (start[1:] < start[:-1]).any()
-    ):
-        return False
-    return bool(((np.minimum(prime, sub) >= 0) & (np.maximum(prime, sub) < circuit.owners())).all())
+def primes_overlap(circuit: Circuit, budget: Budget) -> Flags:
+    """For each node of a deterministic circuit, whether two of its primes share a model."""
+    flags = np.zeros(circuit.n_nodes, np.bool_)
+    flags[run("overlapping primes", circuit.tree.nodes, budget, _lists(circuit))] = True
+    return flags
+
+
+def sdd_records(circuit: Circuit, budget: Budget) -> list[Record]:
+    """The canonical SDD of a deterministic circuit."""
+    return list(run("records", circuit.tree.nodes, budget, _lists(circuit)))
+
+
+def circuit_of_records(records: Sequence[Record], tree: Tree[int], budget: Budget) -> Circuit | int:
+    """The canonical circuit of an SDD, or else the position of its first record whose elements overlap."""
+    unit = 2 * len(tree.leaves)
+    start, prime, sub = [0] * (unit + 2), [], []
+    for kind, _, literal, elements in records:
+        if kind == "D":
+            prime += [unit + 1 + p for p, _ in elements]
+            sub += [unit + 1 + s for _, s in elements]
+        elif kind != "F":
+            prime.append(unit if kind == "T" else 2 * abs(literal) - 2 + (literal > 0))
+            sub.append(unit)
+        start.append(len(prime))
+    result = run("normalise", tree.nodes, budget, (start, prime, sub))
+    return result - unit - 1 if isinstance(result, int) else assemble(tree, *result)
+
+
+def _lists(circuit: Circuit) -> tuple[list[int], list[int], list[int]]:
+    return circuit.start.tolist(), circuit.prime.tolist(), circuit.sub.tolist()
 
 
 def _plain(formulas: Iterable[Formula]) -> list[list[tuple[object, ...]]]:

@@ -11,17 +11,19 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from pysdd.sdd import SddManager, Vtree
 
+from psddlogic.vtrees.positions import in_order
 from psddlogic.vtrees.tree import Tree
 
 Node: TypeAlias = Any  # PySDD has no type annotations.
 Gates: TypeAlias = Sequence[tuple[str, tuple[int, ...], Any]]
 Part = TypeVar("Part")
 
+BATCH = 2_000  # Elements.
 GARBAGE = 500_000  # Dead elements that are never worth a collection.
 
 
 class SizeExceeded(Exception):
-    """The live diagrams have passed the budget's size."""
+    """The diagrams have passed their limit of size or of work."""
 
 
 class Tally(NamedTuple):
@@ -36,15 +38,11 @@ class Manager:
 
     def __init__(self, tree: Tree[int], size: int | None) -> None:
         self.tree, self.size = tree, size
+        self.most_work: int | None = None
+        self._collected = 0
         self.sdd = _shaped_manager(tree)
         self.true, self.false = self.sdd.true(), self.sdd.false()
-        # PySDD numbers vtree nodes in order; an inner node stands just before its right subtree's first leaf.
-        self._position = [0] * len(tree.nodes)
-        for rank, leaf in enumerate(tree.leaf_of.values()):
-            self._position[leaf] = 2 * rank
-        for v, right in enumerate(tree.right):
-            if right >= 0:
-                self._position[v] = self._position[tree.first[right]] - 1
+        self._position = in_order(tree)
         self._at = sorted(range(len(tree.nodes)), key=self._position.__getitem__)
         self._highest = [self._at]  # For each power of two, the highest node in each run of that length.
         while (run := 1 << (len(self._highest) - 1)) < len(self._highest[-1]):
@@ -64,16 +62,36 @@ class Manager:
         if self.size is not None and size > self.size:
             raise SizeExceeded
 
+    def work(self) -> int:
+        """The number of elements made so far, which measures time without a clock."""
+        return self._collected + int(self.sdd.size())
+
     def tidy(self) -> None:
-        """Enforce the budget's size, and collect dead nodes once they outweigh the live ones."""
+        """Enforce the limits of size and work, and collect dead nodes once they outweigh the live ones."""
         live = self.sdd.live_size()
         self.check(live)
+        if self.most_work is not None and self.work() > self.most_work:
+            raise SizeExceeded
         if self.sdd.dead_size() > GARBAGE + 2 * live:
+            self._collected += self.sdd.dead_size()
             self.sdd.garbage_collect()
 
     def compile(self, formulas: Iterable[Gates]) -> Node:
         """The conjunction of formulas over bits."""
-        return self._join("and", [part for gates in formulas for part in self._conjuncts(gates)])
+        batches: list[Node] = []
+        previous = -1
+        for place, node in self._upwards([part for gates in formulas for part in self._conjuncts(gates)]):
+            # Small neighbours are conjoined first, so that they share one pass over what lies below them.
+            if place == previous >= 0 and batches[-1].size() + node.size() < self._batch(place):
+                batches[-1] &= node
+            else:
+                batches.append(node)
+            previous = place
+        return self._join("and", batches)
+
+    def _batch(self, place: int) -> int:
+        """The size of a batch. One that decides on a single bit is much cheaper to conjoin."""
+        return BATCH if self.tree.nodes[self.tree.left[place]] is not None else BATCH // 20
 
     def model(self, node: Node) -> dict[int, int]:
         """Values for some bits, which satisfy a diagram whatever the others are."""
@@ -94,7 +112,7 @@ class Manager:
             for arg in args:
                 uses[arg] += 1
                 reader[arg] = op
-        # A gate that only feeds a gate of its own kind hands over its operands, so that nesting sets no order.
+        # A gate that only feeds a gate of its own kind hands over its operands, so nesting sets no order.
         operands: list[list[Node]] = []
         for index, (op, args, data) in enumerate(gates):
             parts: list[Node] = []

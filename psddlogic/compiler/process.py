@@ -98,16 +98,18 @@ _children: set[_Child] = set()
 _idle: list[_Child] = []
 
 
-def run(job: str, nodes: tuple[int | None, ...], budget: Budget, *arguments: object) -> Any:
-    """The result of one of the worker's jobs, on the vtree with these nodes."""
+def run(job: str, nodes: tuple[int | None, ...], budget: Budget, *arguments: object, spent: float = 0) -> Any:
+    """The result of one of the worker's jobs on the vtree with these nodes, with some seconds already spent."""
+    if spent >= budget.seconds:
+        raise budget.exceeded("seconds")
     size = None if budget.size is None else int(budget.size)
-    request = pickle.dumps((job, nodes, float(budget.seconds), int(budget.memory), size, arguments))
+    request = pickle.dumps((job, nodes, float(budget.seconds - spent), int(budget.memory), size, arguments))
     child, started, reusable = _take(), time.monotonic(), False
     try:
         limit, result = pickle.loads(child.exchange(request))
         reusable = limit != "memory" and time.monotonic() - started < _RETIRE_AFTER
     except (EOFError, BrokenPipeError):
-        raise child.cause_of_death(budget, time.monotonic() - started) from None
+        raise child.cause_of_death(budget, spent + time.monotonic() - started) from None
     finally:
         if reusable and len(_idle) < _MOST_IDLE:
             _idle.append(child)

@@ -1,39 +1,56 @@
-"""Proofs that a circuit is a PSDD for some formulas. Only the child process imports this."""
+"""Proofs about circuits, by the SDD of each node. Only the child process imports this."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 
-from psddlogic.compiler.manager import Gates, Manager
+from psddlogic.compiler.export import Arrays, export
+from psddlogic.compiler.manager import Gates, Manager, Node
 
-Finding = tuple[str, int, dict[int, int] | None]  # A fault's kind, its node, and values of some bits.
+Finding = tuple[str, int, dict[int, int]]  # A fault's kind, its node, and values of some bits.
 Sums = list[list[tuple[int, int]]]  # The elements of every node.
+Lists = tuple[list[int], list[int], list[int]]  # A circuit's start, prime and sub.
 
 
-def find_fault(
-    manager: Manager, start: list[int], prime: list[int], sub: list[int], formulas: Sequence[Gates] | None
-) -> Finding | None:
-    """The first fault of a circuit whose children come before their parents."""
+class Overlap(Exception):
+    """Two elements of a node share the models of a diagram."""
+
+    def __init__(self, node: int, both: Node) -> None:
+        self.node, self.both = node, both
+
+
+def sums_of(circuit: Lists) -> Sums:
+    """The elements of each node."""
+    start, prime, sub = circuit
     elements = list(zip(prime, sub, strict=True))
-    sums = [elements[low:high] for low, high in zip(start, start[1:], strict=False)]
-    if (node := _first_unnormalised(manager, sums)) is not None:
-        return "malformed", node, None
+    return [elements[low:high] for low, high in pairwise(start)]
+
+
+def supports(manager: Manager, sums: Sums) -> list[Node]:
+    """The diagram of each node. Raises `Overlap` unless the circuit is deterministic."""
     bits = range(len(manager.tree.leaves))
-    supports = [manager.literal(bit, value) for bit in bits for value in (0, 1)] + [manager.true]
-    for node in range(len(supports), len(sums)):
+    diagrams = [manager.literal(bit, value) for bit in bits for value in (0, 1)] + [manager.true]
+    for node in range(len(diagrams), len(sums)):
         support = manager.false
         for p, s in sums[node]:
-            element = supports[p] & supports[s]
+            element = diagrams[p] & diagrams[s]
             if not (both := support & element).is_false():
-                return "overlap", node, _context(manager, sums, node) | manager.model(both)
+                raise Overlap(node, both)
             support |= element
-        supports.append(support)
+        diagrams.append(support)
         manager.tidy()
-    if formulas is None:
-        return None
-    support = supports.pop()
-    supports.clear()
-    wanted = manager.compile(formulas)
+    return diagrams
+
+
+def find_fault(manager: Manager, circuit: Lists, formulas: Sequence[Gates] | None) -> Finding | None:
+    """The first fault of a well-formed circuit."""
+    sums = sums_of(circuit)
+    try:
+        support = supports(manager, sums)[-1]
+    except Overlap as overlap:
+        return "overlap", overlap.node, _context(manager, sums, overlap.node) | manager.model(overlap.both)
+    wanted = support if formulas is None else manager.compile(formulas)
     if support == wanted:
         return None
     kind, rows = "added", support & ~wanted
@@ -42,24 +59,26 @@ def find_fault(
     return kind, len(sums) - 1, manager.model(rows)
 
 
-def _first_unnormalised(manager: Manager, sums: Sums) -> int | None:
-    """The first sum that is empty, or whose elements do not all split one node of the tree."""
-    tree, root = manager.tree, len(sums) - 1
-    # Sums sit at nodes of the tree. So do literals, but only they may be paired with the unit.
-    unit = 2 * len(tree.leaves)
-    places = [tree.leaf_of[literal // 2] for literal in range(unit)] + [-1]
-    splits = {pair: v for v, pair in enumerate(zip(tree.left, tree.right, strict=True)) if pair[0] >= 0}
-    for node in range(unit + 1, len(sums)):
-        found = {
-            places[p] if s == unit and (p < unit or p == unit == 0) else splits.get((places[p], places[s]))
-            for p, s in sums[node]
-        }
-        if node == root:
-            return None if found <= {tree.root} else root
-        if len(found) != 1 or (place := found.pop()) is None:
-            return node
-        places.append(place)
-    return None
+def overlapping_primes(manager: Manager, circuit: Lists) -> list[int]:
+    """The nodes of a deterministic circuit in which two primes share a model."""
+    sums = sums_of(circuit)
+    diagrams, found = supports(manager, sums), []
+    for node, elements in enumerate(sums):
+        covered = manager.false
+        for p, _ in elements:
+            if not (covered & diagrams[p]).is_false():
+                found.append(node)
+                break
+            covered |= diagrams[p]
+    return found
+
+
+def normalise(manager: Manager, circuit: Lists) -> Arrays | int:
+    """The canonical form of a circuit that may skip levels, or else its first node whose elements overlap."""
+    try:
+        return export(manager, supports(manager, sums_of(circuit))[-1])
+    except Overlap as overlap:
+        return overlap.node
 
 
 def _context(manager: Manager, sums: Sums, node: int) -> dict[int, int]:

@@ -15,15 +15,30 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
-from psddlogic.compiler.export import export
-from psddlogic.compiler.manager import Manager, SizeExceeded
-from psddlogic.compiler.proof import find_fault
+from psddlogic.compiler.export import Arrays, export
+from psddlogic.compiler.manager import Gates, Manager, SizeExceeded
+from psddlogic.compiler.proof import find_fault, normalise, overlapping_primes, sums_of, supports
+from psddlogic.compiler.records import records
 from psddlogic.vtrees.tree import Tree
+
+
+def _attempt(manager: Manager, formulas: list[Gates], work: int) -> tuple[Arrays, int] | None:
+    """The circuit and the work that it took, unless that would pass a limit."""
+    manager.most_work = work
+    try:
+        return export(manager, manager.compile(formulas)), manager.work()
+    except SizeExceeded:
+        return None
+
 
 JOBS: dict[str, Callable[..., object]] = {
     "compile": lambda manager, formulas: export(manager, manager.compile(formulas)),
     "satisfiable": lambda manager, formulas: not manager.compile(formulas).is_false(),
+    "attempt": _attempt,
     "verify": find_fault,
+    "overlapping primes": overlapping_primes,
+    "normalise": normalise,
+    "records": lambda manager, arrays: records(supports(manager, sums_of(arrays))[-1]),
 }
 MEGABYTE = 1 << 20
 STACK_PER_VARIABLE = 100_000  # An apply takes about half of this at each level of the vtree.

@@ -1,15 +1,141 @@
-"""The choice of a vtree from the structure of the rules."""
+"""The choice of a vtree from the structure of the rules.
+
+A few candidates are compiled in turn, each within a fixed amount of work, so the choice never depends on a
+clock. Most are elimination trees, which decide on one variable at a time and are the best to learn on.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 
+from psddlogic.circuits.circuit import Circuit
+from psddlogic.compiler.client import Budget, Trials, compile_formulas
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.schema import Schema
-from psddlogic.vtrees.elimination import elimination_vtree
+from psddlogic.vtrees.elimination import interaction_graph, min_fill_order, vtree_of_order
+from psddlogic.vtrees.scopes import NARROW, scopes_of
+from psddlogic.vtrees.sifting import EliminationTree
+from psddlogic.vtrees.tree import Tree
 from psddlogic.vtrees.vtree import Vtree
 
+QUICK_WORK = 300_000
+WORK = 1_500_000, 5_000_000  # Elements that a candidate may make, in each round. A million is about a second.
+MOST_COLUMNS = 50_000  # The analysis takes memory in the square of this, so more get a balanced vtree.
+TANGLED = 3  # Times smaller that a circuit must be to make up for decisions on several variables at once.
 
-def choose_vtree(formulas: Sequence[Formula], schema: Schema) -> Vtree:
-    """A vtree over the columns on which the formulas over bits are likely to have a small circuit."""
-    return elimination_vtree(schema.names, ({schema.owners[bit] for bit in f.bits()} for f in formulas))
+
+def choose_vtree(formulas: Sequence[Formula], schema: Schema, budget: Budget | None = None) -> Vtree:
+    """A vtree over the columns on which formulas over bits have a small circuit."""
+    return schema.unsplice(choose_circuit(formulas, schema, budget or Budget()).tree)
+
+
+def choose_circuit(formulas: Sequence[Formula], schema: Schema, budget: Budget) -> Circuit:
+    """The circuit of formulas over bits, the schema's domain among them, on a vtree chosen for them."""
+    candidates = _Candidates(formulas, schema)
+    if len(candidates.names) > MOST_COLUMNS or not candidates.scopes:
+        vtree = Vtree.balanced(schema.names) if schema.names else Vtree(())
+        return compile_formulas(formulas, schema.splice(vtree), budget)
+    trials = Trials(formulas, budget)
+    result = trials.attempt(candidates.tree(candidates.orders[0]), QUICK_WORK + 25 * len(candidates.scopes))
+    if result and _is_small(result[0]):
+        return result[0]
+    # An estimate far above the true size is blind to whatever keeps the circuit small.
+    if candidates.sift(bound=100.0 * (result[0].n_elements if result else WORK[-1])) and result:
+        sifted = trials.attempt(candidates.tree(candidates.orders[0]), 2 * result[1])
+        result = min(result, sifted or result, key=lambda trial: trial[0].n_elements)
+    attempts = (trials.attempt(tree, work) for work in WORK for tree in candidates.trees(work == WORK[0]))
+    result = result or next(filter(None, attempts), None)
+    if result is None:
+        return trials.finish(candidates.tree(candidates.orders[0]))
+    best, work = result
+    if not _is_small(best) and (balanced := candidates.balanced()) != best.tree:
+        other = trials.attempt(balanced, min(work, WORK[0]))
+        if other and TANGLED * other[0].n_elements < best.n_elements:
+            return other[0]
+    return best
+
+
+def _is_small(circuit: Circuit) -> bool:
+    """Whether a search for a smaller circuit would cost more than it could save."""
+    return circuit.n_elements < 2_500 + 8 * circuit.n_bits
+
+
+class _Candidates:
+    """Trees over all bits, from elimination orders of the columns that the formulas mention."""
+
+    def __init__(self, formulas: Sequence[Formula], schema: Schema) -> None:
+        self._formulas, self._schema = formulas, schema
+        bits = dict.fromkeys(bit for formula in formulas for bit in formula.bits())
+        mentioned = sorted({schema.owners[bit] for bit in bits})
+        numbers = {column: number for number, column in enumerate(mentioned)}
+        self._columns = {bit: numbers[schema.owners[bit]] for bit in bits}
+        self._free = [name for column, name in enumerate(schema.names) if column not in numbers]
+        self.names = [schema.names[column] for column in mentioned]
+
+    @cached_property
+    def scopes(self) -> list[int]:
+        """The sets of columns that the formulas tie together."""
+        return scopes_of(self._formulas, self._columns)
+
+    @cached_property
+    def _graph(self) -> list[int]:
+        return interaction_graph(len(self.names), self.scopes)
+
+    @cached_property
+    def orders(self) -> list[list[int]]:
+        """Distinct elimination orders, the most promising first."""
+        n = len(self.names)
+        orders = [min_fill_order(self._graph), list(range(n))[::-1], list(dict.fromkeys(self._columns.values()))]
+        narrow = [scope for scope in self.scopes if scope.bit_count() <= NARROW]
+        if len(narrow) < len(self.scopes):
+            # A wide scope strings its columns on one path, where the narrow ones should stay together.
+            graph = interaction_graph(n, narrow)
+            orders.insert(1, self._order_of(vtree_of_order(self.names, graph, min_fill_order(graph))))
+        ranked, bound = list[list[int]](), math.inf
+        for order in map(list, dict.fromkeys(map(tuple, orders))):
+            cost = EliminationTree(self._graph, self.scopes, order, bound).cost
+            ranked.insert(0 if cost < bound else len(ranked), order)
+            bound = min(bound, 0.9 * cost)
+        return ranked
+
+    def sift(self, bound: float) -> bool:
+        """Put a better form of the first order in front, if its estimate is within a bound and can be lowered."""
+        tree = EliminationTree(self._graph, self.scopes, self.orders[0], bound)
+        before = tree.cost
+        if before == math.inf:
+            return False
+        sifted = tree.sift()
+        if tree.cost > 0.7 * before:
+            return False
+        self.orders.insert(0, sifted)
+        return True
+
+    def trees(self, every: bool) -> Iterator[Tree[int]]:
+        """Trees to try in turn, from every order or from the first two."""
+        yield from map(self.tree, self.orders[: None if every else 2])
+        yield self.balanced()
+        yield self._bisection
+
+    def tree(self, order: list[int]) -> Tree[int]:
+        """The elimination tree of an order."""
+        return self._whole(vtree_of_order(self.names, self._graph, order))
+
+    def balanced(self) -> Tree[int]:
+        """The tree that halves the columns in their own order."""
+        return self._whole(Vtree.balanced(self.names))
+
+    @cached_property
+    def _bisection(self) -> Tree[int]:
+        from psddlogic.vtrees.bisection import bisection_vtree
+
+        return self._whole(bisection_vtree(self.names, self.scopes))
+
+    def _order_of(self, vtree: Vtree) -> list[int]:
+        numbers = {name: number for number, name in enumerate(self.names)}
+        return [numbers[name] for name in reversed(vtree.leaves)]
+
+    def _whole(self, vtree: Vtree) -> Tree[int]:
+        free = [*Vtree.balanced(self._free).nodes, None] if self._free else []
+        return self._schema.splice(Vtree([*vtree.nodes, *free]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+from bisect import insort
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -14,17 +15,16 @@ JOIN_WINDOW = 12
 
 def elimination_vtree(names: Sequence[str], scopes: Iterable[Collection[int]]) -> Vtree:
     """The vtree of a min-fill order. Each scope holds the positions of names that depend on each other."""
-    graph = interaction_graph(len(names), scopes)
+    graph = interaction_graph(len(names), (sum(1 << v for v in set(map(int, scope))) for scope in scopes))
     return vtree_of_order(names, graph, min_fill_order(graph))
 
 
-def interaction_graph(n: int, scopes: Iterable[Collection[int]]) -> list[int]:
+def interaction_graph(n: int, scopes: Iterable[int]) -> list[int]:
     """For each variable, the others that share a scope with it. Sets here are the bits of an integer."""
     graph = [0] * n
     for scope in scopes:
-        clique = sum(1 << v for v in set(map(int, scope)))
-        for v in scope:
-            graph[v] |= clique
+        for v in members(scope):
+            graph[v] |= scope
     return [neighbours & ~(1 << v) for v, neighbours in enumerate(graph)]
 
 
@@ -67,20 +67,35 @@ def min_fill_order(graph: Sequence[int]) -> list[int]:
     return order
 
 
-def vtree_of_order(names: Sequence[str], graph: Sequence[int], order: Sequence[int]) -> Vtree:
+def eliminate(graph: Sequence[int], order: Iterable[int]) -> Iterator[tuple[int, list[int]]]:
+    """Each variable of an order with its children: the tops of the earlier subtrees that it touches."""
+    top, covered, eliminated = list(range(len(graph))), dict[int, int](), 0
+    for v in order:
+        children, reached, covered[v] = [], graph[v] & eliminated, 1 << v
+        while reached:
+            u = reached.bit_length() - 1
+            while top[u] != u:
+                top[u] = u = top[top[u]]
+            top[u] = v
+            children.append(u)
+            covered[v] |= covered.pop(u)
+            reached &= ~covered[v]
+        eliminated |= 1 << v
+        yield v, children[::-1]
+
+
+def vtree_of_order(names: Sequence[str], graph: Sequence[int], order: Iterable[int]) -> Vtree:
     """The vtree in which each variable stands above the earlier ones that it separates."""
-    rank = {v: position for position, v in enumerate(order)}
-    below: list[list[tuple[int, Any]]] = [[] for _ in range(len(order) + 1)]
+    subtrees: dict[int, tuple[int, Any]] = {}  # By the variable on top, each with its context.
     eliminated = 0
-    for position, v in enumerate(order):
+    for v, children in eliminate(graph, order):
         context, nested = graph[v], names[v]
-        if below[position]:
-            inner, joined = _join(below[position])
+        if children:
+            inner, joined = _join([subtrees.pop(child) for child in children])
             context, nested = context | inner, (nested, joined)
         eliminated |= 1 << v
-        context &= ~eliminated
-        below[min(map(rank.__getitem__, members(context)), default=-1)].append((context, nested))
-    return Vtree.from_nested(_join(below[-1][::-1])[1]) if order else Vtree(())
+        subtrees[v] = context & ~eliminated, nested
+    return Vtree.from_nested(_join([subtrees[v] for v in sorted(subtrees)])[1]) if names else Vtree(())
 
 
 def _join(subtrees: list[tuple[int, Any]]) -> tuple[int, Any]:
@@ -91,20 +106,24 @@ def _join(subtrees: list[tuple[int, Any]]) -> tuple[int, Any]:
     alike: dict[int, list[Any]] = {}
     for context, nested in subtrees:
         alike.setdefault(context, []).append(nested)
-    parts = [(context, balanced(group)) for context, group in alike.items()]
+    parts = [(context, _balanced(group)) for context, group in alike.items()]
+    parts.sort(key=_narrowness)
     while len(parts) > 1:
-        parts.sort(key=lambda part: (part[0].bit_count(), part[0]))
         _, i, j = min(
             ((parts[i][0] | parts[j][0]).bit_count(), i, j)
             for j in range(min(len(parts), JOIN_WINDOW))
             for i in range(j)
         )
         wider, narrower = parts.pop(j), parts.pop(i)
-        parts.append((wider[0] | narrower[0], (narrower[1], wider[1])))
+        insort(parts, (wider[0] | narrower[0], (narrower[1], wider[1])), key=_narrowness)
     return parts[0]
 
 
-def balanced(subtrees: Sequence[Any]) -> Any:
+def _narrowness(subtree: tuple[int, Any]) -> tuple[int, int]:
+    return subtree[0].bit_count(), subtree[0]
+
+
+def _balanced(subtrees: Sequence[Any]) -> Any:
     """Nested pairs of the least depth."""
     middle = len(subtrees) // 2
-    return (balanced(subtrees[:middle]), balanced(subtrees[middle:])) if middle else subtrees[0]
+    return (_balanced(subtrees[:middle]), _balanced(subtrees[middle:])) if middle else subtrees[0]

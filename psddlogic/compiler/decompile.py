@@ -1,0 +1,38 @@
+"""A circuit's support as a formula."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from psddlogic.circuits.circuit import Circuit
+from psddlogic.logic.formula import Builder, Formula
+
+
+def formula_of(circuit: Circuit, names: Sequence[str]) -> Formula:
+    """The formula whose models are the circuit's, with a Boolean variable for each bit.
+
+    Equal nodes share their gates, and a node that accepts everything is left out.
+    """
+    builder = Builder()
+    true = builder.constant(True)
+    gates = []
+    for name in names:
+        variable = builder.add("var", data=name)
+        gates += [builder.add("not", [variable]), variable]
+    gates.append(true)
+    counts, widths = [1] * len(gates), [1] * circuit.unit + [0]
+
+    def join(op: str, args: list[int]) -> int:
+        return args[0] if len(args) == 1 else builder.add(op, sorted(args))
+
+    elements = list(zip(circuit.prime.tolist(), circuit.sub.tolist(), strict=True))
+    for low, high in pairwise(circuit.start[circuit.unit + 1 :].tolist()):
+        own = elements[low:high]
+        counts.append(sum([counts[p] * counts[s] for p, s in own]))
+        widths.append(widths[own[0][0]] + widths[own[0][1]] if own else 0)
+        if counts[-1] == 1 << widths[-1]:
+            gates.append(true)
+        else:
+            gates.append(join("or", [join("and", [g for g in (gates[p], gates[s]) if g != true]) for p, s in own]))
+    return builder.build(gates[-1])

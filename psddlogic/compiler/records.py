@@ -1,0 +1,41 @@
+"""A PySDD node as plain values. Reading one makes no node and changes nothing in its manager."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+
+class Record(NamedTuple):
+    """One node of an SDD, as in an .sdd file: false (F), true (T), a literal (L) or a decision (D).
+
+    `position` is that of its vtree node, and `elements` are positions of earlier records.
+    """
+
+    kind: str
+    position: int = 0
+    literal: int = 0
+    elements: tuple[tuple[int, int], ...] = ()
+
+
+def records(root: Any) -> list[Record]:
+    """The nodes of a diagram, children first."""
+    found: list[Record] = []
+    numbers: dict[int, int] = {}
+    pending: list[tuple[Any, Any]] = [(root, None)]
+    while pending:
+        node, elements = pending.pop()
+        if node.id in numbers:
+            continue
+        if elements is not None:
+            pairs = tuple((numbers[p.id], numbers[s.id]) for p, s in elements)
+            found.append(Record("D", node.vtree().position(), elements=pairs))
+        elif node.is_decision():
+            elements = node.elements()
+            pending += [(node, elements), *((child, None) for element in elements for child in element)]
+            continue
+        elif node.is_literal():
+            found.append(Record("L", node.vtree().position(), node.literal))
+        else:
+            found.append(Record("T" if node.is_true() else "F"))
+        numbers[node.id] = len(numbers)
+    return found

@@ -1,0 +1,35 @@
+"""Vtrees that cut few rules at each node, for rules too densely linked for any elimination order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+from typing import Any
+
+import networkx as nx
+
+from psddlogic.vtrees.elimination import members
+from psddlogic.vtrees.scopes import NARROW
+from psddlogic.vtrees.vtree import Vtree
+
+RESTARTS = 4
+
+
+def bisection_vtree(names: Sequence[str], scopes: Iterable[int]) -> Vtree:
+    """The vtree that halves the variables again and again, by Kernighan and Lin's method."""
+    links: list[dict[int, float]] = [{} for _ in names]
+    for scope in scopes:
+        if (size := scope.bit_count()) <= NARROW:
+            for u, v in combinations(members(scope), 2):
+                links[u][v] = links[u].get(v, 0) + 1 / (size - 1)
+
+    def halve(variables: list[int]) -> Any:
+        if len(variables) < 3:
+            return names[variables[0]] if len(variables) == 1 else tuple(names[v] for v in variables)
+        graph = nx.empty_graph(variables)
+        graph.add_weighted_edges_from((u, v, w) for u in variables for v, w in links[u].items() if v in graph)
+        cuts = (nx.community.kernighan_lin_bisection(graph, seed=seed) for seed in range(RESTARTS))
+        halves = min(cuts, key=lambda halves: nx.cut_size(graph, *halves, weight="weight"))
+        return tuple(map(halve, sorted(map(sorted, halves))))
+
+    return Vtree.from_nested(halve(list(range(len(names)))))
