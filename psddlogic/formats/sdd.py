@@ -1,0 +1,106 @@
+"""The .sdd format, trimmed as PySDD writes it or untrimmed as LearnPSDD does. Variable `i` is bit `i - 1`."""
+
+from __future__ import annotations
+
+import math
+
+from psddlogic.circuits.circuit import Circuit
+from psddlogic.compiler.client import Budget, circuit_of_records, sdd_records
+from psddlogic.compiler.records import Record
+from psddlogic.files import PathLike
+from psddlogic.formats.lines import NodeFile, write_nodes
+from psddlogic.vtrees.tree import Tree
+
+_FORMS = {"F": "id", "T": "id", "L": "id vtree literal", "D": "id vtree k', then k times 'prime sub"}
+
+
+def read_sdd(
+    path: PathLike, tree: Tree[int] | None = None, *, n_bits: int = 0, budget: Budget | None = None
+) -> Circuit:
+    """The circuit of the diagram in a file.
+
+    Without the `tree` that goes with the file, one is rebuilt from the nodes, over the variables up to the
+    highest that they mention, or over `n_bits` if that is more.
+    """
+    file = NodeFile(path, "sdd")
+    records = [_record(file, fields) for fields in file]
+    file.check_count()
+    leaves = {abs(record.literal) - 1: record.position for record in records if record.literal}
+    if tree is None:
+        tree = _rebuilt_tree(records, leaves, _spans(file, records, leaves), n_bits)
+    else:
+        _spans(file, records, {bit: rank for rank, bit in enumerate(tree.leaves)})
+    circuit = circuit_of_records(records, tree, budget or Budget())
+    if isinstance(circuit, int):
+        raise file.error("Two elements of this node hold for the same row, so it is not deterministic.", circuit)
+    return circuit
+
+
+def _record(file: NodeFile, fields: list[str]) -> Record:
+    kind, size = fields[0], len(fields)
+    if kind == "D" and size > 4 and size == 4 + 2 * file.integer(fields[3]):
+        elements = zip(file.nodes(fields[4::2]), file.nodes(fields[5::2]), strict=True)
+        return Record(kind, file.integer(fields[2]), elements=tuple(elements))
+    if kind in ("L", "T") and size == 4:  # A terminal may keep the vtree and variable that it had in a PSDD.
+        return Record(kind, file.integer(fields[2]), file.literal(fields[3]))
+    if kind in ("F", "T") and size == 2:
+        return Record(kind)
+    raise file.unreadable(fields, _FORMS)
+
+
+def _spans(file: NodeFile, records: list[Record], ranks: dict[int, int]) -> list[tuple[float, float]]:
+    """The lowest and highest rank of each node's variables, which must put its primes before its subs."""
+    spans: list[tuple[float, float]] = []
+    for number, record in enumerate(records):
+        if record.literal:
+            if (rank := ranks.get(abs(record.literal) - 1)) is None:
+                raise file.error(f"The vtree has no variable {abs(record.literal)}.", number)
+            spans.append((rank, rank))
+            continue
+        primes, subs = ([spans[element[side]] for element in record.elements] for side in (0, 1))
+        if primes and max(high for _, high in primes) >= min(low for low, _ in subs):
+            raise file.error(
+                "This node is not normalised: its primes do not lie left of its subs in the vtree.", number
+            )
+        lows, highs = zip((math.inf, -math.inf), *primes, *subs, strict=True)
+        spans.append((min(lows), max(highs)))
+    return spans
+
+
+def _rebuilt_tree(
+    records: list[Record], leaves: dict[int, int], spans: list[tuple[float, float]], n_bits: int
+) -> Tree[int]:
+    """A tree with the leaves in order of their positions, that splits first where the widest decisions do."""
+    reach: dict[int, tuple[float, float]] = {}
+    for record, (low, high) in zip(records, spans, strict=True):
+        if record.kind == "D":
+            known = reach.get(record.position, (low, high))
+            reach[record.position] = min(low, known[0]), max(high, known[1])
+    marks = sorted([(position, -1) for position in reach] + [(position, bit) for bit, position in leaves.items()])
+    marks += [(0, bit) for bit in range(max(n_bits, max(leaves, default=-1) + 1)) if bit not in leaves]
+    nodes: list[int | None] = []
+    waiting: list[float] = []  # The widths of the joins whose right side is not finished.
+    width = 0.0
+    for position, bit in marks:
+        if bit < 0:
+            width = max(width, reach[position][1] - reach[position][0])
+            continue
+        if nodes:
+            width = width if bit in leaves else math.inf
+            while waiting and waiting[-1] < width:
+                waiting.pop()
+                nodes.append(None)
+            waiting.append(width)
+        nodes.append(bit)
+        width = 0.0
+    return Tree(nodes + [None] * len(waiting))
+
+
+def write_sdd(path: PathLike, circuit: Circuit, budget: Budget | None = None) -> None:
+    """Write a circuit's support as the canonical SDD on its tree, which `write_vtree` writes."""
+    lines = []
+    for number, (kind, position, literal, elements) in enumerate(sdd_records(circuit, budget or Budget())):
+        pairs = " ".join(f"{prime} {sub}" for prime, sub in elements)
+        rest = {"L": f" {position} {literal}", "D": f" {position} {len(elements)} {pairs}"}.get(kind, "")
+        lines.append(f"{kind} {number}{rest}")
+    write_nodes(path, "sdd", lines)
