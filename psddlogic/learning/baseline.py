@@ -21,9 +21,7 @@ def baseline(scaffold: Scaffold, counts: list[Floats]) -> list[Floats]:
     A bit's odds in a state depend only on its own weight and those of the bits after it, so one pass from the
     last level to the first fits them all.
     """
-    return _conditioned(
-        scaffold, lambda index, values: _log_weight(scaffold.levels[index], values, counts[index])
-    )
+    return _conditioned(scaffold, lambda index, values: _log_weight(scaffold.levels[index], values, counts[index]))
 
 
 def weighted(scaffold: Scaffold, log_weights: Floats) -> list[Floats]:

@@ -10,6 +10,7 @@ import numpy as np
 from psddlogic.arrays import Floats
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.likelihood import expected_counts, flows
+from psddlogic.circuits.rows import Rows
 from psddlogic.learning.parameters import choose_strengths, estimate
 from psddlogic.learning.sample import Sample
 from psddlogic.learning.scaffold import Scaffold
@@ -27,26 +28,20 @@ class Candidate:
     score: float
 
     @classmethod
-    def fit(
-        cls,
-        scaffold: Scaffold,
-        priors: list[Floats],
-        train: Sample,
-        held_out: Sample,
-        strengths: Floats | None = None,
-    ) -> Candidate:
-        """Estimate from complete rows. The held-out ones choose the strengths, unless those are given."""
-        circuit, prior = scaffold.to_circuit(priors)
-        owners = circuit.owners()
-        counts, held = (flows(circuit, sample.rows, sample.weights)[0] for sample in (train, held_out))
-        if strengths is None:
-            strengths = choose_strengths(counts, held * (held_out is not train), prior, owners)
+    def fit(cls, scaffold: Scaffold, priors: list[Floats], train: Sample, judge: Sample | Floats) -> Candidate:
+        """Estimate from complete rows. `judge` is held-out rows that choose the strengths, or else the strengths."""
+        circuit, prior = scaffold.to_circuit(), scaffold.flatten(priors)
+        owners, (counts, _) = circuit.owners(), flows(circuit, train.rows, train.weights)
+        if not isinstance(judge, Sample):
+            return cls(circuit, prior, judge, estimate(counts, prior, owners, judge), np.nan)
+        held, _ = flows(circuit, judge.rows, judge.weights)
+        strengths = choose_strengths(counts, held * (judge is not train), prior, owners)
         log_theta = estimate(counts, prior, owners, strengths)
-        return cls(circuit, prior, strengths, log_theta, float(held @ log_theta) / held_out.total)
+        return cls(circuit, prior, strengths, log_theta, float(held @ log_theta) / judge.total)
 
-    def refit(self, sample: Sample) -> Candidate:
+    def refit(self, rows: Rows, weights: Floats) -> Candidate:
         """Estimate from other rows, with one step of EM if cells are missing."""
-        counts, _ = expected_counts(self.circuit, self.log_theta, sample.rows, sample.weights)
+        counts, _ = expected_counts(self.circuit, self.log_theta, rows, weights)
         return replace(self, log_theta=estimate(counts, self.prior, self.circuit.owners(), self.strengths))
 
     def part(self, share: float = 1.0) -> Part:

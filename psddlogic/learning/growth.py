@@ -19,7 +19,7 @@ from psddlogic.learning.branches import NO_TIES, Branches, add_rows, split_means
 from psddlogic.learning.effort import Deadline
 from psddlogic.learning.foundation import Foundation, log_odds
 from psddlogic.learning.guide import FORCED, expit
-from psddlogic.learning.scaffold import Level, Scaffold, ranges
+from psddlogic.learning.scaffold import Level, Scaffold
 from psddlogic.learning.ward import cluster
 
 _TRACE = 1e-6  # The weight of a branch that no row reaches.
@@ -42,29 +42,21 @@ class Settings:
     stiffness: float = 30.0
 
 
-def grow(
-    foundation: Foundation, settings: Settings, seed: int, deadline: Deadline
-) -> tuple[Scaffold, list[Floats]]:
+def grow(foundation: Foundation, settings: Settings, seed: int, deadline: Deadline) -> tuple[Scaffold, list[Floats]]:
     """A refinement of the compiled rules, and the probability that the guide expects for each of its options."""
     growth, levels = _Growth(foundation, settings, seed), foundation.base.levels
     # Each level waits for its branches, with the array of its parent in which to note their contexts.
     root = np.zeros(1, np.int64)
-    waiting: dict[int, tuple[Branches | Offsets, Offsets]] = {
-        0: (np.zeros(len(growth.weights), np.int64), root)
-    }
+    waiting: dict[int, tuple[Branches | Offsets, Offsets]] = {0: (np.zeros(len(growth.weights), np.int64), root)}
     grown, priors = [], []
     for index, level in enumerate(levels):
         deadline.check()
         growth.enter(level)
         arriving, links = waiting.pop(index)
-        branches = (
-            arriving if isinstance(arriving, Branches) else growth.measure(level, arriving, links.copy())
-        )
+        branches = arriving if isinstance(arriving, Branches) else growth.measure(level, arriving, links.copy())
         links[:] = growth.compress(level, branches)
         contexts = branches.merged(links)
-        _, options = ranges(level.start[contexts.states], level.start[contexts.states + 1])
-        start = np.concatenate([[0], level.widths[contexts.states].cumsum()])
-        new = replace(level, start=start, prime=level.prime[options], sub=level.sub[options])
+        new, options = level.select(contexts.states)
         if level.left is None:
             branches, prior = growth.decide(index, new, contexts)
             waiting.update((child, (branches, targets)) for child, targets in new.children())
@@ -72,7 +64,7 @@ def grow(
             route = foundation.routes[index]
             pooled = np.bincount(route, growth.weights, len(level.prime))
             prior = shrink(pooled, np.exp(foundation.log_theta[index]), level.owners, 4.0)[options]
-            taken = start[contexts.of_row] + route - level.start[level.owners[route]]
+            taken = new.start[contexts.of_row] + route - level.start[level.owners[route]]
             waiting.update((child, (taken, targets)) for child, targets in new.children())
         else:
             prior = np.ones(len(options))
@@ -94,9 +86,7 @@ class _Growth:
         self.weights = np.concatenate([foundation.sample.weights, np.ones(drawn)])
         self.real_share = foundation.sample.total / self.weights.sum()
         self.residuals, self.curvature, spread = _residuals(foundation)
-        self.scale = (self.curvature * spread) ** 0.25 * self.rng.choice(
-            np.array([-1, 1], np.float32), len(spread)
-        )
+        self.scale = (self.curvature * spread) ** 0.25 * self.rng.choice(np.array([-1, 1], np.float32), len(spread))
         self.logits = np.zeros((len(self.weights), len(spread)), np.float32)
         self.n_events = np.zeros(len(self.weights), np.float32)
         self.expiring: dict[int, list[Offsets]] = defaultdict(list)
@@ -115,9 +105,7 @@ class _Growth:
         for totals, values in zip(means, (self.logits, self.residuals), strict=True):
             add_rows(totals, values, level.low, np.arange(len(values)), of_row, shares, NO_TIES)
         real = np.bincount(of_row[:n_real], self.weights[:n_real], n)
-        return Branches(
-            of_row, states, masses, real, np.bincount(of_row, shares * np.log1p(self.n_events), n), means
-        )
+        return Branches(of_row, states, masses, real, np.bincount(of_row, shares * np.log1p(self.n_events), n), means)
 
     def compress(self, level: Level, branches: Branches) -> Offsets:
         """The context that each branch joins."""
@@ -128,9 +116,7 @@ class _Growth:
         slope = self.guide.slope[span] * np.exp(np.minimum(activity[level.low] - activity[span], 0))
         points = branches.points(slope, self.curvature[span], self.scale[span], self.settings.stiffness)
         extra = int(self.settings.contexts * min(1, 8 * level.n_states / len(level.prime)))
-        return cluster(
-            branches.states, points, branches.masses * self.real_share, extra, self.settings.tolerance
-        )
+        return cluster(branches.states, points, branches.masses * self.real_share, extra, self.settings.tolerance)
 
     def decide(self, index: int, new: Level, contexts: Branches) -> tuple[Branches, Floats]:
         """Expand the contexts on a bit. Returns the branches, and each one's probability under the guide."""
@@ -148,9 +134,7 @@ class _Growth:
         tallies = np.zeros((new.n_states, 2, 4))
         taken, rows = np.empty((2, len(chances)), np.int64)
         known, phases = foundation.bits[low] != common, self.rng.random(new.n_states)
-        n = _advance(
-            contexts.of_row, self.weights, known, chances, phases, activity, options, tallies, taken, rows
-        )
+        n = _advance(contexts.of_row, self.weights, known, chances, phases, activity, options, tallies, taken, rows)
         mass, real, activities, _ = tallies[owners, side].T
         total, _, _, expected = (tallies[:, 0] + tallies[:, 1]).T
 
@@ -163,9 +147,7 @@ class _Growth:
         factors = np.where(is_event | (mass > 1e-4 * total[owners]), (2 * side - 1) / (mass + 1), 0)
         means = self._follow(rows[:n].copy(), new, contexts, tallies[:, 1, 0].copy(), factors, is_event)
         before = (activities + contexts.activity[owners]) / (mass + 1)
-        return Branches(
-            taken, new.sub.copy(), mass + _TRACE, real, np.log(np.exp(before) + side), means
-        ), prior
+        return Branches(taken, new.sub.copy(), mass + _TRACE, real, np.log(np.exp(before) + side), means), prior
 
     def _follow(
         self, rows: Offsets, new: Level, contexts: Branches, moved: Floats, factors: Floats, is_event: Flags

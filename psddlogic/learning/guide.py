@@ -80,9 +80,7 @@ def _fit(
     bounds, members = np.cumsum([0, *map(len, rows)]), np.concatenate(rows)
     spans = [slice(low, min(low + _BLOCK, n)) for low in range(0, n, _BLOCK)]
     counts = _earlier_events(events, reach)
-    blocks = [
-        _Block(span, events[span].T, logits[:, span], counts[span].T, weights, reach, ridge) for span in spans
-    ]
+    blocks = [_Block(span, events[span].T, logits[:, span], counts[span].T, weights, reach, ridge) for span in spans]
     shares, slope = _FIRST_SHARES, 0.0
     for sweep in range(_SWEEPS):
         evidence = []
@@ -134,9 +132,7 @@ class _Block:
         self.ties = np.zeros(self.allowed.shape, np.float32)
         self.bias, self.slope = np.zeros((2, len(targets)), np.float32)
 
-    def sweep(
-        self, bounds: Offsets, members: Offsets, shares: Floats, usual_slope: float, with_ties: bool
-    ) -> Singles:
+    def sweep(self, bounds: Offsets, members: Offsets, shares: Floats, usual_slope: float, with_ties: bool) -> Singles:
         """Update every coefficient once. Returns each tie's score and precision, before its prior."""
         chances = expit(self.logits)
         response = self.events - chances
@@ -163,9 +159,7 @@ class _Block:
         if with_ties:
             space = np.empty((3, len(shift)), np.float32)
             inputs = self.inputs, bounds, members
-            _update_ties(
-                self.ties, self.allowed, *inputs, response, curvature, total, shift, shares, evidence, space
-            )
+            _update_ties(self.ties, self.allowed, *inputs, response, curvature, total, shift, shares, evidence, space)
         self.bias += shift
         response -= shift
         self.logits -= response

@@ -49,23 +49,15 @@ class Layout:
             seconds = min(constraints.budget.seconds, max(deadline.remaining, 0.001))
             budget = replace(constraints.budget, seconds=seconds, size=size)
             try:
-                circuit = compile_formulas(
-                    constraints.conjuncts, constraints.schema.splice(self.vtree), budget
-                )
+                circuit = compile_formulas(constraints.conjuncts, constraints.schema.splice(self.vtree), budget)
             except BudgetError:
                 return None
         if self.ties is None:
             return circuit
-        return (
-            widen(circuit, self.ties, self.shown)
-            if circuit.n_elements << self.shown <= _MOST_WIDENED
-            else None
-        )
+        return widen(circuit, self.ties, self.shown) if circuit.n_elements << self.shown <= _MOST_WIDENED else None
 
 
-def propose(
-    constraints: Constraints, sample: Sample, vtree: Vtree | None, deadline: Deadline
-) -> list[Layout]:
+def propose(constraints: Constraints, sample: Sample, vtree: Vtree | None, deadline: Deadline) -> list[Layout]:
     """The layouts to try, the cheapest first. Given a vtree, they all have that one."""
     schema, bits = constraints.schema, Dependence.of(sample)
     if vtree is not None:
@@ -86,9 +78,7 @@ def propose(
         for density in (0.5, 2, 5) if schema.n_bits <= _NARROW else (0.5, 2):
             deadline.check()
             # Names go in the chain's order, which settles ties, so that a clique keeps that order.
-            joined = [
-                rank[list(scope)].tolist() for scope in (*scopes, *edges, *strongest[: int(density * n)])
-            ]
+            joined = [rank[list(scope)].tolist() for scope in (*scopes, *edges, *strongest[: int(density * n)])]
             layouts.append(Layout(f"tree, {density + 1:g} ties a column", elimination_vtree(names, joined)))
     layouts.append(Layout("chain", Vtree.right_linear(names)))
     if n > _FEW_COLUMNS and schema.n_bits <= _NARROW:

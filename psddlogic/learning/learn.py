@@ -5,20 +5,26 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from psddlogic.arguments import Seed, Variable, choice, generator, real_number, whole_number
-from psddlogic.errors import ArgumentError, TooLargeError
+from psddlogic.constraints import Constraints
+from psddlogic.errors import ArgumentError, DataError, TooLargeError
 from psddlogic.learning.candidate import History
+from psddlogic.learning.compact import most_compact
 from psddlogic.learning.effort import workers
 from psddlogic.learning.missing import fill_in
+from psddlogic.learning.mixtures import Blend, mix
 from psddlogic.learning.sample import MOST_CELLS, Sample
-from psddlogic.learning.selection import Job, regrown, select
+from psddlogic.learning.selection import Job, plainest, regrown, select
+from psddlogic.models.mixture import Mixture
 from psddlogic.models.parts import Part
 from psddlogic.models.psdd import PSDD
-from psddlogic.models.mixture import Mixture
 from psddlogic.models.training import prepare, valid_rows
 from psddlogic.vtrees.vtree import Vtree
 
 MOST_BITS = 10_000
+MOST_COMPONENTS = 256
 
 
 def learn(
@@ -36,24 +42,105 @@ def learn(
     time_limit: float | None = None,
     n_jobs: int | None = None,
 ) -> PSDD | Mixture:
-    """A verified model of a table, positive on exactly the rows that the constraints allow."""
-    rng = generator(seed)
-    with workers(n_jobs, time_limit) as pool:
-        rules, rows, frequencies = prepare(
-            data, constraints, columns=columns, weights=weights, on_invalid=on_invalid
-        )
-        everything = Sample.tally(rows, frequencies)
-        job = Job(rules, vtree, pool, rng, History())
-        if validation is None:
-            train, held_out = everything.hold_out(rng)
+    """A verified model of a table, which is positive on exactly the rows that the constraints allow.
+
+    Args:
+        data: The table. Cells may be missing.
+        constraints: `Constraints`, or anything that makes them. By default every row is valid.
+        validation: A table on which to choose the model, and for nothing else. By default some rows of `data`
+            are held out for that, and then used for the final model.
+        weights: The frequency of each row of `data`.
+        vtree: The vtree over the modelled columns. By default one is chosen from the data and the rules.
+        objective: "likelihood" for the best predictions, or "bic" for a compact model.
+        components: 1 for a `PSDD`. A larger number, or "auto", for a `Mixture`.
+        on_invalid: "raise", "drop" or "repair", for rows that break the rules.
+        seed: The same seed gives the same model, unless `time_limit` cuts the search short.
+        columns: The columns to model, with those that the rules mention. By default, all of them.
+        time_limit: Seconds after which the best model so far is verified and returned.
+        n_jobs: The number of joblib workers that try candidates, or -1 for one on each core.
+
+    Returns:
+        The model. Its `history` lists what was tried and chosen.
+    """
+    size = _check_options(objective, components, validation is not None, n_jobs)
+    rng, limit = generator(seed), None if time_limit is None else real_number("time_limit", time_limit)
+    with workers(n_jobs, limit) as pool:
+        rules, *table = prepare(data, constraints, columns=columns, weights=weights, on_invalid=on_invalid)
+        _check_width(rules)
+        rules.support(vtree)  # An unsuitable vtree is refused before any work is spent.
+        job, everything = Job(rules, vtree, pool, rng, History()), Sample.tally(*table)
+        if objective == "bic":
+            parts = [most_compact(job, _stand_ins(job, everything), everything)]
         else:
-            train, held_out = everything, Sample.tally(*valid_rows(validation, rules, None, on_invalid)[1:])
-        train = train.thinned(MOST_CELLS // rules.schema.n_bits, rng)
-        if not (train.is_complete and held_out.is_complete):
-            train, held_out = fill_in(job, train, held_out)
-        best = select(job, train, held_out)
-        job.history.choose(best.row)
-        candidate = best.candidate if validation is not None else regrown(job, best, train + held_out)
-        model = PSDD.from_parts(rules, [candidate.refit(everything).part()], job.history.records)
+            given = None if validation is None else Sample.tally(*valid_rows(validation, rules, None, on_invalid)[1:])
+            parts = _likeliest(job, everything, given, size)
+        model = (PSDD if size == 1 else Mixture).from_parts(rules, parts, job.history.records)
         model.verify()
     return model
+
+
+def _likeliest(job: Job, everything: Sample, validation: Sample | None, components: int | None) -> list[Part]:
+    """The parts of the model under which held-out rows are likeliest."""
+    given = everything.hold_out(job.rng) if validation is None else (everything, validation)
+    train, held_out = _workable(job, *given)
+    best = select(job, train, held_out)
+    if best is None:
+        return Blend.repeating(plainest(job, train, held_out), components).refit(everything).parts
+    job.history.choose(best.row)
+    # Held-out rows of the data's own go back in, unless the structure already had as many rows as it can use.
+    rejoin = validation is None and held_out is not train and given[0].rows.n <= _most_rows(job)
+    final = (
+        regrown(job, best, train + held_out if not everything.is_complete else _stand_ins(job, everything))
+        if rejoin
+        else best
+    )
+    blend = Blend.repeating(final.candidate) if components == 1 else mix(job, best, final, held_out, components)
+    is_fitted = final.foundation.sample is everything and job.workers.deadline.remaining > 0
+    return (blend if is_fitted else blend.refit(everything)).parts
+
+
+def _stand_ins(job: Job, everything: Sample) -> Sample:
+    """Complete rows that stand in for all the data."""
+    if everything.is_complete:
+        return everything.thinned(_most_rows(job), job.rng)
+    train, held_out = _workable(job, *everything.hold_out(job.rng))
+    return train if held_out is train else train + held_out
+
+
+def _workable(job: Job, train: Sample, held_out: Sample) -> tuple[Sample, Sample]:
+    """Both samples as complete rows, few enough to learn structure from."""
+    thin = train.thinned(_most_rows(job), job.rng)
+    pair = thin, (thin if held_out is train else held_out.thinned(_most_rows(job), job.rng))
+    return pair if all(sample.is_complete for sample in pair) else fill_in(job, *pair)
+
+
+def _most_rows(job: Job) -> int:
+    return MOST_CELLS // job.constraints.schema.n_bits
+
+
+def _check_options(objective: str, components: int | str, has_validation: bool, n_jobs: int | None) -> int | None:
+    """The number of components, or None to choose it."""
+    choice("objective", objective, "likelihood", "bic")
+    if isinstance(components, str) and components != "auto":
+        raise ArgumentError(f"components must be a whole number of 1 or more, or 'auto', not {components!r}.")
+    size = None if components == "auto" else whole_number("components", components, least=1)
+    if size is not None and size > MOST_COMPONENTS:
+        raise TooLargeError(f"learn makes at most {MOST_COMPONENTS} components, not {size:,}.")
+    if objective == "bic" and size != 1:
+        raise ArgumentError("objective='bic' makes one compact PSDD. Leave out components.")
+    if objective == "bic" and has_validation:
+        raise ArgumentError("BIC is judged on the training rows. Leave out validation, or add its rows to the data.")
+    if n_jobs is not None and (isinstance(n_jobs, bool) or not isinstance(n_jobs, int | np.integer) or not n_jobs):
+        raise ArgumentError(f"n_jobs must be a number of workers, or -1 for one on each core, not {n_jobs!r}.")
+    return size
+
+
+def _check_width(rules: Constraints) -> None:
+    schema = rules.schema
+    if not schema.columns:
+        raise DataError("There are no columns to model.")
+    if schema.n_bits > MOST_BITS:
+        raise TooLargeError(
+            f"learn takes up to {MOST_BITS:,} Boolean columns and values of other columns, but the table has "
+            f"{schema.n_bits:,}. Choose fewer with columns=, or fit PSDD.compressed."
+        )

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from psddlogic.arrays import Floats
+from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.evidence import no_evidence
 from psddlogic.circuits.likelihood import marginals
 from psddlogic.learning.baseline import weighted
@@ -67,16 +68,16 @@ def _first_model(job: Job, train: Sample, held_out: Sample) -> list[Part]:
             break
         best, best_score = classes, score
     base = Scaffold.of(job.constraints.support())
-    shares = np.log(best.shares)
-    return normalised([_matching(job, base, p, share) for p, share in zip(best.chances, shares, strict=True)])
+    circuit, shares = base.to_circuit(), np.log(best.shares)
+    return normalised([_matching(job, base, circuit, p, share) for p, share in zip(best.chances, shares, strict=True)])
 
 
-def _matching(job: Job, base: Scaffold, chances: Floats, log_share: float) -> Part:
+def _matching(job: Job, base: Scaffold, circuit: Circuit, chances: Floats, log_share: float) -> Part:
     """Independent bits conditioned on the rules, with weights moved until the marginals are near `chances`."""
     wanted = np.log(chances / (1 - chances))
     log_weights = wanted.copy()
     for step in range(_MATCHING_STEPS):
-        circuit, log_theta = base.to_circuit(weighted(base, log_weights))
+        log_theta = base.flatten(weighted(base, log_weights))
         if not job.constraints.conjuncts or job.workers.deadline.remaining <= 0:
             break
         found = marginals(circuit, log_theta, no_evidence(circuit))[0].clip(1e-9, 1 - 1e-9)

@@ -38,9 +38,7 @@ class Dependence:
             (1 - p - p[:, None] + both, 1 - p, 1 - p),
         ):
             joint = joint.clip(0) + floor
-            information += joint * np.log(
-                joint * (1 + 4 * floor) / np.outer(rows + 2 * floor, columns + 2 * floor)
-            )
+            information += joint * np.log(joint * (1 + 4 * floor) / np.outer(rows + 2 * floor, columns + 2 * floor))
         deviation = np.sqrt(p * (1 - p) + max(1 / n, 1e-5))
         correlation = (both - np.outer(p, p)) / np.outer(deviation, deviation)
         np.fill_diagonal(correlation, 1.1 + len(p) / n)  # A ridge that grows as the rows get too few.
@@ -56,9 +54,7 @@ class Dependence:
                 pairs = np.add.reduceat(np.add.reduceat(pairs, starts, axis=0), starts, axis=1)
             return pairs - np.diag(pairs.diagonal())
 
-        return Dependence(
-            summed(self.information), summed(self.partial), np.add.reduceat(self.variance, starts)
-        )
+        return Dependence(summed(self.information), summed(self.partial), np.add.reduceat(self.variance, starts))
 
     def spanning_tree(self) -> list[tuple[int, int]]:
         """The edges of the Chow-Liu tree, by Prim's algorithm."""
@@ -100,9 +96,7 @@ def _sift(ties: Floats, order: Offsets) -> Offsets:
     """Move each variable in turn to the place where the total length of all ties is least."""
     rank = np.argsort(order)
     degree = ties.sum(axis=1)
-    pull = degree - 2 * (ties * (rank < rank[:, None])).sum(
-        axis=1
-    )  # Ties to the right, less those to the left.
+    pull = degree - 2 * (ties * (rank < rank[:, None])).sum(axis=1)  # Ties to the right, less those to the left.
     for v in order.tolist():
         others = order != v
         place, rest = int(others.argmin()), order[others]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -54,11 +54,15 @@ class Level:
         """Whether some state has several primes over more than one bit."""
         return self.left is not None and len(self.prime) > self.n_states
 
+    def select(self, states: Offsets) -> tuple[Level, Offsets]:
+        """The level with a copy of each of these states, and the option that each of its options copies."""
+        _, options = _ranges(self.start[states], self.start[states + 1])
+        start = np.concatenate([[0], self.widths[states].cumsum()])
+        return replace(self, start=start, prime=self.prime[options], sub=self.sub[options]), options
+
     def children(self) -> list[tuple[int, Offsets]]:
         """Each level below, with the state there that each option leads to."""
-        return [
-            (i, states) for i, states in ((self.left, self.prime), (self.right, self.sub)) if i is not None
-        ]
+        return [(i, states) for i, states in ((self.left, self.prime), (self.right, self.sub)) if i is not None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +88,7 @@ class Scaffold:
             left, right, here = tree.left[node], tree.right[node], len(levels)
             owners, primes, subs = np.arange(len(states)), states, states
             if left >= 0:
-                owners, elements = ranges(circuit.start[states], circuit.start[states + 1])
+                owners, elements = _ranges(circuit.start[states], circuit.start[states + 1])
                 primes, subs = circuit.prime[elements].astype(np.int64), circuit.sub[elements]
                 below, subs = np.unique(subs, return_inverse=True)
                 pending.append((right, low + sizes[left], below))
@@ -117,9 +121,7 @@ class Scaffold:
         reach = np.zeros(len(self.order), np.int64)
         for level in self.levels:
             if level.left is None or level.chooses_prime:
-                decided = reach[
-                    level.low : level.low + 1 if level.left is None else self.levels[level.left].high
-                ]
+                decided = reach[level.low : level.low + 1 if level.left is None else self.levels[level.left].high]
                 np.maximum(decided, level.high, out=decided)
         return reach
 
@@ -134,9 +136,7 @@ class Scaffold:
 
     def counts(self, routes: Sequence[Offsets], weights: Floats) -> list[Floats]:
         """For each level, the weight of the rows that take each option."""
-        return [
-            np.bincount(taken, weights, len(x.prime)) for x, taken in zip(self.levels, routes, strict=True)
-        ]
+        return [np.bincount(taken, weights, len(x.prime)) for x, taken in zip(self.levels, routes, strict=True)]
 
     def route(self, bits: Bits) -> list[Offsets]:
         """For each level, the option that each row takes. `bits` is positions by rows, complete and valid."""
@@ -177,30 +177,34 @@ class Scaffold:
                 kept[index] = holds
         return kept
 
-    def to_circuit(self, parameters: Sequence[Floats]) -> tuple[Circuit, Floats]:
-        """The flat circuit, and a number for each option put in the order of its elements."""
+    def flatten(self, numbers: Sequence[Floats]) -> Floats:
+        """A number for each option, put in the order of the elements of `to_circuit`."""
+        return np.concatenate([numbers[i][self._sums(i)[x.owners]] for i, x in enumerate(self.levels)][::-1])
+
+    def _sums(self, index: int) -> Flags:
+        """Which states of a level are sums. A terminal that allows one value is a literal, unless it is the root."""
+        level = self.levels[index]
+        return (level.widths > 1) | (level.right is not None or index == 0)
+
+    def to_circuit(self) -> Circuit:
+        """The flat circuit."""
         unit = 2 * len(self.order)
         nodes: dict[int, Offsets] = {}
         parts, n_nodes = [], unit + 1
         for index, level in reversed(list(enumerate(self.levels))):
-            primes = (
-                2 * self.order[level.low] + level.prime
-                if level.left is None
-                else nodes[level.left][level.prime]
-            )
+            primes = 2 * self.order[level.low] + level.prime if level.left is None else nodes[level.left][level.prime]
             subs = np.full_like(primes, unit) if level.right is None else nodes[level.right][level.sub]
-            # A terminal that allows one value is that literal, unless it is the root.
-            is_sum = (level.widths > 1) | (level.right is not None or index == 0)
+            is_sum = self._sums(index)
             nodes[index] = np.where(is_sum, n_nodes + np.cumsum(is_sum) - 1, primes[level.start[:-1]])
             n_nodes += int(is_sum.sum())
             kept = is_sum[level.owners]
-            parts.append((level.widths[is_sum], primes[kept], subs[kept], parameters[index][kept]))
-        widths, primes, subs, flat = map(np.concatenate, zip(*parts, strict=True))
+            parts.append((level.widths[is_sum], primes[kept], subs[kept]))
+        widths, primes, subs = map(np.concatenate, zip(*parts, strict=True))
         start = np.concatenate([np.zeros(unit + 2, np.int64), np.cumsum(widths)])
-        return Circuit(self.tree, start, primes.astype(np.int32), subs.astype(np.int32)), flat
+        return Circuit(self.tree, start, primes.astype(np.int32), subs.astype(np.int32))
 
 
-def ranges(starts: Offsets, stops: Offsets) -> tuple[Offsets, Offsets]:
+def _ranges(starts: Offsets, stops: Offsets) -> tuple[Offsets, Offsets]:
     """The members of many ranges, as the range that each is from and the member itself."""
     lengths = stops - starts
     owners = np.arange(len(starts)).repeat(lengths)

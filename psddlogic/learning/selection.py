@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
+from psddlogic.arrays import Floats
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.constraints import Constraints
 from psddlogic.learning.baseline import baseline
@@ -21,10 +22,11 @@ from psddlogic.learning.scaffold import Scaffold
 from psddlogic.vtrees.vtree import Vtree
 
 FIRST_CONTEXTS = 48
-MOST_CONTEXTS = 2048
-MOST_ELEMENTS = 600_000  # Beyond those of the compiled rules.
+_FEWER_CONTEXTS, _MOST_CONTEXTS = (8, 0), 2048
+_MOST_ELEMENTS = 600_000  # Beyond those of the compiled rules.
 _MOST_DRAWN, _MOST_DRAWN_CELLS = 150_000, 40_000_000
-_FEW_BITS = 12  # So few are expanded even where that shows no gain at first, as parity needs.
+_FEW_BITS = 12  # So few are expanded in full even where that shows no gain at first, as parity needs.
+_SMALL = 8_000  # A model with so few elements is cheap to enlarge, so it need not be in the lead.
 _WORTHWHILE = 1e-4  # The share of the score that a larger model must gain.
 _WITHIN_REACH = 0.02  # The share of the score that more contexts might make up.
 
@@ -39,6 +41,11 @@ class Job:
     rng: np.random.Generator
     history: History
 
+    @property
+    def plain_name(self) -> str:
+        """What the history calls the vtree that is sure to compile."""
+        return "rules' own" if self.vtree is None else "given"
+
     def seed(self) -> int:
         """A seed for one task, drawn before the tasks are handed out."""
         return int(self.rng.integers(1 << 63))
@@ -51,11 +58,11 @@ class Job:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """A candidate with how it was made, and its row in the history. The baseline has no foundation."""
+    """A candidate with how it was made, and its row in the history."""
 
     name: str
     base: Circuit
-    foundation: Foundation | None
+    foundation: Foundation
     contexts: int
     candidate: Candidate
     row: int = 0
@@ -66,83 +73,98 @@ class Trial:
         return self.candidate.score
 
 
-def settings_for(contexts: int, foundation: Foundation) -> Settings:
-    """The settings that go with a number of contexts: more of them need more rows and a finer tolerance."""
+def grown(foundation: Foundation, contexts: int, judge: Sample | Floats, seed: int, deadline: Deadline) -> Candidate:
+    """A fitted structure. More contexts go with more rows drawn from the guide and a finer tolerance."""
     n_bits, n_rows = foundation.bits.shape
-    drawn = min(150 * contexts, _MOST_DRAWN, _MOST_DRAWN_CELLS // n_bits - n_rows, 64 << min(n_bits, 30))
-    return Settings(contexts, 0.0 if n_bits <= _FEW_BITS else 5 / contexts, max(drawn, 0))
-
-
-def plainest(job: Job, train: Sample, held_out: Sample) -> Trial:
-    """The compiled rules with no further contexts. It is made whatever the time limit."""
-    circuit = job.constraints.support(job.vtree)
-    base = Scaffold.of(circuit)
-    log_theta = baseline(base, base.counts(base.route(base.arrange(train.rows)), train.weights))
-    candidate = Candidate.fit(base, [np.exp(logs.clip(-30)) for logs in log_theta], train, held_out)
-    return _noted(job, Trial("rules' own" if job.vtree is None else "given", circuit, None, 0, candidate))
+    drawn = min(
+        150 * max(contexts, FIRST_CONTEXTS), _MOST_DRAWN, _MOST_DRAWN_CELLS // n_bits - n_rows, 64 << min(n_bits, 30)
+    )
+    settings = Settings(contexts, 0.0 if n_bits <= _FEW_BITS else 5 / max(contexts, 1), max(drawn, 0))
+    return Candidate.fit(*grow(foundation, settings, seed, deadline), foundation.sample, judge)
 
 
 def pilot(job: Job, train: Sample, held_out: Sample, layouts: Sequence[Layout]) -> list[tuple[Layout, Trial]]:
     """A small model on each layout that compiles, the best first."""
     fixed = job.constraints, train, held_out, job.workers.deadline
-    trials = job.workers.run(
-        "Trying vtrees", [partial(_pilot, layout, job.seed(), *fixed) for layout in layouts]
-    )
-    made = [(layout, _noted(job, trial)) for layout, trial in zip(layouts, trials, strict=True) if trial]
+    trials = job.workers.run("Trying vtrees", [partial(_pilot, layout, job.seed(), *fixed) for layout in layouts])
+    made = [(layout, trial) for layout, trial in zip(layouts, trials, strict=True) if trial]
     return sorted(made, key=lambda pair: -pair[1].score)
 
 
-def select(job: Job, train: Sample, held_out: Sample, most_elements: int = MOST_ELEMENTS) -> Trial:
-    """The best model found: every layout is tried small, and the best are enlarged while that pays."""
-    best = plainest(job, train, held_out)
-    pilots = pilot(job, train, held_out, job.layouts(train))
-    if pilots and pilots[0][1].score > best.score - _WORTHWHILE * abs(best.score):
-        best = pilots[0][1]
-    # A chain gains more from contexts than a tree does, so the best of each kind goes on.
-    leaders = {layout.is_chain: trial for layout, trial in reversed(pilots)}
-    climbers = [trial for trial in leaders.values() if trial.score >= best.score * (1 + _WITHIN_REACH)]
-    del pilots, leaders
-    while steps := [(trial, more) for trial in climbers if (more := _more_contexts(trial, most_elements))]:
-        tasks: list[Callable[[], Trial]] = [
-            partial(_regrow, trial, more, job.seed(), held_out, job.workers.deadline) for trial, more in steps
-        ]
+def select(job: Job, train: Sample, held_out: Sample) -> Trial | None:
+    """The best model found, if there was time for any. Each layout is tried small, and the best are resized."""
+    best, climbers = _shortlist(job, pilot(job, train, held_out, job.layouts(train)))
+    if best is None:
+        return None
+    few_bits, least = best.base.n_bits <= _FEW_BITS, _WORTHWHILE * abs(best.score)
+    while steps := [(trial, more) for trial in climbers if (more := _more_contexts(trial))]:
         prospects = []
-        for (before, _), after in zip(steps, job.workers.run("Adding contexts", tasks), strict=True):
-            if after is None:
-                continue
-            after, least = _noted(job, after), _WORTHWHILE * abs(best.score)
+        for before, after in _resize(job, steps, held_out):
             best = after if after.score > best.score + least else best
-            gain = after.score - before.score
-            if gain > least or after.base.n_bits <= _FEW_BITS:
-                prospects.append((after.score + gain / 2, after))
-        promise, leader = max(prospects, key=lambda pair: pair[0], default=(-np.inf, best))
-        climbers = [leader] if promise >= best.score - _WITHIN_REACH * (best.base.n_bits <= _FEW_BITS) else []
+            if few_bits or after.score > before.score + least:
+                prospects.append((1.5 * after.score - 0.5 * before.score, after))
+        prospects.sort(key=lambda pair: -pair[0])
+        climbers = [trial for promise, trial in prospects[:1] if few_bits or promise >= best.score]
+    if best.contexts == FIRST_CONTEXTS:
+        for _, after in _resize(job, [(best, fewer) for fewer in _FEWER_CONTEXTS], held_out):
+            best = after if after.score > best.score else best
     return best
 
 
-def regrown(job: Job, trial: Trial, sample: Sample) -> Candidate:
-    """The chosen model made again, on the same terms, from more rows. Failing that, it is the one there is."""
+def regrown(job: Job, trial: Trial, sample: Sample) -> Trial:
+    """The chosen model made again, on the same terms, from more rows. If time is up, it is the one there is."""
 
-    def remake() -> Candidate:
+    def remake() -> Trial:
         foundation = Foundation.lay(trial.base, sample, deadline)
-        grown = grow(foundation, settings_for(trial.contexts, foundation), seed, deadline)
-        return Candidate.fit(*grown, sample, sample, trial.candidate.strengths)
+        candidate = grown(foundation, trial.contexts, trial.candidate.strengths, seed, deadline)
+        return replace(trial, foundation=foundation, candidate=candidate)
 
     deadline, seed = job.workers.deadline, job.seed()
-    return (job.workers.run_here(remake) if trial.contexts else None) or trial.candidate
+    return job.workers.run("Using every row", [remake])[0] or trial
 
 
-def _more_contexts(trial: Trial, most_elements: int) -> int | None:
+def plainest(job: Job, train: Sample, held_out: Sample) -> Candidate:
+    """The compiled rules with no further contexts, for when time is up before anything better is made."""
+    base = Scaffold.of(job.constraints.support(job.vtree))
+    log_theta = baseline(base, base.counts(base.route(base.arrange(train.rows)), train.weights))
+    candidate = Candidate.fit(base, [np.exp(logs.clip(-30)) for logs in log_theta], train, held_out)
+    job.history.choose(job.history.add(job.plain_name, 0, candidate.circuit.n_elements, candidate.score))
+    return candidate
+
+
+def _shortlist(job: Job, pilots: list[tuple[Layout, Trial]]) -> tuple[Trial | None, list[Trial]]:
+    """The best pilot, and those worth enlarging. A chain gains more by that than a tree, so one of each goes on."""
+    trials = [_noted(job, trial) for _, trial in pilots]
+    kinds = [layout.is_chain for layout, _ in pilots]
+    return next(iter(trials), None), [
+        trial
+        for index, trial in enumerate(trials)
+        if trial.score >= trials[0].score * (1 + _WITHIN_REACH) or trial.base.n_bits <= _FEW_BITS
+        if kinds[index] not in kinds[:index] or trial.candidate.circuit.n_elements < _SMALL
+    ]
+
+
+def _resize(job: Job, steps: list[tuple[Trial, int]], held_out: Sample) -> list[tuple[Trial, Trial]]:
+    """Each trial beside the same with another number of contexts, as far as time allows."""
+    tasks = [
+        partial(_resized, trial, contexts, job.seed(), held_out, job.workers.deadline) for trial, contexts in steps
+    ]
+    made = zip(steps, job.workers.run("Sizing", tasks), strict=True)
+    return [(before, _noted(job, after)) for (before, _), after in made if after is not None]
+
+
+def _more_contexts(trial: Trial) -> int | None:
     """The next number of contexts to try, if there is room for enough more to matter."""
     added = trial.candidate.circuit.n_elements - trial.base.n_elements
-    contexts = int(min(trial.contexts * min(4, most_elements / max(added, 1)), MOST_CONTEXTS))
+    contexts = int(min(trial.contexts * min(4, _MOST_ELEMENTS / max(added, 1)), _MOST_CONTEXTS))
     exhausted = trial.contexts >= 2 ** min(trial.base.n_bits - 1, 30)
     return None if exhausted or contexts < 1.5 * trial.contexts else contexts
 
 
 def _noted(job: Job, trial: Trial) -> Trial:
-    row = job.history.add(trial.name, trial.contexts, trial.candidate.circuit.n_elements, trial.score)
-    return replace(trial, row=row)
+    return replace(
+        trial, row=job.history.add(trial.name, trial.contexts, trial.candidate.circuit.n_elements, trial.score)
+    )
 
 
 def _pilot(
@@ -151,19 +173,10 @@ def _pilot(
     if (base := layout.compile(constraints, deadline)) is None:
         return None
     foundation = Foundation.lay(base, train, deadline)
-    candidate = _grown(foundation, FIRST_CONTEXTS, seed, held_out, deadline)
-    return Trial(layout.name, base, foundation, FIRST_CONTEXTS, candidate)
-
-
-def _regrow(trial: Trial, contexts: int, seed: int, held_out: Sample, deadline: Deadline) -> Trial:
-    assert trial.foundation is not None
-    return replace(
-        trial, contexts=contexts, candidate=_grown(trial.foundation, contexts, seed, held_out, deadline)
+    return Trial(
+        layout.name, base, foundation, FIRST_CONTEXTS, grown(foundation, FIRST_CONTEXTS, held_out, seed, deadline)
     )
 
 
-def _grown(
-    foundation: Foundation, contexts: int, seed: int, held_out: Sample, deadline: Deadline
-) -> Candidate:
-    grown = grow(foundation, settings_for(contexts, foundation), seed, deadline)
-    return Candidate.fit(*grown, foundation.sample, held_out)
+def _resized(trial: Trial, contexts: int, seed: int, held_out: Sample, deadline: Deadline) -> Trial:
+    return replace(trial, contexts=contexts, candidate=grown(trial.foundation, contexts, held_out, seed, deadline))

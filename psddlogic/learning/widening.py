@@ -46,17 +46,13 @@ def _tautology(tree: Tree[int], fixed: dict[int, list[int]]) -> Circuit:
     for node, bit in enumerate(tree.nodes):
         if bit is not None:
             literals: dict[tuple[int, ...], int] = {(0,): 2 * bit, (1,): 2 * bit + 1}
-            nodes.append(
-                literals if fixed[node] else {(): diagram.add([(2 * bit, unit), (2 * bit + 1, unit)])}
-            )
+            nodes.append(literals if fixed[node] else {(): diagram.add([(2 * bit, unit), (2 * bit + 1, unit)])})
             continue
         sides = tree.left[node], tree.right[node]
         bits = fixed[node] + [bit for bit in fixed[sides[0]] if bit not in fixed[node]]
         elements: dict[tuple[int, ...], list[tuple[int, int]]] = {}
         for values in product((0, 1), repeat=len(bits)):
-            prime, sub = (
-                nodes[side][tuple(values[bits.index(bit)] for bit in fixed[side])] for side in sides
-            )
+            prime, sub = (nodes[side][tuple(values[bits.index(bit)] for bit in fixed[side])] for side in sides)
             elements.setdefault(values[: len(fixed[node])], []).append((prime, sub))
         nodes.append({values: diagram.add(found) for values, found in elements.items()})
     return diagram.circuit()
