@@ -36,7 +36,7 @@ def learn(args: Namespace) -> int:
         if rules.variables and excluded & set(table.find(rules.variables)):
             raise ArgumentError("A column that the rules mention cannot be excluded.")
         kept = range(len(table.names)) if columns is None else table.find(columns)
-        columns = [table.names[position] for position in kept if position not in excluded]
+        columns = [table.names[i] for i in kept if i not in excluded and table.names[i].strip()]
     model = psddlogic.learn(
         table,
         rules,

@@ -68,7 +68,8 @@ class Column:
     """A variable with its states.
 
     `categories` are a categorical column's named values, `cuts` a numeric column's sorted boundaries, and
-    `blank` says whether emptiness is a state. `labels` spell false and true where the data used words.
+    `blank` says whether emptiness is a state. `labels` spell false and true where the data used words, and
+    `typed` categories are the text of numbers or intervals, which results turn back into those.
     """
 
     name: str
@@ -77,6 +78,7 @@ class Column:
     cuts: tuple[Cut, ...] = ()
     blank: bool = False
     labels: tuple[str, str] | None = field(default=None, compare=False)
+    typed: bool = field(default=False, compare=False)
 
     @cached_property
     def states(self) -> tuple[State, ...]:

@@ -87,11 +87,12 @@ def name_rules(entries: Iterable[tuple[str | None, Formula]]) -> dict[str, Formu
     named: dict[str, Formula] = {}
     repeats: Counter[str] = Counter()
     for number, (given, formula) in enumerate(entries, 1):
-        if not given and (given := to_text(formula, MAX_NAME)).endswith("…"):
-            given = f"rule {number}"
-        name = given
+        stem = given or to_text(formula, MAX_NAME)
+        if not given and stem.endswith("…"):
+            stem = f"rule {number}"
+        name = stem
         while name in named:
-            repeats[given] += 1
-            name = f"{given} ({repeats[given] + 1})"
+            repeats[stem] += 1
+            name = f"{stem} ({repeats[stem] + 1})"
         named[name] = formula
     return named

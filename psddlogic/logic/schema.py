@@ -36,10 +36,10 @@ class Schema:
         By default the known columns come first and the others sort naturally.
         """
         atoms: dict[str, list[Gate]] = {}
-        labels: dict[str, tuple[str, str] | None] = {}
+        spelt: dict[str, Column] = {}
         for column in known:
             atoms.setdefault(column.name, []).extend(_defining_atoms(column))
-            labels.setdefault(column.name, column.labels)
+            spelt.setdefault(column.name, column)
         first = list(atoms)
         for formula in formulas:
             for atom in formula.atoms():
@@ -51,8 +51,9 @@ class Schema:
                 f"The rules mention {listing(map(repr, absent))}, which `variables` does not list."
                 + suggestion(absent[0], names)
             )
+        columns = (spelt.get(name) or Column(name) for name in names)
         return cls(
-            tuple(_column(name, atoms[name], labels.get(name)) if name in atoms else Column(name) for name in names)
+            tuple(_refined(column, atoms[column.name]) if column.name in atoms else column for column in columns)
         )
 
     @cached_property
@@ -239,11 +240,11 @@ def _defining_atoms(column: Column) -> Iterator[Gate]:
         yield Gate("blank", data=column.name)
 
 
-def _column(name: str, atoms: Sequence[Gate], labels: tuple[str, str] | None) -> Column:
-    """The coarsest column that decides the atoms."""
-    ops = {atom.op for atom in atoms}
+def _refined(spelt: Column, atoms: Sequence[Gate]) -> Column:
+    """The coarsest column that decides the atoms, with the name and spelling of `spelt`."""
+    name, ops = spelt.name, {atom.op for atom in atoms}
     values = [value for atom in atoms if atom.op == "in" for value in atom.data[1]]
-    column = Column(name, blank="blank" in ops, labels=labels)
+    column = Column(name, blank="blank" in ops, labels=spelt.labels, typed=spelt.typed)
     if "var" in ops:
         for atom in atoms:
             list(true_states(column, atom))  # Raises on a comparison that no Boolean can meet.

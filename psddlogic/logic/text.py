@@ -50,7 +50,7 @@ def _gate_text(gate: Gate, args: list[_Text]) -> _Text:
     if gate.op == "not":
         return _negated(args[0])
     if gate.op == "count":
-        return _count(*gate.data, [text for text, _ in args] or ["false"])
+        return _count(gate.data[0], gate.data[1], [text for text, _ in args] or ["false"])
     if gate.op == "ite":
         return _joined("or", [_joined("and", args[:2]), _joined("and", [_negated(args[0]), args[2]])])
     if gate.op == "equivalent" and len(args) != 2:  # All equal, which a chain of <-> does not mean.

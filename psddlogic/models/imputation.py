@@ -14,7 +14,7 @@ from psddlogic.models.parts import Part, best_of_completions, sample_completions
 from psddlogic.models.training import Breaches, announce, breaches_of
 from psddlogic.tables.encoding import encode
 from psddlogic.tables.partitions import map_batches
-from psddlogic.tables.table import Table
+from psddlogic.tables.table import Batch, Table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,7 +36,7 @@ def impute(model: Model, table: Table, sample: bool, seed: Seed, approximate: bo
 
 
 def _fill(
-    parts: Sequence[Part], constraints: Constraints, rng: np.random.Generator | None, batch: Table
+    parts: Sequence[Part], constraints: Constraints, rng: np.random.Generator | None, batch: Batch
 ) -> tuple[pd.DataFrame, Breaches]:
     from psddlogic.tables.editing import differences, edit
 

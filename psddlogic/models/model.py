@@ -119,7 +119,7 @@ class Model(ABC):
 
         All else stays as it was. A row that has missing cells and no valid completion is an error.
         """
-        from psddlogic.tables.editing import gather
+        from psddlogic.tables.frames import gather
 
         table = self._open(data)
         return gather(table, imputation.impute(self, table, sample, seed, approximate))

@@ -87,7 +87,8 @@ def marginals(model: Model, given: Event) -> Floats:
     shares = [log + part.log_weight for (_, log), part in zip(results, pieces, strict=True)]
     if (total := log_sum(shares)) == -math.inf:
         raise given.impossible()
-    return np.clip(np.exp(np.array(shares) - total) @ np.array([chances for chances, _ in results]), 0, 1)
+    mixed: Floats = np.exp(np.array(shares) - total) @ np.array([chances for chances, _ in results])
+    return np.minimum(mixed, 1)
 
 
 def most_probable(model: Model, given: Event, k: int) -> tuple[Bits, Floats]:

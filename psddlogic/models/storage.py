@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from psddlogic.circuits.circuit import Circuit
-from psddlogic.compiler.client import Budget, _is_well_formed as is_well_formed
+from psddlogic.compiler.budget import Budget
+from psddlogic.compiler.form import is_well_formed
 from psddlogic.constraints import Constraints
 from psddlogic.errors import FileError
 from psddlogic.files import PathLike, atomic
@@ -35,7 +37,7 @@ def save(model: Model, path: PathLike) -> None:
         "format": "psddlogic",
         "version": VERSION,
         "kind": "Mixture" if isinstance(model, Mixture) else "PSDD",
-        "columns": [[c.name, c.kind, c.categories, c.cuts, c.blank, c.labels] for c in constraints.schema.columns],
+        "columns": [asdict(column) for column in constraints.schema.columns],
         "ordered": constraints.order is not None,
         "rules": {name: formula.gates for name, formula in constraints.formulas.items()},
         "budget": [constraints.budget.seconds, constraints.budget.memory, constraints.budget.size],
@@ -66,7 +68,7 @@ def read(path: PathLike) -> PSDD | Mixture:
 
 
 def _model(header: dict[str, Any], archive: Any) -> PSDD | Mixture:
-    schema = Schema(tuple(_column(*fields) for fields in header["columns"]))
+    schema = Schema(tuple(_column(fields) for fields in header["columns"]))
     vtree = Vtree(header["vtree"])
     formulas = {name: _formula(gates) for name, gates in header["rules"].items()}
     constraints = Constraints.from_formulas(
@@ -84,8 +86,9 @@ def _model(header: dict[str, Any], archive: Any) -> PSDD | Mixture:
     return _KINDS[header["kind"]].from_parts(constraints, parts, header["history"])
 
 
-def _column(name: str, kind: Any, categories: Any, cuts: Any, blank: bool, labels: Any) -> Column:
-    return Column(name, kind, tuple(categories), tuple(Cut(*cut) for cut in cuts), blank, labels and tuple(labels))
+def _column(fields: dict[str, Any]) -> Column:
+    cuts = tuple(Cut(*cut) for cut in fields.pop("cuts"))
+    return Column(cuts=cuts, **{key: _tuples(value) for key, value in fields.items()})
 
 
 def _formula(gates: list[Any]) -> Formula:

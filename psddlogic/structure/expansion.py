@@ -13,6 +13,7 @@ from typing import Protocol, TypeAlias
 
 import numpy as np
 
+from psddlogic.arrays import Offsets
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.errors import TooLargeError
 from psddlogic.structure.diagram import Diagram, Recursion, unwind
@@ -146,7 +147,7 @@ def with_own_terminals(circuit: Circuit) -> Circuit:
     terminal = np.zeros(circuit.n_nodes, np.bool_)
     terminal[first:-1] = circuit.sub[circuit.start[first:-2]] == unit
     kept = ~terminal[circuit.owners()]
-    children = np.stack([circuit.prime[kept], circuit.sub[kept]])
+    children: Offsets = np.stack([circuit.prime[kept], circuit.sub[kept]])
     copied = terminal[children]
     # The copies come first among the sums, and the decision nodes follow in their old order.
     literals = circuit.prime[circuit.start[children[copied]][:, None] + [0, 1]].ravel()
