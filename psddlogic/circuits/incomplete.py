@@ -139,7 +139,7 @@ def _sweep(
         if pending.any():
             theta = np.exp(log_theta) if linear else log_theta
             job = Job(support_of(circuit), wiring, blocked(rows.literals), slots, linear, theta)
-            cost = circuit.n_elements * (5 if sums and not linear else 0.1)
+            cost = circuit.n_elements * (1 if sums and not linear else 0.1)
             size = 1 if cost > _SLOW_ROW else BLOCK_WORDS * chunk_blocks(cost)
             yield from map_chunks(partial(task, job), -(-rows.n // 64), size)
 

@@ -2,14 +2,16 @@
 
 Numba does not vectorise short loops over rows that may alias, so these spell the vectors out, and LLVM maps them
 to whatever the processor has. A vector is one row of a C-ordered matrix: `LANES` floats or `BLOCK_WORDS` words.
-Vectors combine with `+`, `*`, `&` and `|`. A mask is an integer with one bit for each lane.
+Vectors combine with `+`, `-`, `*`, `&` and `|`. A mask is an integer with one bit for each lane.
 """
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
 from functools import reduce
+from itertools import zip_longest
 from typing import Any
 
 from llvmlite import ir
@@ -22,6 +24,7 @@ from psddlogic.jit import instruction
 
 LANES = 16
 ALL_LANES = (1 << LANES) - 1
+_LN2 = 0.6931471803691238, 1.9082149292705877e-10  # Two parts, so that multiples of the first are exact.
 
 
 class _Vector(types.Type):  # type: ignore[misc]
@@ -45,6 +48,7 @@ def _define_operator(symbol: Callable[[Any, Any], Any], instruction: str) -> Non
 
 
 _define_operator(operator.add, "fadd")
+_define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
 _define_operator(operator.and_, "and_")
 _define_operator(operator.or_, "or_")
@@ -109,6 +113,47 @@ def spread(typing: Any, number: Any) -> Any:
 def larger(typing: Any, a: Any, b: Any) -> Any:
     """The larger float in each lane."""
     return a(a, b), lambda _, builder, __, args: builder.select(builder.fcmp_ordered(">", *args), *args)
+
+
+def _series(builder: Any, x: Any, coefficients: list[float]) -> Any:
+    """A polynomial, lowest power first, by Estrin's scheme, whose steps wait less on each other than Horner's."""
+    terms = [x.type(coefficient) for coefficient in coefficients]
+    while len(terms) > 1:
+        pairs = zip_longest(terms[::2], terms[1::2])
+        terms = [low if high is None else builder.fadd(low, builder.fmul(high, x)) for low, high in pairs]
+        x = builder.fmul(x, x)
+    return terms[0]
+
+
+@instruction
+def exp(typing: Any, vector: Any) -> Any:
+    """The exponential of floats below 709, to about one rounding. It is 0 below -708, and for NaN."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        x, floats, words = args[0], args[0].type, ir.VectorType(ir.IntType(64), LANES)
+        # With x = k ln 2 + rest, adding `shift` rounds k to an integer and leaves it in the lowest bits.
+        shift, rest = floats(1.5 * 2.0**52), x
+        shifted = builder.fadd(builder.fmul(x, floats(1 / math.log(2))), shift)
+        for part in _LN2:
+            rest = builder.fsub(rest, builder.fmul(builder.fsub(shifted, shift), floats(part)))
+        power = builder.shl(builder.add(builder.bitcast(shifted, words), words(1023)), words(52))
+        taylor = _series(builder, rest, [1 / math.factorial(i) for i in range(14)])
+        result = builder.fmul(taylor, builder.bitcast(power, floats))
+        return builder.select(builder.fcmp_ordered(">", x, floats(-708.0)), result, floats(0.0))
+
+    return vector(vector), emit
+
+
+@instruction
+def log1p(typing: Any, vector: Any) -> Any:
+    """`log(1 + x)` for floats from 0 to 1, as `2 atanh(x / (2 + x))`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        ratio = builder.fdiv(args[0], builder.fadd(args[0], args[0].type(2.0)))
+        odd = _series(builder, builder.fmul(ratio, ratio), [2 / (2 * i + 1) for i in range(16)])
+        return builder.fmul(ratio, odd)
+
+    return vector(vector), emit
 
 
 def _mask(builder: Any, flags: Any) -> Any:

@@ -14,8 +14,10 @@ from psddlogic.arrays import Floats
 from psddlogic.circuits.lanes import (
     above,
     blend,
+    exp,
     larger,
     load,
+    log1p,
     lowest_bit,
     pick,
     prefetch,
@@ -45,11 +47,13 @@ def add_up(linear: bool, theta: Floats, slots: Unsigned, steps: Unsigned, zero: 
             term = spread(theta[e]) * load(values, prime) * load(values, sub)
             store(values, owner, load(values, so_far) + term)
             continue
-        for lane in range(values.shape[1]):
-            low, high = values[so_far, lane], theta[e] + values[prime, lane] + values[sub, lane]
-            if low > high:
-                low, high = high, low
-            values[owner, lane] = high + math.log1p(math.exp(low - high)) if low > -math.inf else high
+        high = term = spread(theta[e]) + load(values, prime) + load(values, sub)
+        if so_far != zero:
+            high = larger(term, load(values, so_far))
+            gap = larger(term - load(values, so_far), load(values, so_far) - term)
+            if above(spread(math.inf), gap):  # Often no row has two ways to go.
+                high = high + log1p(exp(spread(0.0) - gap))
+        store(values, owner, high)
 
 
 @subroutine
@@ -78,17 +82,13 @@ def differentiate(
         if linear:
             factor = spread(theta[e]) * load(flows, source)
             by_prime, by_sub = factor * load(values, sub), factor * load(values, prime)
-            counts[e] += total(by_prime * load(values, prime))
-            store(flows, to_prime, load(flows, to_prime) + by_prime)
-            store(flows, to_sub, load(flows, to_sub) + by_sub)
+            flow = by_prime * load(values, prime)
         else:
-            for lane in range(values.shape[1]):
-                term = theta[e] + values[prime, lane] + values[sub, lane]
-                if flows[source, lane] and term > -math.inf:
-                    flow = flows[source, lane] * math.exp(term - values[owner, lane])
-                    counts[e] += flow
-                    flows[to_prime, lane] += flow
-                    flows[to_sub, lane] += flow
+            share = spread(theta[e]) + load(values, prime) + load(values, sub) - load(values, owner)
+            flow = by_prime = by_sub = load(flows, source) * exp(share)
+        counts[e] += total(flow)
+        store(flows, to_prime, load(flows, to_prime) + by_prime)
+        store(flows, to_sub, load(flows, to_sub) + by_sub)
         finished = step + 1 == len(steps) or slots[steps[step + 1], OWNER] != owner
         store(flows, pick(finished, source, 0), spread(0.0))  # What a literal gathers is never read.
 

@@ -1,0 +1,93 @@
+"""Time likelihood, sampling, fit and impute through the public calls, beside sparc-pc at its best batch size.
+
+Run as `python -m benchmarks.kernels FOLDER`. Rows are each model's test set, repeated; cells go missing at random.
+"""
+
+import argparse
+import math
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import sparc
+
+import psddlogic
+
+ROWS = {"nltcs": 400_000, "plants": 60_000}
+BATCH_SIZES = (16, 64, 256, 1024)
+MISSING = 0.3
+
+
+def as_sparc(model):
+    """The same distribution as a compiled sparc-pc circuit, without sums of one element."""
+    circuit, theta = model.circuit, np.exp(model.log_theta)
+    nodes = [*(sparc.LiteralInputNode(literal // 2, literal % 2) for literal in range(circuit.unit)), None]
+    for node in range(circuit.unit + 1, circuit.n_nodes):
+        span = slice(circuit.start[node], circuit.start[node + 1])
+        primes, subs = circuit.prime[span], circuit.sub[span]
+        if subs[0] == circuit.unit:
+            nodes.append(sparc.BernoulliInputNode(primes[0] // 2, theta[span] @ (primes % 2)))
+            continue
+        products = [sparc.ProductNode(children=[nodes[p], nodes[s]]) for p, s in zip(primes, subs, strict=True)]
+        several = len(products) > 1
+        nodes.append(sparc.SumNode(children=products, parameters=theta[span].tolist()) if several else products[0])
+    return nodes[-1].compile()
+
+
+def rate(call, n, clock, repeats=3):
+    """Rows a second: the best of a few runs, after one that loads the kernels."""
+    call()
+    best = math.inf
+    for _ in range(repeats):
+        began = clock()
+        call()
+        best = min(best, clock() - began)
+    return n / best
+
+
+def compare(name, folder, clock):
+    """Each job's rate, what it is compared with, and that rate."""
+    model = psddlogic.load(folder / "models" / f"{name}.psdd")
+    peer, n, timed = as_sparc(model), ROWS[name], partial(rate, clock=clock)
+    test = np.loadtxt(folder / "twenty" / f"{name}.test.data.gz", np.int8, delimiter=",")
+    complete = np.resize(test, (n, test.shape[1]))
+    holed = np.where(np.random.default_rng(0).random(complete.shape) < MISSING, np.nan, complete)[: n // 4]
+
+    def peer_rate(rows):
+        np.testing.assert_allclose(model.log_prob(rows[:256]), peer.log_likelihood(rows[:256]), rtol=1e-9, atol=1e-9)
+        return max(timed(partial(peer.log_likelihood, rows[:size]), size, repeats=2) for size in BATCH_SIZES)
+
+    def our_rates():
+        return timed(partial(model.log_prob, complete), n), timed(partial(model.log_prob, holed), len(holed))
+
+    psddlogic.set_threads(1)
+    likelihood, missing = our_rates()
+    yield "likelihood, complete", likelihood, "sparc-pc", peer_rate(complete.astype(np.int32))
+    yield f"likelihood, {MISSING:.0%} missing", missing, "sparc-pc", peer_rate(holed)
+    theirs = max(timed(partial(peer.sample, size, seed=0), size) for size in (*BATCH_SIZES, 16_384))
+    yield "sample", timed(partial(model.sample, n, seed=0), n), "sparc-pc", theirs
+    yield "fit, complete", timed(partial(model.fit, complete), n), "likelihood", likelihood
+    yield f"impute, {MISSING:.0%} missing", timed(partial(model.impute, holed), len(holed)), "likelihood", missing
+    if clock is time.perf_counter:
+        psddlogic.set_threads(2)
+        both = our_rates()
+        yield "two threads, complete", both[0], "one thread", likelihood
+        yield f"two threads, {MISSING:.0%} missing", both[1], "one thread", missing
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="holds models/ and twenty/")
+    parser.add_argument("--cpu", action="store_true", help="use CPU time, for a busy machine; skips two threads")
+    arguments = parser.parse_args()
+    sparc.set_num_threads(1)
+    print("| Model | Job | Rows a second | Beside | Rows a second | Ratio |\n|---|---|--:|---|--:|--:|")
+    for name in ROWS:
+        clock = time.process_time if arguments.cpu else time.perf_counter
+        for job, ours, other, theirs in compare(name, arguments.folder, clock):
+            print(f"| {name} | {job} | {ours:,.0f} | {other} | {theirs:,.0f} | {ours / theirs:.2f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
