@@ -68,6 +68,7 @@ FORMS = {
     "trailing separator in the header": (CLEAN.replace("\n", ",\n", 1), [2, 3, 4]),
     "trailing separators in the rows": (CLEAN.replace("\n", ",\n").replace("age,", "age"), [2, 3, 4]),
     "spaces": ('L , major , age\n 1, CS , 17.5\n0, "Art, fine" , 21\n1, , 30\n', [2, 3, 4]),
+    "invisible characters": (CLEAN.replace("CS", "CS\0").replace("major", "\u200bmajor"), [2, 3, 4]),
     "capitals": (CLEAN.swapcase(), [2, 3, 4]),
     "quoted line break": (CLEAN.replace("Art, ", "Art,\n"), [2, 3, 5]),
     "index of pandas": (',L,major,age\n0,1,CS,17.5\n1,0,"Art, fine",21\n2,1,,30\n', [2, 3, 4]),
@@ -247,6 +248,8 @@ def test_workbooks(tmp_path):
     assert table.frame()["2024"].tolist() == ["007", 7, "#DIV/0!"]
     assert table.locate(1) == f"line 7 of {path} (sheet 'Data')"
     assert read_table(path, sheet="More").names == read_table(path, sheet=2).names == ("other",)
+    with pytest.raises(DataError, match=r"--sheet.*'Data'"):
+        read(read_table(path, sheet="More"))
     with pytest.raises(ArgumentError, match="Did you mean 'Data'"):
         read_table(path, sheet="Date")
 

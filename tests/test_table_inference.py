@@ -92,7 +92,9 @@ def test_categories_come_back_as_the_numbers_or_intervals_that_they_were(cells):
 
 def test_choosing_columns():
     table = open_table(pd.DataFrame([[5, 1, 0, 1]], columns=["id", "b", " a ", "R"]))
-    assert infer_schema(table, Schema.boolean("r"), ["a", "b", "r"]).names == ("r", "a", "b")
+    assert infer_schema(table, Schema.boolean("r"), ["a", "b"]).names == ("a", "b", "r")
+    assert infer_schema(table, Schema.boolean("r"), ["a", "b", "r"], ordered=True).names == ("r", "a", "b")
+    assert infer_schema(open_table({"b": [1], "c": [1], "a": [0]}), Schema.boolean("ab")).names == ("b", "c", "a")
     with pytest.raises(DataError, match="no column 'd'"):
         infer_schema(table, Schema(), ["d"])
 

@@ -47,30 +47,38 @@ class _Census:
         self.has_text |= other.has_text
 
 
-def infer_schema(table: Table, known: Schema, columns: Sequence[str] | None = None) -> Schema:
-    """The known columns, refined by the data, then the table's others or those of them in `columns`."""
-    positions = table.find(known.names)
-    if columns is None:
-        # pandas saves an unnamed index in Parquet as a column.
+def infer_schema(table: Table, known: Schema, columns: Sequence[str] | None = None, *, ordered: bool = False) -> Schema:
+    """The known columns, refined by the data, and the table's others or those of them in `columns`.
+
+    They come in the order of the table or of `columns`, except that `ordered` known columns stay first.
+    """
+    ruled = dict(zip(table.find(known.names), known.columns, strict=True))
+    if columns is None:  # pandas saves an unnamed index in Parquet as a column.
         chosen = [place for place, name in enumerate(table.names) if not name.startswith("__index_level_")]
     else:
         chosen = table.find(columns)
-    extra = list(dict.fromkeys([*positions, *chosen]))[len(positions) :]
-    wanted = None if columns is None or not table.names else [table.names[position] for position in positions + extra]
-    n, censuses = 0, [_Census() for _ in positions + extra]
-    for size, parts in map_batches(table, partial(_take_census, names=wanted, positions=positions + extra), wanted):
+    positions = list(dict.fromkeys([*ruled, *chosen] if ordered else [*chosen, *ruled]))
+    censuses = _survey(table, positions, whole=columns is None)
+    others = _names(table, {place: census for place, census in censuses.items() if place not in ruled})
+    if not others and not ruled:
+        raise DataError(f"There are no columns to model in {table.label}.")
+    if unfit := {name: reason for place, name in others.items() if (reason := _unfit(censuses[place]))}:
+        raise DataError(_refusal(unfit, table))
+    drafts = ruled | {place: Column(name, "categorical") for place, name in others.items()}
+    return Schema(tuple(_refined(drafts[place], censuses[place]) for place in positions if place in drafts))
+
+
+def _survey(table: Table, positions: list[int], whole: bool) -> dict[int, _Census]:
+    """A census of some columns. Unless `whole`, no others are read, and these are found by name."""
+    names = None if whole or not table.names else [table.names[position] for position in positions]
+    n, censuses = 0, {position: _Census() for position in positions}
+    for size, parts in map_batches(table, partial(_take_census, names=names, positions=positions), names):
         n += size
-        for census, part in zip(censuses, parts, strict=True):
+        for census, part in zip(censuses.values(), parts, strict=True):
             census.add(part)
     if not n:
         raise DataError(f"There is nothing to learn from: {table.label} is empty.")
-    others = _named(table, dict(zip(extra, censuses[len(positions) :], strict=True)))
-    if not others and not positions:
-        raise DataError(f"There are no columns to model in {table.label}.")
-    if unfit := {name: reason for name, census in others.items() if (reason := _unfit(census))}:
-        raise DataError(_refusal(unfit, table))
-    refined = (_refined(column, census) for column, census in zip(known.columns, censuses, strict=False))
-    return Schema((*refined, *(_refined(Column(name, "categorical"), census) for name, census in others.items())))
+    return censuses
 
 
 def _take_census(batch: Batch, names: Sequence[str] | None, positions: list[int]) -> tuple[int, list[_Census]]:
@@ -92,8 +100,8 @@ def _count(batch: Batch, position: int) -> _Census:
     return census
 
 
-def _named(table: Table, censuses: dict[int, _Census]) -> dict[str, _Census]:
-    """The columns by name. One with neither name nor value is only a separator that ends each line."""
+def _names(table: Table, censuses: dict[int, _Census]) -> dict[int, str]:
+    """The columns' names. One with neither name nor value is only a separator that ends each line."""
     used = [place for place, census in censuses.items() if table.names[place].strip() or census.counts]
     if nameless := [place + 1 for place in used if not table.names[place].strip()]:
         raise DataError(
@@ -103,7 +111,7 @@ def _named(table: Table, censuses: dict[int, _Census]) -> dict[str, _Census]:
     table.find([table.names[place] for place in used])  # Raises if two have one name.
     stripped = Counter(name.strip() for name in table.names)
     names = [name.strip() if stripped[name.strip()] == 1 else name for name in table.names]
-    return {names[place]: censuses[place] for place in used}
+    return {place: names[place] for place in used}
 
 
 def _refined(column: Column, census: _Census) -> Column:

@@ -24,6 +24,7 @@ _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([ ',.])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,
 _TWO_READINGS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))[.,]00?", re.ASCII)
 _INTERVAL = re.compile(r"([(\[])([^,]+),([^,]+)([)\]])")
+_INVISIBLE = re.compile("[\0\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}]")
 _EXACT_FLOATS = 2.0**53
 _OPPOSITES = {"no": "yes", "n": "y", "f": "t", "false": "true", "0": "1"}
 _OPPOSITES |= {true: false for false, true in _OPPOSITES.items()}
@@ -31,7 +32,7 @@ _OPPOSITES |= {true: false for false, true in _OPPOSITES.items()}
 
 def fold(text: str) -> str:
     """Text without the differences that are accidents of typing: spaces, case and Unicode forms."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).casefold().split())
 
 
 def is_empty(value: object) -> bool:

@@ -109,7 +109,8 @@ class Table(ABC):
         return (
             f"There {subject} {listing(map(repr, names))} in {self.label}, whose columns are "
             f"{listing((repr(name[:60]) for name in self.names), 8)}."
-            + (self.header_advice(names) or suggestion(names[0], map(str.strip, self.names)))
+            + suggestion(names[0], map(str.strip, self.names))
+            + self.header_advice(names)
         )
 
     def header_advice(self, wanted: Sequence[str]) -> str:

@@ -61,10 +61,15 @@ class Worksheet(Sheet):
                 f"{self.label} has no sheet {sheet!r}. Its sheets are {listing(map(repr, names), 10)}."
                 + suggestion(str(sheet), names)
             )
-        self.has_siblings = len(names) > 1
-        if self.has_siblings:
+        self.siblings = [other for other in names if other != name]
+        if self.siblings:
             self.label += f" (sheet {name!r})"
         return name
+
+    def header_advice(self, wanted: Sequence[str]) -> str:
+        """A sentence to append to a message about names, if the header or the sheet looks wrong."""
+        others = f" Other sheets, read with --sheet (sheet= in read_table): {listing(map(repr, self.siblings))}."
+        return super().header_advice(wanted) or (others if self.siblings else "")
 
     def rows(self, start: int = 0) -> Iterator[Row]:
         """The rows of data, from a position on."""

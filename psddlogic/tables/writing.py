@@ -56,7 +56,7 @@ def write_table(
     is_binary = suffix in (*PARQUET_SUFFIXES, ".xlsx")
     if is_gzip(target) if is_binary else suffix in (*WORKBOOK_SUFFIXES, *OTHER_FORMATS):
         raise FileError(f"Cannot write {target}: end its name with .csv, .tsv, .csv.gz, .parquet or .xlsx.")
-    if isinstance(source, Worksheet) and source.has_siblings and target.exists() and target.samefile(source.path):
+    if isinstance(source, Worksheet) and source.siblings and target.exists() and target.samefile(source.path):
         raise FileError(f"Writing over {target} would lose its other sheets. Choose another name.")
     if is_binary and source is not None:
         frames = (gather(source, [frame]) for frame in frames)
