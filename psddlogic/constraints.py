@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from psddlogic.arguments import Seed, Variable, names_of
 from psddlogic.circuits.circuit import Circuit
-from psddlogic.compiler.client import Budget, compile_formulas
+from psddlogic.compiler.budget import Budget, as_budget
+from psddlogic.compiler.client import compile_formulas
+from psddlogic.compiler.foreign import is_sdd_node
 from psddlogic.errors import ArgumentError, FileError, RuleError, UnsatisfiableError, VtreeError
 from psddlogic.events import Event, assignment_of, is_assignment, states_of
 from psddlogic.files import PathLike, as_path, read_text
@@ -37,7 +39,8 @@ class Constraints:
     """Rules that every valid row satisfies. They compile on first need.
 
     Args:
-        rules: A SymPy formula or a string in the rule language, an iterable of them, or `{name: formula}`.
+        rules: A SymPy formula or a string in the rule language, an iterable of them, or `{name: formula}`. Or a
+            PySDD node, whose variable `i` is the `i`th of `variables`, by default `xi`.
         variables: The variables in order, which may add free ones. By default the names sort naturally.
         vtree: The vtree to compile on. By default one is chosen from the structure of the rules.
         budget: The time and memory that one compilation may take.
@@ -51,6 +54,11 @@ class Constraints:
         vtree: Vtree | None = None,
         budget: Budget | None = None,
     ) -> None:
+        if is_sdd_node(rules):
+            from psddlogic.formats.diagrams import constraints_of_node
+
+            self.__dict__ = constraints_of_node(rules, variables, vtree, budget).__dict__
+            return
         reader = RuleReader()
         formulas = reader.named(rules)
         schema = Schema.of(formulas.values(), None if variables is None else names_of(variables))
@@ -66,8 +74,6 @@ class Constraints:
         vtree: Vtree | None,
         budget: Budget | None,
     ) -> None:
-        if not isinstance(budget, Budget | None):
-            raise ArgumentError(f"budget must be a Budget, such as Budget(seconds=600), not {budget!r}.")
         if vtree is not None:
             schema.splice(_vtree(vtree))
         for cached in _CACHED:
@@ -75,7 +81,7 @@ class Constraints:
         self.formulas = dict(formulas)
         self.schema = schema
         self.order = schema.names if ordered else None
-        self.budget = budget or Budget()
+        self.budget = as_budget(budget)
         self._guide = vtree
         self._originals: dict[Formula, Any] = {}
         self._circuit: Circuit | None = None
@@ -120,7 +126,11 @@ class Constraints:
         budget: Budget | None = None,
         encoding: str | None = None,
     ) -> Constraints:
-        """The rules in a file in the rule language or in DIMACS. `encoding` defaults to UTF-8."""
+        """The rules in a file in the rule language or in DIMACS, or an .sdd file. `encoding` defaults to UTF-8."""
+        if as_path(path).suffix.lower() == ".sdd":
+            from psddlogic.formats.diagrams import read_constraints
+
+            return read_constraints(path, variables, vtree, budget)
         text = read_text(path, encoding)
         if "\0" in text:
             raise FileError(f"{path} is not text. If it was saved as UTF-16, name that with --encoding.")
@@ -130,6 +140,15 @@ class Constraints:
         else:
             formulas = name_rules(parse_rules(text, str(path)))
         return Constraints(formulas, variables, vtree=vtree, budget=budget)
+
+    def export(self, path: PathLike) -> None:
+        """Write the compiled rules as an .sdd file that PySDD reads, and a .vtree file beside it.
+
+        Variable `i` is the `i`th of `variables`, where a column that is not Boolean counts once for each value.
+        """
+        from psddlogic.formats.diagrams import export_constraints
+
+        export_constraints(self, path)
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -157,15 +176,17 @@ class Constraints:
     @cached_property
     def vtree(self) -> Vtree:
         """The vtree that the rules compile on."""
-        from psddlogic.vtrees.choice import choose_vtree
-
-        return self._guide or choose_vtree(self.conjuncts, self.schema)
+        return self._guide or self.schema.unsplice(self.circuit().tree)
 
     def circuit(self, vtree: Vtree | None = None) -> Circuit:
         """The rules compiled on a vtree, by default their own."""
         if vtree is not None and vtree != self.__dict__.get("vtree", self._guide):
             return compile_formulas(self.conjuncts, self.schema.splice(_vtree(vtree)), self.budget)
-        if self._circuit is None:
+        if self._circuit is None and self._guide is None:
+            from psddlogic.vtrees.choice import choose_circuit
+
+            self._circuit = choose_circuit(self.conjuncts, self.schema, self.budget)
+        elif self._circuit is None:
             self._circuit = compile_formulas(self.conjuncts, self.schema.splice(self.vtree), self.budget)
         return self._circuit
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from psddlogic.arguments import real_number, whole_number
-from psddlogic.errors import BudgetError
+from psddlogic.errors import ArgumentError, BudgetError
 
 
 @dataclass(frozen=True)
@@ -34,3 +34,10 @@ class Budget:
             f"Compiling the rules needs more than its budget of {amount[limit]}. Allow more, as in "
             f"Constraints(..., budget=Budget({limit}={5 * value:_.10g})), or try another vtree."
         )
+
+
+def as_budget(budget: object) -> Budget:
+    """The budget that an argument stands for."""
+    if not isinstance(budget, Budget | None):
+        raise ArgumentError(f"budget must be a Budget, such as Budget(seconds=600), not {budget!r}.")
+    return budget or Budget()

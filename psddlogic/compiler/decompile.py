@@ -9,6 +9,12 @@ from psddlogic.circuits.circuit import Circuit
 from psddlogic.logic.formula import Builder, Formula
 
 
+def rules_of(circuit: Circuit, names: Sequence[str]) -> dict[str, Formula]:
+    """The circuit's support as one rule, or as none if it accepts every row."""
+    formula = formula_of(circuit, names)
+    return {} if formula == Formula.of("and") else {"support": formula}
+
+
 def formula_of(circuit: Circuit, names: Sequence[str]) -> Formula:
     """The formula whose models are the circuit's, with a Boolean variable for each bit.
 

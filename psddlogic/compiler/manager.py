@@ -140,7 +140,11 @@ class Manager:
         if not nodes:
             return self.true if op == "and" else self.false
         combine = {"and": self.sdd.conjoin, "or": self.sdd.disjoin, "xor": self._xor}[op]
-        return self._fold(self._upwards(nodes), combine)
+        if len(nodes) != 2:
+            return self._fold(self._upwards(nodes), combine)
+        node = combine(nodes.pop(), nodes.pop())
+        self.tidy()
+        return node
 
     def _xor(self, a: Node, b: Node) -> Node:
         return (a & ~b) | (~a & b)

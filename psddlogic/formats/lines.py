@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from psddlogic.errors import FileError
 from psddlogic.files import PathLike, atomic, read_text
@@ -90,9 +90,10 @@ class NodeFile:
             )
 
 
-def write_nodes(path: PathLike, kind: str, lines: list[str]) -> None:
-    """Write a file of one kind, with an exact count in its header."""
+def write_nodes(path: PathLike, kind: str, lines: list[str], labels: Sequence[str]) -> None:
+    """Write a file of one kind, with an exact count in its header and comments that say what each variable is."""
     if not lines:
         raise FileError(f"Cannot write {path}: a .{kind} file needs at least one variable.")
+    legend = [f"c variable {number} is {label!a}" for number, label in enumerate(labels, 1)]
     with atomic(path) as temporary:
-        temporary.write_text("\n".join([f"{kind} {len(lines)}", *lines, ""]), "ascii", newline="\n")
+        temporary.write_text("\n".join([*legend, f"{kind} {len(lines)}", *lines, ""]), "ascii", newline="\n")

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 import sys
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -152,7 +153,9 @@ def _circuit(tree: Tree[int], nodes: list[_Node], used: list[int]) -> tuple[Circ
     return assemble(tree, start, prime, sub), np.array(log_theta), origins
 
 
-def write_psdd(path: PathLike, circuit: Circuit, log_theta: Floats, *, two_parameter: bool = False) -> None:
+def write_psdd(
+    path: PathLike, circuit: Circuit, log_theta: Floats, labels: Sequence[str] = (), *, two_parameter: bool = False
+) -> None:
     """Write a model at full precision. `two_parameter` gives the terminals that hahaXD/psdd needs."""
     tree, unit, positions = circuit.tree, circuit.unit, in_order(circuit.tree)
     prime, sub, logs = circuit.prime.tolist(), circuit.sub.tolist(), log_theta.tolist()
@@ -183,4 +186,4 @@ def write_psdd(path: PathLike, circuit: Circuit, log_theta: Floats, *, two_param
                 true = min(_complement(false), -sys.float_info.min)
             rest = f"{false!r} {true!r}" if two_parameter else repr(true)
             ids[node] = add("T", places[node], f"{first // 2 + 1} {rest}")
-    write_nodes(path, "psdd", lines)
+    write_nodes(path, "psdd", lines, labels)

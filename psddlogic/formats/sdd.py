@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.compiler.client import Budget, circuit_of_records, sdd_records
@@ -96,11 +97,11 @@ def _rebuilt_tree(
     return Tree(nodes + [None] * len(waiting))
 
 
-def write_sdd(path: PathLike, circuit: Circuit, budget: Budget | None = None) -> None:
+def write_sdd(path: PathLike, circuit: Circuit, labels: Sequence[str] = (), budget: Budget | None = None) -> None:
     """Write a circuit's support as the canonical SDD on its tree, which `write_vtree` writes."""
     lines = []
     for number, (kind, position, literal, elements) in enumerate(sdd_records(circuit, budget or Budget())):
         pairs = " ".join(f"{prime} {sub}" for prime, sub in elements)
         rest = {"L": f" {position} {literal}", "D": f" {position} {len(elements)} {pairs}"}.get(kind, "")
         lines.append(f"{kind} {number}{rest}")
-    write_nodes(path, "sdd", lines)
+    write_nodes(path, "sdd", lines, labels)

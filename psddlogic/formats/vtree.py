@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
-from psddlogic.files import PathLike
+from psddlogic.arguments import Variable, names_of
+from psddlogic.errors import ArgumentError
+from psddlogic.files import PathLike, as_path
 from psddlogic.formats.lines import NodeFile, write_nodes
+from psddlogic.logic.schema import Schema, natural_key
 from psddlogic.vtrees.positions import in_order
 from psddlogic.vtrees.tree import Tree
+from psddlogic.vtrees.vtree import Vtree
 
 _FORMS = {"L": "id variable", "I": "id left right"}
 
@@ -41,14 +46,42 @@ def read_vtree(path: PathLike) -> Tree[int]:
     return tree
 
 
-def write_vtree(path: PathLike, tree: Tree[int]) -> None:
+def write_vtree(path: PathLike, tree: Tree[int], labels: Sequence[str] = ()) -> None:
     """Write a tree with its nodes numbered in order, which every other program accepts."""
     ids = in_order(tree)
     lines = [
         f"I {ids[v]} {ids[tree.left[v]]} {ids[tree.right[v]]}" if bit is None else f"L {ids[v]} {bit + 1}"
         for v, bit in enumerate(tree.nodes)
     ]
-    write_nodes(path, "vtree", lines)
+    write_nodes(path, "vtree", lines, labels)
+
+
+def read_named_vtree(path: PathLike, variables: Iterable[Variable] | None) -> Vtree:
+    """The vtree in a file, with names for its numbers."""
+    tree = read_vtree(path)
+    return numbered_schema(len(tree.leaves), variables).unsplice(tree)
+
+
+def write_named_vtree(path: PathLike, vtree: Vtree, variables: Iterable[Variable] | None) -> None:
+    """Write a vtree, with its names numbered in a given order or else in natural order."""
+    names = sorted(vtree.leaves, key=natural_key) if variables is None else names_of(variables)
+    write_vtree(path, Schema.boolean(names).splice(vtree), names)
+
+
+def numbered_schema(n: int, variables: Iterable[Variable] | None) -> Schema:
+    """Boolean columns for the variables numbered from 1 to `n`."""
+    names = [f"x{number}" for number in range(1, n + 1)] if variables is None else names_of(variables)
+    if len(names) != n:
+        raise ArgumentError(f"There are {n:,} numbered variables, but `variables` names {len(names):,}.")
+    return Schema.boolean(names)
+
+
+def vtree_beside(path: PathLike) -> Path:
+    """The .vtree file that goes with a circuit's file."""
+    file = as_path(path)
+    if not file.name or file.suffix.lower() == ".vtree":
+        raise ArgumentError(f"{str(path)!r} cannot name a circuit's file, which has its .vtree file beside it.")
+    return file.with_suffix(".vtree")
 
 
 def tree_of(shapes: Sequence[Shape], root: int) -> Tree[int]:

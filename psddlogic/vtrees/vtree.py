@@ -11,6 +11,7 @@ import numpy as np
 
 from psddlogic.arguments import Seed, Variable, generator, name_of, names_of, whole_number
 from psddlogic.errors import VtreeError, listing
+from psddlogic.files import PathLike
 from psddlogic.vtrees.tree import Tree
 
 if TYPE_CHECKING:
@@ -114,6 +115,19 @@ class Vtree(Tree[str]):
         """Every vtree over the variables, lazily."""
         names = _leaves(variables)
         return (cls.from_dyck(word, order) for word in _dyck_words(len(names) - 1) for order in permutations(names))
+
+    @staticmethod
+    def read(path: PathLike, variables: Iterable[Variable] | None = None) -> Vtree:
+        """The vtree in a .vtree file, whose variable `i` is the `i`th of `variables`, by default `xi`."""
+        from psddlogic.formats.vtree import read_named_vtree
+
+        return read_named_vtree(path, variables)
+
+    def write(self, path: PathLike, variables: Iterable[Variable] | None = None) -> None:
+        """Write a .vtree file, whose variable `i` is the `i`th of `variables`, by default in natural order."""
+        from psddlogic.formats.vtree import write_named_vtree
+
+        write_named_vtree(path, self, variables)
 
     @staticmethod
     def count(n: int) -> int:
