@@ -3,13 +3,17 @@
 import numpy as np
 import pytest
 
+from psddlogic.circuits import packing
 from psddlogic.circuits.rows import Rows, unpack
+
+SHAPES = [(0, 3), (5, 0), (1, 1), (63, 2), (512, 1), (513, 7), (20_003, 17), (700, 900), (1300, 901), (400_003, 3)]
 
 
 @pytest.mark.parametrize("order", ["C", "F"])
 @pytest.mark.parametrize("lowest", [-1, 0])
-@pytest.mark.parametrize("shape", [(0, 3), (5, 0), (1, 1), (63, 2), (512, 1), (513, 7), (20_003, 17), (700, 900)])
-def test_rows_match_their_array(shape, lowest, order):
+@pytest.mark.parametrize("shape", SHAPES)
+def test_rows_match_their_array(monkeypatch, shape, lowest, order):
+    monkeypatch.setattr(packing, "_CHUNK_CELLS", 100_000)
     rng = np.random.default_rng(0)
     bits = np.array(rng.integers(lowest, 2, shape), np.int8, order=order)
     rows = Rows.from_bits(bits)

@@ -18,6 +18,7 @@ from psddlogic.circuits.rows import Rows
 from psddlogic.circuits.sampling import sample, sample_completions
 from psddlogic.circuits.transform import condition, normalise
 from psddlogic.errors import TooLargeError, VtreeError
+from psddlogic.formats.psdd import read_psdd
 from psddlogic.threads import set_threads
 from psddlogic.vtrees.tree import Tree
 
@@ -103,6 +104,21 @@ def test_queries_on_five_thousand_bits():
     assert kl_divergence(circuit, log_theta, other, uniform(other)) == pytest.approx(5000 * math.log(2) - nats)
     event, _, _ = condition(other, log_other, evidence)
     assert log_probability(circuit, log_theta, event) == pytest.approx(score)
+
+
+@pytest.mark.parametrize(("name", "published"), [("nltcs", -6.044764), ("plants", -13.354223)])
+def test_public_models_with_overlapping_primes(shared_data, name, published):
+    circuit, log_theta = read_psdd(shared_data / "models" / f"{name}.psdd")
+    bits = np.loadtxt(shared_data / "twenty" / f"{name}.test.data.gz", np.int8, delimiter=",")
+    assert log_likelihood(circuit, log_theta, Rows.from_bits(bits)).mean() == pytest.approx(published, abs=1e-6)
+    assert count(circuit) == 2**circuit.n_bits
+    bits = np.where(np.random.default_rng(0).random(bits[:70].shape) < 0.3, -1, bits[:70])
+    one_by_one = [log_evidence(circuit, log_theta, row) for row in bits]
+    assert log_likelihood(circuit, log_theta, Rows.from_bits(bits)) == pytest.approx(one_by_one, rel=1e-12)
+    best = log_likelihood(circuit, log_theta, best_completions(circuit, log_theta, Rows.from_bits(bits)))
+    assert best == pytest.approx([k_best(circuit, log_theta, row, 1)[1][0] for row in bits])
+    given, log_given, log_mass = condition(circuit, log_theta, np.where(np.arange(circuit.n_bits) < 3, bits[0], -1))
+    assert kl_divergence(given, log_given, circuit, log_theta) == pytest.approx(-log_mass)
 
 
 def test_kl_is_infinite_however_little_is_missed():

@@ -63,8 +63,7 @@ def follow(
         _follow(support, wiring, space(), literals, possible, first, last, log_theta, scores, weights, part)
         return part
 
-    size = chunk_blocks(5 * circuit.n_bits + circuit.n_elements / 200)
-    size *= 1 + len(counts) // 200_000  # Adding up a chunk's counts must not outweigh finding them.
+    size = chunk_blocks(5 * circuit.n_bits + circuit.n_elements / 200, len(counts))
     for part in map_chunks(task, len(possible), size):
         counts += part
     return possible.view(np.uint64).ravel()

@@ -62,6 +62,11 @@ def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.bitcast(first, layout.as_pointer())
 
 
+def _read(context: Any, builder: Any, signature: Any, args: Any, layout: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    return builder.load(builder.bitcast(builder.gep(data, [args[1]]), layout.as_pointer()), align=1)
+
+
 def _repeat(builder: Any, value: Any, count: int) -> Any:
     blank, lane = ir.VectorType(value.type, count)(ir.Undefined), ir.IntType(32)
     first = builder.insert_element(blank, value, lane(0))
@@ -86,6 +91,16 @@ def store(typing: Any, matrix: Any, row: Any, vector: Any) -> Any:
         builder.store(args[2], _address(context, builder, signature, args), align=8)
 
     return types.void(matrix, types.int64, vector), emit
+
+
+@instruction
+def eight_bytes(typing: Any, array: Any, first: Any) -> Any:
+    """A word made of eight consecutive cells of a C-ordered array of bytes, the first one lowest."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _read(context, builder, signature, args, ir.IntType(64))
+
+    return types.int64(array, types.int64), emit
 
 
 @instruction
@@ -182,8 +197,8 @@ def gather_bit(typing: Any, numbers: Any, first: Any, bit: Any) -> Any:
     """A word made of one bit from each of 64 consecutive 32-bit numbers."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        layout, data = ir.VectorType(ir.IntType(32), 64), context.make_array(numbers)(context, builder, args[0]).data
-        vector = builder.load(builder.bitcast(builder.gep(data, [args[1]]), layout.as_pointer()), align=4)
+        layout = ir.VectorType(ir.IntType(32), 64)
+        vector = _read(context, builder, signature, args, layout)
         lift = builder.trunc(builder.sub(args[2].type(31), args[2]), layout.element)
         return _mask(builder, builder.icmp_signed("<", builder.shl(vector, _repeat(builder, lift, 64)), layout(None)))
 

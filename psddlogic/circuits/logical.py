@@ -54,9 +54,10 @@ def _fold(
 def uniform(circuit: Circuit) -> Floats:
     """The parameters under which all models are equally likely."""
     from psddlogic.circuits.evidence import no_evidence, posterior
+    from psddlogic.circuits.transform import normalise
 
     log_theta, _ = posterior(circuit, np.zeros(circuit.n_elements), no_evidence(circuit))
-    return np.where(log_theta > -np.inf, log_theta, 0.0)  # Only nodes that nothing refers to were skipped.
+    return normalise(circuit, np.where(log_theta > -np.inf, log_theta, 0.0))  # Nodes out of reach were skipped.
 
 
 def models(circuit: Circuit) -> Iterator[Bits]:

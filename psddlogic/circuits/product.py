@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from psddlogic.arrays import Indices, Offsets
 from psddlogic.circuits.circuit import Circuit, padded, planned
@@ -12,6 +13,8 @@ from psddlogic.circuits.lanes import scramble
 from psddlogic.circuits.reach import Masks
 from psddlogic.errors import TooLargeError, VtreeError
 from psddlogic.jit import lean_kernel, subroutine
+
+Item = TypeVar("Item", bound=np.generic)
 
 MOST_ELEMENTS = 20_000_000
 MOST_PAIRS = 30_000_000
@@ -44,9 +47,8 @@ def conjoin(a: Circuit, b: Circuit) -> tuple[Circuit, Indices, Indices]:
     frames = np.zeros((a.n_bits + 2, 5), np.int64)
     frames[0] = a.root, b.root, left.start[a.root], right.start[b.root], 0
     state = np.array([1, 0, n_leaves, 0, 0])
-    # Pages are claimed only as they are written.
-    elements, unfinished = np.empty((2, MOST_ELEMENTS + 1, 4), np.int32)
-    start = np.zeros(n_leaves + MOST_ELEMENTS + 2, np.int64)
+    elements, unfinished = np.empty((2, 1 << 10, 4), np.int32)
+    start = np.zeros(n_leaves + len(elements) + 2, np.int64)
     table = np.zeros((1 << 10, 3), np.int32)
     while state[_DEPTH]:
         if state[_ELEMENTS] + state[_OPEN] > MOST_ELEMENTS or state[_PAIRS] > MOST_PAIRS:
@@ -54,6 +56,10 @@ def conjoin(a: Circuit, b: Circuit) -> tuple[Circuit, Indices, Indices]:
                 f"Combining circuits of {a.n_elements:,} and {b.n_elements:,} elements would pass the limit of "
                 f"{MOST_ELEMENTS:,} elements or {MOST_PAIRS:,} pairs of nodes. Use a smaller model or event."
             )
+        if state[_ELEMENTS] + state[_OPEN] >= len(elements):
+            room = min(4 * len(elements), MOST_ELEMENTS + 1)
+            elements, unfinished = _grown(elements, state[_ELEMENTS], room), _grown(unfinished, state[_OPEN], room)
+            start = _grown(start, state[_NODES] + 1, n_leaves + room + 2)
         if 2 * state[_PAIRS] >= len(table):
             table, old = np.zeros((4 * len(table), 3), np.int32), table
             _rehash(old, table)
@@ -61,6 +67,12 @@ def conjoin(a: Circuit, b: Circuit) -> tuple[Circuit, Indices, Indices]:
     prime, sub, from_a, from_b = elements[: state[_ELEMENTS]].T
     product = Circuit(a.tree, start[: state[_NODES] + 1].copy(), prime.copy(), sub.copy())
     return product, np.maximum(from_a - n_leaves, -1), np.maximum(from_b - n_leaves, -1)
+
+
+def _grown(array: NDArray[Item], used: int, size: int) -> NDArray[Item]:
+    larger = np.empty((size, *array.shape[1:]), array.dtype)
+    larger[:used] = array[:used]
+    return larger
 
 
 @planned
@@ -126,7 +138,9 @@ def _conjoin(
     start: Offsets,
 ) -> None:
     """Go on with a depth-first search of pairs of nodes, until it ends or needs Python's attention."""
-    for _ in range(_STEPS_A_CALL):
+    steps = 0
+    while steps < _STEPS_A_CALL:
+        steps += 1
         full = state[_ELEMENTS] + state[_OPEN] >= len(elements) or 2 * state[_PAIRS] >= len(table)
         if full or not state[_DEPTH]:
             return
@@ -136,6 +150,7 @@ def _conjoin(
             end = b.start[y + 1]
             while f < end and a.forced[e, 0] & b.forced[f, 1] | a.forced[e, 1] & b.forced[f, 0]:
                 f += 1
+                steps += 1
             if f == end:
                 frames[top, 2], frames[top, 3] = e + 1, b.start[y]
                 continue

@@ -27,7 +27,7 @@ Space = TypeVar("Space")
 Unsigned = NDArray[np.uint32]  # Numba indexes faster with numbers that cannot be negative.
 Masks = NDArray[np.int64]  # Words, signed because Numba turns a mix of signed and unsigned into floats.
 
-CHUNK_NANOSECONDS = 4e6
+CHUNK_NANOSECONDS = 1e6
 OWNER, PRIME, SUB = range(3)
 _NO_SLOT = 2**32 - 1
 
@@ -157,9 +157,9 @@ def per_thread(make: Callable[[], Space]) -> Callable[[], Space]:
     return get
 
 
-def chunk_blocks(nanoseconds_a_row: float) -> int:
-    """The blocks in a chunk of work, given a rough cost."""
-    return math.ceil(CHUNK_NANOSECONDS / (BLOCK_ROWS * (nanoseconds_a_row + 10)))
+def chunk_blocks(nanoseconds_a_row: float, n_counts: int = 0) -> int:
+    """The blocks in a chunk, given a rough cost. Adding up a chunk's counts must take a small part of its time."""
+    return math.ceil((CHUNK_NANOSECONDS + 100 * n_counts) / (BLOCK_ROWS * (nanoseconds_a_row + 10)))
 
 
 def blocked(words: Words) -> Masks:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -35,10 +36,10 @@ def n_words(n: int) -> int:
     return -(-n // BLOCK_ROWS) * BLOCK_WORDS
 
 
-def _slices(n: int, n_bits: int) -> Iterator[tuple[int, int]]:
+def _slices(done: int, n: int, n_bits: int) -> Iterator[tuple[int, int]]:
     """Ranges of rows that fit in the cache. Without bits there is nothing to do."""
     step = 256 * (1 + _CACHED_CELLS // (256 * n_bits + 1))
-    return ((first, min(first + step, n)) for first in range(0, n if n_bits else 0, step))
+    return ((first, min(first + step, n)) for first in range(done, n if n_bits else 0, step))
 
 
 def _pack_columns(flags: Flags) -> Octets:
@@ -78,7 +79,13 @@ class Rows:
         n, n_bits = bits.shape
         literals = np.zeros((2 * n_bits, n_words(n)), np.uint64)
         octets = literals.view(np.uint8)
-        for first, last in _slices(n, n_bits):
+        done = 0
+        # The kernel is quicker, but not by enough to load Numba for.
+        if "numba" in sys.modules and bits.size > 8 * _CACHED_CELLS and bits.flags.c_contiguous and bits.itemsize == 1:
+            from psddlogic.circuits.packing import pack_blocks
+
+            done = pack_blocks(bits, octets)
+        for first, last in _slices(done, n, n_bits):
             part, places = bits[first:last], slice(first // 8, -(-last // 8))
             true = octets[1::2, places] = _pack_columns(part != 0)
             octets[0::2, places] = _pack_columns(part != 1) if part.min() < 0 else ~true
@@ -90,7 +97,7 @@ class Rows:
         """The array that `from_bits` takes."""
         octets = np.ascontiguousarray(self.literals).view(np.uint8)
         bits = np.empty((self.n, self.n_bits), np.int8)
-        for first, last in _slices(self.n, self.n_bits):
+        for first, last in _slices(0, self.n, self.n_bits):
             false, true = (octets[value::2, first // 8 : -(-last // 8)] for value in (0, 1))
             bits[first:last] = _unpack_columns(true)[: last - first]
             if (both := false & true).any():

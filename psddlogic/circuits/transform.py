@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from psddlogic.arrays import Bits, Flags, Floats, Indices, Offsets
@@ -13,12 +15,8 @@ from psddlogic.jit import lean_kernel
 
 def normalise(circuit: Circuit, log_weights: Floats) -> Floats:
     """The weights scaled to sum to one within each node. A node of no weight stays at -inf."""
-    sizes = np.diff(circuit.start)
-    firsts, sizes = circuit.start[:-1][sizes > 0], sizes[sizes > 0]
-    highest = np.maximum.reduceat(log_weights, firsts)
-    shifted = log_weights - np.repeat(np.where(highest > -np.inf, highest, 0.0), sizes)
-    totals = np.maximum(np.add.reduceat(np.exp(shifted), firsts), 1.0)
-    log_theta: Floats = shifted - np.repeat(np.log(totals), sizes)
+    log_theta = np.array(log_weights, np.float64)
+    _normalise(circuit.start, log_theta)
     return log_theta
 
 
@@ -53,6 +51,22 @@ def share(circuit: Circuit) -> Circuit:
     merged, moved = merge_equal(circuit, trim=False)
     start = merged.start[: moved[-1] + 2]  # An unused copy of the root may have come before it.
     return Circuit(circuit.tree, start, merged.prime[: start[-1]], merged.sub[: start[-1]])
+
+
+@lean_kernel
+def _normalise(start: Offsets, log_weights: Floats) -> None:
+    for node in range(len(start) - 1):
+        first, last = np.uint32(start[node]), np.uint32(start[node + 1])
+        highest, total = -math.inf, 0.0
+        for e in range(first, last):
+            highest = log_weights[e] if log_weights[e] > highest else highest
+        if highest > -math.inf:
+            for e in range(first, last):
+                log_weights[e] -= highest
+                total += math.exp(log_weights[e]) if log_weights[e] else 1.0
+            shift = math.log(total) if total > 1 else 0.0
+            for e in range(first, last):
+                log_weights[e] -= shift
 
 
 @lean_kernel

@@ -10,7 +10,7 @@ from psddlogic.arrays import Floats, Indices, Offsets, Words
 from psddlogic.circuits.circuit import Circuit, planned
 from psddlogic.circuits.reach import Masks, Unsigned, chunk_blocks, per_thread
 from psddlogic.circuits.route import BATCH_ROWS, BIT, LEVEL, route_of
-from psddlogic.circuits.rows import Rows, unpack
+from psddlogic.circuits.rows import BLOCK_ROWS, Rows, unpack
 from psddlogic.jit import lean_kernel
 from psddlogic.threads import map_chunks
 
@@ -53,8 +53,7 @@ def walk(
         _walk(*arrays, counted, part, first, last, stack())
         return part
 
-    # Adding up a chunk's counts must not outweigh finding them.
-    batches = max(chunk_blocks(10 * circuit.n_bits), n_counts // (100 * circuit.n_bits))
+    batches = chunk_blocks(3 * circuit.n_bits * BATCH_ROWS / BLOCK_ROWS, n_counts)
     return map_chunks(task, rows.n, batches * BATCH_ROWS)
 
 
