@@ -11,7 +11,6 @@ from psddlogic.jit import lean_kernel
 from psddlogic.learning.arrays import Singles
 
 NO_TIES = np.zeros(0, np.float32)
-_DIMENSIONS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,18 +39,6 @@ class Branches:
             add_rows(totals, values, 0, everyone, labels, shares, NO_TIES)
         real, activity = np.bincount(labels, self.real), np.bincount(labels, shares * self.activity)
         return Branches(labels[self.of_row], states, masses, real, activity, means)
-
-    def points(self, slope: Singles, curvature: Singles, scale: Singles, stiffness: float) -> Singles:
-        """A point for each branch, such that half a squared distance estimates the loss for a row that is moved.
-
-        A coordinate is the branch's log-odds for a coming bit, times `scale`. It is the guide's, corrected by
-        a Newton step on the residuals under a prior of precision `stiffness`. Distant bits are folded onto the
-        nearest ones, which preserves distances well when `scale` has random signs.
-        """
-        points = np.zeros((len(self.states), min(_DIMENSIONS, -(-len(scale) // 4) * 4)), np.float32)
-        scalars = np.array([self.activity, self.masses / stiffness, self.real / stiffness], np.float32)
-        _describe(points, self.means, scalars, slope, curvature, scale)
-        return points
 
 
 @lean_kernel
@@ -89,22 +76,3 @@ def split_means(
             if kind == 0 and is_event[branch]:
                 for j in range(len(mean)):
                     mean[j] += ties[j]
-
-
-@lean_kernel
-def _describe(
-    points: Singles, means: Singles, scalars: Singles, slope: Singles, curvature: Singles, scale: Singles
-) -> None:
-    one = np.float32(1)
-    for branch in range(len(points)):
-        point, activity, mass, real = (
-            points[branch],
-            scalars[0, branch],
-            scalars[1, branch],
-            scalars[2, branch],
-        )
-        for first in range(0, len(scale), len(point)):
-            logit, residual = means[0, branch, first:], means[1, branch, first:]
-            a, h, c = slope[first:], curvature[first:], scale[first:]
-            for j in range(min(len(point), len(c))):
-                point[j] += c[j] * (logit[j] + activity * a[j] + mass * residual[j] / (real * h[j] + one))

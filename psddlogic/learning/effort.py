@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 import sys
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
+from time import time
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed
@@ -32,7 +32,7 @@ class Deadline:
     @property
     def remaining(self) -> float:
         """The seconds left."""
-        return self.moment - time.time()
+        return self.moment - time()
 
     def check(self) -> None:
         """Raise `OutOfTime` once the moment has passed."""
@@ -73,7 +73,7 @@ class Workers:
 @contextmanager
 def workers(n_jobs: int | None, time_limit: float | None) -> Iterator[Workers]:
     """The workers for one call of `learn`, with a progress bar on a terminal or in a notebook."""
-    deadline = Deadline() if time_limit is None else Deadline(time.time() + time_limit)
+    deadline = Deadline() if time_limit is None else Deadline(time() + time_limit)
     with ExitStack() as stack:
         stack.enter_context(_libraries().limit(limits=1))
         bar = None

@@ -14,14 +14,16 @@ import numpy as np
 from psddlogic.arrays import Flags, Floats, Offsets
 from psddlogic.jit import lean_kernel
 from psddlogic.learning.arrays import Singles
-from psddlogic.learning.parameters import shrink
 from psddlogic.learning.branches import NO_TIES, Branches, add_rows, split_means
 from psddlogic.learning.effort import Deadline
 from psddlogic.learning.foundation import Foundation, log_odds
-from psddlogic.learning.guide import FORCED, expit
+from psddlogic.learning.geometry import Geometry
+from psddlogic.learning.guide import expit
+from psddlogic.learning.parameters import shrink
 from psddlogic.learning.scaffold import Level, Scaffold
 from psddlogic.learning.ward import cluster
 
+_WINDOW = 8  # Columns of log-odds copied out together, since reading a wide array's column misses the cache.
 _TRACE = 1e-6  # The weight of a branch that no row reaches.
 
 
@@ -85,36 +87,33 @@ class _Growth:
         drawn = 0 if foundation.base.tangled else settings.drawn
         self.weights = np.concatenate([foundation.sample.weights, np.ones(drawn)])
         self.real_share = foundation.sample.total / self.weights.sum()
-        self.residuals, self.curvature, spread = _residuals(foundation)
-        self.scale = (self.curvature * spread) ** 0.25 * self.rng.choice(np.array([-1, 1], np.float32), len(spread))
-        self.logits = np.zeros((len(self.weights), len(spread)), np.float32)
+        self.geometry = Geometry(foundation, settings.stiffness, self.rng)
+        self.logits = np.zeros((len(self.weights), len(foundation.bits)), np.float32)
         self.n_events = np.zeros(len(self.weights), np.float32)
+        self.activity, self.window = self.n_events.copy(), self.logits[:, :0]
         self.expiring: dict[int, list[Offsets]] = defaultdict(list)
 
     def enter(self, level: Level) -> None:
         """Forget the events that reach no further."""
         for rows in self.expiring.pop(level.low, ()):
-            self.n_events[rows] -= 1
+            self._count(rows, -1)
 
     def measure(self, level: Level, of_row: Offsets, states: Offsets) -> Branches:
         """The branches that the rows are in, described afresh."""
-        n, n_real = len(states), len(self.residuals)
+        n, n_real = len(states), len(self.geometry.residuals)
         masses = np.bincount(of_row, self.weights, n) + _TRACE
         shares = self.weights / masses[of_row]
         means = np.zeros((2, n, level.high - level.low), np.float32)
-        for totals, values in zip(means, (self.logits, self.residuals), strict=True):
+        for totals, values in zip(means, (self.logits, self.geometry.residuals), strict=True):
             add_rows(totals, values, level.low, np.arange(len(values)), of_row, shares, NO_TIES)
         real = np.bincount(of_row[:n_real], self.weights[:n_real], n)
-        return Branches(of_row, states, masses, real, np.bincount(of_row, shares * np.log1p(self.n_events), n), means)
+        return Branches(of_row, states, masses, real, np.bincount(of_row, shares * self.activity, n), means)
 
     def compress(self, level: Level, branches: Branches) -> Offsets:
         """The context that each branch joins."""
         if len(branches.states) == level.n_states:
             return branches.states
-        span, activity = slice(level.low, level.high), self.guide.activity
-        # Events still to come dilute the activity so far.
-        slope = self.guide.slope[span] * np.exp(np.minimum(activity[level.low] - activity[span], 0))
-        points = branches.points(slope, self.curvature[span], self.scale[span], self.settings.stiffness)
+        points = self.geometry.points(level, branches)
         extra = int(self.settings.contexts * min(1, 8 * level.n_states / len(level.prime)))
         return cluster(branches.states, points, branches.masses * self.real_share, extra, self.settings.tolerance)
 
@@ -124,8 +123,9 @@ class _Growth:
         common, slope = int(guide.common[low]), guide.slope[low]
         offsets = log_odds(foundation.base.levels[index], foundation.log_theta[index])[contexts.states]
         offsets = offsets * (1 - 2 * common) + guide.bias[low]
-        activity = np.log1p(self.n_events)
-        chances = expit(self.logits[:, low] + slope * activity + offsets[contexts.of_row])
+        if low % _WINDOW == 0:
+            self.window = self.logits[:, low : low + _WINDOW].copy()
+        chances = expit(self.window[:, low % _WINDOW] + slope * self.activity + offsets.take(contexts.of_row))
 
         is_event = new.prime != common
         side = is_event.astype(np.int64)
@@ -134,7 +134,9 @@ class _Growth:
         tallies = np.zeros((new.n_states, 2, 4))
         taken, rows = np.empty((2, len(chances)), np.int64)
         known, phases = foundation.bits[low] != common, self.rng.random(new.n_states)
-        n = _advance(contexts.of_row, self.weights, known, chances, phases, activity, options, tallies, taken, rows)
+        n = _advance(
+            contexts.of_row, self.weights, known, chances, phases, self.activity, options, tallies, taken, rows
+        )
         mass, real, activities, _ = tallies[owners, side].T
         total, _, _, expected = (tallies[:, 0] + tallies[:, 1]).T
 
@@ -149,31 +151,27 @@ class _Growth:
         before = (activities + contexts.activity[owners]) / (mass + 1)
         return Branches(taken, new.sub.copy(), mass + _TRACE, real, np.log(np.exp(before) + side), means), prior
 
+    def _count(self, rows: Offsets, change: int) -> None:
+        self.n_events[rows] = counts = self.n_events[rows] + change
+        self.activity[rows] = np.log1p(counts)
+
     def _follow(
         self, rows: Offsets, new: Level, contexts: Branches, moved: Floats, factors: Floats, is_event: Flags
     ) -> Singles:
         """Record an event in some rows, and find the branches' means without visiting the other rows."""
         low, end = new.low, int(self.foundation.base.reach[new.low])
-        self.n_events[rows] += 1
+        self._count(rows, 1)
         self.expiring[end].append(rows)
-        ties, real = self.guide.ties[low, low + 1 : end], rows[: rows.searchsorted(len(self.residuals))]
+        ties, real = self.guide.ties[low, low + 1 : end], rows[: rows.searchsorted(len(self.geometry.residuals))]
+        self.geometry.advance(low, ties)
         sums = np.zeros((2, new.n_states, new.high - low - 1), np.float32)
         add_rows(sums[0], self.logits, low + 1, rows, contexts.of_row, self.weights, ties)
-        add_rows(sums[1], self.residuals, low + 1, real, contexts.of_row, self.weights, NO_TIES)
+        add_rows(sums[1], self.geometry.residuals, low + 1, real, contexts.of_row, self.weights, NO_TIES)
+        near = ties[: self.window.shape[1] - low % _WINDOW - 1]
+        add_rows(sums[0, :, :0].copy(), self.window, low % _WINDOW + 1, rows, contexts.of_row, self.weights, near)
         means = np.empty((2, len(factors), sums.shape[2]), np.float32)
         split_means(means, contexts.means, sums, moved, new.owners, factors, is_event, ties)
         return means
-
-
-def _residuals(foundation: Foundation) -> tuple[Singles, Singles, Singles]:
-    """Each row's events less their probabilities, and each bit's mean variance with the guide and without."""
-    guide, shares = foundation.guide, (foundation.sample.weights / foundation.sample.total).astype(np.float32)
-    residuals = (foundation.bits != guide.common[:, None]).T.astype(np.float32, order="C")
-    frequency, chances = (shares @ residuals).clip(0, 1), expit(guide.logits)
-    if foundation.base.tangled:  # A bit that a prime forces still matters, to the choice of that prime.
-        chances = np.where(np.abs(guide.logits) > FORCED / 2, frequency, chances)
-    residuals -= chances
-    return residuals, np.einsum("r,rj->j", shares, chances * (1 - chances)), frequency * (1 - frequency)
 
 
 @lean_kernel

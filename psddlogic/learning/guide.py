@@ -18,7 +18,7 @@ from psddlogic.learning.arrays import Singles
 from psddlogic.learning.effort import Deadline
 
 FORCED = 1e4  # The log-odds that stand for a value that the rules force.
-_SWEEPS = 10
+_SWEEPS = 8
 _BLOCK = 64  # Targets fitted together, so that a row's residuals fill a few vector registers.
 _VARIANCES = np.array([1e-4, 3e-3, 0.03, 0.3, 3.0, 30.0])
 _FIRST_SHARES = np.array([0.6, 0.2, 0.1, 0.07, 0.02, 0.01])

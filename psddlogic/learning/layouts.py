@@ -12,7 +12,7 @@ from psddlogic.compiler.client import compile_formulas
 from psddlogic.constraints import Constraints
 from psddlogic.errors import BudgetError
 from psddlogic.learning.effort import Deadline
-from psddlogic.learning.ordering import Dependence
+from psddlogic.learning.ordering import Dependence, spanning_tree
 from psddlogic.learning.sample import Sample
 from psddlogic.learning.widening import widen
 from psddlogic.vtrees.elimination import elimination_vtree
@@ -74,7 +74,7 @@ def propose(constraints: Constraints, sample: Sample, vtree: Vtree | None, deadl
     names, rank = [schema.names[column] for column in order], np.argsort(order)
     layouts = [Layout("rules' own", constraints.vtree, required=True)] if scopes else []
     if n > _FEW_COLUMNS:
-        edges, strongest = columns.spanning_tree(), columns.strongest(5 * n)
+        edges, strongest = spanning_tree(columns.information), columns.strongest(5 * n)
         for density in (0.5, 2, 5) if schema.n_bits <= _NARROW else (0.5, 2):
             deadline.check()
             # Names go in the chain's order, which settles ties, so that a clique keeps that order.

@@ -65,10 +65,10 @@ def learn(
     size = _check_options(objective, components, validation is not None, n_jobs)
     rng, limit = generator(seed), None if time_limit is None else real_number("time_limit", time_limit)
     with workers(n_jobs, limit) as pool:
-        rules, *table = prepare(data, constraints, columns=columns, weights=weights, on_invalid=on_invalid)
+        rules, rows, frequencies = prepare(data, constraints, columns=columns, weights=weights, on_invalid=on_invalid)
         _check_width(rules)
         rules.support(vtree)  # An unsuitable vtree is refused before any work is spent.
-        job, everything = Job(rules, vtree, pool, rng, History()), Sample.tally(*table)
+        job, everything = Job(rules, vtree, pool, rng, History()), Sample.tally(rows, frequencies)
         if objective == "bic":
             parts = [most_compact(job, _stand_ins(job, everything), everything)]
         else:
@@ -87,13 +87,10 @@ def _likeliest(job: Job, everything: Sample, validation: Sample | None, componen
     if best is None:
         return Blend.repeating(plainest(job, train, held_out), components).refit(everything).parts
     job.history.choose(best.row)
-    # Held-out rows of the data's own go back in, unless the structure already had as many rows as it can use.
-    rejoin = validation is None and held_out is not train and given[0].rows.n <= _most_rows(job)
-    final = (
-        regrown(job, best, train + held_out if not everything.is_complete else _stand_ins(job, everything))
-        if rejoin
-        else best
-    )
+    final = best
+    # Rows that were held out go back in, unless the structure already had as many as it can use.
+    if validation is None and held_out is not train and given[0].rows.n <= _most_rows(job):
+        final = regrown(job, best, _stand_ins(job, everything) if everything.is_complete else train + held_out)
     blend = Blend.repeating(final.candidate) if components == 1 else mix(job, best, final, held_out, components)
     is_fitted = final.foundation.sample is everything and job.workers.deadline.remaining > 0
     return (blend if is_fitted else blend.refit(everything)).parts

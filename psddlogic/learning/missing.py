@@ -1,8 +1,12 @@
-"""Learning from rows with missing cells, by structural EM with sampled completions."""
+"""Learning from rows with missing cells, by structural EM with sampled completions.
+
+EM is slow when most cells are missing, so it starts from the better of two models that use only the known ones.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -10,69 +14,93 @@ from psddlogic.arrays import Floats
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.evidence import no_evidence
 from psddlogic.circuits.likelihood import marginals
+from psddlogic.circuits.logical import satisfiable
+from psddlogic.circuits.rows import Rows
 from psddlogic.learning.baseline import weighted
 from psddlogic.learning.classes import Classes
+from psddlogic.learning.forest import Forest
 from psddlogic.learning.sample import MOST_CELLS, Sample
 from psddlogic.learning.scaffold import Scaffold
 from psddlogic.learning.selection import Job, pilot
 from psddlogic.models.parts import Part, log_prob, normalised, sample_completions
 
 _MOST_ROUNDS = 6
-_COMPLETIONS = 40_000
+_WORTHWHILE = 5e-4  # The share of the score that a round must gain.
+_MOST_COPIES, _MOST_COMPLETIONS = 8, 40_000
 _MATCHING_STEPS = 12
+
+Completer = Callable[[Rows, np.random.Generator], Rows]
 
 
 def fill_in(job: Job, train: Sample, held_out: Sample) -> tuple[Sample, Sample]:
     """Both samples with their missing cells drawn from the best model that a few rounds of learning find."""
-    parts = _first_model(job, train, held_out)
-    score, layouts = mean_log_likelihood(parts, held_out), None
-    for round in range(_MOST_ROUNDS + 1):
-        filled = _completed(parts, train, job.rng)
-        pair = filled, (filled if held_out is train else _completed(parts, held_out, job.rng))
-        if round == _MOST_ROUNDS or held_out is train:
+
+    def completed(completer: Completer) -> tuple[Sample, Sample]:
+        filled = _completed(train, completer, job.rng)
+        return filled, (filled if held_out is train else _completed(held_out, completer, job.rng))
+
+    score, completer = _first_model(job, train, held_out)
+    pair = completed(completer)
+    layouts = job.layouts(pair[0])
+    for _ in range(_MOST_ROUNDS):
+        if not (trials := pilot(job, *pair, layouts)):
             break
-        trials = pilot(job, *pair, layouts or job.layouts(filled))
-        if not trials:
+        layouts, parts = [trials[0][0]], [trials[0][1].candidate.part()]
+        previous, score = score, held_out.mean(log_prob(parts, held_out.rows))
+        if score < previous + _WORTHWHILE * abs(previous):
             break
-        layouts, challenger = [trials[0][0]], [trials[0][1].candidate.part()]
-        previous, score = score, mean_log_likelihood(challenger, held_out)
-        if score < previous + 5e-4 * abs(previous):
-            break
-        parts = challenger
+        pair = completed(partial(sample_completions, parts))
     return pair
 
 
-def mean_log_likelihood(parts: Sequence[Part], sample: Sample) -> float:
-    """The mean log probability of the cells that are known."""
-    return float(log_prob(parts, sample.rows) @ sample.weights) / sample.total
-
-
-def _completed(parts: Sequence[Part], sample: Sample, rng: np.random.Generator) -> Sample:
+def _completed(sample: Sample, completer: Completer, rng: np.random.Generator) -> Sample:
     """The rows completed at random. Each incomplete one is drawn several times, and shares out its weight."""
     if sample.is_complete:
         return sample
-    room = min(_COMPLETIONS, MOST_CELLS // 4 // sample.rows.n_bits)
-    wanted = np.minimum(sample.weights * room / sample.total, 8 * np.ceil(sample.weights))
+    room = min(_MOST_COMPLETIONS, MOST_CELLS // 4 // sample.rows.n_bits)
+    wanted = np.minimum(sample.weights * room / sample.total, _MOST_COPIES * np.ceil(sample.weights))
     copies = np.where(sample.rows.incomplete(), wanted.round().clip(1), 1).astype(np.int64)
     rows = sample.rows.take(np.arange(len(copies)).repeat(copies))
-    return Sample.tally(sample_completions(parts, rows, rng), (sample.weights / copies).repeat(copies))
+    return Sample.tally(completer(rows, rng), (sample.weights / copies).repeat(copies))
 
 
-def _first_model(job: Job, train: Sample, held_out: Sample) -> list[Part]:
+def _first_model(job: Job, train: Sample, held_out: Sample) -> tuple[float, Completer]:
+    """Latent classes, which suit widespread dependence, or a forest, which suits local ties."""
+    parts = _classes(job, train, held_out)
+    found: list[tuple[float, Completer]] = [
+        (held_out.mean(log_prob(parts, held_out.rows)), partial(sample_completions, parts))
+    ]
+    if job.workers.deadline.remaining > 0:
+        forest = Forest.fit(train, job.constraints.schema)
+        found.append((held_out.mean(forest.log_likelihood(held_out.rows)), partial(_validly, forest, parts)))
+    return max(found, key=lambda pair: pair[0])
+
+
+def _validly(forest: Forest, parts: Sequence[Part], rows: Rows, rng: np.random.Generator) -> Rows:
+    """The forest's completions, except that those which break a rule are drawn again from the classes."""
+    drawn = forest.complete(rows, rng)
+    valid = satisfiable(parts[0].circuit, drawn)
+    return sample_completions(parts, Rows.from_bits(np.where(valid[:, None], drawn.to_bits(), rows.to_bits())), rng)
+
+
+def _classes(job: Job, train: Sample, held_out: Sample) -> list[Part]:
     """Latent classes under the rules. Their number doubles while the held-out rows gain."""
-    best, best_score = None, -np.inf
+    found: list[tuple[float, Classes]] = []
     for k in (1, 2, 4, 8, 16, 32):
         classes = Classes.fit(train, k, job.rng, job.workers.deadline)
-        score = classes.judge(held_out)[1] @ held_out.weights
-        if best is not None and score <= best_score:
+        score = held_out.mean(classes.judge(held_out)[1].astype(np.float64))
+        if found and score <= found[-1][0]:
             break
-        best, best_score = classes, score
-    base = Scaffold.of(job.constraints.support())
-    circuit, shares = base.to_circuit(), np.log(best.shares)
-    return normalised([_matching(job, base, circuit, p, share) for p, share in zip(best.chances, shares, strict=True)])
+        found.append((score, classes))
+    base, best = Scaffold.of(job.constraints.support()), found[-1][1]
+    circuit = base.to_circuit()
+    shares = np.log(best.shares).tolist()
+    return normalised(
+        [Part(circuit, _matching(job, base, circuit, p), share) for p, share in zip(best.chances, shares, strict=True)]
+    )
 
 
-def _matching(job: Job, base: Scaffold, circuit: Circuit, chances: Floats, log_share: float) -> Part:
+def _matching(job: Job, base: Scaffold, circuit: Circuit, chances: Floats) -> Floats:
     """Independent bits conditioned on the rules, with weights moved until the marginals are near `chances`."""
     wanted = np.log(chances / (1 - chances))
     log_weights = wanted.copy()
@@ -82,4 +110,4 @@ def _matching(job: Job, base: Scaffold, circuit: Circuit, chances: Floats, log_s
             break
         found = marginals(circuit, log_theta, no_evidence(circuit))[0].clip(1e-9, 1 - 1e-9)
         log_weights += (wanted - np.log(found / (1 - found))).clip(-3, 3) / (1 + step / 2)
-    return Part(circuit, log_theta, log_share)
+    return log_theta

@@ -14,7 +14,7 @@ from psddlogic.learning.effort import Deadline
 from psddlogic.learning.foundation import Foundation
 from psddlogic.learning.sample import Sample
 from psddlogic.learning.selection import FIRST_CONTEXTS, Job, Trial, grown
-from psddlogic.models.parts import Part, log_joint
+from psddlogic.models.parts import Part, log_joint, log_prob
 
 _AUTOMATIC = (4, 12)
 _MOST_ELEMENTS = 2_000_000
@@ -43,7 +43,7 @@ class Blend:
 
     def log_prob(self, sample: Sample) -> Floats:
         """Each row's log probability."""
-        return np.asarray(np.logaddexp.reduce(log_joint(self.parts, sample.rows)))
+        return log_prob(self.parts, sample.rows)
 
     def memberships(self, sample: Sample) -> Floats:
         """For each component, each row's probability of coming from it."""
@@ -77,10 +77,10 @@ def mix(job: Job, best: Trial, final: Trial, held_out: Sample, components: int |
     if components is None:
         alone, together = single.log_prob(held_out), blend.log_prob(held_out)
         share, gains = _best_share(alone, together, held_out.weights)
-        mean = gains @ held_out.weights / held_out.total
-        error = np.sqrt((gains - mean) ** 2 @ held_out.weights) / held_out.total
+        mean = held_out.mean(gains)
+        error = np.sqrt(held_out.mean((gains - mean) ** 2) / held_out.total)
         size = sum(part.circuit.n_elements for part in (*blend.parts, *single.parts))
-        row = job.history.add(best.name, blend.contexts, size, best.score + float(mean), len(blend.members) + 1)
+        row = job.history.add(best.name, blend.contexts, size, best.score + mean, len(blend.members) + 1)
         if mean <= _SIGNIFICANT * error:
             return Blend.repeating(final.candidate)
     job.history.choose(row)
@@ -100,7 +100,7 @@ def _try_sizes(job: Job, best: Trial, held_out: Sample, sizes: tuple[int, ...]) 
         blend = _maximise(job, foundation, memberships, contexts, judges)
         if blend is None:
             return False
-        score = float(blend.log_prob(held_out) @ held_out.weights) / held_out.total
+        score = held_out.mean(blend.log_prob(held_out))
         size = sum(member.circuit.n_elements for member in blend.members)
         tried.append((score, job.history.add(best.name, contexts, size, score, len(judges)), blend))
         return score >= max(best.score, *(found[0] for found in tried))

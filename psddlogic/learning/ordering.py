@@ -56,19 +56,6 @@ class Dependence:
 
         return Dependence(summed(self.information), summed(self.partial), np.add.reduceat(self.variance, starts))
 
-    def spanning_tree(self) -> list[tuple[int, int]]:
-        """The edges of the Chow-Liu tree, by Prim's algorithm."""
-        n = len(self.variance)
-        outside, best, nearest = np.ones(n, np.bool_), np.full(n, -np.inf), np.zeros(n, np.int64)
-        edges, newest = [], 0
-        for _ in range(n - 1):
-            outside[newest] = False
-            nearest[self.information[newest] > best] = newest
-            best = np.maximum(best, self.information[newest])
-            newest = int(np.where(outside, best, -np.inf).argmax())
-            edges.append((int(nearest[newest]), newest))
-        return edges
-
     def strongest(self, most: int) -> list[tuple[int, int]]:
         """The pairs with the largest partial correlations, strongest first."""
         rows, columns = np.nonzero(np.triu(self.partial))
@@ -82,6 +69,20 @@ class Dependence:
             deadline.check()
             order = _sift(self.partial, order)
         return order[::-1] if self.variance[order] @ np.linspace(-1, 1, len(order)) > 0 else order
+
+
+def spanning_tree(strengths: Floats) -> list[tuple[int, int]]:
+    """The strongest tree, by Prim's algorithm, as edges from parent to child in order away from variable 0."""
+    n = len(strengths)
+    outside, best, nearest = np.ones(n, np.bool_), np.full(n, -np.inf), np.zeros(n, np.int64)
+    edges, newest = [], 0
+    for _ in range(n - 1):
+        outside[newest] = False
+        nearest[strengths[newest] > best] = newest
+        best = np.maximum(best, strengths[newest])
+        newest = int(np.where(outside, best, -np.inf).argmax())
+        edges.append((int(nearest[newest]), newest))
+    return edges
 
 
 def _spectral_order(ties: Floats) -> Offsets:

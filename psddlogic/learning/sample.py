@@ -48,6 +48,10 @@ class Sample:
         """Whether no cell is missing."""
         return not self.rows.incomplete().any()
 
+    def mean(self, values: Floats) -> float:
+        """The mean of a value for each row."""
+        return float(values @ self.weights) / self.total
+
     def weighted(self, weights: Floats) -> Sample:
         """The rows with other weights, less those of weight zero."""
         kept = weights > 0
