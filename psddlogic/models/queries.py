@@ -11,6 +11,7 @@ import numpy as np
 from psddlogic.arrays import UNKNOWN, Bits, Floats
 from psddlogic.circuits import likelihood, pairs, transform
 from psddlogic.circuits.circuit import Circuit
+from psddlogic.circuits.logical import count
 from psddlogic.circuits.maximisation import k_best
 from psddlogic.circuits.rows import Rows
 from psddlogic.compiler.client import compile_formulas
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from psddlogic.models.model import Model
 
 MAX_PRODUCT = 50_000_000  # Elements, over all components.
+MAX_RANKED_CELLS = 20_000_000
 MAX_CELLS = 4_000_000_000
 ESTIMATE_ROWS = 100_000  # The sample behind an approximate entropy or divergence.
 
@@ -94,6 +96,8 @@ def marginals(model: Model, given: Event) -> Floats:
 def most_probable(model: Model, given: Event, k: int) -> tuple[Bits, Floats]:
     """The best `k` among each part's best `k` rows, and their probabilities. This is exact for one part."""
     pieces, evidence = narrowed(model, given)
+    if k * len(evidence) > MAX_RANKED_CELLS and count(pieces[0].circuit) * len(evidence) > MAX_RANKED_CELLS:
+        raise TooLargeError(f"The {k:,} most probable rows would pass the limit of {MAX_RANKED_CELLS:,} cells.")
     found = [k_best(part.circuit, part.log_theta, evidence, k) for part in pieces]
     rows, scores = found[0]
     if len(found) > 1:

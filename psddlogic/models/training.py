@@ -50,7 +50,8 @@ def prepare(
     rules = Constraints() if constraints is None else as_constraints(constraints)
     listed = None if columns is None else names_of(columns)
     table = open_table(data, order=rules.order, numbered=not rules.variables)
-    return valid_rows(table, rules.with_schema(infer_schema(table, rules.schema, listed)), weights, on_invalid)
+    schema = infer_schema(table, rules.schema, listed, ordered=rules.order is not None)
+    return valid_rows(table, rules.with_schema(schema), weights, on_invalid)
 
 
 def valid_rows(data: Any, constraints: Constraints, weights: Any = None, on_invalid: str = "raise") -> Training:
