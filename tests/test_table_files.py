@@ -43,8 +43,11 @@ def read(table, schema=SCHEMA):
 
 
 def cells(table):
-    frame = pd.concat([batch.frame() for batch in table.batches()])
-    return frame.astype(object).where(frame.notna(), "").to_numpy().tolist()
+    return [
+        [cell or "" for cell in row]
+        for batch in table.batches()
+        for row in zip(*(batch.cells(place).pick(np.arange(batch.n)) for place in range(len(batch.names))), strict=True)
+    ]
 
 
 SEMICOLONS = "L;major;age\n1;CS;17,5\n0;Art, fine;21\n1;;30\n"

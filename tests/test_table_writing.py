@@ -72,7 +72,7 @@ def test_a_new_value_is_spelt_as_its_column_spells_it(column, state, before, aft
         return frame.set_axis(pd.Index([4, 4], name="key"))
 
     frame = framed(before)
-    edited = edit(open_table(frame), first_cell_set(column, state))
+    edited = edit(open_table(frame), first_cell_set(column, state)).frame()
     pd.testing.assert_frame_equal(edited, framed(after))
     assert list(map(type, edited["C "])) == list(map(type, after))
     edited.iloc[0, 0] = "changed"
@@ -88,7 +88,7 @@ def test_differences_lead_from_one_table_to_another():
     )
     edits = differences(schema, encode(open_table(old), schema), encode(open_table(new), schema))
     assert [column.name for column in edits] == ["a", "b"]
-    pd.testing.assert_frame_equal(edit(open_table(old), edits), new)
+    pd.testing.assert_frame_equal(edit(open_table(old), edits).frame(), new)
 
 
 @pytest.mark.parametrize(

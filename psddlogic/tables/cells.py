@@ -27,6 +27,8 @@ class Coded(NamedTuple):
 
     def counts(self) -> list[int]:
         """How many cells hold each value."""
+        if len(self.values) <= 4:
+            return [int(np.count_nonzero(self.codes == code)) for code in range(len(self.values))]
         counts = np.bincount(self.codes.astype(np.intp) + 1, minlength=len(self.values) + 1)
         return list(counts[1:].tolist())
 
@@ -160,6 +162,5 @@ def _characters(array: pa.Array) -> Coded | None:
     least, most = int(octets.min()), int(octets.max())
     codes = octets - np.int8(least)
     if len(codes) < len(array):
-        codes, filled = np.full(len(array), -1, np.int8), codes
-        codes[lengths == 1] = filled
+        codes = codes.take(ends[:-1] - ends[0], mode="clip") | (lengths.astype(np.int8) - 1)  # Empty is -1.
     return Coded(codes, [chr(octet) for octet in range(least, most + 1)])

@@ -2,27 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
-from typing import Any, TypeAlias
+from heapq import nsmallest
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
+from psddlogic.arrays import UNKNOWN
 from psddlogic.circuits.rows import Rows, unpack
 from psddlogic.errors import DataError
 from psddlogic.logic.column import OTHER, Column
 from psddlogic.logic.schema import Schema
-from psddlogic.tables.cells import from_pandas
+from psddlogic.tables.cells import Coded
 from psddlogic.tables.encoding import states
-from psddlogic.tables.frames import gather, nullable
+from psddlogic.tables.memory import FrameBatch, TextBatch
 from psddlogic.tables.spelling import as_number, as_text, as_truth, is_empty, usual_truths
 from psddlogic.tables.table import Batch
 from psddlogic.tables.values import Reader, other_text, value_of
 
-__all__ = ["Edits", "differences", "edit", "gather"]
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MOST_SPELLINGS = 2000
+_TRUTH_TYPES = {"b": bool, "i": int, "u": int, "f": float}
 
 # For each column, the positions of some rows and their new states. UNKNOWN empties a cell.
 Edits: TypeAlias = dict[Column, tuple[NDArray[Any], NDArray[Any]]]
@@ -40,59 +44,76 @@ def differences(schema: Schema, before: Rows, after: Rows) -> Edits:
     return edits
 
 
-def edit(batch: Batch, edits: Edits) -> pd.DataFrame:
+def edit(batch: Batch, edits: Edits) -> Batch:
     """A copy of the batch with some cells changed, each spelt as its column spells such values."""
-    frame = batch.frame()
-    columns = [series for _, series in frame.items()]
     positions = batch.find([column.name for column in edits])
-    for position, (column, (rows, new)) in zip(positions, edits.items(), strict=True):
-        if len(rows):
-            speller = _Speller(column, columns[position], batch.is_text)
-            shifted = np.asarray(new) + 1
-            occurs = np.bincount(shifted) > 0
-            values = [speller.value(state) for state in (np.flatnonzero(occurs) - 1).tolist()]
-            columns[position] = _assigned(columns[position], rows, values, (np.cumsum(occurs) - 1)[shifted])
-    edited = pd.DataFrame(dict(enumerate(columns)), index=frame.index, copy=True)
-    edited.columns, edited.attrs = frame.columns, frame.attrs
-    return edited
+    changes = {place: (column, *edits[column]) for place, column in zip(positions, edits, strict=True)}
+    if isinstance(batch, TextBatch):
+        return batch.with_columns({place: _edited_text(batch, place, *change) for place, change in changes.items()})
+    from psddlogic.tables.frames import with_columns
+
+    frame = batch.frame()
+    columns = [
+        _edited_series(batch, place, series, *changes[place]) if place in changes else series.copy()
+        for place, (_, series) in enumerate(frame.items())
+    ]
+    return FrameBatch(with_columns(frame, columns))
+
+
+def _edited_text(batch: Batch, place: int, column: Column, rows: NDArray[Any], new: NDArray[Any]) -> Coded:
+    cells = batch.cells(place).coded()
+    values, which = _Speller(column, batch, place, is_string=True).values(new)
+    codes = cells.codes.astype(np.int8 if len(cells.values) + len(values) < 128 else np.int32)
+    codes[rows] = which + len(cells.values)
+    return Coded(codes, [*cells.values, *values])
+
+
+def _edited_series(
+    batch: Batch, place: int, series: pd.Series[Any], column: Column, rows: NDArray[Any], new: NDArray[Any]
+) -> Any:
+    from psddlogic.tables.frames import assigned
+
+    dtype = series.dtype
+    if column.is_bit and isinstance(dtype, np.dtype) and dtype.kind in "biuf" and new.min(initial=0) != UNKNOWN:
+        array = np.array(series.values)
+        array[rows] = new
+        return array
+    speller = _Speller(column, batch, place, is_string=dtype.name.startswith(("str", "large_str")))
+    return assigned(series, rows, *speller.values(new, truth_type=_TRUTH_TYPES.get(dtype.kind)))
 
 
 class _Speller:
-    """Chooses how to write states in one column."""
+    """Chooses how to write states in one column. `is_string` says that it can hold nothing but text."""
 
-    def __init__(self, column: Column, series: pd.Series[Any], is_text: bool) -> None:
-        self.column, self.series, self.is_text = column, series, is_text
+    def __init__(self, column: Column, batch: Batch, place: int, is_string: bool) -> None:
+        self.column, self.is_text = column, batch.is_text
+        cells, is_declared = batch.cells(place).coded(), batch.is_declared_categorical(place)
+        counted = [pair for pair in zip(cells.values, cells.counts(), strict=True) if pair[1] or is_declared]
+        ranked = nsmallest(_MOST_SPELLINGS, counted, key=lambda pair: (-pair[1], str(pair[0])))
+        self.usual = [cell.strip() if isinstance(cell, str) else cell for cell, _ in ranked if not is_empty(cell)]
+        self.holds_text = is_string or any(isinstance(value, str) for value in self.usual[:1])
+        self.reader = Reader(column, self.usual)
 
-    @cached_property
-    def usual(self) -> list[Any]:
-        """The column's values, the commonest first."""
-        cells = from_pandas(self.series).coded()
-        counted = zip(cells.values, cells.counts(), strict=True)
-        ranked = sorted(counted, key=lambda pair: (-pair[1], str(pair[0])))
-        return [value.strip() if isinstance(value, str) else value for value, _ in ranked if not is_empty(value)]
+    def values(self, new: NDArray[Any], truth_type: type | None = None) -> tuple[list[object], NDArray[Any]]:
+        """The values to write for some states, and the position among them of each state's."""
+        shifted = new + 1
+        occurs = np.bincount(shifted) > 0
+        values = [self._value(state, truth_type) for state in (np.flatnonzero(occurs) - 1).tolist()]
+        return values, (np.cumsum(occurs) - 1).take(shifted)
 
-    @cached_property
-    def holds_text(self) -> bool:
-        """Whether the column's values are text."""
-        if self.is_text or isinstance(self.series.dtype, pd.StringDtype):
-            return True
-        return self.series.dtype.kind in "OU" and any(isinstance(value, str) for value in self.usual[:1])
-
-    def value(self, state: int) -> object:
-        """The value to write for a state."""
+    def _value(self, state: int, truth_type: type | None) -> object:
         column, value = self.column, value_of(self.column, state)
         if value is None:
             return None
-        if value is OTHER or isinstance(value, pd.Interval):
+        if value is OTHER or hasattr(value, "closed"):  # No single value, so no cell of the column will do.
             return (other_text(column) if value is OTHER else str(value)) if self.is_text else value
-        if column.kind == "boolean" and self.series.dtype.kind in "biuf":
-            return bool(state) if self.series.dtype.kind == "b" else state
-        reader = Reader(column, self.usual)
-        for spelling in self._spellings(value, reader.decimal_comma):
+        if column.kind == "boolean" and truth_type:
+            return truth_type(state)
+        for spelling in self._spellings(value, self.reader.decimal_comma):
             with suppress(DataError):
-                if reader.state(spelling) == state:
+                if self.reader.state(spelling) == state:
                     return spelling
-        return value
+        return str(value) if self.is_text else value
 
     def _spellings(self, value: object, decimal_comma: bool) -> Iterator[object]:
         """Ways in which the column might write a value, the likeliest first."""
@@ -107,28 +128,3 @@ class _Speller:
             yield truth
         elif self.usual and (number := as_number(value)) is not None:
             yield int(number) if number % 1 == 0 else number
-
-
-def _assigned(series: pd.Series[Any], rows: NDArray[Any], values: Sequence[Any], which: NDArray[Any]) -> Any:
-    """The series with `values[which]` in some rows. Its type widens only if it cannot hold one of them."""
-    if isinstance(series.dtype, pd.SparseDtype):
-        dense = _assigned(pd.Series(np.asarray(series), series.index), rows, values, which)
-        return dense.astype(series.dtype) if dense.dtype == series.dtype.subtype else dense
-    if any(value is None for value in values):
-        series = nullable(series)
-    filled = [value for value in values if value is not None]
-    if isinstance(series.dtype, pd.CategoricalDtype):
-        if new := [value for value in filled if value not in series.cat.categories.tolist()]:
-            series = series.cat.add_categories(new)
-    elif not all(_holds(series.dtype, value) for value in filled):
-        series = series.astype(object)
-    array = series.to_numpy(copy=True) if isinstance(series.dtype, np.dtype) else series.array.copy()
-    array[rows] = pd.Series(values, dtype=series.dtype).values.take(which)
-    return pd.Series(array, series.index, series.dtype, copy=False)
-
-
-def _holds(dtype: Any, value: object) -> bool:
-    try:
-        return bool(pd.array([value], dtype=dtype)[0] == value)
-    except (TypeError, ValueError, OverflowError, NotImplementedError):
-        return False

@@ -179,15 +179,18 @@ def _concatenate(parts: list[Rows]) -> Rows:
 def states(rows: Rows, schema: Schema, index: int) -> Indices:
     """The state of the column at a position in each row, or UNKNOWN."""
     bits = schema.bits(index)
-    first = 2 * bits.start + 1
-    possible = rows.literals[first - 1 : first + 1] if len(bits) == 1 else rows.literals[first : 2 * bits.stop : 2]
-    found = np.zeros(rows.n, np.int32)
-    seen, doubtful = np.zeros((2, possible.shape[1]), np.uint64)
-    for state, words in enumerate(possible):
-        found += unpack(words, rows.n) * np.int32(state)
-        doubtful |= seen & words
-        seen |= words
-    found[unpack(doubtful | ~seen, rows.n)] = UNKNOWN
+    literals = rows.literals[2 * bits.start : 2 * bits.stop]
+    if len(bits) == 1 and not schema.columns[index].is_bit:
+        return np.zeros(rows.n, np.int32)
+    possible = literals if len(bits) == 1 else literals[1::2]
+    found = unpack(possible[1], rows.n).astype(np.int32)
+    seen, doubtful = possible[0] | possible[1], possible[0] & possible[1]
+    for state in range(2, len(possible)):
+        found += unpack(possible[state], rows.n) * np.int32(state)
+        doubtful |= seen & possible[state]
+        seen |= possible[state]
+    if doubtful.any():
+        found = _emptied(found, unpack(doubtful, rows.n), UNKNOWN)
     return found
 
 

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from psddlogic.tables.table import Table
+from psddlogic.tables.cells import Coded
+from psddlogic.tables.table import Batch, Table
 
 
 def assemble(names: Sequence[str], columns: Sequence[Any], n: int) -> pd.DataFrame:
@@ -27,9 +29,9 @@ def nullable(series: pd.Series[Any]) -> pd.Series[Any]:
     return series
 
 
-def from_objects(values: Sequence[Any], is_text: bool = False) -> pd.Series[Any]:
+def from_objects(values: Sequence[Any]) -> pd.Series[Any]:
     """A list as a series of the narrowest type that holds its values as they are."""
-    series: pd.Series[Any] = pd.Series([value or None for value in values] if is_text else values, dtype=object)
+    series: pd.Series[Any] = pd.Series(values, dtype=object)
     kind = pd.api.types.infer_dtype(series, skipna=True)
     if kind in ("boolean", "integer") and series.hasnans:
         return series.convert_dtypes()
@@ -40,12 +42,10 @@ def from_objects(values: Sequence[Any], is_text: bool = False) -> pd.Series[Any]
     return series.infer_objects()
 
 
-def from_arrow_table(table: pa.Table, is_text: bool) -> pd.DataFrame:
-    """An Arrow table in pandas. In text, a cell of no characters is empty."""
+def from_arrow_table(table: pa.Table) -> pd.DataFrame:
+    """An Arrow table in pandas."""
     columns = []
     for column in table.columns:
-        if is_text:
-            column = pc.if_else(pc.equal(column, ""), None, column)
         if column.null_count and (pa.types.is_integer(column.type) or pa.types.is_boolean(column.type)):
             dtype = nullable(pd.Series([], dtype=column.type.to_pandas_dtype())).dtype
             columns.append(column.to_pandas(types_mapper={column.type: dtype}.get))
@@ -54,26 +54,31 @@ def from_arrow_table(table: pa.Table, is_text: bool) -> pd.DataFrame:
     return assemble(table.schema.names, columns, table.num_rows)
 
 
-def gather(table: Table, frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
-    """One frame from those of a table's batches. Text that spells numbers plainly becomes numbers."""
-    parts = list(frames)
-    frame = parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=not table.has_index)
-    if not table.is_text:
-        return frame
-    return assemble(table.names, [_typed(series) for _, series in frame.items()], len(frame))
+def gather(table: Table, batches: Iterable[Batch]) -> pd.DataFrame:
+    """One frame from a table's batches. Text that spells numbers plainly becomes numbers."""
+    parts = list(batches)
+    if table.is_text:
+        columns = [_typed([part.cells(place).coded() for part in parts]) for place in range(len(table.names))]
+        return assemble(table.names, columns, sum(part.n for part in parts))
+    if len(parts) == 1:
+        return parts[0].frame()
+    return pd.concat([part.frame() for part in parts], ignore_index=not table.has_index)
 
 
-def _typed(series: pd.Series[Any]) -> Any:
-    """Text as Booleans or numbers, if that loses nothing: 007 and 1.50 stay text."""
-    codes, distinct = series.factorize()
-    if not len(distinct) or not all(isinstance(text, str) for text in distinct):
-        return series
-    try:
-        values = [_plain_value(text) for text in distinct]
-    except ValueError:
-        return series
-    typed = from_objects([*values, None] if (codes < 0).any() else values)
-    return series if typed.dtype == object else typed.array.take(codes)
+def _typed(parts: Sequence[Coded]) -> Any:
+    """The parts of a column of text as one array: of Booleans or numbers if that loses nothing, as 007 would."""
+    positions: dict[str | None, int] = {}
+    codes = []
+    for part in parts:
+        counts = part.counts()
+        counted = zip((*part.values, None), (*counts, len(part.codes) - sum(counts)), strict=True)
+        moved = [positions.setdefault(text or None, len(positions)) if count else 0 for text, count in counted]
+        codes.append(np.array(moved, np.int32).take(part.codes))
+    values = from_objects(list(positions))
+    with suppress(ValueError):
+        plain = from_objects([text and _plain_value(text) for text in positions])
+        values = values if plain.dtype == object else plain
+    return values.array.take(np.concatenate(codes))
 
 
 def _plain_value(text: str) -> float:
@@ -81,3 +86,35 @@ def _plain_value(text: str) -> float:
     if str(value) != text:
         raise ValueError(text)
     return value
+
+
+def with_columns(frame: pd.DataFrame, columns: Sequence[Any]) -> pd.DataFrame:
+    """A frame with the labels of another, around columns that it does not copy."""
+    made = pd.DataFrame(dict(enumerate(columns)), index=frame.index, copy=False)
+    made.columns, made.attrs = frame.columns, frame.attrs
+    return made
+
+
+def assigned(series: pd.Series[Any], rows: NDArray[Any], values: Sequence[Any], which: NDArray[Any]) -> Any:
+    """The series with `values[which]` in some rows. Its type widens only if it cannot hold one of them."""
+    if isinstance(series.dtype, pd.SparseDtype):
+        dense = assigned(pd.Series(np.asarray(series), series.index), rows, values, which)
+        return dense.astype(series.dtype) if dense.dtype == series.dtype.subtype else dense
+    if any(value is None for value in values):
+        series = nullable(series)
+    filled = [value for value in values if value is not None]
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        if new := [value for value in filled if value not in series.cat.categories.tolist()]:
+            series = series.cat.add_categories(new)
+    elif not all(_holds(series.dtype, value) for value in filled):
+        series = series.astype(object)
+    array = series.to_numpy(copy=True) if isinstance(series.dtype, np.dtype) else series.array.copy()
+    array[rows] = pd.Series(values, dtype=series.dtype).values.take(which)
+    return pd.Series(array, series.index, series.dtype, copy=False)
+
+
+def _holds(dtype: Any, value: object) -> bool:
+    try:
+        return bool(pd.array([value], dtype=dtype)[0] == value)
+    except (TypeError, ValueError, OverflowError, NotImplementedError):
+        return False

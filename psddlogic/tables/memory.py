@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from psddlogic.tables.cells import Cells, from_arrow, from_list, from_numpy, from_pandas
+from psddlogic.tables.cells import Cells, Coded, from_arrow, from_list, from_numpy, from_pandas
 from psddlogic.tables.table import Batch, numbered_names
 
 if TYPE_CHECKING:
@@ -21,7 +21,8 @@ class FrameBatch(Batch):
 
     has_index = True
 
-    def __init__(self, data: pd.DataFrame) -> None:
+    def __init__(self, data: pd.DataFrame | Batch) -> None:
+        data = data.frame() if isinstance(data, Batch) else data
         self.data, self.n = data.copy(deep=False), len(data)  # Later edits by the user do not reach it.
         self.names = tuple(map(str, data.columns.tolist()))
 
@@ -104,7 +105,7 @@ class ArrowBatch(Batch):
         """The table in pandas. Integers and Booleans stay so beside empty cells."""
         from psddlogic.tables.frames import from_arrow_table
 
-        return from_arrow_table(self.data, self.is_text)
+        return from_arrow_table(self.data)
 
 
 class ListBatch(Batch):
@@ -128,7 +129,35 @@ class ListBatch(Batch):
         """The lists in pandas. Integers and Booleans stay so beside empty cells."""
         from psddlogic.tables.frames import assemble, from_objects
 
-        return assemble(self.names, [from_objects(column, self.is_text) for column in self.columns], self.n)
+        return assemble(self.names, [from_objects(column) for column in self.columns], self.n)
+
+
+class TextBatch(Batch):
+    """Rows of a text file. `load` gives the column at a position, and is asked for each once at most."""
+
+    is_text = True
+
+    def __init__(self, names: Sequence[str], load: Callable[[int], Cells], n: int) -> None:
+        self.names, self._load, self.n = tuple(names), load, n
+        self._loaded: dict[int, Cells] = {}
+
+    def cells(self, position: int) -> Cells:
+        """The column at a position."""
+        if position not in self._loaded:
+            self._loaded[position] = self._load(position)
+        return self._loaded[position]
+
+    def with_columns(self, columns: Mapping[int, Coded]) -> TextBatch:
+        """These rows with other cells in some columns."""
+        batch = TextBatch(self.names, self.cells, self.n)
+        batch._loaded.update(columns)
+        return batch
+
+    def frame(self) -> pd.DataFrame:
+        """The rows in pandas."""
+        from psddlogic.tables.frames import gather
+
+        return gather(self, [self])
 
 
 class EmptyBatch(ListBatch):

@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Any, TypeAlias
 
 from psddlogic.errors import DataError
-from psddlogic.tables.memory import ListBatch
+from psddlogic.tables.memory import ListBatch, TextBatch
 from psddlogic.tables.spelling import as_text, fold, is_empty
 from psddlogic.tables.table import Batch, Table, numbered_names
 
@@ -98,7 +98,8 @@ class Sheet(Table):
         rows, size = self.rows(start), max(1, LIST_BATCH_CELLS // len(self.names))
         while (part := [cells for _, cells in islice(rows, size)]) or not start:
             cells = list(zip(*part, strict=True)) or [()] * len(self.names)
-            yield ListBatch(self.names, cells, len(part)).within(self, start)
+            batch: Batch = ListBatch(self.names, cells, len(part))
+            yield (TextBatch(self.names, batch.cells, batch.n) if self.is_text else batch).within(self, start)
             start += size
 
     def header_advice(self, wanted: Sequence[str]) -> str:

@@ -12,7 +12,7 @@ import pyarrow.csv
 
 from psddlogic.tables.cells import arrow_numbers
 from psddlogic.tables.delimited import DelimitedFile, is_gzip
-from psddlogic.tables.memory import ArrowBatch
+from psddlogic.tables.memory import ArrowBatch, TextBatch
 from psddlogic.tables.table import Batch
 
 BLOCK_BYTES = 1 << 19
@@ -29,7 +29,7 @@ def stream_csv(file: DelimitedFile) -> Iterator[Batch]:
                 is_proofread = True
             if not file.keeps_empty_rows:
                 table = _without_empty_rows(table)
-            yield ArrowBatch(table.rename_columns(file.names)).within(file, start)
+            yield TextBatch(file.names, ArrowBatch(table).cells, table.num_rows).within(file, start)
             start += table.num_rows
     except (pa.ArrowException, OSError, UnicodeError):
         yield from file.list_batches(start)

@@ -44,7 +44,7 @@ class Table(ABC):
         """The whole table in pandas."""
         from psddlogic.tables.frames import gather
 
-        return gather(self, (batch.frame() for batch in self.batches()))
+        return gather(self, self.batches())
 
     def all_lines(self) -> Iterator[int] | None:
         """The line on which each row starts, or None if the table has no lines."""
@@ -146,7 +146,7 @@ class Batch(Table):
 
     def within(self, origin: Table, start: int) -> Self:
         """This batch, marked as a part of a larger table."""
-        self.origin, self.start, self.label, self.is_text = origin, start, origin.label, origin.is_text
+        self.origin, self.start, self.label = origin, start, origin.label
         return self
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[Batch]:
@@ -179,6 +179,9 @@ class Batch(Table):
         cells = self.cells(self.find([name])[0]).coded()
         pairs = zip(cells.values, cells.counts(), strict=True)
         return [(value, count) for value, count in pairs if count and not is_empty(value)]
+
+    def __len__(self) -> int:
+        return self.n
 
     @cached_property
     def has_subheader(self) -> bool:

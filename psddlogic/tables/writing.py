@@ -8,48 +8,48 @@ import sys
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from psddlogic.errors import FileError
 from psddlogic.files import PathLike, as_path, atomic
 from psddlogic.logic.column import OTHER
 from psddlogic.logic.schema import Schema
-from psddlogic.tables.cells import from_pandas
+from psddlogic.tables.cells import Coded
 from psddlogic.tables.delimited import DelimitedFile, default_separator, format_suffix, is_gzip
-from psddlogic.tables.frames import gather
+from psddlogic.tables.memory import FrameBatch
 from psddlogic.tables.parquet import write_parquet
+from psddlogic.tables.sheet import Sheet
 from psddlogic.tables.source import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES
-from psddlogic.tables.spelling import is_empty, spreadsheet_safe
-from psddlogic.tables.table import BATCH_CELLS, Table
+from psddlogic.tables.spelling import is_empty
+from psddlogic.tables.table import Batch, Table
 from psddlogic.tables.values import other_text
 from psddlogic.tables.workbook import Worksheet, write_workbook
 
-__all__ = ["spreadsheet_safe", "write_table"]
+if TYPE_CHECKING:
+    import pandas as pd
 
+GZIP_LEVEL = 4
+CACHED_CELLS = 1 << 17
 OTHER_FORMATS = (".json", ".jsonl", ".html", ".feather", ".arrow", ".pkl", ".zip", ".bz2", ".xz", ".zst")
 
 
 def write_table(
-    frames: Iterable[pd.DataFrame],
+    parts: Iterable[Batch | pd.DataFrame],
     path: PathLike | None,
     *,
     source: Table | None = None,
     schema: Schema | None = None,
 ) -> None:
-    """Write a table's batches in the format that the path's suffix names, or as CSV to standard output.
+    """Write a table's parts in the format that the path's suffix names, or as CSV to standard output.
 
     A `source` lends its separator, encoding and types. A `schema` keeps OTHER apart from a real "OTHER".
     """
-    if schema is not None:
-        frames = (_with_other_spelt(frame, schema) for frame in frames)
+    batches = (_spelt_out(part if isinstance(part, Batch) else FrameBatch(part), schema) for part in parts)
     if path is None:
-        separator = source.separator if isinstance(source, DelimitedFile) else ","
-        _write_text(frames, sys.stdout, separator, "\n", source)
+        _print(_csv(batches, source.separator if isinstance(source, DelimitedFile) else ",", "\n", source))
         return
     target = as_path(path)
     suffix = format_suffix(target)
@@ -58,89 +58,102 @@ def write_table(
         raise FileError(f"Cannot write {target}: end its name with .csv, .tsv, .csv.gz, .parquet or .xlsx.")
     if isinstance(source, Worksheet) and source.siblings and target.exists() and target.samefile(source.path):
         raise FileError(f"Writing over {target} would lose its other sheets. Choose another name.")
-    if is_binary and source is not None:
-        frames = (gather(source, [frame]) for frame in frames)
-    with atomic(target) as temporary:
+    with atomic(target) as temporary:  # It reports an OSError as a failure to write the target.
         if suffix == ".xlsx":
-            write_workbook(_rows(frames, _has_header(source)), temporary)
+            write_workbook(_rows(batches, _has_header(source)), temporary)
         elif is_binary:
-            write_parquet(frames, temporary, source)
+            write_parquet((batch.frame() for batch in batches), temporary, source)
         else:
-            _write_delimited(frames, temporary, target, source)
+            _write_delimited(batches, temporary, target, source)
 
 
-def _with_other_spelt(frame: pd.DataFrame, schema: Schema) -> pd.DataFrame:
-    clashing = [column for column in schema.columns if other_text(column) != str(OTHER)]
-    return frame.replace({column.name: {OTHER: other_text(column)} for column in clashing}) if clashing else frame
+def _spelt_out(batch: Batch, schema: Schema | None) -> Batch:
+    """The batch with OTHER as text, in the columns where its usual spelling is taken."""
+    clashing = [column for column in schema.columns if other_text(column) != str(OTHER)] if schema else []
+    if batch.is_text or not clashing:
+        return batch
+    frame = batch.frame().copy(deep=False)
+    for column, position in zip(clashing, batch.find([column.name for column in clashing]), strict=True):
+        if frame.dtypes.iloc[position].kind == "O" and OTHER in batch.cells(position).coded().values:
+            cells = frame.iloc[:, position].astype(object)
+            frame.isetitem(position, cells.mask(cells.isin([OTHER]), other_text(column)).array)
+    return FrameBatch(frame)
 
 
 def _has_header(source: Table | None) -> bool:
-    return not isinstance(source, DelimitedFile | Worksheet) or source.header_line > 0
+    return not isinstance(source, Sheet) or source.header_line > 0
 
 
-def _rows(frames: Iterable[pd.DataFrame], header: bool) -> Iterator[tuple[Any, ...]]:
-    for number, frame in enumerate(frames):
+def _rows(batches: Iterable[Batch], header: bool) -> Iterator[tuple[Any, ...]]:
+    for number, batch in enumerate(batches):
         if header and not number:
-            yield tuple(map(str, frame.columns))
-        yield from zip(*(series.tolist() for _, series in frame.items()), strict=True)
+            yield batch.names
+        yield from zip(*(series.tolist() for _, series in batch.frame().items()), strict=True)
 
 
-def _write_delimited(frames: Iterable[pd.DataFrame], path: Path, target: Path, source: Table | None) -> None:
-    separator, encoding, line_end = default_separator(target), "utf-8", "\n"
+def _print(texts: Iterable[str]) -> None:
+    """Write to standard output, in UTF-8 whatever the locale."""
+    sys.stdout.flush()
+    for text in texts:
+        if hasattr(sys.stdout, "buffer"):
+            sys.stdout.buffer.write(text.encode())
+        else:
+            sys.stdout.write(text)
+    sys.stdout.flush()
+
+
+def _write_delimited(batches: Iterable[Batch], path: Path, target: Path, source: Table | None) -> None:
+    separator, encoding, line_end, mark = default_separator(target), "utf-8", "\n", ""
     if isinstance(source, DelimitedFile):
-        encoding, line_end = source.encoding, source.line_end
+        encoding, line_end, mark = source.encoding, source.line_end, "\ufeff" * source.has_mark
         if default_separator(source.path) == separator:
             separator = source.separator
     with path.open("wb") as file:
-        stream = gzip.GzipFile("", "wb", 4, file, mtime=0) if is_gzip(target) else file
+        stream = gzip.GzipFile("", "wb", GZIP_LEVEL, file, mtime=0) if is_gzip(target) else file
         with io.TextIOWrapper(stream, encoding, newline="") as text:
             try:
-                text.write("\ufeff" if isinstance(source, DelimitedFile) and source.has_mark else "")
-                _write_text(frames, text, separator, line_end, source)
+                text.writelines(chain([mark], _csv(batches, separator, line_end, source)))
             except UnicodeEncodeError as error:
-                character = error.object[error.start]
-                raise FileError(f"Cannot write {target}: its encoding, {encoding}, has no {character!r}.") from None
+                raise OSError(f"its encoding, {encoding}, has no {error.object[error.start]!r}") from None
 
 
-def _write_text(
-    frames: Iterable[pd.DataFrame], file: TextIO, separator: str, line_end: str, source: Table | None
-) -> None:
-    for number, frame in enumerate(frames):
-        if not number and _has_header(source):
-            names = pd.DataFrame([list(map(str, frame.columns))], dtype=object)
-            file.write(_lines(names, separator, line_end, as_digits=False))
-        step = max(1, BATCH_CELLS // 4 // max(1, frame.shape[1]))
-        for start in range(0, len(frame), step):
-            file.write(_lines(frame.iloc[start : start + step], separator, line_end, as_digits=source is None))
-
-
-def _lines(frame: pd.DataFrame, separator: str, line_end: str, as_digits: bool) -> str:
-    """Rows as text, quoted only where they must be. `as_digits` writes Booleans as 1 and 0."""
-    empty = '""' if frame.shape[1] == 1 else ""  # A line with nothing on it is no row.
+def _csv(batches: Iterable[Batch], separator: str, line_end: str, source: Table | None) -> Iterator[str]:
+    """The text of a table, quoted only where it must be. Booleans with no source to follow are 1 and 0."""
 
     def spelt(value: object) -> str:
         if not isinstance(value, str) and is_empty(value):
-            return empty
-        text = str(int(value) if as_digits and isinstance(value, bool) else value)
+            return ""
+        text = str(int(value) if source is None and isinstance(value, bool) else value)
         if separator in text or '"' in text or "\n" in text or "\r" in text:
             return '"' + text.replace('"', '""') + '"'
-        return text or empty
+        return text
 
-    columns = []
-    for position, (_, series) in enumerate(frame.items(), 1):
-        cells, end = from_pandas(series).coded(), line_end if position == frame.shape[1] else separator
-        columns.append((cells.codes, [spelt(value) + end for value in (*cells.values, None)]))
-    return _joined(columns, len(frame))
+    for number, batch in enumerate(batches):
+        if not number and _has_header(source):
+            yield separator.join(map(spelt, batch.names)) + line_end
+        empty = '""' if len(batch.names) == 1 else ""  # A line with nothing on it would be no row.
+        columns = []
+        for position in range(len(batch.names)):
+            cells, end = batch.cells(position).coded(), separator if position + 1 < len(batch.names) else line_end
+            columns.append(Coded(cells.codes, [(spelt(value) or empty) + end for value in (*cells.values, None)]))
+        if columns:
+            yield from _row_by_row(columns)
 
 
-def _joined(columns: list[tuple[Any, list[str]]], n: int) -> str:
-    """Columns of coded texts, read row by row as one text."""
-    codes = np.empty((len(columns), n), np.int32)
-    first = 0
-    for row, (own, texts) in zip(codes, columns, strict=True):
-        row[:] = np.arange(first, first + len(texts), dtype=np.int32).take(own)
-        first += len(texts)
-    pieces = pa.array(chain.from_iterable(texts for _, texts in columns), pa.large_string())
-    cells = pc.take(pieces, codes.T.ravel())
-    size = np.frombuffer(cells.buffers()[1], np.int64)[len(cells)]
-    return str(memoryview(cells.buffers()[2])[:size], "utf-8")
+def _row_by_row(columns: list[Coded]) -> Iterator[str]:
+    """The texts in some columns, joined in the order of reading."""
+    sizes = [len(column.values) for column in columns]
+    firsts = np.cumsum([0, *sizes[:-1]], dtype=np.int32)
+    encoded = [text.encode() for column in columns for text in column.values]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
+    buffers = pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))
+    texts = pa.Array.from_buffers(pa.large_binary(), len(encoded), [None, *buffers])
+    step = max(1024, CACHED_CELLS // len(columns))
+    for start in range(0, len(columns[0].codes), step):
+        codes = np.array([column.codes[start : start + step] for column in columns]).T.astype(np.int32, order="C")
+        if codes.min() < 0:
+            codes += (codes < 0) * np.array(sizes, np.int32)
+        codes += firsts
+        order = pa.Array.from_buffers(pa.int32(), codes.size, [None, pa.py_buffer(codes)])
+        _, ends, joined = texts.take(order).buffers()
+        yield str(memoryview(joined)[: np.frombuffer(ends, np.int64)[codes.size]], "utf-8")
