@@ -38,7 +38,7 @@ def from_objects(values: Sequence[Any]) -> pd.Series[Any]:
     if kind == "interval" or (kind == "mixed-integer-float" and (series.dropna().abs() > 2**53).any()):
         return series
     if kind in ("floating", "mixed-integer-float", "integer-na"):
-        return series.fillna(np.nan).astype(float)
+        return pd.Series(series.to_numpy(float, na_value=np.nan))
     return series.infer_objects()
 
 
@@ -46,6 +46,8 @@ def from_arrow_table(table: pa.Table) -> pd.DataFrame:
     """An Arrow table in pandas."""
     columns = []
     for column in table.columns:
+        if pa.types.is_dictionary(column.type):  # Polars numbers categories without a sign, which pandas needs.
+            column = column.cast(pa.dictionary(pa.int32(), column.type.value_type, column.type.ordered))
         if column.null_count and (pa.types.is_integer(column.type) or pa.types.is_boolean(column.type)):
             dtype = nullable(pd.Series([], dtype=column.type.to_pandas_dtype())).dtype
             columns.append(column.to_pandas(types_mapper={column.type: dtype}.get))
