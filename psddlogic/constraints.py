@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 from psddlogic.arguments import Seed, Variable, names_of
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.compiler.budget import Budget, as_budget
-from psddlogic.compiler.client import compile_formulas
+from psddlogic.compiler.client import compile_formulas, is_satisfiable
 from psddlogic.compiler.foreign import is_sdd_node
 from psddlogic.errors import ArgumentError, FileError, RuleError, UnsatisfiableError, VtreeError
 from psddlogic.events import Event, assignment_of, is_assignment, states_of
@@ -45,6 +45,8 @@ class Constraints:
         vtree: The vtree to compile on. By default one is chosen from the structure of the rules.
         budget: The time and memory that one compilation may take.
     """
+
+    _originals: dict[Formula, Any]
 
     def __init__(
         self,
@@ -83,7 +85,7 @@ class Constraints:
         self.order = schema.names if ordered else None
         self.budget = as_budget(budget)
         self._guide = vtree
-        self._originals: dict[Formula, Any] = {}
+        self._originals = {}
         self._circuit: Circuit | None = None
 
     @classmethod
@@ -216,7 +218,8 @@ class Constraints:
             if atom.op == "blank" and not column.blank:
                 raise RuleError(f"No rule has blank({atom.column}), so an empty cell there is not a value.")
         reader.check(self.schema)
-        return not self.with_rules({"denial": Formula.of("not", formula)}).is_satisfiable()
+        denied = self.with_rules({"denial": Formula.of("not", formula)})
+        return not is_satisfiable(denied.conjuncts, denied.schema.splice(self.vtree), self.budget)
 
     def models(self) -> Iterator[dict[str, Any]]:
         """Each valid row as a dict, lazily."""

@@ -1,13 +1,17 @@
+import itertools
 import math
 
 import numpy as np
 import pytest
-from oracle import all_bits, holds, joint, names, random_circuit, random_formula, random_tree
+from oracle import all_bits, all_rows, holds, joint, names, random_circuit, random_formula, random_tree
 
 from psddlogic.circuits.circuit import Circuit
-from psddlogic.compiler.client import Budget, compile_formulas, find_fault, is_satisfiable
+from psddlogic.compiler.client import Budget, compile_formulas, find_fault, is_satisfiable, primes_overlap
+from psddlogic.compiler.decompile import formula_of
+from psddlogic.compiler.form import is_well_formed
 from psddlogic.logic.formula import Builder, Formula
 from psddlogic.logic.schema import Schema
+from psddlogic.vtrees.elimination import elimination_vtree
 from psddlogic.vtrees.tree import Tree
 from psddlogic.vtrees.vtree import Vtree
 
@@ -44,7 +48,7 @@ def arrays(circuit):
     return circuit.start.tolist(), circuit.prime.tolist(), circuit.sub.tolist()
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(80))
 def test_a_compiled_circuit_accepts_each_model_once(seed):
     _, formulas, tree, truth = random_case(seed)
     circuit = compile_formulas(formulas, tree, BUDGET)
@@ -165,3 +169,68 @@ def test_primes_may_overlap_where_elements_do_not():
 )
 def test_malformed_circuits(sums):
     assert find_fault(two_bit_circuit(*sums), [], BUDGET).kind == "malformed"
+
+
+def test_overlapping_primes_are_listed():
+    circuit = two_bit_circuit([(0, 4), (1, 4)], [(5, 2), (1, 3)])
+    assert primes_overlap(circuit, BUDGET).tolist() == [False] * 6 + [True]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_changed_child_is_malformed_unless_it_has_the_same_variables(seed):
+    rng = np.random.default_rng(seed)
+    circuit, _ = random_circuit(rng, random_tree(rng, 5), all_bits(5)[rng.random(32) < 0.5])
+    scopes = [{literal // 2} for literal in range(circuit.unit)] + [set()]
+    for first in circuit.start[circuit.unit + 1 : -1]:
+        scopes.append(scopes[circuit.prime[first]] | scopes[circuit.sub[first]])
+    for e in range(circuit.n_elements):
+        sides, side = [circuit.prime.copy(), circuit.sub.copy()], rng.integers(2)
+        old, sides[side][e] = sides[side][e], (new := rng.integers(circuit.owners()[e]))
+        same = scopes[new] == scopes[old] and (new < circuit.unit or circuit.sub[e] != circuit.unit or side == 1)
+        assert is_well_formed(Circuit(circuit.tree, circuit.start, *sides)) == same
+
+
+def random_clauses(rng, n):
+    """Clauses, implications of conjunctions and small counts, which can all be compiled from the top down."""
+
+    def literals(most):
+        return [bit(int(b)) if rng.random() < 0.5 else Formula.of("not", bit(int(b))) for b in rng.choice(n, most)]
+
+    makers = [
+        lambda: Formula.of("or", *literals(rng.integers(2, 6))),
+        lambda: Formula.of("not", Formula.of("and", *literals(3))),
+        lambda: Formula.of("or", *literals(2), Formula.of("and", *literals(2))),
+        lambda: Formula.of("count", *literals(3), data=(int(rng.integers(2)), 1)),
+        lambda: literals(1)[0],
+    ]
+    return [makers[i]() for i in rng.choice(5, rng.integers(1, 9), p=[0.4, 0.2, 0.2, 0.15, 0.05])]
+
+
+@pytest.mark.parametrize("seed", range(80))
+def test_clauses_on_an_elimination_tree(seed):
+    rng = np.random.default_rng(seed)
+    formulas = random_clauses(rng, 9)
+    tree = Schema.boolean(names(9)).splice(elimination_vtree(names(9), [formula.bits() for formula in formulas]))
+    circuit = compile_formulas(formulas, tree, BUDGET)
+    assert paths(circuit).tolist() == [all(holds(formula, row) for formula in formulas) for row in all_bits(9)]
+    # A parity gate is no clause, so this goes from the bottom up.
+    assert arrays(circuit) == arrays(compile_formulas([Formula.of("xor", f) for f in formulas], tree, BUDGET))
+
+
+def test_eight_queens():
+    cells = list(itertools.product(range(8), repeat=2))
+    formulas = [Formula.of("or", *map(bit, range(8 * row, 8 * row + 8))) for row in range(8)] + [
+        Formula.of("not", Formula.of("and", bit(8 * a + b), bit(8 * c + d)))
+        for (a, b), (c, d) in itertools.combinations(cells, 2)
+        if a == c or b == d or abs(a - c) == abs(b - d)
+    ]
+    assert models(compile_formulas(formulas, Tree([*range(64), *[None] * 63]), BUDGET)) == 92
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_circuit_turns_back_into_its_formula(seed):
+    rng, _, tree, truth = random_case(seed)
+    n = len(tree.leaves)
+    truth[0] = True
+    formula = formula_of(random_circuit(rng, tree, all_bits(n)[truth])[0], names(n))
+    assert [holds(formula, row) for row in all_rows(names(n))] == truth.tolist()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 from psddlogic.arguments import real_number, whole_number
@@ -32,7 +33,7 @@ class Budget:
         amount = {"seconds": f"{value:g} s", "memory": f"{value / 1e9:g} GB", "size": f"{value:,} elements"}
         return BudgetError(
             f"Compiling the rules needs more than its budget of {amount[limit]}. Allow more, as in "
-            f"Constraints(..., budget=Budget({limit}={5 * value:_.10g})), or try another vtree."
+            f"Constraints(..., budget=Budget({limit}={math.ceil(5 * value):_})), or try another vtree."
         )
 
 

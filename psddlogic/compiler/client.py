@@ -20,6 +20,7 @@ from psddlogic.vtrees.tree import Tree
 __all__ = [
     "Budget",
     "Fault",
+    "Trial",
     "Trials",
     "circuit_of_records",
     "compile_formulas",
@@ -28,6 +29,8 @@ __all__ = [
     "primes_overlap",
     "sdd_records",
 ]
+
+Trial = tuple[Circuit, int]  # With the elements made on the way.
 
 SHARE_FROM = 2_000  # Elements. Smaller circuits are verified faster as they are.
 
@@ -57,8 +60,8 @@ class Trials:
     def __init__(self, formulas: Sequence[Formula], budget: Budget) -> None:
         self._formulas, self._budget, self._started = _plain(formulas), budget, time.monotonic()
 
-    def attempt(self, tree: Tree[int], work: int) -> tuple[Circuit, int] | None:
-        """The circuit and the elements made on the way, or None if those would be more than `work`."""
+    def attempt(self, tree: Tree[int], work: int) -> Trial | None:
+        """The circuit, unless making it takes more than `work` elements."""
         result = self._run("attempt", tree, work)
         return None if result is None else (assemble(tree, *result[0]), result[1])
 

@@ -61,8 +61,10 @@ def _levels(manager: Manager, root: Node) -> list[dict[int, list[tuple[int, int]
             place, pairs = manager.place(node), level[key]
             if place == v:
                 elements = node.elements()
+            elif place <= tree.left[v]:
+                elements = [(node, true)]
             else:
-                elements = [(node, true) if place <= tree.left[v] else (true, node)]
+                elements = [(true, node)]
             for p, s in elements:
                 if (s_id := s.id) != false:
                     left[p_id := p.id], right[s_id] = p, s

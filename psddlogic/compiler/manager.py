@@ -5,17 +5,19 @@ Every gate combines its arguments from the bottom of the vtree up, which keeps t
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from pysdd.sdd import SddManager, Vtree
 
+from psddlogic.compiler.clauses import Gates
+from psddlogic.compiler.descent import Descent
 from psddlogic.vtrees.positions import in_order
 from psddlogic.vtrees.tree import Tree
 
 Node: TypeAlias = Any  # PySDD has no type annotations.
-Gates: TypeAlias = Sequence[tuple[str, tuple[int, ...], Any]]
 Part = TypeVar("Part")
 
 BATCH = 2_000  # Elements.
@@ -24,6 +26,10 @@ GARBAGE = 500_000  # Dead elements that are never worth a collection.
 
 class SizeExceeded(Exception):
     """The diagrams have passed their limit of size or of work."""
+
+
+class Overtaken(Exception):
+    """The descent finished first, and its diagram is the argument."""
 
 
 class Tally(NamedTuple):
@@ -37,9 +43,10 @@ class Manager:
     """A PySDD manager on a tree over bits. Bit `b` is PySDD's variable `b + 1`."""
 
     def __init__(self, tree: Tree[int], size: int | None) -> None:
-        self.tree, self.size = tree, size
-        self.most_work: int | None = None
+        self.tree, self.most_work = tree, math.inf
+        self._most_size = size or math.inf
         self._collected = 0
+        self._rival: Descent | None = None
         self.sdd = _shaped_manager(tree)
         self.true, self.false = self.sdd.true(), self.sdd.false()
         self._position = in_order(tree)
@@ -57,27 +64,39 @@ class Manager:
         vtree = node.vtree()
         return -1 if vtree is None else self._at[vtree.position()]
 
-    def check(self, size: int) -> None:
-        """Raise if so many elements pass the budget."""
-        if self.size is not None and size > self.size:
-            raise SizeExceeded
-
     def work(self) -> int:
         """The number of elements made so far, which measures time without a clock."""
         return self._collected + int(self.sdd.size())
 
-    def tidy(self) -> None:
-        """Enforce the limits of size and work, and collect dead nodes once they outweigh the live ones."""
-        live = self.sdd.live_size()
-        self.check(live)
-        if self.most_work is not None and self.work() > self.most_work:
+    def check(self, size: int) -> None:
+        """Raise if so many elements, or the work so far, pass their limit."""
+        if size > self._most_size or self.work() > self.most_work:
             raise SizeExceeded
+
+    def tidy(self) -> None:
+        """Give a descent its turn, enforce the limits, and collect dead nodes once they outweigh the live ones."""
+        if self._rival and (node := self._rival.advance(self.work())) is not None:
+            raise Overtaken(node)
+        self.check(live := self.sdd.live_size())
         if self.sdd.dead_size() > GARBAGE + 2 * live:
             self._collected += self.sdd.dead_size()
             self.sdd.garbage_collect()
 
-    def compile(self, formulas: Iterable[Gates]) -> Node:
-        """The conjunction of formulas over bits."""
+    def compile(self, formulas: Sequence[Gates]) -> Node:
+        """The conjunction of formulas over bits.
+
+        Clauses are also compiled from the top down. Either way can be far slower, so the two take turns.
+        """
+        self._rival = Descent.of(self, formulas)
+        try:
+            self.tidy()
+            return self._ascend(formulas)
+        except Overtaken as finish:
+            return finish.args[0]
+        finally:
+            self._rival = None
+
+    def _ascend(self, formulas: Sequence[Gates]) -> Node:
         batches: list[Node] = []
         previous = -1
         for place, node in self._upwards([part for gates in formulas for part in self._conjuncts(gates)]):
@@ -163,7 +182,7 @@ class Manager:
         previous = -1
         for place, part in placed:
             if parts:
-                meeting = self._lowest_common_ancestor(previous, place)
+                meeting = self.lowest_common_ancestor(previous, place)
                 while meetings and meetings[-1] <= meeting:
                     meetings.pop()
                     parts.append(combine(parts.pop(-2), parts.pop()))
@@ -176,7 +195,8 @@ class Manager:
             self.tidy()
         return parts[0]
 
-    def _lowest_common_ancestor(self, u: int, v: int) -> int:
+    def lowest_common_ancestor(self, u: int, v: int) -> int:
+        """The lowest node of the tree above both `u` and a later `v`. A `u` of -1 is nowhere."""
         if u < 0 or u >= self.tree.first[v]:
             return v
         low, high = self._position[u], self._position[v] + 1

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import pairwise
 
+from psddlogic.compiler.clauses import Gates
 from psddlogic.compiler.export import Arrays, export
-from psddlogic.compiler.manager import Gates, Manager, Node
+from psddlogic.compiler.manager import Manager, Node
 
 Finding = tuple[str, int, dict[int, int]]  # A fault's kind, its node, and values of some bits.
 Sums = list[list[tuple[int, int]]]  # The elements of every node.

@@ -6,6 +6,7 @@ This module and those that it imports stay clear of NumPy, so that the child sta
 from __future__ import annotations
 
 import faulthandler
+import gc
 import os
 import pickle
 import signal
@@ -15,8 +16,9 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
+from psddlogic.compiler.clauses import Gates
 from psddlogic.compiler.export import Arrays, export
-from psddlogic.compiler.manager import Gates, Manager, SizeExceeded
+from psddlogic.compiler.manager import Manager, SizeExceeded
 from psddlogic.compiler.proof import find_fault, normalise, overlapping_primes, sums_of, supports
 from psddlogic.compiler.records import records
 from psddlogic.vtrees.tree import Tree
@@ -50,8 +52,10 @@ def serve() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # The C library prints its errors to standard output.
     _tie_to_parent()
-    while sys.stdin.buffer.peek(1):
-        job, nodes, seconds, memory, size, arguments = pickle.load(sys.stdin.buffer)
+    gc.set_threshold(100_000)  # Jobs make many tuples and no cycles.
+    requests = os.fdopen(0, "rb")
+    while requests.peek(1):
+        job, nodes, seconds, memory, size, arguments = pickle.load(requests)
         # This watchdog is a C thread, so it fires even while PySDD holds the interpreter.
         faulthandler.dump_traceback_later(seconds, exit=True)
         reply = _on_large_stack(len(nodes) // 2, memory, _answer, job, nodes, size, arguments)

@@ -8,7 +8,7 @@ from typing import Any
 
 import networkx as nx
 
-from psddlogic.vtrees.elimination import members
+from psddlogic.vtrees.bitsets import members
 from psddlogic.vtrees.scopes import NARROW
 from psddlogic.vtrees.vtree import Vtree
 

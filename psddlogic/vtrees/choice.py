@@ -9,9 +9,10 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import starmap
 
 from psddlogic.circuits.circuit import Circuit
-from psddlogic.compiler.client import Budget, Trials, compile_formulas
+from psddlogic.compiler.client import Budget, Trial, Trials, compile_formulas
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.schema import Schema
 from psddlogic.vtrees.elimination import interaction_graph, min_fill_order, vtree_of_order
@@ -20,8 +21,8 @@ from psddlogic.vtrees.sifting import EliminationTree
 from psddlogic.vtrees.tree import Tree
 from psddlogic.vtrees.vtree import Vtree
 
-QUICK_WORK = 300_000
-WORK = 1_500_000, 5_000_000  # Elements that a candidate may make, in each round. A million is about a second.
+# Elements that a candidate may make: at first, in the next round and in the last. A million is about a second.
+QUICK_WORK, WORK, MOST_WORK = 300_000, 900_000, 4_000_000
 MOST_COLUMNS = 50_000  # The analysis takes memory in the square of this, so more get a balanced vtree.
 TANGLED = 3  # Times smaller that a circuit must be to make up for decisions on several variables at once.
 
@@ -37,24 +38,23 @@ def choose_circuit(formulas: Sequence[Formula], schema: Schema, budget: Budget) 
     if len(candidates.names) > MOST_COLUMNS or not candidates.scopes:
         vtree = Vtree.balanced(schema.names) if schema.names else Vtree(())
         return compile_formulas(formulas, schema.splice(vtree), budget)
-    trials = Trials(formulas, budget)
-    result = trials.attempt(candidates.tree(candidates.orders[0]), QUICK_WORK + 25 * len(candidates.scopes))
+    trials, first = Trials(formulas, budget), candidates.tree(candidates.orders[0])
+    result = trials.attempt(first, QUICK_WORK + 25 * len(candidates.scopes))
     if result and _is_small(result[0]):
         return result[0]
-    # An estimate far above the true size is blind to whatever keeps the circuit small.
-    if candidates.sift(bound=100.0 * (result[0].n_elements if result else WORK[-1])) and result:
-        sifted = trials.attempt(candidates.tree(candidates.orders[0]), 2 * result[1])
-        result = min(result, sifted or result, key=lambda trial: trial[0].n_elements)
-    attempts = (trials.attempt(tree, work) for work in WORK for tree in candidates.trees(work == WORK[0]))
-    result = result or next(filter(None, attempts), None)
-    if result is None:
+    rivals = candidates.rivals(result[0].n_elements if result else MOST_WORK)
+    if result:
+        for tree in dict.fromkeys(tree for tree in rivals if tree != first):
+            result = _smaller(result, trials.attempt(tree, 2 * result[1]))
+    elif not (result := next(filter(None, starmap(trials.attempt, candidates.schedule(rivals))), None)):
         return trials.finish(candidates.tree(candidates.orders[0]))
-    best, work = result
-    if not _is_small(best) and (balanced := candidates.balanced()) != best.tree:
-        other = trials.attempt(balanced, min(work, WORK[0]))
-        if other and TANGLED * other[0].n_elements < best.n_elements:
-            return other[0]
-    return best
+    if not _is_small(result[0]) and (balanced := candidates.balanced()) != result[0].tree:
+        result = _smaller(result, trials.attempt(balanced, min(result[1], WORK)), times=TANGLED)
+    return result[0]
+
+
+def _smaller(best: Trial, other: Trial | None, times: int = 1) -> Trial:
+    return other if other and times * other[0].n_elements < best[0].n_elements else best
 
 
 def _is_small(circuit: Circuit) -> bool:
@@ -100,23 +100,23 @@ class _Candidates:
             bound = min(bound, 0.9 * cost)
         return ranked
 
-    def sift(self, bound: float) -> bool:
-        """Put a better form of the first order in front, if its estimate is within a bound and can be lowered."""
-        tree = EliminationTree(self._graph, self.scopes, self.orders[0], bound)
-        before = tree.cost
-        if before == math.inf:
-            return False
-        sifted = tree.sift()
-        if tree.cost > 0.7 * before:
-            return False
+    def rivals(self, size: int) -> list[Tree[int]]:
+        """Trees that may beat the first order, whose circuit has about `size` elements. Sifting may replace it."""
+        estimate = EliminationTree(self._graph, self.scopes, self.orders[0], bound=100.0 * size)
+        if (before := estimate.cost) == math.inf:  # Far above the truth, so blind to what keeps circuits small.
+            return list(map(self.tree, self.orders[1:]))
+        sifted = estimate.sift(work=60 * size)
+        if estimate.cost > 0.7 * before:
+            return []
         self.orders.insert(0, sifted)
-        return True
+        return [self.tree(sifted)]
 
-    def trees(self, every: bool) -> Iterator[Tree[int]]:
-        """Trees to try in turn, from every order or from the first two."""
-        yield from map(self.tree, self.orders[: None if every else 2])
-        yield self.balanced()
-        yield self._bisection
+    def schedule(self, rivals: list[Tree[int]]) -> Iterator[tuple[Tree[int], int]]:
+        """Trees to try in turn once the first has failed, each with the work that it is allowed."""
+        trees = list(map(self.tree, self.orders))
+        for allowed, some in (WORK, [*rivals, *trees[1:], trees[0]]), (MOST_WORK, trees[:2]):
+            yield from ((tree, allowed) for tree in dict.fromkeys([*some, self.balanced()]))
+            yield self._bisection, allowed
 
     def tree(self, order: list[int]) -> Tree[int]:
         """The elimination tree of an order."""

@@ -7,6 +7,7 @@ from bisect import insort
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
+from psddlogic.vtrees.bitsets import members
 from psddlogic.vtrees.vtree import Vtree
 
 WIDE = 48  # Past this many neighbours, fill is too dear to count, and degree stands in for it.
@@ -26,14 +27,6 @@ def interaction_graph(n: int, scopes: Iterable[int]) -> list[int]:
         for v in members(scope):
             graph[v] |= scope
     return [neighbours & ~(1 << v) for v, neighbours in enumerate(graph)]
-
-
-def members(variables: int) -> Iterator[int]:
-    """The variables in a set, from the last to the first."""
-    while variables:
-        v = variables.bit_length() - 1
-        variables ^= 1 << v
-        yield v
 
 
 def min_fill_order(graph: Sequence[int]) -> list[int]:
@@ -89,7 +82,8 @@ def vtree_of_order(names: Sequence[str], graph: Sequence[int], order: Iterable[i
     subtrees: dict[int, tuple[int, Any]] = {}  # By the variable on top, each with its context.
     eliminated = 0
     for v, children in eliminate(graph, order):
-        context, nested = graph[v], names[v]
+        nested: Any = names[v]
+        context = graph[v]
         if children:
             inner, joined = _join([subtrees.pop(child) for child in children])
             context, nested = context | inner, (nested, joined)

@@ -12,7 +12,8 @@ import random
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from psddlogic.vtrees.elimination import eliminate, members
+from psddlogic.vtrees.bitsets import members
+from psddlogic.vtrees.elimination import eliminate
 
 GROWTH = 1.5  # Nodes for each signal. Less than two, because signals imply each other.
 MOST_SIGNALS = 200
@@ -51,16 +52,16 @@ class EliminationTree:
                 self.cost = math.inf
                 break
 
-    def sift(self) -> list[int]:
+    def sift(self, work: int) -> list[int]:
         """Move variables up and down while that pays, and return an elimination order of the result."""
-        rng, self._work, stale = random.Random(0), 0, 0
-        while self._work < MOST_WORK and stale < 2:
+        rng, work, self._work, stale = random.Random(0), min(work, MOST_WORK), 0, 0
+        while self._work < work and stale < 2:
             before, around = self.cost, 0
             for v in sorted(self._subtrees, key=lambda v: -self._subtrees[v].cost * rng.random())[:COSTLY]:
                 around |= self._subtrees[v].context | 1 << v
             for v in sorted(members(around), key=lambda _: rng.random()):
-                if self._work < MOST_WORK:
-                    self._move(v, up=rng.random() < 0.5, slack=0.01 * rng.random() * (1 - self._work / MOST_WORK))
+                if self._work < work:
+                    self._move(v, up=rng.random() < 0.5, slack=0.01 * rng.random() * (1 - self._work / work))
             stale = stale + 1 if self.cost > 0.98 * before else 0
         return sorted(self._subtrees, key=lambda v: self._subtrees[v].inside.bit_count())
 
