@@ -51,7 +51,7 @@ class NodeFile:
     def nodes(self, ids: list[str]) -> list[int]:
         """The numbers of the nodes with these ids."""
         try:
-            return [self._numbers[key] for key in ids]
+            return list(map(self._numbers.__getitem__, ids))
         except KeyError as error:
             raise self.error(
                 f"Node {error.args[0][:40]} is not defined above. Children must come first, and form no cycle."

@@ -13,13 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psddlogic.arrays import Floats
+from psddlogic.arrays import Flags, Floats, Offsets
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.compiler.client import Budget, find_fault
-from psddlogic.compiler.form import assemble
-from psddlogic.files import PathLike
+from psddlogic.files import PathLike, as_path
 from psddlogic.formats.lines import NodeFile, write_nodes
-from psddlogic.formats.vtree import Shape, tree_of
+from psddlogic.formats.vtree import Shape, read_vtree, tree_of
 from psddlogic.vtrees.positions import in_order
 from psddlogic.vtrees.tree import Tree
 
@@ -32,25 +31,35 @@ _FORMS = {
 }
 
 
-class _Node(NamedTuple):
-    """A decision, or a leaf with a `bit`, whose primes are its values. No weight is zero."""
+class _Nodes(NamedTuple):
+    """A file's nodes. `bits` has -1 for a decision, and the other arrays have an entry for each element.
 
-    bit: int | None
-    primes: list[int]
-    subs: list[int]
-    logs: list[float]
+    A leaf's elements have its values as primes, and itself as sub.
+    """
+
+    bits: Offsets
+    owners: Offsets
+    prime: Offsets
+    sub: Offsets
+    logs: Floats
+
+    def only(self, kept: Flags) -> _Nodes:
+        """The nodes with some of their elements."""
+        return _Nodes(self.bits, self.owners[kept], self.prime[kept], self.sub[kept], self.logs[kept])
 
 
 def read_psdd(path: PathLike, budget: Budget | None = None) -> tuple[Circuit, Floats]:
     """The circuit in a file and its parameters, once it is proved normalised and deterministic."""
     file = NodeFile(path, "psdd")
-    nodes = [_node(file, fields) for fields in file]
-    used = _reachable(nodes)
-    tree = _tree(file, nodes, used)
-    file.check_covers(tree.leaves, 1 + max(node.bit or 0 for node in nodes))
-    if len(tree.leaves) == 1 and (file.promised or 0) > 5 * len(nodes):  # No writer counts that many.
-        file.check_count()
-    circuit, log_theta, origins = _circuit(tree, nodes, used)
+    nodes = _parse(file)
+    totals = np.bincount(nodes.owners, np.exp(np.minimum(nodes.logs, 100)))
+    for node in np.flatnonzero(abs(totals - 1) > TOLERANCE)[:1]:
+        raise file.error(f"This node's probabilities sum to {totals[node]:.6g}. Are they natural logarithms?", node)
+    np.subtract(nodes.logs, np.log(totals)[nodes.owners], out=nodes.logs, where=abs(totals - 1)[nodes.owners] > 1e-14)
+    nodes = _reachable(nodes.only(nodes.logs > -np.inf))
+    tree = _tree(file, nodes)
+    _check_whole(file, tree, int(nodes.bits.max()) + 1)
+    circuit, log_theta, origins = _circuit(tree, nodes)
     if fault := find_fault(circuit, None, budget or Budget()):
         raise file.error(
             "Two elements of this node hold for the same row, so the circuit is not deterministic.",
@@ -59,27 +68,32 @@ def read_psdd(path: PathLike, budget: Budget | None = None) -> tuple[Circuit, Fl
     return circuit, log_theta
 
 
-def _node(file: NodeFile, fields: list[str]) -> _Node:
-    kind, size = fields[0], len(fields)
-    if kind == "D" and size > 4 and size == 4 + 3 * file.integer(fields[3]):
-        node = _Node(None, file.nodes(fields[4::3]), file.nodes(fields[5::3]), _logs(file, fields[6::3]))
-    elif kind == "T" and size in (5, 6):
-        logs = _logs(file, fields[4:])
-        node = _Node(file.bit(fields[3]), [0, 1], [0, 0], logs if size == 6 else [_complement(logs[0]), logs[0]])
-    elif kind == "L" and size == 4:
-        literal = file.literal(fields[3])
-        return _Node(abs(literal) - 1, [int(literal > 0)], [0], [0.0])
-    else:
-        raise file.unreadable(fields, _FORMS)
-    total = sum(map(math.exp, node.logs)) if max(node.logs) < 700 else math.inf
-    if not abs(total - 1) <= TOLERANCE:
-        raise file.error(f"The probabilities of this node sum to {total:.6g}, not 1. They are natural logarithms.")
-    if -math.inf in node.logs:
-        kept = [e for e, log in enumerate(node.logs) if log > -math.inf]
-        node = _Node(node.bit, *([part[e] for e in kept] for part in node[1:]))
-    if abs(total - 1) > 1e-14:
-        node.logs[:] = [log - math.log(total) for log in node.logs]
-    return node
+def _parse(file: NodeFile) -> _Nodes:
+    bits, sizes, prime, sub, logs = list[int](), list[int](), list[int](), list[int](), list[float]()
+    for number, fields in enumerate(file):
+        kind, size = fields[0], len(fields)
+        if kind == "D" and size > 4 and size == 4 + 3 * file.integer(fields[3]):
+            bits.append(-1)
+            prime += file.nodes(fields[4::3])
+            sub += file.nodes(fields[5::3])
+            logs += _logs(file, fields[6::3])
+        elif kind == "T" and size in (5, 6):
+            bits.append(file.bit(fields[3]))
+            prime += 0, 1
+            sub += number, number
+            given = _logs(file, fields[4:])
+            logs += given if size == 6 else (_complement(given[0]), given[0])
+        elif kind == "L" and size == 4:
+            literal = file.literal(fields[3])
+            bits.append(abs(literal) - 1)
+            prime.append(int(literal > 0))
+            sub.append(number)
+            logs.append(0.0)
+        else:
+            raise file.unreadable(fields, _FORMS)
+        sizes.append(len(prime))
+    owners = np.repeat(np.arange(len(bits)), np.diff(sizes, prepend=0))
+    return _Nodes(np.array(bits), owners, np.array(prime), np.array(sub), np.array(logs))
 
 
 def _logs(file: NodeFile, fields: list[str]) -> list[float]:
@@ -87,7 +101,7 @@ def _logs(file: NodeFile, fields: list[str]) -> list[float]:
         logs = list(map(float, fields))
     except ValueError:
         logs = [math.nan]
-    if any(map(math.isnan, logs)):
+    if math.isnan(sum(logs)):
         raise file.error("A parameter is not a number.")
     return logs
 
@@ -99,58 +113,61 @@ def _complement(log: float) -> float:
     return math.log(-math.expm1(log)) if log > -0.7 else math.log1p(-math.exp(log))
 
 
-def _reachable(nodes: list[_Node]) -> list[int]:
-    reached = {len(nodes) - 1}
-    for number in range(len(nodes) - 1, -1, -1):
-        if number in reached and (node := nodes[number]).bit is None:
-            reached.update(node.primes, node.subs)
-    return sorted(reached)
+def _reachable(nodes: _Nodes) -> _Nodes:
+    """The nodes, with no elements left in those that the root does not reach."""
+    reached = [False] * (len(nodes.bits) - 1) + [True]
+    decisions = nodes.only(nodes.bits[nodes.owners] < 0)
+    for node, p, s in zip(*(part[::-1].tolist() for part in decisions[1:4]), strict=True):
+        if reached[node]:
+            reached[p] = reached[s] = True
+    return nodes.only(np.array(reached)[nodes.owners])
 
 
-def _tree(file: NodeFile, nodes: list[_Node], used: list[int]) -> Tree[int]:
+def _tree(file: NodeFile, nodes: _Nodes) -> Tree[int]:
     """The one tree for which all the nodes are normalised."""
     shapes: dict[Shape, int] = {}
-    places = [0] * len(nodes)
     taken: set[int] = set()  # Shapes that have a parent.
-    for number in used:
-        bit, primes, subs, _ = nodes[number]
-        shape: Shape = (places[primes[0]], places[subs[0]]) if bit is None else bit
-        if not isinstance(shape, int):
-            fits = len(primes) == 1 or all((places[p], places[s]) == shape for p, s in zip(primes, subs, strict=True))
-            if fits and shape not in shapes:
+    places, bits = [-1] * len(nodes.bits), nodes.bits.tolist()
+    for node, p, s in zip(*(part.tolist() for part in nodes[1:4]), strict=True):
+        shape: Shape = (places[p], places[s]) if bits[node] < 0 else bits[node]
+        fits = True
+        if (place := shapes.get(shape)) is None:
+            place = shapes[shape] = len(shapes)
+            if not isinstance(shape, int):
                 fits = shape[0] != shape[1] and taken.isdisjoint(shape)
                 taken.update(shape)
-            if not fits:
-                raise file.error(
-                    "This node is not normalised: its primes and subs do not cover the two sides of one vtree "
-                    "node, as the nodes above in the file do.",
-                    number,
-                )
-        places[number] = shapes.setdefault(shape, len(shapes))
+        if not fits or places[node] not in (-1, place):
+            raise file.error(
+                "This node is not normalised: its primes and subs do not cover the two sides of one node of the "
+                "vtree that the lines above follow.",
+                node,
+            )
+        places[node] = place
     return tree_of(list(shapes), places[-1])
 
 
-def _circuit(tree: Tree[int], nodes: list[_Node], used: list[int]) -> tuple[Circuit, Floats, list[int]]:
+def _check_whole(file: NodeFile, tree: Tree[int], n_bits: int) -> None:
+    """Refuse a file cut short. The header alone proves nothing, since some writers count more than lines."""
+    if (file.promised or 0) > len(file.lines):
+        if (beside := as_path(file.path).with_suffix(".vtree")).exists():
+            n_bits = max(n_bits, len(read_vtree(beside).leaves))
+        if n_bits == 1:
+            file.check_count()
+    file.check_covers(tree.leaves, n_bits)
+
+
+def _circuit(tree: Tree[int], nodes: _Nodes) -> tuple[Circuit, Floats, Offsets]:
     """The circuit, its parameters, and the file's node for each of its sums."""
-    unit = 2 * len(tree.leaves)
-    start, prime, sub, log_theta = [0] * (unit + 2), list[int](), list[int](), list[float]()
-    moved, origins = [0] * len(nodes), []
-    for number in used:
-        bit, primes, subs, logs = nodes[number]
-        if bit is None:
-            prime += map(moved.__getitem__, primes)
-            sub += map(moved.__getitem__, subs)
-        elif len(primes) == 1 and len(used) > 1:
-            moved[number] = 2 * bit + primes[0]
-            continue
-        else:
-            prime += [2 * bit + value for value in primes]
-            sub += [unit] * len(primes)
-        moved[number] = len(start) - 1
-        log_theta += logs
-        start.append(len(prime))
-        origins.append(number)
-    return assemble(tree, start, prime, sub), np.array(log_theta), origins
+    unit, sizes = 2 * len(tree.leaves), np.bincount(nodes.owners)
+    is_sum = sizes > (nodes.bits >= 0)  # A leaf with one value is a literal.
+    is_sum[-1] = True
+    at_leaf, literals = nodes.bits[nodes.owners] >= 0, 2 * nodes.bits[nodes.owners] + nodes.prime
+    moved, kept = unit + np.cumsum(is_sum), is_sum[nodes.owners]
+    moved[nodes.owners[~kept]] = literals[~kept]
+    prime = np.where(at_leaf, literals, moved[np.where(at_leaf, 0, nodes.prime)])[kept]
+    sub = np.where(at_leaf, unit, moved[nodes.sub])[kept]
+    start = np.concatenate([np.zeros(unit + 2, np.int64), np.cumsum(sizes[is_sum])])
+    return Circuit(tree, start, prime.astype(np.int32), sub.astype(np.int32)), nodes.logs[kept], np.flatnonzero(is_sum)
 
 
 def write_psdd(
@@ -159,31 +176,32 @@ def write_psdd(
     """Write a model at full precision. `two_parameter` gives the terminals that hahaXD/psdd needs."""
     tree, unit, positions = circuit.tree, circuit.unit, in_order(circuit.tree)
     prime, sub, logs = circuit.prime.tolist(), circuit.sub.tolist(), log_theta.tolist()
-    places = [tree.leaf_of[literal // 2] for literal in range(unit)] + [-1]
+    places = dict(enumerate(tree.leaf_of[literal // 2] for literal in range(unit)))
     ids: dict[int, int] = {}
     lines: list[str] = []
 
-    def add(kind: str, place: int, rest: object) -> int:
+    def add(node: int, kind: str, place: int, rest: object) -> None:
+        ids[node], places[node] = len(lines), place
         lines.append(f"{kind} {len(lines)} {positions[place]} {rest}")
-        return len(lines) - 1
 
-    def id_of(node: int) -> int:
-        if node not in ids:  # A literal is written when it is first needed.
-            ids[node] = add("L", places[node], (node // 2 + 1) * (1 if node % 2 else -1))
-        return ids[node]
+    def add_literal(node: int, literal: int) -> None:
+        add(node, "L", places[literal], (literal // 2 + 1) * (1 if literal % 2 else -1))
 
-    for node, (low, high) in enumerate(pairwise(circuit.start[unit + 1 :].tolist() if unit else []), unit + 1):
+    # All leaves come first, so that no part of the file can pass for a model of fewer variables.
+    children = np.concatenate([circuit.prime[circuit.sub != unit], circuit.sub])
+    for literal in np.unique(children[children < unit]).tolist():
+        add_literal(literal, literal)
+    sums = list(enumerate(pairwise(circuit.start.tolist())))[unit + 1 :] if unit else []
+    for node, (low, high) in sorted(sums, key=lambda item: sub[item[1][0]] != unit):
         first = prime[low]
-        places.append(places[first] if sub[low] == unit else tree.parent[places[first]])
         if sub[low] != unit:
-            elements = " ".join([f"{id_of(prime[e])} {id_of(sub[e])} {logs[e]!r}" for e in range(low, high)])
-            ids[node] = add("D", places[node], f"{high - low} {elements}")
+            elements = " ".join([f"{ids[prime[e]]} {ids[sub[e]]} {logs[e]!r}" for e in range(low, high)])
+            add(node, "D", tree.parent[places[first]], f"{high - low} {elements}")
         elif high - low == 1:
-            ids[node] = id_of(first)
+            add_literal(node, first)
         else:
             false, true = logs[low + first % 2], logs[low + 1 - first % 2]
             if false < true:  # A reader finds the other probability from this one, which must not round to 1.
                 true = min(_complement(false), -sys.float_info.min)
-            rest = f"{false!r} {true!r}" if two_parameter else repr(true)
-            ids[node] = add("T", places[node], f"{first // 2 + 1} {rest}")
+            add(node, "T", places[first], f"{first // 2 + 1} {f'{false!r} ' * two_parameter}{true!r}")
     write_nodes(path, "psdd", lines, labels)
