@@ -1,0 +1,93 @@
+"""The space of rankings, with a variable for each item in each place."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from psddlogic.arrays import UNKNOWN, Bits
+from psddlogic.compiler.budget import Budget
+from psddlogic.errors import ArgumentError, DataError, TooLargeError
+from psddlogic.logic.formula import Builder
+from psddlogic.logic.schema import Schema
+from psddlogic.spaces.space import Items, Space, exactly
+from psddlogic.vtrees.vtree import Vtree
+
+MOST_ITEMS = 300  # For checking. The circuit doubles with each item, so far fewer can be compiled.
+
+
+class Rankings(Space):
+    """Orders of items, best first. The variable `item@place` says that an item is in a place, counted from 1.
+
+    `encode` takes sequences of the items, with None in each unknown place, or dicts from items to their places.
+    `decode` gives tuples, likewise with None.
+    """
+
+    _items: Items
+
+    def variable(self, item: Hashable, place: int) -> str:
+        """The name of the variable which says that an item is in a place."""
+        return self._own[self._place(place) * len(self._items) + self._items.number(item)]
+
+    def before(self, first: Hashable, second: Hashable) -> Any:
+        """The SymPy formula which says that one item is ranked above another."""
+        from psddlogic.logic.symbolic import to_sympy
+
+        builder, places = Builder(), range(1, len(self._items) + 1)
+        above, below = ([builder.add("var", data=self.variable(x, p)) for p in places] for x in (first, second))
+        cases = [builder.add("and", [above[p - 1], builder.add("or", below[p:])]) for p in places[:-1]]
+        return to_sympy(builder.build(builder.add("or", cases)))
+
+    def _place(self, place: Any) -> int:
+        if not isinstance(place, Real) or place not in range(1, len(self._items) + 1):
+            raise DataError(f"Places are numbered from 1 to {len(self._items)}, not {place!r}.")
+        return int(float(place)) - 1
+
+    def _write(self, thing: Any, bits: Bits) -> None:
+        n, number = len(self._items), self._items.number
+        if isinstance(thing, set | frozenset):
+            raise DataError("A set has no order. A ranking is a list of the items, best first.")
+        if isinstance(thing, Mapping):
+            given = [(number(item), place) for item, place in thing.items()]
+            known = [(self._place(place), item) for item, place in given if not _is_missing(place)]
+        elif len(order := list(thing)) == n:
+            known = [(place, number(item)) for place, item in enumerate(order) if not _is_missing(item)]
+        else:
+            raise DataError(f"A ranking has {n} places, not {len(order)}. Put None in those that are not known.")
+        places, items = {place for place, _ in known}, {item for _, item in known}
+        if len(places) < len(known) or len(items) < len(known):
+            raise DataError("Two items share a place." if len(places) < len(known) else "An item is in two places.")
+        if len(known) < n:
+            bits.reshape(n, n)[np.ix_(*([i for i in range(n) if i not in used] for used in (places, items)))] = UNKNOWN
+        bits[[place * n + item for place, item in known]] = 1
+
+    def _read(self, bits: Bits) -> tuple[Any, ...]:
+        n = len(self._items)
+        known = [divmod(bit, n) for bit in (bits == 1).nonzero()[0].tolist()]
+        order = dict(known)
+        if len(set(order.values())) < len(known) or (len(known) < n and not bits.reshape(n, n).any(axis=1).all()):
+            raise DataError("It is not a ranking. check names the rules that it breaks.")
+        return tuple(self._items.values[order[place]] if place in order else None for place in range(n))
+
+
+def rankings(items: Iterable[Hashable], *, budget: Budget | None = None) -> Rankings:
+    """All orders of the items. The circuit fills the places in turn, and remembers which items are used."""
+    members = Items(items)
+    if not members.values or any(map(_is_missing, members.values)):
+        raise ArgumentError("A ranking needs at least one item, and None or NaN cannot be one.")
+    if (n := len(members)) > MOST_ITEMS:
+        raise TooLargeError(f"{n:,} items are more than the {MOST_ITEMS} that a ranking may have.")
+    names = tuple(f"{name}@{place}" for place in range(1, n + 1) for name in members.names)
+    rules = {f"one item in place {place + 1}": exactly(1, names[place * n : place * n + n]) for place in range(n)}
+    rules |= {f"one place for {name}": exactly(1, names[item::n]) for item, name in enumerate(members.names)}
+    space = Rankings.from_formulas(rules, Schema.boolean(names), Vtree.right_linear(names), budget=budget)
+    space._items, space._own = members, names
+    return space
+
+
+def _is_missing(value: Any) -> bool:
+    """Whether a value is None, NaN or pandas' NA."""
+    return value is None or (isinstance(value, Real) and value != value) or type(value).__name__ == "NAType"

@@ -1,0 +1,85 @@
+"""Dicts from courses to their and/or requirements."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+from psddlogic.errors import RuleError
+from psddlogic.logic.formula import Formula
+from psddlogic.logic.rules import RuleReader, is_sympy
+from psddlogic.spaces.space import Items, distinct, in_stable_order, is_collection
+
+MOST_NESTED = 100
+
+_OPERATORS = {"and": "and", "all": "and", "or": "or", "any": "or"}
+_RULE = re.compile(r"[&|~^`(<>=]|\b(and|or|not|xor)\b")
+
+
+def read_requirements(requirements: Mapping[Hashable, Any]) -> tuple[Items, dict[str, Formula]]:
+    """The courses, which are the keys and then all others that are required, and each key's rule."""
+    names = dict(zip(requirements, Items(requirements).names, strict=True))
+    courses = {name: course for course, name in names.items()}
+    reader = RuleReader()
+
+    def variable(course: Hashable) -> Formula:
+        if course not in names:
+            name = str(course) or repr(course)
+            if name in courses and not (is_sympy(course) or is_sympy(courses[name])):
+                name = distinct([*courses, name])[-1]
+            names[course] = name
+            courses.setdefault(name, course)
+        return Formula.of("var", data=names[course])
+
+    def read(need: Any, depth: int, op: str) -> Formula:
+        """A requirement, in which a plain list means `op`."""
+        if depth > MOST_NESTED:
+            raise RuleError(f"It is nested more than {MOST_NESTED} deep. Write it in the rule language.")
+        if _is_key(need, requirements) or getattr(need, "is_Symbol", False):
+            return variable(need)
+        if isinstance(need, bool) or is_sympy(need) or (isinstance(need, str) and not depth and _RULE.search(need)):
+            formula = reader.formula(need)
+            for name in (atom.column for atom in formula.atoms() if atom.op == "var"):
+                if name not in courses:
+                    variable(name)
+            return formula
+        if not is_collection(need):
+            if need is None or not isinstance(need, Hashable) or need != need:
+                raise RuleError(f"{need!r} is not a course.")
+            return variable(need)
+        op, parts = _operation(need, op)
+        formulas = [read(part, depth + 1, "or" if op == "and" else "and") for part in parts]
+        if not formulas and op == "or":
+            raise RuleError("A list of alternatives is empty.")
+        return formulas[0] if len(formulas) == 1 else Formula.of(op, *formulas)
+
+    rules = {}
+    for course, need in requirements.items():
+        try:
+            formula = None if need is None or (isinstance(need, str) and not need) else read(need, 0, "and")
+        except RuleError as error:
+            raise RuleError(f"The requirement of {course!r}: {error}") from None
+        if formula is not None and formula != Formula.of("and"):
+            rules[names[course]] = Formula.of("implies", variable(course), formula)
+    return Items(courses.values(), "course", tuple(courses)), rules
+
+
+def _is_key(value: Any, mapping: Mapping[Hashable, Any]) -> bool:
+    try:
+        return value in mapping
+    except TypeError:
+        return False
+
+
+def _operation(need: Any, default: str) -> tuple[str, list[Any]]:
+    """The operator and operands of a list, of `{"or": [...]}`, or of a list that starts with an operator."""
+    if isinstance(need, Mapping):
+        word, parts = next(iter(need.items()), ("", ""))
+        if len(need) != 1 or word not in _OPERATORS or not is_collection(parts):
+            raise RuleError(f'A dict is either {{"and": [...]}} or {{"or": [...]}}, but this has the keys {[*need]}.')
+        return _OPERATORS[word], in_stable_order(parts)
+    parts = in_stable_order(need)
+    if parts and isinstance(parts[0], str) and parts[0] in ("and", "or"):
+        return parts[0], parts[1:]
+    return default, parts

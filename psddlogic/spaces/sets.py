@@ -1,0 +1,107 @@
+"""Spaces of sets, with a variable for each item: prerequisites, label hierarchies and subsets of one size."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any, Self
+
+from psddlogic.arguments import whole_number
+from psddlogic.arrays import Bits
+from psddlogic.compiler.budget import Budget
+from psddlogic.errors import ArgumentError, DataError
+from psddlogic.logic.column import Column
+from psddlogic.logic.formula import Formula
+from psddlogic.logic.schema import Schema
+from psddlogic.spaces.requirements import read_requirements
+from psddlogic.spaces.space import Items, Space, exactly, is_collection
+from psddlogic.vtrees.vtree import Vtree
+
+
+class Sets(Space):
+    """Sets of items. `encode` takes any collections of items, valid or not, and `decode` gives frozen sets."""
+
+    _items: Items
+
+    @classmethod
+    def _of(cls, items: Items, rules: Mapping[str, Formula], budget: Budget | None, vtree: Vtree | None = None) -> Self:
+        schema = Schema.of(rules.values(), known=map(Column, items.names))
+        space = cls.from_formulas(rules, schema, vtree, budget=budget)
+        space._items, space._own = items, items.names
+        return space
+
+    def variable(self, item: Hashable) -> str:
+        """The name of the variable which says that an item is in the set."""
+        return self._own[self._items.number(item)]
+
+    def with_rules(self, more: Mapping[str, Formula], columns: Iterable[Column] = ()) -> Self:
+        """These rules and more, on a vtree chosen afresh: a size alone says nothing about the best order."""
+        space = super().with_rules(more, columns)
+        space._guide = None
+        return space
+
+    def _write(self, thing: Any, bits: Bits) -> None:
+        if isinstance(thing, Mapping):
+            raise DataError("Expected a set of items, not a dict. A list of dicts is a table already.")
+        bits[[self._items.number(item) for item in thing]] = 1
+
+    def _read(self, bits: Bits) -> frozenset[Any]:
+        return frozenset(self._items.values[number] for number in self._ones(bits))
+
+
+def subsets(items: Iterable[Hashable], k: int, *, budget: Budget | None = None) -> Sets:
+    """The sets of exactly `k` of the items."""
+    members, k = Items(items), whole_number("k", k)
+    if k > len(members):
+        raise ArgumentError(f"There is no subset of {k} among {len(members)} items.")
+    vtree = Vtree.right_linear(members.names) if members.names else None
+    return Sets._of(members, {"size": exactly(k, members.names)}, budget, vtree)
+
+
+def prerequisites(graph: Any, *, budget: Budget | None = None) -> Sets:
+    """The sets of courses in which each course has what it requires. Each rule is named after its course.
+
+    Args:
+        graph: A NetworkX `DiGraph`, where an edge from u to v means that v requires u. Or a dict from each
+            course to its requirement: a course, a list of courses that are all needed, `{"or": [...]}` or
+            `{"and": [...]}` nested at will, a SymPy formula, a string in the rule language, or None.
+        budget: The time and memory that one compilation may take.
+    """
+    if isinstance(graph, Mapping):
+        return Sets._of(*read_requirements(graph), budget)
+    return _closed_sets(_predecessors(graph), "course", budget)
+
+
+def hierarchy(graph: Any, *, budget: Budget | None = None) -> Sets:
+    """The sets of labels in which each label has all of its parents. Each rule is named after its label.
+
+    Args:
+        graph: A NetworkX `DiGraph` with edges from parent to child, or a dict from each parent to its children.
+        budget: The time and memory that one compilation may take.
+    """
+    if not isinstance(graph, Mapping):
+        return _closed_sets(_predecessors(graph), "label", budget)
+    parents: dict[Hashable, list[Hashable]] = {label: [] for label in graph}
+    for parent, children in graph.items():
+        if not is_collection(children) or (isinstance(children, Mapping) and any(children.values())):
+            raise ArgumentError(f"The children of {parent!r} must be a list of labels, not {children!r}.")
+        for child in Items(children, "label").values:
+            parents.setdefault(child, []).append(parent)
+    return _closed_sets(parents, "label", budget)
+
+
+def _predecessors(graph: Any) -> dict[Hashable, list[Hashable]]:
+    import networkx as nx
+
+    if not isinstance(graph, nx.DiGraph):
+        raise ArgumentError(f"Expected a directed graph (networkx.DiGraph) or a dict, not {type(graph).__name__}.")
+    return {node: list(graph.predecessors(node)) for node in graph}
+
+
+def _closed_sets(needs: Mapping[Hashable, list[Hashable]], noun: str, budget: Budget | None) -> Sets:
+    items, rules = Items(needs, noun), {}
+    for name, needed in zip(items.names, needs.values(), strict=True):
+        parts = [Formula.of("var", data=items.names[items.number(item)]) for item in needed]
+        if parts:
+            conclusion = parts[0] if len(parts) == 1 else Formula.of("and", *parts)
+            rules[name] = Formula.of("implies", Formula.of("var", data=name), conclusion)
+    return Sets._of(items, rules, budget)

@@ -1,0 +1,130 @@
+"""What all spaces share: names for the user's objects, and the way between objects and rows."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from psddlogic.arrays import UNKNOWN, Bits
+from psddlogic.constraints import Constraints
+from psddlogic.errors import ArgumentError, DataError, suggestion
+from psddlogic.logic.formula import Builder, Formula
+from psddlogic.logic.schema import Schema, natural_key
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Items:
+    """Distinct objects, numbered from 0, each with a distinct name."""
+
+    def __init__(self, items: Iterable[Hashable], noun: str = "item", names: tuple[str, ...] = ()) -> None:
+        if not is_collection(items):
+            raise ArgumentError(f"Expected a list of {noun}s, not {items!r}.")
+        self.values, self.noun = tuple(in_stable_order(items)), noun
+        try:
+            counts = Counter(self.values)
+        except TypeError as error:
+            raise ArgumentError(f"Each {noun} must be hashable, but there is an {error}.") from None
+        if len(counts) < len(self.values):
+            raise ArgumentError(f"The {noun} {counts.most_common(1)[0][0]!r} is listed more than once.")
+        self.names = names or distinct(str(item) or repr(item) for item in self.values)
+        self._numbers = {key: number for keys in (self.names, self.values) for number, key in enumerate(keys)}
+
+    def number(self, item: Any) -> int:
+        """The number of an item, given as itself or by its name."""
+        try:
+            return self._numbers[item]
+        except (KeyError, TypeError):
+            raise DataError(f"There is no {self.noun} {item!r}.{suggestion(str(item), self.names)}") from None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+
+class Space(Constraints, ABC):
+    """Constraints whose valid rows stand for objects. Rules added with `&` leave it the same kind of space."""
+
+    _own: tuple[str, ...]  # The Boolean variables that spell an object.
+
+    def encode(self, objects: Iterable[Any]) -> pd.DataFrame:
+        """A table with a row for each object, and a column for each of the space's own variables."""
+        import pandas as pd
+
+        if not is_collection(objects) or isinstance(objects, pd.DataFrame | Mapping):
+            raise DataError(f"encode takes a list with an object for each row, not a {type(objects).__name__}.")
+        listed = list(objects)
+        bits = np.zeros((len(listed), len(self._own)), np.int8)
+        for row, thing in enumerate(listed):
+            try:
+                if not is_collection(thing):
+                    raise DataError(f"Expected a collection, not {thing!r}. To encode one object, put it in a list.")
+                self._write(thing, bits[row])
+            except DataError as error:
+                raise DataError(f"Object {row}: {error}") from None
+        table = pd.DataFrame(bits > 0, columns=list(self._own))
+        return table.astype("boolean").mask(bits == UNKNOWN) if (bits == UNKNOWN).any() else table
+
+    def decode(self, table: Any) -> list[Any]:
+        """The object of each row of a table. Columns other than the space's own are ignored."""
+        from psddlogic.tables.encoding import encode
+        from psddlogic.tables.source import open_table
+
+        opened, objects = open_table(table, order=self.order or self._own), []
+        for row, bits in enumerate(encode(opened, Schema.boolean(self._own)).to_bits()):
+            try:
+                objects.append(self._read(bits))
+            except DataError as error:
+                raise DataError(f"Cannot decode {opened.locate(row)}: {error}") from None
+        return objects
+
+    @abstractmethod
+    def _write(self, thing: Any, bits: Bits) -> None:
+        """Spell an object in a row of zeros."""
+
+    @abstractmethod
+    def _read(self, bits: Bits) -> Any:
+        """The object that a row spells."""
+
+    def _ones(self, bits: Bits) -> list[int]:
+        """The true variables of a row that must be complete."""
+        ones = bits.nonzero()[0]
+        if len(unknown := ones[bits[ones] == UNKNOWN]):
+            raise DataError(f"{self._own[unknown[0]]!r} is missing. A model's impute fills such cells.")
+        return list(ones.tolist())
+
+
+def is_collection(value: object) -> bool:
+    """Whether a value is iterable, and not text."""
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
+
+
+def in_stable_order(items: Iterable[Any]) -> list[Any]:
+    """The items as a list. A set is sorted, since its own order changes from run to run."""
+    if isinstance(items, set | frozenset):
+        return sorted(items, key=lambda item: (natural_key(str(item)), repr(item)))
+    return list(items)
+
+
+def distinct(names: Iterable[str]) -> tuple[str, ...]:
+    """The names, with a number after each that repeats an earlier one."""
+    given = list(names)
+    taken, seen = set(given), Counter[str]()
+    for position, name in enumerate(given):
+        seen[name] += 1
+        if seen[name] > 1:
+            while f"{name} ({seen[name]})" in taken:
+                seen[name] += 1
+            given[position] = f"{name} ({seen[name]})"
+            taken.add(given[position])
+    return tuple(given)
+
+
+def exactly(k: int, names: Sequence[str]) -> Formula:
+    """The formula which says that `k` of the variables are true."""
+    builder = Builder()
+    return builder.build(builder.add("count", [builder.add("var", data=name) for name in names], (k, k)))
