@@ -4,13 +4,13 @@ The transcripts are simulated. Run as `python -m benchmarks.checking FOLDER`.
 """
 
 import argparse
-import time
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.timing import timed
 from psddlogic import Constraints
 
 OPERATORS = {"and": " & ", "or": " | "}
@@ -63,7 +63,8 @@ def by_pandera(checks, frame):
     """The same, from the failures that pandera collects with `lazy=True`."""
     import pandera.pandas as pa
 
-    schema = pa.DataFrameSchema(checks=[pa.Check(holds, name=name) for name, holds in checks.items()])
+    # By default each check also looks through the whole frame for empty rows, which is several times slower.
+    schema = pa.DataFrameSchema(checks=[pa.Check(holds, name=name, ignore_na=False) for name, holds in checks.items()])
     valid, counts = np.ones(len(frame), bool), dict.fromkeys(checks, 0)
     try:
         schema.validate(frame, lazy=True)
@@ -73,16 +74,6 @@ def by_pandera(checks, frame):
             valid &= passed
             counts[error.check.name] = int((~passed).sum())
     return valid, counts
-
-
-def timed(function, repeats=1):
-    """The least time of some calls, and their result."""
-    best = np.inf
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = function()
-        best = min(best, time.perf_counter() - start)
-    return best, result
 
 
 def compare(path, n, with_pandera):

@@ -14,6 +14,8 @@ VALUES = {
     "colour": ("red", "green", "blue", OTHER_TEXT),
     "age": (5, 18, 30, 65, 70),
     "pet": ("cat", "dog", OTHER_TEXT, None),
+    "paid": (False, True, None),
+    "size": (1, 9, None),
 }
 ATOMS = {
     "colour": [
@@ -24,6 +26,8 @@ ATOMS = {
         'colour not in {"red", "blue", "green"}',
     ],
     "age": ["age < 18", "age >= 65", "age == 18", "age <= 65", "age > 18"],
+    "paid": ["paid", "not paid and not blank(paid)"],
+    "size": ["size > 5", "size <= 5 or blank(size)"],
     "pet": ["blank(pet)", 'pet == "cat"', 'pet != "dog"'],
 }
 
@@ -32,9 +36,7 @@ def random_rule(rng, columns, depth=2):
     if depth == 0 or (depth == 1 and rng.random() < 0.6):
         column = str(rng.choice(columns))
         return str(rng.choice(ATOMS.get(column, [column, column, f"not {column}"])))
-    op = str(
-        rng.choice(["->", "->", "->", "or", "or", "and", "xor", "<->", "exactly", "at_most", "at_least"])
-    )
+    op = str(rng.choice(["->", "->", "->", "or", "or", "and", "xor", "<->", "exactly", "at_most", "at_least"]))
     if op[0] == "e" or "_" in op:
         parts = [random_rule(rng, columns, depth - 1) for _ in range(rng.integers(3, 6))]
         return f"{op}({rng.integers(1, 3)}, {', '.join(parts)})"
@@ -49,8 +51,7 @@ class World:
         self.columns = list(rules.variables)
         self.blank = {column.name for column in rules.schema.columns if column.blank}
         self.values = {
-            name: [value for value in VALUES[name] if value is not None or name in self.blank]
-            for name in self.columns
+            name: [value for value in VALUES[name] if value is not None or name in self.blank] for name in self.columns
         }
         rows = (dict(zip(self.columns, row, strict=True)) for row in itertools.product(*self.values.values()))
         self.table = [(row, {name for name, f in rules.formulas.items() if holds(f, row)}) for row in rows]

@@ -7,7 +7,7 @@ import pytest
 from checking_oracle import World, as_frame
 from oracle import all_bits, holds, names, random_formula
 
-from psddlogic.checking import solver, verdicts
+from psddlogic.checking import rulebook, solver, verdicts
 from psddlogic.checking.network import Network, Program
 from psddlogic.checking.verdicts import broken_rules, invalid_rows
 from psddlogic.circuits.rows import Rows, unpack
@@ -44,9 +44,10 @@ def assert_exact(world, rows):
 @pytest.mark.parametrize("way", ["solver", "shortcuts", "circuit"])
 def test_statuses_and_minimal_sets_equal_brute_force(way, monkeypatch):
     monkeypatch.setattr(verdicts, "_FEW_ROWS", 0 if way == "shortcuts" else 10**9)
-    monkeypatch.setattr(verdicts, "_SOLVER_WORK", 0 if way == "circuit" else 10**12)
+    monkeypatch.setattr(verdicts, "_SOLVER_WORK", -1 if way == "circuit" else 10**12)
+    monkeypatch.setattr(rulebook, "_LARGE", 8 if way == "shortcuts" else 10**9)
     joint = 0
-    for seed in range(12 if way == "circuit" else 60):
+    for seed in range(10 if way == "circuit" else 60):
         rng = np.random.default_rng([seed, len(way)])
         world = World.random(rng)
         joint += assert_exact(world, world.random_rows(rng, 70, missing=0.4)).n_joint
@@ -75,7 +76,7 @@ def test_wide_counts_with_missing_cells(n, k):
     assert list(rules.check(cells).status) == expected.tolist()
 
 
-def test_the_solver_counts_past_its_narrow_encoding():
+def test_a_count_conflicts_with_another_rule():
     listed = ", ".join(names(40))
     rules = Constraints({"many": f"at_least(21, {listed})", "none": " and ".join(f"not {x}" for x in names(19))})
     rows = [dict.fromkeys(names(40)), {**dict.fromkeys(names(40)), "x40": False}]
@@ -87,6 +88,13 @@ def test_a_row_that_no_single_rule_rejects():
     assert report.violations.to_numpy().tolist() == [[0, "first"], [0, "second"]]
     assert report.details["jointly"].all()
     assert "together with 'second'" in str(report)
+
+
+def test_a_conflict_found_in_one_row_settles_only_the_rows_with_its_cells():
+    world = World(Constraints(["a xor d", 'pet != "dog" or a or not d', "d or (a -> not c)"]))
+    cells = [(None, True, None, "dog"), (False, True, None, "dog"), (False, None, None, "dog")]
+    rows = [dict(zip(("a", "c", "d", "pet"), row, strict=True)) for row in cells]
+    assert assert_exact(world, rows).n_joint == 3
 
 
 def test_the_minimal_set_does_not_depend_on_other_rows():

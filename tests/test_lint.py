@@ -9,6 +9,7 @@ from oracle import holds
 from test_checking import pigeons
 
 from psddlogic.checking import lint, solver
+from psddlogic.compiler.budget import Budget
 from psddlogic.constraints import Constraints
 from psddlogic.errors import TooLargeError
 
@@ -37,7 +38,7 @@ def test_findings_equal_brute_force_and_their_reasons_are_minimal():
     for seed in range(250):
         rng = np.random.default_rng(seed)
         world = World.random(rng, None if seed % 2 else list("abcd"), most_rules=4)
-        formulas, booleans = world.rules.formulas, [name for name in world.columns if name in "abcd"]
+        formulas, booleans = world.rules.formulas, [c.name for c in world.rules.schema.columns if c.is_bit]
         findings = [
             finding
             for finding in world.rules.lint()
@@ -105,10 +106,16 @@ def test_a_nested_premise_counts_the_ones_before_it():
     assert found("p: (a -> b) and (c and d -> b)\nq: not (c and d)") == {("premise", "p", ("q",))}
 
 
-def test_a_question_that_is_too_hard_is_reported(monkeypatch):
+def test_what_is_too_hard_for_the_solver_is_compiled_or_reported(monkeypatch):
     monkeypatch.setattr(solver, "MOST_CONFLICTS", 10)
     monkeypatch.setattr(solver, "_SLICE", 10)
-    assert [finding.kind for finding in pigeons(9).lint()] == ["unknown"]
+    assert [(finding.kind, len(finding.because)) for finding in pigeons(8).lint()] == [("contradiction", 15)]
+    assert [finding.kind for finding in pigeons(30, budget=Budget(seconds=0.2)).lint()] == ["unknown"]
+
+
+def test_wide_counts_are_easy():
+    listed = ", ".join(f"x{i}" for i in range(200))
+    assert found(f"p: exactly(100, {listed})") == set()
 
 
 def test_too_many_rules_are_refused(monkeypatch):

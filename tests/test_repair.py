@@ -203,6 +203,7 @@ def test_packed_rows_are_repaired_in_place_order():
         ({"costs": {"major": -1}}, ArgumentError, "cost of 'major'"),
         ({"costs": {"major": math.nan}}, ArgumentError, "cost of 'major'"),
         ({"costs": {"major": 1e-200}}, ArgumentError, "too far apart"),
+        ({"blank": "no"}, ArgumentError, "True or False"),
         ({"costs": [1]}, ArgumentError, "dict"),
         ({"locked": ["mayor"]}, UnknownVariableError, "Did you mean 'major'"),
         ({"model": "file.psdd"}, ArgumentError, "PSDD or a Mixture"),

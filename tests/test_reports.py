@@ -89,6 +89,12 @@ def test_a_wide_rule_shows_only_the_cells_that_are_not_false():
     assert report.details["cells"].tolist() == ["x3=true, x9=empty, x70=true, the rest false", "all false"]
 
 
+def test_cells_of_any_type_are_quoted():
+    rows = [{"x": [1]}, {"x": np.float64("inf")}, {"x": np.int8(3)}]
+    listed = json.loads(Constraints('x == "a"').check(rows).to_json())["violations"]
+    assert [violation["cells"]["x"] for violation in listed] == ["[1]", "inf", 3]
+
+
 class Page(HTMLParser):
     def __init__(self, text):
         super().__init__()

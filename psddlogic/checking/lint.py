@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from psddlogic.checking.findings import Finding, Findings
 from psddlogic.checking.rulebook import Rulebook
 from psddlogic.checking.solver import Solver
 from psddlogic.checking.states import describe, state_literals
+from psddlogic.compiler.client import is_satisfiable
 from psddlogic.errors import BudgetError, TooLargeError, listing
 from psddlogic.logic.column import OTHER, Span
 from psddlogic.logic.formula import Formula
@@ -49,9 +51,10 @@ def contradiction(constraints: Constraints) -> Finding | None:
 
 class _Linter:
     def __init__(self, constraints: Constraints) -> None:
+        self._constraints, self._compiles = constraints, True
         self._book = Rulebook(constraints)  # A private one, because questions add nodes to its network.
         self._schema, self._network = self._book.schema, self._book.network
-        self._solver = Solver(self._network, self._schema)
+        self._solver = Solver(self._network, self._schema, self._book.large)
         self._rules = list(range(len(self._book.names)))
         self._rng = np.random.default_rng(0)
         self._seen = np.zeros(2 * self._schema.n_bits, np.bool_)  # The literals of some valid row.
@@ -163,13 +166,15 @@ class _Linter:
             self._solver.prefer(self._rng.random(self._schema.n_bits) < 0.5)  # Varied rows refute more.
         try:
             possible = self._solver.satisfiable(denial + (holds if rules is None else [holds[r] for r in rules]))
+            core = set() if possible else self._solver.core()
         except BudgetError:
-            return [Finding("unknown", f"it is too hard to tell whether {claim}.", **about)]
+            if rules is None or (compiled := self._compiled(rules, about.get("rule"))) is None:
+                return [Finding("unknown", f"it is too hard to tell whether {claim}.", **about)]
+            possible, core = compiled, self._book.asserted
         if possible:
             if rules is None:
                 self._note(self._solver.model())
             return []
-        core = self._solver.core()
         suspects = [rule for rule in (self._rules if rules is None else rules) if holds[rule] in core]
         # A solver assigns all that it has encoded, so one that knows only a few small rules is far quicker.
         small = 10 * sum(len(self._book.formulas[rule].gates) for rule in suspects) < len(self._network)
@@ -178,6 +183,21 @@ class _Linter:
         because = tuple(self._book.names[suspects[position]] for position in kept)
         reason = f"given the rule{'s' * (len(because) > 1)} {listing(map(repr, because), _NAMED)}"
         return [Finding(kind, f"{claim}, {reason if because else 'whatever the rules say'}.", because, **about)]
+
+    def _compiled(self, rules: Sequence[int], denied: str | None) -> bool | None:
+        """Whether some rules can hold while another fails, by compiling, which is better at counting arguments.
+
+        There is no answer once a compilation has run out of its budget.
+        """
+        constraints = self._constraints
+        formulas = [*self._schema.domain(), *(self._book.lowered[rule] for rule in rules)]
+        if denied is not None:
+            formulas.append(Formula.of("not", constraints.lowered[denied]))
+        if self._compiles:
+            with suppress(BudgetError):
+                return is_satisfiable(formulas, self._schema.splice(constraints.vtree), constraints.budget)
+        self._compiles = False
+        return None
 
     def _note(self, bits: Flags) -> None:
         self._seen[2 * np.arange(len(bits)) + bits] = True

@@ -59,7 +59,10 @@ def deliver(pieces: Iterable[str], path: PathLike | None) -> str | None:
     """The text, or nothing once it has been streamed to `path`."""
     if path is None:
         return "".join(pieces)
-    with atomic(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+    with (
+        atomic(path) as temporary,
+        temporary.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
         file.writelines(pieces)
     return None
 

@@ -8,7 +8,6 @@ from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from psddlogic.arguments import Variable, name_of, real_number
 from psddlogic.arrays import UNKNOWN, Floats
@@ -21,8 +20,6 @@ from psddlogic.circuits.rows import Rows
 from psddlogic.errors import ArgumentError, UnknownVariableError, suggestion
 from psddlogic.logic.text import quote_name
 from psddlogic.tables.editing import Edits, differences, edit
-from psddlogic.tables.frames import gather
-from psddlogic.tables.memory import FrameBatch
 from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.source import open_table
 from psddlogic.tables.spelling import fold
@@ -49,7 +46,7 @@ class Change(NamedTuple):
 class Mended(NamedTuple):
     """A batch after repair, with its changes and the rows that have no repair."""
 
-    frame: pd.DataFrame
+    batch: Batch
     changes: list[Change]
     unrepaired: list[int]
 
@@ -65,8 +62,8 @@ class Account:
 
     def add(self, mended: Mended) -> None:
         """Count one more batch."""
-        frame, changes, unrepaired = mended
-        self.rows += len(frame)
+        batch, changes, unrepaired = mended
+        self.rows += batch.n
         self.repaired += len({change.row for change in changes})
         self.unrepaired += len(unrepaired)
         self.changed += len(changes)
@@ -101,7 +98,9 @@ class Account:
         ]
         for line, (row, column, old, new, allowed) in self._changes:
             change = f"{quote_name(column)}: {cell_text(plain(old))} -> {cell_text(plain(new))}"
-            lines.append(f"    {place(row, line)}: {change}" + (f" (allowed: {allowed})" if allowed else ""))
+            lines.append(
+                f"    {place(row, line)}: {change}" + (f" (allowed: {printable(allowed, 120)})" if allowed else "")
+            )
         if self.changed > _SHOWN:
             lines.append(f"    and {self.changed - _SHOWN:,} more. {complete} lists them all.")
         if self.unrepaired:
@@ -124,14 +123,18 @@ class Repair:
     """
 
     def __init__(self, table: Table, batches: Iterable[Mended]) -> None:
-        account, frames, changes = Account(table), [], []
+        import pandas as pd
+
+        from psddlogic.tables.frames import gather
+
+        account, edited, changes = Account(table), [], []
         self.unrepaired: list[int] = []
         for mended in batches:
             account.add(mended)
-            frames.append(mended.frame)
+            edited.append(mended.batch)
             changes += mended.changes
             self.unrepaired += mended.unrepaired
-        self.data = gather(table, frames)
+        self.data = gather(table, edited)
         self.changes = pd.DataFrame(changes, columns=list(Change._fields), dtype=object).astype({"row": np.int64})
         self._text = account.text(".changes")
 
@@ -157,6 +160,8 @@ class Repairer:
         blank: bool,
         approximate: bool,
     ) -> None:
+        if not isinstance(blank, bool | np.bool_):
+            raise ArgumentError(f"blank must be True or False, not {blank!r}.")
         self._constraints, self._judge = constraints, Judge(constraints)
         self._prices = Prices(constraints.schema, _costs(constraints, table, costs, locked), blank)
         self._preference = None
@@ -168,10 +173,10 @@ class Repairer:
     def batches(self, table: Table) -> Iterator[Mended]:
         """Each batch after repair, with rows counted from the start of the table."""
         offset = 0
-        for frame, changes, unrepaired in map_batches(table, self._mend):
+        for batch, changes, unrepaired in map_batches(table, self._mend):
             changes = [Change(change.row + offset, *change[1:]) for change in changes] if offset else changes
-            yield Mended(frame, changes, [row + offset for row in unrepaired])
-            offset += len(frame)
+            yield Mended(batch, changes, [row + offset for row in unrepaired])
+            offset += batch.n
 
     def _mend(self, batch: Batch) -> Mended:
         rows = self._judge.book.encode(batch)
@@ -185,8 +190,7 @@ class Repairer:
         after = self._prices.applied(before, targets)
         found = differences(self._constraints.schema, before, after)
         edits: Edits = {column: (positions[changed], states) for column, (changed, states) in found.items()}
-        frame = edit(batch, edits)
-        edited, changes = FrameBatch(frame), []
+        edited, changes = edit(batch, edits), []
         for column, (changed, states) in found.items():
             name, at = batch.names[batch.find([column.name])[0]], positions[changed]
             allowed = np.full(len(changed), None, object)
@@ -194,7 +198,7 @@ class Repairer:
                 allowed[emptied] = self._allowed(column.name, after.take(changed[emptied]))
             cells = zip(at.tolist(), batch.values(name, at), edited.values(name, at), allowed, strict=True)
             changes += [Change(row, name, *rest) for row, *rest in cells]
-        return Mended(frame, sorted(changes, key=itemgetter(0)), positions[np.isinf(costs)].tolist())
+        return Mended(edited, sorted(changes, key=itemgetter(0)), positions[np.isinf(costs)].tolist())
 
     def _allowed(self, name: str, rows: Rows) -> list[str]:
         schema = self._constraints.schema
@@ -227,7 +231,7 @@ def _costs(
     if costs is not None and not hasattr(costs, "items"):
         raise ArgumentError(f"costs must be a dict from column to number, not {type(costs).__name__}.")
     if isinstance(locked, str) or not isinstance(locked, Iterable):
-        locked = [locked]
+        locked = [] if locked is None else [locked]
     names = constraints.variables
     result = np.ones(len(names))
     for key, cost in (*(() if costs is None else costs.items()), *((key, math.inf) for key in locked)):

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from psddlogic.constraints import Constraints
     from psddlogic.tables.table import Batch
 
+_LARGE = 2_000
 _BOOKS: WeakKeyDictionary[Constraints, Rulebook] = WeakKeyDictionary()
 
 
@@ -30,15 +31,18 @@ class Rulebook:
         self.schema: Schema = constraints.schema
         self.names = list(constraints.formulas)
         self.formulas = list(constraints.formulas.values())
-        self._lowered = [constraints.lowered[name] for name in self.names]
+        self.lowered = [constraints.lowered[name] for name in self.names]
         self.network = Network(2 * self.schema.n_bits)
-        pairs = [self.network.include(formula) for formula in self._lowered]
+        pairs = [self.network.include(formula) for formula in self.lowered]
         self.fails, self.holds = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+        self.asserted = set(self.holds)
+        sized = zip(pairs, self.lowered, strict=True)
+        self.large = {node for pair, formula in sized if len(formula.gates) > _LARGE for node in pair}
 
     @cached_property
     def bits(self) -> list[list[int]]:
         """The bits of each rule."""
-        return [formula.bits() for formula in self._lowered]
+        return [formula.bits() for formula in self.lowered]
 
     @cached_property
     def columns(self) -> list[list[int]]:
@@ -98,7 +102,7 @@ class Rulebook:
     @cached_property
     def inexact(self) -> tuple[list[int], list[int]]:
         """The rules that three-valued logic may wrongly say can fail, and wrongly say can hold."""
-        shapes = [_shape(formula, self.schema) for formula in self._lowered]
+        shapes = [_shape(formula, self.schema) for formula in self.lowered]
         return (
             [rule for rule, shape in enumerate(shapes) if not shape.exact_false],
             [rule for rule, shape in enumerate(shapes) if not shape.exact_true],

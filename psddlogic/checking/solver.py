@@ -2,63 +2,59 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Sequence, Set
 from itertools import filterfalse
 
 import numpy as np
-from pysat.card import CardEnc, EncType
-from pysat.solvers import Minisat22
+from pysat.solvers import Minicard
 
 from psddlogic.arrays import Flags
 from psddlogic.checking.network import Network
 from psddlogic.errors import BudgetError
 from psddlogic.logic.schema import Schema
 
-MOST_CONFLICTS = 1_000_000
+MOST_CONFLICTS = 300_000
 _SLICE = 5_000  # Python sees Ctrl-C between slices of this many conflicts.
 
 
 class Solver:
-    """Every node implies its gate (Plaisted and Greenbaum), and every column is in exactly one state.
+    """Answers questions about a network's nodes.
 
-    Nothing asserts a rule, so each question names the nodes that it assumes. They are encoded on first use.
+    MiniSat assigns all that it has encoded, so `large` nodes are kept from the questions that can do without.
     """
 
-    def __init__(self, network: Network, schema: Schema) -> None:
-        self._network, self._schema = network, schema
-        self._codes: dict[int, int] = {}
-        self._nodes: dict[int, int] = {}
-        self._bit_codes = np.zeros(schema.n_bits, np.int64)
-        self._slices = MOST_CONFLICTS // _SLICE
-        self._top = 0
-        self._solver = Minisat22()  # Unlike Glucose, it stops as soon as its budget is spent.
+    def __init__(self, network: Network, schema: Schema, large: Set[int] = frozenset()) -> None:
+        self._large = large
+        self._light, self._heavy = _Encoding(network, schema), _Encoding(network, schema)
+        self._last = self._light
 
     def satisfiable(self, nodes: Sequence[int]) -> bool:
         """Whether the nodes can all be true. Raises if that takes too much work."""
-        if new := list(filterfalse(self._codes.__contains__, nodes)):
-            self._encode(new)
-        assumptions = list(map(self._codes.__getitem__, nodes))
-        for _ in range(self._slices):
-            self._solver.conf_budget(_SLICE)
-            # Told to expect an interrupt, PySAT leaves Python's own handler of Ctrl-C in place.
-            answer: bool | None = self._solver.solve_limited(assumptions, expect_interrupt=True)
-            if answer is not None:
-                return answer
-        self._slices = max(self._slices // 4, 1)  # One hard question foretells more.
-        raise BudgetError("The rules are too hard for a SAT solver to decide within its budget of work.")
+        small = list(filterfalse(self._large.__contains__, nodes)) if self._large else nodes
+        self._last = self._light
+        if (possible := self._light.satisfiable(small)) and len(small) < len(nodes):
+            self._last = self._heavy
+            return self._heavy.satisfiable(nodes)
+        return possible
+
+    @property
+    def work(self) -> int:
+        """The number of values propagated so far, which grows with the time spent but is the same on any machine."""
+        return self._light.propagations() + self._heavy.propagations()
 
     def model(self) -> Flags:
         """The bits that satisfied the last question. Those that no question has touched are false."""
-        return np.array([0, *self._solver.get_model()], np.int64)[self._bit_codes] > 0
+        return self._last.model()
 
     def core(self) -> set[int]:
         """Some of the last question's nodes that are enough to make it unsatisfiable."""
-        return {self._nodes[code] for code in self._solver.get_core() or ()}
+        return self._last.core()
 
     def prefer(self, bits: Flags) -> None:
         """Try these values first."""
-        phases = self._bit_codes * np.where(bits, 1, -1)
-        self._solver.set_phases(phases[phases != 0].tolist())
+        self._light.prefer(bits)
+        self._heavy.prefer(bits)
 
     def minimal(self, nodes: Sequence[int], given: Sequence[int] = ()) -> list[int]:
         """The positions of a minimal subset of nodes that, like all of them, contradicts the given ones.
@@ -80,12 +76,54 @@ class Solver:
                     core = self.core()
         return kept[::-1]
 
+
+class _Encoding:
+    """Every node implies its gate (Plaisted and Greenbaum), and every column is in exactly one state.
+
+    Nothing asserts a rule, so each question names the nodes that it assumes. They are encoded on first use.
+    """
+
+    def __init__(self, network: Network, schema: Schema) -> None:
+        self._network, self._schema = network, schema
+        self._codes: dict[int, int] = {}
+        self._nodes: dict[int, int] = {}
+        self._bit_codes = np.zeros(schema.n_bits, np.int64)
+        self._slices = MOST_CONFLICTS // _SLICE
+        self._top = 0
+        self._solver = Minicard()  # MiniSat, which keeps to its budget, with counting built in.
+
+    def satisfiable(self, nodes: Sequence[int]) -> bool:
+        if new := list(filterfalse(self._codes.__contains__, nodes)):
+            self._encode(new)
+        assumptions = list(map(self._codes.__getitem__, nodes))
+        for _ in range(self._slices):
+            self._solver.conf_budget(_SLICE)
+            # Told to expect an interrupt, PySAT leaves Python's own handler of Ctrl-C in place.
+            answer: bool | None = self._solver.solve_limited(assumptions, expect_interrupt=True)
+            if answer is not None:
+                return answer
+        self._slices = max(self._slices // 4, 1)  # One hard question foretells more.
+        raise BudgetError("The rules are too hard for a SAT solver to decide within its budget of work.")
+
+    def propagations(self) -> int:
+        return int(self._solver.accum_stats()["propagations"])
+
+    def model(self) -> Flags:
+        return np.array([0, *self._solver.get_model()], np.int64)[self._bit_codes] > 0
+
+    def core(self) -> set[int]:
+        return {self._nodes[code] for code in self._solver.get_core() or ()}
+
+    def prefer(self, bits: Flags) -> None:
+        phases = self._bit_codes * np.where(bits, 1, -1)
+        self._solver.set_phases(phases[phases != 0].tolist())
+
     def _encode(self, roots: list[int]) -> None:
         for node in self._network.below(roots, known=self._codes):
             if node >= self._network.n_literals:
                 least, args = self._network.thresholds[node - self._network.n_literals]
                 code = self._name(node)
-                self._require(least, [self._codes[arg] for arg in args], [-code])
+                self._require(least, [self._codes[arg] for arg in args], code)
             elif node not in self._codes:
                 self._encode_column(self._schema.owners[node // 2])
 
@@ -97,24 +135,30 @@ class Solver:
             self._solver.add_clause([code, -code])  # Declares it, so that every model has it.
             codes.append(code)
         if not self._schema.columns[index].is_bit:
-            self._require(1, codes, [])
-            self._require(len(codes) - 1, [-code for code in codes], [])
+            self._solver.add_clause(codes)
+            self._solver.add_atmost(codes, 1)
 
     def _name(self, node: int) -> int:
         self._top += 1
         self._codes[node], self._nodes[self._top] = self._top, node
         return self._top
 
-    def _require(self, least: int, codes: list[int], unless: list[int]) -> None:
-        """Add clauses which say that at least `least` of the codes are true, or one of `unless` is."""
+    def _require(self, least: int, codes: list[int], premise: int) -> None:
+        """Say that if the premise is true, so are at least `least` of the codes."""
         if least == len(codes):
-            clauses = [[code] for code in codes]
+            for code in codes:
+                self._solver.add_clause([-premise, code])
         elif least == 1:
-            clauses = [codes]
+            self._solver.add_clause([-premise, *codes])
         else:
-            narrow = min(least, len(codes) - least) <= 16  # A counter is then smaller than a totalizer.
-            encoding = EncType.seqcounter if narrow else EncType.kmtotalizer
-            encoded = CardEnc.atleast(codes, least, top_id=self._top, encoding=encoding)
-            clauses, self._top = encoded.clauses, max(self._top, encoded.nv)
-        for clause in clauses:
-            self._solver.add_clause(clause + unless)
+            # Minicard counts distinct variables, and unconditionally. So new ones stand for any that repeat, and
+            # `least` more take up, under the premise, the room for all of the codes to be false.
+            times = Counter(map(abs, codes))
+            counted = [-code if times[abs(code)] == 1 else self._implied(-code) for code in codes]
+            self._solver.add_atmost(counted + [self._implied(premise) for _ in range(least)], len(codes))
+
+    def _implied(self, code: int) -> int:
+        """A new variable that is true if the code is."""
+        self._top += 1
+        self._solver.add_clause([-code, self._top])
+        return self._top

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from heapq import nlargest
+from operator import itemgetter
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -38,13 +40,12 @@ def spellings(book: Rulebook, batch: Batch, rows: Rows) -> dict[str, Spelling]:
         cell = rows.literals[first : first + 2 * column.width]
         occurs = np.bitwise_or.reduce(cell[1::2] & ~cell[0::2], axis=1)
         if unseen := [value for value, seen in zip(column.categories, occurs, strict=False) if not seen]:
-            counts = Counter(dict(batch.distinct(column.name) if occurs[len(column.categories)] else ()))
-            unnamed = {
-                str(value): count
-                for value, count in counts.most_common(_MOST_VALUES + column.width)
-                if value is not None and column.states[state_of(column, value)] is OTHER
-            }
-            found[column.name] = Spelling(unseen, Counter(unnamed))
+            distinct = batch.distinct(column.name) if occurs[len(column.categories)] else []
+            unnamed = Counter[str]()
+            for value, count in nlargest(_MOST_VALUES + column.width, distinct, key=itemgetter(1)):
+                if column.states[state_of(column, value)] is OTHER:
+                    unnamed[str(value)] += count
+            found[column.name] = Spelling(unseen, unnamed)
     return found
 
 

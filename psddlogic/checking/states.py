@@ -5,12 +5,9 @@ from __future__ import annotations
 from collections.abc import Collection
 from itertools import groupby
 
-from psddlogic.errors import listing
 from psddlogic.logic.column import BLANK, HIGHEST, LOWEST, OTHER, Column, Span
 from psddlogic.logic.schema import Schema
 from psddlogic.logic.text import quote_value
-
-_MOST_VALUES = 20
 
 
 def state_literals(schema: Schema, index: int) -> range:
@@ -25,7 +22,7 @@ def describe(column: Column, states: Collection[int]) -> str:
     parts = [str(state).lower() for state in chosen if isinstance(state, bool)]
     if OTHER in chosen:
         excluded = [quote_value(value) for value in column.categories if value not in chosen]
-        parts.append(f"any value but {listing(excluded, _MOST_VALUES)}" if excluded else "any value")
+        parts.append(f"any value but {', '.join(excluded)}" if excluded else "any value")
     else:
         parts += [quote_value(state) for state in chosen if isinstance(state, str)]
     spans = [(state, span) for state in sorted(states) if isinstance(span := column.states[state], Span)]

@@ -7,18 +7,22 @@ left goes to a SAT solver, one call for each distinct question, or to the compil
 from __future__ import annotations
 
 import threading
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 
 from psddlogic.arrays import Flags, Offsets, Words
 from psddlogic.checking.rulebook import Rulebook, rulebook
+from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.rows import Rows, pack, unpack
+from psddlogic.compiler.client import compile_formulas
 from psddlogic.errors import BudgetError
+from psddlogic.logic.formula import Formula
 from psddlogic.logic.schema import Schema
 
 if TYPE_CHECKING:
@@ -28,8 +32,11 @@ if TYPE_CHECKING:
 _ROUNDS = 8
 _GUESSES = 4
 _FEW_ROWS = 64
-_SOLVER_WORK = 30_000_000  # Questions times nodes: about the time that a compilation takes.
+_SOLVER_WORK = 15_000_000  # Propagations, for about as long as a compilation takes.
+_QUESTION_WORK = 300  # What asking costs, in the same unit.
 _UNPACKED_FLAGS = 1 << 24
+
+_Goal: TypeAlias = tuple[int, bool] | None  # That one rule has a truth value, or that all of them hold.
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,8 +71,8 @@ class Judge:
         self.book: Rulebook = rulebook(constraints)
         self.constraints = constraints
         self._thread = threading.local()
-        self._work = 0
-        self._compiles = True
+        self._work = Counter[_Goal]()
+        self._circuits: dict[_Goal, Circuit | None] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Judge, (self.constraints,)
@@ -75,7 +82,7 @@ class Judge:
         from psddlogic.checking.solver import Solver
 
         if not hasattr(self._thread, "solver"):
-            self._thread.solver = Solver(self.book.network, self.book.schema)
+            self._thread.solver = Solver(self.book.network, self.book.schema, self.book.large)
         return cast("Solver", self._thread.solver)
 
     def decide(self, rows: Rows) -> Verdicts:
@@ -89,7 +96,11 @@ class Judge:
         self._correct(rows, fails, holds)
         broken, unsettled = fails & ~holds, fails & holds
         doubtful = self._without_easy_completion(rows, unsettled & ~_any(broken))
-        return Verdicts(broken, unsettled, self._stuck(rows, doubtful), rows.n)
+        questions = (
+            (positions, cells + [book.holds[rule] for rule in rules])
+            for positions, rules, cells in self._questions(rows, doubtful)
+        )
+        return Verdicts(broken, unsettled, self._refuted(None, rows, _any(doubtful), questions), rows.n)
 
     def conflicts(self, rows: Rows, verdicts: Verdicts) -> dict[int, tuple[int, ...]]:
         """For each stuck row, a minimal set of rules that it cannot satisfy together."""
@@ -103,32 +114,23 @@ class Judge:
     def _correct(self, rows: Rows, fails: Words, holds: Words) -> None:
         """Clear what three-valued logic calls possible though no one completion brings it about."""
         book = self.book
-        for words, program, nodes, inexact in (
-            (holds, book.can_hold, book.holds, book.inexact[1]),
-            (fails, book.can_fail, book.fails, book.inexact[0]),
+        for truth, words, program, nodes in (
+            (True, holds, book.can_hold, book.holds),
+            (False, fails, book.can_fail, book.fails),
         ):
+            inexact = book.inexact[truth]
             doubtful = fails[inexact] & holds[inexact]
             for attempt in range(_GUESSES):
                 if np.bitwise_count(doubtful).sum() > _FEW_ROWS:
                     doubtful &= ~program.run(_guess(rows, book.schema, attempt))[inexact]
             for rule, among in zip(inexact, doubtful, strict=True):
                 if among.any():
-                    words[rule] &= ~self._impossible(nodes[rule], rule, rows, among)
-
-    def _impossible(self, node: int, rule: int, rows: Rows, among: Words) -> Words:
-        """Those of some rows in which no completion makes one of a rule's two nodes true."""
-        literals = np.array([2 * bit + value for bit in self.book.bits[rule] for value in (0, 1)], np.int64)
-        known = rows.literals[literals] & ~rows.literals[literals ^ 1]
-        found = np.zeros_like(among)
-        for positions, flags in _distinct(known, among):
-            word, place = divmod(int(positions[0]), 64)
-            if int(found[word]) >> place & 1:
-                continue
-            if not self._solver.satisfiable([node, *literals[flags].tolist()]):
-                # The cells to blame settle every row that has them.
-                blamed = np.isin(literals, list(self._solver.core()))
-                found |= np.bitwise_and.reduce(known[blamed], axis=0) & among
-        return found
+                    literals = np.array([2 * bit + value for bit in book.bits[rule] for value in (0, 1)], np.int64)
+                    questions = (
+                        (positions, [nodes[rule], *literals[flags].tolist()])
+                        for positions, flags in _distinct(_known(rows, literals), among)
+                    )
+                    words[rule] &= ~self._refuted((rule, truth), rows, among, questions)
 
     def _without_easy_completion(self, rows: Rows, unsettled: Words) -> Words:
         """What stays open once each missing bit has the value that no open rule minds.
@@ -152,41 +154,55 @@ class Judge:
                 break
         return unsettled
 
-    def _stuck(self, rows: Rows, unsettled: Words) -> Words:
-        """The rows that cannot satisfy their open rules together."""
-        stuck = np.zeros(rows.n, np.bool_)
-        pending = unpack(_any(unsettled), rows.n)
+    def _refuted(self, goal: _Goal, rows: Rows, among: Words, questions: Iterator[tuple[Offsets, list[int]]]) -> Words:
+        """Those of some rows in which no completion meets a goal. A question is the nodes that some rows need."""
+        pending, refuted = unpack(among, rows.n), np.zeros_like(among)
         try:
-            for positions, rules, cells in self._questions(rows, unsettled):
-                self._work += len(self.book.network)
-                if self._work > _SOLVER_WORK and self._compiled():
+            for positions, nodes in questions:
+                if self._work[goal] > _SOLVER_WORK and self._circuit(goal) is not None:
                     break
-                stuck[positions] = not self._solver.satisfiable(cells + [self.book.holds[rule] for rule in rules])
+                if not flags_at(refuted, positions).all():
+                    solver, before = self._solver, self._solver.work
+                    if not solver.satisfiable(nodes):
+                        # The cells to blame settle every row that has them.
+                        cells = [node for node in solver.core() - self._asserted(goal) if node < len(rows.literals)]
+                        refuted |= np.bitwise_and.reduce(_known(rows, np.array(cells, np.int64)), axis=0) & among
+                    self._work[goal] += solver.work - before + _QUESTION_WORK
                 pending[positions] = False
         except BudgetError:
-            if not self._compiled():
+            if self._circuit(goal) is None:
                 raise
-        if pending.any():
+        if pending.any() and (circuit := self._circuit(goal)) is not None:
             from psddlogic.circuits.logical import satisfiable
 
-            stuck[pending] = ~satisfiable(self.constraints.circuit(), rows.take(pending))
-        return pack(stuck)
+            pending[pending] = ~satisfiable(circuit, rows.take(pending))
+            refuted |= pack(pending)
+        return refuted
 
-    def _compiled(self) -> bool:
-        """Whether the rules compile within their budget. A failure is not tried again."""
-        if self._compiles:
-            self._compiles = False
+    def _asserted(self, goal: _Goal) -> set[int]:
+        """The nodes that are true wherever a goal is met."""
+        return self.book.asserted if goal is None else {(self.book.holds if goal[1] else self.book.fails)[goal[0]]}
+
+    def _circuit(self, goal: _Goal) -> Circuit | None:
+        """A goal's circuit, unless compiling it runs out of budget, which is not tried again."""
+        if goal not in self._circuits:
+            circuit = None
             with suppress(BudgetError):
-                self.constraints.circuit()
-                self._compiles = True
-        return self._compiles
+                circuit = self.constraints.circuit() if goal is None else self._compile(*goal)
+            self._circuits[goal] = circuit
+        return self._circuits[goal]
+
+    def _compile(self, rule: int, truth: bool) -> Circuit:
+        constraints, formula = self.constraints, self.book.lowered[rule]
+        formulas = [*constraints.schema.domain(), formula if truth else Formula.of("not", formula)]
+        return compile_formulas(formulas, constraints.schema.splice(constraints.vtree), constraints.budget)
 
     def _questions(self, rows: Rows, unsettled: Words) -> Iterator[tuple[Offsets, list[int], list[int]]]:
         """Groups of rows with the same open rules and the same known literals in those rules."""
         among = _any(unsettled)
         if not among.any():
             return
-        known = rows.literals & ~rows.literals[np.arange(len(rows.literals)) ^ 1]
+        known = _known(rows, np.arange(len(rows.literals)))
         known &= self.book.mentioned.run(unsettled).repeat(2, axis=0)
         for positions, flags in _distinct(np.concatenate([unsettled, known]), among):
             rules, cells = flags[: len(unsettled)], flags[len(unsettled) :]
@@ -217,6 +233,18 @@ def _guess(rows: Rows, schema: Schema, attempt: int) -> Words:
         values = state if column.is_bit else np.arange(column.width) == state
         cell[2 * np.arange(column.width) + 1 - values] &= ~(cell[0] & cell[1])
     return literals
+
+
+def flags_at(words: Words, rows: Offsets) -> Flags:
+    """The flags of some rows."""
+    flags: Flags = words.view(np.uint8)[rows >> 3] >> (rows & 7) & 1 == 1
+    return flags
+
+
+def _known(rows: Rows, literals: Offsets) -> Words:
+    """For each of some literals, the rows in which it is certain."""
+    known: Words = rows.literals[literals] & ~rows.literals[literals ^ 1]
+    return known
 
 
 def _any(words: Words) -> Words:

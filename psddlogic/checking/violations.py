@@ -14,6 +14,7 @@ import numpy as np
 from psddlogic.arrays import Flags, Offsets, Words
 from psddlogic.checking.output import printable
 from psddlogic.checking.rulebook import Rulebook
+from psddlogic.checking.verdicts import flags_at
 from psddlogic.circuits.rows import Rows, unpack
 from psddlogic.logic.text import quote_name, quote_value
 
@@ -127,10 +128,9 @@ class Evidence:
         """A column's distinct cells in some rows, and which of them each row has."""
         column, first = self.book.schema.columns[index], 2 * self.book.schema.offsets[index]
         if column.is_bit:
-            false, true = _at(self.rows.literals[first], rows), _at(self.rows.literals[first + 1], rows)
+            false, true = flags_at(self.rows.literals[first], rows), flags_at(self.rows.literals[first + 1], rows)
             return [False, True, None], true.astype(np.int64) + (false & true)
-        values, codes = _factorised(self.batch.values(column.name, rows))
-        return list(map(plain, values)), codes
+        return _factorised(map(plain, self.batch.values(column.name, rows)))
 
     def _partners(self, rule: int, rows: Offsets) -> tuple[list[tuple[str, ...]], Offsets]:
         """The distinct sets of other rules that share the blame in some rows, and which each row has."""
@@ -160,8 +160,3 @@ def cell_text(value: Cell) -> str:
     if value is None or isinstance(value, bool):
         return "empty" if value is None else str(value).lower()
     return quote_value(printable(value, 80) if isinstance(value, str) else value)
-
-
-def _at(words: Words, rows: Offsets) -> Flags:
-    flags: Flags = words.view(np.uint8)[rows >> 3] >> (rows & 7) & 1 == 1
-    return flags

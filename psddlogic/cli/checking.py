@@ -15,7 +15,7 @@ from psddlogic.errors import ArgumentError
 from psddlogic.files import atomic
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from psddlogic.tables.table import Batch
 
 
 def check(args: Namespace) -> int:
@@ -63,14 +63,14 @@ def repair(args: Namespace) -> int:
             log = stack.enter_context(stack.enter_context(atomic(args.changes)).open("w", encoding="utf-8", newline=""))
             log.write(csv_text([("row", "line", "column", "old", "new", "allowed")]))
 
-        def frames() -> Iterator[pd.DataFrame]:
+        def batches() -> Iterator[Batch]:
             for mended in repairer.batches(table):
                 account.add(mended)
                 if log is not None:
                     log.write(csv_text((row, lines(row), *rest) for row, *rest in mended.changes))
-                yield mended.frame
+                yield mended.batch
 
-        write_table(frames(), args.output, source=table)
+        write_table(batches(), args.output, source=table)
     if args.json:
         emit_json(account.to_dict())
     else:
