@@ -17,19 +17,19 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from benchmarks.checking import as_pandas
 from psddlogic import PSDD, Constraints, Vtree, learn, search, spaces
 
-# Mean test log-likelihoods. The single PSDD is the better of LearnPSDD and Strudel in Di Mauro et al. (UAI 2021),
-# and the ensemble is the best in Geh's MSc thesis (University of São Paulo).
+# The best published mean test log-likelihoods: of a single PSDD (LearnPSDD or Strudel), of an ensemble of PSDDs, and
+# of any tractable model.
 PUBLISHED = {
-    "nltcs": (-6.03, -5.99),
-    "msnbc": (-6.04, -6.04),
-    "plants": (-13.49, -12.98),
-    "baudio": (-41.51, -39.94),
-    "accidents": (-28.29, -28.73),
-    "dna": (-83.02, -86.22),
-    "msweb": (-9.93, -9.71),
-    "book": (-35.77, -34.97),
-    "bbc": (-258.96, -253.19),
-    "ad": (-16.52, -16.38),
+    "nltcs": (-6.03, -5.99, -5.99),
+    "msnbc": (-6.04, -6.04, -6.04),
+    "plants": (-13.49, -12.98, -11.99),
+    "baudio": (-41.51, -39.94, -39.75),
+    "accidents": (-28.29, -28.73, -26.74),
+    "dna": (-83.02, -86.22, -79.06),
+    "msweb": (-9.93, -9.71, -9.66),
+    "book": (-35.77, -34.97, -33.56),
+    "bbc": (-258.96, -253.19, -237.42),
+    "ad": (-16.52, -16.38, -13.45),
 }
 
 
@@ -63,13 +63,13 @@ def accuracy(options):
     """Mean test log-likelihood and time on each set."""
     for name, train, valid, test in data_sets(options):
         given = {"validation": None if options.hold_out else valid, "n_jobs": options.n_jobs}
-        single, ensemble = PUBLISHED.get(name, ("", ""))
+        single, ensemble, tractable = map(str, PUBLISHED.get(name, ("", "", "")))
         model, seconds = timed(learn, train, **given)
-        record = {"set": name, "published PSDD": str(single), "learn": model.log_prob(test).mean()}
-        record |= {"elements": model.n_elements, "time (s)": seconds}
+        record = {"set": name, "published PSDD": single, "ensemble": ensemble, "tractable": tractable}
+        record |= {"learn": model.log_prob(test).mean(), "elements": model.n_elements, "time (s)": seconds}
         if options.mixtures:
             model, seconds = timed(learn, train, components="auto", **given)
-            record |= {"published ensemble": str(ensemble), "mixture": model.log_prob(test).mean()}
+            record |= {"mixture": model.log_prob(test).mean()}
             record |= {"components": len(model.weights), "mixture (s)": seconds}
         if options.pyagrum:
             record["pyAgrum (s)"] = hill_climbing_seconds(train, options.pyagrum)

@@ -8,7 +8,7 @@ import numpy as np
 
 from psddlogic.arrays import Flags, Floats, Offsets
 from psddlogic.jit import lean_kernel
-from psddlogic.learning.arrays import Singles
+from psddlogic.learning.arrays import Singles, sum_by
 
 NO_TIES = np.zeros(0, np.float32)
 
@@ -30,14 +30,14 @@ class Branches:
 
     def merged(self, labels: Offsets) -> Branches:
         """The contexts, given the one that each branch joins."""
-        masses = np.bincount(labels, self.masses)
+        masses = sum_by(labels, self.masses)
         shares, everyone = self.masses / masses[labels], np.arange(len(labels))
         states = np.empty(len(masses), np.int64)
         states[labels] = self.states
         means = np.zeros((2, len(masses), self.means.shape[2]), np.float32)
         for totals, values in zip(means, self.means, strict=True):
             add_rows(totals, values, 0, everyone, labels, shares, NO_TIES)
-        real, activity = np.bincount(labels, self.real), np.bincount(labels, shares * self.activity)
+        real, activity = sum_by(labels, self.real), sum_by(labels, shares * self.activity)
         return Branches(labels[self.of_row], states, masses, real, activity, means)
 
 

@@ -35,7 +35,7 @@ class Candidate:
         if not isinstance(judge, Sample):
             return cls(circuit, prior, judge, estimate(counts, prior, owners, judge), np.nan)
         held, _ = flows(circuit, judge.rows, judge.weights)
-        strengths = choose_strengths(counts, held * (judge is not train), prior, owners)
+        strengths = choose_strengths(counts, held * (not judge.same_as(train)), prior, owners)
         log_theta = estimate(counts, prior, owners, strengths)
         return cls(circuit, prior, strengths, log_theta, float(held @ log_theta) / judge.total)
 

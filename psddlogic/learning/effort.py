@@ -6,13 +6,13 @@ import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from threading import Lock
 from time import time
 from typing import Any, TypeVar
 
 from joblib import Parallel, delayed
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import threadpool_limits
 
 from psddlogic.threads import single_threaded
 
@@ -65,6 +65,10 @@ class Workers:
                 self.bar.update()
         return results
 
+    def hurried(self) -> Workers:
+        """The same workers with half of the time that is left."""
+        return replace(self, deadline=Deadline(time() + self.deadline.remaining / 2))
+
     def run_here(self, task: Callable[[], Result]) -> Result | None:
         """One task's result, or None if time ran out."""
         return _attempt(task, self.deadline)
@@ -75,7 +79,7 @@ def workers(n_jobs: int | None, time_limit: float | None) -> Iterator[Workers]:
     """The workers for one call of `learn`, with a progress bar on a terminal or in a notebook."""
     deadline = Deadline() if time_limit is None else Deadline(time() + time_limit)
     with ExitStack() as stack:
-        stack.enter_context(_libraries().limit(limits=1))
+        stack.enter_context(_ONE_BLAS_THREAD)
         bar = None
         if (sys.stderr is not None and sys.stderr.isatty()) or "ipykernel" in sys.modules:
             from tqdm import tqdm
@@ -85,10 +89,26 @@ def workers(n_jobs: int | None, time_limit: float | None) -> Iterator[Workers]:
         yield Workers(n_jobs, deadline, bar)
 
 
-@cache
-def _libraries() -> Any:
-    """The loaded BLAS. It is held to one thread, since its rounding depends on their number."""
-    return ThreadpoolController().select(user_api="blas")
+class _OneBlasThread:
+    """Holds BLAS to one thread, since its rounding depends on their number, until the last user in the process leaves."""
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._undo = Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._undo.enter_context(threadpool_limits(1, "blas"))
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._undo.close()
+
+
+_ONE_BLAS_THREAD = _OneBlasThread()
 
 
 def _attempt(task: Callable[[], Result], deadline: Deadline) -> Result | None:
@@ -100,5 +120,5 @@ def _attempt(task: Callable[[], Result], deadline: Deadline) -> Result | None:
 
 
 def _attempt_alone(task: Callable[[], Result], deadline: Deadline) -> Result | None:
-    with _libraries().limit(limits=1), single_threaded():
+    with _ONE_BLAS_THREAD, single_threaded():
         return _attempt(task, deadline)

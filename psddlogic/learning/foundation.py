@@ -44,6 +44,12 @@ class Foundation:
         guide = fit_guide(bits, sample.weights, offsets, base.reach, deadline)
         return cls(base, sample, bits, routes, log_theta, guide)
 
+    @property
+    def ties_a_row(self) -> float:
+        """The number of the guide's ties that an average row's events set off, which is what a row costs."""
+        frequency = (self.bits != self.guide.common[:, None]).mean(axis=1)
+        return float(frequency @ (self.base.reach - np.arange(len(frequency))))
+
     def reweighted(self, weights: Floats, deadline: Deadline) -> Foundation:
         """The foundation for the same rows with other weights, some of them zero."""
         chosen = np.flatnonzero(weights)

@@ -13,7 +13,7 @@ import numpy as np
 
 from psddlogic.arrays import Flags, Floats, Offsets
 from psddlogic.jit import lean_kernel
-from psddlogic.learning.arrays import Singles
+from psddlogic.learning.arrays import Singles, sum_by
 from psddlogic.learning.branches import NO_TIES, Branches, add_rows, split_means
 from psddlogic.learning.effort import Deadline
 from psddlogic.learning.foundation import Foundation, log_odds
@@ -41,7 +41,7 @@ class Settings:
     contexts: int
     tolerance: float
     drawn: int
-    stiffness: float = 30.0
+    stiffness: float = 20.0
 
 
 def grow(foundation: Foundation, settings: Settings, seed: int, deadline: Deadline) -> tuple[Scaffold, list[Floats]]:
@@ -64,7 +64,7 @@ def grow(foundation: Foundation, settings: Settings, seed: int, deadline: Deadli
             waiting.update((child, (branches, targets)) for child, targets in new.children())
         elif foundation.base.tangled:
             route = foundation.routes[index]
-            pooled = np.bincount(route, growth.weights, len(level.prime))
+            pooled = sum_by(route, growth.weights, len(level.prime))
             prior = shrink(pooled, np.exp(foundation.log_theta[index]), level.owners, 4.0)[options]
             taken = new.start[contexts.of_row] + route - level.start[level.owners[route]]
             waiting.update((child, (taken, targets)) for child, targets in new.children())
@@ -101,13 +101,13 @@ class _Growth:
     def measure(self, level: Level, of_row: Offsets, states: Offsets) -> Branches:
         """The branches that the rows are in, described afresh."""
         n, n_real = len(states), len(self.geometry.residuals)
-        masses = np.bincount(of_row, self.weights, n) + _TRACE
+        masses = sum_by(of_row, self.weights, n) + _TRACE
         shares = self.weights / masses[of_row]
         means = np.zeros((2, n, level.high - level.low), np.float32)
         for totals, values in zip(means, (self.logits, self.geometry.residuals), strict=True):
             add_rows(totals, values, level.low, np.arange(len(values)), of_row, shares, NO_TIES)
-        real = np.bincount(of_row[:n_real], self.weights[:n_real], n)
-        return Branches(of_row, states, masses, real, np.bincount(of_row, shares * self.activity, n), means)
+        real = sum_by(of_row[:n_real], self.weights[:n_real], n)
+        return Branches(of_row, states, masses, real, sum_by(of_row, shares * self.activity, n), means)
 
     def compress(self, level: Level, branches: Branches) -> Offsets:
         """The context that each branch joins."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -15,13 +16,15 @@ from psddlogic.learning.effort import Deadline
 from psddlogic.learning.ordering import Dependence, spanning_tree
 from psddlogic.learning.sample import Sample
 from psddlogic.learning.widening import widen
+from psddlogic.logic.schema import Schema
 from psddlogic.vtrees.elimination import elimination_vtree
 from psddlogic.vtrees.vtree import Vtree
 
 _FEW_COLUMNS = 6  # Any chain holds every distribution over so few.
 _NARROW = 128  # Up to this many bits, a vtree is cheap to try.
 _RULE_TIE = 0.1  # How much sharing a rule counts for in a chain, beside a squared partial correlation.
-_MOST_WIDENED = 1_000_000
+_HUBS = 8
+_SHOWN, _MOST_WIDENED = (2, 5, 8), 1_000_000
 
 
 @dataclass(frozen=True)
@@ -59,33 +62,47 @@ class Layout:
 
 def propose(constraints: Constraints, sample: Sample, vtree: Vtree | None, deadline: Deadline) -> list[Layout]:
     """The layouts to try, the cheapest first. Given a vtree, they all have that one."""
-    schema, bits = constraints.schema, Dependence.of(sample)
+    schema = constraints.schema
     if vtree is not None:
         given = Layout("given", vtree, required=True)
-        ties = bits.between(np.arange(schema.n_bits)).partial
-        widths = () if given.is_chain else (2, 5, 8)
-        return [given, *(replace(given, name=f"given, {m} bits shown", shown=m, ties=ties) for m in widths)]
-    columns, n = bits.between(np.array(schema.offsets[:-1])), len(schema.names)
+        if given.is_chain:
+            return [given]
+        ties = Dependence.of(sample).between(np.arange(schema.n_bits)).partial
+        return [given, *(replace(given, name=f"given, {m} bits shown", shown=m, ties=ties) for m in _SHOWN)]
+    columns = Dependence.of(sample).between(np.array(schema.offsets[:-1]))
     scopes = [sorted({schema.owners[bit] for bit in rule.bits()}) for rule in constraints.lowered.values()]
-    ties = columns.partial.copy()
-    for scope in scopes:
-        ties[np.ix_(scope, scope)] += _RULE_TIE / max(len(scope) - 1, 1) ** 2 * (1 - np.eye(len(scope)))
-    order = replace(columns, partial=ties).chain(deadline)
-    names, rank = [schema.names[column] for column in order], np.argsort(order)
     layouts = [Layout("rules' own", constraints.vtree, required=True)] if scopes else []
-    if n > _FEW_COLUMNS:
-        edges, strongest = spanning_tree(columns.information), columns.strongest(5 * n)
-        for density in (0.5, 2, 5) if schema.n_bits <= _NARROW else (0.5, 2):
-            deadline.check()
-            # Names go in the chain's order, which settles ties, so that a clique keeps that order.
-            joined = [rank[list(scope)].tolist() for scope in (*scopes, *edges, *strongest[: int(density * n)])]
-            layouts.append(Layout(f"tree, {density + 1:g} ties a column", elimination_vtree(names, joined)))
-    layouts.append(Layout("chain", Vtree.right_linear(names)))
-    if n > _FEW_COLUMNS and schema.n_bits <= _NARROW:
-        layouts.append(Layout("reversed chain", Vtree.right_linear(names[::-1])))
-    if n > _FEW_COLUMNS and scopes:
-        layouts.append(Layout("chain in the rules' order", Vtree.right_linear(constraints.vtree.leaves)))
+    if scopes and len(schema.names) > _FEW_COLUMNS:
+        layouts += _variations(constraints.vtree, schema.names, columns)
+    layouts += _from_data(schema, columns, scopes, deadline)
     distinct: dict[Vtree, Layout] = {}
     for layout in layouts:
         distinct.setdefault(layout.vtree, layout)
     return list(distinct.values())
+
+
+def _variations(own: Vtree, names: Sequence[str], columns: Dependence) -> Iterator[Layout]:
+    """Vtrees near the rules' own, which keeps apart whatever the rules do not connect."""
+    if (hubs := [names[column] for column in columns.hubs(_HUBS)]) and len(names) > 4 * _HUBS:
+        rest = own.project({name: name for name in names if name not in hubs})
+        yield Layout("rules' own, below hubs", Vtree([*hubs, *rest.nodes, *[None] * len(hubs)]))
+    yield Layout("chain in the rules' order", Vtree.right_linear(own.leaves))
+
+
+def _from_data(schema: Schema, columns: Dependence, scopes: list[list[int]], deadline: Deadline) -> Iterator[Layout]:
+    """Elimination trees and chains that keep dependent columns close, and those that share a rule."""
+    n, narrow, ties = len(schema.names), schema.n_bits <= _NARROW, columns.partial.copy()
+    for scope in scopes:
+        ties[np.ix_(scope, scope)] += _RULE_TIE / max(len(scope) - 1, 1) ** 2 * (1 - np.eye(len(scope)))
+    order = replace(columns, partial=ties).chain(deadline)
+    names, rank = [schema.names[column] for column in order], np.argsort(order)
+    if n > _FEW_COLUMNS:
+        edges, strongest = spanning_tree(columns.information), columns.strongest(5 * n)
+        for density in (0.5, 2, 5) if narrow else (0.5, 2):
+            deadline.check()
+            # Names go in the chain's order, which settles ties, so that a clique keeps that order.
+            joined = [rank[list(scope)].tolist() for scope in (*scopes, *edges, *strongest[: int(density * n)])]
+            yield Layout(f"tree, {density + 1:g} ties a column", elimination_vtree(names, joined))
+    yield Layout("chain", Vtree.right_linear(names))
+    if n > _FEW_COLUMNS and narrow:
+        yield Layout("reversed chain", Vtree.right_linear(names[::-1]))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ from psddlogic.vtrees.vtree import Vtree
 
 MOST_BITS = 10_000
 MOST_COMPONENTS = 256
+_PLENTY = 80  # Rows for each bit.
 
 
 def learn(
@@ -88,11 +90,12 @@ def _likeliest(job: Job, everything: Sample, validation: Sample | None, componen
         return Blend.repeating(plainest(job, train, held_out), components).refit(everything).parts
     job.history.choose(best.row)
     final = best
-    # Rows that were held out go back in, unless the structure already had as many as it can use.
-    if validation is None and held_out is not train and given[0].rows.n <= _most_rows(job):
+    # Where rows are scarce, the held-out ones improve the structure as well as the parameters.
+    scarce = everything.total < min(_PLENTY * everything.rows.n_bits, _most_rows(job))
+    if validation is None and held_out is not train and scarce:
         final = regrown(job, best, _stand_ins(job, everything) if everything.is_complete else train + held_out)
     blend = Blend.repeating(final.candidate) if components == 1 else mix(job, best, final, held_out, components)
-    is_fitted = final.foundation.sample is everything and job.workers.deadline.remaining > 0
+    is_fitted = final.foundation.sample.same_as(everything) and job.workers.deadline.remaining > 0
     return (blend if is_fitted else blend.refit(everything)).parts
 
 
@@ -108,7 +111,9 @@ def _workable(job: Job, train: Sample, held_out: Sample) -> tuple[Sample, Sample
     """Both samples as complete rows, few enough to learn structure from."""
     thin = train.thinned(_most_rows(job), job.rng)
     pair = thin, (thin if held_out is train else held_out.thinned(_most_rows(job), job.rng))
-    return pair if all(sample.is_complete for sample in pair) else fill_in(job, *pair)
+    if all(sample.is_complete for sample in pair):
+        return pair
+    return fill_in(replace(job, workers=job.workers.hurried()), *pair)
 
 
 def _most_rows(job: Job) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -119,7 +120,7 @@ def _try_sizes(job: Job, best: Trial, held_out: Sample, sizes: tuple[int, ...]) 
 
 
 def _maximise(
-    job: Job, foundation: Foundation, memberships: Floats, contexts: int, judges: list[Sample] | list[Floats]
+    job: Job, foundation: Foundation, memberships: Floats, contexts: int, judges: Sequence[Sample | Floats]
 ) -> Blend | None:
     """Components grown from their shares of the rows, each with held-out rows or with strengths already chosen."""
     weights, deadline = _sharpened(memberships) * foundation.sample.weights, job.workers.deadline

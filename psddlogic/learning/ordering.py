@@ -11,6 +11,7 @@ from psddlogic.learning.effort import Deadline
 from psddlogic.learning.sample import Sample
 
 _PASSES = 8
+_NOISE = 1.5  # Chance alone gives a squared partial correlation of about one over the rows.
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +45,7 @@ class Dependence:
         np.fill_diagonal(correlation, 1.1 + len(p) / n)  # A ridge that grows as the rows get too few.
         precision = np.linalg.inv(correlation)
         partial = precision**2 / np.outer(precision.diagonal(), precision.diagonal())
-        return cls(information, np.maximum(partial - 0.25 / n, 0), p * (1 - p))
+        return cls(information, np.maximum(partial - _NOISE / n, 0), p * (1 - p))
 
     def between(self, starts: Offsets) -> Dependence:
         """The dependence between runs of bits that begin at `starts`. None depends on itself."""
@@ -61,6 +62,17 @@ class Dependence:
         rows, columns = np.nonzero(np.triu(self.partial))
         best = np.argsort(-self.partial[rows, columns], kind="stable")[:most]
         return list(zip(rows[best].tolist(), columns[best].tolist(), strict=True))
+
+    def hubs(self, most: int) -> list[int]:
+        """The variables that together say most about the rest, if each of those listens to just one of them."""
+        hubs, explained = list[int](), np.zeros(len(self.variance))
+        for _ in range(most):
+            gains = np.maximum(self.information - explained, 0).sum(axis=1)
+            if gains.max() <= 0:
+                break
+            hubs.append(int(gains.argmax()))
+            explained = np.maximum(explained, self.information[hubs[-1]])
+        return hubs
 
     def chain(self, deadline: Deadline) -> Offsets:
         """An order with a short total length of partial correlations, and the more variable end first."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from psddlogic.arrays import Floats, Offsets
+from psddlogic.learning.arrays import sum_by
 
 _STRENGTHS = 2.0 ** np.arange(-2, 10)
 _USUAL_STRENGTH = 8.0
@@ -18,7 +19,7 @@ def shrink(counts: Floats, prior: Floats, owners: Offsets, strength: Floats | fl
     every node's log-odds, and a value that never occurs keeps a probability near its prior's.
     """
     padded = counts + prior * (strength / _impurity(prior, owners))[owners]
-    shares: Floats = padded / np.bincount(owners, padded)[owners]
+    shares: Floats = padded / sum_by(owners, padded)[owners]
     return shares
 
 
@@ -26,14 +27,14 @@ def choose_strengths(counts: Floats, held_out: Floats, prior: Floats, owners: Of
     """For each band of nodes, the strength under which the held-out counts are likeliest."""
     impurity, seen = _impurity(prior, owners), np.flatnonzero(held_out)
     nodes = owners[seen]
-    bands, totals = _BANDS.searchsorted(impurity[nodes]), np.bincount(owners, counts)[nodes]
+    bands, totals = _BANDS.searchsorted(impurity[nodes]), sum_by(owners, counts)[nodes]
     held_out, counts, prior, impurity = held_out[seen], counts[seen], prior[seen], impurity[nodes]
     # A mild preference for the usual strength decides when few rows are held out.
     scores = np.outer(-(np.log(_STRENGTHS / _USUAL_STRENGTH) ** 2) / 2, np.ones(len(_BANDS) + 1))
     for score, strength in zip(scores, _STRENGTHS, strict=True):
         rows = strength / impurity
-        score += np.bincount(bands, held_out * np.log((counts + rows * prior) / (totals + rows)), len(score))
-    return _STRENGTHS[scores.argmax(axis=0)]
+        score += sum_by(bands, held_out * np.log((counts + rows * prior) / (totals + rows)), len(score))
+    return np.asarray(_STRENGTHS[scores.argmax(axis=0)])
 
 
 def estimate(counts: Floats, prior: Floats, owners: Offsets, strengths: Floats) -> Floats:
@@ -42,4 +43,4 @@ def estimate(counts: Floats, prior: Floats, owners: Offsets, strengths: Floats) 
 
 
 def _impurity(prior: Floats, owners: Offsets) -> Floats:
-    return np.maximum(np.bincount(owners, prior * (1 - prior)), 1e-12)
+    return np.maximum(sum_by(owners, prior * (1 - prior)), 1e-12)

@@ -13,7 +13,7 @@ import numpy as np
 
 from psddlogic.arrays import Floats, Offsets
 from psddlogic.jit import lean_kernel
-from psddlogic.learning.arrays import Singles
+from psddlogic.learning.arrays import Singles, sum_by
 from psddlogic.learning.branches import NO_TIES, add_rows
 from psddlogic.learning.effort import Deadline
 from psddlogic.learning.foundation import Foundation
@@ -38,7 +38,8 @@ class _Below(NamedTuple):
 
 def prune(grown: Scaffold, foundation: Foundation, penalty: float, deadline: Deadline) -> Scaffold:
     """The structure after the merges that lose less than `penalty` for each parameter that they save."""
-    weights, levels = foundation.sample.weights, list(grown.levels)
+    weights = foundation.sample.weights
+    levels = [replace(level, prime=level.prime.copy(), sub=level.sub.copy()) for level in grown.levels]
     routes, states = grown.route(foundation.bits), _states(grown, foundation.base)
     everyone, finished = np.arange(len(weights)), dict[int, _Below]()
     for index, level in reversed(list(enumerate(levels))):
@@ -47,15 +48,13 @@ def prune(grown: Scaffold, foundation: Foundation, penalty: float, deadline: Dea
         # The option that a row would take in each peer of its context.
         mine = level.owners
         options = level.start[peers[mine]] + (np.arange(len(mine)) - level.start[mine])[:, None]
-        values, owned = np.zeros((len(weights), peers.shape[1]), np.float32), level.widths - 1.0
-        for side, child in (("prime", level.left), ("sub", level.right)):
-            if child is not None:
-                below = finished.pop(child)
-                links = _best_links(below, getattr(level, side), taken, weights)
-                level = replace(level, **{side: links})
-                _gather(values, below.values, below.slots[links[options]], taken)
-                owned += _inherited(level, links, below.owned)
-        counts, of_row = np.bincount(taken, weights, len(mine)), mine[taken]
+        values, owned = np.zeros((len(weights), peers.shape[1]), np.float32), level.widths.astype(np.float64) - 1
+        for child, links in level.children():
+            below = finished.pop(child)
+            links[:] = _best_links(below, links, taken, weights)
+            _gather(values, below.values, below.slots[links[options]], taken)
+            owned += _inherited(level, links, below.owned)
+        counts, of_row = sum_by(taken, weights, len(mine)), mine[taken]
         sums = np.zeros(peers.shape, np.float32)
         add_rows(sums, values, 0, everyone, of_row, weights, NO_TIES)
         heirs = np.arange(level.n_states)
@@ -64,10 +63,10 @@ def prune(grown: Scaffold, foundation: Foundation, penalty: float, deadline: Dea
             own = level.start[group, None] + np.arange(level.widths[first])
             counts[own], into = _merge(counts[own], sums[group, : len(group)], penalty * owned[group])
             heirs[group] = group[into]
-        log_theta = np.log((counts + SMOOTHING) / np.bincount(mine, counts + SMOOTHING)[mine])
+        log_theta = np.log((counts + SMOOTHING) / sum_by(mine, counts + SMOOTHING)[mine])
         log_theta[heirs[mine] != mine] = -1e9
         values += log_theta[options].astype(np.float32)[taken]
-        levels[index], finished[index] = level, _Below(peers, slots, values, owned, heirs)
+        finished[index] = _Below(peers, slots, values, owned, heirs)
     return _reachable(Scaffold(grown.tree, levels))
 
 
@@ -102,7 +101,7 @@ def _best_links(below: _Below, links: Offsets, taken: Offsets, weights: Floats) 
 def _inherited(level: Level, links: Offsets, owned: Floats) -> Floats:
     """For each context, the parameters of the contexts below that no other leads to."""
     parents, children = np.divmod(np.unique(level.owners * len(owned) + links), len(owned))
-    return np.bincount(parents, owned[children] * (np.bincount(children)[children] == 1), level.n_states)
+    return sum_by(parents, owned[children] * (np.bincount(children)[children] == 1), level.n_states)
 
 
 def _merge(counts: Floats, sums: Singles, savings: Floats) -> tuple[Floats, Offsets]:

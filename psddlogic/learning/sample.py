@@ -9,6 +9,7 @@ import numpy as np
 
 from psddlogic.arrays import Bits, Floats
 from psddlogic.circuits.rows import Rows, unpack
+from psddlogic.learning.arrays import sum_by
 
 MOST_CELLS = 20_000_000  # Structures are learned from a sample this large. Parameters come from every row.
 _MOST_HELD_OUT = 200_000
@@ -31,7 +32,7 @@ class Sample:
             keys[index // 8] |= unpack(words, rows.n).view(np.uint8) << index % 8
         whole = np.ascontiguousarray(keys.T).view(f"V{len(keys)}").ravel()
         _, first, which = np.unique(whole, return_index=True, return_inverse=True)
-        return cls(rows.take(first), np.bincount(which, weights))
+        return cls(rows.take(first), sum_by(which, weights))
 
     @cached_property
     def bits(self) -> Bits:
@@ -47,6 +48,10 @@ class Sample:
     def is_complete(self) -> bool:
         """Whether no cell is missing."""
         return not self.rows.incomplete().any()
+
+    def same_as(self, other: Sample) -> bool:
+        """Whether the rows and weights are equal. Identity would not survive the trip to a worker."""
+        return np.array_equal(self.weights, other.weights) and np.array_equal(self.rows.literals, other.rows.literals)
 
     def mean(self, values: Floats) -> float:
         """The mean of a value for each row."""

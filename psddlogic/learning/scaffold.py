@@ -11,6 +11,7 @@ import numpy as np
 from psddlogic.arrays import Bits, Flags, Floats, Offsets, Words
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.rows import Rows, pack, unpack
+from psddlogic.learning.arrays import sum_by
 from psddlogic.vtrees.tree import Tree
 
 _ROUTING_CELLS = 1 << 30  # The most pairs of an option and a row whose truth is held at once.
@@ -136,7 +137,7 @@ class Scaffold:
 
     def counts(self, routes: Sequence[Offsets], weights: Floats) -> list[Floats]:
         """For each level, the weight of the rows that take each option."""
-        return [np.bincount(taken, weights, len(x.prime)) for x, taken in zip(self.levels, routes, strict=True)]
+        return [sum_by(taken, weights, len(x.prime)) for x, taken in zip(self.levels, routes, strict=True)]
 
     def route(self, bits: Bits) -> list[Offsets]:
         """For each level, the option that each row takes. `bits` is positions by rows, complete and valid."""

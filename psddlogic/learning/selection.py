@@ -22,9 +22,11 @@ from psddlogic.learning.scaffold import Scaffold
 from psddlogic.vtrees.vtree import Vtree
 
 FIRST_CONTEXTS = 48
-_FEWER_CONTEXTS, _MOST_CONTEXTS = (8, 0), 2048
+_PILOT_ROWS = 25_000
+_FEWER_CONTEXTS, _MOST_CONTEXTS = (8, 0), 1536
 _MOST_ELEMENTS = 600_000  # Beyond those of the compiled rules.
-_MOST_DRAWN, _MOST_DRAWN_CELLS = 150_000, 40_000_000
+_DRAWN_EACH = 150  # Rows drawn from the guide for each context, within bounds on time and memory.
+_MOST_DRAWN, _MOST_DRAWN_CELLS, _MOST_DRAWN_TIES = 120_000, 40_000_000, 2e9
 _FEW_BITS = 12  # So few are expanded in full even where that shows no gain at first, as parity needs.
 _SMALL = 8_000  # A model with so few elements is cheap to enlarge, so it need not be in the lead.
 _WORTHWHILE = 1e-4  # The share of the score that a larger model must gain.
@@ -76,10 +78,11 @@ class Trial:
 def grown(foundation: Foundation, contexts: int, judge: Sample | Floats, seed: int, deadline: Deadline) -> Candidate:
     """A fitted structure. More contexts go with more rows drawn from the guide and a finer tolerance."""
     n_bits, n_rows = foundation.bits.shape
-    drawn = min(
-        150 * max(contexts, FIRST_CONTEXTS), _MOST_DRAWN, _MOST_DRAWN_CELLS // n_bits - n_rows, 64 << min(n_bits, 30)
-    )
-    settings = Settings(contexts, 0.0 if n_bits <= _FEW_BITS else 5 / max(contexts, 1), max(drawn, 0))
+    # Few real rows or few bits leave little for drawn rows to tell apart.
+    telling = min(max(contexts, FIRST_CONTEXTS), int(foundation.sample.total) + 16, 2 ** min(n_bits, 30))
+    affordable = min(_MOST_DRAWN_CELLS // n_bits - n_rows, int(_MOST_DRAWN_TIES / (1 + foundation.ties_a_row)))
+    drawn = max(min(_DRAWN_EACH * telling, _MOST_DRAWN, affordable), 0)
+    settings = Settings(contexts, 0.0 if n_bits <= _FEW_BITS else 5 / max(contexts, 1), drawn)
     return Candidate.fit(*grow(foundation, settings, seed, deadline), foundation.sample, judge)
 
 
@@ -93,34 +96,29 @@ def pilot(job: Job, train: Sample, held_out: Sample, layouts: Sequence[Layout]) 
 
 def select(job: Job, train: Sample, held_out: Sample) -> Trial | None:
     """The best model found, if there was time for any. Each layout is tried small, and the best are resized."""
-    best, climbers = _shortlist(job, pilot(job, train, held_out, job.layouts(train)))
+    few = train.thinned(_PILOT_ROWS, job.rng) if train.rows.n > 1.5 * _PILOT_ROWS else train
+    best, climbers = _shortlist(job, pilot(job, few, held_out, job.layouts(train)))
     if best is None:
         return None
     few_bits, least = best.base.n_bits <= _FEW_BITS, _WORTHWHILE * abs(best.score)
     while steps := [(trial, more) for trial in climbers if (more := _more_contexts(trial))]:
         prospects = []
-        for before, after in _resize(job, steps, held_out):
+        for before, after in _resize(job, steps, train, held_out):
             best = after if after.score > best.score + least else best
             if few_bits or after.score > before.score + least:
                 prospects.append((1.5 * after.score - 0.5 * before.score, after))
         prospects.sort(key=lambda pair: -pair[0])
         climbers = [trial for promise, trial in prospects[:1] if few_bits or promise >= best.score]
     if best.contexts == FIRST_CONTEXTS:
-        for _, after in _resize(job, [(best, fewer) for fewer in _FEWER_CONTEXTS], held_out):
+        for _, after in _resize(job, [(best, fewer) for fewer in _FEWER_CONTEXTS], train, held_out):
             best = after if after.score > best.score else best
     return best
 
 
 def regrown(job: Job, trial: Trial, sample: Sample) -> Trial:
     """The chosen model made again, on the same terms, from more rows. If time is up, it is the one there is."""
-
-    def remake() -> Trial:
-        foundation = Foundation.lay(trial.base, sample, deadline)
-        candidate = grown(foundation, trial.contexts, trial.candidate.strengths, seed, deadline)
-        return replace(trial, foundation=foundation, candidate=candidate)
-
-    deadline, seed = job.workers.deadline, job.seed()
-    return job.workers.run("Using every row", [remake])[0] or trial
+    task = partial(_resized, trial, trial.contexts, job.seed(), sample, trial.candidate.strengths, job.workers.deadline)
+    return job.workers.run("Using every row", [task])[0] or trial
 
 
 def plainest(job: Job, train: Sample, held_out: Sample) -> Candidate:
@@ -144,10 +142,11 @@ def _shortlist(job: Job, pilots: list[tuple[Layout, Trial]]) -> tuple[Trial | No
     ]
 
 
-def _resize(job: Job, steps: list[tuple[Trial, int]], held_out: Sample) -> list[tuple[Trial, Trial]]:
+def _resize(job: Job, steps: list[tuple[Trial, int]], train: Sample, held_out: Sample) -> list[tuple[Trial, Trial]]:
     """Each trial beside the same with another number of contexts, as far as time allows."""
     tasks = [
-        partial(_resized, trial, contexts, job.seed(), held_out, job.workers.deadline) for trial, contexts in steps
+        partial(_resized, trial, contexts, job.seed(), train, held_out, job.workers.deadline)
+        for trial, contexts in steps
     ]
     made = zip(steps, job.workers.run("Sizing", tasks), strict=True)
     return [(before, _noted(job, after)) for (before, _), after in made if after is not None]
@@ -178,5 +177,12 @@ def _pilot(
     )
 
 
-def _resized(trial: Trial, contexts: int, seed: int, held_out: Sample, deadline: Deadline) -> Trial:
-    return replace(trial, contexts=contexts, candidate=grown(trial.foundation, contexts, held_out, seed, deadline))
+def _resized(
+    trial: Trial, contexts: int, seed: int, train: Sample, judge: Sample | Floats, deadline: Deadline
+) -> Trial:
+    """The trial with another number of contexts, on a new foundation if it had fewer rows than these."""
+    foundation = (
+        trial.foundation if train.same_as(trial.foundation.sample) else Foundation.lay(trial.base, train, deadline)
+    )
+    candidate = grown(foundation, contexts, judge, seed, deadline)
+    return replace(trial, foundation=foundation, contexts=contexts, candidate=candidate)

@@ -4,7 +4,7 @@ import numpy as np
 
 from psddlogic.arrays import Floats, Offsets
 from psddlogic.jit import lean_kernel
-from psddlogic.learning.arrays import Singles
+from psddlogic.learning.arrays import Singles, sum_by
 from psddlogic.learning.branches import NO_TIES, add_rows
 
 _BLOCK = 128  # Larger groups are first cut into blocks, which makes the cost linear in the points.
@@ -32,7 +32,7 @@ def cluster(groups: Offsets, points: Singles, masses: Floats, extra: int, tolera
     labels: Offsets = (kept.cumsum() - 1)[into]
     if kept.sum() <= wanted:
         return labels
-    totals, centres = np.bincount(labels, masses), np.zeros_like(points[kept])
+    totals, centres = sum_by(labels, masses), np.zeros_like(points[kept])
     add_rows(centres, points, 0, np.arange(len(labels)), labels, masses / totals[labels], NO_TIES)
     return cluster(groups[kept], centres, totals, extra, tolerance)[labels]
 

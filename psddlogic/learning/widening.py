@@ -31,7 +31,7 @@ def _shown_bits(tree: Tree[int], ties: Floats, most: int) -> dict[int, list[int]
             continue
         on_left = tree.below(left)
         free = np.setdiff1d(on_left, fixed[node])
-        pull = ties[np.ix_(free, tree.below(right))].sum(axis=1)
+        pull = ties[free][:, tree.below(right)].sum(axis=1)
         room = most - len(fixed[node]) if len(on_left) > 1 else 0
         chosen = [int(free[i]) for i in np.argsort(-pull, kind="stable")[:room] if pull[i] > 0]
         fixed[left] = [bit for bit in fixed[node] if bit in on_left] + chosen
