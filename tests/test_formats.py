@@ -185,7 +185,7 @@ def test_an_export_cut_at_any_line_is_refused(tmp_path, shape):
 def test_a_file_cut_after_a_whole_subtree_is_caught_by_its_vtree(saved):
     saved(VTREE_TEXT, "file.vtree")
     assert load(saved(PSDD_TEXT)).variables == ("x1", "x2")
-    with pytest.raises(FileError, match="line 7: .*lacks variable 3"):
+    with pytest.raises(FileError, match=r"line 7: .*lacks variable 3"):
         load(saved(PSDD_TEXT.replace("psdd 5", "psdd 7")))
 
 

@@ -9,7 +9,6 @@ from oracle import all_rows, holds, names, random_formula
 
 from psddlogic import Budget, Constraints, Vtree
 from psddlogic.vtrees.bisection import bisection_vtree
-from psddlogic.vtrees.choice import choose_vtree
 from psddlogic.vtrees.elimination import elimination_vtree, interaction_graph, min_fill_order, vtree_of_order
 from psddlogic.vtrees.sifting import EliminationTree
 
@@ -57,7 +56,6 @@ def test_counts_on_the_chosen_vtree(seed):
     formulas = [random_formula(rng, rng.choice(names(8), 3, replace=False).tolist(), 2) for _ in range(3)]
     rules = Constraints(formulas, names(8))
     assert rules.count() == sum(all(holds(f, row) for f in formulas) for row in all_rows(names(8)))
-    assert choose_vtree(rules.conjuncts, rules.schema) == rules.vtree
 
 
 def counts(k, *groups):

@@ -14,6 +14,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from psddlogic.compiler.clauses import Gates
@@ -43,7 +44,8 @@ JOBS: dict[str, Callable[..., object]] = {
     "records": lambda manager, arrays: records(supports(manager, sums_of(arrays))[-1]),
 }
 MEGABYTE = 1 << 20
-STACK_PER_VARIABLE = 100_000  # An apply takes about half of this at each level of the vtree.
+STACK_PER_LEVEL = 100_000  # An apply takes about half of this at each level of the vtree.
+STACK_PER_NODE = 500  # Every vtree starts out right-linear.
 RESERVED = 200 * MEGABYTE  # Address space that Python and an empty manager take, and hardly touch.
 
 
@@ -58,35 +60,44 @@ def serve() -> None:
         job, nodes, seconds, memory, size, arguments = pickle.load(requests)
         # This watchdog is a C thread, so it fires even while PySDD holds the interpreter.
         faulthandler.dump_traceback_later(seconds, exit=True)
-        reply = _on_large_stack(len(nodes) // 2, memory, _answer, job, nodes, size, arguments)
+        tree = Tree[int](nodes)
+        reply = _on_large_stack(_stack_for(tree), memory, partial(_answer, job, tree, size, arguments))
         faulthandler.cancel_dump_traceback_later()
         replies.write(len(reply).to_bytes(8))
         replies.write(reply)
         replies.flush()
 
 
-def _answer(job: str, nodes: tuple[int | None, ...], size: int | None, arguments: tuple[Any, ...]) -> bytes:
+def _answer(job: str, tree: Tree[int], size: int | None, arguments: tuple[Any, ...]) -> bytes:
     """The name of the limit that was passed, if any, and the result."""
     try:
-        return pickle.dumps((None, JOBS[job](Manager(Tree(nodes), size), *arguments)))
+        return pickle.dumps((None, JOBS[job](Manager(tree, size), *arguments)))
     except SizeExceeded:
         return pickle.dumps(("size", None))
 
 
-def _on_large_stack(levels: int, memory: int, function: Callable[..., bytes], *arguments: object) -> bytes:
-    """Call a function in a thread whose stack suits a vtree of so many levels."""
+def _stack_for(tree: Tree[int]) -> int:
+    """The bytes of stack that PySDD may need on a tree."""
+    heights: list[int] = []
+    for left, right in zip(tree.left, tree.right, strict=True):
+        heights.append(0 if left < 0 else 1 + max(heights[left], heights[right]))
+    return max(heights, default=0) * STACK_PER_LEVEL + len(heights) * STACK_PER_NODE
+
+
+def _on_large_stack(stack: int, memory: int, function: Callable[[], bytes]) -> bytes:
+    """Call a function in a thread with a stack of its own, within a limit on memory."""
     reply = [pickle.dumps(("memory", None))]
 
     def call() -> None:
         try:
-            reply[0] = function(*arguments)
+            reply[0] = function()
         except MemoryError:
             pass
         except Exception:
             traceback.print_exc()
             os._exit(1)
 
-    stack = (8 + min(levels * STACK_PER_VARIABLE, memory) // MEGABYTE) * MEGABYTE
+    stack = (8 + min(stack, memory) // MEGABYTE) * MEGABYTE
     if sys.platform == "win32":
         stack = min(stack, 255 * MEGABYTE)
     _limit_address_space(memory + stack + RESERVED)

@@ -27,11 +27,6 @@ MOST_COLUMNS = 50_000  # The analysis takes memory in the square of this, so mor
 TANGLED = 3  # Times smaller that a circuit must be to make up for decisions on several variables at once.
 
 
-def choose_vtree(formulas: Sequence[Formula], schema: Schema, budget: Budget | None = None) -> Vtree:
-    """A vtree over the columns on which formulas over bits have a small circuit."""
-    return schema.unsplice(choose_circuit(formulas, schema, budget or Budget()).tree)
-
-
 def choose_circuit(formulas: Sequence[Formula], schema: Schema, budget: Budget) -> Circuit:
     """The circuit of formulas over bits, the schema's domain among them, on a vtree chosen for them."""
     candidates = _Candidates(formulas, schema)
@@ -95,7 +90,8 @@ class _Candidates:
             orders.insert(1, self._order_of(vtree_of_order(self.names, graph, min_fill_order(graph))))
         ranked, bound = list[list[int]](), math.inf
         for order in map(list, dict.fromkeys(map(tuple, orders))):
-            cost = EliminationTree(self._graph, self.scopes, order, bound).cost
+            # No order can do much better than a few nodes for each column.
+            cost = EliminationTree(self._graph, self.scopes, order, bound).cost if bound > 2 * n else math.inf
             ranked.insert(0 if cost < bound else len(ranked), order)
             bound = min(bound, 0.9 * cost)
         return ranked
