@@ -3,6 +3,8 @@
 import csv
 import gzip
 import io
+import subprocess
+import sys
 
 import numpy as np
 import openpyxl
@@ -25,11 +27,16 @@ CLEAN = 'L,major,age\n1,CS,17.5\n0,"Art, fine",21\n1,,30\n'
 EXPECTED = [[1, 0, 1], [0, 1, -1], [0, 1, 1]]
 
 
-@pytest.fixture(params=["short", "long"])
-def saved(request, tmp_path):
+@pytest.fixture(params=["short", "long", "pieces"])
+def saved(request, tmp_path, monkeypatch):
+    if request.param == "pieces":
+        monkeypatch.setattr(streaming, "BLOCKS_IN_PIECE", 1)
+
     def save(content, name="data.csv", **options):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
+        if request.param == "pieces":
+            monkeypatch.setattr(streaming, "PIECE_CHARACTERS", 1 + len(content) // 9)
         table = read_table(path, **options)
         table.is_short = table.is_short and request.param == "short"
         return table
@@ -213,7 +220,7 @@ def test_a_frame_of_a_text_file_changes_no_value(saved):
 @pytest.mark.parametrize("name", ["short.csv", "long.csv", "long.tsv.gz", "long.parquet"])
 def test_batches_of_uneven_sizes_join_up(tmp_path, monkeypatch, name):
     monkeypatch.setattr(sheet, "LIST_BATCH_CELLS", 1000)
-    monkeypatch.setattr(streaming, "BLOCK_BYTES", 1000)
+    monkeypatch.setattr(streaming, "PIECE_CHARACTERS", 8000)
     monkeypatch.setattr(parquet, "BATCH_CELLS", 15_000)
     bits = np.random.default_rng(0).integers(-1, 2, (1500 if name == "short.csv" else 12_000, 3))
     frame = pd.DataFrame(bits, columns=list("abc"), dtype="Int8").mask(bits < 0)
@@ -229,9 +236,20 @@ def test_batches_of_uneven_sizes_join_up(tmp_path, monkeypatch, name):
 
 
 def test_a_row_too_long_for_arrow(saved, monkeypatch):
-    monkeypatch.setattr(streaming, "BLOCK_BYTES", 1000)
+    monkeypatch.setattr(streaming, "PIECE_CHARACTERS", 8000)
     table = saved("a,b\n" + "1,x\n" * 20_000 + f"0,{'y' * 200_000}\n1,x\n")
     assert read(table, Schema.boolean("a")) == [[1] * 20_000 + [0, 1]]
+
+
+def test_a_process_ends_after_an_error_early_in_a_long_file(tmp_path):
+    (path := tmp_path / "data.csv").write_bytes(b"a,b\n7,\xe9\n" + (b"1," + b"\xe9" * 30 + b"\n") * 1_000_000)
+    script = (
+        "import sys; from psddlogic.logic.schema import Schema; from psddlogic.tables.encoding import encode;"
+        "from psddlogic.tables.source import read_table;"
+        "encode(read_table(sys.argv[1], encoding='cp1252'), Schema.boolean('a'))"
+    )
+    done = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True, timeout=120)
+    assert (done.returncode, "'7' in line 2" in done.stderr) == (1, True)
 
 
 def test_workbooks(tmp_path):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import csv
 import gzip
+import io
 import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -19,7 +20,7 @@ from psddlogic.tables.table import Batch
 
 PREVIEW_CHARACTERS = 400_000
 SNIFFED_LINES = 40
-LONGEST_CELL = 4_000_000
+LONGEST_CELL = 16_000_000
 
 _OFFLINE: dict[str, Any] = {
     "autoinstall_known_extensions": False,
@@ -62,11 +63,13 @@ class DelimitedFile(Sheet):
             raise ArgumentError(f"{encoding!r} is not the name of a text encoding.") from None
         csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
         self.spaced = False
-        with self._open() as file:
+        with self.open() as file:
             sample = list(islice(file, SNIFFED_LINES))
         if any("\0" in line for line in sample[:1]):
             raise self._not_text()
         self.line_end = "\r\n" if sample and sample[0].endswith("\r\n") else "\n"
+        if sum(map(len, sample)) > LONGEST_CELL:
+            sample = sample[:1] if len(sample[0]) <= LONGEST_CELL else []
         self.separator = self._choose_separator(sample)
         self.spaced = any(f'{self.separator} "' in line for line in sample) and self._has_spaced_quote(sample)
         preview: list[Row] = []
@@ -80,7 +83,8 @@ class DelimitedFile(Sheet):
         self.lay_out(preview, header)
 
     @contextmanager
-    def _open(self) -> Iterator[TextIO]:
+    def open(self) -> Iterator[TextIO]:
+        """The file's text, after any byte-order mark."""
         try:
             opener = gzip.open if is_gzip(self.path) else open
             with opener(self.path, "rt", encoding=self.encoding, newline="") as file:
@@ -122,17 +126,20 @@ class DelimitedFile(Sheet):
         return next(self._reader(iter([text]))) if '"' in text else text.rstrip("\r\n").split(self.separator)
 
     def _records(self) -> Iterator[tuple[int, str]]:
+        with self.open() as file:
+            yield from self._records_in(file, file)
+
+    def _records_in(self, lines: TextIO, following: TextIO) -> Iterator[tuple[int, str]]:
         """The first line and the text of each record. Only a quoted cell can carry one over several lines."""
-        with self._open() as file:
-            number = 0
-            for text in file:
-                number += 1
-                if '"' in text:
-                    lines = self._quoted_record(number, chain([text], file))
-                    yield number, "".join(lines)
-                    number += len(lines) - 1
-                elif text[0] not in "\r\n":
-                    yield number, text
+        number = 0
+        for text in lines:
+            number += 1
+            if '"' in text:
+                record = self._quoted_record(number, chain([text], lines, following))
+                yield number, "".join(record)
+                number += len(record) - 1
+            elif text[0] not in "\r\n":
+                yield number, text
 
     def _quoted_record(self, number: int, source: Iterator[str]) -> list[str]:
         lines: list[str] = []
@@ -153,10 +160,16 @@ class DelimitedFile(Sheet):
             ) from None
         return lines
 
+    def _holds_data(self, record: str) -> bool:
+        return record[0].isalnum() or not self.is_spacer(self._split(record))
+
     def _data_records(self) -> Iterator[tuple[int, str]]:
-        for line, text in self._records():
-            if line > self.header_line and (text[0].isalnum() or not self.is_spacer(self._split(text))):
-                yield line, text
+        return ((line, text) for line, text in self._records() if line > self.header_line and self._holds_data(text))
+
+    def proofread(self, text: str, following: TextIO) -> str:
+        """The rows of data in some lines, the last read to its end from the following ones. Raises if misquoted."""
+        records = self._records_in(io.StringIO(text, newline=""), following)
+        return "".join(record for _, record in records if self._holds_data(record))
 
     def all_lines(self) -> Iterator[int]:
         """The line on which each row of data starts."""
@@ -175,13 +188,9 @@ class DelimitedFile(Sheet):
                 )
             yield line, cells
 
-    def lines_above_data(self) -> int:
-        """The number of lines that the titles and the header take."""
-        return next(line - 1 for line, _ in self._records() if line > self.header_line)
-
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[Batch]:
         """The rows in order, in at least one batch."""
-        if self.is_short or self.spaced or not self.first_rows:
+        if self.is_short or self.spaced:
             return self.list_batches(0)
         from psddlogic.tables.streaming import stream_csv
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,7 @@ from psddlogic.logic.column import Column, Cut
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.cells import Coded, Numbers
 from psddlogic.tables.partitions import map_batches
+from psddlogic.tables.spelling import plain_floats
 from psddlogic.tables.table import Batch, Table
 from psddlogic.tables.values import Reader, empty_state, value_of
 
@@ -136,13 +137,16 @@ def _above(data: NDArray[Any], cut: Cut) -> Flags:
 def _looked_up(cells: Coded, column: Column, batch: Batch) -> NDArray[Any]:
     """The states of any cells, found once for each distinct value."""
     reader = Reader(column, cells.values)
-    found, reasons = [], {}
-    for code, value in enumerate(cells.values):
+    found, reasons = [UNKNOWN] * len(cells.values), {}
+    unread: Iterable[int] = range(len(found))
+    if column.kind == "numeric" and not reader.decimal_comma:  # Measurements have about as many values as rows.
+        numbers = plain_floats(cells.values)
+        found, unread = _spans(Numbers(numbers), column).tolist(), np.flatnonzero(np.isnan(numbers)).tolist()
+    for code in unread:
         try:
-            found.append(reader.state(value))
+            found[code] = reader.state(cells.values[code])
         except DataError as reason:
-            found.append(UNKNOWN)
-            reasons[code] = reason
+            found[code], reasons[code] = UNKNOWN, reason
     if reasons and len(rows := np.flatnonzero(np.isin(cells.codes, list(reasons)))):
         for row in rows[rows >= batch.has_subheader][:1].tolist():
             code = int(cells.codes[row])

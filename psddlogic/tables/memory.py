@@ -21,8 +21,7 @@ class FrameBatch(Batch):
 
     has_index = True
 
-    def __init__(self, data: pd.DataFrame | Batch) -> None:
-        data = data.frame() if isinstance(data, Batch) else data
+    def __init__(self, data: pd.DataFrame) -> None:
         self.data, self.n = data.copy(deep=False), len(data)  # Later edits by the user do not reach it.
         self.names = tuple(map(str, data.columns.tolist()))
 

@@ -78,7 +78,7 @@ def _in_memory(data: Any) -> Table:
     if isinstance(data, np.ndarray) and not data.dtype.names:
         return _array(data)
     libraries = {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
-    if "pandas" in libraries and data.__class__.__name__ != "Series" and getattr(data, "ndim", 0) == 2:
+    if "pandas" in libraries and getattr(data, "ndim", 0) == 2:
         return FrameBatch(data)
     if "dask" in libraries and hasattr(data, "columns"):
         from psddlogic.tables.partitions import PartitionedTable

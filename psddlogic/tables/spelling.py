@@ -13,12 +13,14 @@ from typing import Any
 
 import numpy as np
 
+from psddlogic.arrays import Floats
 from psddlogic.errors import DataError
 from psddlogic.logic.column import BLANK, BOOLEAN_WORDS, Cut, Span
 
 MISSING_WORDS = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "none", "null"})
 
 _PLAIN = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.ASCII | re.IGNORECASE)
+_SHORT_PLAIN = re.compile(r"-?\d{1,15}(?:\.\d+)?", re.ASCII)
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(?:e[+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([ ',.])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?", re.ASCII)
 _TWO_READINGS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
@@ -107,6 +109,12 @@ def as_number(value: object, decimal_comma: bool = False) -> float | None:
     return float(value) if isinstance(value, Real) else None
 
 
+def plain_floats(values: Sequence[object]) -> Floats:
+    """The cells that are plain text such as -1.5, as numbers, and NaN for the rest. Quicker than `as_number`."""
+    is_plain = _SHORT_PLAIN.fullmatch
+    return np.array([float(text) if isinstance(text, str) and is_plain(text) else np.nan for text in values])
+
+
 def shows_decimal_comma(value: object) -> bool:
     """Whether a cell is a number whose comma can only be a decimal mark."""
     if not isinstance(value, str) or "," not in value:
@@ -129,7 +137,8 @@ def _parse_number(text: str, decimal_comma: bool) -> float | None:
                 return None
             text = f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or 0}"
     number = float(text)
-    if number.is_integer() and (abs(number) >= _EXACT_FLOATS or text.lstrip("+-").isdigit()):
+    is_inexact = abs(number) >= _EXACT_FLOATS and "e" not in text.lower()
+    if number.is_integer() and (is_inexact or text.lstrip("+-").isdigit()):
         return int(Decimal(text))
     return number
 

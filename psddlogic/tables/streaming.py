@@ -1,71 +1,82 @@
-"""Long CSV and TSV files, read through Arrow a batch at a time."""
+"""Long CSV and TSV files, parsed by Arrow a piece at a time.
+
+Python reads the pieces. Arrow's own streaming reader calls back into Python from threads that outlive an error,
+which can hang the process as it exits.
+"""
 
 from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from psddlogic.errors import DataError
 from psddlogic.tables.cells import arrow_numbers
-from psddlogic.tables.delimited import DelimitedFile, is_gzip
+from psddlogic.tables.delimited import DelimitedFile
 from psddlogic.tables.memory import ArrowBatch, TextBatch
 from psddlogic.tables.table import Batch
+from psddlogic.threads import get_threads
 
-BLOCK_BYTES = 1 << 19
-BLOCKS_IN_BATCH = 16
+PIECE_CHARACTERS = 1 << 23
+BLOCKS_IN_PIECE = 8
 
 
 def stream_csv(file: DelimitedFile) -> Iterator[Batch]:
     """The rows of a text file. Where Arrow stops, the slower reader goes on, and names the line at fault."""
-    start, is_proofread = 0, False
-    try:
-        for table in _text_tables(file):
-            if not is_proofread and any(map(_has_line_break, table.columns)):
-                deque(file.all_lines(), maxlen=0)  # Arrow lets a stray quote swallow rows.
-                is_proofread = True
-            if not file.keeps_empty_rows:
-                table = _without_empty_rows(table)
+    start = 0
+    with suppress(pa.ArrowException, DataError):
+        for table in _tables(file):
             yield TextBatch(file.names, ArrowBatch(table).cells, table.num_rows).within(file, start)
             start += table.num_rows
-    except (pa.ArrowException, OSError, UnicodeError):
-        yield from file.list_batches(start)
+        if start:
+            return
+    yield from file.list_batches(start)
 
 
-def _text_tables(file: DelimitedFile) -> Iterator[pa.Table]:
+def _tables(file: DelimitedFile) -> Iterator[pa.Table]:
+    size = PIECE_CHARACTERS * min(1 + len(file.names) // 300, 3)  # Each column of a batch has a fixed cost.
+    if (first_line := next(file.all_lines(), None)) is None:
+        return
+    with file.open() as text:
+        deque(islice(text, first_line - 1), maxlen=0)
+        while piece := text.read(size) + text.readline():
+            table = _parse_plain(file, piece)
+            if table is None:
+                table = _parse(file, file.proofread(piece, text) or "\n")
+            if table.num_rows:
+                yield table
+
+
+def _parse_plain(file: DelimitedFile, piece: str) -> pa.Table | None:
+    """The rows of a piece, if each line is one. Arrow alone would let a stray quote swallow the rows after it."""
+    try:
+        table = _parse(file, piece)
+    except pa.ArrowInvalid:
+        return None
+    if '"' in piece and any(map(_has_line_break, table.columns)):
+        return None
+    return table if file.keeps_empty_rows else _without_empty_rows(table)
+
+
+def _parse(file: DelimitedFile, piece: str) -> pa.Table:
     names = [str(position) for position in range(len(file.names))]
-    padding = f'{file.separator} \t"'
-    block = min(max(BLOCK_BYTES, 4096 * len(names)), 4 * BLOCK_BYTES)  # Arrow reads 32 blocks ahead.
-    reading = pyarrow.csv.ReadOptions(
-        column_names=names, skip_rows=file.lines_above_data(), encoding=file.encoding, block_size=block
+    octets = piece.encode()
+    buffer = pa.allocate_buffer(len(octets))  # Arrow's threads can free their own memory without Python.
+    memoryview(buffer).cast("B")[:] = octets
+    block = max(len(octets), PIECE_CHARACTERS) // BLOCKS_IN_PIECE + 1
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(buffer),
+        pyarrow.csv.ReadOptions(column_names=names, block_size=block, use_threads=get_threads() > 1),
+        pyarrow.csv.ParseOptions(delimiter=file.separator, newlines_in_values='"' in piece),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
     )
-    parsing = pyarrow.csv.ParseOptions(
-        delimiter=file.separator,
-        newlines_in_values=True,
-        invalid_row_handler=lambda row: "error" if row.text.strip(padding) else "skip",
-    )
-    converting = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
-    source = pa.input_stream(pa.OSFile(str(file.path)), "gzip" if is_gzip(file.path) else None)
-    with pyarrow.csv.open_csv(source, reading, parsing, converting) as reader:
-        parts: list[pa.RecordBatch] = []
-        size = 0
-        for part in reader:
-            if size >= BLOCKS_IN_BATCH * block:
-                yield _combined(parts, reader.schema)
-                size = 0
-            parts.append(part)
-            size += part.get_total_buffer_size()
-        yield _combined(parts, reader.schema)
-
-
-def _combined(parts: list[pa.RecordBatch], schema: pa.Schema) -> pa.Table:
-    """The parts as one table. The list is emptied, so that their memory is free while the table is used."""
-    table = pa.Table.from_batches(parts, schema).combine_chunks()
-    parts.clear()
-    return table
+    return table.combine_chunks()
 
 
 def _has_line_break(column: pa.ChunkedArray) -> bool:

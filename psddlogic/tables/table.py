@@ -180,9 +180,6 @@ class Batch(Table):
         pairs = zip(cells.values, cells.counts(), strict=True)
         return [(value, count) for value, count in pairs if count and not is_empty(value)]
 
-    def __len__(self) -> int:
-        return self.n
-
     @cached_property
     def has_subheader(self) -> bool:
         """Whether the first row is the second header line of a SurveyMonkey export."""

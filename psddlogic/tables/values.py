@@ -119,7 +119,7 @@ class Reader:
 
     def _category(self, value: object) -> int:
         categories = self.column.categories
-        if value is OTHER:
+        if value is OTHER or not categories:
             return len(categories)
         exact, by_key = _category_index(categories)
         text = as_text(value)
