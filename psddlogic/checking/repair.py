@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import repeat
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -190,14 +191,13 @@ class Repairer:
         after = self._prices.applied(before, targets)
         found = differences(self._constraints.schema, before, after)
         edits: Edits = {column: (positions[changed], states) for column, (changed, states) in found.items()}
-        edited, changes = edit(batch, edits), []
+        edited, changes = edit(batch, edits), list[Change]()
         for column, (changed, states) in found.items():
             name, at = batch.names[batch.find([column.name])[0]], positions[changed]
             allowed = np.full(len(changed), None, object)
             if (emptied := states == UNKNOWN).any():
                 allowed[emptied] = self._allowed(column.name, after.take(changed[emptied]))
-            cells = zip(at.tolist(), batch.values(name, at), edited.values(name, at), allowed, strict=True)
-            changes += [Change(row, name, *rest) for row, *rest in cells]
+            changes += map(Change, at.tolist(), repeat(name), batch.values(name, at), edited.values(name, at), allowed)
         return Mended(edited, sorted(changes, key=itemgetter(0)), positions[np.isinf(costs)].tolist())
 
     def _allowed(self, name: str, rows: Rows) -> list[str]:
