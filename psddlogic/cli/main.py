@@ -1,5 +1,6 @@
 """The entry point: runs one command, and turns what happens into an exit status."""
 
+import io
 import os
 import sys
 import warnings
@@ -17,6 +18,8 @@ ERROR = 2
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. The status is 0 if all is well, 1 if `check` or `lint` finds something, and 2 on an error."""
     args = parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name that the terminal cannot show is no reason to stop.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _check_outputs(args)
         with warnings.catch_warnings():

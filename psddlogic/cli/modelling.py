@@ -128,8 +128,8 @@ def impute(args: Namespace) -> int:
 
     model = psddlogic.load(args.model)
     table = read_data(args, model.constraints.order)
-    frames = impute(model, table, args.sample, args.seed, args.approximate)
-    write_table(frames, args.output, source=table, schema=model.constraints.schema)
+    batches = impute(model, table, args.sample, args.seed, args.approximate)
+    write_table(batches, args.output, source=table, schema=model.constraints.schema)
     _show(args, {"output": args.output}, f"Filled the missing cells, and saved the table as {args.output}.")
     return 0
 

@@ -17,27 +17,25 @@ from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.table import Batch, Table
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from psddlogic.models.model import Model
 
 
-def impute(model: Model, table: Table, sample: bool, seed: Seed, approximate: bool) -> Iterator[pd.DataFrame]:
+def impute(model: Model, table: Table, sample: bool, seed: Seed, approximate: bool) -> Iterator[Batch]:
     """The table's batches, filled in. After the last, it raises if some rows could not be."""
     if not sample:
         model.require_tractable("The most probable completion", approximate)
     fill = partial(_fill, model.parts, model.constraints, generator(seed) if sample else None)
     breaches = []
     # Samples are drawn here in turn, because copies of the generator would repeat each other's draws.
-    for frame, breach in map(fill, table.batches()) if sample else map_batches(table, fill):
+    for filled, breach in map(fill, table.batches()) if sample else map_batches(table, fill):
         breaches.append(breach)
-        yield frame
+        yield filled
     announce(table, breaches, "raise", "Their missing cells have no valid values. Run repair first.")
 
 
 def _fill(
     parts: Sequence[Part], constraints: Constraints, rng: np.random.Generator | None, batch: Batch
-) -> tuple[pd.DataFrame, Breaches]:
+) -> tuple[Batch, Breaches]:
     from psddlogic.tables.editing import differences, edit
 
     rows = encode(batch, constraints.schema)
