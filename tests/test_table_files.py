@@ -100,6 +100,10 @@ def test_decimal_commas_in_every_column_do_not_pass_for_separators(saved):
         cells(saved("a\n1,5\n2,5\n"))
 
 
+def test_a_space_before_a_quote_far_into_a_file(saved):
+    assert read(saved("L,major,age\n" + "1,Law,2\n" * 50 + '1, "CS",2\n'))[1][-2:] == [2, 0]
+
+
 def test_hashes_and_apostrophes_are_ordinary_characters(saved):
     assert cells(saved("#a,b\n'x,1\n#y',0\n")) == [["'x", "1"], ["#y'", "0"]]
 

@@ -68,19 +68,23 @@ class DelimitedFile(Sheet):
         if any("\0" in line for line in sample[:1]):
             raise self._not_text()
         self.line_end = "\r\n" if sample and sample[0].endswith("\r\n") else "\n"
-        if sum(map(len, sample)) > LONGEST_CELL:
+        if sum(map(len, sample)) > LONGEST_CELL:  # The csv module would refuse it.
             sample = sample[:1] if len(sample[0]) <= LONGEST_CELL else []
         self.separator = self._choose_separator(sample)
         self.spaced = any(f'{self.separator} "' in line for line in sample) and self._has_spaced_quote(sample)
+        self.lay_out(self._preview(), header)
+
+    def _preview(self) -> list[Row]:
+        """The first records. Notes whether they are all that there are."""
         preview: list[Row] = []
         size, self.is_short = 0, True
         for line, text in self._records():
             preview.append((line, self._split(text)))
             size += len(text)
-            if (size > PREVIEW_CHARACTERS and len(preview) > SNIFFED_LINES) or len(preview) > 5 * PREVIEW_ROWS:
+            if (size > PREVIEW_CHARACTERS and len(preview) > SNIFFED_LINES) or len(preview) > PREVIEW_ROWS:
                 self.is_short = False
                 break
-        self.lay_out(preview, header)
+        return preview
 
     @contextmanager
     def open(self) -> Iterator[TextIO]:

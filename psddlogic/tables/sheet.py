@@ -16,7 +16,7 @@ from psddlogic.tables.table import Batch, Table, numbered_names
 
 Row: TypeAlias = tuple[int, Sequence[Any]]  # The line on which it starts, and its cells.
 
-PREVIEW_ROWS = 1000
+PREVIEW_ROWS = 5000
 MOST_TITLES = 30
 LIST_BATCH_CELLS = 1_000_000
 

@@ -56,7 +56,9 @@ def says_missing(value: object) -> bool:
 def as_text(value: Any) -> str:
     """The category that a value is."""
     if isinstance(value, str):
-        return str(value).strip()
+        text = str(value).strip()
+        is_quoted = value.startswith(' "') and text.endswith('"')  # A space hides quotes from a CSV reader.
+        return text[1:-1] if is_quoted else text
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
     if isinstance(value, datetime.datetime):
