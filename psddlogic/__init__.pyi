@@ -1,7 +1,6 @@
 from . import spaces as spaces
 from .checking.findings import Finding as Finding
 from .checking.findings import Findings as Findings
-from .checking.repair import Repair as Repair
 from .checking.report import Report as Report
 from .compiler.budget import Budget as Budget
 from .constraints import Constraints as Constraints
@@ -36,6 +35,7 @@ from .models.model import Model as Model
 from .models.psdd import PSDD as PSDD
 from .models.search import SearchResult as SearchResult
 from .models.search import search as search
+from .repairing.repair import Repair as Repair
 from .tables.source import read_table as read_table
 from .threads import set_threads as set_threads
 from .vtrees.vtree import Vtree as Vtree

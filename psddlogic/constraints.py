@@ -30,9 +30,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from psddlogic.checking.findings import Findings
-    from psddlogic.checking.repair import Repair
     from psddlogic.checking.report import Report
     from psddlogic.models.model import Model
+    from psddlogic.repairing.repair import Repair
 
 
 class Constraints:
@@ -185,7 +185,7 @@ class Constraints:
         if vtree is not None and vtree != self.__dict__.get("vtree", self._guide):
             return compile_formulas(self.conjuncts, self.schema.splice(_vtree(vtree)), self.budget)
         if self._circuit is None and self._guide is None:
-            from psddlogic.vtrees.choice import choose_circuit
+            from psddlogic.compiler.choice import choose_circuit
 
             self._circuit = choose_circuit(self.conjuncts, self.schema, self.budget)
         elif self._circuit is None:
@@ -272,7 +272,7 @@ class Constraints:
             blank: Empty the offending cells instead of giving them new values.
             approximate: Allow a `Mixture` as the model, whose most probable row is hard to find.
         """
-        from psddlogic.checking.repair import repair
+        from psddlogic.repairing.repair import repair
 
         return repair(self, data, model=model, costs=costs, locked=locked, blank=blank, approximate=approximate)
 

@@ -1,1 +1,1 @@
-"""Checking, explaining and repairing tables against rules, and linting the rules."""
+"""Checking tables against rules, explaining the verdicts, and linting the rules."""

@@ -48,7 +48,7 @@ def lint(args: Namespace) -> int:
 def repair(args: Namespace) -> int:
     """Write the repaired table, a batch at a time. The status is 1 if an invalid row is left."""
     from psddlogic import load
-    from psddlogic.checking.repair import Account, Repairer
+    from psddlogic.repairing.repair import Account, Repairer
     from psddlogic.tables.writing import write_table
 
     rules = read_rules(args)

@@ -1,1 +1,1 @@
-"""Vtrees: the tree itself, its samplers, and its choice from a formula."""
+"""Vtrees: the tree itself, its samplers, and its construction from a graph."""

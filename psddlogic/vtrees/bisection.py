@@ -8,8 +8,8 @@ from typing import Any
 
 import networkx as nx
 
+from psddlogic.compiler.scopes import NARROW
 from psddlogic.vtrees.bitsets import members
-from psddlogic.vtrees.scopes import NARROW
 from psddlogic.vtrees.vtree import Vtree
 
 RESTARTS = 4

@@ -167,7 +167,7 @@ class Repairer:
         self._prices = Prices(constraints.schema, _costs(constraints, table, costs, locked), blank)
         self._preference = None
         if model is not None:
-            from psddlogic.checking.preference import Preference
+            from psddlogic.repairing.preference import Preference
 
             self._preference = Preference(constraints, self._prices, model, approximate)
 

@@ -13,10 +13,10 @@ from itertools import starmap
 
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.compiler.client import Budget, Trial, Trials, compile_formulas
+from psddlogic.compiler.scopes import NARROW, scopes_of
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.schema import Schema
 from psddlogic.vtrees.elimination import interaction_graph, min_fill_order, vtree_of_order
-from psddlogic.vtrees.scopes import NARROW, scopes_of
 from psddlogic.vtrees.sifting import EliminationTree
 from psddlogic.vtrees.tree import Tree
 from psddlogic.vtrees.vtree import Vtree

@@ -1,0 +1,1 @@
+"""Repair of whole tables, with a model to choose among equally cheap changes."""
