@@ -8,7 +8,7 @@ import pytest
 from oracle import all_rows, holds, names, random_formula
 
 from psddlogic import Budget, Constraints, Vtree
-from psddlogic.vtrees.bisection import bisection_vtree
+from psddlogic.compiler.bisection import bisection_vtree
 from psddlogic.vtrees.elimination import elimination_vtree, interaction_graph, min_fill_order, vtree_of_order
 from psddlogic.vtrees.sifting import EliminationTree
 

@@ -124,7 +124,7 @@ class _Candidates:
 
     @cached_property
     def _bisection(self) -> Tree[int]:
-        from psddlogic.vtrees.bisection import bisection_vtree
+        from psddlogic.compiler.bisection import bisection_vtree
 
         return self._whole(bisection_vtree(self.names, self.scopes))
 
