@@ -50,11 +50,11 @@ def read(table, schema=SCHEMA):
 
 
 def cells(table):
-    return [
-        [cell or "" for cell in row]
-        for batch in table.batches()
-        for row in zip(*(batch.cells(place).pick(np.arange(batch.n)) for place in range(len(batch.names))), strict=True)
-    ]
+    rows = []
+    for batch in table.batches():
+        columns = map(batch.cells, range(len(batch.names)))
+        rows += zip(*([[*values, ""][code] for code in codes] for codes, values in columns), strict=True)
+    return list(map(list, rows))
 
 
 SEMICOLONS = "L;major;age\n1;CS;17,5\n0;Art, fine;21\n1;;30\n"

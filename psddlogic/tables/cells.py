@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from psddlogic.arrays import Flags
+from psddlogic.tables.spelling import is_empty
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,8 +34,10 @@ class Coded(NamedTuple):
         return list(counts[1:].tolist())
 
     def pick(self, rows: NDArray[Any]) -> list[Any]:
-        """The values in some rows."""
-        return [None if code < 0 else self.values[code] for code in self.codes[rows].tolist()]
+        """The values in some rows, with None for an empty cell."""
+        codes = self.codes[rows].tolist()
+        filled = {code: self.values[code] for code in set(codes) if code >= 0 and not is_empty(self.values[code])}
+        return list(map(filled.get, codes))
 
 
 class Numbers(NamedTuple):
@@ -63,11 +66,12 @@ class Numbers(NamedTuple):
         return Coded(codes, _scalars(distinct))
 
     def pick(self, rows: NDArray[Any]) -> list[Any]:
-        """The values in some rows."""
-        values = _scalars(self.data[rows])
-        if self.masked is None:
+        """The values in some rows, with None for an empty cell."""
+        picked = Numbers(self.data[rows], None if self.masked is None else self.masked[rows])
+        values = _scalars(picked.data)
+        if (empty := picked.empty()) is None:
             return values
-        return [None if masked else value for value, masked in zip(values, self.masked[rows], strict=True)]
+        return [None if is_none else value for value, is_none in zip(values, empty.tolist(), strict=True)]
 
 
 Cells: TypeAlias = Coded | Numbers

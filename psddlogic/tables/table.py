@@ -171,8 +171,7 @@ class Batch(Table):
         return self._values(self.find([name])[0], rows)
 
     def _values(self, position: int, rows: ArrayLike) -> list[Any]:
-        values = self.cells(position).pick(np.asarray(rows, np.intp))
-        return [None if is_empty(value) else value for value in values]
+        return self.cells(position).pick(np.asarray(rows, np.intp))
 
     def distinct(self, name: str) -> list[tuple[Any, int]]:
         """The values in a column, each with the number of cells that hold it."""
