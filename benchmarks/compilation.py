@@ -11,12 +11,13 @@ import multiprocessing
 import os
 import statistics
 import tempfile
-import time
+from functools import partial
 from itertools import product
 from pathlib import Path
 
 import networkx as nx
 
+from benchmarks.timing import timed
 from psddlogic import Constraints
 from psddlogic.spaces import rankings, simple_paths, subsets
 
@@ -45,9 +46,7 @@ def run_pysdd(path, pipe):
 
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     pipe.send(None)
-    start = time.perf_counter()
-    _, root = SddManager.from_cnf_file(bytes(path))
-    seconds = time.perf_counter() - start
+    seconds, (_, root) = timed(partial(SddManager.from_cnf_file, bytes(path)))
     pipe.send((seconds, root.wmc(log_mode=True).propagate()))
 
 
@@ -67,10 +66,9 @@ def time_pysdd(rules, limit):
 
 
 def compiled(make, *arguments):
-    start = time.perf_counter()
     rules = make(*arguments)
     rules.circuit()
-    return rules, time.perf_counter() - start
+    return rules
 
 
 def main():
@@ -82,7 +80,7 @@ def main():
     ratios = []
     print("| File | Variables | Elements | psddlogic (s) | from_cnf_file (s) | Ratio |\n|---|--:|--:|--:|--:|--:|")
     for row in csv.DictReader((options.folder / "model-counts.tsv").read_text().splitlines(), delimiter="\t"):
-        rules, seconds = compiled(Constraints.read, options.folder / row["file"])
+        seconds, rules = timed(partial(compiled, Constraints.read, options.folder / row["file"]))
         assert rules.count() == int(row["models"]), row["file"]
         result = time_pysdd(rules, options.limit)
         assert result is None or math.isclose(result[1], math.log(rules.count())), row["file"]
@@ -101,7 +99,7 @@ def main():
         ("Rankings of 10", rankings, range(10)),
         ("100 of 200", subsets, range(200), 100),
     ):
-        space, seconds = compiled(*call)
+        seconds, space = timed(partial(compiled, *call))
         print(f"| {name} | {space.count():.4g} | {space.circuit().n_elements:,} | {seconds:.2f} |")
 
 

@@ -4,8 +4,6 @@ Run as `python -m benchmarks.kernels FOLDER`. Rows are each model's test set, re
 """
 
 import argparse
-import math
-import time
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +11,7 @@ import numpy as np
 import sparc
 
 import psddlogic
+from benchmarks.timing import warm
 
 ROWS = {"nltcs": 400_000, "plants": 60_000}
 BATCH_SIZES = (16, 64, 256, 1024)
@@ -35,57 +34,48 @@ def as_sparc(model):
     return nodes[-1].compile()
 
 
-def rate(call, n, clock, repeats=3):
-    """Rows a second: the best of a few runs, after one that loads the kernels."""
-    call()
-    best = math.inf
-    for _ in range(repeats):
-        began = clock()
-        call()
-        best = min(best, clock() - began)
-    return n / best
+def rate(call, n):
+    """Rows a second."""
+    return n / warm(call)
 
 
-def compare(name, folder, clock):
+def compare(name, folder):
     """Each job's rate, what it is compared with, and that rate."""
     model = psddlogic.load(folder / "models" / f"{name}.psdd")
-    peer, n, timed = as_sparc(model), ROWS[name], partial(rate, clock=clock)
+    peer, n = as_sparc(model), ROWS[name]
     test = np.loadtxt(folder / "twenty" / f"{name}.test.data.gz", np.int8, delimiter=",")
     complete = np.resize(test, (n, test.shape[1]))
     holed = np.where(np.random.default_rng(0).random(complete.shape) < MISSING, np.nan, complete)[: n // 4]
 
     def peer_rate(rows):
         np.testing.assert_allclose(model.log_prob(rows[:256]), peer.log_likelihood(rows[:256]), rtol=1e-9, atol=1e-9)
-        return max(timed(partial(peer.log_likelihood, rows[:size]), size, repeats=2) for size in BATCH_SIZES)
+        return max(rate(partial(peer.log_likelihood, rows[:size]), size) for size in BATCH_SIZES)
 
     def our_rates():
-        return timed(partial(model.log_prob, complete), n), timed(partial(model.log_prob, holed), len(holed))
+        return rate(partial(model.log_prob, complete), n), rate(partial(model.log_prob, holed), len(holed))
 
     psddlogic.set_threads(1)
     likelihood, missing = our_rates()
     yield "likelihood, complete", likelihood, "sparc-pc", peer_rate(complete.astype(np.int32))
     yield f"likelihood, {MISSING:.0%} missing", missing, "sparc-pc", peer_rate(holed)
-    theirs = max(timed(partial(peer.sample, size, seed=0), size) for size in (*BATCH_SIZES, 16_384))
-    yield "sample", timed(partial(model.sample, n, seed=0), n), "sparc-pc", theirs
-    yield "fit, complete", timed(partial(model.fit, complete), n), "likelihood", likelihood
-    yield f"impute, {MISSING:.0%} missing", timed(partial(model.impute, holed), len(holed)), "likelihood", missing
-    if clock is time.perf_counter:
-        psddlogic.set_threads(2)
-        both = our_rates()
-        yield "two threads, complete", both[0], "one thread", likelihood
-        yield f"two threads, {MISSING:.0%} missing", both[1], "one thread", missing
+    theirs = max(rate(partial(peer.sample, size, seed=0), size) for size in (*BATCH_SIZES, 16_384))
+    yield "sample", rate(partial(model.sample, n, seed=0), n), "sparc-pc", theirs
+    yield "fit, complete", rate(partial(model.fit, complete), n), "likelihood", likelihood
+    yield f"impute, {MISSING:.0%} missing", rate(partial(model.impute, holed), len(holed)), "likelihood", missing
+    psddlogic.set_threads(2)
+    both = our_rates()
+    yield "two threads, complete", both[0], "one thread", likelihood
+    yield f"two threads, {MISSING:.0%} missing", both[1], "one thread", missing
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds models/ and twenty/")
-    parser.add_argument("--cpu", action="store_true", help="use CPU time, for a busy machine; skips two threads")
     arguments = parser.parse_args()
     sparc.set_num_threads(1)
     print("| Model | Job | Rows a second | Beside | Rows a second | Ratio |\n|---|---|--:|---|--:|--:|")
     for name in ROWS:
-        clock = time.process_time if arguments.cpu else time.perf_counter
-        for job, ours, other, theirs in compare(name, arguments.folder, clock):
+        for job, ours, other, theirs in compare(name, arguments.folder):
             print(f"| {name} | {job} | {ours:,.0f} | {other} | {theirs:,.0f} | {ours / theirs:.2f} |", flush=True)
 
 

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.timing import EXAMPLES, command, duration, python, report, timed, warm
-from psddlogic import Constraints, learn, load, spaces
+from psddlogic import Constraints, learn, load
 
 
 def jobs(folder):
@@ -30,20 +30,11 @@ def jobs(folder):
         yield "The demo again", timed(demo)[0]
 
 
-def spaces_jobs():
-    import networkx as nx
-
-    yield "Count the paths of the 8 by 8 grid", lambda: spaces.simple_paths(nx.grid_2d_graph(8, 8), (0, 0), (7, 7))
-    yield "Count the rankings of 10 items", lambda: spaces.rankings(range(10))
-    yield "Count the subsets of 100 among 200", lambda: spaces.subsets(range(200), 100)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds models/plants.psdd")
     folder = parser.parse_args().folder
-    counts = ((job, timed(lambda space=space: space().count())[0]) for job, space in spaces_jobs())
-    report({"Job": job, "Time": duration(seconds)} for part in (jobs(folder), counts) for job, seconds in part)
+    report({"Job": job, "Time": duration(seconds)} for job, seconds in jobs(folder))
 
 
 if __name__ == "__main__":
