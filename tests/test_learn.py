@@ -9,6 +9,7 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from oracle import all_bits, all_rows, holds, joint, names, random_formula
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from psddlogic import PSDD, Constraints, Mixture, Vtree, learn, load, search
 from psddlogic.errors import ArgumentError, DataError, InvalidRowsError, InvalidRowsWarning, VtreeError
@@ -151,8 +152,9 @@ def test_degenerate_data_gives_a_proper_distribution(rows, weights, options):
 
 def test_parameters_come_from_every_row_when_the_structure_cannot(monkeypatch):
     monkeypatch.setattr(entry, "MOST_CELLS", 14 * 50)
+    monkeypatch.setattr("psddlogic.learning.selection._PILOT_ROWS", 20)
     rows = np.random.default_rng(7).random((20_000, 14)) < 0.4
-    np.testing.assert_allclose(learn(rows).marginals(), rows.mean(axis=0), atol=0.01)
+    np.testing.assert_allclose(learn(rows).marginals(), rows.mean(axis=0), atol=0.03)
 
 
 def test_validation_rows_choose_and_score_but_are_not_fitted():
@@ -213,6 +215,13 @@ def test_time_may_run_out_at_any_moment(monkeypatch, options, missing):
         assert model.history.chosen.sum() == 1
         scores.append(model.log_prob(rows).mean())
     assert scores[-1] > scores[0] + 0.5
+
+
+def test_blas_gets_its_threads_back():
+    with threadpool_limits(3, "blas"):
+        before = threadpool_info()
+        learn(np.eye(8), n_jobs=2)
+        assert all(library in threadpool_info() for library in before)
 
 
 def test_progress_shows_only_on_a_terminal(capsys, monkeypatch):

@@ -56,7 +56,7 @@ class _Judge:
 def most_compact(job: Job, train: Sample, data: Sample) -> Part:
     """The model with the best BIC on `data`, of those grown from the complete rows `train` and then pruned."""
     judge, layouts = _Judge(job.constraints, train, data), job.layouts(train)
-    found = [(job.plain_name, 0, *judge.fit(job.constraints.support(job.vtree)))]
+    found = [(job.plain.name, 0, *judge.fit(job.base))]
     tasks = [partial(_compact, layout, judge, job.seed(), job.workers.deadline) for layout in layouts]
     for layout, results in zip(layouts, job.workers.run("Trying vtrees", tasks), strict=True):
         found += [(layout.name, *result) for result in results or ()]

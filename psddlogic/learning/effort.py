@@ -90,7 +90,7 @@ def workers(n_jobs: int | None, time_limit: float | None) -> Iterator[Workers]:
 
 
 class _OneBlasThread:
-    """Holds BLAS to one thread, since its rounding depends on their number, until the last user in the process leaves."""
+    """Holds BLAS to one thread, since its rounding depends on their number, until the last user leaves."""
 
     def __init__(self) -> None:
         self._lock, self._users, self._undo = Lock(), 0, ExitStack()

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,22 +20,33 @@ from psddlogic.logic.schema import Schema
 from psddlogic.vtrees.elimination import elimination_vtree
 from psddlogic.vtrees.vtree import Vtree
 
+_OWN = "rules' own"
+_MOST_GATES = 50_000  # Larger rules take too long to fail on a vtree that was not made for them.
 _FEW_COLUMNS = 6  # Any chain holds every distribution over so few.
 _NARROW = 128  # Up to this many bits, a vtree is cheap to try.
-_RULE_TIE = 0.1  # How much sharing a rule counts for in a chain, beside a squared partial correlation.
-_HUBS = 8
+_ROOM, _MOST_ROOM = 150_000, 1_500_000
 _SHOWN, _MOST_WIDENED = (2, 5, 8), 1_000_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Layout:
-    """A vtree, and the number of bits on which a left subtree's primes are split for the right one to see."""
+    """A vtree on which to compile the rules.
+
+    Attributes:
+        name: What the history calls it.
+        vtree: The vtree over the columns.
+        compiled: The rules on this vtree, if they are at hand.
+        room: Otherwise, the elements that they may take beyond those on their own vtree.
+        shown: The number of bits on which a left subtree's primes are split, for the right subtree to see.
+        ties: How much each pair of bits depend on each other, which decides those bits.
+    """
 
     name: str
     vtree: Vtree
+    compiled: Circuit | None = None
+    room: int = _ROOM
     shown: int = 0
-    required: bool = False
-    ties: Floats | None = field(default=None, compare=False)
+    ties: Floats | None = None
 
     @property
     def is_chain(self) -> bool:
@@ -43,57 +54,66 @@ class Layout:
         return None not in self.vtree.nodes[: len(self.vtree.leaves)]
 
     def compile(self, constraints: Constraints, deadline: Deadline) -> Circuit | None:
-        """The rules on this vtree, unless they are far larger here than on their own."""
-        if self.required:
-            circuit = constraints.support(self.vtree)
-        else:
-            own = constraints.circuit().n_elements
-            size = min(10 * own + 100_000, 2 * own + 400_000) if constraints.formulas else None
-            seconds = min(constraints.budget.seconds, max(deadline.remaining, 0.001))
-            budget = replace(constraints.budget, seconds=seconds, size=size)
-            try:
-                circuit = compile_formulas(constraints.conjuncts, constraints.schema.splice(self.vtree), budget)
-            except BudgetError:
-                return None
-        if self.ties is None:
-            return circuit
-        return widen(circuit, self.ties, self.shown) if circuit.n_elements << self.shown <= _MOST_WIDENED else None
+        """The rules on this vtree, unless they need more room than it has."""
+        if self.compiled is not None:
+            if self.ties is None:
+                return self.compiled
+            fits = self.compiled.n_elements << self.shown <= _MOST_WIDENED
+            return widen(self.compiled, self.ties, self.shown) if fits else None
+        size = constraints.circuit().n_elements + self.room if constraints.formulas else None
+        seconds = min(constraints.budget.seconds, max(deadline.remaining, 0.001))
+        budget = replace(constraints.budget, seconds=seconds, size=size)
+        try:
+            return compile_formulas(constraints.conjuncts, constraints.schema.splice(self.vtree), budget)
+        except BudgetError:
+            return None
 
 
-def propose(constraints: Constraints, sample: Sample, vtree: Vtree | None, deadline: Deadline) -> list[Layout]:
-    """The layouts to try, the cheapest first. Given a vtree, they all have that one."""
+def plain_layout(constraints: Constraints, vtree: Vtree | None, circuit: Circuit) -> Layout:
+    """The user's vtree, or else the rules' own, with the rules compiled on it."""
+    return Layout(_OWN, constraints.vtree, circuit) if vtree is None else Layout("given", vtree, circuit)
+
+
+def propose(constraints: Constraints, plain: Layout, sample: Sample, deadline: Deadline) -> list[Layout]:
+    """The layouts to try. If the plain one is the user's, they all have its vtree."""
     schema = constraints.schema
-    if vtree is not None:
-        given = Layout("given", vtree, required=True)
-        if given.is_chain:
-            return [given]
+    if plain.name != _OWN:
+        if plain.is_chain:
+            return [plain]
         ties = Dependence.of(sample).between(np.arange(schema.n_bits)).partial
-        return [given, *(replace(given, name=f"given, {m} bits shown", shown=m, ties=ties) for m in _SHOWN)]
-    columns = Dependence.of(sample).between(np.array(schema.offsets[:-1]))
+        return [plain, *(replace(plain, name=f"given, {m} bits shown", shown=m, ties=ties) for m in _SHOWN)]
     scopes = [sorted({schema.owners[bit] for bit in rule.bits()}) for rule in constraints.lowered.values()]
-    layouts = [Layout("rules' own", constraints.vtree, required=True)] if scopes else []
+    layouts = [plain] if scopes else []
     if scopes and len(schema.names) > _FEW_COLUMNS:
-        layouts += _variations(constraints.vtree, schema.names, columns)
-    layouts += _from_data(schema, columns, scopes, deadline)
+        # Unlike the rules' own vtree, this lets every column depend on every other, which is worth a larger circuit.
+        layouts.append(Layout("chain in the rules' order", _flattened(plain.vtree), room=_MOST_ROOM))
+    if sum(len(rule.gates) for rule in constraints.lowered.values()) <= _MOST_GATES:
+        layouts += _from_data(schema, sample, scopes, deadline)
     distinct: dict[Vtree, Layout] = {}
     for layout in layouts:
         distinct.setdefault(layout.vtree, layout)
     return list(distinct.values())
 
 
-def _variations(own: Vtree, names: Sequence[str], columns: Dependence) -> Iterator[Layout]:
-    """Vtrees near the rules' own, which keeps apart whatever the rules do not connect."""
-    if (hubs := [names[column] for column in columns.hubs(_HUBS)]) and len(names) > 4 * _HUBS:
-        rest = own.project({name: name for name in names if name not in hubs})
-        yield Layout("rules' own, below hubs", Vtree([*hubs, *rest.nodes, *[None] * len(hubs)]))
-    yield Layout("chain in the rules' order", Vtree.right_linear(own.leaves))
+def _flattened(vtree: Vtree) -> Vtree:
+    """The chain of a vtree's leaves. A smaller subtree goes first, since all of it must carry its sibling's context."""
+    names, pending = [], [vtree.root]
+    while pending:
+        node = pending.pop()
+        if (name := vtree.nodes[node]) is None:
+            pending += sorted((vtree.right[node], vtree.left[node]), key=lambda child: vtree.first[child] - child)
+        else:
+            names.append(name)
+    return Vtree.right_linear(names)
 
 
-def _from_data(schema: Schema, columns: Dependence, scopes: list[list[int]], deadline: Deadline) -> Iterator[Layout]:
+def _from_data(schema: Schema, sample: Sample, scopes: list[list[int]], deadline: Deadline) -> Iterator[Layout]:
     """Elimination trees and chains that keep dependent columns close, and those that share a rule."""
+    columns = Dependence.of(sample).between(np.array(schema.offsets[:-1]))
     n, narrow, ties = len(schema.names), schema.n_bits <= _NARROW, columns.partial.copy()
+    pull = ties.sum(axis=1) + 0.1  # A short rule holds its columns together as hard as all their data pulls.
     for scope in scopes:
-        ties[np.ix_(scope, scope)] += _RULE_TIE / max(len(scope) - 1, 1) ** 2 * (1 - np.eye(len(scope)))
+        ties[np.ix_(scope, scope)] += pull[scope].mean() / max(len(scope) - 1, 1) ** 2 * (1 - np.eye(len(scope)))
     order = replace(columns, partial=ties).chain(deadline)
     names, rank = [schema.names[column] for column in order], np.argsort(order)
     if n > _FEW_COLUMNS:

@@ -14,6 +14,7 @@ from psddlogic.errors import ArgumentError, DataError, TooLargeError
 from psddlogic.learning.candidate import History
 from psddlogic.learning.compact import most_compact
 from psddlogic.learning.effort import workers
+from psddlogic.learning.layouts import plain_layout
 from psddlogic.learning.missing import fill_in
 from psddlogic.learning.mixtures import Blend, mix
 from psddlogic.learning.sample import MOST_CELLS, Sample
@@ -53,7 +54,7 @@ def learn(
             are held out for that, and then used for the final model.
         weights: The frequency of each row of `data`.
         vtree: The vtree over the modelled columns. By default one is chosen from the data and the rules.
-        objective: "likelihood" for the best predictions, or "bic" for a compact model.
+        objective: "likelihood" for the best predictions, or "bic" for a compact model, judged on `data` alone.
         components: 1 for a `PSDD`. A larger number, or "auto", for a `Mixture`.
         on_invalid: "raise", "drop" or "repair", for rows that break the rules.
         seed: The same seed gives the same model, unless `time_limit` cuts the search short.
@@ -64,13 +65,13 @@ def learn(
     Returns:
         The model. Its `history` lists what was tried and chosen.
     """
-    size = _check_options(objective, components, validation is not None, n_jobs)
+    size = _check_options(objective, components, n_jobs)
     rng, limit = generator(seed), None if time_limit is None else real_number("time_limit", time_limit)
     with workers(n_jobs, limit) as pool:
         rules, rows, frequencies = prepare(data, constraints, columns=columns, weights=weights, on_invalid=on_invalid)
         _check_width(rules)
-        rules.support(vtree)  # An unsuitable vtree is refused before any work is spent.
-        job, everything = Job(rules, vtree, pool, rng, History()), Sample.tally(rows, frequencies)
+        base, everything = rules.support(vtree), Sample.tally(rows, frequencies)
+        job = Job(rules, plain_layout(rules, vtree, base), base, pool, rng, History())
         if objective == "bic":
             parts = [most_compact(job, _stand_ins(job, everything), everything)]
         else:
@@ -120,7 +121,7 @@ def _most_rows(job: Job) -> int:
     return MOST_CELLS // job.constraints.schema.n_bits
 
 
-def _check_options(objective: str, components: int | str, has_validation: bool, n_jobs: int | None) -> int | None:
+def _check_options(objective: str, components: int | str, n_jobs: int | None) -> int | None:
     """The number of components, or None to choose it."""
     choice("objective", objective, "likelihood", "bic")
     if isinstance(components, str) and components != "auto":
@@ -130,8 +131,6 @@ def _check_options(objective: str, components: int | str, has_validation: bool, 
         raise TooLargeError(f"learn makes at most {MOST_COMPONENTS} components, not {size:,}.")
     if objective == "bic" and size != 1:
         raise ArgumentError("objective='bic' makes one compact PSDD. Leave out components.")
-    if objective == "bic" and has_validation:
-        raise ArgumentError("BIC is judged on the training rows. Leave out validation, or add its rows to the data.")
     if n_jobs is not None and (isinstance(n_jobs, bool) or not isinstance(n_jobs, int | np.integer) or not n_jobs):
         raise ArgumentError(f"n_jobs must be a number of workers, or -1 for one on each core, not {n_jobs!r}.")
     return size

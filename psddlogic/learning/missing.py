@@ -92,7 +92,7 @@ def _classes(job: Job, train: Sample, held_out: Sample) -> list[Part]:
         if found and score <= found[-1][0]:
             break
         found.append((score, classes))
-    base, best = Scaffold.of(job.constraints.support()), found[-1][1]
+    base, best = Scaffold.of(job.base), found[-1][1]
     circuit = base.to_circuit()
     shares = np.log(best.shares).tolist()
     return normalised(

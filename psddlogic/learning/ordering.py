@@ -63,17 +63,6 @@ class Dependence:
         best = np.argsort(-self.partial[rows, columns], kind="stable")[:most]
         return list(zip(rows[best].tolist(), columns[best].tolist(), strict=True))
 
-    def hubs(self, most: int) -> list[int]:
-        """The variables that together say most about the rest, if each of those listens to just one of them."""
-        hubs, explained = list[int](), np.zeros(len(self.variance))
-        for _ in range(most):
-            gains = np.maximum(self.information - explained, 0).sum(axis=1)
-            if gains.max() <= 0:
-                break
-            hubs.append(int(gains.argmax()))
-            explained = np.maximum(explained, self.information[hubs[-1]])
-        return hubs
-
     def chain(self, deadline: Deadline) -> Offsets:
         """An order with a short total length of partial correlations, and the more variable end first."""
         order = _spectral_order(self.partial)

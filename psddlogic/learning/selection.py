@@ -19,7 +19,6 @@ from psddlogic.learning.growth import Settings, grow
 from psddlogic.learning.layouts import Layout, propose
 from psddlogic.learning.sample import Sample
 from psddlogic.learning.scaffold import Scaffold
-from psddlogic.vtrees.vtree import Vtree
 
 FIRST_CONTEXTS = 48
 _PILOT_ROWS = 25_000
@@ -30,23 +29,20 @@ _MOST_DRAWN, _MOST_DRAWN_CELLS, _MOST_DRAWN_TIES = 120_000, 40_000_000, 2e9
 _FEW_BITS = 12  # So few are expanded in full even where that shows no gain at first, as parity needs.
 _SMALL = 8_000  # A model with so few elements is cheap to enlarge, so it need not be in the lead.
 _WORTHWHILE = 1e-4  # The share of the score that a larger model must gain.
+_STEEP = 0.008  # A gain of this share of the score calls for a longer step.
 _WITHIN_REACH = 0.02  # The share of the score that more contexts might make up.
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """What stays the same through one call of `learn`. `vtree` is the user's, if any."""
+    """What stays the same through one call of `learn`. `base` is the rules on the `plain` layout."""
 
     constraints: Constraints
-    vtree: Vtree | None
+    plain: Layout
+    base: Circuit
     workers: Workers
     rng: np.random.Generator
     history: History
-
-    @property
-    def plain_name(self) -> str:
-        """What the history calls the vtree that is sure to compile."""
-        return "rules' own" if self.vtree is None else "given"
 
     def seed(self) -> int:
         """A seed for one task, drawn before the tasks are handed out."""
@@ -54,7 +50,7 @@ class Job:
 
     def layouts(self, sample: Sample) -> list[Layout]:
         """The layouts that suit some complete rows, or none if time is up."""
-        task = partial(propose, self.constraints, sample, self.vtree, self.workers.deadline)
+        task = partial(propose, self.constraints, self.plain, sample, self.workers.deadline)
         return self.workers.run_here(task) or []
 
 
@@ -82,7 +78,8 @@ def grown(foundation: Foundation, contexts: int, judge: Sample | Floats, seed: i
     telling = min(max(contexts, FIRST_CONTEXTS), int(foundation.sample.total) + 16, 2 ** min(n_bits, 30))
     affordable = min(_MOST_DRAWN_CELLS // n_bits - n_rows, int(_MOST_DRAWN_TIES / (1 + foundation.ties_a_row)))
     drawn = max(min(_DRAWN_EACH * telling, _MOST_DRAWN, affordable), 0)
-    settings = Settings(contexts, 0.0 if n_bits <= _FEW_BITS else 5 / max(contexts, 1), drawn)
+    tolerance = 0.0 if n_bits <= _FEW_BITS else min(5, foundation.sample.total / 100) / max(contexts, 1)
+    settings = Settings(contexts, tolerance, drawn)
     return Candidate.fit(*grow(foundation, settings, seed, deadline), foundation.sample, judge)
 
 
@@ -101,14 +98,19 @@ def select(job: Job, train: Sample, held_out: Sample) -> Trial | None:
     if best is None:
         return None
     few_bits, least = best.base.n_bits <= _FEW_BITS, _WORTHWHILE * abs(best.score)
-    while steps := [(trial, more) for trial in climbers if (more := _more_contexts(trial))]:
+    steps = [(trial, _more_contexts(trial, 4)) for trial in climbers]
+    while steps := [(trial, contexts) for trial, contexts in steps if contexts]:
         prospects = []
         for before, after in _resize(job, steps, train, held_out):
-            best = after if after.score > best.score + least else best
-            if few_bits or after.score > before.score + least:
-                prospects.append((1.5 * after.score - 0.5 * before.score, after))
-        prospects.sort(key=lambda pair: -pair[0])
-        climbers = [trial for promise, trial in prospects[:1] if few_bits or promise >= best.score]
+            best, gain = after if after.score > best.score + least else best, after.score - before.score
+            if few_bits or gain > least:
+                prospects.append((after.score + gain / 2, after, 8 if gain > _STEEP * abs(after.score) else 4))
+        prospects.sort(key=lambda prospect: -prospect[0])
+        steps = [
+            (trial, _more_contexts(trial, factor))
+            for promise, trial, factor in prospects[:1]
+            if few_bits or promise >= best.score
+        ]
     if best.contexts == FIRST_CONTEXTS:
         for _, after in _resize(job, [(best, fewer) for fewer in _FEWER_CONTEXTS], train, held_out):
             best = after if after.score > best.score else best
@@ -123,10 +125,10 @@ def regrown(job: Job, trial: Trial, sample: Sample) -> Trial:
 
 def plainest(job: Job, train: Sample, held_out: Sample) -> Candidate:
     """The compiled rules with no further contexts, for when time is up before anything better is made."""
-    base = Scaffold.of(job.constraints.support(job.vtree))
+    base = Scaffold.of(job.base)
     log_theta = baseline(base, base.counts(base.route(base.arrange(train.rows)), train.weights))
     candidate = Candidate.fit(base, [np.exp(logs.clip(-30)) for logs in log_theta], train, held_out)
-    job.history.choose(job.history.add(job.plain_name, 0, candidate.circuit.n_elements, candidate.score))
+    job.history.choose(job.history.add(job.plain.name, 0, candidate.circuit.n_elements, candidate.score))
     return candidate
 
 
@@ -152,18 +154,17 @@ def _resize(job: Job, steps: list[tuple[Trial, int]], train: Sample, held_out: S
     return [(before, _noted(job, after)) for (before, _), after in made if after is not None]
 
 
-def _more_contexts(trial: Trial) -> int | None:
-    """The next number of contexts to try, if there is room for enough more to matter."""
+def _more_contexts(trial: Trial, factor: int) -> int:
+    """The next number of contexts to try, or 0 if there is no room for enough more to matter."""
     added = trial.candidate.circuit.n_elements - trial.base.n_elements
-    contexts = int(min(trial.contexts * min(4, _MOST_ELEMENTS / max(added, 1)), _MOST_CONTEXTS))
+    contexts = int(min(trial.contexts * min(factor, _MOST_ELEMENTS / max(added, 1)), _MOST_CONTEXTS))
     exhausted = trial.contexts >= 2 ** min(trial.base.n_bits - 1, 30)
-    return None if exhausted or contexts < 1.5 * trial.contexts else contexts
+    return 0 if exhausted or contexts < 1.5 * trial.contexts else contexts
 
 
 def _noted(job: Job, trial: Trial) -> Trial:
-    return replace(
-        trial, row=job.history.add(trial.name, trial.contexts, trial.candidate.circuit.n_elements, trial.score)
-    )
+    row = job.history.add(trial.name, trial.contexts, trial.candidate.circuit.n_elements, trial.score)
+    return replace(trial, row=row)
 
 
 def _pilot(
@@ -172,9 +173,8 @@ def _pilot(
     if (base := layout.compile(constraints, deadline)) is None:
         return None
     foundation = Foundation.lay(base, train, deadline)
-    return Trial(
-        layout.name, base, foundation, FIRST_CONTEXTS, grown(foundation, FIRST_CONTEXTS, held_out, seed, deadline)
-    )
+    candidate = grown(foundation, FIRST_CONTEXTS, held_out, seed, deadline)
+    return Trial(layout.name, base, foundation, FIRST_CONTEXTS, candidate)
 
 
 def _resized(
