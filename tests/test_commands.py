@@ -42,7 +42,8 @@ def test_score_query_and_info(run, model, examples):
     assert list(map(float, run("score", model, data, "--rows").split())) == loaded.log_prob(data).tolist()
     assert float(run("query", model, "A", "--given", "K")) == pytest.approx(loaded.probability("A", "K"))
     assert json.loads(run("query", model, "--marginals", "--json"))["marginals"] == loaded.marginals().to_dict()
-    assert "A=True, K=False, L=False, P=True" in run("query", model, "--most-probable", 1)
+    best = run("query", model, "--most-probable", 1).replace(",", "").split()[1:]
+    assert sorted(best) == ["A=True", "K=False", "L=False", "P=True"]
     assert json.loads(run("info", model, "--json"))["valid_rows"] == 9
 
 
@@ -62,6 +63,32 @@ def test_sample_and_impute(run, model, examples, tmp_path):
     assert (tmp_path / "filled.csv").read_text() == data.read_text().replace(";;", ";yes;")
 
 
+def test_options_settle_what_a_file_leaves_in_doubt(run, tmp_path):
+    (rules := tmp_path / "pay.rules").write_text('pay > 1000 -> job == "boss"')
+    (data := tmp_path / "pay.csv").write_text("id;pay;job\na;1.200;NA\n;;\nb;950;cook\n")
+    assert "--decimal" in run("check", rules, data, status=2)
+    report = json.loads(run("check", rules, data, "--json", "--decimal", ",", status=1))
+    assert (report["rows"], report["invalid"]) == (2, 1)
+    assert "line 3 of" in report["notes"][0] and "'NA' counts as a value in 'job'" in report["notes"][1]
+    report = json.loads(run("check", rules, data, "--json", "--decimal=,", "--missing=NA", "--empty-rows=keep"))
+    assert (report["rows"], report["undecided"], report["notes"]) == (3, 2, [])
+
+
+def test_impute_keeps_empty_rows_and_says_whether_it_filled_them(model, tmp_path, capsys):
+    (data := tmp_path / "data.csv").write_text("L,K,P,A\n0,0,,1\n,,,\n")
+    assert main(["impute", str(model), str(data), "-o", str(data)]) == 0
+    assert data.read_text() == "L,K,P,A\n0,0,1,1\n,,,\n" and "--empty-rows keep" in capsys.readouterr().err
+    assert main(["impute", str(model), str(data), "-o", str(data), "--empty-rows", "keep"]) == 0
+    assert data.read_text() == "L,K,P,A\n0,0,1,1\n0,0,1,1\n" and not capsys.readouterr().err
+
+
+def test_impute_leaves_a_second_header_line(run, model, tmp_path):
+    text = "id,L,K,P,A\n,Response,Response,,Response\n7,0,0,{},1\n"
+    (data := tmp_path / "data.csv").write_text(text.format(""))
+    run("impute", model, data, "-o", data)
+    assert data.read_text() == text.format(1)
+
+
 def test_learn_options(run, examples, tmp_path, capsys):
     (data := tmp_path / "data.csv").write_text("id,L,K,P,A\n" + "".join(f"{i},1,0,{i % 2},1\n" for i in range(30)))
     command = "learn", data, "--rules", examples / "courses.rules", "-o", tmp_path / "model"
@@ -79,6 +106,9 @@ def test_learn_options(run, examples, tmp_path, capsys):
 
 def test_errors_have_status_2(run, model, examples, tmp_path):
     assert "Cannot read" in run("info", tmp_path / "absent", status=2)
+    (tmp_path / "none.rules").write_text("# Nothing yet\n")
+    assert "has no rules" in run("check", tmp_path / "none.rules", examples / "courses.csv", status=2)
+    assert "name a file" in run("sample", model, "-n", 1, "-o", "-", status=2)
     assert "impossible" in run("query", model, "K", "--given", "A and not P", status=2)
     assert "replace the model" in run("sample", model, "-n", 1, "-o", model, status=2)
     assert "folder does not exist" in run("learn", examples / "courses.csv", "-o", tmp_path / "a" / "b", status=2)

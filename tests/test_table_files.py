@@ -90,7 +90,7 @@ def test_saved_differently_reads_the_same_and_knows_its_lines(saved, form):
     text, lines = FORMS[form]
     table = saved(text)
     assert read(table) == EXPECTED
-    assert table.lines([2, 0, 1, 2]) == [lines[2], *lines]
+    assert list(table.all_lines()) == lines
     assert table.locate(2).startswith(f"line {lines[2]} of ")
 
 
@@ -98,6 +98,48 @@ def test_decimal_commas_in_every_column_do_not_pass_for_separators(saved):
     assert cells(saved("a;b\n1,5;2,5\n3,5;4,5\n")) == [["1,5", "2,5"], ["3,5", "4,5"]]
     with pytest.raises(DataError, match=r"Line 2 .* has 2 cells"):
         cells(saved("a\n1,5\n2,5\n"))
+
+
+PAY = Schema((Column("pay", "numeric", cuts=(Cut(1000, False),)),))
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        ("pay,x\n1.200,a\n950,b\n", {}, [0, 0]),
+        ("pay;x\n1.200;0.5\n950;b\n", {}, [0, 0]),
+        ("pay;x\n1.200;a\n950;b\n", {}, None),
+        ("pay\tx\n1.200\ta\n1.500.000\tb\n", {}, None),
+        ("pay\tx\n1.200\ta\n1.500,5\tb\n", {}, None),
+        ("pay;x\n1,200;a\n1.500,5;b\n", {}, [0, 1]),
+        ("pay;x\n1.200;a\n1,200;b\n", {"decimal": ","}, [1, 0]),
+        ("pay;x\n1.200;a\n1,200;b\n", {"decimal": "."}, [0, 1]),
+    ],
+)
+def test_a_thousands_separator_is_not_taken_for_a_decimal_mark(saved, text, options, expected):
+    if expected is None:
+        with pytest.raises(DataError, match=r"line 2 .* could be 1200 or 1\.200"):
+            read(saved(text, **options), PAY)
+    else:
+        assert read(saved(text, **options), PAY) == [expected]
+
+
+def test_stated_words_are_missing_in_every_kind_of_column(saved):
+    text = "L,major,age\n?, ? ,-99\n?,?,?\n1,CS,20\n"
+    assert read(saved(text, missing=["?", -99])) == [[-1, -1, 1], [-1, -1, 0], [-1, -1, 1]]
+
+
+def test_empty_rows_are_kept_or_skipped_as_stated(saved):
+    assert cells(saved("a,b\n1,0\n,\n", empty_rows="keep")) == [["1", "0"], ["", ""]]
+    assert cells(saved("a,b\n1,\n,\n,0\n", empty_rows="skip")) == [["1", ""], ["", "0"]]
+
+
+def test_types_that_are_no_numbers_or_unknown_to_arrow_are_data_errors():
+    polars = pytest.importorskip("polars")
+    with pytest.raises(DataError, match="not a number"):
+        read(open_table([{"pay": np.timedelta64(1, "D")}]), PAY)
+    with pytest.raises(DataError, match="Arrow cannot read"):
+        open_table(polars.DataFrame({"pay": polars.Series([1], dtype=polars.Int128)}))
 
 
 def test_a_space_before_a_quote_far_into_a_file(saved):

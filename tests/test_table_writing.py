@@ -14,8 +14,9 @@ import pytest
 from psddlogic.errors import FileError
 from psddlogic.logic.column import OTHER, Column, Cut
 from psddlogic.logic.schema import Schema
+from psddlogic.tables import streaming
 from psddlogic.tables.editing import differences, edit
-from psddlogic.tables.encoding import decode, encode
+from psddlogic.tables.encoding import column_states, decode, encode
 from psddlogic.tables.source import open_table, read_table
 from psddlogic.tables.spelling import spreadsheet_safe
 from psddlogic.tables.writing import write_table
@@ -100,6 +101,10 @@ def test_differences_lead_from_one_table_to_another():
         ("c\té\r\n0\t€\r\n", {"encoding": "utf-16"}),
         ('c\n0\n""\n0\n', {}),
         ("0,0\n0,1\n", {"header": False}),
+        ('Title\n\n"x","c","y"\n"a,""b""",0,"\r\n"\n,,\n"big" one,"0",5"\n\n', {}),
+        ('x, y, c\r"a,b", "d,e",0\rf, g, 1', {}),
+        ("x,c\n?,0\n?,?\n", {"missing": "?"}),
+        pytest.param('Title\nx,c\n"a",0\n' + '"b",1\n,\n\n' * 6000, {}, id="long"),
     ],
 )
 def test_an_edited_text_file_differs_in_that_cell_alone(tmp_path, text, options):
@@ -108,6 +113,27 @@ def test_an_edited_text_file_differs_in_that_cell_alone(tmp_path, text, options)
     table = open_table(read_table(path, **options), order="cd")
     write_table((edit(batch, first_cell_set(FLAG, 1)) for batch in table.batches()), path, source=table)
     assert path.read_bytes() == text.replace("0", "1", 1).encode(encoding)
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.tsv"])
+def test_edits_land_on_their_rows_in_every_batch(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(streaming, "PIECE_CHARACTERS", 5000)
+    frame = pd.DataFrame({"x": ['a,"b"\nc', "d", "e"] * 2000, "c": np.random.default_rng(0).integers(2, size=6000)})
+    frame.to_csv(path := tmp_path / "data.csv", index=False)
+    table = read_table(path)
+    zeros = ((batch, np.flatnonzero(column_states(batch, 1, FLAG) == 0)) for batch in table.batches())
+    edited = (edit(batch, {FLAG: (rows, np.full(len(rows), -1))}) for batch, rows in zeros)
+    write_table(edited, tmp_path / name, source=table)
+    written = pd.read_csv(tmp_path / name, sep="\t" if name == "out.tsv" else ",")
+    pd.testing.assert_frame_equal(written, frame.assign(c=frame["c"].replace(0, np.nan)))
+
+
+def test_a_parquet_file_keeps_its_index_when_a_column_changes_type(tmp_path):
+    frame = pd.DataFrame({"c": series([None, 3], "Int64")}).set_axis(pd.Index(["a", "b"], name="id"))
+    frame.to_parquet(path := tmp_path / "data.parquet")
+    table = read_table(path)
+    write_table((edit(batch, first_cell_set(NUMBER, 2)) for batch in table.batches()), path, source=table)
+    assert pd.read_parquet(path)["c"].to_dict() == {"a": "(2.5, 7)", "b": "3"}
 
 
 def test_an_edited_parquet_file_keeps_its_types(tmp_path):
@@ -167,12 +193,11 @@ def test_text_stays_text_in_a_workbook(tmp_path):
     assert (cells[0].data_type, cells[2].hyperlink) == ("s", None)
 
 
-def test_a_workbook_s_other_sheets_are_not_written_over(tmp_path):
+def test_a_workbook_is_not_written_over(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["a"])
-    book.create_sheet("More")
     book.save(path := tmp_path / "book.xlsx")
-    with pytest.raises(FileError, match="lose its other sheets"):
+    with pytest.raises(FileError, match="formulas and formatting"):
         write_table([read_table(path).frame()], path, source=read_table(path))
 
 

@@ -105,8 +105,8 @@ class Report:
 
     @cached_property
     def notes(self) -> list[str]:
-        """Likely causes: rules that contradict each other, misspelt values, or a second header line."""
-        notes = list(near_spellings(self._ledger.tally.spellings))
+        """Likely causes: rules that contradict each other, misspelt values, or doubts about the file."""
+        notes = [*self._ledger.notes, *near_spellings(self._ledger.tally.spellings)]
         if self._ledger.tally.subheader:
             notes.append("The first row looks like a second header line. If it is one, delete it.")
         if self.n_invalid == self.n_rows > 0:

@@ -1,4 +1,4 @@
-"""Values that the rules name and the data never holds, though it holds a near spelling."""
+"""Values that the rules name and the data never holds, though it holds a near spelling, and words like NA."""
 
 from __future__ import annotations
 
@@ -13,8 +13,9 @@ import numpy as np
 from psddlogic.checking.output import plural
 from psddlogic.checking.rulebook import Rulebook
 from psddlogic.circuits.rows import Rows
-from psddlogic.errors import near_match
+from psddlogic.errors import listing, near_match
 from psddlogic.logic.column import OTHER
+from psddlogic.tables.spelling import says_missing
 from psddlogic.tables.values import state_of
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ class Spelling(NamedTuple):
 
 
 def spellings(book: Rulebook, batch: Batch, rows: Rows) -> dict[str, Spelling]:
-    """The columns of a batch that lack a named value."""
+    """The columns of a batch that lack a named value, and in a text file all that have categories."""
     found = {}
     for index in book.used:
         column, first = book.schema.columns[index], 2 * book.schema.offsets[index]
@@ -39,7 +40,8 @@ def spellings(book: Rulebook, batch: Batch, rows: Rows) -> dict[str, Spelling]:
             continue
         cell = rows.literals[first : first + 2 * column.width]
         occurs = np.bitwise_or.reduce(cell[1::2] & ~cell[0::2], axis=1)
-        if unseen := [value for value, seen in zip(column.categories, occurs, strict=False) if not seen]:
+        unseen = [value for value, seen in zip(column.categories, occurs, strict=False) if not seen]
+        if unseen or batch.is_text:
             distinct = batch.distinct(column.name) if occurs[len(column.categories)] else []
             unnamed = Counter[str]()
             for value, count in nlargest(_MOST_VALUES + column.width, distinct, key=itemgetter(1)):
@@ -60,7 +62,16 @@ def merged(first: dict[str, Spelling], second: dict[str, Spelling]) -> dict[str,
 
 
 def near_spellings(found: dict[str, Spelling]) -> Iterator[str]:
-    """A sentence for each absent value that has a near spelling."""
+    """A sentence for each absent value that has a near spelling, and one for the words that may mean missing."""
+    words = {
+        name: word for name, (_, unnamed) in found.items() for word in unnamed if word == "?" or says_missing(word)
+    }
+    if words:
+        word = next(iter(words.values()))
+        yield (
+            f"{word!r} counts as a value in {listing(repr(name) for name in words if words[name] == word)}. If it "
+            "means that the cell is missing, say so with --missing (missing= in read_table)."
+        )
     for name, (unseen, unnamed) in found.items():
         for value in unseen:
             if (match := near_match(value, unnamed)) is not None:

@@ -65,7 +65,7 @@ class Ledger:
     """The tally of a whole table, and its violations on request."""
 
     def __init__(self, judge: Judge, table: Table) -> None:
-        self.judge = judge
+        self.judge, self.notes = judge, table.notes
         self._evidence: Evidence | None = None
         self._table: Table | None = None
         self._kept: list[Violations] = []

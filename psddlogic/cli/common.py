@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
+import sys
 from argparse import Namespace
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from psddlogic.compiler.budget import Budget
 from psddlogic.constraints import Constraints
+from psddlogic.errors import RuleError
 
 if TYPE_CHECKING:
     from psddlogic.tables.table import Table
@@ -18,14 +20,28 @@ def read_rules(args: Namespace) -> Constraints:
     """The command's rules."""
     seconds = Budget.seconds if args.budget_seconds is None else args.budget_seconds
     memory = Budget.memory if args.budget_memory is None else args.budget_memory * 1e9
-    return Constraints.read(args.rules, encoding=args.rules_encoding, budget=Budget(seconds, memory))
+    rules = Constraints.read(args.rules, encoding=args.rules_encoding, budget=Budget(seconds, memory))
+    if not rules.formulas and not rules.variables:  # Any data would pass.
+        raise RuleError(f"{args.rules} has no rules.")
+    return rules
 
 
 def read_file(args: Namespace, path: str) -> Table:
     """A table, read with the command's options."""
     from psddlogic.tables.source import read_table
 
-    return read_table(path, encoding=args.encoding, header=not args.no_header, sheet=args.sheet)
+    table = read_table(
+        path,
+        encoding=args.encoding,
+        header=not args.no_header,
+        sheet=args.sheet,
+        decimal=args.decimal,
+        missing=args.missing,
+        empty_rows=args.empty_rows,
+    )
+    if args.command != "check":  # Its report has them.
+        sys.stderr.writelines(f"{note}\n" for note in table.notes)
+    return table
 
 
 def read_data(args: Namespace, order: Sequence[str] | None = None) -> Table:

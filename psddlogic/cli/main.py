@@ -49,6 +49,8 @@ def _check_outputs(args: Namespace) -> None:
 
     taken = paths("rules", "data", "model", "validation", "vtree")
     for option, path in paths("output", "csv", "html", "changes").items():
+        if getattr(args, option) == "-":
+            raise FileError("Cannot write to '-': name a file. Only sample prints a table, when it has no -o.")
         if path.is_dir() or not path.parent.is_dir():
             problem = "it is a folder" if path.is_dir() else "its folder does not exist"
             raise FileError(f"Cannot write {getattr(args, option)}: {problem}.")

@@ -103,6 +103,9 @@ def _add_inputs(sub: ArgumentParser, inputs: tuple[str, ...]) -> None:
             sub.add_argument("--no-header", action="store_true", help="the first row is data")
             sub.add_argument("--sheet", help="the sheet of an Excel workbook")
             sub.add_argument("--encoding", help="the data's text encoding (UTF-8)")
+            sub.add_argument("--decimal", choices=(".", ","), metavar=".|,", help="the decimal mark, if in doubt")
+            sub.add_argument("--missing", action="append", default=[], metavar="TEXT", help="read this cell as empty")
+            sub.add_argument("--empty-rows", choices=("keep", "skip"), help="for rows with every cell empty")
         else:
             sub.add_argument(name, metavar="RULES", help="a file of rules, or DIMACS")
             flags = ["--rules-encoding"] if "data" in inputs else ["--encoding", "--rules-encoding"]

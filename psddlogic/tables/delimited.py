@@ -6,6 +6,7 @@ import codecs
 import csv
 import gzip
 import io
+import re
 import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
@@ -15,7 +16,8 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from psddlogic.errors import ArgumentError, DataError, FileError
-from psddlogic.tables.sheet import PREVIEW_ROWS, Row, Sheet, count_titles, has_value, usual_width
+from psddlogic.tables.sheet import PREVIEW_ROWS, Row, Sheet, Stated, count_titles, has_value, usual_width
+from psddlogic.tables.spelling import UNSURE, shows_decimal_point
 from psddlogic.tables.table import Batch
 
 PREVIEW_CHARACTERS = 400_000
@@ -54,7 +56,7 @@ class DelimitedFile(Sheet):
 
     is_text = True
 
-    def __init__(self, path: Path, encoding: str | None, header: bool) -> None:
+    def __init__(self, path: Path, encoding: str | None, stated: Stated) -> None:
         self.path, self.label = path.absolute(), str(path)
         try:
             self.encoding = codecs.lookup(encoding or "utf-8").name.removesuffix("-sig")
@@ -72,14 +74,19 @@ class DelimitedFile(Sheet):
             sample = sample[:1] if len(sample[0]) <= LONGEST_CELL else []
         self.separator = self._choose_separator(sample)
         self.spaced = any(f'{self.separator} "' in line for line in sample) and self._has_spaced_quote(sample)
-        self.lay_out(self._preview(), header)
+        preview = self._preview()
+        # Semicolons are the habit of places where 1.234 is over a thousand.
+        if self.separator == ";" and not any(map(shows_decimal_point, {cell for _, row in preview for cell in row})):
+            self.usual_marks = UNSURE
+        self.lay_out(preview, stated)
 
     def _preview(self) -> list[Row]:
         """The first records. Notes whether they are all that there are."""
         preview: list[Row] = []
         size, self.is_short = 0, True
         for line, text in self._records():
-            preview.append((line, self._split(text)))
+            if text[0] not in "\r\n":
+                preview.append((line, self._split(text)))
             size += len(text)
             if (size > PREVIEW_CHARACTERS and len(preview) > SNIFFED_LINES) or len(preview) > PREVIEW_ROWS:
                 self.is_short = False
@@ -129,6 +136,13 @@ class DelimitedFile(Sheet):
     def _split(self, text: str) -> list[str]:
         return next(self._reader(iter([text]))) if '"' in text else text.rstrip("\r\n").split(self.separator)
 
+    def raw_cells(self, record: str) -> list[str]:
+        """The cells of a record that has no line end, with their quotes."""
+        if '"' not in record:
+            return record.split(self.separator)
+        separator, spaces = re.escape(self.separator), " *" * self.spaced
+        return re.findall(f'{separator}((?:{spaces}"(?:[^"]+|"")*+"?)?[^{separator}]*)', self.separator + record)
+
     def _records(self) -> Iterator[tuple[int, str]]:
         with self.open() as file:
             yield from self._records_in(file, file)
@@ -142,7 +156,7 @@ class DelimitedFile(Sheet):
                 record = self._quoted_record(number, chain([text], lines, following))
                 yield number, "".join(record)
                 number += len(record) - 1
-            elif text[0] not in "\r\n":
+            else:
                 yield number, text
 
     def _quoted_record(self, number: int, source: Iterator[str]) -> list[str]:
@@ -165,10 +179,21 @@ class DelimitedFile(Sheet):
         return lines
 
     def _holds_data(self, record: str) -> bool:
-        return record[0].isalnum() or not self.is_spacer(self._split(record))
+        return record[0].isalnum() or not (record[0] in "\r\n" or self.is_spacer(self._split(record)))
 
     def _data_records(self) -> Iterator[tuple[int, str]]:
         return ((line, text) for line, text in self._records() if line > self.header_line and self._holds_data(text))
+
+    def stretches(self) -> Iterator[tuple[str, str]]:
+        """The whole text: each row of data with what comes before it, and at last what follows them."""
+        before: list[str] = []
+        for line, text in self._records():
+            if line > self.header_line and self._holds_data(text):
+                yield "".join(before), text
+                before.clear()
+            else:
+                before.append(text)
+        yield "".join(before), ""
 
     def proofread(self, text: str, following: TextIO) -> str:
         """The rows of data in some lines, the last read to its end from the following ones. Raises if misquoted."""

@@ -16,8 +16,8 @@ from psddlogic.errors import DataError
 from psddlogic.logic.column import OTHER, Column
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.cells import Coded
-from psddlogic.tables.encoding import states
-from psddlogic.tables.memory import FrameBatch, TextBatch
+from psddlogic.tables.encoding import column_states, states
+from psddlogic.tables.memory import FrameBatch, TextBatch, TextEdit
 from psddlogic.tables.spelling import as_number, as_text, as_truth, is_empty, usual_truths
 from psddlogic.tables.table import Batch
 from psddlogic.tables.values import Reader, other_text, value_of
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 _MOST_SPELLINGS = 2000
 _TRUTH_TYPES = {"b": bool, "i": int, "u": int, "f": float}
 
-# For each column, the positions of some rows and their new states. UNKNOWN empties a cell.
+# For each column, the ascending positions of some rows and their new states. UNKNOWN empties a cell.
 Edits: TypeAlias = dict[Column, tuple[NDArray[Any], NDArray[Any]]]
 
 
@@ -48,8 +48,11 @@ def edit(batch: Batch, edits: Edits) -> Batch:
     """A copy of the batch with some cells changed, each spelt as its column spells such values."""
     positions = batch.find([column.name for column in edits])
     changes = {place: (column, *edits[column]) for place, column in zip(positions, edits, strict=True)}
+    for place, (column, rows, new) in changes.items():  # A second header line has no gaps to fill.
+        if 0 in rows[:1] and batch.has_subheader and column_states(batch, place, column)[0] == UNKNOWN:
+            changes[place] = column, rows[1:], new[1:]
     if isinstance(batch, TextBatch):
-        return batch.with_columns({place: _edited_text(batch, place, *change) for place, change in changes.items()})
+        return batch.edited({place: _edited_text(batch, place, *change) for place, change in changes.items()})
     from psddlogic.tables.frames import with_columns
 
     frame = batch.frame()
@@ -60,12 +63,9 @@ def edit(batch: Batch, edits: Edits) -> Batch:
     return FrameBatch(with_columns(frame, columns))
 
 
-def _edited_text(batch: Batch, place: int, column: Column, rows: NDArray[Any], new: NDArray[Any]) -> Coded:
-    cells = batch.cells(place).coded()
+def _edited_text(batch: Batch, place: int, column: Column, rows: NDArray[Any], new: NDArray[Any]) -> TextEdit:
     values, which = _Speller(column, batch, place, is_string=True).values(new)
-    codes = cells.codes.astype(np.int8 if len(cells.values) + len(values) < 128 else np.int32)
-    codes[rows] = which + len(cells.values)
-    return Coded(codes, [*cells.values, *values])
+    return rows, Coded(which, values)
 
 
 def _edited_series(
@@ -92,7 +92,7 @@ class _Speller:
         ranked = nsmallest(_MOST_SPELLINGS, counted, key=lambda pair: (-pair[1], str(pair[0])))
         self.usual = [cell.strip() if isinstance(cell, str) else cell for cell, _ in ranked if not is_empty(cell)]
         self.holds_text = is_string or any(isinstance(value, str) for value in self.usual[:1])
-        self.reader = Reader(column, self.usual)
+        self.reader = Reader(column, self.usual, batch.marks(place))
 
     def values(self, new: NDArray[Any], truth_type: type | None = None) -> tuple[list[object], NDArray[Any]]:
         """The values to write for some states, and the position among them of each state's."""
@@ -109,13 +109,13 @@ class _Speller:
             return (other_text(column) if value is OTHER else str(value)) if self.is_text else value
         if column.kind == "boolean" and truth_type:
             return truth_type(state)
-        for spelling in self._spellings(value, self.reader.decimal_comma):
+        for spelling in self._spellings(value):
             with suppress(DataError):
                 if self.reader.state(spelling) == state:
                     return spelling
         return str(value) if self.is_text else value
 
-    def _spellings(self, value: object, decimal_comma: bool) -> Iterator[object]:
+    def _spellings(self, value: object) -> Iterator[object]:
         """Ways in which the column might write a value, the likeliest first."""
         yield from self.usual
         truth = as_truth(value) if self.column.kind != "numeric" else None
@@ -123,7 +123,7 @@ class _Speller:
             if truth is not None and (words := usual_truths(list(map(as_text, self.usual)))):
                 yield words[truth]
             text = str(int(value)) if isinstance(value, bool) else str(value)
-            yield text.replace(".", ",") if decimal_comma else text
+            yield text.replace(".", ",") if self.reader.marks.decimal == "," else text
         elif self.usual and isinstance(self.usual[0], bool):
             yield truth
         elif self.usual and (number := as_number(value)) is not None:

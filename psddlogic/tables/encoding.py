@@ -17,7 +17,7 @@ from psddlogic.logic.column import Column, Cut
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.cells import Coded, Numbers
 from psddlogic.tables.partitions import map_batches
-from psddlogic.tables.spelling import plain_floats
+from psddlogic.tables.spelling import Marks, plain_floats
 from psddlogic.tables.table import Batch, Table
 from psddlogic.tables.values import Reader, empty_state, value_of
 
@@ -87,7 +87,7 @@ def column_states(batch: Batch, position: int, column: Column) -> NDArray[Any]:
         found = _truths(cells, empty_state(column)) if column.kind == "boolean" else _spans(cells, column)
         if found is not None:
             return found
-    return _looked_up(cells.coded(), column, batch)
+    return _looked_up(cells.coded(), column, batch, batch.marks(position))
 
 
 def _truths(cells: Numbers, empty_state: int) -> NDArray[Any] | None:
@@ -134,13 +134,13 @@ def _above(data: NDArray[Any], cut: Cut) -> Flags:
     return above
 
 
-def _looked_up(cells: Coded, column: Column, batch: Batch) -> NDArray[Any]:
+def _looked_up(cells: Coded, column: Column, batch: Batch, marks: Marks) -> NDArray[Any]:
     """The states of any cells, found once for each distinct value."""
-    reader = Reader(column, cells.values)
+    reader = Reader(column, cells.values, marks)
     found, reasons = [UNKNOWN] * len(cells.values), {}
     unread: Iterable[int] = range(len(found))
-    if column.kind == "numeric" and not reader.decimal_comma:  # Measurements have about as many values as rows.
-        numbers = plain_floats(cells.values)
+    if column.kind == "numeric":  # Measurements have about as many values as rows.
+        numbers = plain_floats(cells.values, reader.marks)
         found, unread = _spans(Numbers(numbers), column).tolist(), np.flatnonzero(np.isnan(numbers)).tolist()
     for code in unread:
         try:

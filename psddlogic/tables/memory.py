@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,8 @@ from psddlogic.tables.table import Batch, numbered_names
 if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
+
+TextEdit: TypeAlias = tuple[NDArray[Any], Coded]  # Some rows, and their new cells in one column.
 
 
 class FrameBatch(Batch):
@@ -139,6 +141,7 @@ class TextBatch(Batch):
     def __init__(self, names: Sequence[str], load: Callable[[int], Cells], n: int) -> None:
         self.names, self._load, self.n = tuple(names), load, n
         self._loaded: dict[int, Cells] = {}
+        self.edits: Mapping[int, TextEdit] = {}
 
     def cells(self, position: int) -> Cells:
         """The column at a position."""
@@ -146,10 +149,19 @@ class TextBatch(Batch):
             self._loaded[position] = self._load(position)
         return self._loaded[position]
 
-    def with_columns(self, columns: Mapping[int, Coded]) -> TextBatch:
-        """These rows with other cells in some columns."""
-        batch = TextBatch(self.names, self.cells, self.n)
-        batch._loaded.update(columns)
+    def edited(self, edits: Mapping[int, TextEdit]) -> TextBatch:
+        """These rows with some cells changed, in the columns at some positions."""
+
+        def load(position: int) -> Cells:
+            if position not in edits:
+                return self.cells(position)
+            old, (rows, new) = self.cells(position).coded(), edits[position]
+            codes = old.codes.astype(np.int8 if len(old.values) + len(new.values) < 128 else np.int32)
+            codes[rows] = new.codes + len(old.values)
+            return Coded(codes, [*old.values, *new.values])
+
+        batch = TextBatch(self.names, load, self.n)
+        batch.edits = edits
         return batch
 
     def frame(self) -> pd.DataFrame:

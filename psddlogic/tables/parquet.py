@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -67,12 +68,22 @@ def write_parquet(frames: Iterable[pd.DataFrame], path: Path, source: Table | No
             schemas[part] = table.schema
         fields = zip(*schemas.values(), strict=True)
         schema = pa.schema((same[0].name, _widest({field.type for field in same})) for same in fields)
-        if original is not None and schema.types == original.types:
-            schema = schema.with_metadata(original.metadata or {})
+        if original is not None:
+            schema = schema.with_metadata(_metadata(original, schema))
         with pa.OSFile(str(path), "wb") as sink, pq.ParquetWriter(sink, schema) as writer:
             for part in schemas:
                 with pa.OSFile(part) as file:
                     writer.write_table(pa.ipc.open_stream(file).read_all().cast(schema))
+
+
+def _metadata(original: pa.Schema, schema: pa.Schema) -> dict[bytes, bytes]:
+    """A file's metadata, such as its index, less what pandas noted about columns that have changed type."""
+    metadata = dict(original.metadata or {})
+    changed = {old.name for old, new in zip(original, schema, strict=True) if old.type != new.type}
+    if changed and (noted := original.pandas_metadata):
+        noted["columns"] = [column for column in noted["columns"] if column.get("field_name") not in changed]
+        metadata[b"pandas"] = json.dumps(noted).encode()
+    return metadata
 
 
 def _arrow_table(frame: pd.DataFrame, original: pa.Schema | None) -> pa.Table:

@@ -7,11 +7,11 @@ from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from psddlogic.errors import DataError
 from psddlogic.tables.memory import ListBatch, TextBatch
-from psddlogic.tables.spelling import as_text, fold, is_empty
+from psddlogic.tables.spelling import POINT, STATED_MARKS, Marks, as_text, fold, is_empty
 from psddlogic.tables.table import Batch, Table, numbered_names
 
 Row: TypeAlias = tuple[int, Sequence[Any]]  # The line on which it starts, and its cells.
@@ -21,6 +21,15 @@ MOST_TITLES = 30
 LIST_BATCH_CELLS = 1_000_000
 
 _NUMBER = re.compile(r"-?[\d.,]+|true|false|yes|no", re.IGNORECASE)
+
+
+class Stated(NamedTuple):
+    """What the user says of a file, as `read_table` describes it."""
+
+    header: bool
+    decimal: str | None
+    missing: frozenset[str]
+    empty_rows: str | None
 
 
 def n_filled(cells: Sequence[Any]) -> int:
@@ -56,15 +65,18 @@ def _looks_like_data(cells: Sequence[Any]) -> bool:
 class Sheet(Table):
     """A table of lines, whose layout is read from the first of them."""
 
-    def lay_out(self, preview: Sequence[Row], header: bool) -> None:
+    usual_marks = POINT
+
+    def lay_out(self, preview: Sequence[Row], stated: Stated) -> None:
         """Find the header among the first rows, and whether rows with no value are data."""
         filled = [row for row in preview if has_value(row[1])]
         if not filled:
             raise DataError(f"{self.label} is empty.")
-        self.has_names = header
-        self.header_line = 0
-        if header:
-            (self.header_line, cells), *filled = filled[count_titles(filled) :]
+        self.has_names, self.missing = stated.header, stated.missing
+        self.header_line = self.n_titles = 0
+        if stated.header:
+            self.n_titles = count_titles(filled)
+            (self.header_line, cells), *filled = filled[self.n_titles :]
             self.names = tuple("" if is_empty(cell) else _name(cell) for cell in cells)
             if filled:  # Either the header or the rows may end with a separator.
                 first = filled[0][1]
@@ -73,9 +85,33 @@ class Sheet(Table):
         else:
             self.names = numbered_names(len(filled[0][1]))
         self.first_rows = filled[:MOST_TITLES]
-        # A column that is never empty shows that a row with no value is a spacer, not a record.
-        columns = zip(*(cells for _, cells in filled), strict=False)
+        columns = [set(column) for column in zip(*(cells for _, cells in filled), strict=False)]
+        if stated.decimal:
+            self.usual_marks = STATED_MARKS[stated.decimal]
+        # A later batch may hold nothing that shows its column's mark.
+        self._marks = {place: self.usual_marks.among(column) for place, column in enumerate(columns)}
+        self.keeps_empty_rows = stated.empty_rows == "keep"
+        if stated.empty_rows is None:
+            self._judge_empty_rows(preview, columns)
+
+    def _judge_empty_rows(self, preview: Sequence[Row], columns: Sequence[set[Any]]) -> None:
+        """A column that is never empty suggests that a row with no value is a spacer, not a record."""
         self.keeps_empty_rows = len(self.names) == 1 or all(any(map(is_empty, cells)) for cells in columns)
+        full = (row for row in preview if row[0] > self.header_line and len(row[1]) == len(self.names))
+        if line := next((line for line, cells in full if not has_value(cells)), None):
+            done, other = ("count as records", "skip") if self.keeps_empty_rows else ("are skipped", "keep")
+            self.notes = (
+                f"Rows with every cell empty, such as line {line} of {self.label}, {done}. To {other} them, "
+                f'use --empty-rows {other} (empty_rows="{other}" in read_table).',
+            )
+
+    def marks(self, position: int) -> Marks:
+        """How to read the marks in a column's numbers."""
+        return self._marks.get(position, self.usual_marks)
+
+    def without_missing(self, values: Sequence[Any]) -> Sequence[Any]:
+        """Some cells, with those emptied that the user says are missing."""
+        return [None if as_text(value) in self.missing else value for value in values] if self.missing else values
 
     def is_spacer(self, cells: Sequence[Any]) -> bool:
         """Whether a row below the header is there only for the look of the file."""
@@ -97,7 +133,7 @@ class Sheet(Table):
         """The rows from a position on, gathered one by one into batches."""
         rows, size = self.rows(start), max(1, LIST_BATCH_CELLS // len(self.names))
         while (part := [cells for _, cells in islice(rows, size)]) or not start:
-            cells = list(zip(*part, strict=True)) or [()] * len(self.names)
+            cells = list(map(self.without_missing, zip(*part, strict=True))) or [()] * len(self.names)
             batch: Batch = ListBatch(self.names, cells, len(part))
             yield (TextBatch(self.names, batch.cells, batch.n) if self.is_text else batch).within(self, start)
             start += size
@@ -111,7 +147,9 @@ class Sheet(Table):
         for line, cells in self.first_rows:
             if wanted and {fold(name) for name in wanted} <= {fold(as_text(cell)) for cell in cells}:
                 return f" Line {line} looks like the header: remove the lines above it."
-        return ""
+        return (
+            f" The header was taken from line {self.header_line}, below what look like titles." if self.n_titles else ""
+        )
 
 
 def _name(cell: object) -> str:

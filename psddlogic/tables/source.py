@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ from psddlogic.errors import ArgumentError, DataError, FileError
 from psddlogic.files import PathLike, as_path
 from psddlogic.tables.delimited import DelimitedFile, format_suffix
 from psddlogic.tables.memory import ArrayBatch, ArrowBatch, EmptyBatch, FrameBatch, ListBatch
+from psddlogic.tables.sheet import Stated
+from psddlogic.tables.spelling import STATED_MARKS, as_text
 from psddlogic.tables.table import Table
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
@@ -20,14 +22,29 @@ WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
 def read_table(
-    path: PathLike, *, encoding: str | None = None, header: bool = True, sheet: str | int | None = None
+    path: PathLike,
+    *,
+    encoding: str | None = None,
+    header: bool = True,
+    sheet: str | int | None = None,
+    decimal: str | None = None,
+    missing: str | Iterable[object] = (),
+    empty_rows: str | None = None,
 ) -> Table:
     """A data file, for any call that takes data. Its rows are read when they are needed.
 
     The suffix gives the format: Parquet, a workbook, or else text with separators, gzipped if it ends in .gz.
     `encoding` is that of a text file, UTF-8 by default. `header=False` says that no row names the columns.
     `sheet` is the name of a workbook's sheet or its position from 0, by default the first with any cells.
+    `decimal` is "." or ",", and settles numbers such as 1,234. `missing` lists cells to read as empty, such as "?".
+    `empty_rows` is "keep" or "skip", for rows in which every cell is empty; by default the other rows decide.
     """
+    if decimal not in (None, *STATED_MARKS):
+        raise ArgumentError(f'decimal must be "." or ",", not {decimal!r}.')
+    if empty_rows not in (None, "keep", "skip"):
+        raise ArgumentError(f'empty_rows must be "keep" or "skip", not {empty_rows!r}.')
+    words = missing if isinstance(missing, Iterable) and not isinstance(missing, str) else [missing]
+    stated = Stated(header, decimal, frozenset(as_text(word) for word in words if word is not None), empty_rows)
     file = as_path(path)
     try:
         mode = file.stat().st_mode
@@ -38,30 +55,25 @@ def read_table(
     if format_suffix(file) in WORKBOOK_SUFFIXES:
         from psddlogic.tables.workbook import Worksheet
 
-        return Worksheet(file, sheet, header)
+        return Worksheet(file, sheet, stated)
     if sheet is not None:
         raise ArgumentError(f"{file} is not a workbook, so it has no sheet {sheet!r}.")
     if format_suffix(file) in PARQUET_SUFFIXES:
         from psddlogic.tables.parquet import ParquetFile
 
+        if decimal or stated.missing or empty_rows:
+            raise ArgumentError(f"{file} is a Parquet file, so decimal, missing and empty rows cannot be stated.")
         return ParquetFile(file)
-    return DelimitedFile(file, encoding, header)
+    return DelimitedFile(file, encoding, stated)
 
 
-def open_table(
-    data: object,
-    *,
-    order: Sequence[str] | None = None,
-    numbered: bool = False,
-    header: bool = True,
-    encoding: str | None = None,
-) -> Table:
+def open_table(data: object, *, order: Sequence[str] | None = None, numbered: bool = False) -> Table:
     """Any form of data as a table.
 
     Columns without names get those in `order`, or else x1..xn if `numbered`; otherwise they are refused.
     """
     if isinstance(data, str | os.PathLike):
-        table = read_table(data, encoding=encoding, header=header)
+        table = read_table(data)
     else:
         table = data if isinstance(data, Table) else _in_memory(data)
     if table.has_names:
@@ -69,7 +81,7 @@ def open_table(
     if order is None and not numbered:
         raise DataError(
             f"The columns of {table.label} have no names, and no order of the variables was stated. "
-            "Name the columns, or give the order with `variables=`."
+            "Name the columns, or give the order with `variables=` in Python."
         )
     return table.named(table.names if order is None else order)
 
@@ -85,11 +97,11 @@ def _in_memory(data: Any) -> Table:
 
         return PartitionedTable(data)
     if "polars" in libraries and hasattr(data, "lazy"):
-        return ArrowBatch(data.lazy().collect().to_arrow())
+        return _arrow(lambda: data.lazy().collect().to_arrow())
     if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
         import pyarrow as pa
 
-        return ArrowBatch(pa.RecordBatchReader.from_stream(data).read_all())
+        return _arrow(lambda: pa.RecordBatchReader.from_stream(data).read_all())
     if isinstance(data, np.ndarray):
         return _columns({name: data[name] for name in data.dtype.names or ()})
     if isinstance(data, Mapping):
@@ -106,6 +118,15 @@ def _in_memory(data: Any) -> Table:
         "Data must be a pandas, Polars or Arrow table, the path of a file, a list of dicts or a 2-D array, "
         f"not {'a list of other things' if isinstance(data, list) else type(data).__name__}."
     )
+
+
+def _arrow(convert: Callable[[], Any]) -> Table:
+    import pyarrow as pa
+
+    try:
+        return ArrowBatch(convert())
+    except pa.ArrowException as error:
+        raise DataError(f"Arrow cannot read the data ({error}). Leave out or cast columns of unusual types.") from None
 
 
 def _array(data: np.ndarray[Any, Any]) -> Table:

@@ -6,10 +6,10 @@ import datetime
 import re
 import sys
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,15 +21,32 @@ MISSING_WORDS = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "none", "null"})
 
 _PLAIN = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.ASCII | re.IGNORECASE)
 _SHORT_PLAIN = re.compile(r"-?\d{1,15}(?:\.\d+)?", re.ASCII)
+_SHORT_WHOLE = re.compile(r"-?\d{1,15}", re.ASCII)
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(?:e[+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([ ',.])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?", re.ASCII)
 _TWO_READINGS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))[.,]00?", re.ASCII)
 _INTERVAL = re.compile(r"([(\[])([^,]+),([^,]+)([)\]])")
 _INVISIBLE = re.compile("[\0\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}]")
+_SWAPPED_MARKS = str.maketrans(".,", ",.")
 _EXACT_FLOATS = 2.0**53
 _OPPOSITES = {"no": "yes", "n": "y", "f": "t", "false": "true", "0": "1"}
 _OPPOSITES |= {true: false for false, true in _OPPOSITES.items()}
+
+
+class Marks(NamedTuple):
+    """How the mark in 1.234 or 1,234 is read. One that is neither of these leaves the number in doubt."""
+
+    decimal: str
+    thousands: str = ""
+
+    def among(self, cells: Iterable[object]) -> Marks:
+        """These marks, unless they were not stated and some cells show a decimal comma."""
+        return COMMA if not self.thousands and any(map(_shows_decimal_comma, cells)) else self
+
+
+POINT, COMMA, UNSURE = Marks("."), Marks(","), Marks("")
+STATED_MARKS = {".": Marks(".", ","), ",": Marks(",", ".")}
 
 
 def fold(text: str) -> str:
@@ -97,41 +114,50 @@ def usual_truths(texts: Sequence[str]) -> tuple[str, str] | None:
     return (opposite, text) if truth else (text, opposite)
 
 
-def as_number(value: object, decimal_comma: bool = False) -> float | None:
-    """The number that a cell spells, if any; whole numbers are exact. Raises if it could be either of two.
-
-    `decimal_comma` says that the cell's column is known to use one.
-    """
+def as_number(value: object, marks: Marks = POINT) -> float | None:
+    """The number that a cell spells, if any; whole numbers are exact. Raises if it could be either of two."""
     if isinstance(value, str):
-        return _parse_number(value, decimal_comma)
+        return _parse_number(value, marks)
+    if isinstance(value, np.timedelta64):  # NumPy counts these among the integers.
+        return None
     if isinstance(value, Integral | np.bool_):
         return int(value)
     if isinstance(value, Decimal | np.float32 | np.float16):  # By their digits, so that 0.1 equals 0.1.
-        return _parse_number(str(value), decimal_comma=False)
+        return _parse_number(str(value), POINT)
     return float(value) if isinstance(value, Real) else None
 
 
-def plain_floats(values: Sequence[object]) -> Floats:
+def plain_floats(values: Sequence[object], marks: Marks) -> Floats:
     """The cells that are plain text such as -1.5, as numbers, and NaN for the rest. Quicker than `as_number`."""
-    is_plain = _SHORT_PLAIN.fullmatch
+    is_plain = (_SHORT_PLAIN if marks.decimal == "." else _SHORT_WHOLE).fullmatch
     return np.array([float(text) if isinstance(text, str) and is_plain(text) else np.nan for text in values])
 
 
-def shows_decimal_comma(value: object) -> bool:
-    """Whether a cell is a number whose comma can only be a decimal mark."""
-    if not isinstance(value, str) or "," not in value:
+def _shows_decimal_comma(value: object) -> bool:
+    """Whether a cell is a number that only a writer of decimal commas would spell so."""
+    if not isinstance(value, str) or ("," not in value and value.count(".") < 2):
         return False
-    return bool(_DECIMAL_COMMA.fullmatch(value.strip())) and not _TWO_READINGS.fullmatch(value.strip())
+    text = fold(value).lstrip("\N{MINUS SIGN}")
+    if grouped := _GROUPED.fullmatch(text):
+        return not _TWO_READINGS.fullmatch(text) and grouped[2] != ","
+    return bool(_DECIMAL_COMMA.fullmatch(text))
 
 
-def _parse_number(text: str, decimal_comma: bool) -> float | None:
-    if decimal_comma or not _PLAIN.fullmatch(text):
+def shows_decimal_point(text: str) -> bool:
+    """Whether a cell is a number that only a writer of decimal points would spell so."""
+    return _shows_decimal_comma(text.translate(_SWAPPED_MARKS))
+
+
+def _parse_number(text: str, marks: Marks) -> float | None:
+    if marks.decimal != "." or not _PLAIN.fullmatch(text):
         text = fold(text).replace("\N{MINUS SIGN}", "-")
-        if (doubt := _TWO_READINGS.fullmatch(text)) and (doubt[1] == ",") != decimal_comma:
-            raise DataError(
-                f"could be {text.replace(doubt[1], '')} or {text.replace(',', '.')}. "
-                "Write numbers with a decimal point and no thousands separator."
-            )
+        if (doubt := _TWO_READINGS.fullmatch(text)) and doubt[1] != marks.decimal:
+            if doubt[1] != marks.thousands:
+                raise DataError(
+                    f"could be {text.replace(doubt[1], '')} or {text.replace(',', '.')}. State a file's decimal "
+                    "mark with --decimal (decimal= in read_table), or write plain numbers."
+                )
+            text = text.replace(doubt[1], "")
         if _DECIMAL_COMMA.fullmatch(text):
             text = text.replace(",", ".")
         elif not _PLAIN.fullmatch(text):

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -17,9 +18,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from psddlogic.errors import DataError
-from psddlogic.tables.cells import arrow_numbers
+from psddlogic.tables.cells import Coded, arrow_numbers, from_arrow
 from psddlogic.tables.delimited import DelimitedFile
-from psddlogic.tables.memory import ArrowBatch, TextBatch
+from psddlogic.tables.memory import TextBatch
 from psddlogic.tables.table import Batch
 from psddlogic.threads import get_threads
 
@@ -32,11 +33,16 @@ def stream_csv(file: DelimitedFile) -> Iterator[Batch]:
     start = 0
     with suppress(pa.ArrowException, DataError):
         for table in _tables(file):
-            yield TextBatch(file.names, ArrowBatch(table).cells, table.num_rows).within(file, start)
+            yield TextBatch(file.names, partial(_column, file, table), table.num_rows).within(file, start)
             start += table.num_rows
         if start:
             return
     yield from file.list_batches(start)
+
+
+def _column(file: DelimitedFile, table: pa.Table, position: int) -> Coded:
+    codes, values = from_arrow(table.column(position)).coded()
+    return Coded(codes, file.without_missing(values))
 
 
 def _tables(file: DelimitedFile) -> Iterator[pa.Table]:

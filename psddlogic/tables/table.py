@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from psddlogic.errors import DataError, listing, suggestion
 from psddlogic.tables.cells import Cells
-from psddlogic.tables.spelling import fold, is_empty
+from psddlogic.tables.spelling import POINT, Marks, fold, is_empty
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,6 +35,7 @@ class Table(ABC):
     has_index = False  # Whether rows carry labels that results should keep.
     label = "the data"
     is_text = False  # Whether every cell arrives as text, as in a CSV file.
+    notes: tuple[str, ...] = ()  # Guesses made in reading it, which the user should hear of.
 
     @abstractmethod
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[Batch]:
@@ -50,22 +51,14 @@ class Table(ABC):
         """The line on which each row starts, or None if the table has no lines."""
         return None
 
-    def lines(self, rows: Iterable[int]) -> list[int] | None:
-        """The lines on which some rows start, found in one pass, or None if the table has no lines."""
-        if (lines := self.all_lines()) is None:
-            return None
-        wanted = [int(row) for row in rows]
-        found, passed = {}, 0
-        for row in sorted(set(wanted)):
-            found[row], passed = next(islice(lines, row - passed, None), 0), row + 1
-        if not all(found.values()):
-            raise DataError(f"{self.label} has changed since it was read.")
-        return [found[row] for row in wanted]
-
     def locate(self, row: int) -> str:
         """Words that lead the user to the row at a position."""
-        lines = self.lines([row])
-        return f"line {lines[0]} of {self.label}" if lines else f"row {row} of {self.label}"
+        line = next(islice(self.all_lines() or (), row, None), None)
+        return f"line {line} of {self.label}" if line else f"row {row} of {self.label}"
+
+    def marks(self, position: int) -> Marks:
+        """How to read the marks in a column's numbers."""
+        return POINT
 
     def named(self, names: Sequence[str]) -> Self:
         """This table, with names for its unnamed columns."""
@@ -74,14 +67,12 @@ class Table(ABC):
                 f"Expected {len(names)} columns ({listing(names)}), but {self.label} has {len(self.names)}."
             )
         table = copy.copy(self)
-        table.names, table.has_names = tuple(names), True
+        table.names, table.has_names, table._exact = tuple(names), True, _positions(names)
         return table
 
     def find(self, names: Sequence[str]) -> list[int]:
         """The positions of columns. An exact name comes first, then one in other case or spacing."""
-        if self.names == tuple(names) and len(set(names)) == len(names):
-            return list(range(len(names)))
-        exact = _positions(self.names)
+        exact = self._exact
         found = {name: exact[name] for name in names if name in exact}
         if loose := [name for name in names if name not in found]:
             for key in (str.strip, fold):
@@ -101,6 +92,10 @@ class Table(ABC):
                     f"each be {name!r}. Give them different names.{self.header_advice([name])}"
                 )
         return [found[name][0] for name in names]
+
+    @cached_property
+    def _exact(self) -> dict[str, list[int]]:
+        return _positions(self.names)
 
     def _absence(self, names: Sequence[str]) -> str:
         if not self.names:
@@ -165,6 +160,10 @@ class Batch(Table):
     def header_advice(self, wanted: Sequence[str]) -> str:
         """A sentence to append to a message about names, if the header itself looks wrong."""
         return self.origin.header_advice(wanted) if self.origin else ""
+
+    def marks(self, position: int) -> Marks:
+        """How to read the marks in a column's numbers."""
+        return self.origin.marks(position) if self.origin else POINT
 
     def values(self, name: str, rows: ArrayLike) -> list[Any]:
         """The cells of a column in some rows, as they were given. An empty one is None."""

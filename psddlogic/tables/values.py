@@ -11,6 +11,8 @@ from psddlogic.arrays import UNKNOWN
 from psddlogic.errors import DataError, listing
 from psddlogic.logic.column import BLANK, BOOLEAN_WORDS, OTHER, Column, Cut, Span
 from psddlogic.tables.spelling import (
+    POINT,
+    Marks,
     as_number,
     as_span,
     as_text,
@@ -19,7 +21,6 @@ from psddlogic.tables.spelling import (
     fold,
     is_empty,
     says_missing,
-    shows_decimal_comma,
 )
 
 
@@ -83,10 +84,10 @@ class Reader:
     Its errors continue a sentence that ends "..., which".
     """
 
-    def __init__(self, column: Column, neighbours: Sequence[object] = ()) -> None:
+    def __init__(self, column: Column, neighbours: Sequence[object] = (), marks: Marks = POINT) -> None:
         self.column = column
         self.neighbours = neighbours
-        self.decimal_comma = column.kind == "numeric" and any(map(shows_decimal_comma, neighbours))
+        self.marks = marks.among(neighbours) if column.kind == "numeric" else POINT
 
     def state(self, value: object) -> int:
         """The position of a value's state, or UNKNOWN."""
@@ -106,7 +107,7 @@ class Reader:
 
     def _span(self, value: object) -> int | None:
         cuts = self.column.cuts
-        if (number := as_number(value, self.decimal_comma)) is not None:
+        if (number := as_number(value, self.marks)) is not None:
             return bisect_right(cuts, Cut(number, above=False))
         if all(cut.number in (0, 1) for cut in cuts) and (truth := as_truth(value)) is not None:
             return self._span(truth)  # A rule may say `x == 1` of a column of yes and no.

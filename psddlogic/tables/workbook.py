@@ -12,7 +12,7 @@ from typing import Any
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from psddlogic.errors import ArgumentError, FileError, listing, suggestion
-from psddlogic.tables.sheet import PREVIEW_ROWS, Row, Sheet
+from psddlogic.tables.sheet import PREVIEW_ROWS, Row, Sheet, Stated
 from psddlogic.tables.spelling import is_empty
 
 SHEET_ROWS, SHEET_COLUMNS, SHEET_CHARACTERS = 1_048_576, 16_384, 32_767
@@ -27,7 +27,7 @@ _TIME_FORMATS = {
 class Worksheet(Sheet):
     """One sheet of a workbook, held in memory. Its lines are the sheet's row numbers."""
 
-    def __init__(self, path: Path, sheet: str | int | None, header: bool) -> None:
+    def __init__(self, path: Path, sheet: str | int | None, stated: Stated) -> None:
         self.path, self.label = path.absolute(), str(path)
         try:
             with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
@@ -37,7 +37,7 @@ class Worksheet(Sheet):
             raise FileError(f"Cannot read {path} as a workbook: {error}.") from None
         first_line = content.start[0] + 1 if content.start else 1
         self._rows: list[Row] = [(line, list(map(_value, row))) for line, row in enumerate(cells, first_line)]
-        self.lay_out(self._rows[:PREVIEW_ROWS], header)
+        self.lay_out(self._rows[:PREVIEW_ROWS], stated)
 
     def _choose(self, book: CalamineWorkbook, sheet: str | int | None) -> str:
         """The name of the sheet asked for, or of the first visible one that has cells."""
@@ -69,7 +69,7 @@ class Worksheet(Sheet):
     def header_advice(self, wanted: Sequence[str]) -> str:
         """A sentence to append to a message about names, if the header or the sheet looks wrong."""
         others = f" Other sheets, read with --sheet (sheet= in read_table): {listing(map(repr, self.siblings))}."
-        return super().header_advice(wanted) or (others if self.siblings else "")
+        return super().header_advice(wanted) + (others if self.siblings else "")
 
     def rows(self, start: int = 0) -> Iterator[Row]:
         """The rows of data, from a position on."""

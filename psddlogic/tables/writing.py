@@ -6,9 +6,9 @@ import gzip
 import io
 import sys
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,7 @@ from psddlogic.logic.column import OTHER
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.cells import Coded
 from psddlogic.tables.delimited import DelimitedFile, default_separator, format_suffix, is_gzip
-from psddlogic.tables.memory import FrameBatch
+from psddlogic.tables.memory import FrameBatch, TextBatch
 from psddlogic.tables.parquet import write_parquet
 from psddlogic.tables.sheet import Sheet
 from psddlogic.tables.source import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES
@@ -45,19 +45,22 @@ def write_table(
 ) -> None:
     """Write a table's parts in the format that the path's suffix names, or as CSV to standard output.
 
-    A `source` lends its separator, encoding and types. A `schema` keeps OTHER apart from a real "OTHER".
+    With a `source`, the parts are its batches, edited, and the file keeps as much of its form as it can.
+    A `schema` keeps OTHER apart from a real "OTHER".
     """
     batches = (_spelt_out(part if isinstance(part, Batch) else FrameBatch(part), schema) for part in parts)
     if path is None:
-        _print(_csv(batches, source.separator if isinstance(source, DelimitedFile) else ",", "\n", source))
+        _print(_csv(batches, ",", "\n", source))
         return
     target = as_path(path)
     suffix = format_suffix(target)
     is_binary = suffix in (*PARQUET_SUFFIXES, ".xlsx")
     if is_gzip(target) if is_binary else suffix in (*WORKBOOK_SUFFIXES, *OTHER_FORMATS):
         raise FileError(f"Cannot write {target}: end its name with .csv, .tsv, .csv.gz, .parquet or .xlsx.")
-    if isinstance(source, Worksheet) and source.siblings and target.exists() and target.samefile(source.path):
-        raise FileError(f"Writing over {target} would lose its other sheets. Choose another name.")
+    if isinstance(source, Worksheet) and target.exists() and target.samefile(source.path):
+        raise FileError(
+            f"Writing over {target} would lose its other sheets, formulas and formatting. Choose another name."
+        )
     with atomic(target) as temporary:  # It reports an OSError as a failure to write the target.
         if suffix == ".xlsx":
             write_workbook(_rows(batches, _has_header(source)), temporary)
@@ -106,36 +109,60 @@ def _write_delimited(batches: Iterable[Batch], path: Path, target: Path, source:
     separator, encoding, line_end, mark = default_separator(target), "utf-8", "\n", ""
     if isinstance(source, DelimitedFile):
         encoding, line_end, mark = source.encoding, source.line_end, "\ufeff" * source.has_mark
-        if default_separator(source.path) == separator:
-            separator = source.separator
+    if isinstance(source, DelimitedFile) and default_separator(source.path) == separator:
+        texts = _spliced(cast("Iterable[TextBatch]", batches), source)
+    else:
+        texts = _csv(batches, separator, line_end, source)
     with path.open("wb") as file:
         stream = gzip.GzipFile("", "wb", GZIP_LEVEL, file, mtime=0) if is_gzip(target) else file
         with io.TextIOWrapper(stream, encoding, newline="") as text:
             try:
-                text.writelines(chain([mark], _csv(batches, separator, line_end, source)))
+                text.writelines(chain([mark], texts))
             except UnicodeEncodeError as error:
                 raise OSError(f"its encoding, {encoding}, has no {error.object[error.start]!r}") from None
 
 
-def _csv(batches: Iterable[Batch], separator: str, line_end: str, source: Table | None) -> Iterator[str]:
-    """The text of a table, quoted only where it must be. Booleans with no source to follow are 1 and 0."""
+def _spliced(batches: Iterable[TextBatch], source: DelimitedFile) -> Iterator[str]:
+    """The text of a file, the same to the character except in the edited cells."""
+    stretches, separator = source.stretches(), source.separator
+    for batch in batches:
+        texts = list(chain.from_iterable(islice(stretches, batch.n)))
+        touched = np.zeros(batch.n, np.bool_)
+        for rows, _ in batch.edits.values():
+            touched[rows] = True
+        places, rank = (2 * np.flatnonzero(touched) + 1).tolist(), np.cumsum(touched) - 1
+        bodies = [texts[place].rstrip("\r\n") for place in places]
+        records = list(map(source.raw_cells, bodies))
+        for position, (rows, new) in batch.edits.items():
+            cells = [_cell(value, separator, len(batch.names)) for value in new.values]
+            for row, code in zip(rank[rows].tolist(), new.codes.tolist(), strict=True):
+                records[row][position] = cells[code]
+        for place, body, record in zip(places, bodies, records, strict=True):
+            texts[place] = separator.join(record) + texts[place][len(body) :]
+        yield "".join(texts)
+    yield from chain.from_iterable(stretches)
 
-    def spelt(value: object) -> str:
-        if not isinstance(value, str) and is_empty(value):
-            return ""
-        text = str(int(value) if source is None and isinstance(value, bool) else value)
-        if separator in text or '"' in text or "\n" in text or "\r" in text:
-            return '"' + text.replace('"', '""') + '"'
-        return text
+
+def _cell(value: object, separator: str, width: int) -> str:
+    """A value's text, quoted only where it must be. A line with nothing on it would be no row."""
+    text = "" if not isinstance(value, str) and is_empty(value) else str(value)
+    if separator in text or '"' in text or "\n" in text or "\r" in text or (width == 1 and not text):
+        return '"' + text.replace('"', '""') + '"'
+    return text
+
+
+def _csv(batches: Iterable[Batch], separator: str, line_end: str, source: Table | None) -> Iterator[str]:
+    """The text of a table. Booleans with no source to follow are 1 and 0."""
 
     for number, batch in enumerate(batches):
+        width = len(batch.names)
         if not number and _has_header(source):
-            yield separator.join(map(spelt, batch.names)) + line_end
-        empty = '""' if len(batch.names) == 1 else ""  # A line with nothing on it would be no row.
+            yield separator.join(_cell(name, separator, width) for name in batch.names) + line_end
         columns = []
-        for position in range(len(batch.names)):
-            cells, end = batch.cells(position).coded(), separator if position + 1 < len(batch.names) else line_end
-            columns.append(Coded(cells.codes, [(spelt(value) or empty) + end for value in (*cells.values, None)]))
+        for position in range(width):
+            cells, end = batch.cells(position).coded(), separator if position + 1 < width else line_end
+            values = (int(value) if source is None and isinstance(value, bool) else value for value in cells.values)
+            columns.append(Coded(cells.codes, [_cell(value, separator, width) + end for value in (*values, None)]))
         if columns:
             yield from _row_by_row(columns)
 
