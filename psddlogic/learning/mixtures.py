@@ -70,7 +70,8 @@ def mix(job: Job, best: Trial, final: Trial, held_out: Sample, components: int |
     `final` is that model as made from every row. If those include the held-out ones, the mixture is made again.
     """
     single = Blend.repeating(best.candidate)
-    tried = _try_sizes(job, best, held_out, _AUTOMATIC if components is None else (components,))
+    remade = final.foundation is not best.foundation
+    tried = _try_sizes(job, best, held_out, _AUTOMATIC if components is None else (components,), again=not remade)
     if not tried:  # Time ran out.
         return Blend.repeating(final.candidate, components)
     _, row, blend = max(tried, key=lambda found: found[0])
@@ -85,15 +86,17 @@ def mix(job: Job, best: Trial, final: Trial, held_out: Sample, components: int |
         if mean <= _SIGNIFICANT * error:
             return Blend.repeating(final.candidate)
     job.history.choose(row)
-    if final.foundation is not best.foundation:
+    if remade:
         memberships = blend.memberships(final.foundation.sample)
         judges = [member.strengths for member in blend.members]
         blend = _maximise(job, final.foundation, memberships, blend.contexts, judges) or blend
     return blend.beside(final.candidate, share) if share else blend
 
 
-def _try_sizes(job: Job, best: Trial, held_out: Sample, sizes: tuple[int, ...]) -> list[tuple[float, int, Blend]]:
-    """Mixtures of each size while that pays, then a second round of EM on the best. Each has its score and row."""
+def _try_sizes(
+    job: Job, best: Trial, held_out: Sample, sizes: tuple[int, ...], again: bool
+) -> list[tuple[float, int, Blend]]:
+    """Mixtures of each size while that pays, and perhaps the best again. Each has its score and its row."""
     tried: list[tuple[float, int, Blend]] = []
 
     def attempt(memberships: Floats, held: Floats, contexts: int) -> bool:
@@ -113,7 +116,7 @@ def _try_sizes(job: Job, best: Trial, held_out: Sample, sizes: tuple[int, ...]) 
         train, held = (classes.judge(sample)[0].T.astype(np.float64) for sample in (foundation.sample, held_out))
         if not attempt(train, held, int(contexts)):
             break
-    if tried:
+    if tried and again:
         blend = max(tried, key=lambda found: found[0])[2]
         attempt(blend.memberships(foundation.sample), blend.memberships(held_out), blend.contexts)
     return tried

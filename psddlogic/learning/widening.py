@@ -29,11 +29,11 @@ def _shown_bits(tree: Tree[int], ties: Floats, most: int) -> dict[int, list[int]
         left, right = tree.left[node], tree.right[node]
         if left < 0:
             continue
-        on_left = tree.below(left)
-        free = np.setdiff1d(on_left, fixed[node])
-        pull = ties[free][:, tree.below(right)].sum(axis=1)
-        room = most - len(fixed[node]) if len(on_left) > 1 else 0
-        chosen = [int(free[i]) for i in np.argsort(-pull, kind="stable")[:room] if pull[i] > 0]
+        on_left, chosen = set(tree.below(left)), []
+        if len(on_left) > 1 and (room := most - len(fixed[node])):
+            free = np.array(sorted(on_left.difference(fixed[node])), np.int64)
+            pull = ties[free[:, None], tree.below(right)].sum(axis=1)
+            chosen = [int(free[i]) for i in np.argsort(-pull, kind="stable")[:room] if pull[i] > 0]
         fixed[left] = [bit for bit in fixed[node] if bit in on_left] + chosen
         fixed[right] = [bit for bit in fixed[node] if bit not in on_left]
     return fixed
