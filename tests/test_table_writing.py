@@ -14,7 +14,7 @@ import pytest
 from psddlogic.errors import FileError
 from psddlogic.logic.column import OTHER, Column, Cut
 from psddlogic.logic.schema import Schema
-from psddlogic.tables import streaming
+from psddlogic.tables import streaming, writing
 from psddlogic.tables.editing import differences, edit
 from psddlogic.tables.encoding import column_states, decode, encode
 from psddlogic.tables.source import open_table, read_table
@@ -117,7 +117,8 @@ def test_an_edited_text_file_differs_in_that_cell_alone(tmp_path, text, options)
 
 @pytest.mark.parametrize("name", ["out.csv", "out.tsv"])
 def test_edits_land_on_their_rows_in_every_batch(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(streaming, "PIECE_CHARACTERS", 5000)
+    monkeypatch.setattr(streaming, "PIECE_CHARACTERS", 20_000)
+    monkeypatch.setattr(writing, "CACHED_CELLS", 1)
     frame = pd.DataFrame({"x": ['a,"b"\nc', "d", "e"] * 2000, "c": np.random.default_rng(0).integers(2, size=6000)})
     frame.to_csv(path := tmp_path / "data.csv", index=False)
     table = read_table(path)

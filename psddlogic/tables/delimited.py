@@ -136,12 +136,12 @@ class DelimitedFile(Sheet):
     def _split(self, text: str) -> list[str]:
         return next(self._reader(iter([text]))) if '"' in text else text.rstrip("\r\n").split(self.separator)
 
-    def raw_cells(self, record: str) -> list[str]:
-        """The cells of a record that has no line end, with their quotes."""
-        if '"' not in record:
-            return record.split(self.separator)
+    def raw_cells(self, text: str) -> list[str]:
+        """The cells in some text, with their quotes."""
+        if '"' not in text:
+            return text.split(self.separator)
         separator, spaces = re.escape(self.separator), " *" * self.spaced
-        return re.findall(f'{separator}((?:{spaces}"(?:[^"]+|"")*+"?)?[^{separator}]*)', self.separator + record)
+        return re.findall(f'{separator}((?:{spaces}"(?:[^"]+|"")*+"?)?[^{separator}]*)', self.separator + text)
 
     def _records(self) -> Iterator[tuple[int, str]]:
         with self.open() as file:
@@ -179,7 +179,9 @@ class DelimitedFile(Sheet):
         return lines
 
     def _holds_data(self, record: str) -> bool:
-        return record[0].isalnum() or not (record[0] in "\r\n" or self.is_spacer(self._split(record)))
+        if record.lstrip(self.separator + '" -')[:1].isalnum():  # Most rows need not be split.
+            return True
+        return record[0] not in "\r\n" and not self.is_spacer(self._split(record))
 
     def _data_records(self) -> Iterator[tuple[int, str]]:
         return ((line, text) for line, text in self._records() if line > self.header_line and self._holds_data(text))

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from psddlogic.errors import FileError
 from psddlogic.files import PathLike, as_path, atomic
@@ -124,23 +125,46 @@ def _write_delimited(batches: Iterable[Batch], path: Path, target: Path, source:
 
 def _spliced(batches: Iterable[TextBatch], source: DelimitedFile) -> Iterator[str]:
     """The text of a file, the same to the character except in the edited cells."""
-    stretches, separator = source.stretches(), source.separator
+    stretches, separator, width = source.stretches(), source.separator, len(source.names)
     for batch in batches:
-        texts = list(chain.from_iterable(islice(stretches, batch.n)))
-        touched = np.zeros(batch.n, np.bool_)
-        for rows, _ in batch.edits.values():
-            touched[rows] = True
-        places, rank = (2 * np.flatnonzero(touched) + 1).tolist(), np.cumsum(touched) - 1
-        bodies = [texts[place].rstrip("\r\n") for place in places]
-        records = list(map(source.raw_cells, bodies))
-        for position, (rows, new) in batch.edits.items():
-            cells = [_cell(value, separator, len(batch.names)) for value in new.values]
-            for row, code in zip(rank[rows].tolist(), new.codes.tolist(), strict=True):
-                records[row][position] = cells[code]
-        for place, body, record in zip(places, bodies, records, strict=True):
-            texts[place] = separator.join(record) + texts[place][len(body) :]
-        yield "".join(texts)
+        spelt = {
+            position: (rows, np.array([_cell(value, separator, width) for value in new.values], object)[new.codes])
+            for position, (rows, new) in batch.edits.items()
+        }
+        for part in _slices(batch.n, width):
+            texts = list(chain.from_iterable(islice(stretches, part.stop - part.start)))
+            edits = {}
+            for position, (rows, cells) in spelt.items():
+                inside = slice(*rows.searchsorted([part.start, part.stop]))
+                edits[position] = rows[inside] - part.start, cells[inside]
+            texts[1::2] = _edited_records(texts[1::2], edits, source)
+            yield "".join(texts)
     yield from chain.from_iterable(stretches)
+
+
+def _edited_records(
+    records: list[str], edits: dict[int, tuple[NDArray[Any], NDArray[Any]]], source: DelimitedFile
+) -> list[str]:
+    """Some records, given for each of some columns the rows that change and their new text."""
+    touched = np.zeros(len(records), np.bool_)
+    for rows, _ in edits.values():
+        touched[rows] = True
+    if places := np.flatnonzero(touched).tolist():
+        bodies, rank = [records[place].rstrip("\r\n") for place in places], np.cumsum(touched) - 1
+        cells = source.raw_cells(source.separator.join(bodies))
+        grid = np.fromiter(cells, object, len(cells)).reshape(len(places), -1)
+        for position, (rows, new) in edits.items():
+            grid[rank[rows], position] = new
+        edited = map(source.separator.join, zip(*grid.T.tolist(), strict=True))
+        for place, old, body in zip(places, bodies, edited, strict=True):
+            records[place] = body + records[place][len(old) :]
+    return records
+
+
+def _slices(n: int, width: int) -> Iterator[slice]:
+    """Runs of rows whose cells fit in the cache."""
+    step = max(1024, CACHED_CELLS // width)
+    return (slice(start, min(start + step, n)) for start in range(0, n, step))
 
 
 def _cell(value: object, separator: str, width: int) -> str:
@@ -175,9 +199,8 @@ def _row_by_row(columns: list[Coded]) -> Iterator[str]:
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
     buffers = pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))
     texts = pa.Array.from_buffers(pa.large_binary(), len(encoded), [None, *buffers])
-    step = max(1024, CACHED_CELLS // len(columns))
-    for start in range(0, len(columns[0].codes), step):
-        codes = np.array([column.codes[start : start + step] for column in columns]).T.astype(np.int32, order="C")
+    for part in _slices(len(columns[0].codes), len(columns)):
+        codes = np.array([column.codes[part] for column in columns]).T.astype(np.int32, order="C")
         if codes.min() < 0:
             codes += (codes < 0) * np.array(sizes, np.int32)
         codes += firsts
