@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+import re
+import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
@@ -36,10 +38,19 @@ def whole_number(name: str, value: object, least: int = 0) -> int:
 
 def real_number(name: str, value: object, least: float = 0.0, most: float = math.inf) -> float:
     """`value`, if it is a finite number from `least` to `most`."""
-    if not isinstance(value, Real) or not math.isfinite(value) or not least <= float(value) <= most:
+    if not isinstance(value, Real) or not least <= value <= min(most, sys.float_info.max):  # type: ignore[operator]
         bounds = f"of {least:g} or more" if most == math.inf else f"from {least:g} to {most:g}"
         raise ArgumentError(f"{name} must be a number {bounds}, not {value!r}.")
     return float(value)
+
+
+def worker_count(n_jobs: object) -> int | None:
+    """`n_jobs`, if it is one that joblib understands."""
+    if n_jobs is None:
+        return None
+    if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or not n_jobs:
+        raise ArgumentError(f"n_jobs must be a number of workers, or -1 for one on each core, not {n_jobs!r}.")
+    return int(n_jobs)
 
 
 def choice(name: str, value: object, *options: str) -> str:
@@ -59,12 +70,38 @@ def name_of(variable: object) -> str:
 
 def names_of(variables: Iterable[Variable]) -> tuple[str, ...]:
     """The distinct names of a list of variables."""
-    if isinstance(variables, str) or not isinstance(variables, Iterable):
+    if not is_collection(variables):
         raise ArgumentError(f"Expected a list of variables, not {variables!r}.")
-    names = tuple(map(name_of, variables))
-    if isinstance(variables, set | frozenset):  # A set's own order changes from run to run.
-        names = tuple(sorted(names))
+    names = tuple(map(name_of, in_stable_order(variables)))
     if len(set(names)) < len(names):
         repeated = (repr(name) for name, times in Counter(names).items() if times > 1)
         raise ArgumentError(f"These variables are listed more than once: {listing(repeated)}.")
     return names
+
+
+def is_collection(value: object) -> bool:
+    """Whether a value is iterable, and not text."""
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
+
+
+def in_stable_order(items: Iterable[Any]) -> list[Any]:
+    """The items as a list. A set is sorted, since its own order changes from run to run."""
+    if isinstance(items, set | frozenset):
+        return sorted(items, key=lambda item: (natural_key(stable_text(item)), stable_text(item, repr)))
+    return list(items)
+
+
+def stable_text(item: object, spell: Callable[[object], str] = str) -> str:
+    """An object's text, in which the members of a frozen set come in the same order in every run."""
+    if type(item) is frozenset:
+        return "{" + ", ".join(stable_text(member, repr) for member in in_stable_order(item)) + "}"
+    if type(item) is tuple:
+        return "(" + ", ".join(stable_text(member, repr) for member in item) + "," * (len(item) == 1) + ")"
+    return spell(item)
+
+
+def natural_key(name: str) -> tuple[list[tuple[int, str]], str]:
+    """A sort key that puts x2 before x10."""
+    parts = re.split(r"([0-9]+)", name)
+    digits = [part.lstrip("0") for part in parts]
+    return [(len(digits[i]), digits[i]) if i % 2 else (0, part) for i, part in enumerate(parts)], name

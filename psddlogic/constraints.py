@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self
 
 from psddlogic.arguments import Seed, Variable, names_of
@@ -13,14 +12,14 @@ from psddlogic.circuits.circuit import Circuit
 from psddlogic.compiler.budget import Budget, as_budget
 from psddlogic.compiler.client import compile_formulas, is_satisfiable
 from psddlogic.compiler.foreign import is_sdd_node
-from psddlogic.errors import ArgumentError, FileError, RuleError, UnsatisfiableError, VtreeError
+from psddlogic.errors import ArgumentError, FileError, RuleError, UnsatisfiableError, VtreeError, plural
 from psddlogic.events import Event, assignment_of, is_assignment, states_of
 from psddlogic.files import PathLike, as_path, read_text
 from psddlogic.logic.column import Column
 from psddlogic.logic.dimacs import is_dimacs, parse_dimacs
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.parser import parse_rules
-from psddlogic.logic.rules import RuleReader, name_rules
+from psddlogic.logic.rules import RuleReader, name_rules, refuse_blank
 from psddlogic.logic.schema import Schema
 from psddlogic.logic.text import to_text
 from psddlogic.vtrees.vtree import Vtree
@@ -47,6 +46,7 @@ class Constraints:
     """
 
     _originals: dict[Formula, Any]
+    _compared: frozenset[str] = frozenset()  # Columns in SymPy's own comparisons, which no later rule may make blank.
 
     def __init__(
         self,
@@ -64,9 +64,9 @@ class Constraints:
         reader = RuleReader()
         formulas = reader.named(rules)
         schema = Schema.of(formulas.values(), None if variables is None else names_of(variables))
-        reader.check(schema)
+        refuse_blank(reader.compared, schema)
         self._define(formulas, schema, variables is not None, vtree, budget)
-        self._originals = reader.originals
+        self._originals, self._compared = reader.originals, frozenset(reader.compared)
 
     def _define(
         self,
@@ -157,13 +157,17 @@ class Constraints:
         """The names of the columns, in order."""
         return self.schema.names
 
-    @cached_property
-    def rules(self) -> Mapping[str, Any]:
+    @property
+    def rules(self) -> dict[str, Any]:
         """Each rule's SymPy formula, by name."""
+        return dict(self._symbolic)
+
+    @cached_property
+    def _symbolic(self) -> dict[str, Any]:
         from psddlogic.logic.symbolic import to_sympy
 
         given = self._originals
-        return MappingProxyType({name: given[f] if f in given else to_sympy(f) for name, f in self.formulas.items()})
+        return {name: given[f] if f in given else to_sympy(f) for name, f in self.formulas.items()}
 
     @cached_property
     def lowered(self) -> dict[str, Formula]:
@@ -212,12 +216,17 @@ class Constraints:
     def entails(self, event: Any) -> bool:
         """Whether every valid row has the event: a dict of values, a SymPy formula or a string."""
         reader = RuleReader()
-        formula = Event.asked(event, self.schema).formula if is_assignment(event) else reader.formula(event)
+        if is_assignment(event):
+            asked = Event.asked(event, self.schema)
+            # No rule can force a category that none of them names.
+            formula = Formula.of("or") if asked.names_unseen else asked.formula
+        else:
+            formula = reader.formula(event)
         for atom in formula.atoms():
             column = self.schema.columns[self.schema.index(atom.column)]
             if atom.op == "blank" and not column.blank:
                 raise RuleError(f"No rule has blank({atom.column}), so an empty cell there is not a value.")
-        reader.check(self.schema)
+        refuse_blank(reader.compared, self.schema)
         denied = self.with_rules({"denial": Formula.of("not", formula)})
         return not is_satisfiable(denied.conjuncts, denied.schema.splice(self.vtree), self.budget)
 
@@ -235,7 +244,9 @@ class Constraints:
         formulas = {name: self.schema.substitute(formula, states) for name, formula in self.formulas.items()}
         schema = Schema(tuple(column for index, column in enumerate(self.schema.columns) if index not in states))
         guide = self._guide and Vtree(self._guide.project({name: name for name in schema.names}).nodes)
-        return Constraints.from_formulas(formulas, schema, guide, budget=self.budget, ordered=bool(self.order))
+        restricted = Constraints.from_formulas(formulas, schema, guide, budget=self.budget, ordered=bool(self.order))
+        restricted._compared = self._compared
+        return restricted
 
     def sample(self, n: int, *, given: Any = None, seed: Seed = None) -> pd.DataFrame:
         """`n` rows drawn uniformly from the valid rows that have the event `given`."""
@@ -312,22 +323,24 @@ class Constraints:
         if isinstance(other, Constraints):
             # A space goes first, to keep its vtree and methods.
             first, second = sorted((self, other), key=lambda side: type(side) is Constraints)
-            return first.with_rules(second.formulas, second.schema.columns)
-        reader = RuleReader()
-        combined = self.with_rules(reader.named(other))
-        reader.check(combined.schema)
+            combined = first.with_rules(second.formulas, second.schema.columns)
+            combined._compared |= second._compared
+            combined.budget = second.budget if first.budget == Budget() else first.budget
+        else:
+            reader = RuleReader()
+            combined = self.with_rules(reader.named(other))
+            combined._compared |= reader.compared
+        refuse_blank(combined._compared, combined.schema)
         return combined
 
     __rand__ = __and__
 
     def __getstate__(self) -> dict[str, Any]:
-        return {
-            **{key: value for key, value in self.__dict__.items() if key not in _CACHED},
-            "_originals": {},
-        }
+        return {key: value for key, value in self.__dict__.items() if key not in _CACHED} | {"_originals": {}}
 
     def __repr__(self) -> str:
-        lines = [f"{type(self).__name__}: {len(self.formulas):,} rules over {len(self.variables):,} variables"]
+        sizes = plural(len(self.formulas), "rule"), plural(len(self.variables), "variable")
+        lines = [f"{type(self).__name__}: {' over '.join(sizes)}"]
         for name, formula in list(self.formulas.items())[:8]:
             text = to_text(formula, 100)
             lines.append(f"  {text}" if text == name else f"  {name}: {text}")
@@ -336,7 +349,7 @@ class Constraints:
         return "\n".join(lines)
 
 
-_CACHED = ("rules", "lowered", "conjuncts", "vtree")
+_CACHED = ("_symbolic", "lowered", "conjuncts", "vtree")
 
 
 def as_constraints(constraints: Any) -> Constraints:

@@ -86,6 +86,11 @@ def suggestion(name: str, candidates: Iterable[str]) -> str:
     return "" if match is None else f" Did you mean {match!r}?"
 
 
+def plural(count: int, noun: str) -> str:
+    """A number with its noun."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def listing(items: Iterable[object], most: int = 5) -> str:
     """The first few items, with the number left out."""
     rest = iter(items)

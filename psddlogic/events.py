@@ -13,9 +13,10 @@ from psddlogic.arrays import UNKNOWN, Bits
 from psddlogic.errors import ImpossibleEvidenceError, RuleError, near_match
 from psddlogic.logic.column import BLANK, HIGHEST, LOWEST, OTHER, Column, Span
 from psddlogic.logic.formula import Builder, Formula
-from psddlogic.logic.rules import RuleReader
+from psddlogic.logic.rules import RuleReader, is_sympy, refuse_blank
 from psddlogic.logic.schema import Schema
 from psddlogic.logic.text import to_text
+from psddlogic.tables.spelling import as_span
 from psddlogic.tables.values import state_of, value_of
 
 
@@ -25,6 +26,7 @@ class Event:
     def __init__(self, event: Any, schema: Schema) -> None:
         self._schema = schema
         self.states: dict[int, int] = {}
+        self.names_unseen = False  # Whether OTHER stands in for one of the many categories that it holds.
         self.evidence: Bits | None
         if event is None or is_assignment(event):
             self.states = {} if event is None else states_of(event, schema)
@@ -39,7 +41,7 @@ class Event:
             reader = RuleReader()
             self.formula = reader.formula(event)
             self.evidence = _literals(self.lowered, schema.n_bits)
-            reader.check(schema)
+            refuse_blank(reader.compared, schema)
 
     @classmethod
     def asked(cls, event: Any, schema: Schema) -> Event:
@@ -51,7 +53,9 @@ class Event:
             for key, value in event.items():
                 index = schema.index(name_of(key))
                 if index in asked.states:
-                    _require_whole_state(schema.columns[index], asked.states[index], value)
+                    column, position = schema.columns[index], asked.states[index]
+                    _require_whole_state(column, position, value)
+                    asked.names_unseen |= column.states[position] is OTHER and not _is_other(value)
         return asked
 
     @cached_property
@@ -81,7 +85,7 @@ def states_of(assignment: Any, schema: Schema) -> dict[int, int]:
     states: dict[int, int] = {}
     for key, value in assignment.items():
         index = schema.index(key if type(key) is str else name_of(key))
-        state = state_of(schema.columns[index], value)
+        state = state_of(schema.columns[index], _plain(value))
         if state != UNKNOWN and states.setdefault(index, state) != state:
             raise RuleError(f"{schema.names[index]!r} is given two different values.")
     return states
@@ -135,13 +139,30 @@ def literal_texts(schema: Schema) -> list[str]:
 
 def _require_whole_state(column: Column, position: int, value: Any) -> None:
     state = column.states[position]
-    if isinstance(state, Span) and not state.is_point and not hasattr(value, "left"):
+    if isinstance(state, Span) and not state.is_point and not _covers(as_span(value), state):
         raise RuleError(
             f"{column.name} == {value} splits the interval {state}, inside which nothing is known. Ask for the "
             "whole interval."
         )
     if state is OTHER and isinstance(value, str) and (meant := near_match(value, column.categories)):
         raise RuleError(f"{value!r} is not a known value of {column.name!r}. Did you mean {meant!r}, or OTHER?")
+
+
+def _is_other(value: Any) -> bool:
+    return str(value).strip("<>") == str(OTHER)
+
+
+def _covers(given: Span | None, state: Span) -> bool:
+    return given is not None and given.low <= state.low and given.high >= state.high
+
+
+def _plain(value: Any) -> Any:
+    """A value, with SymPy's constants as Python's."""
+    if not is_sympy(value):
+        return value
+    from psddlogic.logic.atoms import constant_value
+
+    return constant_value(value)
 
 
 def _literals(formula: Formula, n_bits: int) -> Bits | None:

@@ -17,7 +17,9 @@ def as_path(path: object) -> Path:
     """The path that an argument names."""
     if not isinstance(path, str | os.PathLike):
         raise ArgumentError(f"Expected the path of a file, not {type(path).__name__}.")
-    return Path(path).expanduser()
+    if "\0" in str(path):
+        raise ArgumentError(f"{path!r} cannot name a file, because it holds a null character.")
+    return Path(os.path.expanduser(path))  # noqa: PTH111  # Path's own method raises on ~draft.rules.
 
 
 def read_text(path: PathLike, encoding: str | None = None) -> str:
@@ -26,7 +28,7 @@ def read_text(path: PathLike, encoding: str | None = None) -> str:
         return as_path(path).read_text(encoding or "utf-8").removeprefix("\ufeff")
     except OSError as error:
         raise FileError(f"Cannot read {path}: {error.strerror}.") from None
-    except LookupError:
+    except (LookupError, TypeError):
         raise ArgumentError(f"{encoding!r} is not the name of a text encoding.") from None
     except UnicodeError:
         raise FileError(

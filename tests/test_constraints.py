@@ -1,6 +1,7 @@
 import pickle
 from collections import Counter
 from math import comb
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from sympy.logic.boolalg import Exclusive, Xnor
 
 from psddlogic import (
     OTHER,
+    ArgumentError,
     AtLeast,
     AtMost,
     Blank,
@@ -168,3 +170,61 @@ def test_combining():
 def test_bad_input(make, error, message):
     with pytest.raises(error, match=message):
         make()
+
+
+@pytest.mark.parametrize(("count", "holds_for"), [(Exactly, {1}), (AtMost, {0, 1}), (AtLeast, {1, 2, 3})])
+def test_a_count_of_constants_evaluates(count, holds_for):
+    for row in all_rows(["a", "b", "c"]):
+        for cast in bool, int:
+            values = {Symbol(name): cast(value) for name, value in row.items()}
+            assert bool(count(1, a, b, c).subs(values)) == (sum(row.values()) in holds_for)
+
+
+@pytest.mark.parametrize("helper", [Exactly(1, a, b), Is("m", "x"), Blank("m"), Compare(age, "<", 3)], ids=str)
+def test_pythons_connectives_cannot_drop_a_helper(helper):
+    with pytest.raises(RuleError, match="no truth value"):
+        Constraints(helper and c)
+
+
+def test_a_set_has_its_natural_order():
+    members = {f"x{i}" for i in range(1, 13)}
+    assert Exactly(2, members) == Exactly(2, names(12))
+    assert Constraints([], members).variables == tuple(names(12))
+
+
+def test_a_category_that_no_rule_names_is_not_entailed():
+    rules = Constraints('major != "CS"')
+    assert rules.entails({"major": OTHER})
+    assert not rules.entails({"major": "Art"})
+    assert (rules & "false").entails({"major": "Art"})
+
+
+def test_a_later_rule_cannot_make_a_compared_column_blank():
+    adults = Constraints(~(age < 18) | a)
+    for earlier in adults, adults & "b", adults.restrict({"a": False}), Constraints("b") & adults:
+        for later in "blank(age) or b", Constraints("blank(age) or b"):
+            with pytest.raises(RuleError, match="can be blank"):
+                earlier & later
+    with pytest.raises(RuleError, match="can be blank"):
+        Constraints("blank(age) or b") & adults
+
+
+def test_the_rules_are_a_dict_of_the_callers_own():
+    rules = Constraints({"one": a | b})
+    rules.rules["two"] = c
+    assert pickle.loads(pickle.dumps(rules.rules)) == {"one": a | b}
+
+
+@pytest.mark.parametrize("path", ["courses.rules", "data/model.cnf", Path("rules.txt")])
+def test_a_file_name_is_not_taken_for_a_variable(path):
+    with pytest.raises(RuleError, match=r"Constraints\.read"):
+        Constraints(path)
+    assert Constraints(f"`{path}`").variables == (str(path),)
+
+
+def test_odd_file_names(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("~draft.rules").write_text("a or b")
+    assert Constraints.read("~draft.rules").count() == 3
+    with pytest.raises(ArgumentError, match="null"):
+        Constraints.read("a\0b")

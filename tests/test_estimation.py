@@ -82,3 +82,9 @@ def test_invalid_rows(examples):
 def test_bad_data(rows, weights, message):
     with pytest.raises(DataError, match=message):
         PSDD.compressed(RULES).fit(rows, weights=weights)
+
+
+@pytest.mark.parametrize("weights", [np.ma.masked_array([1, 1], [False, True]), [1, 10**400]])
+def test_masked_and_huge_weights_are_refused(weights):
+    with pytest.raises(DataError, match="eights must be"):
+        PSDD.compressed(RULES).fit(VALID[:2], weights=weights)

@@ -4,6 +4,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import sympy
 from hypothesis import given
 from hypothesis import strategies as st
 from oracle import all_bits, all_rows, holds, joint, names, random_formula
@@ -13,6 +14,7 @@ from scipy.stats import chisquare, entropy
 from psddlogic import (
     OTHER,
     PSDD,
+    ArgumentError,
     Constraints,
     DataError,
     ImpossibleEvidenceError,
@@ -218,3 +220,52 @@ def test_bad_queries(examples):
         model.log_prob(all_bits(4))
     with pytest.raises(InvalidRowsError, match=r"row 0 .*'ai'"):
         model.impute([{"A": 1, "P": 0, "K": None, "L": 1}])
+
+
+def test_an_interval_is_asked_for_whole():
+    model = PSDD.compressed("age < 18 -> not married\nage > 65.1 -> retired")
+    for row, chance in model.most_probable(k=8):
+        assert model.probability(row) == pytest.approx(chance)
+    for whole in pd.Interval(18, 65.1, "both"), "[18, 65.1]":
+        assert model.probability({"age": whole}) == pytest.approx(4 / 8)
+    for part in pd.Interval(0, 10), pd.Interval(18, 65.1):
+        with pytest.raises(RuleError, match="splits"):
+            model.probability({"age": part})
+        with pytest.raises(RuleError, match="splits"):
+            model.constraints.entails({"age": part})
+
+
+def test_categories_that_are_numbers_need_no_quotes():
+    model = PSDD.compressed('stars in {"1", "2", "2.5", "4"}')
+    assert model.probability("stars in {1, 2.5}") == pytest.approx(1 / 2)
+    assert model.condition("stars != 4").constraints.count() == 3
+    assert model.constraints.entails("stars in {1, 2, 2.5, 4}")
+    with pytest.raises(RuleError, match="Name its values"):
+        model.probability("stars > 1")
+
+
+def test_a_category_spelt_like_a_special_state_keeps_its_label():
+    marginals = PSDD.compressed('job in {"OTHER", "BLANK"} or blank(job)').marginals()
+    expected = {"job=OTHER": 1 / 3, "job=BLANK": 1 / 3, "job=<OTHER>": 0, "job=<BLANK>": 1 / 3}
+    assert marginals.to_dict() == pytest.approx(expected)
+
+
+def test_sympys_constants_are_values():
+    model = PSDD.compressed("a -> n == 3")
+    assert model.probability({"a": sympy.true}, given={"n": sympy.Integer(3)}) == pytest.approx(1 / 2)
+
+
+def test_a_model_of_no_variables():
+    model = PSDD.compressed(Constraints("a").restrict({"a": True}))
+    assert model.most_probable() == [({}, 1)]
+    assert model.contexts().empty
+    assert [label for _, label in model.to_networkx().nodes(data="label")] == ["true"]
+    assert "true" in model.draw().source
+    assert Vtree.from_nested(model.vtree.to_nested()) == model.vtree
+    assert repr(model) == "<PSDD: 0 variables, 1 rule, 0 parameters>"
+
+
+@pytest.mark.parametrize("weights", [None, ["a", "b"], [1], [1, 0], [1, math.nan], [1, 10**400]])
+def test_a_mixtures_weights_are_checked(weights):
+    with pytest.raises(ArgumentError, match="weight"):
+        Mixture([PSDD.compressed("a or b")] * 2, weights)

@@ -238,3 +238,13 @@ def test_a_learned_model_of_film_rankings_beats_independent_places(shared_data):
     independent = (test.to_numpy(float) @ weights).mean() - np.log(np.exp(everything @ weights).sum())
     learned = learn(train, space).log_prob(test).mean()
     assert learned > independent > -math.log(720)
+
+
+def test_an_item_that_is_a_set_has_the_same_name_in_every_run():
+    space = subsets([frozenset("fedcba"), (1, frozenset("zyx")), (2,)], 1)
+    assert space.variables == ("{'a', 'b', 'c', 'd', 'e', 'f'}", "(1, {'x', 'y', 'z'})", "(2,)")
+
+
+def test_a_budget_on_either_side_is_kept():
+    space, patient = subsets(["a", "b"], 1), Constraints("a", budget=Budget(seconds=600))
+    assert (space & patient).budget == (patient & space).budget == patient.budget

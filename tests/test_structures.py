@@ -171,3 +171,35 @@ def test_oversized_candidates_are_skipped():
     assert table["bic"].isna().equals(table["skipped"])
     with pytest.raises(TooLargeError, match="learn"):
         search(np.zeros((5, 300), bool), candidates=20)
+
+
+def test_search_sizes_a_categorical_column_by_its_states():
+    # Two columns to the left have 14 bits but only 49 assignments.
+    data = pd.DataFrame({name: list("abcdef") * 5 for name in "xyz"})
+    result = search(data, candidates=8, compression=1, max_elements=300)
+    assert any(isinstance(vtree.to_nested()[0], tuple) for vtree in result.table["vtree"])
+    assert not result.table["skipped"].any()
+    with pytest.raises(ArgumentError, match="n_jobs"):
+        search(data, n_jobs=0)
+
+
+@given(st.integers(0, 10**6))
+def test_a_column_of_several_states_is_one_variable(seed):
+    free = Constraints('c in {"x", "y"} or n < 1 or n > 5 or blank(f) or f or b or true')
+    vtree = Vtree.random(free.variables, seed)
+    assert PSDD.random(free, vtree, compression=1).n_parameters == 2 + 2 + 2 + 1
+    rules = free & 'c == "x" -> n < 1 and not blank(f)'
+    assert PSDD.expanded(rules, vtree).n_parameters == rules.count() - 1 == 39
+    partly = PSDD.random(rules, vtree, seed=seed)
+    assert partly.verify()
+    assert partly.kl_divergence(PSDD.compressed(rules, vtree)) == pytest.approx(0)
+
+
+def test_search_merges_the_categories_that_behave_alike():
+    counts = {"a": (80, 20), "b": (20, 80), "c": (160, 40), "d": (40, 160)}
+    data = pd.DataFrame([{"kind": kind, "y": y} for kind in counts for y in (False, True)])
+    weights, vtree = np.ravel(list(counts.values())), Vtree.from_nested(("kind", "y"))
+    best = search(data, weights=weights, vtree=vtree, candidates=1, compression="independence").best
+    assert best.n_parameters == 4 + 2  # The four kinds beside OTHER, and y in two groups of them.
+    chances = [best.probability("y", given={"kind": kind}) for kind in counts]
+    assert chances == pytest.approx([0.2, 0.8, 0.2, 0.8], abs=1e-3)

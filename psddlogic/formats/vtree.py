@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from psddlogic.arguments import Variable, names_of
+from psddlogic.arguments import Variable, names_of, natural_key
 from psddlogic.errors import ArgumentError
 from psddlogic.files import PathLike, as_path
 from psddlogic.formats.lines import NodeFile, write_nodes
-from psddlogic.logic.schema import Schema, natural_key
+from psddlogic.logic.schema import Schema
 from psddlogic.vtrees.positions import in_order
 from psddlogic.vtrees.tree import Tree
 from psddlogic.vtrees.vtree import Vtree

@@ -6,17 +6,17 @@ They subclass `Boolean`, not `BooleanFunction`, whose arguments SymPy's algorith
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
 
-from sympy import Basic, Float, Integer, Symbol, false, true
+import numpy as np
+from sympy import Basic, Float, Integer, S, Symbol, false, true
 from sympy.core.symbol import Str
 from sympy.logic.boolalg import Boolean
 
-from psddlogic.arguments import Variable, name_of, whole_number
+from psddlogic.arguments import Variable, in_stable_order, is_collection, name_of, whole_number
 from psddlogic.errors import RuleError
-from psddlogic.logic.formula import Formula
+from psddlogic.logic.formula import Formula, count_bounds
 from psddlogic.logic.text import to_text
 
 PYTHON_BOOL = (
@@ -28,16 +28,24 @@ PYTHON_BOOL = (
 class _Atom(Boolean):  # type: ignore[misc]
     """SymPy ships no types, so the untyped base class is met here, once."""
 
+    def __bool__(self) -> bool:
+        raise RuleError(
+            f"{self} has no truth value yet. Join formulas with &, | and ~, because Python's and, or and not "
+            "would drop one of them."
+        )
+
 
 class Cardinality(_Atom):
-    """A bound on how many formulas are true."""
+    """A bound on how many formulas are true. Like SymPy's connectives, it evaluates once all are constants."""
 
     function: str
 
     def __new__(cls, k: int, *formulas: Any) -> Any:
-        if len(formulas) == 1 and isinstance(formulas[0], Iterable) and not isinstance(formulas[0], str):
-            formulas = tuple(formulas[0])
-        return Basic.__new__(cls, Integer(whole_number("k", k)), *map(_operand, formulas))
+        k, operands = whole_number("k", k), [_operand(formula) for formula in _spread(formulas)]
+        if all(operand is true or operand is false for operand in operands):
+            least, most = count_bounds(cls.function, k, len(operands))
+            return true if least <= sum(map(bool, operands)) <= most else false
+        return Basic.__new__(cls, Integer(k), *operands)
 
 
 class Exactly(Cardinality):
@@ -69,10 +77,7 @@ class OneOf(_Atom):
     """`OneOf(column, values)`: the column holds one of these texts or numbers."""
 
     def __new__(cls, column: Variable, *values: Any) -> Any:
-        if len(values) == 1 and isinstance(values[0], Iterable) and not isinstance(values[0], str):
-            unordered = isinstance(values[0], set | frozenset)
-            values = tuple(sorted(values[0], key=str) if unordered else values[0])
-        if not values:
+        if not (values := _spread(values)):
             raise RuleError(f"OneOf({column}, ...) needs at least one value.")
         return Basic.__new__(cls, _column(column), *map(_constant, values))
 
@@ -121,6 +126,11 @@ class Opaque(_Atom):
         return f"<{to_text(self.formula, 60)}>"
 
 
+def _spread(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The arguments, or the members of the only one if it is a collection."""
+    return tuple(in_stable_order(arguments[0])) if len(arguments) == 1 and is_collection(arguments[0]) else arguments
+
+
 def _column(column: Variable) -> Symbol:
     return Symbol(name_of(column))
 
@@ -130,11 +140,13 @@ def _operand(formula: Any) -> Boolean:
         return _column(formula)
     if isinstance(formula, Boolean):
         return formula
+    if formula is S.Zero or formula is S.One:  # As `subs` leaves them.
+        return true if formula else false
     raise RuleError(PYTHON_BOOL if isinstance(formula, bool) else f"{formula!r} is not a Boolean formula.")
 
 
 def _constant(value: Any) -> Basic:
-    value = value.item() if hasattr(value, "item") else value
+    value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, bool) or value is true or value is false:
         return true if value else false
     if isinstance(value, str | Str) and str(value).strip():

@@ -91,6 +91,26 @@ class Column:
         return (*values, BLANK) if self.blank else values
 
     @cached_property
+    def positions(self) -> dict[str, int]:
+        """The position of each category's state."""
+        return {category: position for position, category in enumerate(self.categories)}
+
+    @cached_property
+    def texts(self) -> tuple[str, ...]:
+        """Each state as text. OTHER and BLANK get angle brackets if a category is spelt like them."""
+        texts = []
+        for state in self.states:
+            text = str(state)
+            while isinstance(state, Special) and text in self.positions:
+                text = f"<{text}>"
+            texts.append(text)
+        return tuple(texts)
+
+    def as_category(self, value: str | float) -> str | float:
+        """The category that a number spells, such as a code or a rating, or else the value itself."""
+        return str(value) if str(value) in self.positions else value
+
+    @cached_property
     def is_bit(self) -> bool:
         """Whether one bit holds the state. Any other column has a bit for each state."""
         return self.kind == "boolean" and not self.blank

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -9,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from psddlogic.arguments import is_collection
 from psddlogic.errors import RuleError
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.parser import parse_formula, parse_rules
@@ -17,13 +20,15 @@ from psddlogic.logic.text import to_text
 
 MAX_NAME = 100  # An unnamed rule is called by its text, or past this length by its number.
 
+_FILE_NAME = re.compile(r"[^\s&|^<>=]+\.(?:rules|cnf|dimacs|sdd)")  # It would parse as one variable.
+
 
 class RuleReader:
     """Turns strings and SymPy expressions into formulas, and remembers what it must check afterwards."""
 
     def __init__(self) -> None:
         self.originals: dict[Formula, Any] = {}
-        self._compared: set[str] = set()
+        self.compared: set[str] = set()  # The columns in SymPy's own comparisons.
 
     def formula(self, rule: Any) -> Formula:
         """One rule or event."""
@@ -40,14 +45,16 @@ class RuleReader:
         from psddlogic.logic.symbolic import from_sympy
 
         formula, compared = from_sympy(rule)
-        self._compared |= compared
+        self.compared |= compared
         return formula
 
     def named(self, rules: Any) -> dict[str, Formula]:
         """The formulas of one rule, an iterable of them or a mapping from names."""
         if isinstance(rules, Mapping):
             return name_rules([(str(name), self._labelled(str(name), rule)) for name, rule in rules.items()])
-        listed = list(rules) if isinstance(rules, Iterable) and not isinstance(rules, str) else [rules]
+        if isinstance(rules, os.PathLike) or (isinstance(rules, str) and _FILE_NAME.fullmatch(rules)):
+            raise RuleError(f"{str(rules)!r} is the name of a file, not a rule. Open it with Constraints.read.")
+        listed = list(rules) if is_collection(rules) else [rules]
         if isinstance(rules, set | frozenset):  # A set's own order changes from run to run.
             listed.sort(key=lambda rule: repr(self.formula(rule).gates))
         entries: list[tuple[str | None, Formula]] = []
@@ -67,14 +74,15 @@ class RuleReader:
             self.originals[formula] = rule
         return formula
 
-    def check(self, schema: Schema) -> None:
-        """Refuse SymPy's comparisons on columns that can be blank."""
-        for name in sorted(self._compared):
-            if schema.columns[schema.index(name)].blank:
-                raise RuleError(
-                    f"{name!r} can be blank, and SymPy rewrites its own comparisons as if it could not. Use Is "
-                    "or Compare from psddlogic, or write the rule as a string."
-                )
+
+def refuse_blank(compared: Iterable[str], schema: Schema) -> None:
+    """Refuse SymPy's own comparisons on columns that can be blank."""
+    for name in sorted(compared):
+        if name in schema and schema.columns[schema.index(name)].blank:
+            raise RuleError(
+                f"{name!r} can be blank, and SymPy rewrites its own comparisons as if it could not. Use Is "
+                "or Compare from psddlogic, or write the rule as a string."
+            )
 
 
 def is_sympy(value: object) -> bool:

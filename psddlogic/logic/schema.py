@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 
+from psddlogic.arguments import natural_key as natural_key
 from psddlogic.errors import RuleError, UnknownVariableError, VtreeError, listing, suggestion
-from psddlogic.logic.column import BOOLEAN_WORDS, HIGHEST, LOWEST, Column, Cut
+from psddlogic.logic.column import BOOLEAN_WORDS, Column, Cut
 from psddlogic.logic.formula import ATOMS, Builder, Formula, Gate
 from psddlogic.vtrees.tree import Tree
 from psddlogic.vtrees.vtree import Vtree
@@ -76,7 +76,7 @@ class Schema:
         """For each bit, the name of its Boolean column, or `column=value`."""
         labels: list[str] = []
         for column in self.columns:
-            labels += [column.name] if column.is_bit else [f"{column.name}={state}" for state in column.states]
+            labels += [column.name] if column.is_bit else [f"{column.name}={text}" for text in column.texts]
         return tuple(labels)
 
     @property
@@ -169,13 +169,6 @@ class Schema:
         return Vtree(tree.project(dict(zip(self.offsets, self.names, strict=False))).nodes)
 
 
-def natural_key(name: str) -> tuple[list[tuple[int, str]], str]:
-    """A sort key that puts x2 before x10."""
-    parts = re.split(r"([0-9]+)", name)
-    digits = [part.lstrip("0") for part in parts]
-    return [(len(digits[i]), digits[i]) if i % 2 else (0, part) for i, part in enumerate(parts)], name
-
-
 def true_states(column: Column, atom: Gate) -> Iterator[int]:
     """The positions of the states in which an atom holds. Raises if the column cannot decide it."""
     name = column.name
@@ -198,10 +191,10 @@ def true_states(column: Column, atom: Gate) -> Iterator[int]:
 def _boundary(column: Column, cut: Cut) -> int:
     """The number of the column's spans that lie below a cut."""
     if column.kind != "numeric":
-        raise RuleError(f"{column.name!r} is {column.kind}, so it cannot be compared with {cut.number}.")
-    cuts = (LOWEST, *column.cuts, HIGHEST)
-    place = bisect_left(cuts, cut)
-    if cuts[place] != cut:
+        known = f" Name its values with == or in: {listing(map(repr, column.categories), 8)}." * bool(column.categories)
+        raise RuleError(f"{column.name!r} is {column.kind}, so it cannot be compared with {cut.number}.{known}")
+    place = bisect_left(column.cuts, cut) + 1
+    if column.cuts[place - 1 : place] != (cut,):
         raise RuleError(
             f"Comparing {column.name!r} with {cut.number} splits its interval {column.states[place - 1]}, "
             "inside which nothing is known. Make the comparison in a rule, or bin the column there."
@@ -215,17 +208,17 @@ def _named_state(column: Column, value: str | float) -> int:
         if truth is None or truth not in (0, 1):
             raise RuleError(f"{column.name!r} is Boolean, so it is never {value!r}.")
         return int(truth)
-    if not isinstance(value, str):
+    if not isinstance(value := column.as_category(value), str):
         _boundary(column, Cut(value, above=True))
         return _boundary(column, Cut(value, above=False))
     if column.kind == "numeric":
         raise RuleError(f"{column.name!r} is numeric, so it is never {value!r}.")
-    if value not in column.categories:
+    if value not in column.positions:
         raise RuleError(
             f"{value!r} is not one of the known values of {column.name!r} "
             f"({listing(map(repr, column.categories), 8)}).{suggestion(value, column.categories)}"
         )
-    return column.categories.index(value)
+    return column.positions[value]
 
 
 def _defining_atoms(column: Column) -> Iterator[Gate]:
@@ -243,7 +236,7 @@ def _defining_atoms(column: Column) -> Iterator[Gate]:
 def _refined(spelt: Column, atoms: Sequence[Gate]) -> Column:
     """The coarsest column that decides the atoms, with the name and spelling of `spelt`."""
     name, ops = spelt.name, {atom.op for atom in atoms}
-    values = [value for atom in atoms if atom.op == "in" for value in atom.data[1]]
+    values = [spelt.as_category(value) for atom in atoms if atom.op == "in" for value in atom.data[1]]
     column = Column(name, blank="blank" in ops, labels=spelt.labels, typed=spelt.typed)
     if "var" in ops:
         for atom in atoms:

@@ -28,6 +28,7 @@ def contexts(model: Model) -> pd.DataFrame:
     rows = [
         (index, *row)
         for index, part in enumerate(model.parts)
+        if model.variables
         for row in _Describer(part, model.constraints, definitions).parameters()
     ]
     table = pd.DataFrame(rows, columns=["component", "node", "prime", "context", "probability", "text"])

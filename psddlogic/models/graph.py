@@ -17,14 +17,11 @@ if TYPE_CHECKING:
 def to_networkx(model: Model) -> nx.DiGraph[Any]:
     """The graph, whose nodes have a `kind`: mixture, decision, element, terminal or literal."""
     graph = nx.DiGraph()
-    texts = literal_texts(model.constraints.schema)
+    texts = [*literal_texts(model.constraints.schema), "true"]  # The last is all that no variables leave.
     for index, (circuit, log_theta, log_weight) in enumerate(model.parts):
         diagram, theta, suffix = Diagram.of(circuit), np.exp(log_theta).tolist(), f" of {index}" * (index > 0)
         for node in range(circuit.unit + 1, circuit.n_nodes):
-            name, elements = (
-                f"node {node}{suffix}",
-                list(enumerate(diagram.elements[node], circuit.start[node])),
-            )
+            name, elements = f"node {node}{suffix}", list(enumerate(diagram.elements[node], circuit.start[node]))
             if not diagram.is_decision(node):
                 e, (literal, _) = max(elements, key=lambda element: element[1])
                 graph.add_node(name, kind="terminal", label=texts[literal], probability=theta[e])

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from psddlogic.arguments import is_collection, real_number
 from psddlogic.arrays import Floats
 from psddlogic.constraints import Constraints
 from psddlogic.errors import ArgumentError, IntractableError
@@ -24,10 +25,11 @@ class Mixture(Model):
     """
 
     def __init__(self, components: Iterable[PSDD], weights: Iterable[float], history: Any = None) -> None:
-        members, shares = list(components), np.array(list(weights), np.float64)
+        members = list(components) if is_collection(components) else []
+        shares = np.array([real_number("A weight", weight) for weight in weights] if is_collection(weights) else [])
         if not members or not all(isinstance(member, PSDD) for member in members):
             raise ArgumentError("The components of a mixture are one or more PSDDs.")
-        if shares.shape != (len(members),) or not (np.isfinite(shares) & (shares > 0)).all():
+        if len(shares) != len(members) or not shares.all():
             raise ArgumentError("A mixture needs one positive weight for each component.")
         first = members[0]
         pieces = [aligned(first, member)[0] for member in members]

@@ -13,6 +13,7 @@ import numpy as np
 from psddlogic.arguments import Seed, choice, generator, real_number, whole_number
 from psddlogic.arrays import Floats
 from psddlogic.constraints import Constraints, as_constraints
+from psddlogic.errors import plural
 from psddlogic.events import Event, assignment_of
 from psddlogic.files import PathLike
 from psddlogic.logic.text import to_text
@@ -41,7 +42,7 @@ class Model(ABC):
     """
 
     def __init__(self, constraints: Constraints, pieces: Sequence[Part], history: Any = None) -> None:
-        self.constraints = constraints
+        self._constraints = constraints
         self.parts = tuple(pieces)
         self.records: list[dict[str, Any]] = (
             history.to_dict("records") if hasattr(history, "to_dict") else list(history or ())
@@ -51,6 +52,11 @@ class Model(ABC):
     @abstractmethod
     def from_parts(cls, constraints: Constraints, pieces: Sequence[Part], history: Any = None) -> Self:
         """The model of this class with these parts."""
+
+    @property
+    def constraints(self) -> Constraints:
+        """The rules that hold in exactly the rows of positive probability."""
+        return self._constraints
 
     @property
     def variables(self) -> tuple[str, ...]:
@@ -252,10 +258,9 @@ class Model(ABC):
 
     def __repr__(self) -> str:
         components = f"{len(self.parts)} components, " if len(self.parts) > 1 else ""
-        return (
-            f"<{type(self).__name__}: {components}{len(self.variables):,} variables, "
-            f"{len(self.constraints.formulas):,} rules, {self.n_parameters:,} parameters>"
-        )
+        counts = len(self.variables), len(self.constraints.formulas), self.n_parameters
+        sizes = ", ".join(map(plural, counts, ("variable", "rule", "parameter")))
+        return f"<{type(self).__name__}: {components}{sizes}>"
 
 
 def _score(pieces: Sequence[Part], schema: Schema, batch: Table) -> Floats:

@@ -14,6 +14,7 @@ from psddlogic.files import PathLike
 from psddlogic.models.model import Model
 from psddlogic.models.parts import Part
 from psddlogic.structure import expansion, merging
+from psddlogic.structure.columns import by_columns, spliced
 from psddlogic.structure.merging import Compression
 from psddlogic.vtrees.vtree import Vtree
 
@@ -76,7 +77,7 @@ class PSDD(Model):
         rules = as_constraints(constraints)
         policy = expansion.AtRandom(real_number("compression", compression, most=1), generator(seed))
         limit = whole_number("max_elements", max_elements, least=1)
-        return cls.uniform(rules, expansion.expand(rules.support(vtree), policy, limit))
+        return cls.uniform(rules, spliced(expansion.expand(by_columns(rules, vtree), policy, limit), rules.schema))
 
     def compressions(self) -> list[Compression]:
         """The merges open now: pairs of elements of one node whose subs mean the same formula."""

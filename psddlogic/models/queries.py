@@ -15,7 +15,7 @@ from psddlogic.circuits.logical import count
 from psddlogic.circuits.maximisation import k_best
 from psddlogic.circuits.rows import Rows
 from psddlogic.compiler.client import compile_formulas
-from psddlogic.errors import ArgumentError, TooLargeError, UnsatisfiableError, VtreeError
+from psddlogic.errors import ArgumentError, TooLargeError, UnsatisfiableError, VtreeError, listing
 from psddlogic.events import Event
 from psddlogic.models import parts
 from psddlogic.models.parts import Part, log_shares, log_sum, normalised
@@ -118,8 +118,12 @@ def aligned(model: Model, other: object) -> Sequence[Part]:
     if model.vtree != other.vtree:
         raise VtreeError("The two models must share one vtree. Learn or build the second with vtree=first.vtree.")
     for column in theirs.columns:
-        if column != ours.columns[ours.index(column.name)]:
-            raise VtreeError(f"The two models know different values of {column.name!r}.")
+        if column != (own := ours.columns[ours.index(column.name)]):
+            raise VtreeError(
+                f"The two models must have the same values of {column.name!r} in the same order, but one has "
+                f"{listing(own.texts, 8)} and the other {listing(column.texts, 8)}. Learn or build the second "
+                "from constraints that name every value in that order, such as first.constraints."
+            )
     if ours == theirs:
         return other.parts
     tree = model.parts[0].circuit.tree

@@ -10,13 +10,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from joblib import Parallel, delayed
 
-from psddlogic.arguments import Seed, Variable, choice, generator, real_number, whole_number
+from psddlogic.arguments import Seed, Variable, choice, generator, real_number, whole_number, worker_count
 from psddlogic.circuits.logical import count
-from psddlogic.errors import TooLargeError
+from psddlogic.errors import TooLargeError, plural
 from psddlogic.files import PathLike
+from psddlogic.logic.schema import Schema
 from psddlogic.models.estimation import estimate, tally, total_log_likelihood
 from psddlogic.models.psdd import PSDD
 from psddlogic.models.training import Training, prepare
+from psddlogic.structure.columns import by_columns, spliced
 from psddlogic.structure.expansion import AtRandom, expand
 from psddlogic.vtrees.vtree import Vtree
 
@@ -43,7 +45,7 @@ class SearchResult:
         return search_chart(self.table).saved(path)
 
     def __repr__(self) -> str:
-        tried = f"{len(self.table):,} candidates ({self.table['skipped'].sum():,} skipped)"
+        tried = f"{plural(len(self.table), 'candidate')} ({self.table['skipped'].sum():,} skipped)"
         return f"<Search of {tried}: best BIC {self.table['bic'].max():.2f} for {self.best}>"
 
 
@@ -90,6 +92,7 @@ def search(
     else:
         compression = real_number("compression", compression, most=1)
     seeds = generator(seed).integers(2**63, size=whole_number("candidates", candidates, least=1)).tolist()
+    parallel = Parallel(n_jobs=worker_count(n_jobs))
     trial = _Trial(
         compression=compression,
         vtree=vtree,
@@ -102,7 +105,7 @@ def search(
     jobs = (delayed(trial.best_of)(seeds[i : i + CANDIDATES_A_JOB]) for i in range(0, len(seeds), CANDIDATES_A_JOB))
     records: list[dict[str, Any]] = []
     best, best_bic = None, -math.inf
-    for model, bic, more in Parallel(n_jobs=n_jobs)(jobs):
+    for model, bic, more in parallel(jobs):
         records += more
         if bic > best_bic:
             best, best_bic = model, bic
@@ -151,18 +154,25 @@ class _Trial:
     def _structure(self, vtree: Vtree, rate: float, rng: np.random.Generator) -> PSDD | None:
         """The unfitted candidate, or None if it is too large."""
         constraints, rows, weights = self.training
-        tree = constraints.schema.splice(vtree)
         # A random vtree with a wide left subtree may take minutes just to compile, so it is skipped unseen.
-        widest = max((left - tree.first[left]) // 2 + 1 for left in tree.left if left >= 0) if tree.root else 0
-        if self.vtree is None and min(self.n_valid, 2**widest) > self.limit:
+        if self.vtree is None and min(self.n_valid, _most_left_assignments(vtree, constraints.schema)) > self.limit:
             return None
-        base = constraints.support(vtree)
+        base = by_columns(constraints, vtree)
         try:
-            if self.compression != "independence":
-                return PSDD.uniform(constraints, expand(base, AtRandom(rate, rng), self.limit))
-            from psddlogic.structure.independence import ByIndependence, complete_counts
+            if self.compression == "independence":
+                from psddlogic.structure.independence import ByIndependence, complete_counts
 
-            counts = complete_counts(rows, weights, tree)
-            return PSDD.uniform(constraints, expand(base, ByIndependence(self.alpha), self.limit, counts))
+                grown = expand(base, ByIndependence(self.alpha), self.limit, complete_counts(rows, weights, base.tree))
+            else:
+                grown = expand(base, AtRandom(rate, rng), self.limit)
         except TooLargeError:
             return None
+        return PSDD.uniform(constraints, spliced(grown, constraints.schema))
+
+
+def _most_left_assignments(vtree: Vtree, schema: Schema) -> int:
+    """The most combinations of states that the columns of one left subtree have."""
+    counts: list[int] = []
+    for name, left, right in zip(vtree.nodes, vtree.left, vtree.right, strict=True):
+        counts.append(counts[left] * counts[right] if name is None else len(schema.columns[schema.index(name)].states))
+    return max((counts[left] for left in vtree.left if left >= 0), default=1)

@@ -79,8 +79,8 @@ def frequencies_of(weights: Any, n: int) -> Floats:
     if weights is None:
         return np.ones(n)
     try:
-        frequencies = np.array(weights, np.float64)
-    except (TypeError, ValueError):
+        frequencies = np.ma.filled(weights.astype(float), np.nan) if np.ma.isMA(weights) else np.array(weights, float)
+    except (TypeError, ValueError, OverflowError):
         raise DataError("weights must be numbers, one for each row.") from None
     if frequencies.shape != (n,):
         raise DataError(f"There are {n:,} rows, but weights has the shape {frequencies.shape}.")

@@ -137,6 +137,8 @@ class _CircuitDrawer:
     def _leaf_text(self, node: int) -> str | None:
         """A literal, or a terminal with its probability. None for a decision node."""
         circuit = self._circuit
+        if not circuit.n_bits:
+            return "true"
         if node < circuit.unit:
             return ("" if node % 2 else "¬") + _text(self._schema.labels[node // 2])
         elements = range(circuit.start[node], circuit.start[node + 1])

@@ -6,10 +6,11 @@ import re
 from collections.abc import Hashable, Mapping
 from typing import Any
 
+from psddlogic.arguments import in_stable_order, is_collection
 from psddlogic.errors import RuleError
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.rules import RuleReader, is_sympy
-from psddlogic.spaces.space import Items, distinct, in_stable_order, is_collection
+from psddlogic.spaces.space import Items, distinct, item_name
 
 MOST_NESTED = 100
 
@@ -25,7 +26,7 @@ def read_requirements(requirements: Mapping[Hashable, Any]) -> tuple[Items, dict
 
     def variable(course: Hashable) -> Formula:
         if course not in names:
-            name = str(course) or repr(course)
+            name = item_name(course)
             if name in courses and not (is_sympy(course) or is_sympy(courses[name])):
                 name = distinct([*courses, name])[-1]
             names[course] = name

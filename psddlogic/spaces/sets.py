@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, Self
 
-from psddlogic.arguments import whole_number
+from psddlogic.arguments import is_collection, whole_number
 from psddlogic.arrays import Bits
 from psddlogic.compiler.budget import Budget
 from psddlogic.errors import ArgumentError, DataError
@@ -13,7 +13,7 @@ from psddlogic.logic.column import Column
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.schema import Schema
 from psddlogic.spaces.requirements import read_requirements
-from psddlogic.spaces.space import Items, Space, exactly, is_collection
+from psddlogic.spaces.space import Items, Space, exactly
 from psddlogic.vtrees.vtree import Vtree
 
 

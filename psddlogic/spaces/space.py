@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from psddlogic.arguments import in_stable_order, is_collection, stable_text
 from psddlogic.arrays import UNKNOWN, Bits
 from psddlogic.constraints import Constraints
 from psddlogic.errors import ArgumentError, DataError, suggestion
 from psddlogic.logic.formula import Builder, Formula
-from psddlogic.logic.schema import Schema, natural_key
+from psddlogic.logic.schema import Schema
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,7 +33,7 @@ class Items:
             raise ArgumentError(f"Each {noun} must be hashable, but there is an {error}.") from None
         if len(counts) < len(self.values):
             raise ArgumentError(f"The {noun} {counts.most_common(1)[0][0]!r} is listed more than once.")
-        self.names = names or distinct(str(item) or repr(item) for item in self.values)
+        self.names = names or distinct(map(item_name, self.values))
         self._numbers = {key: number for keys in (self.names, self.values) for number, key in enumerate(keys)}
 
     def number(self, item: Any) -> int:
@@ -98,16 +99,9 @@ class Space(Constraints, ABC):
         return list(ones.tolist())
 
 
-def is_collection(value: object) -> bool:
-    """Whether a value is iterable, and not text."""
-    return isinstance(value, Iterable) and not isinstance(value, str | bytes)
-
-
-def in_stable_order(items: Iterable[Any]) -> list[Any]:
-    """The items as a list. A set is sorted, since its own order changes from run to run."""
-    if isinstance(items, set | frozenset):
-        return sorted(items, key=lambda item: (natural_key(str(item)), repr(item)))
-    return list(items)
+def item_name(item: Hashable) -> str:
+    """The name of an item's variable, unless another item has taken it."""
+    return stable_text(item) or repr(item)
 
 
 def distinct(names: Iterable[str]) -> tuple[str, ...]:

@@ -150,7 +150,7 @@ def with_own_terminals(circuit: Circuit) -> Circuit:
     children: Offsets = np.stack([circuit.prime[kept], circuit.sub[kept]])
     copied = terminal[children]
     # The copies come first among the sums, and the decision nodes follow in their old order.
-    literals = circuit.prime[circuit.start[children[copied]][:, None] + [0, 1]].ravel()
+    literals = circuit.prime[circuit.start[children[copied]][:, None] + np.arange(2)].ravel()
     n_copies = len(literals) // 2
     moved = np.cumsum(~terminal) - 1 + n_copies * (np.arange(circuit.n_nodes) >= first)
     children = moved[children]

@@ -37,9 +37,7 @@ class Tree(Generic[Label]):
         self.left, self.right, self.parent, self.first = map(tuple, (left, right, parent, first))
         self.leaf_of = {label: node for node, label in enumerate(self.nodes) if label is not None}
         if size and 2 * len(self.leaf_of) - 1 != size:
-            repeated = next(
-                x for node, x in enumerate(self.nodes) if x is not None and self.leaf_of[x] != node
-            )
+            repeated = next(x for node, x in enumerate(self.nodes) if x is not None and self.leaf_of[x] != node)
             raise VtreeError(f"{repeated!r} is at more than one leaf of the vtree.")
 
     @property

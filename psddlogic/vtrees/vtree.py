@@ -10,12 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from psddlogic.arguments import Seed, Variable, generator, name_of, names_of, whole_number
-from psddlogic.errors import VtreeError, listing
+from psddlogic.errors import VtreeError, listing, plural
 from psddlogic.files import PathLike
 from psddlogic.vtrees.tree import Tree
 
 if TYPE_CHECKING:
-    from psddlogic.files import PathLike
     from psddlogic.pictures.picture import Picture
 
 _JOIN = object()
@@ -29,14 +28,14 @@ class Vtree(Tree[str]):
         """The vtree written as nested pairs, such as `(("L", "K"), ("P", "A"))`."""
         nodes: list[str | None] = []
         seen: set[int] = set()
-        pending = [nested]
+        pending = [] if isinstance(nested, tuple) and not nested else [nested]
         while pending:
             item = pending.pop()
             if item is _JOIN:
                 nodes.append(None)
             elif isinstance(item, tuple | list):
                 if len(item) != 2:
-                    raise VtreeError(f"Each node of a vtree is a pair, but one has {len(item)} parts.")
+                    raise VtreeError(f"Each node of a vtree is a pair, but one has {plural(len(item), 'part')}.")
                 if id(item) in seen:
                     raise VtreeError("The same pair stands twice in the vtree.")
                 seen.add(id(item))
