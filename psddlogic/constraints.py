@@ -14,7 +14,7 @@ from psddlogic.compiler.client import compile_formulas, is_satisfiable
 from psddlogic.compiler.foreign import is_sdd_node
 from psddlogic.errors import ArgumentError, FileError, RuleError, UnsatisfiableError, VtreeError, plural
 from psddlogic.events import Event, assignment_of, is_assignment, states_of
-from psddlogic.files import PathLike, as_path, read_text
+from psddlogic.files import READERS, PathLike, as_path, read_text
 from psddlogic.logic.column import Column
 from psddlogic.logic.dimacs import is_dimacs, parse_dimacs
 from psddlogic.logic.formula import Formula
@@ -129,14 +129,17 @@ class Constraints:
         encoding: str | None = None,
     ) -> Constraints:
         """The rules in a file in the rule language or in DIMACS, or an .sdd file. `encoding` defaults to UTF-8."""
-        if as_path(path).suffix.lower() == ".sdd":
+        kind = as_path(path).suffix.lower().removeprefix(".")
+        if kind == "sdd":
             from psddlogic.formats.diagrams import read_constraints
 
             return read_constraints(path, variables, vtree, budget)
+        if kind in READERS:
+            raise FileError(f"A .{kind} file such as {path} holds no rules. Open it with {READERS[kind]}.")
         text = read_text(path, encoding)
         if "\0" in text:
             raise FileError(f"{path} is not text. If it was saved as UTF-16, name that with --encoding.")
-        if is_dimacs(text) or as_path(path).suffix.lower() in (".cnf", ".dimacs"):
+        if is_dimacs(text) or kind in ("cnf", "dimacs"):
             numbered, formulas = parse_dimacs(text, str(path))
             variables = numbered if variables is None else variables
         else:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -139,6 +140,8 @@ def literal_texts(schema: Schema) -> list[str]:
 
 def _require_whole_state(column: Column, position: int, value: Any) -> None:
     state = column.states[position]
+    if isinstance(state, str) and isinstance(value, Real):  # A number may have fallen into a bin of pandas.cut.
+        state = as_span(state) or state
     if isinstance(state, Span) and not state.is_point and not _covers(as_span(value), state):
         raise RuleError(
             f"{column.name} == {value} splits the interval {state}, inside which nothing is known. Ask for the "

@@ -12,6 +12,12 @@ from psddlogic.errors import ArgumentError, FileError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
+READERS = {
+    "vtree": "Vtree.read",
+    "sdd": "Constraints.read",
+    "psdd": "load",
+}  # The call for each of the field's formats.
+
 
 def as_path(path: object) -> Path:
     """The path that an argument names."""

@@ -9,7 +9,7 @@ import numpy as np
 from psddlogic.arrays import Floats
 from psddlogic.errors import MissingDependencyError
 from psddlogic.learning.learn import learn
-from psddlogic.models.training import frequencies_of
+from psddlogic.models.training import frequencies_of, require_rows
 
 try:
     from sklearn.base import BaseEstimator, DensityMixin
@@ -68,6 +68,7 @@ class PSDDEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
         """The mean log probability of the rows."""
         scores = self.score_samples(X)
         weights = frequencies_of(sample_weight, len(scores))
+        require_rows(weights.sum())
         return float(np.average(scores[weights > 0], weights=weights[weights > 0]))
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> pd.DataFrame:

@@ -85,7 +85,7 @@ def test_every_dialect_gives_the_same_model(saved, text):
         ("psdd", "L 1 0 -1", "L 1 0 99999999999", "line 4: Variables are numbered"),
         ("psdd", "T 3 2 2", "T 3 2 -2", "line 6: .*negative"),
         ("psdd", "L 2", "P 2", "line 5: A line starts with"),
-        ("psdd", "psdd 5", "jpc 5", "line 2: Expected the header"),
+        ("psdd", "psdd 5", "jpc 5", "line 2: .*not a saved model .*Expected the header"),
         ("sdd", "D 0 1 2 1 2 3 4\n", "", "line 5: .*ends after 4"),
         ("sdd", " 3 4", " 3 0", "line 6: Node 0 .*cycle"),
         ("sdd", " 3 4", " 1 4", "line 6: .*not deterministic"),
@@ -281,3 +281,16 @@ def test_other_published_files(shared_data):
     node = manager.read_sdd_file(bytes(folder / "random.sdd"))
     assert Constraints.read(folder / "random.sdd").count() == node.global_model_count()
     assert read_sdd(folder / "random.sdd").tree == read_vtree(folder / "random.vtree")
+
+
+def test_a_file_of_another_kind_names_its_reader(tmp_path):
+    PSDD.compressed("a or b").export(tmp_path / "m.psdd")
+    Constraints("a or b").export(tmp_path / "m.sdd")
+    readers = {"psdd": load, "sdd": Constraints.read, "vtree": Vtree.read}
+    for kind, right in readers.items():
+        for wrong in set(readers.values()) - {right}:
+            with pytest.raises(FileError, match=f"Open it with {right.__qualname__}"):
+                wrong(tmp_path / f"m.{kind}")
+    (tmp_path / "m.model").write_bytes(bytes(100))
+    with pytest.raises(FileError, match="is damaged"):
+        load(tmp_path / "m.model")

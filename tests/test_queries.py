@@ -26,6 +26,7 @@ from psddlogic import (
     UnsatisfiableError,
     Vtree,
     VtreeError,
+    search,
 )
 from psddlogic.circuits.transform import normalise
 
@@ -269,3 +270,14 @@ def test_a_model_of_no_variables():
 def test_a_mixtures_weights_are_checked(weights):
     with pytest.raises(ArgumentError, match="weight"):
         Mixture([PSDD.compressed("a or b")] * 2, weights)
+
+
+def test_a_number_goes_to_its_bin():
+    ages = pd.DataFrame({"age": [5, 18, 18.5, 30, 65, 66]})
+    binned = ages.apply(pd.cut, bins=[0, 18, 65, 100])
+    model = search(binned, candidates=1).best
+    assert model.log_prob(ages) == pytest.approx(model.log_prob(binned))
+    assert model.log_prob([{"age": 0}, {"age": 101}]) == pytest.approx(model.log_prob([{"age": OTHER}] * 2))
+    assert model.probability({"age": pd.Interval(18, 65)}, given={"age": "30"}) == 1
+    with pytest.raises(RuleError, match="splits"):
+        model.probability({"age": 30})

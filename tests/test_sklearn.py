@@ -7,7 +7,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Binarizer, KBinsDiscretizer
 
-from psddlogic import Constraints, learn
+from psddlogic import Constraints, DataError, learn
 from psddlogic.sklearn import PSDDEstimator
 
 
@@ -28,3 +28,8 @@ def test_pipeline_and_grid_search(step):
     grid = {"psddestimator__objective": ["likelihood", "bic"]}
     found = GridSearchCV(make_pipeline(step, PSDDEstimator()), grid, cv=2, error_score="raise").fit(data)
     assert found.best_score_ > 3 * np.log(0.5) + 0.3  # Better than independent columns.
+
+
+def test_a_score_needs_rows():
+    with pytest.raises(DataError, match="empty"):
+        PSDDEstimator().fit(np.eye(3)).score(np.eye(3), sample_weight=np.zeros(3))

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from psddlogic import PSDD, Constraints, FileError, Mixture, load
+from psddlogic import PSDD, Budget, Constraints, FileError, Mixture, load
 
 RULES = Constraints.parse('minors: age < 17.5 -> status != "mariée"\nskip: Café or blank(note)')
 
@@ -81,3 +81,9 @@ def test_a_failed_save_leaves_the_old_file(models, tmp_path, monkeypatch):
     with pytest.raises(FileError, match="No space"):
         models[1].save(path)
     assert path.read_bytes() == before and list(tmp_path.iterdir()) == [path]
+
+
+def test_a_saved_model_can_be_given_another_budget(tmp_path):
+    PSDD.compressed(Constraints("a or b", budget=Budget(seconds=5))).save(tmp_path / "m")
+    assert load(tmp_path / "m").constraints.budget == Budget(seconds=5)
+    assert load(tmp_path / "m", budget=Budget(seconds=600)).constraints.budget == Budget(seconds=600)

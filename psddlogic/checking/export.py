@@ -8,8 +8,8 @@ from importlib.resources import files
 from itertools import chain, islice
 from typing import TYPE_CHECKING
 
-from psddlogic.checking.output import csv_pieces, json_list, place, plural, printable
-from psddlogic.errors import listing
+from psddlogic.checking.output import csv_pieces, json_list, place, printable
+from psddlogic.errors import listing, plural
 
 if TYPE_CHECKING:
     from psddlogic.checking.report import Entry, Report

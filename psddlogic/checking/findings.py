@@ -6,7 +6,8 @@ import json
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from psddlogic.checking.output import deliver, plural, printable
+from psddlogic.checking.output import deliver, printable
+from psddlogic.errors import plural
 from psddlogic.files import PathLike
 
 _SHOWN = 50

@@ -41,11 +41,6 @@ def place(row: int, line: int | None) -> str:
     return f"row {row}" if line is None else f"line {line}"
 
 
-def plural(count: int, noun: str) -> str:
-    """A number with its noun."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def printable(text: str, most: int | None = None) -> str:
     """Text on one line, with no control character for a terminal to obey, cut to a length."""
     if most is not None and len(text) > most:

@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from psddlogic.checking.output import plural
 from psddlogic.checking.rulebook import Rulebook
 from psddlogic.circuits.rows import Rows
-from psddlogic.errors import listing, near_match
+from psddlogic.errors import listing, near_match, plural
 from psddlogic.logic.column import OTHER
 from psddlogic.tables.spelling import says_missing
 from psddlogic.tables.values import state_of

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from psddlogic.errors import FileError
-from psddlogic.files import PathLike, atomic, read_text
+from psddlogic.files import READERS, PathLike, atomic, read_text
 from psddlogic.logic.dimacs import MAX_VARIABLES
 
 
@@ -28,7 +28,8 @@ class NodeFile:
             self._line = line
             if not self.lines and self.promised is None and len(fields[0]) > 1:
                 if len(fields) != 2 or fields[0] != self.kind:
-                    raise self.error(f"Expected the header '{self.kind} COUNT', but found {text[:40]!r}.")
+                    hint = f" Open it with {READERS[fields[0]]}." if fields[0] in READERS.keys() - {self.kind} else ""
+                    raise self.error(f"Expected the header '{self.kind} COUNT', but found {text[:40]!r}.{hint}")
                 self.promised = self.integer(fields[1])
                 continue
             yield fields
@@ -40,6 +41,9 @@ class NodeFile:
 
     def error(self, message: str, node: int | None = None) -> FileError:
         """An error at a node's line, or else at the line last read."""
+        if not self.lines and self.promised is None:
+            wanted = "a saved model or a .psdd file" if self.kind == "psdd" else f"a .{self.kind} file"
+            message = f"The file is damaged, or is not {wanted}. {message}"
         return FileError(f"{self.path}, line {self._line if node is None else self.lines[node]}: {message}")
 
     def unreadable(self, fields: list[str], forms: dict[str, str]) -> FileError:

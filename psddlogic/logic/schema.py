@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 
-from psddlogic.arguments import natural_key as natural_key
+from psddlogic.arguments import natural_key
 from psddlogic.errors import RuleError, UnknownVariableError, VtreeError, listing, suggestion
 from psddlogic.logic.column import BOOLEAN_WORDS, Column, Cut
 from psddlogic.logic.formula import ATOMS, Builder, Formula, Gate

@@ -14,7 +14,7 @@ from psddlogic.circuits.logical import satisfiable
 from psddlogic.circuits.rows import Rows
 from psddlogic.circuits.transform import normalise
 from psddlogic.constraints import Constraints
-from psddlogic.errors import DataError
+from psddlogic.errors import DataError, plural
 from psddlogic.models.parts import Part, log_joint, normalised
 from psddlogic.models.training import Breaches, announce, breaches_of, frequencies_of, require_rows, screen
 from psddlogic.tables.encoding import encode
@@ -136,9 +136,9 @@ def _maximise(part: Part, counts: Floats, smoothing: float) -> Part:
     if not smoothed.all():
         sizes = np.diff(part.circuit.start)
         smoothed[np.repeat(sizes == 1, sizes)] = 1  # A lone element is certain, whatever its count.
-        if unseen := np.count_nonzero(smoothed == 0):
+        if unseen := int(np.count_nonzero(smoothed == 0)):
             raise DataError(
-                f"Without smoothing, {unseen:,} parameters that the rules allow would be zero or undefined, "
-                "because no row reaches them. Use a smoothing above 0, or a more compressed structure."
+                f"Without smoothing, {plural(unseen, 'parameter')} that the rules allow would be zero or undefined, "
+                "for lack of rows. Use a smoothing above 0, or a more compressed structure."
             )
     return part._replace(log_theta=normalise(part.circuit, np.log(smoothed)))

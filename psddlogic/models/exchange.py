@@ -26,12 +26,13 @@ def load(
     Args:
         path: The file.
         variables: Names for a .psdd file's variables 1, 2, and so on. They default to x1, x2, and so on.
-        budget: What proving a .psdd file deterministic may take, and each later compilation.
+        budget: What proving a .psdd file deterministic may take, and each later compilation. A saved model
+            otherwise keeps the budget that it had.
     """
     if _is_archive(path):
-        if variables is not None or budget is not None:
-            raise ArgumentError(f"{path} holds its own names and budget. Those arguments are for .psdd text files.")
-        return storage.read(path)
+        if variables is not None:
+            raise ArgumentError(f"{path} holds its own names. `variables` is for .psdd text files.")
+        return storage.read(path, None if budget is None else as_budget(budget))
     circuit, log_theta = read_psdd(path, as_budget(budget))
     schema = numbered_schema(circuit.n_bits, variables)
     rules = rules_of(circuit, schema.names)

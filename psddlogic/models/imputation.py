@@ -30,7 +30,8 @@ def impute(model: Model, table: Table, sample: bool, seed: Seed, approximate: bo
     for filled, breach in map(fill, table.batches()) if sample else map_batches(table, fill):
         breaches.append(breach)
         yield filled
-    announce(table, breaches, "raise", "Their missing cells have no valid values. Run repair first.")
+    advice = "Their missing cells have no valid values. Run repair first. Complete rows are not checked here."
+    announce(table, breaches, "raise", advice)
 
 
 def _fill(

@@ -54,26 +54,24 @@ def save(model: Model, path: PathLike) -> None:
         np.savez(file, **arrays)
 
 
-def read(path: PathLike) -> PSDD | Mixture:
-    """The model in a file that `save` wrote."""
+def read(path: PathLike, budget: Budget | None = None) -> PSDD | Mixture:
+    """The model in a file that `save` wrote, with another budget if one is given."""
     try:
         with np.load(path, allow_pickle=False) as archive:
             header = json.loads(archive["header"].tobytes())
             if header["format"] == "psddlogic" and header["version"] == VERSION:
-                return _model(header, archive)
+                return _model(header, archive, budget or Budget(*header["budget"]))
             version = header["version"]
     except Exception as error:  # Damage can surface as nearly any error of zipfile, NumPy or json.
         raise FileError(f"{path} is damaged, or is not a psddlogic model.") from error
     raise FileError(f"{path} has format version {version}, and this psddlogic reads {VERSION}. Upgrade it.")
 
 
-def _model(header: dict[str, Any], archive: Any) -> PSDD | Mixture:
+def _model(header: dict[str, Any], archive: Any, budget: Budget) -> PSDD | Mixture:
     schema = Schema(tuple(_column(fields) for fields in header["columns"]))
     vtree = Vtree(header["vtree"])
     formulas = {name: _formula(gates) for name, gates in header["rules"].items()}
-    constraints = Constraints.from_formulas(
-        formulas, schema, vtree, budget=Budget(*header["budget"]), ordered=header["ordered"]
-    )
+    constraints = Constraints.from_formulas(formulas, schema, vtree, budget=budget, ordered=header["ordered"])
     tree, parts = schema.splice(vtree), []
     for index, log_weight in enumerate(header["log_weights"]):
         start, prime, sub, log_theta = (

@@ -13,7 +13,7 @@ from psddlogic.arrays import Flags, Floats, Offsets
 from psddlogic.checking.verdicts import broken_rules, invalid_rows
 from psddlogic.circuits.rows import Rows
 from psddlogic.constraints import Constraints, as_constraints
-from psddlogic.errors import DataError, InvalidRowsError, InvalidRowsWarning, listing
+from psddlogic.errors import DataError, InvalidRowsError, InvalidRowsWarning, listing, plural
 from psddlogic.tables.encoding import encode
 from psddlogic.tables.inference import infer_schema
 from psddlogic.tables.source import open_table
@@ -141,4 +141,4 @@ def announce(table: Table, batches: Sequence[Breaches], on_invalid: str, advice:
         lines.append(f"  and {n_invalid - ROWS_NAMED:,} more, which check lists")
     advice = advice or 'To go on, set on_invalid (--on-invalid) to "drop" or "repair".'
     verb = "breaks" if n_invalid == 1 else "break"
-    raise InvalidRowsError("\n".join([f"{n_invalid:,} of {n:,} rows {verb} the rules:", *lines, advice]))
+    raise InvalidRowsError("\n".join([f"{n_invalid:,} of {plural(n, 'row')} {verb} the rules:", *lines, advice]))

@@ -13,12 +13,12 @@ import numpy as np
 from psddlogic.arguments import Variable, name_of, real_number
 from psddlogic.arrays import UNKNOWN, Floats
 from psddlogic.checking.cheapest import Prices, allowed_states, cheapest_rows
-from psddlogic.checking.output import Lines, place, plural, printable
+from psddlogic.checking.output import Lines, place, printable
 from psddlogic.checking.states import describe
 from psddlogic.checking.verdicts import Judge
 from psddlogic.checking.violations import cell_text, plain
 from psddlogic.circuits.rows import Rows
-from psddlogic.errors import ArgumentError, UnknownVariableError, suggestion
+from psddlogic.errors import ArgumentError, UnknownVariableError, plural, suggestion
 from psddlogic.logic.text import quote_name
 from psddlogic.tables.editing import Edits, differences, edit
 from psddlogic.tables.partitions import map_batches

@@ -15,7 +15,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
 
-from psddlogic.errors import ArgumentError, DataError, FileError
+from psddlogic.errors import ArgumentError, DataError, FileError, plural
 from psddlogic.tables.sheet import PREVIEW_ROWS, Row, Sheet, Stated, count_titles, has_value, usual_width
 from psddlogic.tables.spelling import UNSURE, shows_decimal_point
 from psddlogic.tables.table import Batch
@@ -213,7 +213,7 @@ class DelimitedFile(Sheet):
             if len(cells) != len(self.names):
                 other = f"the header on line {self.header_line}" if self.header_line else "the first row"
                 raise DataError(
-                    f"Line {line} of {self.label} has {len(cells)} cell{'s' * (len(cells) != 1)}, but "
+                    f"Line {line} of {self.label} has {plural(len(cells), 'cell')}, but "
                     f"{other} has {len(self.names)}: {text.strip()[:60]!r}. Every row needs one cell for "
                     f"each column, and a value that contains {self.separator!r} needs quotes around it."
                 )

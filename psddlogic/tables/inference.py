@@ -7,9 +7,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from psddlogic.arguments import natural_key
 from psddlogic.errors import DataError, listing
 from psddlogic.logic.column import OTHER, Column
-from psddlogic.logic.schema import Schema, natural_key
+from psddlogic.logic.schema import Schema
 from psddlogic.tables.cells import Coded
 from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.spelling import (

@@ -129,12 +129,19 @@ class Reader:
                 return exact[spelling]
         key = category_key(text)
         matches = by_key.get(key) or [state for word in _synonyms(key) for state in by_key.get(word, ())]
+        matches = matches or self._bins_holding(value)
         if not matches or (text == str(OTHER) and self._spelt_as_sampled()):
             return len(categories)
         if len(matches) > 1:
             options = listing(repr(categories[state]) for state in matches)
             raise DataError(f"could be any of {options}. Spell it exactly as one of them.")
         return matches[0]
+
+    def _bins_holding(self, value: object) -> list[int]:
+        """Where the categories are intervals, as `pandas.cut` gives, those that hold a number."""
+        if not (bins := _bins(self.column.categories)) or (number := as_number(value, self.marks)) is None:
+            return []
+        return [state for state, (low, high) in enumerate(bins) if low <= Cut(number, above=False) < high]
 
     def _spelt_as_sampled(self) -> bool:
         """Whether OTHER stands for itself here, and is not a category "Other" in a file typed in capitals."""
@@ -149,6 +156,15 @@ def _category_index(categories: tuple[str, ...]) -> tuple[dict[str, int], dict[s
     for state, category in enumerate(categories):
         by_key.setdefault(category_key(category), []).append(state)
     return {category: state for state, category in enumerate(categories)}, by_key
+
+
+@lru_cache(maxsize=4096)
+def _bins(categories: tuple[str, ...]) -> list[Span]:
+    """The categories as intervals, or nothing unless all of them are."""
+    with suppress(DataError):
+        if len(spans := [span for category in categories if (span := as_span(category))]) == len(categories):
+            return spans
+    return []
 
 
 def _synonyms(key: str) -> list[str]:
