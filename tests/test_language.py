@@ -50,6 +50,8 @@ def test_precedence_and_spelling(text, meaning):
         ("not age < 18 and (blank(age) or true)", 2),
         ("x == false or blank(x)", 2),
         ('note == "a # b: c"', 1),
+        ("time ≠ '9:30'", 1),
+        ("time <> '9:30'", 1),
     ],
 )
 def test_columns_have_the_states_that_rules_tell_apart(text, count):

@@ -16,7 +16,7 @@ _CONNECTIVES = {"<->": "equivalent", "->": "implies", "|": "or", "^": "xor", "&"
 _CONNECTIVES |= {word: word for word in ("or", "xor", "and")}
 _COUNTS = ("exactly", "at_most", "at_least")
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
-_RULE_NAME = re.compile(r"""\s*+(?:`((?:[^`]|``)++)`\s*|"([^"]+)"\s*|([^`"#:={]++)):""")
+_RULE_NAME = re.compile(r"""\s*+(?:`((?:[^`]|``)++)`\s*|"([^"]+)"\s*|((?:(?!<>)[^`"#:=≠{])++)):""")
 _ARITHMETIC = "Arithmetic is not supported. Compute the value as a column of its own, and compare that."
 
 
