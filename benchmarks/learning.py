@@ -7,7 +7,6 @@ NAME.test.data for each set, gzipped or not, itself or in `twenty`. The parts th
 
 import argparse
 import resource
-import time
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +14,7 @@ import pandas as pd
 from scipy.sparse.csgraph import minimum_spanning_tree
 
 from benchmarks.checking import as_pandas
+from benchmarks.timing import report, timed
 from psddlogic import PSDD, Constraints, Vtree, learn, search, spaces
 
 # The best published mean test log-likelihoods: of a single PSDD (LearnPSDD or Strudel), of an ensemble of PSDDs, and
@@ -33,21 +33,14 @@ PUBLISHED = {
 }
 
 
-def timed(call, *args, **options):
-    """The result, and the seconds on the wall."""
-    start = time.perf_counter()
-    return call(*args, **options), time.perf_counter() - start
+def learned(*arguments, **options):
+    """The model, and the time that it took."""
+    seconds, model = timed(lambda: learn(*arguments, **options))
+    return model, f"{seconds:.1f}"
 
 
-def report(records):
-    """Print records as a Markdown table, each as soon as it is made."""
-    for index, record in enumerate(records):
-        if not index:
-            print("| " + " | ".join(record) + " |\n" + "|---" * len(record) + "|")
-        cells = (
-            f"{x:,.{1 if key.endswith('s)') else 3}f}" if isinstance(x, float) else str(x) for key, x in record.items()
-        )
-        print("| " + " | ".join(cells) + " |", flush=True)
+def formatted(record):
+    return {key: f"{value:,.3f}" if isinstance(value, float) else value for key, value in record.items()}
 
 
 def data_sets(options, default=None):
@@ -64,11 +57,11 @@ def accuracy(options):
     for name, train, valid, test in data_sets(options):
         given = {"validation": None if options.hold_out else valid, "n_jobs": options.n_jobs}
         single, ensemble, tractable = map(str, PUBLISHED.get(name, ("", "", "")))
-        model, seconds = timed(learn, train, **given)
+        model, seconds = learned(train, **given)
         record = {"set": name, "published PSDD": single, "ensemble": ensemble, "tractable": tractable}
         record |= {"learn": model.log_prob(test).mean(), "elements": model.n_elements, "time (s)": seconds}
         if options.mixtures:
-            model, seconds = timed(learn, train, components="auto", **given)
+            model, seconds = learned(train, components="auto", **given)
             record |= {"mixture": model.log_prob(test).mean()}
             record |= {"components": len(model.weights), "mixture (s)": seconds}
         if options.pyagrum:
@@ -90,8 +83,8 @@ def hill_climbing_seconds(train, limit):
     learner.useScoreBIC()
     learner.useSmoothingPrior(0.1)
     learner.setMaxTime(limit)
-    seconds = timed(learner.learnBN)[1]
-    return seconds if seconds < limit else f"over {seconds:.0f}"
+    seconds = timed(learner.learnBN)[0]
+    return f"{seconds:.1f}" if seconds < limit else f"over {seconds:.0f}"
 
 
 def chow_liu_bic(rows):
@@ -111,7 +104,7 @@ def bic(options):
     """Training BIC, beside the Chow-Liu tree on whole sets and beside `search` on 8 to 10 variables."""
 
     def compare(name, rows, rival, its_bic):
-        model, seconds = timed(learn, rows, objective="bic", n_jobs=options.n_jobs)
+        model, seconds = learned(rows, objective="bic", n_jobs=options.n_jobs)
         scores = {"learn": model.bic(rows), "rival": rival, "its BIC": its_bic}
         return {"data": name, **scores, "parameters": model.n_parameters, "time (s)": seconds}
 
@@ -149,7 +142,7 @@ def rules_help(options):
     for n in (100, 1_000, 10_000):
         train, record = transcripts(rules, n, rng), {"simulated rows": n}
         for label, given in (("with rules", rules), ("without", None)):
-            model, seconds = timed(learn, train, given, n_jobs=options.n_jobs)
+            model, seconds = learned(train, given, n_jobs=options.n_jobs)
             invalid = (rules.check(model.sample(1_000_000, seed=0)).status == "invalid").sum()
             record[label] = model.log_prob(test).mean()
             record |= {f"{label}, invalid of a million": invalid, f"{label} (s)": seconds}
@@ -158,7 +151,7 @@ def rules_help(options):
 
 def constrained(name, train, test, rules, options):
     """One record of learning under rules, beside their compressed structure."""
-    model, seconds = timed(learn, train, rules, n_jobs=options.n_jobs)
+    model, seconds = learned(train, rules, n_jobs=options.n_jobs)
     compressed = PSDD.compressed(model.constraints).fit(train, smoothing=0.5)
     scores = {"learn": model.log_prob(test).mean(), "compressed": compressed.log_prob(test).mean()}
     return {"data": name, **scores, "elements": model.n_elements, "time (s)": seconds}
@@ -204,7 +197,7 @@ def missing(options):
     for name, train, _, test in data_sets(options, ("nltcs", "plants", "dna")):
         for share in (0.0, 0.3, 0.6, 0.9):
             rows = np.where(np.random.default_rng(0).random(train.shape) < share, np.nan, train)
-            model, seconds = timed(learn, rows, n_jobs=options.n_jobs)
+            model, seconds = learned(rows, n_jobs=options.n_jobs)
             independent = PSDD.compressed(model.constraints).fit(rows).log_prob(test).mean()
             scores = {"learn": model.log_prob(test).mean(), "independent": independent}
             yield {"set": name, "missing": f"{share:.0%}", **scores, "time (s)": seconds}
@@ -216,7 +209,7 @@ def scaling(options):
     chances = rng.beta(0.5, 2, (20, 100)).astype(np.float32)
     for n in (1_000, 10_000, 100_000, 1_000_000):
         rows = rng.random((n + 10_000, 100), np.float32) < chances[rng.integers(20, size=n + 10_000)]
-        model, seconds = timed(learn, rows[:n], n_jobs=options.n_jobs)
+        model, seconds = learned(rows[:n], n_jobs=options.n_jobs)
         yield {"simulated rows": n, "learn": model.log_prob(rows[n:]).mean(), "time (s)": seconds}
 
 
@@ -237,8 +230,8 @@ def main():
     learn(np.random.default_rng(0).random((50, 20)) < 0.5)  # Loads the kernels, which no timing should include.
     for name, part in parts.items():
         if name in options.parts or "all" in options.parts:
-            print(f"\n{part.__doc__}\n")
-            report(part(options))
+            print(f"\n{part.__doc__}")
+            report(map(formatted, part(options)))
 
 
 if __name__ == "__main__":

@@ -110,16 +110,25 @@ def test_incomplete_rows_are_not_dropped():
     assert learn(rows).probability({"x1": True}) == pytest.approx(0.9, abs=0.02)
 
 
-def test_categories_depend_on_each_other_and_an_unseen_one_is_rare_but_possible():
+@pytest.mark.parametrize(
+    "options", [{}, {"objective": "bic"}, {"components": 2}, {"vtree": Vtree.left_linear([*"abc"])}]
+)
+@pytest.mark.parametrize("missing", [0, 0.2])
+def test_categories_depend_on_each_other_and_new_ones_have_good_turing_odds(options, missing):
     rng, n = np.random.default_rng(5), 2_000
-    colour = rng.choice(["red", "green", "blue"], n)
-    fruit = np.where(
-        rng.random(n) < 0.9, pd.Series(colour).map({"red": "cherry", "green": "lime", "blue": "plum"}), "fig"
-    )
-    model = learn(pd.DataFrame({"colour": colour, "fruit": fruit, "ripe": rng.random(n) < 0.5}))
-    assert model.probability({"fruit": "lime"}, given={"colour": "green"}) == pytest.approx(0.9, abs=0.03)
-    unseen = np.exp(model.log_prob([{"colour": "mauve", "fruit": None, "ripe": None}]))[0]
-    assert 0.05 / n < unseen < 3 / n
+    colour = pd.Series(rng.choice(["red", "green", "blue"], n))
+    fruit = colour.map({"red": "cherry", "green": "lime", "blue": "plum"}).where(rng.random(n) < 0.9, "fig")
+    table = pd.DataFrame({"a": colour, "b": fruit, "c": rng.integers(2, size=n)}).mask(rng.random((n, 3)) < missing)
+    table.loc[:3, "b"] = ["kiwi", "date", "pear", "sloe"]
+    model = learn(table, **options)
+    assert model.probability({"b": "lime"}, given={"a": "green"}) == pytest.approx(0.9, abs=0.03)
+    unseen = model.log_prob([{"a": "mauve", "b": None, "c": None}, {"a": None, "b": "quince", "c": None}])
+    np.testing.assert_allclose(np.exp(unseen), [1e-5 / table.a.count(), 4 / table.b.count()], rtol=0.02)
+
+
+def test_a_value_that_rows_need_is_not_taken_for_unseen():
+    rows = [{"odd": 0, "colour": "red"}] * 60 + [{"odd": 1, "colour": None}] * 40
+    assert learn(rows, 'odd -> colour != "red"').probability("odd") == pytest.approx(0.4, abs=0.05)
 
 
 def test_weights_are_frequencies_and_order_is_nothing():
@@ -168,7 +177,7 @@ def test_validation_rows_choose_and_score_but_are_not_fitted():
 
 def test_bic_beats_the_random_search_and_finds_the_true_size():
     rows = markov_chain(np.random.default_rng(9), 3_000, 8)
-    model = learn(rows, objective="bic")
+    model = learn(rows, validation=rows[:5], objective="bic")
     assert model.n_parameters == 2 * 8 - 1
     assert model.bic(rows) > search(rows, candidates=30).best.bic(rows)
     assert model.history.score.max() == pytest.approx(model.bic(rows))

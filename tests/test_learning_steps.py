@@ -69,9 +69,18 @@ def test_a_scaffold_is_its_circuit_and_routes_rows_through_it(seed):
     np.testing.assert_allclose(np.exp(along), expected[valid])
 
 
-def test_the_baseline_recovers_independent_weights_under_a_cardinality_rule():
-    bits, rules = all_bits(6), Constraints("exactly(3, x1, x2, x3, x4, x5, x6)")
-    truth = (bits.sum(axis=1) == 3) * np.exp(bits @ np.linspace(-1, 1, 6))
+@pytest.mark.parametrize(
+    ("rule", "holds", "intricate"),
+    [
+        ("exactly(3, x1, x2, x3, x4, x5, x6)", lambda bits: bits.sum(axis=1) == 3, 12),
+        ("x6 <-> x1 & x2", lambda bits: bits[:, 5] == bits[:, 0] & bits[:, 1], 0),
+    ],
+    ids=["in one pass", "with a bit that is always forced"],
+)
+def test_the_baseline_recovers_independent_weights_under_a_rule(monkeypatch, rule, holds, intricate):
+    monkeypatch.setattr("psddlogic.learning.baseline._INTRICATE", intricate)
+    bits, rules = all_bits(6), Constraints(rule, names(6))
+    truth = holds(bits) * np.exp(bits @ np.linspace(-1, 1, 6))
     truth /= truth.sum()
     scaffold = Scaffold.of(rules.circuit(Vtree.right_linear(names(6))))
     routes = scaffold.route(scaffold.arrange(Rows.from_bits(bits[truth > 0])))

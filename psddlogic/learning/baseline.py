@@ -5,9 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from psddlogic.arrays import Floats
+from psddlogic.learning.arrays import sum_by
 from psddlogic.learning.scaffold import Level, Scaffold
 
-_NEWTON_STEPS = 30
+_NEWTON_STEPS = _MOST_EVALUATIONS = 30
+_INTRICATE = 12  # Options for each bit.
 
 
 def _sigmoid(logits: Floats) -> Floats:
@@ -19,9 +21,54 @@ def baseline(scaffold: Scaffold, counts: list[Floats]) -> list[Floats]:
     """Each option's log probability under independent weights, fitted to the options' counts.
 
     A bit's odds in a state depend only on its own weight and those of the bits after it, so one pass from the
-    last level to the first fits them all.
+    last level to the first fits them all. It learns nothing of a bit where that is forced, which matters under
+    intricate rules. There the weights go on to the maximum of the likelihood.
     """
-    return _conditioned(scaffold, lambda index, values: _log_weight(scaffold.levels[index], values, counts[index]))
+    log_weights = np.zeros(len(scaffold.order))
+
+    def fit(index: int, values: Floats) -> float:
+        level = scaffold.levels[index]
+        log_weights[scaffold.order[level.low]] = weight = _log_weight(level, values, counts[index])
+        return weight
+
+    log_theta = _conditioned(scaffold, fit)
+    if scaffold.n_options < _INTRICATE * len(log_weights):
+        return log_theta
+    return weighted(scaffold, _maximise(scaffold, counts, log_weights))
+
+
+def _maximise(scaffold: Scaffold, counts: list[Floats], start: Floats) -> Floats:
+    """The likeliest log weights, under a standard normal prior around `start`."""
+    from scipy.optimize import minimize
+
+    total, ones, flat = counts[0].sum(), _ones(scaffold, counts), np.concatenate(counts)
+    scale = (1 + np.abs(ones * (1 - ones / total))) ** -0.5
+
+    def loss(steps: Floats) -> tuple[float, Floats]:
+        change = steps * scale
+        log_theta = weighted(scaffold, start + change)
+        gradient = total * _ones(scaffold, _flows(scaffold, log_theta)) - ones + change
+        return float(change @ change / 2 - flat @ np.concatenate(log_theta)), gradient * scale
+
+    options = {"maxfun": _MOST_EVALUATIONS, "gtol": 0.1}
+    steps: Floats = minimize(loss, np.zeros_like(start), jac=True, method="L-BFGS-B", options=options).x
+    return np.asarray(start + steps * scale)
+
+
+def _flows(scaffold: Scaffold, log_theta: list[Floats]) -> list[Floats]:
+    """The probability that a row takes each option."""
+    reached, flows = {0: np.ones(1)}, []
+    for index, level in enumerate(scaffold.levels):
+        flows.append(reached.pop(index)[level.owners] * np.exp(log_theta[index]))
+        reached.update((child, sum_by(targets, flows[-1])) for child, targets in level.children())
+    return flows
+
+
+def _ones(scaffold: Scaffold, amounts: list[Floats]) -> Floats:
+    """For each bit, the total over the options that set it."""
+    ones = np.empty(len(scaffold.order))
+    ones[scaffold.order] = [own @ x.prime for x, own in zip(scaffold.levels, amounts, strict=True) if x.left is None]
+    return ones
 
 
 def weighted(scaffold: Scaffold, log_weights: Floats) -> list[Floats]:

@@ -126,6 +126,9 @@ class _Block:
         # With no prior to hold it, a bit that never varies keeps its offset, which is smoothed already.
         free = np.abs(self.logits) < FORCED / 2
         self.varies = (free & self.events).any(axis=0) & (free & ~self.events).any(axis=0) | (ridge >= 1)
+        # Half a row of each value, as the offsets had, keeps a few rows from making the bias too sure.
+        seen, rows = self.weights @ (free & self.events), self.weights @ free
+        self.smoothing = (0.5 - (seen + 0.5) / (rows + 1)) * (ridge < 1)
         targets = np.arange(span.start, span.stop)
         self.inputs = np.flatnonzero(reach[: targets[-1]] > targets[0])
         self.allowed = (self.inputs[:, None] < targets) & (targets < reach[self.inputs, None]) & self.varies
@@ -144,7 +147,8 @@ class _Block:
         self.logits += response  # What is left of the response is taken off again below.
 
         total = np.einsum("rj->j", curvature) + self.ridge
-        shift = (np.einsum("rj,rj->j", curvature, response) - self.ridge * self.bias) / total * self.varies
+        pull = self.smoothing - self.ridge * self.bias
+        shift = (np.einsum("rj,rj->j", curvature, response) + pull) / total * self.varies
         weighted = curvature * self.activity
         centre = np.einsum("rj->j", weighted) / total
         precision = np.maximum(np.einsum("rj,rj->j", weighted, self.activity) - total * centre**2, 0)

@@ -25,7 +25,8 @@ _MOST_GATES = 50_000  # Larger rules take too long to fail on a vtree that was n
 _FEW_COLUMNS = 6  # Any chain holds every distribution over so few.
 _NARROW = 128  # Up to this many bits, a vtree is cheap to try.
 _ROOM, _MOST_ROOM = 150_000, 1_500_000
-_SHOWN, _MOST_WIDENED = (2, 5, 8), 1_000_000
+_SHOWN = (2, 3), (5, 5), (3, 7), (8, 8)
+_MOST_WIDENED = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,15 +38,15 @@ class Layout:
         vtree: The vtree over the columns.
         compiled: The rules on this vtree, if they are at hand.
         room: Otherwise, the elements that they may take beyond those on their own vtree.
-        shown: The number of bits on which a left subtree's primes are split, for the right subtree to see.
-        ties: How much each pair of bits depend on each other, which decides those bits.
+        shown: On how many bits primes are split for their subs to see: at one node, and with those above it.
+        ties: The mutual information of each pair of bits, which decides those bits.
     """
 
     name: str
     vtree: Vtree
     compiled: Circuit | None = None
     room: int = _ROOM
-    shown: int = 0
+    shown: tuple[int, int] = (0, 0)
     ties: Floats | None = None
 
     @property
@@ -58,8 +59,8 @@ class Layout:
         if self.compiled is not None:
             if self.ties is None:
                 return self.compiled
-            fits = self.compiled.n_elements << self.shown <= _MOST_WIDENED
-            return widen(self.compiled, self.ties, self.shown) if fits else None
+            fits = self.compiled.n_elements << self.shown[1] <= _MOST_WIDENED
+            return widen(self.compiled, self.ties, *self.shown) if fits else None
         size = constraints.circuit().n_elements + self.room if constraints.formulas else None
         seconds = min(constraints.budget.seconds, max(deadline.remaining, 0.001))
         budget = replace(constraints.budget, seconds=seconds, size=size)
@@ -80,8 +81,11 @@ def propose(constraints: Constraints, plain: Layout, sample: Sample, deadline: D
     if plain.name != _OWN:
         if plain.is_chain:
             return [plain]
-        ties = Dependence.of(sample).between(np.arange(schema.n_bits)).partial
-        return [plain, *(replace(plain, name=f"given, {m} bits shown", shown=m, ties=ties) for m in _SHOWN)]
+        ties = Dependence.of(sample).information
+        return [
+            plain,
+            *(replace(plain, name=f"given, {m[0]} of {m[1]} bits shown", shown=m, ties=ties) for m in _SHOWN),
+        ]
     scopes = [sorted({schema.owners[bit] for bit in rule.bits()}) for rule in constraints.lowered.values()]
     layouts = [plain] if scopes else []
     if scopes and len(schema.names) > _FEW_COLUMNS:

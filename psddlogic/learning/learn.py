@@ -6,17 +6,16 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from psddlogic.arguments import Seed, Variable, choice, generator, real_number, whole_number
+from psddlogic.arguments import Seed, Variable, choice, generator, real_number, whole_number, worker_count
 from psddlogic.constraints import Constraints
 from psddlogic.errors import ArgumentError, DataError, TooLargeError
 from psddlogic.learning.candidate import History
 from psddlogic.learning.compact import most_compact
 from psddlogic.learning.effort import workers
 from psddlogic.learning.layouts import plain_layout
-from psddlogic.learning.missing import fill_in
+from psddlogic.learning.missing import fill_in, polished
 from psddlogic.learning.mixtures import Blend, mix
+from psddlogic.learning.novelty import with_novelty
 from psddlogic.learning.sample import MOST_CELLS, Sample
 from psddlogic.learning.selection import Job, plainest, regrown, select
 from psddlogic.models.mixture import Mixture
@@ -65,9 +64,9 @@ def learn(
     Returns:
         The model. Its `history` lists what was tried and chosen.
     """
-    size = _check_options(objective, components, n_jobs)
+    size = _check_options(objective, components)
     rng, limit = generator(seed), None if time_limit is None else real_number("time_limit", time_limit)
-    with workers(n_jobs, limit) as pool:
+    with workers(worker_count(n_jobs), limit) as pool:
         rules, rows, frequencies = prepare(data, constraints, columns=columns, weights=weights, on_invalid=on_invalid)
         _check_width(rules)
         base, everything = rules.support(vtree), Sample.tally(rows, frequencies)
@@ -77,6 +76,7 @@ def learn(
         else:
             given = None if validation is None else Sample.tally(*valid_rows(validation, rules, None, on_invalid)[1:])
             parts = _likeliest(job, everything, given, size)
+        parts = with_novelty(parts, rules.schema, base, everything)
         model = (PSDD if size == 1 else Mixture).from_parts(rules, parts, job.history.records)
         model.verify()
     return model
@@ -96,8 +96,12 @@ def _likeliest(job: Job, everything: Sample, validation: Sample | None, componen
     if validation is None and held_out is not train and scarce:
         final = regrown(job, best, _stand_ins(job, everything) if everything.is_complete else train + held_out)
     blend = Blend.repeating(final.candidate) if components == 1 else mix(job, best, final, held_out, components)
-    is_fitted = final.foundation.sample.same_as(everything) and job.workers.deadline.remaining > 0
-    return (blend if is_fitted else blend.refit(everything)).parts
+    if final.foundation.sample.same_as(everything) and job.workers.deadline.remaining > 0:
+        return blend.parts
+    steps = 1 if everything.is_complete else polished(job, best.candidate, *given)[1]
+    for _ in range(max(steps, 1)):
+        blend = blend.refit(everything)
+    return blend.parts
 
 
 def _stand_ins(job: Job, everything: Sample) -> Sample:
@@ -121,7 +125,7 @@ def _most_rows(job: Job) -> int:
     return MOST_CELLS // job.constraints.schema.n_bits
 
 
-def _check_options(objective: str, components: int | str, n_jobs: int | None) -> int | None:
+def _check_options(objective: str, components: int | str) -> int | None:
     """The number of components, or None to choose it."""
     choice("objective", objective, "likelihood", "bic")
     if isinstance(components, str) and components != "auto":
@@ -131,8 +135,6 @@ def _check_options(objective: str, components: int | str, n_jobs: int | None) ->
         raise TooLargeError(f"learn makes at most {MOST_COMPONENTS} components, not {size:,}.")
     if objective == "bic" and size != 1:
         raise ArgumentError("objective='bic' makes one compact PSDD. Leave out components.")
-    if n_jobs is not None and (isinstance(n_jobs, bool) or not isinstance(n_jobs, int | np.integer) or not n_jobs):
-        raise ArgumentError(f"n_jobs must be a number of workers, or -1 for one on each core, not {n_jobs!r}.")
     return size
 
 

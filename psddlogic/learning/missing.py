@@ -17,6 +17,7 @@ from psddlogic.circuits.likelihood import marginals
 from psddlogic.circuits.logical import satisfiable
 from psddlogic.circuits.rows import Rows
 from psddlogic.learning.baseline import weighted
+from psddlogic.learning.candidate import Candidate
 from psddlogic.learning.classes import Classes
 from psddlogic.learning.forest import Forest
 from psddlogic.learning.sample import MOST_CELLS, Sample
@@ -28,6 +29,7 @@ _MOST_ROUNDS = 6
 _WORTHWHILE = 5e-4  # The share of the score that a round must gain.
 _MOST_COPIES, _MOST_COMPLETIONS = 8, 40_000
 _MATCHING_STEPS = 12
+_MOST_STEPS, _EM_WORK = 15, 2e9  # Work is elements times rows times steps.
 
 Completer = Callable[[Rows, np.random.Generator], Rows]
 
@@ -45,12 +47,28 @@ def fill_in(job: Job, train: Sample, held_out: Sample) -> tuple[Sample, Sample]:
     for _ in range(_MOST_ROUNDS):
         if not (trials := pilot(job, *pair, layouts)):
             break
-        layouts, parts = [trials[0][0]], [trials[0][1].candidate.part()]
+        layout, trial = trials[0]
+        layouts, parts = [layout], [polished(job, trial.candidate, train, held_out)[0].part()]
         previous, score = score, held_out.mean(log_prob(parts, held_out.rows))
         if score < previous + _WORTHWHILE * abs(previous):
             break
         pair = completed(partial(sample_completions, parts))
     return pair
+
+
+def polished(job: Job, candidate: Candidate, train: Sample, held_out: Sample) -> tuple[Candidate, int]:
+    """The candidate after as many exact steps of EM as help the held-out rows and are cheap, and their number."""
+    most = min(_MOST_STEPS, int(_EM_WORK / candidate.circuit.n_elements / train.rows.n))
+    score = held_out.mean(log_prob([candidate.part()], held_out.rows)) if most else 0.0
+    for step in range(most):
+        if job.workers.deadline.remaining <= 0:
+            return candidate, step
+        after = candidate.refit(train.rows, train.weights)
+        previous, score = score, held_out.mean(log_prob([after.part()], held_out.rows))
+        if score <= previous:
+            return candidate, step
+        candidate = after
+    return candidate, most
 
 
 def _completed(sample: Sample, completer: Completer, rng: np.random.Generator) -> Sample:

@@ -27,6 +27,7 @@ _MOST_ELEMENTS = 600_000  # Beyond those of the compiled rules.
 _DRAWN_EACH = 150  # Rows drawn from the guide for each context, within bounds on time and memory.
 _MOST_DRAWN, _MOST_DRAWN_CELLS, _MOST_DRAWN_TIES = 120_000, 40_000_000, 2e9
 _FEW_BITS = 12  # So few are expanded in full even where that shows no gain at first, as parity needs.
+_FEW_ROWS = 300  # Among so few, more contexts may have won by chance.
 _SMALL = 8_000  # A model with so few elements is cheap to enlarge, so it need not be in the lead.
 _WORTHWHILE = 1e-4  # The share of the score that a larger model must gain.
 _STEEP = 0.008  # A gain of this share of the score calls for a longer step.
@@ -111,7 +112,7 @@ def select(job: Job, train: Sample, held_out: Sample) -> Trial | None:
             for promise, trial, factor in prospects[:1]
             if few_bits or promise >= best.score
         ]
-    if best.contexts == FIRST_CONTEXTS:
+    if best.contexts == FIRST_CONTEXTS or train.total < _FEW_ROWS:
         for _, after in _resize(job, [(best, fewer) for fewer in _FEWER_CONTEXTS], train, held_out):
             best = after if after.score > best.score else best
     return best

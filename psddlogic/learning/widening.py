@@ -16,31 +16,39 @@ from psddlogic.circuits.product import conjoin
 from psddlogic.structure.diagram import Diagram
 from psddlogic.vtrees.tree import Tree
 
-
-def widen(circuit: Circuit, ties: Floats, most: int) -> Circuit:
-    """An equivalent circuit whose primes fix the bits most tied to their subs, at most `most` at a node."""
-    return conjoin(circuit, _tautology(circuit.tree, _shown_bits(circuit.tree, ties, most)))[0]
+_REPEATED = 0.03  # What is still worth hearing of something that another bit has said.
 
 
-def _shown_bits(tree: Tree[int], ties: Floats, most: int) -> dict[int, list[int]]:
-    """For each vtree node, the bits below it that the primes above it fix."""
+def widen(circuit: Circuit, information: Floats, each: int, most: int) -> Circuit:
+    """An equivalent circuit whose primes fix the bits that say most about their subs.
+
+    A node fixes `each` new bits, but `most` at the most with those that the primes above it fix.
+    """
+    tree = circuit.tree
     fixed: dict[int, list[int]] = {tree.root: []}
+    heard = {tree.root: np.zeros(len(information))}  # For each bit, the most that a bit shown to it says.
     for node in range(tree.root, -1, -1):
-        left, right = tree.left[node], tree.right[node]
+        left, right, told = tree.left[node], tree.right[node], heard.pop(node)
         if left < 0:
             continue
-        on_left, chosen = set(tree.below(left)), []
-        if len(on_left) > 1 and (room := most - len(fixed[node])):
-            free = np.array(sorted(on_left.difference(fixed[node])), np.int64)
-            pull = ties[free[:, None], tree.below(right)].sum(axis=1)
-            chosen = [int(free[i]) for i in np.argsort(-pull, kind="stable")[:room] if pull[i] > 0]
+        on_left, chosen = set(tree.below(left)), list[int]()
+        if len(on_left) == 1:
+            told = np.maximum(told, information[min(on_left)])
+        elif room := min(each, most - len(fixed[node]), len(on_left.difference(fixed[node]))):
+            free, listeners = np.array(sorted(on_left.difference(fixed[node]))), np.array(tree.below(right))
+            said = information[free[:, None], listeners]
+            for _ in range(room):
+                news = np.maximum(said - told[listeners], _REPEATED * said).sum(axis=1)
+                chosen.append(int(free[np.where(np.isin(free, chosen), -np.inf, news).argmax()]))
+                told = np.maximum(told, information[chosen[-1]])
         fixed[left] = [bit for bit in fixed[node] if bit in on_left] + chosen
         fixed[right] = [bit for bit in fixed[node] if bit not in on_left]
-    return fixed
+        heard[left] = heard[right] = told
+    return conjoin(circuit, _tautology(tree, fixed))[0]
 
 
 def _tautology(tree: Tree[int], fixed: dict[int, list[int]]) -> Circuit:
-    """The circuit of every row, with a node at each vtree node for each assignment of its fixed bits."""
+    """The circuit of every row, with a node at each vtree node for each assignment of the bits fixed above it."""
     diagram, unit = Diagram(tree), 2 * len(tree.leaves)
     nodes: list[dict[tuple[int, ...], int]] = []
     for node, bit in enumerate(tree.nodes):
