@@ -224,7 +224,12 @@ def main():
     parser.add_argument("--sets", nargs="+", metavar="NAME", help="only these sets")
     parser.add_argument("--mixtures", action="store_true", help='also learn with components="auto"')
     parser.add_argument("--hold-out", action="store_true", help="leave the validation files unused")
-    parser.add_argument("--pyagrum", type=float, metavar="SECONDS", help="also time pyAgrum, for at most this long")
+    parser.add_argument(
+        "--pyagrum",
+        type=float,
+        metavar="SECONDS",
+        help="also time pyAgrum, whose search (not its set-up) stops after this",
+    )
     parser.add_argument("--n-jobs", type=int)
     options = parser.parse_args()
     learn(np.random.default_rng(0).random((50, 20)) < 0.5)  # Loads the kernels, which no timing should include.
