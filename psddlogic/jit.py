@@ -17,23 +17,25 @@ from numba.extending import intrinsic
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 
 def kernel(function: Callable[P, R]) -> Callable[P, R]:
-    """Compile on first call. Floats stay strict, because log probabilities include minus infinity."""
-    return _cached(function, lean=False)
+    """Compile on first call. A kernel neither makes nor returns an array, so it needs no allocator to start.
 
-
-def lean_kernel(function: Callable[P, R]) -> Callable[P, R]:
-    """A kernel that neither makes nor returns an array. It counts no references, and starts sooner."""
-    return _cached(function, lean=True)
+    Floats stay strict, because log probabilities include minus infinity.
+    """
+    _digest(function.__code__.co_filename)
+    compiled = numba.njit(function, **_OPTIONS)
+    with suppress(RuntimeError):  # Where no folder is writable, each process compiles for itself.
+        compiled._cache = _Cache(function)
+    return cast("Callable[P, R]", compiled)
 
 
 def subroutine(function: Callable[P, R]) -> Callable[P, R]:
-    """A lean kernel that only other kernels may call. It is cached as part of them."""
+    """A kernel that only other kernels may call. It is cached as part of them."""
     _digest(function.__code__.co_filename)
-    return cast("Callable[P, R]", numba.njit(function, **_OPTIONS, _nrt=False, no_cpython_wrapper=True))
+    return cast("Callable[P, R]", numba.njit(function, **_OPTIONS, no_cpython_wrapper=True))
 
 
 def instruction(define: Callable[..., Any]) -> Callable[..., Any]:
@@ -42,24 +44,11 @@ def instruction(define: Callable[..., Any]) -> Callable[..., Any]:
     return cast("Callable[..., Any]", intrinsic(define))
 
 
-def _cached(function: Callable[P, R], *, lean: bool) -> Callable[P, R]:
-    _digest(function.__code__.co_filename)
-    compiled = numba.njit(function, **_OPTIONS, _nrt=not lean)
-    with suppress(RuntimeError):  # Where no folder is writable, each process compiles for itself.
-        compiled._cache = _Cache(function, lean)
-    return cast("Callable[P, R]", compiled)
-
-
 class _Cache(FunctionCache):  # type: ignore[misc]
     """Numba's cache, made to watch what a kernel uses from other files, and to survive its own damage."""
 
-    def __init__(self, function: Callable[..., Any], lean: bool) -> None:
-        super().__init__(function)
-        self.lean = lean
-
     def load_overload(self, signature: object, context: Any) -> object:
-        if not self.lean:  # Setting up the compiler and the allocator takes ten times as long as loading.
-            context.refresh()
+        # Numba would first set up its compiler, which takes ten times as long as loading.
         try:
             return self._load_overload(signature, context)
         except (OSError, EOFError, UnpicklingError, AttributeError, ImportError):

@@ -58,8 +58,7 @@ def test_the_cache_notices_other_files_and_survives_damage(tmp_path, monkeypatch
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path / "cache"))
     (tmp_path / "outer.py").write_text(
-        "from inner import inner\nfrom psddlogic.jit import lean_kernel\n"
-        "@lean_kernel\ndef outer(x):\n    return inner(x)\n"
+        "from inner import inner\nfrom psddlogic.jit import kernel\n@kernel\ndef outer(x):\n    return inner(x)\n"
     )
 
     def run(factor):

@@ -24,7 +24,7 @@ from psddlogic.circuits.reach import (
 )
 from psddlogic.circuits.rows import BLOCK_ROWS, Rows
 from psddlogic.circuits.walk import choices_of, walk
-from psddlogic.jit import lean_kernel
+from psddlogic.jit import kernel
 from psddlogic.threads import map_chunks
 
 NOTHING = np.empty(0)
@@ -69,7 +69,7 @@ def follow(
     return possible.view(np.uint64).ravel()
 
 
-@lean_kernel
+@kernel
 def _follow(
     support: Support,
     wiring: Wiring,

@@ -8,7 +8,7 @@ import numpy as np
 
 from psddlogic.arrays import UNKNOWN, Bits, Floats, Indices, Offsets
 from psddlogic.circuits.circuit import Circuit
-from psddlogic.jit import lean_kernel
+from psddlogic.jit import kernel
 
 
 def no_evidence(circuit: Circuit) -> Bits:
@@ -46,7 +46,7 @@ def posterior_reach(circuit: Circuit, log_weights: Floats, values: Floats) -> Fl
     return reach
 
 
-@lean_kernel
+@kernel
 def _climb(
     start: Offsets,
     prime: Indices,
@@ -86,7 +86,7 @@ def _climb(
             values[node] = high + math.log1p(rest) if rest else high
 
 
-@lean_kernel
+@kernel
 def _descend(start: Offsets, prime: Indices, sub: Indices, log_weights: Floats, values: Floats, reach: Floats) -> None:
     reach[-1] = values[-1] > -math.inf
     for node in range(len(values) - 1, -1, -1):

@@ -32,7 +32,7 @@ from psddlogic.circuits.reach import (
 )
 from psddlogic.circuits.rows import BLOCK_ROWS, BLOCK_WORDS, Rows
 from psddlogic.circuits.semirings import add_up, choose_at_random, choose_best, differentiate, maximise
-from psddlogic.jit import lean_kernel, subroutine
+from psddlogic.jit import kernel, subroutine
 from psddlogic.threads import map_chunks
 
 Result = TypeVar("Result")
@@ -202,7 +202,7 @@ def _write(marks: Masks, row: int, lanes: int, n_blocks: int, filled: Masks) -> 
         marks[literal] = 0
 
 
-@lean_kernel
+@kernel
 def _marginalise(
     job: Job, space: Space, first: int, last: int, scores: Floats, weights: Floats, counts: Floats
 ) -> None:
@@ -224,7 +224,7 @@ def _marginalise(
             differentiate(job.linear, job.theta, job.slots, steps, values, job.wiring.slots, space.spare, counts)
 
 
-@lean_kernel
+@kernel
 def _fill_at_random(job: Job, space: Space, first: int, last: int, key: int, filled: Masks) -> None:
     zero = len(job.literals) // len(space.pending) + 1
     for row in range(BLOCK_ROWS * first, BLOCK_ROWS * last, LANES):
@@ -239,7 +239,7 @@ def _fill_at_random(job: Job, space: Space, first: int, last: int, key: int, fil
         _write(space.marks, row, lanes, len(space.pending), filled)
 
 
-@lean_kernel
+@kernel
 def _fill_with_best(job: Job, space: Space, first: int, last: int, costs: Floats, filled: Masks, paid: Floats) -> None:
     n_blocks, unit = len(space.pending), len(job.literals) // len(space.pending)
     gains = space.spare[: len(space.spare) if len(costs) else 0]

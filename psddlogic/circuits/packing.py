@@ -7,7 +7,7 @@ import numpy as np
 from psddlogic.arrays import Bits
 from psddlogic.circuits.lanes import eight_bytes
 from psddlogic.circuits.rows import BLOCK_ROWS, Octets
-from psddlogic.jit import lean_kernel
+from psddlogic.jit import kernel
 from psddlogic.threads import run_chunks
 
 _CHUNK_CELLS = 1 << 21
@@ -24,7 +24,7 @@ def pack_blocks(bits: Bits, octets: Octets) -> int:
     return n_blocks * BLOCK_ROWS
 
 
-@lean_kernel
+@kernel
 def _pack(bits: Bits, first: int, last: int, octets: Octets) -> None:
     width = bits.shape[1]
     for block in range(first, last):

@@ -12,7 +12,7 @@ from psddlogic.circuits.circuit import Circuit, padded, planned
 from psddlogic.circuits.lanes import scramble
 from psddlogic.circuits.reach import Masks
 from psddlogic.errors import TooLargeError, VtreeError
-from psddlogic.jit import lean_kernel, subroutine
+from psddlogic.jit import kernel, subroutine
 
 Item = TypeVar("Item", bound=np.generic)
 
@@ -83,7 +83,7 @@ def _factor(circuit: Circuit) -> _Factor:
     return factor
 
 
-@lean_kernel
+@kernel
 def _find_forced(factor: _Factor, unit: int, nodes: Masks) -> None:
     """`nodes` gets each node's two masks, and its number of bits."""
     start, prime, sub, forced = factor
@@ -108,7 +108,7 @@ def _place(table: Indices, x: int, y: int) -> int:
     return place
 
 
-@lean_kernel
+@kernel
 def _rehash(old: Indices, table: Indices) -> None:
     for row in range(len(old)):
         if old[row, 0]:
@@ -125,7 +125,7 @@ def _known(table: Indices, unit: int, x: int, y: int) -> int:
     return table[place, 2] + 0 if table[place, 0] else _UNSEEN
 
 
-@lean_kernel
+@kernel
 def _conjoin(
     a: _Factor,
     b: _Factor,

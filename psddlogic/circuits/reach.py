@@ -20,7 +20,7 @@ from psddlogic.circuits.circuit import Circuit, planned
 from psddlogic.circuits.lanes import load, occupied, spread, store
 from psddlogic.circuits.rows import BLOCK_ROWS, BLOCK_WORDS, Rows
 from psddlogic.circuits.sharing import merge_equal
-from psddlogic.jit import lean_kernel, subroutine
+from psddlogic.jit import kernel, subroutine
 from psddlogic.threads import run_chunks
 
 Space = TypeVar("Space")
@@ -99,7 +99,7 @@ def slot_table(circuit: Circuit, slot_of: Unsigned) -> Unsigned:
     return np.column_stack([owners, slot_of.take(circuit.prime), slot_of.take(circuit.sub)])
 
 
-@lean_kernel
+@kernel
 def _allot(start: Offsets, prime: Indices, sub: Indices, unit: int, slot_of: Unsigned, free: Unsigned) -> int:
     """Give each sum a slot from its last parent down to itself, and return the number of slots."""
     n_slots, n_free = unit + 2, 0
@@ -179,7 +179,7 @@ def possible_words(circuit: Circuit, rows: Rows) -> Words:
     return found
 
 
-@lean_kernel
+@kernel
 def _possible(support: Support, literals: Masks, wanted: Masks, first: int, last: int, holds: Masks) -> None:
     for block in range(first, last):
         climb(support, literals, wanted, block, holds)

@@ -14,7 +14,7 @@ from psddlogic.arrays import Indices, Offsets
 from psddlogic.circuits.circuit import Circuit, planned
 from psddlogic.circuits.reach import Unsigned
 from psddlogic.circuits.rows import BLOCK_ROWS
-from psddlogic.jit import lean_kernel
+from psddlogic.jit import kernel
 
 BATCH_ROWS = 4 * BLOCK_ROWS
 LEVEL, BIT, LITERAL, CHOICE = range(4)
@@ -58,7 +58,7 @@ def route_of(circuit: Circuit) -> Route:
     return Route(np.array(stages, np.int64), max(stage[LEVEL] for stage in stages) + 2)
 
 
-@lean_kernel
+@kernel
 def _survey(
     start: Offsets, prime: Indices, sub: Indices, unit: int, children: Offsets, place: Offsets, facts: Offsets
 ) -> None:

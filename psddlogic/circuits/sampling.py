@@ -13,7 +13,7 @@ from psddlogic.circuits.reach import Masks, Unsigned, chunk_blocks, per_thread
 from psddlogic.circuits.route import BATCH_ROWS, BIT, CHOICE, LEVEL, LITERAL, route_of
 from psddlogic.circuits.rows import Rows, n_words
 from psddlogic.errors import ImpossibleEvidenceError
-from psddlogic.jit import lean_kernel
+from psddlogic.jit import kernel
 from psddlogic.threads import run_chunks
 
 
@@ -46,7 +46,7 @@ def _key(rng: np.random.Generator) -> int:
     return int(rng.integers(1 << 63))
 
 
-@lean_kernel
+@kernel
 def _make_aliases(start: Offsets, keep: Floats, alias: Unsigned) -> None:
     """Walker's alias tables: pick an element uniformly, then `keep` it by chance or else take its `alias`."""
     for node in range(len(start) - 1):
@@ -67,7 +67,7 @@ def _make_aliases(start: Offsets, keep: Floats, alias: Unsigned) -> None:
                 light = heavy
 
 
-@lean_kernel
+@kernel
 def _draw(
     start: Offsets,
     prime: Indices,

@@ -7,7 +7,7 @@ import numpy as np
 from psddlogic.arrays import Indices, Offsets
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.lanes import scramble
-from psddlogic.jit import lean_kernel
+from psddlogic.jit import kernel
 
 
 def merge_equal(circuit: Circuit, *, trim: bool) -> tuple[Circuit, Indices]:
@@ -25,7 +25,7 @@ def merge_equal(circuit: Circuit, *, trim: bool) -> tuple[Circuit, Indices]:
     return Circuit(circuit.tree, start[: n_nodes + 1].copy(), prime[:size].copy(), sub[:size].copy()), moved
 
 
-@lean_kernel
+@kernel
 def _merge(
     old_start: Offsets,
     old_prime: Indices,

@@ -10,7 +10,7 @@ from psddlogic.arrays import Bits, Flags, Floats, Indices, Offsets
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.evidence import no_evidence, node_values, posterior
 from psddlogic.circuits.sharing import merge_equal
-from psddlogic.jit import lean_kernel
+from psddlogic.jit import kernel
 
 
 def normalise(circuit: Circuit, log_weights: Floats) -> Floats:
@@ -53,7 +53,7 @@ def share(circuit: Circuit) -> Circuit:
     return Circuit(circuit.tree, start, merged.prime[: start[-1]], merged.sub[: start[-1]])
 
 
-@lean_kernel
+@kernel
 def _normalise(start: Offsets, log_weights: Floats) -> None:
     for node in range(len(start) - 1):
         first, last = np.uint32(start[node]), np.uint32(start[node + 1])
@@ -69,7 +69,7 @@ def _normalise(start: Offsets, log_weights: Floats) -> None:
                 log_weights[e] -= shift
 
 
-@lean_kernel
+@kernel
 def _keep_reached(start: Offsets, prime: Indices, sub: Indices, kept: Flags, reached: Flags) -> None:
     for node in range(len(reached) - 1, -1, -1):
         for e in range(start[node], start[node + 1]):

@@ -11,7 +11,7 @@ from psddlogic.circuits.circuit import Circuit, planned
 from psddlogic.circuits.reach import Masks, Unsigned, chunk_blocks, per_thread
 from psddlogic.circuits.route import BATCH_ROWS, BIT, LEVEL, route_of
 from psddlogic.circuits.rows import BLOCK_ROWS, Rows, unpack
-from psddlogic.jit import lean_kernel
+from psddlogic.jit import kernel
 from psddlogic.threads import map_chunks
 
 
@@ -57,7 +57,7 @@ def walk(
     return map_chunks(task, rows.n, batches * BATCH_ROWS)
 
 
-@lean_kernel
+@kernel
 def _walk(
     choices: Unsigned,
     prime: Indices,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from psddlogic.arrays import Flags, Floats, Offsets
-from psddlogic.jit import lean_kernel
+from psddlogic.jit import kernel
 from psddlogic.learning.arrays import Singles, sum_by
 
 NO_TIES = np.zeros(0, np.float32)
@@ -41,7 +41,7 @@ class Branches:
         return Branches(labels[self.of_row], states, masses, real, activity, means)
 
 
-@lean_kernel
+@kernel
 def add_rows(
     totals: Singles, values: Singles, low: int, rows: Offsets, groups: Offsets, weights: Floats, ties: Singles
 ) -> None:
@@ -54,7 +54,7 @@ def add_rows(
             source[j] += ties[j]
 
 
-@lean_kernel
+@kernel
 def split_means(
     means: Singles,
     parents: Singles,

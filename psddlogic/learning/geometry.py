@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from psddlogic.jit import lean_kernel
+from psddlogic.jit import kernel
 from psddlogic.learning.arrays import Singles
 from psddlogic.learning.branches import Branches
 from psddlogic.learning.foundation import Foundation
@@ -56,7 +56,7 @@ class Geometry:
         return points
 
 
-@lean_kernel
+@kernel
 def _place(points: Singles, means: Singles, by_branch: Singles, by_bit: Singles, stiffness: np.float32) -> None:
     """Each coordinate mixes the shift in log-odds with the angle `2 arcsin sqrt(p)`, which suits rare events."""
     one, half = np.float32(1), np.float32(0.5)

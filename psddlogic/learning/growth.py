@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from psddlogic.arrays import Flags, Floats, Offsets
-from psddlogic.jit import lean_kernel
+from psddlogic.jit import kernel
 from psddlogic.learning.arrays import Singles, sum_by
 from psddlogic.learning.branches import NO_TIES, Branches, add_rows, split_means
 from psddlogic.learning.effort import Deadline
@@ -174,7 +174,7 @@ class _Growth:
         return means
 
 
-@lean_kernel
+@kernel
 def _advance(
     of_row: Offsets,
     weights: Floats,

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from psddlogic.arrays import Bits, Flags, Floats, Offsets
-from psddlogic.jit import lean_kernel
+from psddlogic.jit import kernel
 from psddlogic.learning.arrays import Singles
 from psddlogic.learning.effort import Deadline
 
@@ -182,7 +182,7 @@ def _refit_shares(shares: Floats, evidence: Singles) -> Floats:
     return shares
 
 
-@lean_kernel
+@kernel
 def _update_ties(
     ties: Singles,
     allowed: Flags,

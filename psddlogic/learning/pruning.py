@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from psddlogic.arrays import Floats, Offsets
-from psddlogic.jit import lean_kernel
+from psddlogic.jit import kernel
 from psddlogic.learning.arrays import Singles, sum_by
 from psddlogic.learning.branches import NO_TIES, add_rows
 from psddlogic.learning.effort import Deadline
@@ -141,7 +141,7 @@ def _reachable(scaffold: Scaffold) -> Scaffold:
     return Scaffold(scaffold.tree, levels)
 
 
-@lean_kernel
+@kernel
 def _gather(values: Singles, below: Singles, slots: Offsets, taken: Offsets) -> None:
     for row in range(len(values)):
         chosen = slots[taken[row]]

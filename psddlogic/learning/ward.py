@@ -3,7 +3,7 @@
 import numpy as np
 
 from psddlogic.arrays import Floats, Offsets
-from psddlogic.jit import lean_kernel
+from psddlogic.jit import kernel
 from psddlogic.learning.arrays import Singles, sum_by
 from psddlogic.learning.branches import NO_TIES, add_rows
 
@@ -68,7 +68,7 @@ def _bisect(points: Singles, masses: Floats) -> tuple[Offsets, int]:
     return np.argpartition(along, n_first), n_first
 
 
-@lean_kernel
+@kernel
 def _merge_blocks(
     points: Singles,
     masses: Floats,
