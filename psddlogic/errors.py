@@ -54,7 +54,11 @@ class TooLargeError(PsddLogicError):
 
 
 class BudgetError(TooLargeError):
-    """Compilation ran out of its time or memory."""
+    """Compilation ran out of its budget. `limit` is "seconds", "memory" or "size", where that is known."""
+
+    def __init__(self, message: str, limit: str | None = None) -> None:
+        super().__init__(message)
+        self.limit = limit
 
 
 class IntractableError(PsddLogicError):

@@ -9,12 +9,13 @@ from hypothesis import strategies as st
 from oracle import all_bits, joint, names, random_tree
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from psddlogic import Constraints, Vtree
+from psddlogic import Budget, BudgetError, Constraints, Vtree
 from psddlogic.circuits.rows import Rows
 from psddlogic.learning.baseline import baseline, weighted
 from psddlogic.learning.effort import Deadline
 from psddlogic.learning.forest import Forest
 from psddlogic.learning.guide import fit_guide
+from psddlogic.learning.layouts import Layout
 from psddlogic.learning.ordering import Dependence
 from psddlogic.learning.sample import Sample
 from psddlogic.learning.scaffold import Scaffold
@@ -125,3 +126,22 @@ def test_holding_out_divides_each_rows_occurrences():
     train, held_out = sample.hold_out(np.random.default_rng(0))
     np.testing.assert_allclose(train.weights + held_out.weights, sample.weights)
     np.testing.assert_allclose(held_out.weights / sample.weights, 0.1, atol=0.01)
+
+
+def test_a_vtree_is_dropped_for_its_size():
+    rules = Constraints([f"x{i} <-> x{i + 12}" for i in range(1, 13)])
+    apart = Vtree.right_linear(rules.variables)
+    assert Layout("apart", apart).compile(rules, Deadline()).n_elements > 2**12
+    assert Layout("apart", apart, room=100).compile(rules, Deadline()) is None
+
+
+def test_running_out_of_seconds_is_an_error(monkeypatch):
+    def too_slow(*_):
+        raise Budget().exceeded("seconds")
+
+    rules = Constraints("a or b")
+    rules.circuit()
+    monkeypatch.setattr("psddlogic.compiler.client.Trials.attempt", too_slow)
+    apart = Vtree.right_linear(rules.variables)
+    with pytest.raises(BudgetError):
+        Layout("apart", apart).compile(rules, Deadline())

@@ -33,7 +33,8 @@ class Budget:
         amount = {"seconds": f"{value:g} s", "memory": f"{value / 1e9:g} GB", "size": f"{value:,} elements"}
         return BudgetError(
             f"Compiling the rules needs more than its budget of {amount[limit]}. Allow more, as in "
-            f"Constraints(..., budget=Budget({limit}={math.ceil(5 * value):_})). Spaces and load take it too."
+            f"Constraints(..., budget=Budget({limit}={math.ceil(5 * value):_})). Spaces and load take it too.",
+            limit,
         )
 
 

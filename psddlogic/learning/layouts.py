@@ -9,7 +9,7 @@ import numpy as np
 
 from psddlogic.arrays import Floats
 from psddlogic.circuits.circuit import Circuit
-from psddlogic.compiler.client import compile_formulas
+from psddlogic.compiler.client import Trials
 from psddlogic.constraints import Constraints
 from psddlogic.errors import BudgetError
 from psddlogic.learning.effort import Deadline
@@ -25,6 +25,8 @@ _MOST_GATES = 50_000  # Larger rules take too long to fail on a vtree that was n
 _FEW_COLUMNS = 6  # Any chain holds every distribution over so few.
 _NARROW = 128  # Up to this many bits, a vtree is cheap to try.
 _ROOM, _MOST_ROOM = 150_000, 1_500_000
+_WORK = 20  # Elements made for each that may be kept.
+_PATIENCE = 5  # Times the budget's seconds, so that the limits on size and work come first.
 _SHOWN = (2, 3), (5, 5), (3, 7), (8, 8)
 _MOST_WIDENED = 1_000_000
 
@@ -61,13 +63,19 @@ class Layout:
                 return self.compiled
             fits = self.compiled.n_elements << self.shown[1] <= _MOST_WIDENED
             return widen(self.compiled, self.ties, *self.shown) if fits else None
-        size = constraints.circuit().n_elements + self.room if constraints.formulas else None
-        seconds = min(constraints.budget.seconds, max(deadline.remaining, 0.001))
-        budget = replace(constraints.budget, seconds=seconds, size=size)
+        if not constraints.formulas:
+            return constraints.circuit(self.vtree)
+        size = constraints.circuit().n_elements + self.room
+        seconds = min(_PATIENCE * constraints.budget.seconds, max(deadline.remaining, 0.001), 1e9)
+        trials = Trials(constraints.conjuncts, replace(constraints.budget, seconds=seconds, size=size))
         try:
-            return compile_formulas(constraints.conjuncts, constraints.schema.splice(self.vtree), budget)
-        except BudgetError:
-            return None
+            trial = trials.attempt(constraints.schema.splice(self.vtree), _WORK * size)
+        except BudgetError as error:
+            if error.limit != "seconds":
+                return None
+            deadline.check()
+            raise  # Dropping the vtree would make the model depend on the machine's load.
+        return trial[0] if trial else None
 
 
 def plain_layout(constraints: Constraints, vtree: Vtree | None, circuit: Circuit) -> Layout:
