@@ -190,6 +190,14 @@ def test_whatever_the_csv_module_writes_is_read_back(saved, rows, separator, lin
     assert (table.names, cells(table), list(table.all_lines())) == (("id", "p", "q"), rows, lines[1:])
 
 
+def test_line_ends_in_quoted_cells_do_not_hide_the_separator(saved):
+    assert cells(saved('id;p;q\n0;;"\r"\n1;;\n2;;"\r;"\n')) == [["0", "", "\r"], ["1", "", ""], ["2", "", "\r;"]]
+
+
+def test_a_space_and_a_quote_inside_a_cell_are_only_text(saved):
+    assert cells(saved('id,p,q\n0,,", "\n1, ," """\n')) == [["0", "", ", "], ["1", " ", ' "']]
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_another_encoding_must_be_named(saved, encoding):
     content = "a,é\n1,0\n".encode(encoding)

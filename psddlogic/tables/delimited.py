@@ -29,6 +29,7 @@ _OFFLINE: dict[str, Any] = {
     "autoload_known_extensions": False,
     "threads": 1,
 }
+_QUOTED_CELL = re.compile(r'(?<![^,;|\t\r\n])"(?:[^"]|"")*+"')
 _SNIFF = """
     SELECT Delimiter, len(Columns) FROM sniff_csv(
         $path, ignore_errors = $header_first, null_padding = NOT $header_first,
@@ -64,7 +65,6 @@ class DelimitedFile(Sheet):
         except (LookupError, TypeError):
             raise ArgumentError(f"{encoding!r} is not the name of a text encoding.") from None
         csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
-        self.spaced = False
         with self.open() as file:
             sample = list(islice(file, SNIFFED_LINES))
         if any("\0" in line for line in sample[:1]):
@@ -73,7 +73,8 @@ class DelimitedFile(Sheet):
         if sum(map(len, sample)) > LONGEST_CELL:  # The csv module would refuse it.
             sample = sample[:1] if len(sample[0]) <= LONGEST_CELL else []
         self.separator = self._choose_separator(sample)
-        self.spaced = any(f'{self.separator} "' in line for line in sample) and self._has_spaced_quote(sample)
+        # Arrow cannot read a space between a separator and an opening quote.
+        self.spaced = f'{self.separator} "' in _QUOTED_CELL.sub("x", "".join(sample))
         preview = self._preview()
         # Semicolons are the habit of places where 1.234 is over a thousand.
         if self.separator == ";" and not any(map(shows_decimal_point, {cell for _, row in preview for cell in row})):
@@ -125,10 +126,6 @@ class DelimitedFile(Sheet):
 
         found = _sniff(sample) or [default_separator(self.path)]
         return found[0] if len(found) == 1 else min(found, key=misfits)
-
-    def _has_spaced_quote(self, sample: list[str]) -> bool:
-        """Whether a space comes between a separator and an opening quote, which Arrow cannot read."""
-        return any(cell.startswith(' "') for cells in self._reader(iter(sample)) for cell in cells)
 
     def _reader(self, lines: Iterator[str], strict: bool = False) -> Iterator[list[str]]:
         return csv.reader(lines, delimiter=self.separator, skipinitialspace=self.spaced, strict=strict)
@@ -232,7 +229,9 @@ def _sniff(sample: list[str]) -> list[str]:
     """The separators that split the sample's lines, if the first is the header and if it may be a title."""
     import duckdb
 
-    lines = [line.rstrip("\r\n") + "\n" for line in sample if line.strip()]
+    # Line ends and separators inside quoted cells mislead the sniffer, so it sees a plain cell instead.
+    unquoted = io.StringIO(_QUOTED_CELL.sub("x", "".join(sample)), newline=None)
+    lines = [line.rstrip("\n") + "\n" for line in unquoted if line.strip()]
     while len(lines) > 1 and sum(line.count('"') for line in lines) % 2:  # Do not stop inside a cell.
         lines.pop()
     found = []
