@@ -11,6 +11,7 @@ import numpy as np
 from joblib import Parallel, delayed
 
 from psddlogic.arguments import Seed, Variable, choice, generator, real_number, whole_number, worker_count
+from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.logical import count
 from psddlogic.errors import TooLargeError, plural
 from psddlogic.files import PathLike
@@ -101,6 +102,7 @@ def search(
         limit=whole_number("max_elements", max_elements, least=1),
         training=(training := prepare(data, constraints, columns=columns, weights=weights, on_invalid=on_invalid)),
         n_valid=count(training.constraints.support(vtree)),
+        base=None if vtree is None else by_columns(training.constraints, vtree),
     )
     jobs = (delayed(trial.best_of)(seeds[i : i + CANDIDATES_A_JOB]) for i in range(0, len(seeds), CANDIDATES_A_JOB))
     records: list[dict[str, Any]] = []
@@ -128,6 +130,7 @@ class _Trial:
     limit: int
     training: Training
     n_valid: int
+    base: Circuit | None  # The rules on the given vtree, if there is one.
 
     def best_of(self, seeds: list[int]) -> tuple[PSDD | None, float, list[dict[str, Any]]]:
         """The best of these seeds' candidates, its BIC, and a record of each."""
@@ -157,7 +160,7 @@ class _Trial:
         # A random vtree with a wide left subtree may take minutes just to compile, so it is skipped unseen.
         if self.vtree is None and min(self.n_valid, _most_left_assignments(vtree, constraints.schema)) > self.limit:
             return None
-        base = by_columns(constraints, vtree)
+        base = self.base or by_columns(constraints, vtree)
         try:
             if self.compression == "independence":
                 from psddlogic.structure.independence import ByIndependence, complete_counts
