@@ -92,7 +92,7 @@ def allowed_states(constraints: Constraints, rows: Rows, index: int) -> Flags:
 
     schema = constraints.schema
     column, first = schema.columns[index], schema.offsets[index]
-    present, allowed = pack(np.ones(rows.n, np.bool_)), []
+    present, allowed = rows.present_words(), []
     for literal in state_literals(schema, index):
         literals = rows.literals.copy()
         literals[2 * first : 2 * (first + column.width)] = present

@@ -11,7 +11,7 @@ import numpy as np
 
 from psddlogic.arrays import Offsets
 from psddlogic.checking.network import Network, Program
-from psddlogic.circuits.rows import Rows, pack
+from psddlogic.circuits.rows import Rows
 from psddlogic.logic.formula import Formula, Gate
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.encoding import encode
@@ -67,7 +67,7 @@ class Rulebook:
         first = np.zeros(self.schema.n_bits, np.int64)
         first[list(self.schema.offsets[:-1])] = [not column.is_bit for column in self.schema.columns]
         literals = np.zeros((self.schema.n_bits, 2, rows.literals.shape[1]), np.uint64)
-        literals[np.arange(len(first)), first] = pack(np.ones(rows.n, np.bool_))
+        literals[np.arange(len(first)), first] = rows.present_words()
         read = [bit for index in self.used for bit in self.schema.bits(index)]
         literals[read] = rows.literals.reshape(len(read), *literals.shape[1:])
         return Rows(literals.reshape(2 * len(first), literals.shape[2]), rows.n)

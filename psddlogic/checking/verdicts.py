@@ -87,7 +87,7 @@ class Judge:
 
     def decide(self, rows: Rows) -> Verdicts:
         """What each rule, and all of them together, make of each row."""
-        book, present = self.book, pack(np.ones(rows.n, np.bool_))
+        book, present = self.book, rows.present_words()
         fails = book.can_fail.run(rows.literals)
         fails &= present
         if not rows.incomplete().any():

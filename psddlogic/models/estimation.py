@@ -15,7 +15,7 @@ from psddlogic.circuits.rows import Rows
 from psddlogic.circuits.transform import normalise
 from psddlogic.constraints import Constraints
 from psddlogic.errors import DataError, plural
-from psddlogic.models.parts import Part, log_joint, normalised
+from psddlogic.models.parts import Part, log_joint, log_prob, normalised
 from psddlogic.models.training import Breaches, announce, breaches_of, frequencies_of, require_rows, screen
 from psddlogic.tables.encoding import encode
 from psddlogic.tables.partitions import map_batches
@@ -82,7 +82,7 @@ def _tally_batch(
 
 def total_log_likelihood(parts: Sequence[Part], data: Tally) -> float:
     """The weighted sum of the rows' log probabilities."""
-    hidden = (weights @ np.logaddexp.reduce(log_joint(parts, rows)) for rows, weights in data.hidden)
+    hidden = (weights @ log_prob(parts, rows) for rows, weights in data.hidden)
     return float(data.counts @ parts[0].log_theta + sum(hidden))
 
 

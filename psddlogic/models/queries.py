@@ -11,6 +11,7 @@ import numpy as np
 from psddlogic.arrays import UNKNOWN, Bits, Floats
 from psddlogic.circuits import likelihood, pairs, transform
 from psddlogic.circuits.circuit import Circuit
+from psddlogic.circuits.evidence import no_evidence
 from psddlogic.circuits.logical import count
 from psddlogic.circuits.maximisation import k_best
 from psddlogic.circuits.rows import Rows
@@ -76,7 +77,7 @@ def conditioned(model: Model, event: Event) -> list[Part]:
 def narrowed(model: Model, event: Event) -> tuple[Sequence[Part], Bits]:
     """Parts and possible evidence that together are the model given an event."""
     if event.evidence is None:
-        return conditioned(model, event), _no_evidence(model)
+        return conditioned(model, event), no_evidence(model.parts[0].circuit)
     if event.evidence.max(initial=UNKNOWN) != UNKNOWN and _log_probability(model, [event]) == -math.inf:
         raise event.impossible()
     return model.parts, event.evidence
@@ -154,7 +155,7 @@ def entropy(model: Model, rng: np.random.Generator) -> float:
     """The entropy: exact for one part, and otherwise a sample mean."""
     if len(model.parts) == 1:
         return pairs.entropy(model.parts[0].circuit, model.parts[0].log_theta)
-    rows = parts.sample(model.parts, ESTIMATE_ROWS, _no_evidence(model), rng)
+    rows = parts.sample(model.parts, ESTIMATE_ROWS, no_evidence(model.parts[0].circuit), rng)
     return -float(parts.log_prob(model.parts, rows).mean())
 
 
@@ -165,9 +166,5 @@ def kl_divergence(model: Model, theirs: Sequence[Part], rng: np.random.Generator
     # All parts of a model have its support, so the first ones decide whether the divergence is finite.
     if len(model.parts) == len(theirs) == 1 or between_first == math.inf:
         return between_first
-    rows = parts.sample(model.parts, ESTIMATE_ROWS, _no_evidence(model), rng)
+    rows = parts.sample(model.parts, ESTIMATE_ROWS, no_evidence(model.parts[0].circuit), rng)
     return max(0.0, float((parts.log_prob(model.parts, rows) - parts.log_prob(theirs, rows)).mean()))
-
-
-def _no_evidence(model: Model) -> Bits:
-    return np.full(model.constraints.schema.n_bits, UNKNOWN, np.int8)

@@ -137,7 +137,7 @@ class Preference:
 
     def _projected(self, found: Rows, targets: Rows) -> Rows:
         """The targets, with the columns that rules name taken from rows over `_schema`."""
-        literals, present = targets.literals.copy(), pack(np.ones(found.n, np.bool_))
+        literals, present = targets.literals.copy(), found.present_words()
         for index in self._ruled:
             fine, holders = self._states(index)
             for state, literal in enumerate(state_literals(self._constraints.schema, index)):
