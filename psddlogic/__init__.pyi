@@ -7,6 +7,7 @@ from .constraints import Constraints as Constraints
 from .errors import ArgumentError as ArgumentError
 from .errors import BudgetError as BudgetError
 from .errors import DataError as DataError
+from .errors import DataWarning as DataWarning
 from .errors import FileError as FileError
 from .errors import ImpossibleEvidenceError as ImpossibleEvidenceError
 from .errors import IntractableError as IntractableError

@@ -14,7 +14,7 @@ from psddlogic.compiler.client import compile_formulas, is_satisfiable
 from psddlogic.compiler.foreign import is_sdd_node
 from psddlogic.errors import ArgumentError, FileError, RuleError, UnsatisfiableError, VtreeError, plural
 from psddlogic.events import Event, assignment_of, is_assignment, states_of
-from psddlogic.files import READERS, PathLike, as_path, read_text
+from psddlogic.files import READERS, PathLike, as_path, format_suffix, read_text
 from psddlogic.logic.column import Column
 from psddlogic.logic.dimacs import is_dimacs, parse_dimacs
 from psddlogic.logic.formula import Formula
@@ -129,7 +129,7 @@ class Constraints:
         encoding: str | None = None,
     ) -> Constraints:
         """The rules in a file in the rule language or in DIMACS, or an .sdd file. `encoding` defaults to UTF-8."""
-        kind = as_path(path).suffix.lower().removeprefix(".")
+        kind = format_suffix(as_path(path)).removeprefix(".")
         if kind == "sdd":
             from psddlogic.formats.diagrams import read_constraints
 

@@ -41,7 +41,11 @@ class InvalidRowsError(DataError):
     """Rows break the rules."""
 
 
-class InvalidRowsWarning(UserWarning):
+class DataWarning(UserWarning):
+    """Lines or columns of a table were left out, or read in a way that the user should know of."""
+
+
+class InvalidRowsWarning(DataWarning):
     """Rows that break the rules were dropped or repaired, as asked."""
 
 

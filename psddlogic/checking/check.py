@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def check(constraints: Constraints, data: Any, *, tolerance: float | str = 0) -> Report:
     """The status of each row, and the rules that it violates. A file is read once, in batches."""
     limit = _limit(tolerance)
-    table = open_table(data, order=constraints.order)
+    table = open_table(data, constraints.schema, order=constraints.order, quiet=True)
     ledger = Ledger(Judge(constraints), table)
     allowed = limit if isinstance(limit, int) else math.floor(limit * ledger.tally.n)
     return Report(ledger, table.label, table.data.index if isinstance(table, FrameBatch) else None, allowed)

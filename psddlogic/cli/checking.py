@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def check(args: Namespace) -> int:
     """Report on the rows. The status is 1 if more are invalid than the tolerance."""
     rules = read_rules(args)
-    report = rules.check(read_data(args, rules.order), tolerance=args.tolerance or 0)
+    report = rules.check(read_data(args, rules), tolerance=args.tolerance or 0)
     if args.csv:
         report.to_csv(args.csv)
     if args.html:
@@ -52,7 +52,7 @@ def repair(args: Namespace) -> int:
     from psddlogic.tables.writing import write_table
 
     rules = read_rules(args)
-    table = read_data(args, rules.order)
+    table = read_data(args, rules)
     model = load(args.model) if args.model else None
     costs = dict(map(_cost, args.cost))
     repairer = Repairer(rules, table, model, costs, args.lock, args.blank, args.approximate)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 import sys
 from argparse import Namespace
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from psddlogic.compiler.budget import Budget
@@ -44,11 +43,11 @@ def read_file(args: Namespace, path: str) -> Table:
     return table
 
 
-def read_data(args: Namespace, order: Sequence[str] | None = None) -> Table:
-    """The command's table. `order` names the columns of a file without a header."""
+def read_data(args: Namespace, rules: Constraints) -> Table:
+    """The command's table, laid out by the columns that the rules name."""
     from psddlogic.tables.source import open_table
 
-    return open_table(read_file(args, args.data), order=order)
+    return open_table(read_file(args, args.data), rules.schema, order=rules.order, quiet=args.command == "check")
 
 
 def emit_json(value: Any) -> None:

@@ -10,7 +10,7 @@ from importlib import import_module
 from pathlib import Path
 
 from psddlogic.cli.options import parser
-from psddlogic.errors import FileError, InvalidRowsWarning, PsddLogicError
+from psddlogic.errors import DataWarning, FileError, PsddLogicError
 
 ERROR = 2
 
@@ -23,7 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         _check_outputs(args)
         with warnings.catch_warnings():
-            warnings.simplefilter("always", InvalidRowsWarning)
+            warnings.simplefilter("always", DataWarning)
             warnings.showwarning = lambda message, *_: print(message, file=sys.stderr)
             status: int = getattr(import_module(f"psddlogic.cli.{args.module}"), args.command)(args)
         sys.stdout.flush()

@@ -59,13 +59,13 @@ def learn(args: Namespace) -> int:
 def _named(args: Namespace, path: str, rules: psddlogic.Constraints) -> Any:
     from psddlogic.tables.source import open_table
 
-    return open_table(read_file(args, path), order=rules.order, numbered=not rules.variables)
+    return open_table(read_file(args, path), rules.schema, order=rules.order, numbered=not rules.variables)
 
 
 def score(args: Namespace) -> int:
     """Print a table's log-likelihood."""
     model = psddlogic.load(args.model)
-    scores = model.log_prob(read_data(args, model.constraints.order))
+    scores = model.log_prob(read_data(args, model.constraints))
     if not len(scores):
         raise DataError(f"{args.data} is empty: it has no rows to score.")
     n_invalid, total = int(np.isneginf(scores).sum()), float(scores.sum())
@@ -127,7 +127,7 @@ def impute(args: Namespace) -> int:
     from psddlogic.tables.writing import write_table
 
     model = psddlogic.load(args.model)
-    table = read_data(args, model.constraints.order)
+    table = read_data(args, model.constraints)
     batches = impute(model, table, args.sample, args.seed, args.approximate)
     write_table(batches, args.output, source=table, schema=model.constraints.schema)
     _show(args, {"output": args.output}, f"Filled the missing cells, and saved the table as {args.output}.")

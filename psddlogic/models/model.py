@@ -251,7 +251,7 @@ class Model(ABC):
         """Write the field's `.psdd` text format, and a `.vtree` file beside it."""
 
     def _open(self, data: Any) -> Table:
-        return open_table(data, order=self.constraints.order)
+        return open_table(data, self.constraints.schema, order=self.constraints.order)
 
     def _event(self, event: Any) -> Event:
         return Event(event, self.constraints.schema)

@@ -49,7 +49,7 @@ def prepare(
     """The training set of a structure learner, which models the data's columns as well as the rules'."""
     rules = Constraints() if constraints is None else as_constraints(constraints)
     listed = None if columns is None else names_of(columns)
-    table = open_table(data, order=rules.order, numbered=not rules.variables)
+    table = open_table(data, rules.schema, order=rules.order, numbered=not rules.variables)
     schema = infer_schema(table, rules.schema, listed, ordered=rules.order is not None)
     return valid_rows(table, rules.with_schema(schema), weights, on_invalid)
 
@@ -57,7 +57,7 @@ def prepare(
 def valid_rows(data: Any, constraints: Constraints, weights: Any = None, on_invalid: str = "raise") -> Training:
     """The training set over exactly the constraints' columns."""
     check_policy(on_invalid)
-    table = open_table(data, order=constraints.order)
+    table = open_table(data, constraints.schema, order=constraints.order)
     rows = encode(table, constraints.schema)
     frequencies = frequencies_of(weights, rows.n)
     invalid = invalid_rows(constraints, rows)

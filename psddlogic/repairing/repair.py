@@ -219,7 +219,7 @@ def repair(
     approximate: bool = False,
 ) -> Repair:
     """The table with the cheapest change made to each invalid row. See `Constraints.repair`."""
-    table = open_table(data, order=constraints.order)
+    table = open_table(data, constraints.schema, order=constraints.order)
     repairer = Repairer(constraints, table, model, costs, locked, blank, approximate)
     return Repair(table, repairer.batches(table))
 

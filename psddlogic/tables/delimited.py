@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from psddlogic.errors import ArgumentError, DataError, FileError, plural
+from psddlogic.files import format_suffix
 from psddlogic.tables.sheet import PREVIEW_ROWS, Row, Sheet, Stated, count_titles, has_value, usual_width
 from psddlogic.tables.spelling import UNSURE, shows_decimal_point
 from psddlogic.tables.table import Batch
@@ -35,11 +36,6 @@ _SNIFF = """
         $path, ignore_errors = $header_first, null_padding = NOT $header_first,
         header = true, all_varchar = true, quote = '"', escape = '"', comment = '')
 """
-
-
-def format_suffix(path: Path) -> str:
-    """The suffix that names a file's format, in lower case and without any .gz after it."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def is_gzip(path: Path) -> bool:

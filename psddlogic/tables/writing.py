@@ -15,11 +15,11 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from psddlogic.errors import FileError
-from psddlogic.files import PathLike, as_path, atomic
+from psddlogic.files import PathLike, as_path, atomic, format_suffix
 from psddlogic.logic.column import OTHER
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.cells import Coded
-from psddlogic.tables.delimited import DelimitedFile, default_separator, format_suffix, is_gzip
+from psddlogic.tables.delimited import DelimitedFile, default_separator, is_gzip
 from psddlogic.tables.memory import FrameBatch, TextBatch
 from psddlogic.tables.parquet import write_parquet
 from psddlogic.tables.sheet import Sheet
@@ -27,7 +27,8 @@ from psddlogic.tables.source import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES
 from psddlogic.tables.spelling import is_empty
 from psddlogic.tables.table import Batch, Table
 from psddlogic.tables.values import other_text
-from psddlogic.tables.workbook import Worksheet, write_workbook
+from psddlogic.tables.workbook import Worksheet
+from psddlogic.tables.xlsx import write_workbook
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -1,0 +1,71 @@
+"""Data frames, arrays and lists as tables."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from psddlogic.errors import DataError
+from psddlogic.tables.memory import ArrayBatch, ArrowBatch, EmptyBatch, FrameBatch, ListBatch
+from psddlogic.tables.table import Table
+
+
+def as_table(data: Any) -> Table:
+    """The table that an object in memory, or a Dask data frame, stands for."""
+    if isinstance(data, np.ndarray) and not data.dtype.names:
+        return _array(data)
+    libraries = {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
+    if "pandas" in libraries and getattr(data, "ndim", 0) == 2:
+        return FrameBatch(data)
+    if "dask" in libraries and hasattr(data, "columns"):
+        from psddlogic.tables.partitions import PartitionedTable
+
+        return PartitionedTable(data)
+    if "polars" in libraries and hasattr(data, "lazy"):
+        return _arrow(lambda: data.lazy().collect().to_arrow())
+    if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
+        import pyarrow as pa
+
+        return _arrow(lambda: pa.RecordBatchReader.from_stream(data).read_all())
+    if isinstance(data, np.ndarray):
+        return _columns({name: data[name] for name in data.dtype.names or ()})
+    if isinstance(data, Mapping):
+        return _columns(data)
+    if isinstance(data, list | tuple) and not data:
+        return EmptyBatch()
+    if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
+        return ListBatch.of_dicts(data)
+    if isinstance(data, list | tuple) and all(isinstance(row, list | tuple | np.ndarray) for row in data):
+        if len({len(row) for row in data}) > 1:
+            raise DataError("The rows of the data have different lengths.")
+        return _array(np.array(data, dtype=object))
+    raise DataError(
+        "Data must be a pandas, Polars or Arrow table, the path of a file, a list of dicts or a 2-D array, "
+        f"not {'a list of other things' if isinstance(data, list) else type(data).__name__}."
+    )
+
+
+def _arrow(convert: Callable[[], Any]) -> Table:
+    import pyarrow as pa
+
+    try:
+        return ArrowBatch(convert())
+    except pa.ArrowException as error:
+        raise DataError(f"Arrow cannot read the data ({error}). Leave out or cast columns of unusual types.") from None
+
+
+def _array(data: np.ndarray[Any, Any]) -> Table:
+    if data.ndim != 2:
+        raise DataError(f"An array of data needs rows and columns, but this one has shape {data.shape}.")
+    return ArrayBatch(data if isinstance(data, np.ma.MaskedArray) else np.asarray(data))
+
+
+def _columns(data: Mapping[Any, Any]) -> Table:
+    if any(isinstance(column, str | Mapping) or not isinstance(column, Iterable) for column in data.values()):
+        raise DataError("A dict of values is one row, not a table. Put it in a list.")
+    columns = [list(column) for column in data.values()]
+    if len({len(column) for column in columns}) > 1:
+        raise DataError("The columns of the data have different lengths.")
+    return ListBatch(list(map(str, data)), columns, len(columns[0]) if columns else 0)
