@@ -16,7 +16,7 @@ from psddlogic.errors import DataError
 from psddlogic.logic.column import OTHER, Column
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.cells import Coded
-from psddlogic.tables.encoding import column_states, states
+from psddlogic.tables.encoding import states
 from psddlogic.tables.memory import FrameBatch, TextBatch, TextEdit
 from psddlogic.tables.spelling import as_number, as_text, as_truth, is_empty, usual_truths
 from psddlogic.tables.table import Batch
@@ -48,9 +48,6 @@ def edit(batch: Batch, edits: Edits) -> Batch:
     """A copy of the batch with some cells changed, each spelt as its column spells such values."""
     positions = batch.find([column.name for column in edits])
     changes = {place: (column, *edits[column]) for place, column in zip(positions, edits, strict=True)}
-    for place, (column, rows, new) in changes.items():  # A second header line has no gaps to fill.
-        if 0 in rows[:1] and batch.has_subheader and column_states(batch, place, column)[0] == UNKNOWN:
-            changes[place] = column, rows[1:], new[1:]
     if isinstance(batch, TextBatch):
         return batch.edited({place: _edited_text(batch, place, *change) for place, change in changes.items()})
     from psddlogic.tables.frames import with_columns
