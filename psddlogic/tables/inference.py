@@ -11,7 +11,6 @@ from psddlogic.arguments import natural_key
 from psddlogic.errors import DataError, listing
 from psddlogic.logic.column import OTHER, Column
 from psddlogic.logic.schema import Schema
-from psddlogic.tables.cells import Coded
 from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.spelling import (
     as_number,
@@ -89,8 +88,6 @@ def _take_census(batch: Batch, names: Sequence[str] | None, positions: list[int]
 
 def _count(batch: Batch, position: int) -> _Census:
     cells = batch.cells(position).coded()
-    if batch.has_subheader:
-        cells = Coded(cells.codes[1:], cells.values)
     census = _Census(is_categorical=batch.is_declared_categorical(position))
     for value, count in zip(cells.values, cells.counts(), strict=True):
         if census.overflows:
