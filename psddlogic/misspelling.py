@@ -1,5 +1,6 @@
 """Values that are one slip of the keyboard apart."""
 
+import difflib
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -23,6 +24,16 @@ class Vocabulary:
         """Another known value that differs only by one slip, or in letter case, accents or punctuation."""
         found = (known for key in _keys(value) for known in self._values.get(key, ()))
         return next((known for known in found if known != value), None)
+
+
+def resembling(value: str, candidates: Iterable[str]) -> str | None:
+    """A candidate that is a few slips away. One that holds the value, as "female" holds "male", is another word."""
+    folded, codes = value.casefold(), _keys(value)[0][0]
+    others = {other.casefold(): other for other in candidates}
+    for match in difflib.get_close_matches(folded[:_LONGEST], others, cutoff=0.8):
+        if match not in folded and folded not in match and _keys(match)[0][0] == codes:
+            return others[match]
+    return None
 
 
 def _keys(value: str) -> list[tuple[str, str]]:

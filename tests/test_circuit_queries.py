@@ -162,19 +162,19 @@ def test_most_probable(seed):
 @seeds
 def test_cheapest(seed):
     case = Case(seed)
-    tenths = case.rng.choice([0, 1, 1, 2, 3, np.inf], case.circuit.unit)
+    costs = case.rng.choice([0, 1, 1, 2, 3, np.inf], case.circuit.unit)
     changed = (case.bits[:, None] != case.all) & (case.bits[:, None] >= 0)
-    prices = np.where(changed, tenths[2 * np.arange(case.circuit.n_bits) + case.all], 0).sum(axis=2)
+    prices = np.where(changed, costs[2 * np.arange(case.circuit.n_bits) + case.all], 0).sum(axis=2)
     prices[:, ~case.valid] = np.inf
     least = prices.min(axis=1)
     fixable = np.isfinite(least)
     for log_theta in None, case.log_theta:
-        rows, paid = cheapest(case.circuit, log_theta, case.rows, tenths / 10)
+        rows, paid = cheapest(case.circuit, log_theta, case.rows, costs)
         bits = rows.to_bits()
-        assert paid == pytest.approx(least / 10)
+        assert (paid == least).all()
         assert (bits[~fixable] == case.bits[~fixable]).all()
         assert (prices[fixable, position(bits[fixable])] == least[fixable]).all()
-        backwards, _ = cheapest(case.circuit, log_theta, Rows.from_bits(case.bits[::-1]), tenths / 10)
+        backwards, _ = cheapest(case.circuit, log_theta, Rows.from_bits(case.bits[::-1]), costs)
         assert (backwards.to_bits()[::-1] == bits).all()
     likeliest = ((prices == least[:, None]) * case.table).max(axis=1)
     assert case.table[position(bits[fixable])] == pytest.approx(likeliest[fixable])

@@ -9,7 +9,15 @@ from checking_oracle import World, as_frame, as_rows
 from psddlogic import PSDD, Constraints, Mixture
 from psddlogic.checking.cheapest import repair_rows
 from psddlogic.circuits.rows import Rows
-from psddlogic.errors import ArgumentError, IntractableError, UnknownVariableError, UnsatisfiableError
+from psddlogic.errors import (
+    ArgumentError,
+    DataError,
+    IntractableError,
+    RuleError,
+    UnknownVariableError,
+    UnsatisfiableError,
+)
+from psddlogic.tables import encoding
 
 
 def satisfiable_worlds(count, salt):
@@ -35,17 +43,23 @@ def test_costs_equal_brute_force(blank):
         for position, (row, new) in enumerate(zip(rows, as_rows(result.data), strict=True)):
             changed = [name for name in row if row[name] != new[name]]
             least = min(world.cost(row, target, costs, blank) for target in world.valid)
-            assert (position in result.unrepaired) == (least == math.inf)
-            if world.status(row) != "invalid" or least == math.inf:
+            blanks = [name for name in world.blank if row[name] is None and name not in locked]
+            if world.status(row) != "invalid" or position in result.unrepaired:
                 assert not changed
+                assert position not in result.unrepaired or least == math.inf or blanks
                 continue
+            answers = [
+                world.cost(row | {name: target[name] for name in blanks}, target, costs, blank)
+                for target in world.valid
+            ]
+            assert sum(costs[name] for name in changed if name not in blanks) == pytest.approx(min(answers))
             assert sum(costs[name] for name in changed) == pytest.approx(least)
             assert world.status(new) != "invalid"
             for name in changed:
                 old, value, allowed = listed.pop((position, name))
                 assert (old, value) == (row[name], new[name])
                 assert old is not None or name in world.blank
-                assert value is None if blank else world.named(name, value)
+                assert value is None if blank else world.named(name, value) or value == 18
                 assert (allowed is not None) == (value is None and name not in world.blank)
                 assert world.status({**new, name: old}) == "invalid"
                 seen.add((name, value is None))
@@ -58,7 +72,7 @@ def fitted(rng, text, variables):
     rules = Constraints(text, variables=variables)
     structure = PSDD.random(rules, rules.vtree, compression=0.2, seed=rng)
     rows = structure.sample(300, seed=rng)
-    return structure.fit(rows, weights=rng.gamma(0.3, size=300) + 0.01)
+    return structure.fit(rows, counts=rng.gamma(0.3, size=300) + 0.01)
 
 
 MODELS = {
@@ -165,7 +179,7 @@ def test_all_else_stays_as_it_was():
     ("rule", "old", "allowed"),
     [
         ("x >= 18 and x < 65 or x == 99", 7, ">= 18 and < 65 or 99"),
-        ("x == 3", 4, "3"),
+        ("x in {3, 5}", 4, "3 or 5"),
         ('x not in {"p", "q"}', "p", 'any value but "p", "q"'),
     ],
 )
@@ -176,13 +190,110 @@ def test_no_value_is_invented(rule, old, allowed):
     assert f"(allowed: {allowed})" in str(result)
 
 
-def test_an_answer_is_not_invented_where_blank_is_a_value():
-    rules = Constraints('eats == "Yes" <-> not blank(how)')
-    rows = [{"eats": "Yes", "how": None}]
-    assert as_rows(rules.repair(rows, costs={"eats": 9}).data) == [{"eats": None, "how": None}]
-    result = rules.repair(rows, locked=["eats"])
-    assert (result.ok, result.unrepaired, len(result.changes)) == (False, [0], 0)
-    assert "row 0" in str(result)
+@pytest.mark.parametrize(
+    ("rules", "row"),
+    [
+        ('eats == "Yes" <-> not blank(how)', {"eats": "Yes", "how": None}),
+        ("eats <-> not blank(how)", {"eats": True, "how": None}),
+        ("eats -> not blank(how) and not blank(when)", {"eats": True, "how": None, "when": None}),
+        ('eats -> how in {"rare", "done"}\nnot eats -> blank(how)', {"eats": True, "how": None}),
+        ("eats -> how in {1, 2, 3}\nnot eats -> blank(how)", {"eats": True, "how": None}),
+    ],
+)
+def test_an_answer_is_neither_invented_nor_changed_to_excuse_a_blank(rules, row):
+    for options in ({}, {"costs": {"eats": 0.1}}, {"blank": True}):
+        result = Constraints(rules).repair([row], **options)
+        assert (result.ok, result.unrepaired, as_rows(result.data)) == (False, [0], [row])
+        assert "row 0: how is empty" in str(result)
+    trusted = Constraints(rules).repair([row], locked=["how"])
+    assert trusted.changes["column"].tolist() == ["eats"]
+
+
+@pytest.mark.parametrize(
+    ("rules", "old", "new"),
+    [
+        ("done -> x == 3", 2, 3),
+        ("done -> x >= 2.5 and x <= 2.5", 2, 2.5),
+        ("done -> x in {3, 4}\nx != 4", 2, 3),
+        ("done -> x == 3\nnot done -> blank(x)", 2, 3),
+        ("done -> x == 3\nnot done -> blank(x)", None, 3),
+        ('done -> x == "yes please"\nnot done -> blank(x)', None, "yes please"),
+        ("done -> x == 3", "three", "3"),
+        ("done -> x", "maybe", "1"),
+        ("done -> x > 3", "tall", None),
+        ("done or x", 7, None),
+        ("done -> blank(x) or x in {1, 2}", 7, None),
+        ("done -> blank(x) or x > 1", "tall", None),
+    ],
+)
+def test_a_number_or_an_unreadable_cell_gets_a_value_only_if_no_other_will_do(rules, old, new):
+    rows = [{"done": True, "x": old}]
+    result = Constraints(rules).repair(rows, locked=["done"])
+    assert result.changes.iloc[:, :4].to_numpy().tolist() == [[0, "x", old, new]]
+    assert Constraints(rules).check(result.data).ok
+    assert Constraints(rules).repair(rows, locked=["done", "x"]).unrepaired == [0]
+
+
+def test_an_unreadable_cell_is_repaired_beside_other_faults(tmp_path):
+    (path := tmp_path / "t.csv").write_text("age,a,b\n5,1,1\nunknown,1,0\n7,maybe,0\n")
+    result = Constraints(["age >= 0", "a -> b"]).repair(path, costs={"a": 2})
+    assert result.changes.to_numpy().tolist() == [
+        [1, "age", "unknown", None, ">= 0"],
+        [1, "b", "0", "1", None],
+        [2, "a", "maybe", "0", None],
+    ]
+    assert 'line 3: age="unknown", which is not a number' in str(Constraints("age >= 0").repair(path, locked="age"))
+
+
+def test_a_misspelt_cell_gets_the_value_that_was_meant():
+    rules = Constraints(['plan in {"junior", "standard", "family"}', 'club -> plan == "family"'])
+    rows = [{"plan": plan, "club": plan[0] == "f"} for plan in ("standard", "standrad", "family", "famly")]
+    assert rules.repair(rows).data["plan"].tolist() == ["standard", "standard", "family", "family"]
+
+
+@pytest.mark.parametrize(
+    "rule", ['status in {"divorsed", "single"}', 'ex -> status == "divorrced"', 'ex -> status == "divorsd"']
+)
+def test_good_data_is_not_rewritten_to_suit_a_misspelt_rule(rule):
+    frame = pd.DataFrame({"status": ["divorced", "single"] * 4, "ex": [True, False] * 4})
+    with pytest.raises(RuleError, match=r"never occurs in 'status'.*would change 4 rows"):
+        Constraints(rule).repair(frame)
+    assert len(Constraints(rule).repair(frame, costs={"status": 1}).changes) == 4
+
+
+def test_another_word_is_no_misspelling():
+    rows = [{"pregnant": True, "sex": "male"}] * 3
+    assert len(Constraints('pregnant -> sex == "female"').repair(rows).changes) == 3
+
+
+def test_a_column_in_other_words_is_not_erased():
+    frame = pd.DataFrame({"a": ["oui", "non"] * 10 + ["1"], "b": 1})
+    with pytest.raises(DataError, match=r"Most cells of 'a' \(20\) are not Boolean"):
+        Constraints("a -> b").repair(frame)
+    assert len(Constraints("a -> b").repair(frame, costs={"a": 1}).changes) == 20
+
+
+@pytest.mark.parametrize("large", [1e3, 1e4, 1e9, 1e13])
+def test_costs_are_exact_at_any_accepted_ratio(large):
+    row = [{"z": 0, "b": 1, "c": 1}]
+    rules = Constraints(["b -> z", "c -> z", "b or c"])
+    assert rules.repair(row, costs={"z": large, "b": 0}).changes["column"].tolist() == ["z"]
+    for cheap, dear in ("bc", "cb"):
+        changes = Constraints("not (b and c)").repair(row, costs={cheap: large, dear: large + 1}).changes
+        assert changes["column"].tolist() == [cheap]
+
+
+def test_many_categories_are_repaired_in_pieces(monkeypatch):
+    rules = Constraints(["code in {" + ", ".join(f'"c{i}"' for i in range(40)) + "}", 'a -> code != "c1"'])
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"code": [f"c{i}" for i in rng.integers(42, size=2000)], "a": rng.choice([0, 1, 1, 2], 2000)})
+    whole, report = rules.repair(frame), rules.check(frame)
+    monkeypatch.setattr(encoding, "_PIECE_BITS", 1)
+    assert rules.repair(frame).changes.equals(whole.changes)
+    assert rules.check(frame).details.equals(report.details) and str(rules.check(frame)) == str(report)
+    bad = frame["code"].isin(["c40", "c41"]) | (frame["a"] == 2) | (frame["a"] == 1) & (frame["code"] == "c1")
+    assert (report.status == "invalid").tolist() == bad.tolist()
+    assert sorted(set(whole.changes["row"])) == np.flatnonzero(bad).tolist()
 
 
 def test_valid_rows_need_no_compilation(monkeypatch):

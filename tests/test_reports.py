@@ -76,10 +76,10 @@ def test_a_report_outlasts_its_file_and_gives_no_stale_line(folder):
 
 
 def test_a_report_is_not_changed_by_later_edits():
-    frame = pd.DataFrame({"a": [True], "b": [False]})
-    report = Constraints("a -> b").check(frame)
-    frame.loc[0, "b"] = True
-    assert report.details["cells"].tolist() == ["a=true, b=false"]
+    array = np.array([[1.0, 0.0, 7.0]])
+    report = Constraints("a -> b or x > 9", variables=["a", "b", "x"]).check(array)
+    array[:] = 20
+    assert report.details["cells"].tolist() == ["a=true, b=false, x=7.0"]
 
 
 def test_a_wide_rule_shows_only_the_cells_that_are_not_false():
@@ -157,6 +157,15 @@ def test_a_table_where_every_row_fails_is_summarised_and_detailed_on_request(mon
         report.to_csv()
 
 
+def test_memory_does_not_grow_with_rows_times_categories():
+    rules = Constraints("code in {" + ", ".join(f'"c{i}"' for i in range(4000)) + "}")
+    frame = pd.DataFrame({"code": pd.Categorical.from_codes(np.arange(400_000) % 4001, [f"c{i}" for i in range(4001)])})
+    tracemalloc.start()
+    report = rules.check(frame)
+    peak, _ = tracemalloc.get_traced_memory()[1], tracemalloc.stop()
+    assert report.n_invalid == 99 and peak < 100e6  # Packed all at once, the rows take 400 MB.
+
+
 def test_ten_times_the_rows_take_the_same_memory():
     def peak(n_batches):
         tracemalloc.start()
@@ -167,12 +176,42 @@ def test_ten_times_the_rows_take_the_same_memory():
     assert peak(30)[0] < 1.2 * peak(3)[0]
 
 
-def test_a_near_spelling_is_pointed_out_only_for_a_value_that_never_occurs():
+def test_a_near_spelling_is_pointed_out():
     assert MANY.check(Generated(5)).notes == [
         "The rules name 'grey', which never occurs in 'colour', though 'gray' does (8,000 rows). Is one of them "
         "misspelt?"
     ]
-    assert not Constraints('x != "grey"').check([{"x": "gray"}, {"x": "GREY"}]).notes
+    assert "'gray' (1 row)" in Constraints('x != "grey"').check([{"x": "gray"}, {"x": "GREY"}]).notes[0]
+    for named, other in ("male", "female"), ("Grade A", "Grade B"), ("CS", "CA"), ("Type I", "Type II"), ("A+", "A-"):
+        assert not Constraints(f'x == "{named}"').check([{"x": other}]).notes
+
+
+def test_a_rule_that_fails_only_through_another_s_blank_says_so():
+    rules = Constraints({"skip": "minor -> blank(pay)", "range": "pay >= 0", "both": "pay < 5 and on"})
+    rows = [{"minor": 1, "pay": None, "on": 1}, {"minor": 0, "pay": None, "on": 0}, {"minor": 0, "pay": -1, "on": 1}]
+    first, second = rules.check(rows).notes
+    assert "'range' fails in 2 rows only because" in first and "'skip' has blank(pay)" in first
+    assert "'both' fails in 1 row only because" in second
+    assert not rules.check(rows[2:]).notes
+
+
+@pytest.mark.parametrize("form", ["frame", "csv", "long csv"])
+def test_an_unreadable_cell_makes_its_row_invalid_and_the_check_goes_on(tmp_path, form):
+    rows = [("5", "1", "1"), ("unknown", "1", "0"), ("-3", "maybe", "0"), ("7", "2", "")]
+    data = pd.DataFrame(rows + [rows[0]] * 9000 * (form == "long csv"), columns=["age", "a", "b"])
+    if form != "frame":
+        data.to_csv(data := tmp_path / "t.csv", index=False)
+    report = Constraints({"born": "age >= 0", "need": "a -> b"}).check(data)
+    assert list(report.status[:4]) == ["valid", "invalid", "invalid", "invalid"]
+    assert report.details[["row", "rule", "cells"]].to_numpy().tolist() == [
+        [1, "need", "a=true, b=false"],
+        [1, "age is a number", 'age="unknown", which is not a number'],
+        [2, "born", 'age="-3"'],
+        [2, "a is Boolean", 'a="maybe", which is not Boolean'],
+        [3, "a is Boolean", 'a="2", which is not Boolean'],
+    ]
+    assert report.summary["violations"].tolist() == [1, 1, 2, 1] and report.n_rules == 2
+    assert "unknown" in str(report) and "maybe" in report.to_html()
 
 
 def test_dask_partitions_give_the_same_report_and_repair():
@@ -266,7 +305,6 @@ def test_surveys_follow_their_skip_logic(shared_data, name):
     ]
     assert report.violations.to_numpy().tolist() == expected
     assert {row for row, _ in expected} <= {0}  # Only the second header line, which two of them have.
-    assert any("second header" in note for note in report.notes) == bool(expected)
     unsure = [any(c[asked] and not c[gate] and gate not in blank for gate, _, asked in skips) for c in records]
     assert (report.status == "undecided").tolist() == unsure
     # Making each of these questions compulsory finds the respondents who passed over one.

@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 from psddlogic.errors import DataError
 from psddlogic.logic.column import OTHER, Column, Cut
 from psddlogic.logic.schema import Schema
-from psddlogic.tables.encoding import decode, encode, states
+from psddlogic.tables.encoding import decode, encode, encode_pieces, states
 from psddlogic.tables.source import open_table
 from psddlogic.tables.values import state_of, value_of
 
@@ -32,6 +32,11 @@ SCHEMA = Schema((TAKEN, MAJOR, AGE))
 def read(data, schema, **options):
     rows = encode(open_table(data, **options), schema)
     return [states(rows, schema, index).tolist() for index in range(len(schema.columns))]
+
+
+def unreadable(data, schema, **options):
+    (piece,) = encode_pieces(open_table(data, **options), schema)
+    return {name: np.flatnonzero(flags).tolist() for name, flags in piece.unreadable.items()}
 
 
 def read_column(column, cells):
@@ -123,15 +128,13 @@ def test_spellings_of_truth_and_of_nothing():
 
 
 @pytest.mark.parametrize("value", [2, -1, 0.5, np.inf, "maybe", "?", [1], datetime.date(2020, 1, 1)])
-def test_a_value_that_is_not_boolean_is_named_with_its_row(value):
-    with pytest.raises(DataError, match=r"Column 'taken' has .* in row 2 .* not Boolean"):
-        read_column(TAKEN, [0, 1, value, value])
+def test_a_value_that_is_not_boolean_is_unreadable(value):
+    assert unreadable(pd.DataFrame({"taken": [0, 1, value, value]}), Schema((TAKEN,))) == {"taken": [2, 3]}
 
 
 @pytest.mark.parametrize("value", [2, -1, 256, 0.5])
 def test_a_bad_value_in_an_array(value):
-    with pytest.raises(DataError, match=f"'b' has {value} in row 1"):
-        read(np.array([[0, 1], [1, value]]), Schema.boolean("ab"), order="ab")
+    assert unreadable(np.array([[0, 1], [1, value]]), Schema.boolean("ab"), order="ab") == {"b": [1]}
 
 
 def test_an_unused_category_is_no_error():
@@ -188,8 +191,7 @@ def test_doubtful_numbers_are_refused_unless_the_column_settles_them():
         read_column(AGE, ["20,5", "1.234"])
     assert read_column(AGE, ["20,5", "1,234"]) == [1, 0]
     for text in ("1_000", "12 years", "1,2,3", "1,23.4"):
-        with pytest.raises(DataError, match="not a number"):
-            read_column(AGE, [text])
+        assert unreadable({"age": [text]}, Schema((AGE,))) == {"age": [0]}
 
 
 NEAR_LIMITS = st.builds(int.__add__, st.sampled_from([0, 2**24, 2**53, -(2**53), 2**62]), st.integers(-3, 3))

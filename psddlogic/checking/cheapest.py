@@ -3,71 +3,148 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from collections import Counter
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from psddlogic.arrays import Flags, Floats
+from psddlogic.arrays import UNKNOWN, Flags, Floats, Indices
 from psddlogic.checking.states import state_literals
 from psddlogic.checking.verdicts import invalid_rows
 from psddlogic.circuits.rows import Rows, pack, unpack
-from psddlogic.logic.column import BLANK, Column
+from psddlogic.errors import ArgumentError
+from psddlogic.logic.column import BLANK, Column, Span
 from psddlogic.logic.schema import Schema
+from psddlogic.tables.encoding import states, with_states
 
 if TYPE_CHECKING:
     from psddlogic.constraints import Constraints
 
-_DIGITS = 8
+_EXACT_FLOATS = 2**53
+_FEWEST_STEPS = 10**6  # Costs that must be rounded keep six digits of the smallest.
 
 
 class Prices:
-    """What it costs to move a cell to each state of its column, and whether that state can be written.
+    """What it costs to move a cell to each state of its column, in whole numbers whose sums are exact.
 
-    A number or an unnamed value is never invented, so a cell that moves to one is emptied. Where emptiness is
-    a state of its own that would say something else, so such a move is barred.
+    No value is invented, so a cell that moves to a range of numbers or an unnamed value is emptied. Where
+    emptiness is a state of its own that would say something else, so such a move is barred.
     """
 
     def __init__(self, schema: Schema, costs: Floats, blank: bool) -> None:
-        self.schema = schema
+        self.schema, self.only_empties = schema, blank
+        self.locked = np.isinf(costs)
         self.written = [_written(column, blank) for column in schema.columns]
+        # Ties are settled in units that together stay below one unit of cost.
+        prices = _whole(costs, room=2 * len(costs) + 1)
         self.of_states = [
-            np.where(written | (not column.blank), cost, np.inf)
-            for column, written, cost in zip(schema.columns, self.written, _whole(costs), strict=True)
+            np.where(written | (not column.blank), price, np.inf)
+            for column, written, price in zip(schema.columns, self.written, prices, strict=True)
         ]
 
     def of_literals(self) -> Floats:
-        """The cost of each literal. One more unit for an emptied cell settles ties in favour of a value."""
+        """The cost of each literal. Ties go to filling a blank, then to another value, and last to emptying."""
         costs = np.zeros(2 * self.schema.n_bits)
-        for index, (prices, written) in enumerate(zip(self.of_states, self.written, strict=True)):
-            costs[state_literals(self.schema, index)] = prices + ~written
+        for index, column in enumerate(self.schema.columns):
+            ties = np.array([state is BLANK for state in column.states]) if column.blank else 1 + ~self.written[index]
+            costs[state_literals(self.schema, index)] = self.of_states[index] + ties
         return costs
 
     def paid(self, rows: Rows, targets: Rows) -> Floats:
         """The cost of moving each row to its target."""
         moved, total = targets.literals & ~rows.literals, np.zeros(rows.n)
+        any_moved = set(np.flatnonzero(moved.any(axis=1)).tolist())
         for index, prices in enumerate(self.of_states):
             for literal, price in zip(state_literals(self.schema, index), prices, strict=True):
-                total[unpack(moved[literal], rows.n)] += price
+                if literal in any_moved:
+                    total[unpack(moved[literal], rows.n)] += price
         return total
 
-    def applied(self, rows: Rows, targets: Rows) -> Rows:
-        """The rows with each known cell that its target contradicts rewritten, or emptied."""
-        schema, literals = self.schema, rows.literals.copy()
-        moved = targets.literals & ~rows.literals
-        for index in sorted({schema.owners[literal // 2] for literal in np.flatnonzero(moved.any(axis=1))}):
-            cell = slice(2 * schema.offsets[index], 2 * schema.offsets[index + 1])
-            unwritten = np.array(state_literals(schema, index))[~self.written[index]]
-            changed = np.bitwise_or.reduce(moved[cell], axis=0)
-            emptied = np.bitwise_or.reduce(moved[unwritten], axis=0)
-            literals[cell] = literals[cell] & ~changed | targets.literals[cell] & changed | emptied
+    def answers(self, rows: Rows) -> Rows:
+        """The rows with each blank cell missing instead, unless its column is locked."""
+        literals = rows.literals.copy()
+        for index, column in enumerate(self.schema.columns):
+            if column.blank and not self.locked[index]:
+                first, last = 2 * self.schema.offsets[index], 2 * self.schema.offsets[index + 1]
+                literals[first:last] |= rows.literals[last - 1]
         return Rows(literals, rows.n)
 
 
-def cheapest_rows(constraints: Constraints, prices: Prices, rows: Rows) -> tuple[Rows, Floats]:
-    """Each row's cheapest valid completion and its cost, or the row itself at infinite cost."""
+class Repaired(NamedTuple):
+    """Rows after repair, those left as they were, and by column the states allowed in each row where it is emptied."""
+
+    rows: Rows
+    unrepaired: Flags
+    allowed: dict[int, Flags]
+
+
+def cheapest_rows(constraints: Constraints, prices: Prices, rows: Rows) -> tuple[Rows, Flags]:
+    """Each row's cheapest valid completion, or the row itself and a flag if it has none."""
     from psddlogic.circuits.maximisation import cheapest
 
-    return cheapest(constraints.support(), None, rows, prices.of_literals())
+    targets, costs = cheapest(constraints.support(), None, rows, prices.of_literals())
+    return targets, np.isinf(costs)
+
+
+def excuses_blanks(constraints: Constraints, prices: Prices, rows: Rows, targets: Rows) -> Flags:
+    """Which targets change an answer that could stay if the row's blank cells were filled in."""
+    answers = prices.answers(rows)
+    if np.array_equal(answers.literals, rows.literals):
+        return np.zeros(rows.n, np.bool_)
+    return prices.paid(answers, targets) > prices.paid(answers, cheapest_rows(constraints, prices, answers)[0])
+
+
+def write_targets(
+    constraints: Constraints,
+    prices: Prices,
+    rows: Rows,
+    targets: Rows,
+    unrepaired: Flags,
+    unreadable: Mapping[int, Flags],
+    fill_blanks: bool = False,
+) -> Repaired:
+    """The rows with each cell that its target contradicts, or that is unreadable, rewritten or emptied.
+
+    A number, the value of an unreadable cell and, unless `fill_blanks`, the answer to a blank would be guesses.
+    Each is written only where the rest of the row allows nothing else.
+    """
+    schema, unrepaired = constraints.schema, unrepaired.copy()
+    moved = np.flatnonzero((targets.literals & ~rows.literals).any(axis=1))
+    new: dict[int, Indices] = {}
+    open_cells: dict[int, Flags] = {}
+    for index in sorted({schema.owners[literal // 2] for literal in moved} | set(unreadable)):
+        column, old, target = schema.columns[index], states(rows, schema, index), states(targets, schema, index)
+        changed = (old != UNKNOWN) & (target != old)
+        guessed = (~prices.written[index] | [isinstance(state, Span) for state in column.states])[target]
+        if column.blank and not fill_blanks:
+            guessed |= old == len(column.states) - 1
+        if (is_open := changed & guessed | unreadable.get(index, False)).any():
+            open_cells[index] = is_open
+        new[index] = np.where(is_open, UNKNOWN, np.where(changed, target, old))
+    after, allowed = with_states(rows, schema, new), {}
+    # Choosing a blank narrows what the other cells may hold, so those columns go first.
+    for index in sorted(open_cells, key=lambda index: not schema.columns[index].blank):
+        column, is_open = schema.columns[index], open_cells[index]
+        options = allowed_states(constraints, after.take(is_open), index)
+        single = np.array([_is_value(state) and not prices.only_empties for state in column.states])
+        only = options.argmax(axis=1)
+        chosen = np.where((options.sum(axis=1) == 1) & single[only], only, UNKNOWN)
+        if column.blank:
+            chosen[(chosen == UNKNOWN) & options[:, -1]] = len(column.states) - 1
+            unrepaired[is_open] |= chosen == UNKNOWN
+        else:
+            allowed[index] = np.zeros((rows.n, len(column.states)), np.bool_)
+            allowed[index][is_open] = options
+        new[index][is_open] = chosen
+        after = with_states(after, schema, {index: new[index]})
+    return Repaired(select(unrepaired, rows, after), unrepaired, allowed)
+
+
+def select(flags: Flags, where_true: Rows, where_false: Rows) -> Rows:
+    """Each row from one of two sets."""
+    return Rows(where_false.literals ^ (where_false.literals ^ where_true.literals) & pack(flags), where_true.n)
 
 
 def repair_rows(constraints: Constraints, rows: Rows) -> Rows:
@@ -77,7 +154,9 @@ def repair_rows(constraints: Constraints, rows: Rows) -> Rows:
         return rows
     prices = Prices(constraints.schema, np.ones(len(constraints.variables)), blank=False)
     broken = rows.take(invalid)
-    mended = prices.applied(broken, cheapest_rows(constraints, prices, broken)[0])
+    targets, unrepaired = cheapest_rows(constraints, prices, broken)
+    unrepaired |= excuses_blanks(constraints, prices, broken, targets)
+    mended = write_targets(constraints, prices, broken, targets, unrepaired, {}).rows
     literals = rows.literals.copy()
     for literal in np.flatnonzero((mended.literals != broken.literals).any(axis=1)):
         flags = unpack(literals[literal], rows.n)
@@ -101,13 +180,37 @@ def allowed_states(constraints: Constraints, rows: Rows, index: int) -> Flags:
     return np.array(allowed).T
 
 
-def _written(column: Column, blank: bool) -> Flags:
-    return np.array([state is BLANK or (isinstance(state, bool | str) and not blank) for state in column.states])
+def _is_value(state: object) -> bool:
+    """Whether a state is one value that a cell can hold."""
+    return isinstance(state, bool | str) or (isinstance(state, Span) and state.is_point)
 
 
-def _whole(costs: Floats) -> Floats:
-    """Costs as large whole numbers, whose sums tie exactly. Free columns cost one, so none changes idly."""
-    positive = costs[(costs > 0) & (costs < np.inf)]
-    unit = 10.0 ** math.floor(math.log10(positive.min())) if len(positive) else 1.0
-    whole: Floats = np.maximum(np.round(costs / unit * 10**_DIGITS), 1)
-    return whole
+def _written(column: Column, only_empties: bool) -> Flags:
+    """The states that a cell can move to without being emptied. Elsewhere, emptying may still leave one number."""
+    values = [_is_value(state) and (column.blank or not isinstance(state, Span)) for state in column.states]
+    return np.array(
+        [state is BLANK or (value and not only_empties) for state, value in zip(column.states, values, strict=True)]
+    )
+
+
+def _whole(costs: Floats, room: int) -> list[float]:
+    """Costs as multiples of `room` with exact sums. All free columns together cost less than any other one."""
+    paid = {cost: _fraction(cost) for cost in set(costs.tolist()) if 0 < cost < math.inf}
+    step = room * (np.count_nonzero(costs == 0) + 1)
+    most = _EXACT_FLOATS // int(step) - len(costs) - 1
+    total = sum((paid[cost] * n for cost, n in Counter(costs.tolist()).items() if cost in paid), Fraction())
+    unit = Fraction(math.gcd(*(f.numerator for f in paid.values())), math.lcm(*(f.denominator for f in paid.values())))
+    if total > unit * most:
+        unit = Fraction(10) ** math.ceil(math.log10(total.numerator) - math.log10(total.denominator * most))
+        if min(paid.values()) < _FEWEST_STEPS * unit:
+            raise ArgumentError(
+                f"Costs from {min(paid):g} to {max(paid):g} are too far apart to add exactly. Lock a column instead."
+            )
+    whole = {cost: float(round(fraction / unit) * int(step)) for cost, fraction in paid.items()}
+    return [whole.get(cost, cost or room) for cost in costs.tolist()]
+
+
+def _fraction(cost: float) -> Fraction:
+    """The fraction that a float was probably written as, such as 1/3 or 0.1."""
+    simple = Fraction(cost).limit_denominator(1000)
+    return simple if float(simple) == cost else Fraction(repr(cost))

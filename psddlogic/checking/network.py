@@ -6,7 +6,7 @@ then say what is possible, by Kleene's three-valued logic.
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -52,11 +52,17 @@ class Network:
         """The literals that a node depends on."""
         return [node for node in self.below([root]) if node < self.n_literals]
 
-    def include(self, formula: Formula) -> tuple[int, int]:
-        """The nodes that say a formula over bits fails and holds. Input `2 * bit + value` is a literal."""
+    def include(self, formula: Formula, unsure: Mapping[int, int] | None = None) -> tuple[int, int]:
+        """The nodes that say a formula over bits fails and holds. Input `2 * bit + value` is a literal.
+
+        `unsure` gives some bits a node, and where that is true the bit counts as missing.
+        """
         pairs: list[tuple[int, int]] = []
         for gate in formula.gates:
-            pairs.append(self._pair(gate, [pairs[arg] for arg in gate.args]))
+            false, true = self._pair(gate, [pairs[arg] for arg in gate.args])
+            if unsure and gate.op == "bit" and gate.data in unsure:
+                false, true = self.add(1, false, unsure[gate.data]), self.add(1, true, unsure[gate.data])
+            pairs.append((false, true))
         return pairs[-1]
 
     def _pair(self, gate: Gate, args: list[tuple[int, int]]) -> tuple[int, int]:

@@ -35,6 +35,10 @@ class Lines:
             self._row = row
         return self._line
 
+    def close(self) -> None:
+        """Let go of the file, which Windows cannot replace while it is open."""
+        self._lines = self._line = None
+
 
 def place(row: int, line: int | None) -> str:
     """Words that lead the user to a row."""

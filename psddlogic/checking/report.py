@@ -11,15 +11,18 @@ import numpy as np
 from psddlogic.arrays import Offsets
 from psddlogic.checking import export
 from psddlogic.checking.output import deliver
-from psddlogic.checking.spelling import near_spellings
+from psddlogic.checking.spelling import spelling_notes
 from psddlogic.checking.tally import STATUSES, Ledger
 from psddlogic.checking.violations import Case, Violations
+from psddlogic.errors import listing, plural
 from psddlogic.files import PathLike
-from psddlogic.logic.text import to_text
+from psddlogic.logic.text import quote_name, to_text
 
 # Importing pandas takes longer than checking a small file, so only the tables below do it.
 if TYPE_CHECKING:
     import pandas as pd
+
+_MOST_BLANK_NOTES = 10
 
 
 class RuleCounts(NamedTuple):
@@ -106,9 +109,8 @@ class Report:
     @cached_property
     def notes(self) -> list[str]:
         """Likely causes: rules that contradict each other, misspelt values, or doubts about the file."""
-        notes = [*self._ledger.notes, *near_spellings(self._ledger.tally.spellings)]
-        if self._ledger.tally.subheader:
-            notes.append("The first row looks like a second header line. If it is one, delete it.")
+        ledger = self._ledger
+        notes = [*ledger.notes, *spelling_notes(ledger.judge.book.schema, ledger.tally.spellings), *self._blank_notes()]
         if self.n_invalid == self.n_rows > 0:
             from psddlogic.checking.lint import contradiction
 
@@ -146,7 +148,7 @@ class Report:
 
     def examples(self, rules: Container[str]) -> Iterator[Entry]:
         """The first three violations of each of some rules."""
-        chosen = np.array([name in rules for name in self._ledger.judge.book.names], np.bool_)
+        chosen = np.array([name in rules for name in self._ledger.judge.book.checks], np.bool_)
         return self._entries(part.take(chosen[part.rules()]) for part in self._ledger.examples())
 
     def undecided_rows(self) -> Iterator[int]:
@@ -159,10 +161,29 @@ class Report:
     @cached_property
     def _counts(self) -> list[RuleCounts]:
         book, by_rule = self._ledger.judge.book, self._ledger.tally.by_rule.T.tolist()
-        return [
-            RuleCounts(name, alone + jointly, jointly, undecided, to_text(formula))
-            for name, formula, (alone, jointly, undecided) in zip(book.names, book.formulas, by_rule, strict=True)
+        formulas = [*map(to_text, book.formulas), *book.checks[self.n_rules :]]
+        counts = [
+            RuleCounts(name, alone + jointly, jointly, undecided, formula)
+            for name, formula, (alone, jointly, undecided, _) in zip(book.checks, formulas, by_rule, strict=True)
         ]
+        return [each for check, each in enumerate(counts) if check < self.n_rules or each.violations]
+
+    def _blank_notes(self) -> Iterator[str]:
+        """A sentence for each of the first rules that fail only because another made an empty cell a value."""
+        book, counts = self._ledger.judge.book, self._ledger.tally.by_rule[3]
+        for rule in np.flatnonzero(counts)[:_MOST_BLANK_NOTES].tolist():
+            columns = [column.name for column in book.blank_elsewhere[rule]]
+            causes = (
+                name
+                for name, formula in zip(book.names, book.formulas, strict=True)
+                if any(atom.op == "blank" and atom.column in columns for atom in formula.atoms())
+            )
+            blanks = " or ".join(f"blank({quote_name(name)})" for name in columns[:5])
+            yield (
+                f"The rule {book.names[rule]!r} fails in {plural(counts[rule], 'row')} only because a cell is empty. "
+                f"That is a value and not a missing cell, since {listing(map(repr, causes), 3) or 'another rule'} "
+                f"has {blanks}. To let such rows pass, write the rule as: {blanks} or (...)."
+            )
 
     def ranking(self) -> list[RuleCounts]:
         """The rows of `summary`, the most violated rule first."""
@@ -171,11 +192,11 @@ class Report:
     def _frame(self, pairs: list[tuple[Offsets, Offsets]]) -> pd.DataFrame:
         import pandas as pd
 
-        rules = pd.Index(self._ledger.judge.book.names).take(_joined(rules for _, rules in pairs))
+        rules = pd.Index(self._ledger.judge.book.checks).take(_joined(rules for _, rules in pairs))
         return pd.DataFrame({"row": _joined(rows for rows, _ in pairs), "rule": rules}, copy=False)
 
     def _entries(self, parts: Iterable[Violations]) -> Iterator[Entry]:
-        names, lines = self._ledger.judge.book.names, self._ledger.lines()
+        names, lines = self._ledger.judge.book.checks, self._ledger.lines()
         for rows, kinds, cases in parts:
             for row, kind in zip(rows.tolist(), kinds.tolist(), strict=True):
                 yield Entry(row, lines(row), names[cases[kind].rule], cases[kind])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
@@ -12,9 +12,12 @@ import numpy as np
 from psddlogic.arrays import Offsets
 from psddlogic.checking.network import Network, Program
 from psddlogic.circuits.rows import Rows
+from psddlogic.logic.column import Column
 from psddlogic.logic.formula import Formula, Gate
 from psddlogic.logic.schema import Schema
-from psddlogic.tables.encoding import encode
+from psddlogic.logic.text import quote_name
+from psddlogic.tables.encoding import Piece, encode_pieces
+from psddlogic.tables.values import expectation
 
 if TYPE_CHECKING:
     from psddlogic.constraints import Constraints
@@ -59,9 +62,21 @@ class Rulebook:
         """The columns that some rule names."""
         return Schema(tuple(self.schema.columns[index] for index in self.used))
 
-    def encode(self, batch: Batch) -> Rows:
-        """A batch's rows. A variable that no rule names is not read, and has its first state."""
-        rows = encode(batch, self.needed)
+    @cached_property
+    def typed(self) -> list[Column]:
+        """The needed columns whose cells can be unreadable."""
+        return [column for column in self.needed.columns if column.kind != "categorical"]
+
+    @cached_property
+    def checks(self) -> list[str]:
+        """The names of the rules, and then of the check on the cells of each `typed` column."""
+        return [*self.names, *(f"{quote_name(column.name)} is {expectation(column)}" for column in self.typed)]
+
+    def encode(self, batch: Batch) -> Iterator[Piece]:
+        """A batch's rows, in pieces. A variable that no rule names is not read, and has its first state."""
+        return (piece._replace(rows=self._widened(piece.rows)) for piece in encode_pieces(batch, self.needed))
+
+    def _widened(self, rows: Rows) -> Rows:
         if len(self.used) == len(self.schema.columns):
             return rows
         first = np.zeros(self.schema.n_bits, np.int64)
@@ -98,6 +113,32 @@ class Rulebook:
         """From rows for each rule to rows for each `plain` literal: those of the rules that it helps."""
         literals = [false + value for false in self.plain.tolist() for value in (0, 1)]
         return _unions([self.network.literals(node) for node in self.holds], literals)
+
+    @cached_property
+    def blank_elsewhere(self) -> dict[int, list[Column]]:
+        """By rule, the columns in it that are blank() ones only because another rule says so."""
+        found = {}
+        if any(column.blank for column in self.schema.columns):
+            for rule, formula in enumerate(self.formulas):
+                own = {atom.column for atom in formula.atoms() if atom.op == "blank"}
+                columns = (self.schema.columns[index] for index in self.columns[rule])
+                if others := [column for column in columns if column.blank and column.name not in own]:
+                    found[rule] = others
+        return found
+
+    @cached_property
+    def can_hold_if_missing(self) -> Program:
+        """`can_hold` for the rules in `blank_elsewhere`, if an empty cell in those columns were only missing."""
+        network, outputs = Network(2 * self.schema.n_bits), []
+        for rule, columns in self.blank_elsewhere.items():
+            blanks = {
+                index: 2 * self.schema.offsets[index + 1] - 1
+                for index in self.columns[rule]
+                if self.schema.columns[index] in columns
+            }
+            unsure = {bit: blanks[owner] for bit in self.bits[rule] if (owner := self.schema.owners[bit]) in blanks}
+            outputs.append(network.include(self.lowered[rule], unsure)[1])
+        return Program(network, outputs)
 
     @cached_property
     def inexact(self) -> tuple[list[int], list[int]]:

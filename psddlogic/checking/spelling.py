@@ -1,80 +1,111 @@
-"""Values that the rules name and the data never holds, though it holds a near spelling, and words like NA."""
+"""Values in the data that are nearly, but not quite, those that the rules name."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from heapq import nlargest
-from operator import itemgetter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from psddlogic.checking.rulebook import Rulebook
-from psddlogic.circuits.rows import Rows
-from psddlogic.errors import listing, near_match, plural
-from psddlogic.logic.column import OTHER
-from psddlogic.tables.spelling import says_missing
-from psddlogic.tables.values import state_of
+from psddlogic.arrays import Flags, Offsets
+from psddlogic.errors import listing, plural
+from psddlogic.logic.column import OTHER, Column
+from psddlogic.logic.schema import Schema
+from psddlogic.misspelling import Vocabulary, resembling
+from psddlogic.tables.encoding import Piece, take_cells
+from psddlogic.tables.spelling import as_text, says_missing
 
-if TYPE_CHECKING:
-    from psddlogic.tables.table import Batch
-
-_MOST_VALUES = 2_000
+_MOST_VALUES = 2_000  # Unnamed values kept for each column, which bounds memory on free text.
+_MOST_NOTES = 20
 
 
 class Spelling(NamedTuple):
-    """The values that rules name and a column lacks, and its commonest values that no rule names."""
+    """How often a column holds each value that the rules name, and its commonest values that they do not."""
 
-    unseen: list[str]
+    named: Offsets
     unnamed: Counter[str]
 
 
-def spellings(book: Rulebook, batch: Batch, rows: Rows) -> dict[str, Spelling]:
-    """The columns of a batch that lack a named value, and in a text file all that have categories."""
+class NearSpelling(NamedTuple):
+    """A value that the rules name and a similar one in the data, each with its number of rows."""
+
+    column: str
+    named: str
+    n_named: int
+    found: str
+    n_found: int
+
+    def __str__(self) -> str:
+        rows = plural(self.n_found, "row")
+        if not self.n_named:
+            return (
+                f"The rules name {self.named!r}, which never occurs in {self.column!r}, though {self.found!r} does "
+                f"({rows}). Is one of them misspelt?"
+            )
+        return (
+            f"{self.column!r} holds {self.found!r} ({rows}), which counts as another value than the rules' "
+            f"{self.named!r} ({plural(self.n_named, 'row')}). Is one of them misspelt?"
+        )
+
+
+def spellings(schema: Schema, piece: Piece) -> dict[str, Spelling]:
+    """The values in each column that has categories."""
     found = {}
-    for index in book.used:
-        column, first = book.schema.columns[index], 2 * book.schema.offsets[index]
-        if not column.categories:
-            continue
-        cell = rows.literals[first : first + 2 * column.width]
-        occurs = np.bitwise_or.reduce(cell[1::2] & ~cell[0::2], axis=1)
-        unseen = [value for value, seen in zip(column.categories, occurs, strict=False) if not seen]
-        if unseen or batch.is_text:
-            distinct = batch.distinct(column.name) if occurs[len(column.categories)] else []
-            unnamed = Counter[str]()
-            for value, count in nlargest(_MOST_VALUES + column.width, distinct, key=itemgetter(1)):
-                if column.states[state_of(column, value)] is OTHER:
-                    unnamed[str(value)] += count
-            found[column.name] = Spelling(unseen, unnamed)
+    for column in schema.columns:
+        if column.categories:
+            states = piece.states[column.name]
+            named = np.bincount(states[states >= 0], minlength=column.width)[: len(column.categories)]
+            found[column.name] = Spelling(named, unnamed_values(column, piece))
+    return found
+
+
+def unnamed_values(column: Column, piece: Piece, among: Flags | bool = True) -> Counter[str]:
+    """The commonest values of a column that no rule names, in some rows."""
+    codes, values = take_cells(
+        piece.cells[column.name], among & (piece.states[column.name] == len(column.categories))
+    ).coded()
+    counts, found = np.bincount(codes), Counter[str]()
+    occurring = np.flatnonzero(counts)
+    for code in occurring[np.argsort(-counts[occurring], kind="stable")[:_MOST_VALUES]].tolist():
+        if values[code] is not OTHER:
+            found[as_text(values[code])] += int(counts[code])
     return found
 
 
 def merged(first: dict[str, Spelling], second: dict[str, Spelling]) -> dict[str, Spelling]:
     """The spellings of two batches together."""
-    found = {}
-    for name in filter(second.__contains__, first):
-        unseen = set(second[name].unseen)
-        common = (first[name].unnamed + second[name].unnamed).most_common(_MOST_VALUES)
-        found[name] = Spelling([v for v in first[name].unseen if v in unseen], Counter(dict(common)))
-    return found
-
-
-def near_spellings(found: dict[str, Spelling]) -> Iterator[str]:
-    """A sentence for each absent value that has a near spelling, and one for the words that may mean missing."""
-    words = {
-        name: word for name, (_, unnamed) in found.items() for word in unnamed if word == "?" or says_missing(word)
+    return {
+        name: Spelling(
+            named + second[name].named, Counter(dict((unnamed + second[name].unnamed).most_common(_MOST_VALUES)))
+        )
+        for name, (named, unnamed) in first.items()
     }
+
+
+def near_spellings(schema: Schema, found: dict[str, Spelling]) -> Iterator[NearSpelling]:
+    """The unnamed values that are one slip from a named one, or that resemble a named one which never occurs."""
+    for name, (named, unnamed) in found.items():
+        if not unnamed:
+            continue
+        counts = dict(zip(schema.columns[schema.index(name)].categories, named.tolist(), strict=True))
+        vocabulary, unseen = Vocabulary(counts), [value for value, count in counts.items() if not count]
+        for rank, (value, count) in enumerate(unnamed.most_common()):
+            # The looser search compares all pairs, so only the commonest values get it.
+            if meant := vocabulary.near(value) or (rank < _MOST_NOTES and resembling(value, unseen)):
+                yield NearSpelling(name, meant, counts[meant], value, count)
+
+
+def spelling_notes(schema: Schema, found: dict[str, Spelling]) -> Iterator[str]:
+    """A sentence for the words that may mean missing, and one for each of the first near spellings."""
+    words = {name: w for name, (_, unnamed) in found.items() for w in unnamed if w == "?" or says_missing(w)}
     if words:
         word = next(iter(words.values()))
         yield (
             f"{word!r} counts as a value in {listing(repr(name) for name in words if words[name] == word)}. If it "
             "means that the cell is missing, say so with --missing (missing= in read_table)."
         )
-    for name, (unseen, unnamed) in found.items():
-        for value in unseen:
-            if (match := near_match(value, unnamed)) is not None:
-                yield (
-                    f"The rules name {value!r}, which never occurs in {name!r}, though {match!r} does "
-                    f"({plural(unnamed[match], 'row')}). Is one of them misspelt?"
-                )
+    near = list(near_spellings(schema, found))
+    yield from map(str, near[:_MOST_NOTES])
+    if rest := near[_MOST_NOTES:]:
+        yield f"More values are near one that the rules name: {listing(repr(each.found) for each in rest)}."

@@ -5,8 +5,9 @@ from __future__ import annotations
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -14,8 +15,11 @@ from psddlogic.arrays import Bits, Offsets
 from psddlogic.checking.output import Lines
 from psddlogic.checking.spelling import Spelling, merged, spellings
 from psddlogic.checking.verdicts import Judge
-from psddlogic.checking.violations import Evidence, Violations
+from psddlogic.checking.violations import Blame, Evidence, Violations
+from psddlogic.circuits.rows import pack
 from psddlogic.errors import DataError
+from psddlogic.files import stamp
+from psddlogic.tables.encoding import Piece
 from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.table import Batch, Table
 
@@ -28,8 +32,8 @@ _KEPT = 20_000
 class Tally:
     """Counts of rows by status and of `stuck` rows, and each batch's compressed statuses.
 
-    `by_rule` counts the rows that break each rule alone, that break it jointly, and that leave it open.
-    `subheader` says that the first row is invalid and looks like a part of the header.
+    For each of the rulebook's checks, `by_rule` counts the rows that break it alone, that break it jointly, that
+    leave it open, and that break it only because another rule made an empty cell a value.
     """
 
     by_status: Offsets
@@ -37,7 +41,6 @@ class Tally:
     by_rule: Offsets
     packed: list[bytes]
     spellings: dict[str, Spelling]
-    subheader: bool
 
     @property
     def n(self) -> int:
@@ -65,108 +68,117 @@ class Ledger:
     """The tally of a whole table, and its violations on request."""
 
     def __init__(self, judge: Judge, table: Table) -> None:
-        self.judge, self.notes = judge, table.notes
-        self._evidence: Evidence | None = None
+        self.judge = judge
+        self._evidence: list[tuple[int, Evidence]] = []  # For a table in memory, by the first row of each piece.
         self._table: Table | None = None
         self._kept: list[Violations] = []
         self._complete = False  # Whether every violation is kept.
         self._stamp = _stamp(table)
         if isinstance(table, Batch):
-            self.tally, self._evidence = _inspect(judge, table)
-            return
-        self._table = table
-        batches = map_batches(table, lambda batch: _abstract(judge, batch), judge.book.needed.names)
-        self.tally, self._kept = next(batches)
-        for tally, kept in batches:
-            self._kept += [part.shifted(self.tally.n) for part in kept]
-            self.tally.extend(tally)
-            if self.tally.n_violations > _KEPT:
-                self._kept = list(_firsts(self._kept))
-        self._complete = self.tally.n_violations <= _KEPT
+            (self.tally, first), *others = _inspect(judge, table)
+            self._evidence.append((0, first))
+            for tally, evidence in others:
+                self._evidence.append((self.tally.n, evidence))
+                self.tally.extend(tally)
+        else:
+            self._table = table
+            self.tally, self._kept = _joined(map_batches(table, partial(_abstract, judge), judge.book.needed.names))
+            self._complete = self.tally.n_violations <= _KEPT
+        self.notes = table.notes
 
     def examples(self) -> Iterator[Violations]:
         """The first few violations of each rule."""
-        return _firsts(self._kept) if self._evidence is None else self._evidence.violations(EXAMPLES)
+        fresh = (part.shifted(offset) for offset, evidence in self._evidence for part in evidence.violations(EXAMPLES))
+        return _firsts(chain(self._kept, fresh))
 
     def violations(self) -> Iterator[Violations]:
         """Every violation, in order."""
         if self._complete:
             return iter(self._kept)
-        return (part.shifted(offset) for offset, evidence in self._batches() for part in evidence.violations())
+        return (part.shifted(offset) for offset, evidence in self._pieces() for part in evidence.violations())
 
     def pairs(self) -> Iterator[tuple[Offsets, Offsets]]:
         """The rows and rules of `violations`."""
         if self._complete:
             return ((part.rows, part.rules()) for part in self._kept)
-        return ((rows + offset, rules) for offset, evidence in self._batches() for rows, rules in evidence.pairs())
+        return ((rows + offset, rules) for offset, evidence in self._pieces() for rows, rules in evidence.pairs())
 
     def lines(self) -> Lines:
         """A pass over the file's lines, unless it has been written to since."""
         return Lines(self._table if _stamp(self._table) == self._stamp else None)
 
-    def _batches(self) -> Iterator[tuple[int, Evidence]]:
-        """Each batch's first row and evidence. A file is read again."""
-        if self._evidence is not None:
-            yield 0, self._evidence
-        elif self._table is not None:
-            yield from self._reread(self._table)
+    def _pieces(self) -> Iterable[tuple[int, Evidence]]:
+        """Each piece's first row and evidence. A file is read again."""
+        return self._evidence if self._table is None else self._reread(self._table)
 
     def _reread(self, table: Table) -> Iterator[tuple[int, Evidence]]:
         changed = DataError(f"{table.label} has changed since it was checked. Check it again.")
         offset, by_rule, packed = 0, np.zeros_like(self.tally.by_rule), iter(self.tally.packed)
         for batch in table.batches(self.judge.book.needed.names):
-            tally, evidence = _inspect(self.judge, batch)
-            if tally.packed != [next(packed, None)]:
-                raise changed
-            yield offset, evidence
-            offset, by_rule = offset + batch.n, by_rule + tally.by_rule
+            for tally, evidence in _inspect(self.judge, batch):
+                if tally.packed != [next(packed, None)]:
+                    raise changed
+                yield offset, evidence
+                offset, by_rule = offset + tally.n, by_rule + tally.by_rule
         if not np.array_equal(by_rule, self.tally.by_rule):
             raise changed
 
-    def __getstate__(self) -> dict[str, Any]:
-        if self._evidence is None:
-            return self.__dict__
-        return {**self.__dict__, "_evidence": None, "_kept": list(self._evidence.violations()), "_complete": True}
 
-
-def _stamp(table: Table | None) -> tuple[int, int] | None:
-    """The size and time of a table's file, if it has one."""
+def _stamp(table: Table | None) -> object:
     path: Path | None = getattr(table, "path", None)
-    return (path.stat().st_size, path.stat().st_mtime_ns) if path is not None and path.exists() else None
+    return path and stamp(path)
 
 
-def _inspect(judge: Judge, batch: Batch) -> tuple[Tally, Evidence]:
-    book = judge.book
-    rows = book.encode(batch)
+def _inspect(judge: Judge, batch: Batch) -> Iterator[tuple[Tally, Evidence]]:
+    return (_inspect_piece(judge, piece) for piece in judge.book.encode(batch))
+
+
+def _inspect_piece(judge: Judge, piece: Piece) -> tuple[Tally, Evidence]:
+    book, rows, n_rules = judge.book, piece.rows, len(judge.book.names)
     verdicts = judge.decide(rows)
+    invalid = verdicts.invalid | piece.any_unreadable()
+    undecided = verdicts.undecided & ~invalid
     conflicts = judge.conflicts(rows, verdicts)
     pairs = [(row, rule) for row, rules in conflicts.items() for rule in rules]
     stuck, rules = np.array(pairs, np.int64).reshape(-1, 2).T
-    by_rule = np.zeros((3, len(book.names)), np.int64)
-    by_rule[0] = np.bitwise_count(verdicts.broken).sum(axis=1)
-    by_rule[1] = np.bincount(rules, minlength=len(book.names))
+    blamed, by_rule = verdicts.broken, np.zeros((4, len(book.checks)), np.int64)
+    if (others := list(book.blank_elsewhere)) and blamed[others].any():
+        by_rule[3, others] = np.bitwise_count(blamed[others] & book.can_hold_if_missing.run(rows.literals)).sum(axis=1)
+    np.bitwise_or.at(blamed.view(np.uint8), (rules, stuck >> 3), (1 << (stuck & 7)).astype(np.uint8))
+    checks = list(range(n_rules))
+    if piece.unreadable:
+        typed = {check: c.name for check, c in enumerate(book.typed, n_rules) if c.name in piece.unreadable}
+        blamed = np.vstack([blamed, *(pack(piece.unreadable[name]) for name in typed.values())])
+        checks += typed
+    blame = Blame.of(blamed, np.array(checks, np.int64))
+    by_rule[1] = np.bincount(rules, minlength=len(book.checks))
+    by_rule[0] = blame.counts(len(book.checks)) - by_rule[1]
     if verdicts.open is not None:
-        by_rule[2] = np.bitwise_count(verdicts.open).sum(axis=1)
-    invalid, undecided = verdicts.invalid, verdicts.undecided
+        by_rule[2, :n_rules] = np.bitwise_count(verdicts.open).sum(axis=1)
     counts = [np.count_nonzero(invalid), np.count_nonzero(undecided)]
     packed = zlib.compress((invalid.view(np.int8) + 2 * undecided.view(np.int8)).data, 1)
-    tally = Tally(
-        np.array([rows.n - sum(counts), *counts]),
-        len(conflicts),
-        by_rule,
-        [packed],
-        spellings(book, batch, rows),
-        bool(invalid[:1].any()) and batch.has_subheader,
-    )
-    blamed = verdicts.broken
-    np.bitwise_or.at(blamed.view(np.uint8), (rules, stuck >> 3), (1 << (stuck & 7)).astype(np.uint8))
-    return tally, Evidence(book, batch, rows, blamed, conflicts)
+    by_status = np.array([rows.n - sum(counts), *counts])
+    tally = Tally(by_status, len(conflicts), by_rule, [packed], spellings(book.needed, piece))
+    return tally, Evidence(book, piece, invalid, blame, conflicts)
 
 
 def _abstract(judge: Judge, batch: Batch) -> tuple[Tally, list[Violations]]:
     """A batch's tally, with all of its violations if they are few, and otherwise examples."""
-    tally, evidence = _inspect(judge, batch)
-    return tally, list(evidence.violations(EXAMPLES if tally.n_violations > _KEPT else None))
+    return _joined(
+        (tally, list(evidence.violations(EXAMPLES if tally.n_violations > _KEPT else None)))
+        for tally, evidence in _inspect(judge, batch)
+    )
+
+
+def _joined(parts: Iterator[tuple[Tally, list[Violations]]]) -> tuple[Tally, list[Violations]]:
+    """The tallies and violations of consecutive rows as one. Past a bound, only examples are kept."""
+    total, kept = next(parts)
+    for tally, more in parts:
+        kept += [part.shifted(total.n) for part in more]
+        total.extend(tally)
+        if total.n_violations > _KEPT:
+            kept = list(_firsts(kept))
+    return total, kept
 
 
 def _firsts(parts: Iterable[Violations]) -> Iterator[Violations]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,11 +15,11 @@ from psddlogic.arrays import Flags, Offsets, Words
 from psddlogic.checking.output import printable
 from psddlogic.checking.rulebook import Rulebook
 from psddlogic.checking.verdicts import flags_at
-from psddlogic.circuits.rows import Rows, unpack
+from psddlogic.circuits.rows import unpack
+from psddlogic.logic.schema import Schema
 from psddlogic.logic.text import quote_name, quote_value
-
-if TYPE_CHECKING:
-    from psddlogic.tables.table import Batch
+from psddlogic.tables.encoding import Piece, take_cells
+from psddlogic.tables.values import expectation
 
 Cell: TypeAlias = bool | int | float | str | None
 
@@ -29,12 +29,16 @@ _CHUNK = 1 << 20
 
 @dataclass(frozen=True)
 class Case:
-    """A way to violate a rule: with these cells, and alone or `together` with other rules."""
+    """A way to violate a rule: with these cells, and alone or `together` with other rules.
+
+    Where the fault is one unreadable cell, `expected` says what it should have been.
+    """
 
     rule: int
     together: tuple[str, ...]
     cells: dict[str, Cell]
     rest_false: bool
+    expected: str = ""
 
     @cached_property
     def text(self) -> str:
@@ -42,7 +46,7 @@ class Case:
         parts = [f"{quote_name(name)}={cell_text(value)}" for name, value in self.cells.items()]
         if self.rest_false:
             parts.append("the rest false" if parts else "all false")
-        return ", ".join(parts)
+        return ", ".join(parts) + (f", which is not {self.expected}" if self.expected else "")
 
 
 class Violations(NamedTuple):
@@ -66,47 +70,83 @@ class Violations(NamedTuple):
         return self._replace(rows=self.rows + offset)
 
 
-@dataclass(frozen=True, eq=False)
-class Evidence:
-    """One batch with the rows that each rule is `blamed` for, which it words only on request."""
+class Blame(NamedTuple):
+    """The rows blamed on each check, without the words that hold none: `words[i]` marks, for check `checks[i]`,
+    the 64 rows from `64 * places[i]` on. They are sorted by check and then by place."""
 
-    book: Rulebook
-    batch: Batch
-    rows: Rows
-    blamed: Words
-    conflicts: dict[int, tuple[int, ...]]
+    checks: Offsets
+    places: Offsets
+    words: Words
+
+    @classmethod
+    def of(cls, blamed: Words, checks: Offsets) -> Blame:
+        """The sparse form of a row of words for each of some checks."""
+        found = np.flatnonzero(blamed != 0)
+        which, places = np.divmod(found, max(blamed.shape[1], 1))
+        return cls(checks[which], places, blamed.reshape(-1)[found])
+
+    def counts(self, n_checks: int) -> Offsets:
+        """The number of rows blamed on each check."""
+        return np.bincount(self.checks, np.bitwise_count(self.words), n_checks).astype(np.int64)
+
+    def pairs(self, chosen: Flags) -> tuple[Offsets, Offsets]:
+        """The rows and checks in some of the words, sorted by check and then by row."""
+        words = self.words[chosen]
+        ones = np.flatnonzero(unpack(words, 64 * len(words)))
+        return (64 * self.places[chosen])[ones >> 6] + (ones & 63), self.checks[chosen][ones >> 6]
+
+    def chunks(self) -> Iterator[Flags]:
+        """The words of consecutive ranges of rows, each range with a bounded number of violations."""
+        chunks = (np.bincount(self.places, np.bitwise_count(self.words)).cumsum() // _CHUNK)[self.places]
+        return (chunks == chunk for chunk in np.unique(chunks))
+
+
+class Evidence:
+    """The violations in one piece of a table, which it words only on request.
+
+    It copies the cells that it may have to show, so later edits of the table do not reach it.
+    """
+
+    def __init__(
+        self, book: Rulebook, piece: Piece, invalid: Flags, blame: Blame, conflicts: dict[int, tuple[int, ...]]
+    ) -> None:
+        self.book, self.blame, self.conflicts = book, blame, conflicts
+        self._invalid = np.flatnonzero(invalid)
+        self._given = {name: take_cells(cells, self._invalid) for name, cells in piece.cells.items()}
+        # The cells of the other columns are single bits, which are shown from their two literals.
+        literals = piece.rows.literals.reshape(piece.rows.n_bits, 2, piece.rows.literals.shape[1])
+        self._bits = literals[list(book.schema.offsets[:-1])] if len(literals) > len(book.schema.columns) else literals
 
     def pairs(self) -> Iterator[tuple[Offsets, Offsets]]:
         """The rows and rules of all violations, in order and in chunks. This spares wording their cells."""
-        for start, stop in self._chunks():
-            rules, places = np.nonzero(self.blamed[:, start:stop])
-            ones = np.flatnonzero(unpack(self.blamed[rules, places + start], 64 * len(rules)))
-            # One number that holds both sorts far quicker than a pair.
-            keys = ((places + start) << 38 | rules)[ones >> 6] | (ones & 63) << 32
+        for rows, rules in map(self.blame.pairs, self.blame.chunks()):
+            keys = rows << 32 | rules  # One number that holds both sorts far quicker than a pair.
             keys.sort()
             yield keys >> 32, keys & 0xFFFFFFFF
 
     def violations(self, most: int | None = None) -> Iterator[Violations]:
         """All violations, in chunks of bounded size, or only the first `most` of each rule."""
-        for start, stop in self._chunks() if most is None else [(0, self.blamed.shape[1])]:
-            words = self.blamed[:, start:stop]
+        checks = self.blame.checks
+        chunks = self.blame.chunks() if most is None else [np.arange(len(checks)) - checks.searchsorted(checks) < most]
+        for blamed, rules in map(self.blame.pairs, chunks):
             rows, kinds, cases = [], [], list[Case]()
-            for rule in np.flatnonzero(words.any(axis=1)).tolist():
-                rows.append(np.flatnonzero(unpack(words[rule], 64 * (stop - start)))[:most] + 64 * start)
-                found, inverse = self._cases(rule, rows[-1])
+            for start, stop in pairwise([*np.flatnonzero(np.diff(rules, prepend=-1)).tolist(), len(rules)]):
+                rows.append(blamed[start:stop][:most])
+                found, inverse = self._cases(int(rules[start]), rows[-1])
                 kinds.append(inverse + len(cases))
                 cases += found
             if rows:
                 order = np.argsort(positions := np.concatenate(rows), kind="stable")
                 yield Violations(positions[order], np.concatenate(kinds)[order], cases)
 
-    def _chunks(self) -> Iterator[tuple[int, int]]:
-        totals = np.bitwise_count(self.blamed).sum(axis=0, dtype=np.int64).cumsum()
-        return pairwise([0, *(np.flatnonzero(np.diff(totals // _CHUNK)) + 1).tolist(), len(totals)])
-
     def _cases(self, rule: int, rows: Offsets) -> tuple[list[Case], Offsets]:
         """The distinct cases of a rule in some rows, and which of them each row is."""
-        schema, indices = self.book.schema, self.book.columns[rule]
+        schema, n_rules = self.book.schema, len(self.book.names)
+        if rule >= n_rules:
+            column = self.book.typed[rule - n_rules]
+            cells, kinds = self._cells(schema.index(column.name), rows)
+            return [Case(rule, (), {column.name: cell}, False, expectation(column)) for cell in cells], kinds
+        indices = self.book.columns[rule]
         columns: list[tuple[list[Any], Offsets]] = [self._cells(index, rows) for index in indices]
         columns.append(self._partners(rule, rows))
         key, bound = np.zeros(len(rows), np.int64), 1
@@ -120,17 +160,20 @@ class Evidence:
         cases = []
         for *values, together in zip(*table, strict=True):
             pairs = zip(names, values, strict=True)
-            cells = {name: value for name, value in pairs if len(names) <= _WIDE or value is not False}
-            cases.append(Case(rule, together, cells, len(cells) < len(names)))
+            shown = {name: value for name, value in pairs if len(names) <= _WIDE or value is not False}
+            cases.append(Case(rule, together, shown, len(shown) < len(names)))
         return cases, inverse
 
     def _cells(self, index: int, rows: Offsets) -> tuple[list[Cell], Offsets]:
         """A column's distinct cells in some rows, and which of them each row has."""
-        column, first = self.book.schema.columns[index], 2 * self.book.schema.offsets[index]
-        if column.is_bit:
-            false, true = flags_at(self.rows.literals[first], rows), flags_at(self.rows.literals[first + 1], rows)
-            return [False, True, None], true.astype(np.int64) + (false & true)
-        return _factorised(map(plain, self.batch.values(column.name, rows)))
+        column, (false, true) = self.book.schema.columns[index], self._bits[index]
+        if column.name not in self._given:
+            return [False, True, None], flags_at(true, rows) * (1 + flags_at(false, rows).astype(np.int64))
+        cells = self._given[column.name].pick(self._invalid.searchsorted(rows))
+        if column.is_bit:  # Its readable cells are shown as in any other Boolean column.
+            known = zip(cells, flags_at(false ^ true, rows).tolist(), flags_at(true, rows).tolist(), strict=True)
+            cells = [truth if is_known else cell for cell, is_known, truth in known]
+        return _factorised(map(plain, cells))
 
     def _partners(self, rule: int, rows: Offsets) -> tuple[list[tuple[str, ...]], Offsets]:
         """The distinct sets of other rules that share the blame in some rows, and which each row has."""
@@ -144,6 +187,14 @@ def _factorised(values: Iterable[Any]) -> tuple[list[Any], Offsets]:
     distinct: dict[Any, int] = {}
     codes = [distinct.setdefault(value, len(distinct)) for value in values]
     return list(distinct), np.array(codes, np.int64)
+
+
+def unreadable_cells(schema: Schema, piece: Piece, row: int) -> Iterator[str]:
+    """Each unreadable cell of a row, with what it should have been."""
+    for name, flags in piece.unreadable.items():
+        if flags[row]:
+            cell = plain(piece.cells[name].pick(np.array([row]))[0])
+            yield Case(0, (), {name: cell}, False, expectation(schema.columns[schema.index(name)])).text
 
 
 def plain(value: object) -> Cell:

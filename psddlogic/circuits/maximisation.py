@@ -23,7 +23,8 @@ def cheapest(circuit: Circuit, log_theta: Floats | None, rows: Rows, literal_cos
     """Each row's model of least cost, and that cost.
 
     A literal costs nothing in a row that allows it, and its entry of `literal_costs` in others. Ties go to the
-    most probable model, then to the earliest elements. A row whose cost is infinite is unchanged.
+    most probable model, then to the earliest elements. A row whose cost is infinite is unchanged. Sums of
+    costs are compared exactly, so they should be whole numbers.
     """
     log_theta = np.zeros(circuit.n_elements) if log_theta is None else log_theta
     return fill_with_best(circuit, log_theta, rows, np.array(literal_costs, np.float64))

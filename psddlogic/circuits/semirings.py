@@ -29,8 +29,6 @@ from psddlogic.circuits.lanes import (
 from psddlogic.circuits.reach import OWNER, PRIME, SUB, Masks, Unsigned
 from psddlogic.jit import subroutine
 
-# Costs that agree to 12 digits tie, so that 0.1 + 0.2 costs the same as 0.3.
-TIE = 1 + 1e-12
 _AHEAD = 16
 
 
@@ -138,7 +136,7 @@ def maximise(
         won = above(term, best)
         if len(gains):
             gain, most = load(gains, prime) + load(gains, sub), load(gains, so_far)
-            won = above(gain * spread(TIE), most) | won & ~above(most * spread(TIE), gain)
+            won = above(gain, most) | won & ~above(most, gain)
             store(gains, owner, larger(gain, most))
             store(values, owner, blend(won, term, best))
         else:

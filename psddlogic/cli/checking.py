@@ -69,6 +69,8 @@ def repair(args: Namespace) -> int:
                 if log is not None:
                     log.write(csv_text((row, lines(row), *rest) for row, *rest in mended.changes))
                 yield mended.batch
+            account.close()
+            lines.close()
 
         write_table(batches(), args.output, source=table)
     if args.json:

@@ -14,8 +14,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from psddlogic.arrays import Flags, Floats
-from psddlogic.checking.cheapest import Prices
+from psddlogic.arrays import Floats
+from psddlogic.checking.cheapest import Prices, select
 from psddlogic.checking.states import state_literals
 from psddlogic.checking.verdicts import invalid_rows
 from psddlogic.circuits.circuit import Circuit
@@ -56,23 +56,25 @@ class Preference:
         own = (replace(c, name=_hidden(c.name)) if c.name in self._twins else c for c in self._own.columns)
         self._schema = Schema((*own, *self._twins.values()))
 
-    def improved(self, batch: Batch, invalid: Flags, rows: Rows, targets: Rows, costs: Floats) -> Rows:
-        """The targets of a batch's invalid rows, each replaced by the most probable one that costs no more.
+    def improved(self, evidence: Rows, rows: Rows, targets: Rows) -> Rows:
+        """The targets of some invalid rows, each replaced by the most probable one that costs no more.
 
         A target stays where the model gives no probability to any as cheap.
         """
-        evidence, literal_costs = self._evidence(batch).take(invalid), self._literal_costs()
-        chosen, best = targets.literals, np.full(rows.n, -np.inf)
+        prices, literal_costs, answers = self._prices, self._literal_costs(), self._prices.answers(rows)
+        costs, answer_costs = prices.paid(rows, targets), prices.paid(answers, targets)
+        chosen, best = targets, np.full(rows.n, -np.inf)
         for circuit, log_theta in self._circuits:
             found, price = cheapest(circuit, log_theta, evidence, literal_costs)
             proposed = self._projected(found, targets)
             scores = self._scores(found)
             better = (price <= costs) & np.isfinite(price) & (scores > best)
             # The two schemas may read a cell differently, and then the rules' reading decides.
-            better &= (self._prices.paid(rows, proposed) <= costs) & ~invalid_rows(self._constraints, proposed)
+            better &= (prices.paid(rows, proposed) <= costs) & ~invalid_rows(self._constraints, proposed)
+            better &= prices.paid(answers, proposed) <= answer_costs  # No answer changes to excuse a blank.
             best[better] = scores[better]
-            chosen = chosen ^ (chosen ^ proposed.literals) & pack(better)
-        return Rows(chosen, rows.n)
+            chosen = select(better, proposed, chosen)
+        return chosen
 
     @cached_property
     def _circuits(self) -> list[tuple[Circuit, Floats]]:
@@ -110,7 +112,7 @@ class Preference:
                         either = builder.add("or", [state_gate(builder, hidden, each) for each in options])
                         yield builder.build(builder.add("implies", [state_gate(builder, twin, position), either]))
 
-    def _evidence(self, batch: Batch) -> Rows:
+    def evidence(self, batch: Batch) -> Rows:
         """The batch over `_schema`. A column that it lacks is missing."""
         schema = self._schema
         held = [index for index, name in enumerate(schema.names) if _has(batch, name)]

@@ -3,33 +3,72 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial, reduce
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from psddlogic.arrays import UNKNOWN, Bits, Flags, Indices, Words
-from psddlogic.circuits.rows import Rows, n_words, unpack
+from psddlogic.arrays import UNKNOWN, Bits, Flags, Indices, Offsets, Words
+from psddlogic.circuits.rows import BLOCK_ROWS, Rows, n_words, unpack
 from psddlogic.errors import DataError
 from psddlogic.logic.column import Column, Cut
 from psddlogic.logic.schema import Schema
-from psddlogic.tables.cells import Coded, Numbers
+from psddlogic.tables.cells import Cells, Coded, Numbers
 from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.spelling import Marks, plain_floats
 from psddlogic.tables.table import Batch, Table
-from psddlogic.tables.values import Reader, empty_state, value_of
+from psddlogic.tables.values import Reader, UnreadableError, empty_state, value_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
+UNREADABLE = -2  # The state of a cell that is no value of its column's kind, such as "tall" among numbers.
+
 _CACHED_BYTES = 1 << 19
+_PIECE_BITS = 1 << 27  # The packed rows of one piece take 16 MB.
+_FEW_STATES = 16  # Up to here, a comparison for each state is quicker than setting each row's bit.
+
+
+class Piece(NamedTuple):
+    """The rows of a batch from `start` on, packed. An unreadable cell is packed as a missing one.
+
+    By name, `unreadable` flags such cells in the columns that have any. `cells` and `states` are kept for those
+    columns, and for all that take more than one bit.
+    """
+
+    rows: Rows
+    start: int
+    cells: dict[str, Cells]
+    states: dict[str, NDArray[Any]]
+    unreadable: dict[str, Flags]
+
+    def any_unreadable(self) -> Flags:
+        """Which rows have an unreadable cell."""
+        return reduce(np.logical_or, self.unreadable.values(), np.zeros(self.rows.n, np.bool_))
+
+    def take(self, which: Flags | Offsets) -> Piece:
+        """A copy of some rows."""
+        return Piece(
+            self.rows.take(which),
+            self.start,
+            {name: take_cells(cells, which) for name, cells in self.cells.items()},
+            {name: found[which] for name, found in self.states.items()},
+            {name: flags[which] for name, flags in self.unreadable.items()},
+        )
+
+
+def take_cells(cells: Cells, which: Flags | Offsets | slice) -> Cells:
+    """The cells in some rows."""
+    if isinstance(cells, Coded):
+        return Coded(cells.codes[which], cells.values)
+    return Numbers(cells.data[which], None if cells.masked is None else cells.masked[which])
 
 
 def encode(table: Table, schema: Schema) -> Rows:
     """A table's rows over the schema's bits. Columns outside the schema are ignored."""
-    return _concatenate(list(encode_batches(table, schema)))
+    return concatenate(list(encode_batches(table, schema)))
 
 
 def encode_batches(table: Table, schema: Schema) -> Iterator[Rows]:
@@ -38,27 +77,73 @@ def encode_batches(table: Table, schema: Schema) -> Iterator[Rows]:
 
 
 def _encode_batch(batch: Batch, schema: Schema) -> Rows:
+    return concatenate([piece.rows for piece in encode_pieces(batch, schema)])
+
+
+def encode_pieces(batch: Batch, schema: Schema) -> Iterator[Piece]:
+    """A batch's rows in at least one piece. Columns of many states make pieces short, which bounds memory."""
     positions = batch.find(schema.names)
-    if positions and schema.n_bits == len(positions):
-        matrix = batch.matrix(positions)
-        if matrix is not None and (bits := _matrix_bits(matrix)) is not None:
-            return Rows.from_bits(bits)
-    literals = np.zeros((2 * schema.n_bits, n_words(batch.n)), np.uint64)
-    octets = literals.view(np.uint8)[:, : -(-batch.n // 8)]
+    step = batch.n
+    if schema.n_bits > len(positions):
+        step = BLOCK_ROWS * (1 + _PIECE_BITS // (2 * schema.n_bits * BLOCK_ROWS))
+    elif positions and (matrix := batch.matrix(positions)) is not None and (bits := _matrix_bits(matrix)) is not None:
+        yield Piece(Rows.from_bits(bits), 0, {}, {}, {})
+        return
+    cells: dict[str, Cells] = {}
+    kept: dict[str, NDArray[Any]] = {}
+
+    def read(column: Column, position: int) -> NDArray[Any]:
+        found = _column_states(given := batch.cells(position), column, batch, position)
+        if not column.is_bit or _lowest(found) == UNREADABLE:
+            cells[column.name], kept[column.name] = given, found
+        return found
+
+    columns: Iterable[NDArray[Any]] = map(read, schema.columns, positions)
+    if batch.n > step:  # Otherwise each column is packed while it is in the cache, and let go.
+        columns = list(columns)
+    for start in range(0, batch.n, step) if batch.n else [0]:
+        part = slice(start, min(start + step, batch.n))
+        rows = _pack_states(schema, (found[part] for found in columns), part.stop - start)
+        found = {name: whole[part] for name, whole in kept.items()}
+        unreadable = {name: own == UNREADABLE for name, own in found.items() if _lowest(own) == UNREADABLE}
+        yield Piece(rows, start, {name: take_cells(whole, part) for name, whole in cells.items()}, found, unreadable)
+
+
+def _lowest(found: NDArray[Any]) -> int:
+    return 0 if found.dtype == np.bool_ else int(found.min(initial=0))
+
+
+def _pack_states(schema: Schema, columns: Iterable[NDArray[Any]], n: int) -> Rows:
+    """The rows in which each column has these states. A negative state is a missing cell."""
+    literals = np.zeros((2 * schema.n_bits, n_words(n)), np.uint64)
+    padded = literals.view(np.uint8)
+    octets = padded[:, : -(-n // 8)]
     unknown = {}
-    for column, first, position in zip(schema.columns, schema.offsets, positions, strict=False):
-        found = column_states(batch, position, column)
+    for found, column, first in zip(columns, schema.columns, schema.offsets, strict=False):
         if column.is_bit:
             octets[2 * first + 1] = _packed(found)
-        else:
+        elif column.width <= _FEW_STATES:
             for state in range(column.width):
                 octets[2 * (first + state) + 1] = _packed(found == state)
-        if found.dtype != np.bool_ and found.min(initial=0) == UNKNOWN:
-            unknown[first, first + column.width] = _packed(found == UNKNOWN)
-    np.bitwise_xor(octets[1::2], _packed(np.ones(batch.n, np.bool_)), out=octets[0::2])
+        else:
+            rows = np.flatnonzero(found >= 0)
+            places = (2 * (first + found[rows].astype(np.intp)) + 1) * padded.shape[1] + (rows >> 3)
+            np.add.at(padded.reshape(-1), places, (1 << (rows & 7)).astype(np.uint8))
+        if _lowest(found) < 0:
+            unknown[first, first + column.width] = _packed(found < 0)
+    np.bitwise_xor(octets[1::2], _packed(np.ones(n, np.bool_)), out=octets[0::2])
     for (first, last), flags in unknown.items():
         octets[2 * first : 2 * last] |= flags
-    return Rows(literals, batch.n)
+    return Rows(literals, n)
+
+
+def with_states(rows: Rows, schema: Schema, changes: Mapping[int, NDArray[Any]]) -> Rows:
+    """The rows with other states, or UNKNOWN, in the columns at some positions."""
+    literals = rows.literals.copy()
+    for index, found in changes.items():
+        column = _pack_states(Schema((schema.columns[index],)), [found], rows.n)
+        literals[2 * schema.offsets[index] : 2 * schema.offsets[index + 1]] = column.literals
+    return Rows(literals, rows.n)
 
 
 def _packed(flags: NDArray[Any]) -> NDArray[np.uint8]:
@@ -80,9 +165,8 @@ def _matrix_bits(matrix: NDArray[Any]) -> Bits | None:
     return bits
 
 
-def column_states(batch: Batch, position: int, column: Column) -> NDArray[Any]:
-    """The state of each cell in a column of a batch, or UNKNOWN. Raises at a cell that has none."""
-    cells = batch.cells(position)
+def _column_states(cells: Cells, column: Column, batch: Batch, position: int) -> NDArray[Any]:
+    """The state of each cell in a column of a batch, or UNKNOWN, or UNREADABLE. Raises at an ambiguous cell."""
     if isinstance(cells, Numbers) and column.kind != "categorical":
         found = _truths(cells, empty_state(column)) if column.kind == "boolean" else _spans(cells, column)
         if found is not None:
@@ -145,14 +229,15 @@ def _looked_up(cells: Coded, column: Column, batch: Batch, marks: Marks) -> NDAr
     for code in unread:
         try:
             found[code] = reader.state(cells.values[code])
+        except UnreadableError:
+            found[code] = UNREADABLE
         except DataError as reason:
             found[code], reasons[code] = UNKNOWN, reason
     if reasons and len(rows := np.flatnonzero(np.isin(cells.codes, list(reasons)))):
-        for row in rows[rows >= batch.has_subheader][:1].tolist():
-            code = int(cells.codes[row])
-            value = cells.values[code]
-            shown = repr(value[:80]) if isinstance(value, str) else str(value)[:80]
-            raise DataError(f"Column {column.name!r} has {shown} in {batch.locate(row)}, which {reasons[code]}")
+        row, code = int(rows[0]), int(cells.codes[rows[0]])
+        value = cells.values[code]
+        shown = repr(value[:80]) if isinstance(value, str) else str(value)[:80]
+        raise DataError(f"Column {column.name!r} has {shown} in {batch.locate(row)}, which {reasons[code]}")
     if not column.blank and found == list(range(len(found))):
         return cells.codes
     return np.array([*found, empty_state(column)], _state_type(column)).take(cells.codes)
@@ -162,7 +247,7 @@ def _state_type(column: Column) -> type[np.signedinteger[Any]]:
     return np.int8 if len(column.states) < 127 else np.int32
 
 
-def _concatenate(parts: list[Rows]) -> Rows:
+def concatenate(parts: list[Rows]) -> Rows:
     """Batches of rows as one. Each is let go once it is copied."""
     if len(parts) == 1:
         return parts[0]

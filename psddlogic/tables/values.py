@@ -24,6 +24,15 @@ from psddlogic.tables.spelling import (
 )
 
 
+class UnreadableError(DataError):
+    """A cell is no value of its column's kind. Unlike an ambiguous cell, it only makes its row invalid."""
+
+
+def expectation(column: Column) -> str:
+    """What every cell of a Boolean or numeric column must be."""
+    return "Boolean" if column.kind == "boolean" else "a number"
+
+
 def state_of(column: Column, value: object) -> int:
     """The position of a value's state in its column, or UNKNOWN if the value is missing."""
     if isinstance(value, int) and value in (0, 1) and column.kind == "boolean":
@@ -102,8 +111,8 @@ class Reader:
         if says_missing(value):
             return empty_state(column)
         if column.kind == "boolean":
-            raise DataError("is not Boolean. Use 1/0, true/false or yes/no, or leave it empty if it is missing.")
-        raise DataError("is not a number. Leave it empty if it is missing.")
+            raise UnreadableError("is not Boolean. Use 1/0, true/false or yes/no, or leave it empty if it is missing.")
+        raise UnreadableError("is not a number. Leave it empty if it is missing.")
 
     def _span(self, value: object) -> int | None:
         cuts = self.column.cuts
