@@ -26,8 +26,8 @@ def structure(vtree, sizes):
     return next(descend(PSDD.expanded(free, vtree), sizes))
 
 
-weights = np.random.default_rng(0).dirichlet(np.ones(16)) * 100
-truth = structure(Vtree.right_linear(VARIABLES), [12]).fit(list(free.models()), weights=weights)
+counts = np.random.default_rng(0).dirichlet(np.ones(16)) * 100
+truth = structure(Vtree.right_linear(VARIABLES), [12]).fit(list(free.models()), counts=counts)
 rows = truth.sample(3300, seed=0)
 train, test = rows[:300], rows[300:]
 

@@ -9,7 +9,8 @@ import numpy as np
 from psddlogic.arrays import Floats
 from psddlogic.errors import MissingDependencyError
 from psddlogic.learning.learn import learn
-from psddlogic.models.training import frequencies_of, require_rows
+from psddlogic.models.training import require_rows
+from psddlogic.models.weighting import Weighting
 
 try:
     from sklearn.base import BaseEstimator, DensityMixin
@@ -50,11 +51,11 @@ class PSDDEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Learn from a table. `y` is ignored."""
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, counts: Any = None) -> Self:
+        """Learn from a table. `y` is ignored. `sample_weight` is relative, and `counts` are frequencies."""
         options = self.get_params(deep=False)
         seed = _seed(options.pop("random_state"))
-        self.model_ = learn(_dense(X), weights=sample_weight, seed=seed, **options)
+        self.model_ = learn(_dense(X), weights=sample_weight, counts=counts, seed=seed, **options)
         self.n_features_in_ = len(self.model_.variables)
         self.feature_names_in_ = np.array(self.model_.variables, dtype=object)
         return self
@@ -64,12 +65,13 @@ class PSDDEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         return self.model_.log_prob(_dense(X))
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None, *, counts: Any = None) -> float:
         """The mean log probability of the rows."""
         scores = self.score_samples(X)
-        weights = frequencies_of(sample_weight, len(scores))
-        require_rows(weights.sum())
-        return float(np.average(scores[weights > 0], weights=weights[weights > 0]))
+        weighting = Weighting.of(sample_weight, counts, len(scores))
+        require_rows(weighting.counts.sum())
+        keep = weighting.counts > 0
+        return float(np.average(scores[keep], weights=weighting.kept(keep).totals))
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> pd.DataFrame:
         """Rows drawn from the model."""

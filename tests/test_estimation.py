@@ -17,12 +17,12 @@ VALID = all_bits(4)[all_bits(4)[:, 0] <= all_bits(4)[:, 1]]
 def test_an_expanded_structure_fits_the_frequencies(seed):
     rng = np.random.default_rng(seed)
     structure, weights = PSDD.expanded(RULES, Vtree.random(names(4), rng)), rng.integers(1, 9, 12)
-    model = structure.fit(VALID, weights=weights, smoothing=0)
+    model = structure.fit(VALID, counts=weights, smoothing=0)
     assert np.exp(model.log_prob(VALID)) == pytest.approx(weights / weights.sum())
     repeated = np.repeat(VALID, weights, axis=0)
-    assert structure.fit(repeated).log_theta == pytest.approx(structure.fit(VALID, weights=weights).log_theta)
+    assert structure.fit(repeated).log_theta == pytest.approx(structure.fit(VALID, counts=weights).log_theta)
     bic = weights @ np.log(weights / weights.sum()) - math.log(weights.sum()) / 2 * 11
-    assert model.bic(VALID, weights=weights) == model.bic(repeated) == pytest.approx(bic)
+    assert model.bic(VALID, counts=weights) == model.bic(repeated) == pytest.approx(bic)
 
 
 def test_smoothing():
@@ -49,7 +49,7 @@ def test_em_reaches_the_known_optimum():
     """With a always seen, Pr(a) comes from all rows and Pr(b | a) from the complete ones."""
     rows = [[1, 1], [1, 0], [0, 1], [0, 0], [1, np.nan], [0, np.nan]]
     structure = PSDD.expanded(Constraints([], ["a", "b"]), Vtree.from_nested(("b", "a")))
-    model = structure.fit(np.array(rows), weights=[3, 1, 1, 1, 10, 4], smoothing=0, tolerance=1e-14)
+    model = structure.fit(np.array(rows), counts=[3, 1, 1, 1, 10, 4], smoothing=0, tolerance=1e-14)
     assert [model.probability("a"), model.probability("b", "a")] == pytest.approx([0.7, 0.75], abs=1e-5)
 
 

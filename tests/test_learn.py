@@ -131,11 +131,11 @@ def test_a_value_that_rows_need_is_not_taken_for_unseen():
     assert learn(rows, 'odd -> colour != "red"').probability("odd") == pytest.approx(0.4, abs=0.05)
 
 
-def test_weights_are_frequencies_and_order_is_nothing():
+def test_counts_are_frequencies_and_order_is_nothing():
     rng = np.random.default_rng(6)
     rows, counts = classes(rng, 300, 14), rng.integers(4, size=300)
     repeated = rng.permutation(rows.repeat(counts, axis=0))
-    np.testing.assert_array_equal(learn(rows, weights=counts).log_prob(rows), learn(repeated).log_prob(rows))
+    np.testing.assert_array_equal(learn(rows, counts=counts).log_prob(rows), learn(repeated).log_prob(rows))
 
 
 @pytest.mark.parametrize("options", [{}, {"objective": "bic"}, {"components": 3}, {"components": "auto"}])

@@ -138,7 +138,7 @@ def generated():
             for merged in map(structure.compress, structure.compressions())
             if merged.n_parameters == size or (size == 7 and merged.n_parameters == 9)
         )
-    truth = structure.fit(all_bits(4), weights=np.random.default_rng(1).dirichlet(np.ones(16) / 2) * 100)
+    truth = structure.fit(all_bits(4), counts=np.random.default_rng(1).dirichlet(np.ones(16) / 2) * 100)
     return structure, truth.sample(20_000, seed=0)
 
 
@@ -153,7 +153,7 @@ def test_search_finds_the_generating_score(generated):
 def test_independence_merges_only_what_the_data_allows():
     x = all_bits(3)
     weights = 1000 * np.where(x[:, 1] == x[:, 2], 0.9, 0.1) * np.where(x[:, 0], 0.3, 0.7)
-    result = search(x, compression="independence", vtree=Vtree.right_linear(names(3)), weights=weights, candidates=1)
+    result = search(x, compression="independence", vtree=Vtree.right_linear(names(3)), counts=weights, candidates=1)
     assert result.best.n_parameters == 4
 
 
@@ -199,7 +199,7 @@ def test_search_merges_the_categories_that_behave_alike():
     counts = {"a": (80, 20), "b": (20, 80), "c": (160, 40), "d": (40, 160)}
     data = pd.DataFrame([{"kind": kind, "y": y} for kind in counts for y in (False, True)])
     weights, vtree = np.ravel(list(counts.values())), Vtree.from_nested(("kind", "y"))
-    best = search(data, weights=weights, vtree=vtree, candidates=1, compression="independence").best
+    best = search(data, counts=weights, vtree=vtree, candidates=1, compression="independence").best
     assert best.n_parameters == 4 + 2  # The four kinds beside OTHER, and y in two groups of them.
     chances = [best.probability("y", given={"kind": kind}) for kind in counts]
     assert chances == pytest.approx([0.2, 0.8, 0.2, 0.8], abs=1e-3)

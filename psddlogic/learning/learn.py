@@ -15,10 +15,10 @@ from psddlogic.learning.effort import workers
 from psddlogic.learning.layouts import plain_layout
 from psddlogic.learning.missing import fill_in, polished
 from psddlogic.learning.mixtures import Blend, mix
-from psddlogic.learning.novelty import with_novelty
 from psddlogic.learning.sample import MOST_CELLS, Sample
 from psddlogic.learning.selection import Job, plainest, regrown, select
 from psddlogic.models.mixture import Mixture
+from psddlogic.models.novelty import novelty_odds, with_novelty
 from psddlogic.models.parts import Part
 from psddlogic.models.psdd import PSDD
 from psddlogic.models.training import prepare, valid_rows
@@ -35,6 +35,7 @@ def learn(
     *,
     validation: Any = None,
     weights: Iterable[float] | None = None,
+    counts: Iterable[float] | None = None,
     vtree: Vtree | None = None,
     objective: str = "likelihood",
     components: int | str = 1,
@@ -51,7 +52,8 @@ def learn(
         constraints: `Constraints`, or anything that makes them. By default every row is valid.
         validation: A table on which to choose the model, and for nothing else. By default some rows of `data`
             are held out for that, and then used for the final model.
-        weights: The frequency of each row of `data`.
+        weights: The relative weight of each row of `data`, as in a survey. Their scale changes nothing.
+        counts: How many times each row of `data` occurs.
         vtree: The vtree over the modelled columns. By default one is chosen from the data and the rules.
         objective: "likelihood" for the best predictions, or "bic" for a compact model, judged on `data` alone.
         components: 1 for a `PSDD`. A larger number, or "auto", for a `Mixture`.
@@ -67,17 +69,20 @@ def learn(
     size = _check_options(objective, components)
     rng, limit = generator(seed), None if time_limit is None else real_number("time_limit", time_limit)
     with workers(worker_count(n_jobs), limit) as pool:
-        rules, rows, frequencies = prepare(data, constraints, columns=columns, weights=weights, on_invalid=on_invalid)
+        rules, rows, weighting, closed = prepare(
+            data, constraints, columns=columns, weights=weights, counts=counts, on_invalid=on_invalid
+        )
         _check_width(rules)
-        base, everything = rules.support(vtree), Sample.tally(rows, frequencies)
+        base, everything = rules.support(vtree), Sample.tally(rows, *weighting)
         job = Job(rules, plain_layout(rules, vtree, base), base, pool, rng, History())
         if objective == "bic":
             parts = [most_compact(job, _stand_ins(job, everything), everything)]
         else:
-            given = None if validation is None else Sample.tally(*valid_rows(validation, rules, None, on_invalid)[1:])
+            judged = None if validation is None else valid_rows(validation, rules, on_invalid=on_invalid)
+            given = None if judged is None else Sample.tally(judged.rows, *judged.weighting)
             parts = _likeliest(job, everything, given, size)
-        parts = with_novelty(parts, rules.schema, base, everything)
-        model = (PSDD if size == 1 else Mixture).from_parts(rules, parts, job.history.records)
+        odds = novelty_odds(rules.schema, base, everything.rows, everything.weights, everything.counts, closed)
+        model = (PSDD if size == 1 else Mixture).from_parts(rules, with_novelty(parts, odds), job.history.records)
         model.verify()
     return model
 
@@ -107,15 +112,15 @@ def _likeliest(job: Job, everything: Sample, validation: Sample | None, componen
 def _stand_ins(job: Job, everything: Sample) -> Sample:
     """Complete rows that stand in for all the data."""
     if everything.is_complete:
-        return everything.thinned(_most_rows(job), job.rng)
+        return everything.trimmed().thinned(_most_rows(job), job.rng)
     train, held_out = _workable(job, *everything.hold_out(job.rng))
     return train if held_out is train else train + held_out
 
 
 def _workable(job: Job, train: Sample, held_out: Sample) -> tuple[Sample, Sample]:
     """Both samples as complete rows, few enough to learn structure from."""
-    thin = train.thinned(_most_rows(job), job.rng)
-    pair = thin, (thin if held_out is train else held_out.thinned(_most_rows(job), job.rng))
+    thin = train.trimmed().thinned(_most_rows(job), job.rng)
+    pair = thin, (thin if held_out is train else held_out.trimmed().thinned(_most_rows(job), job.rng))
     if all(sample.is_complete for sample in pair):
         return pair
     return fill_in(replace(job, workers=job.workers.hurried()), *pair)

@@ -1,30 +1,41 @@
-"""Weighted rows, and how they are held out and thinned. A weight is a frequency throughout."""
+"""Weighted rows, and how they are held out and thinned."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from psddlogic.arrays import Bits, Floats
+from psddlogic.arrays import Bits, Floats, Offsets
 from psddlogic.circuits.rows import Rows, unpack
 from psddlogic.learning.arrays import sum_by
 
 MOST_CELLS = 20_000_000  # Structures are learned from a sample this large. Parameters come from every row.
 _MOST_HELD_OUT = 200_000
 _LARGEST_TOTAL = 1e9
+_HEAVIEST = 2.0  # In rows of the effective sample size.
+
+
+class _Occurrences(NamedTuple):
+    """Row `rows[i]` of a sample occurs `counts[i]` times with weight `weights[i]`."""
+
+    rows: Offsets
+    counts: Floats
+    weights: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Rows with positive weights."""
+    """Rows with positive weights. These are frequencies, unless `occurrences` says what they are sums of."""
 
     rows: Rows
     weights: Floats
+    occurrences: _Occurrences | None = None
 
     @classmethod
-    def tally(cls, rows: Rows, weights: Floats) -> Sample:
+    def tally(cls, rows: Rows, counts: Floats, weights: Floats | None = None) -> Sample:
         """Each distinct row once, in a fixed order, so neither order nor repetition changes what is learned."""
         literals = rows.literals if rows.incomplete().any() else rows.literals[1::2]
         keys = np.zeros((-(-len(literals) // 8), rows.n), np.uint8)
@@ -32,7 +43,17 @@ class Sample:
             keys[index // 8] |= unpack(words, rows.n).view(np.uint8) << index % 8
         whole = np.ascontiguousarray(keys.T).view(f"V{len(keys)}").ravel()
         _, first, which = np.unique(whole, return_index=True, return_inverse=True)
-        return cls(rows.take(first), sum_by(which, weights))
+        if weights is None:
+            return cls(rows.take(first), sum_by(which, counts))
+        levels, level = np.unique(weights, return_inverse=True)
+        pairs, pair = np.unique(which * len(levels) + level, return_inverse=True)
+        found = _Occurrences(pairs // len(levels), sum_by(pair, counts), levels[pairs % len(levels)])
+        return cls(rows.take(first), sum_by(found.rows, found.counts * found.weights), found)
+
+    @property
+    def counts(self) -> Floats:
+        """How many times each row occurs."""
+        return self.weights if self.occurrences is None else sum_by(self.occurrences.rows, self.occurrences.counts)
 
     @cached_property
     def bits(self) -> Bits:
@@ -69,26 +90,48 @@ class Sample:
     def hold_out(self, rng: np.random.Generator) -> tuple[Sample, Sample]:
         """Rows to learn from and rows to judge by. Data too small to divide serves as both."""
         share = min(0.2 if self.total < 2_000 else 0.1, max(_MOST_HELD_OUT / len(self.rows), 1e-3))
-        held = self._draw(share, rng)
-        if not held.any() or (held == self.weights).all():
+        held = _draw(self._divisible, share, rng)
+        if not held.any() or (held == self._divisible).all():
             return self, self
-        return self.weighted(self.weights - held), self.weighted(held)
+        return self._recounted(self._divisible - held), self._recounted(held)
 
     def thinned(self, most_rows: int, rng: np.random.Generator) -> Sample:
         """A random part of about `most_rows` distinct rows at most, with a total that single precision can hold."""
         sample, share = self, 1.0
         if len(self.rows) > most_rows:
-            occurrences = np.ceil(self.weights)
-            while np.minimum(share * occurrences, 1).sum() > most_rows:
+            counts = np.ceil(self.counts)
+            while np.minimum(share * counts, 1).sum() > most_rows:
                 share *= 0.9
-            sample = self.weighted(self._draw(share, rng))
+            sample = self._recounted(_draw(self._divisible, share, rng))
         scale = min(max(sample.total, 1.0), _LARGEST_TOTAL) / sample.total
         return sample if scale == 1 else sample.weighted(sample.weights * scale)
 
-    def _draw(self, share: float, rng: np.random.Generator) -> Floats:
-        """The weight left to each row when each of its occurrences is kept with some chance."""
-        fraction, whole = np.modf(self.weights)
-        countable = np.minimum(whole, 1e15)
-        kept = rng.binomial(countable.astype(np.int64), share) + share * (whole - countable)
-        drawn: Floats = kept + fraction * (rng.random(len(whole)) < share)
-        return drawn
+    def trimmed(self) -> Sample:
+        """The sample with its largest weights capped, so that no structure is grown to hold one heavy row."""
+        if self.occurrences is None:
+            return self
+        found = self.occurrences._replace(weights=np.minimum(self.occurrences.weights, _HEAVIEST))
+        return Sample(self.rows, sum_by(found.rows, found.counts * found.weights), found)
+
+    @property
+    def _divisible(self) -> Floats:
+        """The counts that holding out and thinning divide. An occurrence keeps its whole weight."""
+        return self.weights if self.occurrences is None else self.occurrences.counts
+
+    def _recounted(self, counts: Floats) -> Sample:
+        """The sample with other counts in place of `_divisible`."""
+        if self.occurrences is None:
+            return self.weighted(counts)
+        left = counts > 0
+        kept, renumbered = np.unique(self.occurrences.rows[left], return_inverse=True)
+        found = _Occurrences(renumbered, counts[left], self.occurrences.weights[left])
+        return Sample(self.rows.take(kept), sum_by(renumbered, found.counts * found.weights), found)
+
+
+def _draw(counts: Floats, share: float, rng: np.random.Generator) -> Floats:
+    """The counts that are left when each occurrence is kept with some chance."""
+    fraction, whole = np.modf(counts)
+    countable = np.minimum(whole, 1e15)
+    kept = rng.binomial(countable.astype(np.int64), share) + share * (whole - countable)
+    drawn: Floats = kept + fraction * (rng.random(len(whole)) < share)
+    return drawn

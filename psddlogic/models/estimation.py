@@ -16,7 +16,8 @@ from psddlogic.circuits.transform import normalise
 from psddlogic.constraints import Constraints
 from psddlogic.errors import DataError, plural
 from psddlogic.models.parts import Part, log_joint, log_prob, normalised
-from psddlogic.models.training import Breaches, announce, breaches_of, frequencies_of, require_rows, screen
+from psddlogic.models.training import Breaches, announce, breaches_of, require_rows, screen
+from psddlogic.models.weighting import Weighting
 from psddlogic.tables.encoding import encode
 from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.table import Table
@@ -51,33 +52,35 @@ def tally_table(
     constraints: Constraints,
     table: Table,
     weights: Any,
+    counts: Any,
     on_invalid: str,
     advice: str | None = None,
 ) -> Tally:
-    """The tally of a user's table, made a batch at a time unless there are weights."""
-    work = partial(_tally_batch, parts, constraints, weights, on_invalid)
-    total, counts, hidden, breaches = 0.0, np.zeros(parts[0].circuit.n_elements), [], []
-    for batch, breach in map_batches(table, work, constraints.variables) if weights is None else [work(table)]:
+    """The tally of a user's table, made a batch at a time unless there are weights or counts."""
+    work = partial(_tally_batch, parts, constraints, weights, counts, on_invalid)
+    streams = weights is None and counts is None
+    total, flow, hidden, breaches = 0.0, np.zeros(parts[0].circuit.n_elements), [], []
+    for batch, breach in map_batches(table, work, constraints.variables) if streams else [work(table)]:
         total += batch.total
-        counts += batch.counts
+        flow += batch.counts
         hidden += batch.hidden
         breaches.append(breach)
     announce(table, breaches, on_invalid, advice)
     require_rows(total)
-    return Tally(total, counts, hidden)
+    return Tally(total, flow, hidden)
 
 
 def _tally_batch(
-    parts: Sequence[Part], constraints: Constraints, weights: Any, on_invalid: str, batch: Table
+    parts: Sequence[Part], constraints: Constraints, weights: Any, counts: Any, on_invalid: str, batch: Table
 ) -> tuple[Tally, Breaches]:
     rows = encode(batch, constraints.schema)
-    if len(parts) == 1 and weights is None:
-        counts, counted = flows(parts[0].circuit, rows)
+    if len(parts) == 1 and weights is None and counts is None:
+        flow, counted = flows(parts[0].circuit, rows)
         if counted.all():  # The usual case, in which counting has also shown every row to be valid.
-            return Tally(rows.n, counts, []), breaches_of(constraints, rows, ~counted)
+            return Tally(rows.n, flow, []), breaches_of(constraints, rows, ~counted)
     invalid = ~satisfiable(parts[0].circuit, rows)
-    rows, frequencies, breaches = screen(constraints, rows, frequencies_of(weights, rows.n), invalid, on_invalid)
-    return tally(parts, rows, frequencies), breaches
+    rows, weighting, breaches = screen(constraints, rows, Weighting.of(weights, counts, rows.n), invalid, on_invalid)
+    return tally(parts, rows, weighting.totals), breaches
 
 
 def total_log_likelihood(parts: Sequence[Part], data: Tally) -> float:

@@ -165,6 +165,7 @@ class Model(ABC):
         data: Any,
         *,
         weights: Iterable[float] | None = None,
+        counts: Iterable[float] | None = None,
         smoothing: float = 0.1,
         on_invalid: str = "raise",
         max_iterations: int = estimation.MAX_ITERATIONS,
@@ -174,7 +175,8 @@ class Model(ABC):
 
         Args:
             data: The table.
-            weights: Each row's frequency.
+            weights: Each row's relative weight, as in a survey. Their scale changes nothing.
+            counts: How many times each row occurs.
             smoothing: Added to the count of every possible element.
             on_invalid: "raise", "drop" or "repair", for rows that break the rules.
             max_iterations: The most iterations of EM, which starts from this model's parameters.
@@ -185,14 +187,17 @@ class Model(ABC):
             real_number("smoothing", smoothing, most=1e100),
             whole_number("max_iterations", max_iterations, 1),
         )
-        tally = estimation.tally_table(self.parts, self.constraints, self._open(data), weights, on_invalid)
+        tally = estimation.tally_table(self.parts, self.constraints, self._open(data), weights, counts, on_invalid)
         fitted, course = estimation.estimate(self.parts, tally, *settings, real_number("tolerance", tolerance))
         return self.from_parts(self.constraints, fitted, course)
 
-    def bic(self, data: Any, *, weights: Iterable[float] | None = None) -> float:
-        """The total log-likelihood, less `ln(rows) / 2` for each free parameter. Higher is better."""
+    def bic(self, data: Any, *, weights: Iterable[float] | None = None, counts: Iterable[float] | None = None) -> float:
+        """The total log-likelihood, less `ln(rows) / 2` for each free parameter. Higher is better.
+
+        `weights` and `counts` are those of `fit`. Under weights, `rows` is the effective sample size.
+        """
         advice = "Their probability is zero, so there is no BIC."
-        tally = estimation.tally_table(self.parts, self.constraints, self._open(data), weights, "raise", advice)
+        tally = estimation.tally_table(self.parts, self.constraints, self._open(data), weights, counts, "raise", advice)
         return self.penalised(estimation.total_log_likelihood(self.parts, tally), tally.total)
 
     def penalised(self, log_likelihood: float, n_rows: float) -> float:

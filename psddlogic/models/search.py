@@ -17,6 +17,7 @@ from psddlogic.errors import TooLargeError, plural
 from psddlogic.files import PathLike
 from psddlogic.logic.schema import Schema
 from psddlogic.models.estimation import estimate, tally, total_log_likelihood
+from psddlogic.models.novelty import novelty_odds, with_novelty
 from psddlogic.models.psdd import PSDD
 from psddlogic.models.training import Training, prepare
 from psddlogic.structure.columns import by_columns, spliced
@@ -59,6 +60,7 @@ def search(
     vtree: Vtree | None = None,
     smoothing: float = 0.1,
     weights: Iterable[float] | None = None,
+    counts: Iterable[float] | None = None,
     seed: Seed = 0,
     alpha: float = 0.05,
     columns: Iterable[Variable] | None = None,
@@ -78,7 +80,8 @@ def search(
             "independence" merges unless a G-test on the complete rows' right-hand variables gives `p < alpha`.
         vtree: The vtree of every candidate. By default each draws its own, uniformly.
         smoothing: Added to the count of every possible element.
-        weights: Each row's frequency.
+        weights: Each row's relative weight, as in a survey. Their scale changes nothing.
+        counts: How many times each row occurs.
         seed: The same seed gives the same result for any `n_jobs`.
         alpha: The level of the G-test.
         columns: The columns to model. The default is all.
@@ -100,8 +103,13 @@ def search(
         smoothing=real_number("smoothing", smoothing, most=1e100),
         alpha=real_number("alpha", alpha, most=1),
         limit=whole_number("max_elements", max_elements, least=1),
-        training=(training := prepare(data, constraints, columns=columns, weights=weights, on_invalid=on_invalid)),
-        n_valid=count(training.constraints.support(vtree)),
+        training=(
+            training := prepare(
+                data, constraints, columns=columns, weights=weights, counts=counts, on_invalid=on_invalid
+            )
+        ),
+        n_valid=count(support := training.constraints.support(vtree)),
+        odds=_closed_odds(training, support),
         base=None if vtree is None else by_columns(training.constraints, vtree),
     )
     jobs = (delayed(trial.best_of)(seeds[i : i + CANDIDATES_A_JOB]) for i in range(0, len(seeds), CANDIDATES_A_JOB))
@@ -130,6 +138,7 @@ class _Trial:
     limit: int
     training: Training
     n_valid: int
+    odds: dict[int, float]
     base: Circuit | None  # The rules on the given vtree, if there is one.
 
     def best_of(self, seeds: list[int]) -> tuple[PSDD | None, float, list[dict[str, Any]]]:
@@ -140,7 +149,7 @@ class _Trial:
         return best, bic, [record for _, record in tried]
 
     def _candidate(self, rng: np.random.Generator) -> tuple[PSDD | None, dict[str, Any]]:
-        constraints, rows, weights = self.training
+        constraints, rows, weighting, _ = self.training
         vtree = self.vtree or Vtree.random(constraints.variables, rng)
         rate = {"random": rng.random(), "independence": math.nan}.get(str(self.compression), self.compression)
         record = {"vtree": vtree, "compression": rate}
@@ -148,15 +157,17 @@ class _Trial:
         if (structure := self._structure(vtree, float(rate), rng)) is None:
             return None, record | {"skipped": True}
         structure.verify()
-        data = tally(structure.parts, rows, weights)
-        model = PSDD.from_parts(constraints, estimate(structure.parts, data, self.smoothing)[0])
+        data = tally(structure.parts, rows, weighting.totals)
+        model = PSDD.from_parts(
+            constraints, with_novelty(estimate(structure.parts, data, self.smoothing)[0], self.odds)
+        )
         likelihood = total_log_likelihood(model.parts, data)
         scores = {"log_likelihood": likelihood, "bic": model.penalised(likelihood, data.total)}
         return model, record | scores | {"n_parameters": model.n_parameters, "skipped": False}
 
     def _structure(self, vtree: Vtree, rate: float, rng: np.random.Generator) -> PSDD | None:
         """The unfitted candidate, or None if it is too large."""
-        constraints, rows, weights = self.training
+        constraints, rows, weighting, _ = self.training
         # A random vtree with a wide left subtree may take minutes just to compile, so it is skipped unseen.
         if self.vtree is None and min(self.n_valid, _most_left_assignments(vtree, constraints.schema)) > self.limit:
             return None
@@ -165,12 +176,21 @@ class _Trial:
             if self.compression == "independence":
                 from psddlogic.structure.independence import ByIndependence, complete_counts
 
-                grown = expand(base, ByIndependence(self.alpha), self.limit, complete_counts(rows, weights, base.tree))
+                counts = complete_counts(rows, weighting.totals, base.tree)
+                grown = expand(base, ByIndependence(self.alpha), self.limit, counts)
             else:
                 grown = expand(base, AtRandom(rate, rng), self.limit)
         except TooLargeError:
             return None
         return PSDD.uniform(constraints, spliced(grown, constraints.schema))
+
+
+def _closed_odds(training: Training, support: Circuit) -> dict[int, float]:
+    """The odds of OTHER in the columns that declare their categories. Smoothing decides those of the rest."""
+    constraints, rows, weighting, closed = training
+    schema = constraints.schema
+    odds = novelty_odds(schema, support, rows, weighting.totals, weighting.counts, closed) if closed else {}
+    return {bit: value for bit, value in odds.items() if schema.names[schema.owners[bit]] in closed}
 
 
 def _most_left_assignments(vtree: Vtree, schema: Schema) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -9,11 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from psddlogic.arguments import Variable, choice, names_of
-from psddlogic.arrays import Flags, Floats, Offsets
+from psddlogic.arrays import Flags, Offsets
 from psddlogic.checking.verdicts import broken_rules, invalid_rows
 from psddlogic.circuits.rows import Rows
 from psddlogic.constraints import Constraints, as_constraints
 from psddlogic.errors import DataError, InvalidRowsError, InvalidRowsWarning, listing, plural
+from psddlogic.models.weighting import Weighting
+from psddlogic.tables.conversion import as_table
 from psddlogic.tables.encoding import encode
 from psddlogic.tables.inference import infer_schema
 from psddlogic.tables.source import open_table
@@ -23,19 +26,24 @@ ROWS_NAMED = 5
 
 
 class Training(NamedTuple):
-    """Constraints over every modelled column, rows that are not invalid, and their positive weights."""
+    """Constraints over every modelled column, rows that are not invalid, and how much each counts.
+
+    The `closed` columns can have no categories but their own.
+    """
 
     constraints: Constraints
     rows: Rows
-    weights: Floats
+    weighting: Weighting
+    closed: frozenset[str] = frozenset()
 
 
 class Breaches(NamedTuple):
-    """Which of `n` rows are invalid, and the rules that the first few break."""
+    """Which of `n` rows are invalid, and the rules that the first few break. Others were `repaired`."""
 
     n: int
     positions: Offsets
     rules: list[list[str]]
+    repaired: int = 0
 
 
 def prepare(
@@ -44,53 +52,44 @@ def prepare(
     *,
     columns: Iterable[Variable] | None = None,
     weights: Any = None,
+    counts: Any = None,
     on_invalid: str = "raise",
 ) -> Training:
     """The training set of a structure learner, which models the data's columns as well as the rules'."""
     rules = Constraints() if constraints is None else as_constraints(constraints)
     listed = None if columns is None else names_of(columns)
+    data = data if isinstance(data, str | os.PathLike | Table) else as_table(data)
+    positional = listed is None and isinstance(data, Table) and not data.has_names
     table = open_table(data, rules.schema, order=rules.order, numbered=not rules.variables)
-    schema = infer_schema(table, rules.schema, listed, ordered=rules.order is not None)
-    return valid_rows(table, rules.with_schema(schema), weights, on_invalid)
+    given = None if weights is None and counts is None else Weighting.of(weights, counts).counts
+    if given is not None:
+        require_rows(float(given.sum()))
+    schema, closed = infer_schema(
+        table, rules.schema, listed, ordered=rules.order is not None, counts=given, positional=positional
+    )
+    return valid_rows(table, rules.with_schema(schema), weights, counts, on_invalid)._replace(closed=closed)
 
 
-def valid_rows(data: Any, constraints: Constraints, weights: Any = None, on_invalid: str = "raise") -> Training:
+def valid_rows(
+    data: Any, constraints: Constraints, weights: Any = None, counts: Any = None, on_invalid: str = "raise"
+) -> Training:
     """The training set over exactly the constraints' columns."""
     check_policy(on_invalid)
     table = open_table(data, constraints.schema, order=constraints.order)
     rows = encode(table, constraints.schema)
-    frequencies = frequencies_of(weights, rows.n)
+    weighting = Weighting.of(weights, counts, rows.n)
     invalid = invalid_rows(constraints, rows)
     if invalid.all():
         constraints.support()
-    rows, frequencies, breaches = screen(constraints, rows, frequencies, invalid, on_invalid)
+    rows, weighting, breaches = screen(constraints, rows, weighting, invalid, on_invalid)
     announce(table, [breaches], on_invalid)
-    require_rows(float(frequencies.sum()))
-    return Training(constraints, rows, frequencies)
+    require_rows(float(weighting.counts.sum()))
+    return Training(constraints, rows, weighting)
 
 
 def check_policy(on_invalid: str) -> None:
     """Refuse an unknown way of treating invalid rows."""
     choice("on_invalid", on_invalid, "raise", "drop", "repair")
-
-
-def frequencies_of(weights: Any, n: int) -> Floats:
-    """A `weights` argument as one frequency for each of `n` rows."""
-    if weights is None:
-        return np.ones(n)
-    try:
-        frequencies = np.ma.filled(weights.astype(float), np.nan) if np.ma.isMA(weights) else np.array(weights, float)
-    except (TypeError, ValueError, OverflowError):
-        raise DataError("weights must be numbers, one for each row.") from None
-    if frequencies.shape != (n,):
-        raise DataError(f"There are {n:,} rows, but weights has the shape {frequencies.shape}.")
-    if len(wrong := np.flatnonzero(~np.isfinite(frequencies) | (frequencies < 0))):
-        raise DataError(
-            f"Weights must be finite and not negative, but row {wrong[0]} has weight {frequencies[wrong[0]]}."
-        )
-    if frequencies.max(initial=0) > 1e100:
-        raise DataError("Weights are frequencies, and cannot pass 1e100.")
-    return frequencies
 
 
 def require_rows(total: float) -> None:
@@ -107,30 +106,31 @@ def breaches_of(constraints: Constraints, rows: Rows, invalid: Flags) -> Breache
 
 
 def screen(
-    constraints: Constraints, rows: Rows, weights: Floats, invalid: Flags, on_invalid: str
-) -> tuple[Rows, Floats, Breaches]:
-    """The rows of positive weight, with the invalid ones repaired or left out, and an account of those."""
-    keep = weights > 0
-    breaches = breaches_of(constraints, rows, invalid & keep)
-    if len(breaches.positions) and on_invalid == "repair":
+    constraints: Constraints, rows: Rows, weighting: Weighting, invalid: Flags, on_invalid: str
+) -> tuple[Rows, Weighting, Breaches]:
+    """The rows that count, with the invalid ones repaired or left out, and an account of those."""
+    keep, mended, repaired = weighting.counts > 0, rows, 0
+    invalid = invalid & keep
+    if on_invalid == "repair" and invalid.any():
         from psddlogic.checking.cheapest import repair_rows
 
-        rows = repair_rows(constraints, rows)
-    else:
-        keep &= ~invalid
-    return (rows, weights, breaches) if keep.all() else (rows.take(keep), weights[keep], breaches)
+        mended = repair_rows(constraints, rows)
+        stuck = invalid & invalid_rows(constraints, mended)
+        invalid, repaired = stuck, int(np.count_nonzero(invalid & ~stuck))
+    keep &= ~invalid
+    return mended.take(keep), weighting.kept(keep), breaches_of(constraints, rows, invalid)._replace(repaired=repaired)
 
 
 def announce(table: Table, batches: Sequence[Breaches], on_invalid: str, advice: str | None = None) -> None:
     """Raise about a table's invalid rows, or say how many were dropped or repaired."""
     n_invalid, n = sum(len(batch.positions) for batch in batches), sum(batch.n for batch in batches)
-    if not n_invalid:
+    if not n_invalid or on_invalid == "drop":
+        if handled := n_invalid or sum(batch.repaired for batch in batches):
+            message = f"{'Dropped' if n_invalid else 'Repaired'} {handled:,} of {n:,} rows for breaking the rules."
+            warnings.warn(message, InvalidRowsWarning, stacklevel=4)
         return
-    if on_invalid != "raise":
-        done = "Dropped" if on_invalid == "drop" else "Repaired"
-        message = f"{done} {n_invalid:,} of {n:,} rows for breaking the rules."
-        warnings.warn(message, InvalidRowsWarning, stacklevel=4)
-        return
+    if on_invalid == "repair":
+        advice = 'No repair exists without inventing a value. Correct such rows, or set on_invalid to "drop".'
     named: list[tuple[int, list[str]]] = []
     offset = 0
     for batch in batches:

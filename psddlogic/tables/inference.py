@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import warnings
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
 
 from psddlogic.arguments import natural_key
-from psddlogic.errors import DataError, listing
+from psddlogic.arrays import Floats
+from psddlogic.errors import DataError, DataWarning, listing, plural
 from psddlogic.logic.column import OTHER, Column
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.partitions import map_batches
@@ -26,31 +31,77 @@ from psddlogic.tables.table import Batch, Table
 from psddlogic.tables.values import Reader
 
 MOST_CATEGORIES = 1000
+FEW_VALUES = 50  # A column with more may identify people, so its rare values are pooled as OTHER.
+LEAST_ROWS = 5  # A value in fewer rows is rare.
+_MOST_SPELLINGS = 20_000
+
+
+class Inferred(NamedTuple):
+    """The columns to model, and the names of those that can have no categories but their own."""
+
+    schema: Schema
+    closed: frozenset[str]
 
 
 @dataclass
 class _Census:
-    """The spellings in a column and how often each occurs, until there are too many to matter."""
+    """The spellings in a column and how often each occurs, until there are too many to matter.
+
+    `declared` has the categories of a categorical type, used or not, until there are more than a few.
+    """
 
     counts: Counter[str] = field(default_factory=Counter)
-    is_categorical: bool = False
+    declared: set[str] = field(default_factory=set)
     has_text: bool = False
 
     @property
     def overflows(self) -> bool:
-        return len(self.counts) > 4 * MOST_CATEGORIES
+        return len(self.counts) > _MOST_SPELLINGS
+
+    @property
+    def is_closed(self) -> bool:
+        return 0 < len(self.declared) <= FEW_VALUES
+
+    @cached_property
+    def spellings(self) -> dict[str, int]:
+        """The counts, with the unused categories of a closed type."""
+        return dict.fromkeys(self.declared if self.is_closed else (), 0) | dict(self.counts)
+
+    @cached_property
+    def values(self) -> dict[str, int]:
+        """The rows that hold each value, however they spell it."""
+        return self.spellings if self.declared else _usual_spellings(self.counts)
+
+    def kept(self, values: dict[str, int]) -> list[str]:
+        """Those of some values that are not pooled."""
+        if max(len(self.declared), len(self.values)) <= FEW_VALUES:
+            return list(values)
+        # A rare spelling that differs only in case from two categories could not be read unless it is one too.
+        common = Counter(category_key(text) for text, count in values.items() if count >= LEAST_ROWS)
+        return [text for text, count in values.items() if count >= LEAST_ROWS or common[category_key(text)] > 1]
 
     def add(self, other: _Census) -> None:
         if not self.overflows:
             self.counts.update(other.counts)
-        self.is_categorical |= other.is_categorical
+        if len(self.declared) <= FEW_VALUES:
+            self.declared |= other.declared
         self.has_text |= other.has_text
 
 
-def infer_schema(table: Table, known: Schema, columns: Sequence[str] | None = None, *, ordered: bool = False) -> Schema:
+def infer_schema(
+    table: Table,
+    known: Schema,
+    columns: Sequence[str] | None = None,
+    *,
+    ordered: bool = False,
+    counts: Floats | None = None,
+    positional: bool = False,
+) -> Inferred:
     """The known columns, refined by the data, and the table's others or those of them in `columns`.
 
     They come in the order of the table or of `columns`, except that `ordered` known columns stay first.
+    `counts` says how often each row occurs. A column with no value to model is left out, with a warning.
+    Where columns are `positional`, as in an array, it keeps its place, and only whether it is empty is modelled.
     """
     ruled = dict(zip(table.find(known.names), known.columns, strict=True))
     if columns is None:  # pandas saves an unnamed index in Parquet as a column.
@@ -58,21 +109,39 @@ def infer_schema(table: Table, known: Schema, columns: Sequence[str] | None = No
     else:
         chosen = table.find(columns)
     positions = list(dict.fromkeys([*ruled, *chosen] if ordered else [*chosen, *ruled]))
-    censuses = _survey(table, positions, whole=columns is None)
+    numeric = {place for place, column in ruled.items() if column.kind == "numeric"}
+    censuses = _survey(table, positions, numeric, counts, whole=columns is None)
     others = _names(table, {place: census for place, census in censuses.items() if place not in ruled})
-    if not others and not ruled:
-        raise DataError(f"There are no columns to model in {table.label}.")
     if unfit := {name: reason for place, name in others.items() if (reason := _unfit(censuses[place]))}:
         raise DataError(_refusal(unfit, table))
-    drafts = ruled | {place: Column(name, "categorical") for place, name in others.items()}
-    return Schema(tuple(_refined(drafts[place], censuses[place]) for place in positions if place in drafts))
+    void = {place: reason for place in others if (reason := _void(censuses[place]))}
+    described = listing((f"{others[place]!r} has {reason}" for place, reason in void.items()), len(void))
+    if len(void) == len(others) and not ruled:
+        raise DataError(f"There are no columns to model in {table.label}{described and ': '}{described}.")
+    if void:
+        done = "Modelled no values of" if positional else "Left out"
+        warnings.warn(f"{done} {plural(len(void), 'column')}: {described}.", DataWarning, stacklevel=4)
+    drafts = ruled | {place: Column(name, "categorical") for place, name in others.items() if place not in void}
+    found = {place: _refined(column, censuses[place]) for place, column in drafts.items()}
+    closed = {column.name for place, column in found.items() if censuses[place].is_closed}
+    if positional:
+        found |= {place: Column(others[place], "categorical", blank=True) for place in void}
+        closed |= {others[place] for place in void}
+    return Inferred(Schema(tuple(found[place] for place in positions if place in found)), frozenset(closed))
 
 
-def _survey(table: Table, positions: list[int], whole: bool) -> dict[int, _Census]:
-    """A census of some columns. Unless `whole`, no others are read, and these are found by name."""
+def _survey(
+    table: Table, positions: list[int], skipped: set[int], counts: Floats | None, whole: bool
+) -> dict[int, _Census]:
+    """A census of some columns, empty for those `skipped`. Unless `whole`, no others are read."""
     names = None if whole or not table.names else [table.names[position] for position in positions]
+    take = partial(_take_census, names=names, positions=positions, skipped=skipped)
+    if counts is None:
+        taken = map_batches(table, take, names)
+    else:
+        taken = (take(batch, counts=own) for batch, own in _with_counts(table.batches(names), counts))
     n, censuses = 0, {position: _Census() for position in positions}
-    for size, parts in map_batches(table, partial(_take_census, names=names, positions=positions), names):
+    for size, parts in taken:
         n += size
         for census, part in zip(censuses.values(), parts, strict=True):
             census.add(part)
@@ -81,20 +150,43 @@ def _survey(table: Table, positions: list[int], whole: bool) -> dict[int, _Censu
     return censuses
 
 
-def _take_census(batch: Batch, names: Sequence[str] | None, positions: list[int]) -> tuple[int, list[_Census]]:
-    positions = positions if names is None else batch.find(names)
-    return batch.n, [_count(batch, position) for position in positions]
+def _with_counts(batches: Iterator[Batch], counts: Floats) -> Iterator[tuple[Batch, Floats]]:
+    """Each batch with its rows' counts. A row whose count is a fraction is still one row."""
+    end, rows = 0, np.maximum(counts, counts > 0)
+    for batch in batches:
+        end += batch.n
+        if end <= len(rows):
+            yield batch, rows[end - batch.n : end]
+    if end != len(rows):
+        raise DataError(f"There are {end:,} rows, but weights or counts has the shape {rows.shape}.")
 
 
-def _count(batch: Batch, position: int) -> _Census:
-    cells = batch.cells(position).coded()
-    census = _Census(is_categorical=batch.is_declared_categorical(position))
-    for value, count in zip(cells.values, cells.counts(), strict=True):
+def _take_census(
+    batch: Batch, names: Sequence[str] | None, positions: list[int], skipped: set[int], counts: Floats | None = None
+) -> tuple[int, list[_Census]]:
+    places = zip(positions, positions if names is None else batch.find(names), strict=True)
+    return batch.n, [_Census() if position in skipped else _count(batch, place, counts) for position, place in places]
+
+
+def _count(batch: Batch, position: int, counts: Floats | None) -> _Census:
+    cells, census = batch.cells(position).coded(), _Census()
+    if counts is None:
+        totals = cells.counts()
+    else:
+        sums = np.bincount(cells.codes.astype(np.intp) + 1, counts, len(cells.values) + 1)
+        totals = list(map(int, sums[1:]))
+    is_declared = batch.is_declared_categorical(position)
+    for value, count in zip(cells.values, totals, strict=True):
         if census.overflows:
             break
-        if count and value is not OTHER and not is_empty(value):
-            census.counts[as_text(value)] += count
+        declares = is_declared and len(census.declared) <= FEW_VALUES
+        if (count or declares) and value is not OTHER and not is_empty(value):
+            text = as_text(value)
             census.has_text |= isinstance(value, str)
+            if count:
+                census.counts[text] += count
+            if declares:
+                census.declared.add(text)
     return census
 
 
@@ -114,7 +206,7 @@ def _names(table: Table, censuses: dict[int, _Census]) -> dict[int, str]:
 
 def _refined(column: Column, census: _Census) -> Column:
     """The column with what the data adds to it. One with no categories yet takes its kind from there."""
-    counts = census.counts
+    counts = census.spellings
     if column.kind == "numeric":
         return column
     if column.kind == "boolean" or (not column.categories and _is_boolean(counts)):
@@ -123,7 +215,7 @@ def _refined(column: Column, census: _Census) -> Column:
         return column
     reader = Reader(column, list(counts))
     new = {text: count for text, count in counts.items() if _is_unnamed(reader, text)}
-    found = new if census.is_categorical else _usual_spellings(new)
+    found = census.kept(new if census.declared else _usual_spellings(new))
     categories = (*column.categories, *sorted(found, key=natural_key))
     return replace(column, categories=categories, typed=not census.has_text if counts else column.typed)
 
@@ -135,26 +227,27 @@ def _is_unnamed(reader: Reader, text: str) -> bool:
         return False
 
 
-def _usual_spellings(counts: dict[str, int]) -> Iterable[str]:
-    """The commonest spelling of each category. Codes of one or two letters, such as Aa and aa, stay apart."""
+def _usual_spellings(counts: dict[str, int]) -> dict[str, int]:
+    """Each category's total under its commonest spelling. Codes of one or two letters (Aa, aa) stay apart."""
     usual: dict[str, str] = {}
+    totals: Counter[str] = Counter()
     for text in _by_frequency(counts):
-        usual.setdefault(text if len(text) <= 2 else category_key(text), text)
-    return usual.values()
+        totals[usual.setdefault(text if len(text) <= 2 else category_key(text), text)] += counts[text]
+    return totals
 
 
 def _by_frequency(counts: dict[str, int]) -> list[str]:
     return sorted(counts, key=lambda text: (-counts[text], text))
 
 
-def _is_boolean(counts: Counter[str]) -> bool:
+def _is_boolean(counts: dict[str, int]) -> bool:
     words = {fold(text) for text in counts if not says_missing(text)}
     if words & {"t", "f"}:  # Beside other letters these are codes.
         return words == {"t", "f"}
     return bool(words or not counts) and all(as_truth(word) is not None and not _is_code(word) for word in words)
 
 
-def _labels(counts: Counter[str]) -> tuple[str, str] | None:
+def _labels(counts: dict[str, int]) -> tuple[str, str] | None:
     """The column's words for false and true, unless they are digits or those two words themselves."""
     spellings = usual_truths(_by_frequency(counts))
     return spellings if spellings and fold(spellings[1]) in ("yes", "y", "t") else None
@@ -178,14 +271,21 @@ def _unfit(census: _Census, is_named: bool = False) -> str | None:
     texts = [text for text in counts if not says_missing(text)]
     if _is_boolean(counts):
         return None
-    if not (is_named or census.is_categorical) and texts and all(map(_is_number, texts)):
+    if not (is_named or census.declared) and texts and all(map(_is_number, texts)):
         return f"numbers ({listing(texts[:3])})"
-    distinct, filled = len(list(_usual_spellings(counts))), counts.total()
-    if distinct > MOST_CATEGORIES or census.overflows:
+    if census.overflows or len(census.kept(census.values)) > MOST_CATEGORIES:
         return f"more than {MOST_CATEGORIES:,} different values, as identifiers or free text do"
-    if not census.is_categorical and (distinct > max(7, 0.9 * filled) or distinct > max(50, filled / 2)):
+    distinct, filled = len(census.values), counts.total()
+    if not census.declared and (distinct > max(7, 0.9 * filled) or distinct > max(FEW_VALUES, filled / 2)):
         return f"{distinct:,} different values in {filled:,} cells, as identifiers or free text do"
     return None
+
+
+def _void(census: _Census) -> str | None:
+    """What a column has, if that leaves nothing to model."""
+    if not census.counts:
+        return "no values"
+    return None if census.kept(census.values) else f"over {FEW_VALUES} values, each in fewer than {LEAST_ROWS} rows"
 
 
 def _refusal(unfit: dict[str, str], table: Table) -> str:

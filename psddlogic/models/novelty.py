@@ -1,30 +1,30 @@
 """The chance of a category that no training row has, by the estimate of Good and Turing.
 
 A column with many categories that occur once will go on showing new ones. A column with none is probably closed,
-so its OTHER stays possible, but too rare to turn up in samples.
+so its OTHER stays possible, but too rare to turn up in samples. So does that of a column whose type declares its
+categories.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from psddlogic.arrays import Floats
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.evidence import no_evidence, posterior
 from psddlogic.circuits.likelihood import marginals
 from psddlogic.circuits.logical import satisfiable
 from psddlogic.circuits.rows import Rows, unpack
-from psddlogic.learning.sample import Sample
 from psddlogic.logic.schema import Schema
 from psddlogic.models.parts import Part
 
 _CLOSED = 1e-5  # Stands in for the number of categories seen once, where there is none.
 
 
-def with_novelty(parts: Sequence[Part], schema: Schema, base: Circuit, sample: Sample) -> list[Part]:
-    """The parts, reweighted so that each OTHER which the rows lack has its Good-Turing odds."""
-    odds = _novelty_odds(schema, base, sample)
+def with_novelty(parts: Sequence[Part], odds: dict[int, float]) -> list[Part]:
+    """The parts, reweighted so that some bits have the odds that `novelty_odds` gives."""
     if not odds:
         return list(parts)
     bits, wanted, tilted = np.array(list(odds)), np.log(list(odds.values())), []
@@ -38,17 +38,23 @@ def with_novelty(parts: Sequence[Part], schema: Schema, base: Circuit, sample: S
     return tilted
 
 
-def _novelty_odds(schema: Schema, base: Circuit, sample: Sample) -> dict[int, float]:
-    """The odds for each OTHER bit that no row has, or needs in order to be valid."""
-    odds, literals = {}, sample.rows.literals
+def novelty_odds(
+    schema: Schema, base: Circuit, rows: Rows, weights: Floats, counts: Floats, closed: Collection[str]
+) -> dict[int, float]:
+    """The odds for each OTHER bit that no row has, or needs in order to be valid.
+
+    Each row occurs `counts` times, with `weights` in all.
+    """
+    odds = {}
     for index, column in enumerate(schema.columns):
-        if not column.categories:
+        if column.kind != "categorical" or not (column.categories or column.name in closed):
             continue
-        bits = schema.bits(index)
-        counts = np.array([sample.weights[~unpack(literals[2 * bit], sample.rows.n)].sum() for bit in bits])
-        named, other = counts[: len(column.categories)], len(column.categories)
-        if counts.any() and not counts[other] and _can_do_without(bits[other], base, sample.rows):
-            odds[bits[other]] = (named[named <= 1].sum() + _CLOSED) / max(counts.sum(), 1)
+        bits, other = schema.bits(index), len(column.categories)
+        holders = (~unpack(rows.literals[2 * bit], rows.n) for bit in bits)
+        masses, seen = np.array([(weights[held].sum(), counts[held].sum()) for held in holders]).T.copy()
+        if masses.any() and not masses[other] and _can_do_without(bits[other], base, rows):
+            once = 0.0 if column.name in closed else masses[:other][seen[:other] <= 1].sum()
+            odds[bits[other]] = (once + _CLOSED) / max(masses.sum(), 1)
     return odds
 
 
