@@ -1,24 +1,34 @@
 """Files as people save them. Text files are read by both the reader of short files and that of long ones."""
 
+import bz2
 import csv
 import gzip
 import io
+import lzma
+import random
 import subprocess
 import sys
+import tracemalloc
+import warnings
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from psddlogic.errors import ArgumentError, DataError, FileError
+from psddlogic import Constraints
+from psddlogic.cli.main import main
+from psddlogic.errors import ArgumentError, DataError, DataWarning, FileError
 from psddlogic.logic.column import Column, Cut
 from psddlogic.logic.schema import Schema
-from psddlogic.tables import parquet, sheet, streaming
+from psddlogic.tables import delimited, parquet, sheet, streaming
 from psddlogic.tables.encoding import encode, encode_batches, states
 from psddlogic.tables.source import open_table, read_table
+
+pytestmark = pytest.mark.filterwarnings("ignore::psddlogic.errors.DataWarning")
 
 SCHEMA = Schema(
     (Column("L"), Column("major", "categorical", ("CS", "Art, fine")), Column("age", "numeric", cuts=(Cut(18, False),)))
@@ -32,12 +42,13 @@ def saved(request, tmp_path, monkeypatch):
     if request.param == "pieces":
         monkeypatch.setattr(streaming, "BLOCKS_IN_PIECE", 1)
 
-    def save(content, name="data.csv", **options):
+    def save(content, name="data.csv", schema=None, **options):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         if request.param == "pieces":
             monkeypatch.setattr(streaming, "PIECE_CHARACTERS", 1 + len(content) // 9)
         table = read_table(path, **options)
+        table = table if schema is None else open_table(table, schema)
         table.is_short = table.is_short and request.param == "short"
         return table
 
@@ -72,8 +83,9 @@ FORMS = {
     "padded title": ("Enrolments,,\n,,\n" + CLEAN, [4, 5, 6]),
     "title of two lines": ('"Enrolments\nin autumn"\n\n' + CLEAN, [5, 6, 7]),
     "title with a comma": ("Enrolments, autumn\n\n" + SEMICOLONS, [4, 5, 6]),
+    "group names": ("Courses,Person,\n" + CLEAN, [3, 4, 5]),
     "separator line": ("sep=;\n" + SEMICOLONS, [3, 4, 5]),
-    "empty rows": ("\n" + CLEAN.replace("17.5\n", "17.5\n\n  \n,,\n , ,\n") + ",,\n\n", [3, 8, 9]),
+    "empty rows": ("\n" + CLEAN.replace("17.5\n", "17.5\n\n  \n") + ",,\n , ,\n\n", [3, 6, 7]),
     "trailing separators": (CLEAN.replace("\n", ",\n"), [2, 3, 4]),
     "trailing separator in the header": (CLEAN.replace("\n", ",\n", 1), [2, 3, 4]),
     "trailing separators in the rows": (CLEAN.replace("\n", ",\n").replace("age,", "age"), [2, 3, 4]),
@@ -88,7 +100,7 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_saved_differently_reads_the_same_and_knows_its_lines(saved, form):
     text, lines = FORMS[form]
-    table = saved(text)
+    table = saved(text, schema=SCHEMA)
     assert read(table) == EXPECTED
     assert list(table.all_lines()) == lines
     assert table.locate(2).startswith(f"line {lines[2]} of ")
@@ -134,10 +146,8 @@ def test_empty_rows_are_kept_or_skipped_as_stated(saved):
     assert cells(saved("a,b\n1,\n,\n,0\n", empty_rows="skip")) == [["1", ""], ["", "0"]]
 
 
-def test_types_that_are_no_numbers_or_unknown_to_arrow_are_data_errors():
+def test_a_type_that_is_unknown_to_arrow_is_a_data_error():
     polars = pytest.importorskip("polars")
-    with pytest.raises(DataError, match="not a number"):
-        read(open_table([{"pay": np.timedelta64(1, "D")}]), PAY)
     with pytest.raises(DataError, match="Arrow cannot read"):
         open_table(polars.DataFrame({"pay": polars.Series([1], dtype=polars.Int128)}))
 
@@ -150,9 +160,171 @@ def test_hashes_and_apostrophes_are_ordinary_characters(saved):
     assert cells(saved("#a,b\n'x,1\n#y',0\n")) == [["'x", "1"], ["#y'", "0"]]
 
 
-def test_rows_without_values_are_records_where_any_cell_may_be_missing(saved):
-    assert cells(saved("a,b\n1,\n,\n\n,0\n")) == [["1", ""], ["", ""], ["", "0"]]
-    assert cells(saved('a\n1\n""\n\n0\n')) == [["1"], [""], ["0"]]
+def test_rows_without_values_are_data_except_bare_ones_at_the_end(saved):
+    table = saved("a,b\n1,1\n,\n\n0,0\n,\n,\n")
+    assert cells(table) == [["1", "1"], ["", ""], ["0", "0"]]
+    assert "3 rows, first on line 3 of" in table.notes[0] and "1 kept as data and 2 skipped" in table.notes[0]
+    assert cells(saved('a\n1\n\n0\n""\n\n')) == [["1"], [""], ["0"], [""]]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_every_line_is_a_row_or_is_counted(saved, seed):
+    rng = random.Random(seed)
+    width, choice, end = rng.choice([1, 3]), rng.choice([None, None, "keep", "skip"]), rng.choice(["\n", "\r\n", "\r"])
+    kinds = rng.choices(["plain", "empty", "blank", "joined"], [4, 4, 1, seed % 2], k=rng.randrange(60))
+    text, line, rows, joined = ",".join("abc"[:width]) + end, 2, [], []
+    for kind in kinds:
+        row = [""] * (width - 1) + [{"plain": "x", "joined": f"x{end}y"}.get(kind, "")]
+        text += (kind != "blank") * ",".join(f'"{cell}"' if end in cell else cell for cell in row) + end
+        rows += [(line, row)] * (kind != "blank" or width == 1)
+        joined += [line] * (kind == "joined")
+        line += 1 + (kind == "joined")
+    empty = [line for line, row in rows if not any(row)]
+    kept = [(line, row) for line, row in rows if any(row) or choice != "skip"]
+    while choice is None and kept and not any(kept[-1][1]):
+        kept.pop()
+    table, skipped, expected = saved(text, empty_rows=choice), len(rows) - len(kept), []
+    assert cells(table) == [row for _, row in kept]
+    if empty and choice is None:
+        expected.append(f"line {empty[0]} of {table.label}: {len(empty) - skipped} kept as data and {skipped} skipped")
+    if joined:
+        expected.append(f"in {len(joined)} row{'s' * (len(joined) > 1)}, first on line {joined[0]} of")
+    assert all(part in note for part, note in zip(expected, table.notes, strict=True))
+    assert list(table.all_lines()) == [line for line, _ in kept]
+    assert "".join(map("".join, table.stretches())) == text
+
+
+def test_notes_are_warnings_once_and_leave_the_user_s_table_alone(saved):
+    given = saved("Enrolments\nautumn\n" + SEMICOLONS + ";;\n")
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        table = open_table(given, SCHEMA)
+        assert read(table) == read(open_table(table, Schema.boolean(["autumn"]))) == EXPECTED
+        report = Constraints("L or age > 18").check(given)
+    assert [(each.category, str(each.message)) for each in caught] == [(DataWarning, note) for note in report.notes]
+    assert "lines 1, 2 of" in report.notes[0] and "1 skipped" in report.notes[1]
+    assert (given.names, given.notes) == (("Enrolments",), ())
+
+
+def test_the_line_with_most_of_the_names_is_the_header(saved):
+    table = saved("Age\nAGE|L|x,y,z\n3|1|a,b,c\n", schema=Schema.boolean(["age", "L", "absent"]))
+    assert (table.names, cells(table)) == (("AGE", "L", "x,y,z"), [["3", "1", "a,b,c"]])
+
+
+@pytest.mark.parametrize("above", ["L,major\n1,CS\n", "p,q\n1,0\n0,1\n"])
+def test_an_earlier_table_is_not_taken_for_titles(saved, above):
+    line = above.count("\n") + 1
+    with pytest.raises(DataError, match=f"Line {line} .*--header-line"):
+        saved(above + CLEAN, schema=SCHEMA)
+    assert read(saved(above + CLEAN, schema=SCHEMA, header_line=line)) == EXPECTED
+
+
+@pytest.mark.parametrize("title", ["Enrolments", "Enrolments,,", "Enrolments, autumn"])
+def test_without_names_a_title_is_an_error_that_names_the_option(saved, title):
+    with pytest.raises(DataError, match=r"line 1 is a title.*--header-line"):
+        cells(saved(f"{title}\n{CLEAN}"))
+    table = saved(f"{title}\n{SEMICOLONS}", header_line=2)
+    assert (read(table), table.notes) == (EXPECTED, ())
+
+
+def test_without_names_the_suffix_and_the_first_line_give_the_separator(saved):
+    assert cells(saved("name, first\tn\nLee, A\t1\n", "data.tsv")) == [["Lee, A", "1"]]
+    assert cells(saved("price, net;n\n1,5;2\n3;4\n")) == [["1,5", "2"], ["3", "4"]]
+    table = saved("tags\nx;y\nx;z\n")
+    assert cells(table) == [["x;y"], ["x;z"]] and "read as one column" in table.notes[0]
+    with pytest.raises(DataError, match="Line 3"):
+        cells(saved("a;b\n1;0\n1\n"))
+
+
+def test_a_stated_separator(saved):
+    assert cells(saved("a,b:c\n1,2:3\n", separator=":")) == [["1,2", "3"]]
+    for name in ("tab", "\\t", "\t"):
+        assert saved("a,b,c\td\n", separator=name).names == ("a,b,c", "d")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"separator": ";;"}, {"separator": '"'}, {"header_line": 0}, {"header": False, "second_header": True}],
+)
+def test_options_that_make_no_sense(saved, options):
+    with pytest.raises(ArgumentError):
+        saved(CLEAN, **options)
+
+
+def test_a_header_line_that_the_file_lacks(saved):
+    with pytest.raises(DataError, match=r"Line 9 .* cannot be the header"):
+        saved(CLEAN, header_line=9)
+
+
+def test_the_commands_take_the_layout_and_repair_keeps_it(tmp_path, capsys):
+    text = "a\tb\nid\ta\tb\n\tResponse\tResponse\n7\t1\t{}\n\t\t\n"
+    (data := tmp_path / "data.txt").write_text(text.format(0))
+    (rules := tmp_path / "r.rules").write_text("a -> b")
+    options = "--separator", "tab", "--header-line", "2", "--second-header", "--lock", "a"
+    assert main(["repair", str(rules), str(data), "-o", str(data), *options]) == 0
+    assert data.read_text() == text.format(1)
+    assert capsys.readouterr().err.count("1 skipped") == 1
+
+
+def test_a_listed_number_is_missing_however_it_is_spelt(saved):
+    table = saved("x;y\n-9.0;7\n-9,00;007\n-90;7.5\n", missing=["-9", 7.0])
+    assert cells(table) == [[None, None], [None, "007"], ["-90", "7.5"]]
+
+
+@pytest.mark.parametrize(
+    ("word", "last", "named", "is_missing"),
+    [
+        ("NA", "x,NA", (), True),
+        ("null", "x, null", ("x",), True),
+        ("NA", "x,NA", ("NA",), False),
+        ("NA", "x,N/A", (), False),
+        ("NA", "x,NA\nx,many", (), False),
+        ("None", "x,None", (), False),
+    ],
+)
+def test_a_word_is_missing_in_text_where_numbers_use_it(saved, word, last, named, is_missing):
+    schema = Schema((Column("place", "categorical", named),) if named else ())
+    table = saved(f"place,n\n{word},1\n" + "x,2.5\n" * 50 + last + "\n", schema=schema)
+    assert cells(table)[0] == [None if is_missing else word, "1"]
+
+
+def test_a_file_that_has_changed_is_refused(saved):
+    table = saved(CLEAN)
+    table.path.write_text("age,major,L\n")
+    for use in (cells, open_table):
+        with pytest.raises(DataError, match="has changed"):
+            use(table)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r"])
+def test_the_limit_on_a_line_is_exact(saved, monkeypatch, end):
+    for module in (delimited, streaming):
+        monkeypatch.setattr(module, "LONGEST_LINE", 100)
+    start = f"a,b{end}" + f"1,x{end}" * 6000
+    assert len(cells(saved(f"{start}1,{'y' * 97}{end}1,x"))) == 6002
+    with pytest.raises(DataError, match=r"Line 6002 .* longer than 100 characters"):
+        cells(saved(f"{start}1,{'y' * 98}{end}1,x"))
+    with pytest.raises(DataError, match=r"quote on line 6002 .* longer than 100"):
+        cells(saved(f'{start}1,"' + f"y{end}" * 60 + '"'))
+
+
+@pytest.mark.parametrize("start", [b"", b"a,b\n" + b"1,0\n" * 6000], ids=["first", "later"])
+def test_an_endless_line_is_refused_in_bounded_memory(tmp_path, start):
+    (path := tmp_path / "data.csv.gz").write_bytes(gzip.compress(start) + gzip.compress(b"1," * 500_000) * 300)
+    tracemalloc.start()
+    try:
+        with pytest.raises(DataError, match="longer than 4,000,000"):
+            cells(read_table(path))
+        assert tracemalloc.get_traced_memory()[1] < 150e6
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_wide_table_is_within_the_limit(tmp_path):
+    names = [f"the_expression_of_gene_{number}" for number in range(50_000)]
+    (path := tmp_path / "data.csv").write_text(f"{';'.join(names)}\n{'0;' * 49_999}1\n")
+    schema = Schema.boolean(names[-2:])
+    assert read(open_table(path, schema), schema) == [[0], [1]]
 
 
 @pytest.mark.parametrize(
@@ -212,8 +384,8 @@ def test_a_fault_far_into_a_file(saved):
     start = b"a,b\n" + b"1,x\n" * 20_000
     with pytest.raises(FileError, match="--encoding"):
         read(saved(start + b"1,\xe9\n"), Schema.boolean("a"))
-    with pytest.raises(DataError, match="'2' in line 20002 of"):
-        read(saved(start + b"2,x\n"), Schema.boolean("a"))
+    with pytest.raises(DataError, match="'1,234' in line 20002 of"):
+        read(saved(start.replace(b"a", b"pay") + b'"1,234",x\n'), PAY)
     numbered = "a,b\n" + "".join(f"1,{number}\n" for number in range(40_000))
     with pytest.raises(FileError, match="Cannot read"):
         read(saved(gzip.compress(numbered.encode())[:-3000], "data.csv.gz"), Schema.boolean("a"))
@@ -221,6 +393,8 @@ def test_a_fault_far_into_a_file(saved):
 
 def test_gzip_and_odd_names_of_files(saved):
     assert read(saved(gzip.compress(CLEAN.encode()), "DATA.CSV.GZ")) == EXPECTED
+    assert read(saved(bz2.compress(CLEAN.encode()), "data.csv.bz2")) == EXPECTED
+    assert read(saved(lzma.compress(CLEAN.encode()), "data.csv.xz")) == EXPECTED
     saved("L,major,age\n0,CS,1\n", "a1'.csv")
     assert read(saved(CLEAN, "a[1]'*.csv")) == EXPECTED
 
@@ -249,17 +423,12 @@ def test_files_without_a_header(saved):
         read(saved("1,0\n0,0\n"))
 
 
-def test_a_header_below_a_row_of_group_names_is_pointed_out(saved):
-    with pytest.raises(DataError, match="Line 2 looks like the header"):
-        read(saved("Courses,Person,\n" + CLEAN))
-
-
-def test_the_second_header_line_of_a_survey_export_is_a_row_without_answers(saved):
-    survey = "id,L,age\n,Response,Open-Ended Response\n7,Yes,20\n"
-    schema = Schema((SCHEMA.columns[0], SCHEMA.columns[2]))
-    assert read(saved(survey), schema) == [[-1, 1], [-1, 1]]
-    with pytest.raises(DataError, match="line 4"):
-        read(saved(survey + ",Response,1\n"), schema)
+def test_a_second_header_line_is_data_unless_stated(saved):
+    survey = "id,Seen,,Age,Age\n,One,Two,from,to\n7,1,0,20,30\n"
+    assert len(cells(saved(survey))) == 2
+    table = saved(survey, second_header=True)
+    assert table.names == ("id", "Seen", "Seen: Two", "Age: from", "Age: to")
+    assert (cells(table), list(table.all_lines())) == ([["7", "1", "0", "20", "30"]], [3])
 
 
 def test_a_frame_of_a_text_file_changes_no_value(saved):
@@ -296,14 +465,14 @@ def test_a_row_too_long_for_arrow(saved, monkeypatch):
 
 
 def test_a_process_ends_after_an_error_early_in_a_long_file(tmp_path):
-    (path := tmp_path / "data.csv").write_bytes(b"a,b\n7,\xe9\n" + (b"1," + b"\xe9" * 30 + b"\n") * 1_000_000)
+    (path := tmp_path / "data.csv").write_bytes(b"a,b\n7,\xe9,1\n" + (b"1," + b"\xe9" * 30 + b"\n") * 1_000_000)
     script = (
         "import sys; from psddlogic.logic.schema import Schema; from psddlogic.tables.encoding import encode;"
         "from psddlogic.tables.source import read_table;"
         "encode(read_table(sys.argv[1], encoding='cp1252'), Schema.boolean('a'))"
     )
     done = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True, timeout=120)
-    assert (done.returncode, "'7' in line 2" in done.stderr) == (1, True)
+    assert (done.returncode, "Line 2 of" in done.stderr) == (1, True)
 
 
 def test_workbooks(tmp_path):
@@ -318,7 +487,8 @@ def test_workbooks(tmp_path):
             data.cell(line, place, value)
     book.create_sheet("More").append(["other"])
     book.save(path := tmp_path / "book.xlsx")
-    table = read_table(path)
+    assert read(open_table(path, SCHEMA)) == [[first, -1, *rest] for first, *rest in EXPECTED]
+    table = open_table(read_table(path, empty_rows="skip"), SCHEMA)
     assert read(table) == EXPECTED
     assert table.frame()["2024"].tolist() == ["007", 7, "#DIV/0!"]
     assert table.locate(1) == f"line 7 of {path} (sheet 'Data')"
@@ -329,6 +499,41 @@ def test_workbooks(tmp_path):
         read_table(path, sheet="Date")
 
 
+def test_a_merged_cell_has_its_value_throughout(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "book.xlsx") as book:
+        page = book.add_worksheet()
+        page.merge_range("B2:H2", "Title")
+        page.write_row("B3", ["p", "q", "r"])
+        page.merge_range("B4:C5", "x")
+        page.merge_range("D5:D6", "y")
+    table = open_table(path, Schema.boolean("pq"))
+    assert cells(table) == [["x", "x", None], ["x", "x", "y"], [None, None, "y"]]
+    assert "Skipped line 2 of" in table.notes[0]
+
+
+@pytest.mark.parametrize("writer", ["openpyxl", "xlsxwriter", "calculated"])
+def test_a_formula_without_a_stored_value_is_reported(tmp_path, writer):
+    path, rows = tmp_path / "book.xlsx", [["a", "b"], [1, "=A2"], [0, "=A3"]]
+    if writer == "openpyxl":
+        book = openpyxl.Workbook()
+        for row in rows:
+            book.active.append(row)
+        book.save(path)
+    else:
+        with xlsxwriter.Workbook(path) as book:
+            page = book.add_worksheet()
+            for line, row in enumerate(rows):
+                page.write_row(line, 0, row)
+            if writer == "calculated":
+                page.write_formula("B2", "=A2", None, 1)
+    report = Constraints("a <-> b").check(path)
+    if writer == "calculated":
+        assert (list(report.status), report.notes) == (["valid"] * 2, [])
+    else:
+        assert list(report.status) == ["undecided"] * 2
+        assert "2 formulas" in report.notes[0] and "B2, B3" in report.notes[0]
+
+
 @pytest.mark.parametrize(
     ("name", "encoding"),
     [("StarWars.csv", "cp1252"), ("steak-risk-survey.csv", None), ("thanksgiving-2015-poll-data.csv", None)],
@@ -337,5 +542,5 @@ def test_published_surveys_read_as_the_csv_module_reads_them(shared_data, name, 
     path = shared_data / "tables" / name
     with path.open(encoding=encoding or "utf-8", newline="") as file:
         header, *rows = csv.reader(file)
-    table = read_table(path, encoding=encoding)
+    table = read_table(path, encoding=encoding, header_line=1)
     assert (list(table.names), cells(table)) == (header, rows)

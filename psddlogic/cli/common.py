@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import sys
 from argparse import Namespace
 from typing import TYPE_CHECKING, Any
 
@@ -29,7 +28,7 @@ def read_file(args: Namespace, path: str) -> Table:
     """A table, read with the command's options."""
     from psddlogic.tables.source import read_table
 
-    table = read_table(
+    return read_table(
         path,
         encoding=args.encoding,
         header=not args.no_header,
@@ -37,10 +36,10 @@ def read_file(args: Namespace, path: str) -> Table:
         decimal=args.decimal,
         missing=args.missing,
         empty_rows=args.empty_rows,
+        separator=args.separator,
+        header_line=args.header_line,
+        second_header=args.second_header,
     )
-    if args.command != "check":  # Its report has them.
-        sys.stderr.writelines(f"{note}\n" for note in table.notes)
-    return table
 
 
 def read_data(args: Namespace, rules: Constraints) -> Table:

@@ -101,6 +101,9 @@ def _add_inputs(sub: ArgumentParser, inputs: tuple[str, ...]) -> None:
         elif name == "data":
             sub.add_argument("data", metavar="DATA", help="a CSV, TSV, gzip, Parquet or Excel file")
             sub.add_argument("--no-header", action="store_true", help="the first row is data")
+            sub.add_argument("--header-line", type=int, metavar="N", help="the line that names the columns, from 1")
+            sub.add_argument("--second-header", action="store_true", help="the line below the header is not data")
+            sub.add_argument("--separator", metavar="CHAR|tab", help="what separates the cells of a text file")
             sub.add_argument("--sheet", help="the sheet of an Excel workbook")
             sub.add_argument("--encoding", help="the data's text encoding (UTF-8)")
             sub.add_argument("--decimal", choices=(".", ","), metavar=".|,", help="the decimal mark, if in doubt")

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 import stat
 from collections.abc import Iterable, Sequence
+from numbers import Integral
 
 from psddlogic.errors import ArgumentError, DataError, FileError
 from psddlogic.files import PathLike, as_path, format_suffix
@@ -28,21 +30,41 @@ def read_table(
     decimal: str | None = None,
     missing: str | Iterable[object] = (),
     empty_rows: str | None = None,
+    separator: str | None = None,
+    header_line: int | None = None,
+    second_header: bool = False,
 ) -> Table:
     """A data file, for any call that takes data. Its rows are read when they are needed.
 
-    The suffix gives the format: Parquet, a workbook, or else text with separators, gzipped if it ends in .gz.
+    The suffix gives the format: Parquet, a workbook, or else text with separators, perhaps as .gz, .bz2 or .xz.
     `encoding` is that of a text file, UTF-8 by default. `header=False` says that no row names the columns.
     `sheet` is the name of a workbook's sheet or its position from 0, by default the first with any cells.
     `decimal` is "." or ",", and settles numbers such as 1,234. `missing` lists cells to read as empty, such as "?".
-    `empty_rows` is "keep" or "skip", for rows in which every cell is empty; by default the other rows decide.
+    `empty_rows` is "keep" or "skip", for rows in which every cell is empty; by default only those at the end go.
+    `separator` is one character or "tab", and `header_line` counts from 1; by default the columns that the rules
+    or the model name find both. `second_header=True` says that the line below the header is not data.
+
+    Raises `FileError` if the file cannot be read, and `ArgumentError` if an option does not suit it. A call that
+    takes the table raises `DataError` if the file has changed since.
+
+        rules.check(read_table("survey.csv", separator=";", header_line=3, missing=[-99]))
     """
+    separator = "\t" if separator in ("tab", "\\t") else separator
+    if separator is not None and not (isinstance(separator, str) and re.fullmatch(r"[\t !#-/:-@\[-`{-~]", separator)):
+        raise ArgumentError(f'separator must be "tab", a space or a punctuation mark such as ";", not {separator!r}.')
+    if header_line is not None and (
+        isinstance(header_line, bool) or not isinstance(header_line, Integral) or not 1 <= header_line < 2**62
+    ):
+        raise ArgumentError(f"header_line must be the number of a line, counted from 1, not {header_line!r}.")
+    if not header and (header_line or second_header):
+        raise ArgumentError("A file without a header has no header line and no second header.")
     if decimal not in (None, *STATED_MARKS):
         raise ArgumentError(f'decimal must be "." or ",", not {decimal!r}.')
     if empty_rows not in (None, "keep", "skip"):
         raise ArgumentError(f'empty_rows must be "keep" or "skip", not {empty_rows!r}.')
     words = missing if isinstance(missing, Iterable) and not isinstance(missing, str) else [missing]
-    stated = Stated(header, decimal, frozenset(as_text(word) for word in words if word is not None), empty_rows)
+    listed = frozenset(as_text(word) for word in words if word is not None)
+    stated = Stated(header, decimal, listed, empty_rows, separator, header_line, second_header)
     file = as_path(path)
     try:
         mode = file.stat().st_mode
@@ -53,14 +75,16 @@ def read_table(
     if format_suffix(file) in WORKBOOK_SUFFIXES:
         from psddlogic.tables.workbook import Worksheet
 
+        if separator:
+            raise ArgumentError(f"{file} is a workbook, so it has no separator.")
         return Worksheet(file, sheet, stated)
     if sheet is not None:
         raise ArgumentError(f"{file} is not a workbook, so it has no sheet {sheet!r}.")
     if format_suffix(file) in PARQUET_SUFFIXES or stat.S_ISDIR(mode):
         from psddlogic.tables.parquet import ParquetFile
 
-        if decimal or stated.missing or empty_rows:
-            raise ArgumentError(f"{file} is a Parquet file, so decimal, missing and empty rows cannot be stated.")
+        if stated != Stated(header):
+            raise ArgumentError(f"{file} is a Parquet file, so its layout, decimal and missing cells cannot be stated.")
         return ParquetFile(file)
     return DelimitedFile(file, encoding, stated)
 
@@ -75,12 +99,14 @@ def open_table(
 ) -> Table:
     """Any form of data as a table.
 
+    The names in `schema` find a file's separator and header. Its notes come as warnings, unless `quiet`.
     Columns without names get those in `order`, or else x1..xn if `numbered`; otherwise they are refused.
     """
     if isinstance(data, str | os.PathLike):
         table = read_table(data)
     else:
         table = data if isinstance(data, Table) else as_table(data)
+    table = table.for_columns(schema or Schema(), quiet)
     if table.has_names:
         return table
     if order is None and not numbered:

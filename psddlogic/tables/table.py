@@ -19,6 +19,8 @@ from psddlogic.tables.spelling import POINT, Marks, fold, is_empty
 if TYPE_CHECKING:
     import pandas as pd
 
+    from psddlogic.logic.schema import Schema
+
 BATCH_CELLS = 8_000_000
 
 
@@ -35,7 +37,7 @@ class Table(ABC):
     has_index = False  # Whether rows carry labels that results should keep.
     label = "the data"
     is_text = False  # Whether every cell arrives as text, as in a CSV file.
-    notes: tuple[str, ...] = ()  # Guesses made in reading it, which the user should hear of.
+    notes: tuple[str, ...] = ()  # What the user should hear of how it was read. Complete after a pass over it.
 
     @abstractmethod
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[Batch]:
@@ -60,6 +62,10 @@ class Table(ABC):
         """How to read the marks in a column's numbers."""
         return POINT
 
+    def for_columns(self, schema: Schema, quiet: bool) -> Self:
+        """This table as a call that needs some columns reads it. Unless `quiet`, its notes come as warnings."""
+        return self
+
     def named(self, names: Sequence[str]) -> Self:
         """This table, with names for its unnamed columns."""
         if len(names) != len(self.names):
@@ -70,8 +76,8 @@ class Table(ABC):
         table.names, table.has_names, table._exact = tuple(names), True, _positions(names)
         return table
 
-    def find(self, names: Sequence[str]) -> list[int]:
-        """The positions of columns. An exact name comes first, then one in other case or spacing."""
+    def matches(self, names: Sequence[str]) -> dict[str, list[int]]:
+        """The columns that could have each name. An exact name comes first, then one in other case or spacing."""
         exact = self._exact
         found = {name: exact[name] for name in names if name in exact}
         if loose := [name for name in names if name not in found]:
@@ -83,8 +89,13 @@ class Table(ABC):
                     if free and len(wanted[key(name)]) == 1:
                         found[name] = free
                 loose = [name for name in loose if name not in found]
-        if loose:
-            raise DataError(self._absence(loose))
+        return found
+
+    def find(self, names: Sequence[str]) -> list[int]:
+        """The positions of columns. Raises unless each name matches exactly one."""
+        found = self.matches(names)
+        if absent := [name for name in names if name not in found]:
+            raise DataError(self._absence(absent))
         for name, positions in found.items():
             if len(positions) > 1:
                 raise DataError(
@@ -177,14 +188,6 @@ class Batch(Table):
         cells = self.cells(self.find([name])[0]).coded()
         pairs = zip(cells.values, cells.counts(), strict=True)
         return [(value, count) for value, count in pairs if count and not is_empty(value)]
-
-    @cached_property
-    def has_subheader(self) -> bool:
-        """Whether the first row is the second header line of a SurveyMonkey export."""
-        if self.start or not self.n or self._values(0, [0]) != [None]:
-            return False
-        firsts = (self._values(position, [0])[0] for position in range(min(len(self.names), 20)))
-        return any(isinstance(first, str) and first.endswith("Response") for first in firsts)
 
 
 def _positions(names: Iterable[str]) -> dict[str, list[int]]:
