@@ -7,7 +7,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from oracle import all_bits, names
 
-from psddlogic import PSDD, Constraints, DataError, InvalidRowsError, InvalidRowsWarning, Mixture, Vtree
+from psddlogic import (
+    PSDD,
+    Constraints,
+    DataError,
+    InvalidRowsError,
+    InvalidRowsWarning,
+    Mixture,
+    RuleError,
+    Vtree,
+    learn,
+)
 
 RULES = Constraints("x1 -> x2", names(4))
 VALID = all_bits(4)[all_bits(4)[:, 0] <= all_bits(4)[:, 1]]
@@ -88,3 +98,24 @@ def test_bad_data(rows, weights, message):
 def test_masked_and_huge_weights_are_refused(weights):
     with pytest.raises(DataError, match="eights must be"):
         PSDD.compressed(RULES).fit(VALID[:2], weights=weights)
+
+
+@pytest.mark.parametrize("train", [learn, lambda rows, rules, **more: PSDD.compressed(rules).fit(rows, **more)])
+def test_a_row_with_an_unreadable_cell_is_invalid(train):
+    rules, good = Constraints("a -> age >= 18"), [{"a": 1, "age": 30}] * 6 + [{"a": 0, "age": 3}] * 3
+    rows = [*good, {"a": 1, "age": "old"}]
+    with pytest.raises(InvalidRowsError, match=r"row 9 .*'age' has 'old', which is not a number"):
+        train(rows, rules)
+    for policy, clean in ("drop", good), ("repair", [*good, {"a": 1, "age": None}]):
+        with pytest.warns(InvalidRowsWarning, match="1 of 10 rows"):
+            model = train(rows, rules, on_invalid=policy)
+        assert model.log_prob(good) == pytest.approx(train(clean, rules).log_prob(good))
+    assert np.isneginf(model.log_prob(rows)).tolist() == [False] * 9 + [True]
+    with pytest.raises(InvalidRowsError, match="'old'"):
+        model.impute(rows)
+
+
+def test_training_rows_are_not_repaired_to_suit_a_misspelt_rule():
+    rows = [{"status": "divorced"}] * 9 + [{"status": "single"}]
+    with pytest.raises(RuleError, match="divorsed"):
+        learn(rows, 'status in {"divorsed", "single"}', on_invalid="repair")

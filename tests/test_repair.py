@@ -242,7 +242,9 @@ def test_an_unreadable_cell_is_repaired_beside_other_faults(tmp_path):
         [1, "b", "0", "1", None],
         [2, "a", "maybe", "0", None],
     ]
-    assert 'line 3: age="unknown", which is not a number' in str(Constraints("age >= 0").repair(path, locked="age"))
+    assert "line 3: 'age' has 'unknown', which is not a number" in str(
+        Constraints("age >= 0").repair(path, locked="age")
+    )
 
 
 def test_a_misspelt_cell_gets_the_value_that_was_meant():

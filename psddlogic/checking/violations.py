@@ -16,7 +16,6 @@ from psddlogic.checking.output import printable
 from psddlogic.checking.rulebook import Rulebook
 from psddlogic.checking.verdicts import flags_at
 from psddlogic.circuits.rows import unpack
-from psddlogic.logic.schema import Schema
 from psddlogic.logic.text import quote_name, quote_value
 from psddlogic.tables.encoding import Piece, take_cells
 from psddlogic.tables.values import expectation
@@ -187,14 +186,6 @@ def _factorised(values: Iterable[Any]) -> tuple[list[Any], Offsets]:
     distinct: dict[Any, int] = {}
     codes = [distinct.setdefault(value, len(distinct)) for value in values]
     return list(distinct), np.array(codes, np.int64)
-
-
-def unreadable_cells(schema: Schema, piece: Piece, row: int) -> Iterator[str]:
-    """Each unreadable cell of a row, with what it should have been."""
-    for name, flags in piece.unreadable.items():
-        if flags[row]:
-            cell = plain(piece.cells[name].pick(np.array([row]))[0])
-            yield Case(0, (), {name: cell}, False, expectation(schema.columns[schema.index(name)])).text
 
 
 def plain(value: object) -> Cell:

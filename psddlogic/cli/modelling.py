@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import sys
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 import psddlogic
 from psddlogic.arguments import generator, whole_number
 from psddlogic.cli.common import emit_json, read_data, read_file, read_rules
-from psddlogic.errors import ArgumentError, DataError, listing
+from psddlogic.errors import ArgumentError, DataError, listing, plural
 
 SAMPLE_CELLS = 20_000_000  # In one batch.
 
@@ -128,9 +128,16 @@ def impute(args: Namespace) -> int:
 
     model = psddlogic.load(args.model)
     table = read_data(args, model.constraints)
-    batches = impute(model, table, args.sample, args.seed, args.approximate)
-    write_table(batches, args.output, source=table, schema=model.constraints.schema)
-    _show(args, {"output": args.output}, f"Filled the missing cells, and saved the table as {args.output}.")
+    counts = []
+
+    def batches() -> Iterator[Any]:
+        for batch, n_cells in impute(model, table, args.sample, args.seed, args.approximate):
+            counts.append(n_cells)
+            yield batch
+
+    write_table(batches(), args.output, source=table, schema=model.constraints.schema)
+    summary = f"Filled {plural(sum(counts), 'missing cell')}, and saved the table as {args.output}."
+    _show(args, {"output": args.output, "filled": sum(counts)}, summary)
     return 0
 
 

@@ -18,7 +18,7 @@ from psddlogic.errors import DataError, plural
 from psddlogic.models.parts import Part, log_joint, log_prob, normalised
 from psddlogic.models.training import Breaches, announce, breaches_of, require_rows, screen
 from psddlogic.models.weighting import Weighting
-from psddlogic.tables.encoding import encode
+from psddlogic.tables.encoding import encode_leniently
 from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.table import Table
 
@@ -65,7 +65,7 @@ def tally_table(
         flow += batch.counts
         hidden += batch.hidden
         breaches.append(breach)
-    announce(table, breaches, on_invalid, advice)
+    announce(constraints, table, breaches, on_invalid, advice)
     require_rows(total)
     return Tally(total, flow, hidden)
 
@@ -73,13 +73,13 @@ def tally_table(
 def _tally_batch(
     parts: Sequence[Part], constraints: Constraints, weights: Any, counts: Any, on_invalid: str, batch: Table
 ) -> tuple[Tally, Breaches]:
-    rows = encode(batch, constraints.schema)
-    if len(parts) == 1 and weights is None and counts is None:
+    rows, unreadable = encoded = encode_leniently(batch, constraints.schema)
+    if len(parts) == 1 and weights is None and counts is None and not unreadable:
         flow, counted = flows(parts[0].circuit, rows)
         if counted.all():  # The usual case, in which counting has also shown every row to be valid.
-            return Tally(rows.n, flow, []), breaches_of(constraints, rows, ~counted)
+            return Tally(rows.n, flow, []), breaches_of(constraints, encoded, ~counted)
     invalid = ~satisfiable(parts[0].circuit, rows)
-    rows, weighting, breaches = screen(constraints, rows, Weighting.of(weights, counts, rows.n), invalid, on_invalid)
+    rows, weighting, breaches = screen(constraints, encoded, Weighting.of(weights, counts, rows.n), invalid, on_invalid)
     return tally(parts, rows, weighting.totals), breaches
 
 

@@ -21,10 +21,10 @@ from psddlogic.models import estimation, imputation, parts, queries
 from psddlogic.models.parts import Part
 from psddlogic.models.training import check_policy
 from psddlogic.models.verification import verify
-from psddlogic.tables.encoding import decode, encode
+from psddlogic.tables.encoding import decode, encode_pieces
 from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.source import open_table
-from psddlogic.tables.table import Table
+from psddlogic.tables.table import Batch, Table
 from psddlogic.vtrees.vtree import Vtree
 
 if TYPE_CHECKING:
@@ -128,7 +128,7 @@ class Model(ABC):
         from psddlogic.tables.frames import gather
 
         table = self._open(data)
-        return gather(table, imputation.impute(self, table, sample, seed, approximate))
+        return gather(table, (batch for batch, _ in imputation.impute(self, table, sample, seed, approximate)))
 
     def condition(self, event: Any) -> Self:
         """The model given an event. It keeps all variables, and its constraints gain the event."""
@@ -268,5 +268,10 @@ class Model(ABC):
         return f"<{type(self).__name__}: {components}{sizes}>"
 
 
-def _score(pieces: Sequence[Part], schema: Schema, batch: Table) -> Floats:
-    return parts.log_prob(pieces, encode(batch, schema))
+def _score(pieces: Sequence[Part], schema: Schema, batch: Batch) -> Floats:
+    scores = []
+    for piece in encode_pieces(batch, schema):
+        scores.append(parts.log_prob(pieces, piece.rows))
+        for flags in piece.unreadable.values():
+            scores[-1][flags] = -np.inf
+    return scores[0] if len(scores) == 1 else np.concatenate(scores)

@@ -11,13 +11,15 @@ import numpy as np
 
 from psddlogic.arguments import Variable, choice, names_of
 from psddlogic.arrays import Flags, Offsets
-from psddlogic.checking.verdicts import broken_rules, invalid_rows
+from psddlogic.checking.cheapest import repair_rows
+from psddlogic.checking.damage import refuse_damage
+from psddlogic.checking.verdicts import Judge, broken_rules, invalid_rows
 from psddlogic.circuits.rows import Rows
 from psddlogic.constraints import Constraints, as_constraints
 from psddlogic.errors import DataError, InvalidRowsError, InvalidRowsWarning, listing, plural
 from psddlogic.models.weighting import Weighting
 from psddlogic.tables.conversion import as_table
-from psddlogic.tables.encoding import encode
+from psddlogic.tables.encoding import Encoded, encode_leniently
 from psddlogic.tables.inference import infer_schema
 from psddlogic.tables.source import open_table
 from psddlogic.tables.table import Table
@@ -38,11 +40,11 @@ class Training(NamedTuple):
 
 
 class Breaches(NamedTuple):
-    """Which of `n` rows are invalid, and the rules that the first few break. Others were `repaired`."""
+    """Which of `n` rows are invalid, and what is wrong with the first few. Others were `repaired`."""
 
     n: int
     positions: Offsets
-    rules: list[list[str]]
+    faults: list[str]
     repaired: int = 0
 
 
@@ -76,13 +78,13 @@ def valid_rows(
     """The training set over exactly the constraints' columns."""
     check_policy(on_invalid)
     table = open_table(data, constraints.schema, order=constraints.order)
-    rows = encode(table, constraints.schema)
-    weighting = Weighting.of(weights, counts, rows.n)
-    invalid = invalid_rows(constraints, rows)
+    encoded = encode_leniently(table, constraints.schema)
+    weighting = Weighting.of(weights, counts, encoded.rows.n)
+    invalid = invalid_rows(constraints, encoded.rows)
     if invalid.all():
         constraints.support()
-    rows, weighting, breaches = screen(constraints, rows, weighting, invalid, on_invalid)
-    announce(table, [breaches], on_invalid)
+    rows, weighting, breaches = screen(constraints, encoded, weighting, invalid, on_invalid)
+    announce(constraints, table, [breaches], on_invalid)
     require_rows(float(weighting.counts.sum()))
     return Training(constraints, rows, weighting)
 
@@ -98,31 +100,40 @@ def require_rows(total: float) -> None:
         raise DataError("The data is empty: it has no valid row of positive weight.")
 
 
-def breaches_of(constraints: Constraints, rows: Rows, invalid: Flags) -> Breaches:
+def breaches_of(constraints: Constraints, encoded: Encoded, invalid: Flags) -> Breaches:
     """An account of the rows that a mask marks as invalid."""
     positions = np.flatnonzero(invalid)
-    rules = broken_rules(constraints, rows.take(positions[:ROWS_NAMED])) if len(positions) else []
-    return Breaches(rows.n, positions, rules)
+    first = positions[:ROWS_NAMED]
+    broken = broken_rules(constraints, encoded.rows.take(first)) if len(first) else []
+    faults = [listing([*encoded.faults(row), *map(repr, rules)]) for row, rules in zip(first, broken, strict=True)]
+    return Breaches(encoded.rows.n, positions, faults)
 
 
 def screen(
-    constraints: Constraints, rows: Rows, weighting: Weighting, invalid: Flags, on_invalid: str
+    constraints: Constraints, encoded: Encoded, weighting: Weighting, invalid: Flags, on_invalid: str
 ) -> tuple[Rows, Weighting, Breaches]:
-    """The rows that count, with the invalid ones repaired or left out, and an account of those."""
-    keep, mended, repaired = weighting.counts > 0, rows, 0
-    invalid = invalid & keep
-    if on_invalid == "repair" and invalid.any():
-        from psddlogic.checking.cheapest import repair_rows
+    """The rows that count, with the invalid ones repaired or left out, and an account of those.
 
-        mended = repair_rows(constraints, rows)
-        stuck = invalid & invalid_rows(constraints, mended)
+    A row with an unreadable cell is invalid too. Its repair is to leave that cell missing.
+    """
+    keep, rows, repaired = weighting.counts > 0, encoded.rows, 0
+    invalid = (invalid | encoded.any_unreadable()) & keep
+    if on_invalid == "repair" and invalid.any():
+        rows = repair_rows(constraints, rows)
+        stuck = invalid & invalid_rows(constraints, rows)
         invalid, repaired = stuck, int(np.count_nonzero(invalid & ~stuck))
     keep &= ~invalid
-    return mended.take(keep), weighting.kept(keep), breaches_of(constraints, rows, invalid)._replace(repaired=repaired)
+    return rows.take(keep), weighting.kept(keep), breaches_of(constraints, encoded, invalid)._replace(repaired=repaired)
 
 
-def announce(table: Table, batches: Sequence[Breaches], on_invalid: str, advice: str | None = None) -> None:
+def announce(
+    constraints: Constraints, table: Table, batches: Sequence[Breaches], on_invalid: str, advice: str | None = None
+) -> None:
     """Raise about a table's invalid rows, or say how many were dropped or repaired."""
+    if any(batch.repaired for batch in batches):
+        # The rules alone tell the values that they name from those that only the data has.
+        rules = Constraints.from_formulas(constraints.formulas, budget=constraints.budget)
+        refuse_damage(Judge(rules), table, "Correct the rule, or repair the table first.")
     n_invalid, n = sum(len(batch.positions) for batch in batches), sum(batch.n for batch in batches)
     if not n_invalid or on_invalid == "drop":
         if handled := n_invalid or sum(batch.repaired for batch in batches):
@@ -131,12 +142,12 @@ def announce(table: Table, batches: Sequence[Breaches], on_invalid: str, advice:
         return
     if on_invalid == "repair":
         advice = 'No repair exists without inventing a value. Correct such rows, or set on_invalid to "drop".'
-    named: list[tuple[int, list[str]]] = []
+    named: list[tuple[int, str]] = []
     offset = 0
     for batch in batches:
-        named += zip((batch.positions[:ROWS_NAMED] + offset).tolist(), batch.rules, strict=True)
+        named += zip((batch.positions[:ROWS_NAMED] + offset).tolist(), batch.faults, strict=True)
         offset += batch.n
-    lines = [f"  {table.locate(row)}: {listing(map(repr, rules))}" for row, rules in named[:ROWS_NAMED]]
+    lines = [f"  {table.locate(row)}: {fault}" for row, fault in named[:ROWS_NAMED]]
     if n_invalid > ROWS_NAMED:
         lines.append(f"  and {n_invalid - ROWS_NAMED:,} more, which check lists")
     advice = advice or 'To go on, set on_invalid (--on-invalid) to "drop" or "repair".'

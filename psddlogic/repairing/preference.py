@@ -30,7 +30,7 @@ from psddlogic.logic.formula import Builder, Formula
 from psddlogic.logic.schema import Schema
 from psddlogic.models.model import Model
 from psddlogic.models.parts import log_prob
-from psddlogic.tables.encoding import encode
+from psddlogic.tables.encoding import encode_leniently
 from psddlogic.vtrees.tree import Tree
 
 if TYPE_CHECKING:
@@ -119,7 +119,7 @@ class Preference:
         present = pack(np.ones(batch.n, np.bool_))
         literals = np.tile(present, (2 * schema.n_bits, 1))
         read = [2 * bit + value for index in held for bit in schema.bits(index) for value in (0, 1)]
-        literals[read] = encode(batch, Schema(tuple(schema.columns[index] for index in held))).literals
+        literals[read] = encode_leniently(batch, Schema(tuple(schema.columns[index] for index in held))).rows.literals
         for name, twin in self._twins.items():
             if name in self._own and self._own.columns[index := self._own.index(name)].blank:
                 blank, states = state_literals(schema, index)[-1], state_literals(schema, schema.index(name))

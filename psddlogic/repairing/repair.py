@@ -15,16 +15,16 @@ from numpy.typing import NDArray
 from psddlogic.arguments import Variable, name_of, real_number
 from psddlogic.arrays import UNKNOWN, Floats, Indices, Offsets
 from psddlogic.checking.cheapest import Prices, Repaired, cheapest_rows, excuses_blanks, select, write_targets
+from psddlogic.checking.damage import Damage
 from psddlogic.checking.output import Lines, place, printable
 from psddlogic.checking.states import describe
 from psddlogic.checking.verdicts import Judge, broken_rules
-from psddlogic.checking.violations import cell_text, plain, unreadable_cells
+from psddlogic.checking.violations import cell_text, plain
 from psddlogic.circuits.rows import Rows
 from psddlogic.errors import ArgumentError, UnknownVariableError, listing, plural, suggestion
 from psddlogic.logic.column import Column
 from psddlogic.logic.text import quote_name
 from psddlogic.misspelling import Vocabulary
-from psddlogic.repairing.damage import Damage
 from psddlogic.tables.editing import differences, edit
 from psddlogic.tables.encoding import Piece, states, with_states
 from psddlogic.tables.partitions import map_batches
@@ -199,7 +199,8 @@ class Repairer:
             yield mended._replace(changes=changes, unrepaired=[row + offset for row in mended.unrepaired])
             offset, damage = offset + mended.batch.n, more if damage is None else damage + more
         if damage is not None:
-            damage.refuse(self._judge.book.needed, self._priced)
+            advice = "Nothing was changed. Correct the rule or, to repair these rows anyway, give the column a cost."
+            damage.refuse(self._judge.book.needed, advice, self._priced)
 
     def _mend(self, batch: Batch) -> tuple[Mended, Damage]:
         evidence = self._preference and cache(partial(self._preference.evidence, batch))
@@ -285,7 +286,7 @@ class Repairer:
             names = dict.fromkeys(name for rule in rules for name in formulas[rule].columns())
             columns = (schema.columns[schema.index(name)] for name in names)
             blanks = [c.name for c in columns if c.blank and piece.states[c.name][row] == len(c.states) - 1]
-            parts = [*unreadable_cells(schema, piece, row), *(f"{quote_name(name)} is empty" for name in blanks[:5])]
+            parts = [*piece.encoded(schema).faults(row), *(f"{quote_name(name)} is empty" for name in blanks[:5])]
             yield "; ".join([*parts, *([f"it breaks {listing(map(repr, rules))}"] if rules else [])])
 
 

@@ -19,7 +19,7 @@ from psddlogic.tables.cells import Cells, Coded, Numbers
 from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.spelling import Marks, plain_floats
 from psddlogic.tables.table import Batch, Table
-from psddlogic.tables.values import Reader, UnreadableError, empty_state, value_of
+from psddlogic.tables.values import Reader, UnreadableError, empty_state, expectation, value_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,6 +48,14 @@ class Piece(NamedTuple):
         """Which rows have an unreadable cell."""
         return reduce(np.logical_or, self.unreadable.values(), np.zeros(self.rows.n, np.bool_))
 
+    def encoded(self, schema: Schema) -> Encoded:
+        """The rows, and of the cells only the unreadable ones."""
+        found = [
+            (schema.columns[schema.index(name)], np.flatnonzero(flags), take_cells(self.cells[name], flags))
+            for name, flags in self.unreadable.items()
+        ]
+        return Encoded(self.rows, found)
+
     def take(self, which: Flags | Offsets) -> Piece:
         """A copy of some rows."""
         return Piece(
@@ -66,18 +74,55 @@ def take_cells(cells: Cells, which: Flags | Offsets | slice) -> Cells:
     return Numbers(cells.data[which], None if cells.masked is None else cells.masked[which])
 
 
+class Encoded(NamedTuple):
+    """Packed rows. For a column with unreadable cells, `unreadable` has their rows and the cells themselves."""
+
+    rows: Rows
+    unreadable: list[tuple[Column, Offsets, Cells]]
+
+    def any_unreadable(self) -> Flags:
+        """Which rows have an unreadable cell."""
+        flags = np.zeros(self.rows.n, np.bool_)
+        for _, rows, _ in self.unreadable:
+            flags[rows] = True
+        return flags
+
+    def faults(self, row: int) -> Iterator[str]:
+        """Each unreadable cell of a row, with what it should have been."""
+        for column, rows, cells in self.unreadable:
+            for value in cells.pick(np.flatnonzero(rows == row)):
+                yield f"{column.name!r} has {_shown(value)}, which is not {expectation(column)}"
+
+
 def encode(table: Table, schema: Schema) -> Rows:
-    """A table's rows over the schema's bits. Columns outside the schema are ignored."""
-    return concatenate(list(encode_batches(table, schema)))
+    """A table's rows over the schema's bits. Other columns are ignored, and an unreadable cell is an error."""
+    encoded = encode_leniently(table, schema)
+    if encoded.unreadable:
+        row = int(encoded.any_unreadable().argmax())
+        raise DataError(f"In {table.locate(row)}, {next(encoded.faults(row))}.")
+    return encoded.rows
 
 
-def encode_batches(table: Table, schema: Schema) -> Iterator[Rows]:
-    """The same rows, a batch at a time."""
-    return map_batches(table, partial(_encode_batch, schema=schema), schema.names)
+def encode_leniently(table: Table, schema: Schema) -> Encoded:
+    """The same rows, with each unreadable cell packed as a missing one and listed."""
+    return _joined(map_batches(table, partial(_encode_batch, schema=schema), schema.names))
 
 
-def _encode_batch(batch: Batch, schema: Schema) -> Rows:
-    return concatenate([piece.rows for piece in encode_pieces(batch, schema)])
+def _encode_batch(batch: Batch, schema: Schema) -> Encoded:
+    return _joined(piece.encoded(schema) for piece in encode_pieces(batch, schema))
+
+
+def _joined(parts: Iterable[Encoded]) -> Encoded:
+    rows, unreadable, n = [], [], 0
+    for part in parts:
+        rows.append(part.rows)
+        unreadable += [(column, n + positions, cells) for column, positions, cells in part.unreadable]
+        n += part.rows.n
+    return Encoded(_concatenate(rows), unreadable)
+
+
+def _shown(value: object) -> str:
+    return repr(value[:80]) if isinstance(value, str) else str(value)[:80]
 
 
 def encode_pieces(batch: Batch, schema: Schema) -> Iterator[Piece]:
@@ -235,8 +280,7 @@ def _looked_up(cells: Coded, column: Column, batch: Batch, marks: Marks) -> NDAr
             found[code], reasons[code] = UNKNOWN, reason
     if reasons and len(rows := np.flatnonzero(np.isin(cells.codes, list(reasons)))):
         row, code = int(rows[0]), int(cells.codes[rows[0]])
-        value = cells.values[code]
-        shown = repr(value[:80]) if isinstance(value, str) else str(value)[:80]
+        shown = _shown(cells.values[code])
         raise DataError(f"Column {column.name!r} has {shown} in {batch.locate(row)}, which {reasons[code]}")
     if not column.blank and found == list(range(len(found))):
         return cells.codes
@@ -247,7 +291,7 @@ def _state_type(column: Column) -> type[np.signedinteger[Any]]:
     return np.int8 if len(column.states) < 127 else np.int32
 
 
-def concatenate(parts: list[Rows]) -> Rows:
+def _concatenate(parts: list[Rows]) -> Rows:
     """Batches of rows as one. Each is let go once it is copied."""
     if len(parts) == 1:
         return parts[0]

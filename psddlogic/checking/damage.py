@@ -5,18 +5,22 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Container
 from dataclasses import dataclass
+from functools import partial, reduce
+from operator import add
 
 import numpy as np
 
 from psddlogic.arrays import Flags, Offsets
 from psddlogic.checking.rulebook import Rulebook
 from psddlogic.checking.spelling import Spelling, merged, near_spellings, spellings, unnamed_values
-from psddlogic.checking.verdicts import Verdicts
+from psddlogic.checking.verdicts import Judge, Verdicts
 from psddlogic.circuits.rows import unpack
 from psddlogic.errors import DataError, RuleError, plural
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.encoding import Piece
+from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.spelling import fold
+from psddlogic.tables.table import Batch, Table
 from psddlogic.tables.values import expectation
 
 _MANY_CELLS = 10  # Fewer unreadable cells are slips, even in a table so short that they are most of a column.
@@ -55,17 +59,27 @@ class Damage:
         spelt = merged(self.spellings, other.spellings)
         return Damage(spelt, self.blamed + other.blamed, self.erased + other.erased, self.known + other.known)
 
-    def refuse(self, schema: Schema, priced: Container[str]) -> None:
+    def refuse(self, schema: Schema, advice: str, priced: Container[str] = ()) -> None:
         """Raise if a rule is the likelier culprit, except in the columns that the user gave a cost."""
-        anyway = "Nothing was changed. Correct the rule or, to repair these rows anyway, give the column a cost."
         for near in near_spellings(schema, self.spellings) if self.blamed else ():
             changed = self.blamed[near.column, near.found]
             if changed and near.n_found > max(near.n_named, 1) and fold(near.column) not in priced:
-                raise RuleError(f"{near} Repair would change {plural(changed, 'row')} to suit the rule. {anyway}")
+                raise RuleError(f"{near} Repair would change {plural(changed, 'row')} to suit the rule. {advice}")
         for name, count in self.erased.items():
             index = schema.index(name)
             if count >= _MANY_CELLS and count > self.known[index] and fold(name) not in priced:
                 raise DataError(
                     f"Most cells of {name!r} ({count:,}) are not {expectation(schema.columns[index])}, as check shows, "
-                    f"and repair would erase them all. {anyway}"
+                    f"and repair would erase them all. {advice}"
                 )
+
+
+def refuse_damage(judge: Judge, table: Table, advice: str) -> None:
+    """Raise if repairing all of a table's invalid rows would suit it to a faulty rule."""
+    damages = map_batches(table, partial(_damage, judge), judge.book.needed.names)
+    reduce(add, damages).refuse(judge.book.needed, advice)
+
+
+def _damage(judge: Judge, batch: Batch) -> Damage:
+    judged = ((piece, judge.decide(piece.rows)) for piece in judge.book.encode(batch))
+    return reduce(add, (Damage.of(judge.book, piece, v, v.invalid | piece.any_unreadable()) for piece, v in judged))
