@@ -6,9 +6,13 @@ import pytest
 from oracle import all_bits, all_rows, holds, joint, names, random_circuit, random_formula, random_tree
 
 from psddlogic.circuits.circuit import Circuit
-from psddlogic.compiler.client import Budget, compile_formulas, find_fault, is_satisfiable, primes_overlap
+from psddlogic.compiler import recoding
+from psddlogic.compiler.client import Budget, Trials, compile_formulas, find_fault, is_satisfiable, primes_overlap
 from psddlogic.compiler.decompile import formula_of
+from psddlogic.compiler.export import export
 from psddlogic.compiler.form import is_well_formed
+from psddlogic.compiler.manager import Manager
+from psddlogic.constraints import Constraints
 from psddlogic.logic.formula import Builder, Formula
 from psddlogic.logic.schema import Schema
 from psddlogic.vtrees.elimination import elimination_vtree
@@ -234,3 +238,32 @@ def test_a_circuit_turns_back_into_its_formula(seed):
     truth[0] = True
     formula = formula_of(random_circuit(rng, tree, all_bits(n)[truth])[0], names(n))
     assert [holds(formula, row) for row in all_rows(names(n))] == truth.tolist()
+
+
+def test_recoding_wide_columns_changes_no_circuit(monkeypatch):
+    recoded = 0
+    monkeypatch.setattr(recoding, "MOST_PAIRWISE", 1)
+    for seed in range(150):
+        rng = np.random.default_rng(seed)
+        atoms = [f"{name} {rng.choice(['<', '>=', '==', '!='])} {rng.integers(6)}" for name in "xyz" * 4]
+        atoms += ['k in {"p", "q"}', 'k == "r"', "blank(y)", "a", "b"]
+        shapes = ["{} -> {} or {}", "{} or {} and {}", "{} xor {} or {}", "at_most(2, {}, {}, {})"]
+        rules = Constraints([rng.choice(shapes).format(*rng.choice(atoms, 3)) for _ in range(rng.integers(1, 8))])
+        tree = rules.schema.splice(Vtree.random(rules.variables, seed=rng))
+        formulas = [formula.gates for formula in rules.conjuncts]
+        monkeypatch.setattr(recoding, "FEWEST_GATES", seed % 3)
+        recoded += bool(recoding.wide_columns(formulas, tree))
+        manager = Manager(tree, None)
+        made = export(manager, manager.compile(formulas))
+        assert tuple(map(list, made)) == arrays(compile_formulas(rules.conjuncts, tree, BUDGET))
+    assert recoded > 100
+
+
+@pytest.mark.parametrize(
+    ("rule", "count"), [("x > {0} -> y > {0}", 201 * 202 // 2), ('x == "a{0}" -> y == "b{0}"', 200 + 201)]
+)
+def test_work_on_wide_columns_is_proportional_to_the_circuit(rule, count):
+    rules = Constraints([rule.format(i) for i in range(200)])
+    tree = rules.schema.splice(Vtree.right_linear(["x", "y"]))
+    circuit, work = Trials(rules.conjuncts, BUDGET).attempt(tree, 10**6)
+    assert models(circuit) == count and work < 8 * circuit.n_elements

@@ -158,3 +158,22 @@ def test_a_busy_child_ends_with_an_interrupt_or_with_its_parent(sent, printed):
         os.kill(parent.pid, getattr(signal, sent))
         assert parent.stdout.read() == printed
     assert eventually(lambda: state_of(child) == "Z")
+
+
+def test_an_interrupt_that_is_no_signal_ends_the_wait():
+    # An empty request is never answered, so only the interrupt can end the wait.
+    script = (
+        "import _thread, signal, threading\n"
+        "from psddlogic import Constraints\n"
+        "from psddlogic.compiler import process\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "child = process._Child()\n"
+        "threading.Timer(0.2, _thread.interrupt_main).start()\n"
+        "try:\n"
+        "    child.exchange(b'')\n"
+        "except KeyboardInterrupt:\n"
+        "    child.stop()\n"
+        "    print(Constraints('a | b').is_satisfiable())\n"
+    )
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
+    assert (result.stdout, result.stderr) == ("True\n", "")

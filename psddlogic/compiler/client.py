@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -131,9 +131,10 @@ def _lists(circuit: Circuit) -> tuple[list[int], list[int], list[int]]:
     return circuit.start.tolist(), circuit.prime.tolist(), circuit.sub.tolist()
 
 
-def _plain(formulas: Iterable[Formula]) -> list[list[tuple[object, ...]]]:
-    """The gates as bare tuples, which pickle several times faster."""
-    return [list(map(tuple, formula.gates)) for formula in formulas]
+def _plain(formulas: Sequence[Formula]) -> list[list[tuple[object, ...]]]:
+    """The gates as bare tuples, which pickle several times faster. Each that formulas share is pickled once."""
+    bare: dict[int, tuple[object, ...]] = {}
+    return [[bare.setdefault(id(gate), tuple(gate)) for gate in formula.gates] for formula in formulas]
 
 
 def _tautology(tree: Tree[int]) -> Circuit:

@@ -14,6 +14,7 @@ from pysdd.sdd import SddManager, Vtree
 
 from psddlogic.compiler.clauses import Gates
 from psddlogic.compiler.descent import Descent
+from psddlogic.compiler.recoding import Recoding, wide_columns
 from psddlogic.vtrees.positions import in_order
 from psddlogic.vtrees.tree import Tree
 
@@ -59,6 +60,11 @@ class Manager:
         """The diagram which says that a bit has a value."""
         return self.sdd.literal(bit + 1 if value else -bit - 1)
 
+    def decide(self, bit: int, low: Node, high: Node) -> Node:
+        """The diagram that is `high` where a bit is true, and `low` elsewhere."""
+        node = self.sdd.literal(-bit - 1) & low
+        return node if high is self.false else node | (self.sdd.literal(bit + 1) & high)
+
     def place(self, node: Node) -> int:
         """The node of the tree for which a diagram is normalised, or -1 for a constant."""
         vtree = node.vtree()
@@ -71,6 +77,11 @@ class Manager:
     def check(self, size: int) -> None:
         """Raise if so many elements, or the work so far, pass their limit."""
         if size > self._most_size or self.work() > self.most_work:
+            raise SizeExceeded
+
+    def foresee(self, work: int) -> None:
+        """Raise if work that is still to be done would pass the limit."""
+        if work > self.most_work:
             raise SizeExceeded
 
     def tidy(self) -> None:
@@ -87,6 +98,8 @@ class Manager:
 
         Clauses are also compiled from the top down. Either way can be far slower, so the two take turns.
         """
+        if columns := wide_columns(formulas, self.tree):
+            return self._recoded(formulas, columns)
         self._rival = Descent.of(self, formulas)
         try:
             self.tidy()
@@ -95,6 +108,16 @@ class Manager:
             return finish.args[0]
         finally:
             self._rival = None
+
+    def _recoded(self, formulas: Sequence[Gates], columns: dict[int, list[int]]) -> Node:
+        """The conjunction, by way of a manager in which these columns have few bits."""
+        recoding = Recoding(self.tree, list(columns.values()))
+        small = Manager(recoding.tree, None)
+        small.most_work, small._most_size = self.most_work, self._most_size
+        node = small._ascend(recoding.encode(small, [g for place, g in enumerate(formulas) if place not in columns]))
+        self._collected += small.work()
+        one_hot = self._ascend([formulas[place] for place in columns])
+        return self._join("and", [recoding.decode(small, node, self), one_hot])
 
     def _ascend(self, formulas: Sequence[Gates]) -> Node:
         batches: list[Node] = []
@@ -145,6 +168,8 @@ class Manager:
                 parts += more
             if op == "bit":
                 parts = [self.sdd.literal(data + 1)]
+            elif op == "diagram":
+                parts = [data]
             elif op == "not":
                 parts = [self.sdd.negate(parts[0])]
             elif op == "count":

@@ -12,10 +12,12 @@ import pickle
 import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
+from queue import Empty, SimpleQueue
 from typing import IO, Any, cast
 
 from psddlogic.compiler.budget import Budget
@@ -31,6 +33,7 @@ from psddlogic.compiler.worker import serve
 serve()
 """
 _MOST_IDLE = 4
+_WAKE_EVERY = 0.05  # Seconds.
 _RETIRE_AFTER = 2.0  # Seconds. A long job leaves a large heap, which only exiting gives back.
 
 
@@ -56,14 +59,29 @@ class _Child:
         except OSError as error:
             raise PsddLogicError(f"Cannot start the process that compiles rules: {error}.") from None
         self.pipes = cast("list[IO[bytes]]", [self.process.stdin, self.process.stdout, self.process.stderr])
+        self._talker = threading.Thread()
         _children.add(self)
 
     def exchange(self, request: bytes) -> bytes:
         """The reply to a request. Raises EOFError or BrokenPipeError if the child dies."""
-        rest = memoryview(request)
-        while rest:
-            rest = rest[self.pipes[0].write(rest) :]
-        return self._read(int.from_bytes(self._read(8)))
+        # Only a signal breaks a wait on a pipe, and Jupyter on Windows interrupts without one. So a thread waits.
+        outcome: SimpleQueue[bytes | Exception] = SimpleQueue()
+        self._talker = threading.Thread(target=self._talk, args=(request, outcome), daemon=True)
+        self._talker.start()
+        while True:
+            with suppress(Empty):
+                if isinstance(reply := outcome.get(timeout=_WAKE_EVERY), Exception):
+                    raise reply
+                return reply
+
+    def _talk(self, request: bytes, outcome: SimpleQueue[bytes | Exception]) -> None:
+        try:
+            rest = memoryview(request)
+            while rest:
+                rest = rest[self.pipes[0].write(rest) :]
+            outcome.put(self._read(int.from_bytes(self._read(8))))
+        except Exception as error:
+            outcome.put(error)
 
     def _read(self, size: int) -> bytes:
         parts = []
@@ -89,6 +107,8 @@ class _Child:
         """End the process and close its pipes."""
         self.process.kill()
         self.process.wait()
+        if self._talker.is_alive():
+            self._talker.join()  # It must not use a pipe's number once another file may have it.
         for pipe in self.pipes:
             pipe.close()
         _children.discard(self)
