@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -13,13 +14,13 @@ from psddlogic.compiler.budget import Budget, as_budget
 from psddlogic.compiler.client import compile_formulas, is_satisfiable
 from psddlogic.compiler.foreign import is_sdd_node
 from psddlogic.errors import ArgumentError, FileError, RuleError, UnsatisfiableError, VtreeError, plural
-from psddlogic.events import Event, assignment_of, is_assignment, states_of
+from psddlogic.events import Event, assignment_of, is_assignment, refuse_misspelling, states_of
 from psddlogic.files import READERS, PathLike, as_path, format_suffix, read_text
 from psddlogic.logic.column import Column
 from psddlogic.logic.dimacs import is_dimacs, parse_dimacs
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.parser import parse_rules
-from psddlogic.logic.rules import RuleReader, name_rules, refuse_blank
+from psddlogic.logic.rules import MAX_NAME, RuleReader, name_rules, refuse_blank, schema_of
 from psddlogic.logic.schema import Schema
 from psddlogic.logic.text import to_text
 from psddlogic.vtrees.vtree import Vtree
@@ -63,7 +64,7 @@ class Constraints:
             return
         reader = RuleReader()
         formulas = reader.named(rules)
-        schema = Schema.of(formulas.values(), None if variables is None else names_of(variables))
+        schema = schema_of(formulas, None if variables is None else names_of(variables))
         refuse_blank(reader.compared, schema)
         self._define(formulas, schema, variables is not None, vtree, budget)
         self._originals, self._compared = reader.originals, frozenset(reader.compared)
@@ -229,6 +230,8 @@ class Constraints:
             column = self.schema.columns[self.schema.index(atom.column)]
             if atom.op == "blank" and not column.blank:
                 raise RuleError(f"No rule has blank({atom.column}), so an empty cell there is not a value.")
+            for value in atom.data[1] if atom.op == "in" else ():
+                refuse_misspelling(column, value)
         refuse_blank(reader.compared, self.schema)
         denied = self.with_rules({"denial": Formula.of("not", formula)})
         return not is_satisfiable(denied.conjuncts, denied.schema.splice(self.vtree), self.budget)
@@ -240,11 +243,21 @@ class Constraints:
         return (assignment_of(bits, self.schema) for bits in models(self.circuit()))
 
     def restrict(self, evidence: Mapping[Any, Any]) -> Constraints:
-        """The constraints on the other variables, once the values in a dict are filled in."""
+        """The constraints on the other variables, once the values in a dict are filled in.
+
+        The rules are simplified, and those that became true are dropped. The other columns keep their states.
+        """
         if not is_assignment(evidence):
             raise ArgumentError("restrict takes a dict of values. Add a formula as a rule with &.")
         states = states_of(evidence, self.schema)
-        formulas = {name: self.schema.substitute(formula, states) for name, formula in self.formulas.items()}
+        true, false = Formula.of("and"), Formula.of("or")
+        entries: list[tuple[str | None, Formula]] = []
+        for name, formula in self.formulas.items():
+            if (rest := self.schema.substitute(formula, states)) != true:
+                # A rule that is called by its text takes its new text, unless that would only say "false".
+                unnamed = rest != false and re.sub(r" \(\d+\)$", "", name) == to_text(formula, MAX_NAME)
+                entries.append((None if unnamed else name, rest))
+        formulas = name_rules(entries)
         schema = Schema(tuple(column for index, column in enumerate(self.schema.columns) if index not in states))
         guide = self._guide and Vtree(self._guide.project({name: name for name in schema.names}).nodes)
         restricted = Constraints.from_formulas(formulas, schema, guide, budget=self.budget, ordered=bool(self.order))
@@ -291,7 +304,7 @@ class Constraints:
         return repair(self, data, model=model, costs=costs, locked=locked, blank=blank, approximate=approximate)
 
     def lint(self) -> Findings:
-        """Contradictions, redundant rules, forced values and dead premises in the rules themselves."""
+        """Contradictions, near spellings, redundant rules, forced values and dead premises in the rules themselves."""
         from psddlogic.checking.lint import lint
 
         return lint(self)
@@ -318,7 +331,7 @@ class Constraints:
         """These rules and more, over any further `columns` too."""
         added = [(name, formula) for name, formula in more.items() if self.formulas.get(name) != formula]
         formulas = name_rules([*self.formulas.items(), *added])
-        schema = Schema.of(formulas.values(), known=(*self.schema.columns, *columns))
+        schema = schema_of(formulas, known=(*self.schema.columns, *columns))
         return self._derive(formulas, schema, ordered=self.order == schema.names)
 
     def __and__(self, other: Any) -> Constraints:

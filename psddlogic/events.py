@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from numbers import Real
 from typing import Any
 
@@ -11,12 +11,13 @@ import numpy as np
 
 from psddlogic.arguments import name_of
 from psddlogic.arrays import UNKNOWN, Bits
-from psddlogic.errors import ImpossibleEvidenceError, RuleError, near_match
+from psddlogic.errors import ImpossibleEvidenceError, RuleError
 from psddlogic.logic.column import BLANK, HIGHEST, LOWEST, OTHER, Column, Span
 from psddlogic.logic.formula import Builder, Formula
 from psddlogic.logic.rules import RuleReader, is_sympy, refuse_blank
 from psddlogic.logic.schema import Schema
 from psddlogic.logic.text import to_text
+from psddlogic.misspelling import Vocabulary
 from psddlogic.tables.spelling import as_span
 from psddlogic.tables.values import state_of, value_of
 
@@ -86,10 +87,27 @@ def states_of(assignment: Any, schema: Schema) -> dict[int, int]:
     states: dict[int, int] = {}
     for key, value in assignment.items():
         index = schema.index(key if type(key) is str else name_of(key))
-        state = state_of(schema.columns[index], _plain(value))
+        column, value = schema.columns[index], _plain(value)
+        state = state_of(column, value)
+        if column.categories and state == len(column.categories) and not _is_other(value):
+            refuse_misspelling(column, value)
         if state != UNKNOWN and states.setdefault(index, state) != state:
             raise RuleError(f"{schema.names[index]!r} is given two different values.")
     return states
+
+
+def refuse_misspelling(column: Column, value: object) -> None:
+    """Refuse text that is nearly one of a column's categories, and would silently count as none of them."""
+    if isinstance(value, str) and value not in column.positions and (meant := _vocabulary(column).near(value)):
+        raise RuleError(
+            f"{value!r} is not a known value of {column.name!r}. Did you mean {meant!r}? In a dict, OTHER stands "
+            "for any value that is not known."
+        )
+
+
+@lru_cache(maxsize=64)
+def _vocabulary(column: Column) -> Vocabulary:
+    return Vocabulary(column.categories)
 
 
 def assignment_of(bits: Bits, schema: Schema) -> dict[str, Any]:
@@ -147,8 +165,6 @@ def _require_whole_state(column: Column, position: int, value: Any) -> None:
             f"{column.name} == {value} splits the interval {state}, inside which nothing is known. Ask for the "
             "whole interval."
         )
-    if state is OTHER and isinstance(value, str) and (meant := near_match(value, column.categories)):
-        raise RuleError(f"{value!r} is not a known value of {column.name!r}. Did you mean {meant!r}, or OTHER?")
 
 
 def _is_other(value: Any) -> bool:

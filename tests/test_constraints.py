@@ -228,3 +228,49 @@ def test_odd_file_names(tmp_path, monkeypatch):
     assert Constraints.read("~draft.rules").count() == 3
     with pytest.raises(ArgumentError, match="null"):
         Constraints.read("a\0b")
+
+
+def test_eq_and_ne_between_booleans():
+    for rule, text in (Eq(a, b), "a <-> b"), (Ne(a, b) | c, "a xor b or c"), (Eq(a & b, c), "a and b <-> c"):
+        assert as_set(Constraints(rule).models()) == as_set(Constraints(text).models())
+    with pytest.raises(RuleError, match="between columns"):
+        Constraints(Eq(*symbols("u v", real=True)))
+
+
+def test_an_added_rule_that_clashes_is_named_with_the_other():
+    with pytest.raises(RuleError, match="Rules 'old' and 'new'"):
+        Constraints({"old": "x > 1"}) & {"new": 'x == "a"'}
+
+
+def test_restrict_simplifies_the_rules():
+    rules = Constraints.parse('p: a -> b\nq: a or k == "x"\nat_most(2, a, b, c, d)\nr: not a or n > 3')
+    rest = rules.restrict({"a": True})
+    assert repr(rest).splitlines()[1:] == ["  p: b", "  at_most(1, b, c, d)", "  r: n > 3"]
+    assert {row["k"] for row in rest.models()} == {"x", OTHER}
+    assert "p: false" in repr(rules.restrict({"a": True, "b": False}))
+
+
+def test_restricted_rules_keep_their_meaning_and_hold_no_constants():
+    for seed in range(400):
+        rng = np.random.default_rng(seed)
+        formula, variables = random_formula(rng, names(4), gates=3), names(4)
+        fixed = {name: bool(rng.integers(2)) for name in variables[: rng.integers(1, 4)]}
+        rest = list(Constraints([formula], variables).restrict(fixed).formulas.values())
+        for row in all_rows(variables[len(fixed) :]):
+            assert all(holds(rule, row) for rule in rest) == holds(formula, row | fixed)
+        assert all(gate.args or gate.op == "var" for rule in rest if len(rule.gates) > 1 for gate in rule.gates)
+
+
+def test_near_spellings_are_refused_in_questions_about_rules():
+    rules = Constraints('city == "Lisbon" -> sex == "female"')
+    for ask in (
+        lambda: rules.restrict({"city": "Lisbn"}),
+        lambda: rules.entails({"city": "Libson"}),
+        lambda: rules.entails('city != "lisbon"'),
+        lambda: rules.entails(OneOf("city", ["Porto", "Lisbom"])),
+        lambda: rules.sample(1, given={"city": "Lissbon"}),
+    ):
+        with pytest.raises(RuleError, match="Did you mean 'Lisbon'"):
+            ask()
+    assert rules.restrict({"sex": "male"}).count() == 1
+    assert rules.entails('sex == "male" -> city != "Lisbon"')

@@ -1,3 +1,8 @@
+import bz2
+import gzip
+import lzma
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -153,7 +158,7 @@ def test_rule_files_as_people_save_them(tmp_path, content, encoding):
 def test_dimacs(tmp_path):
     (path := tmp_path / "f.txt").write_text("c 2 Credit Card\nc 3 KILL bool\np cnf 4 2\n1 -2\n 0 2 3 0\n%\n0\n")
     rules = Constraints.read(path)
-    assert rules.variables == ("x1", "Credit Card", "KILL", "x4")
+    assert rules.variables == ("x1", "Credit Card", "KILL bool", "x4")
     assert rules.count() == 8
 
 
@@ -184,3 +189,123 @@ def test_any_dimacs_parses_or_is_refused(tmp_path_factory, text):
         assert len(Constraints.read(path).rules) == 1
     except FileError as error:
         assert "fuzzed.cnf" in str(error)
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("pay in {2,750}", "Write 2750 .* 2, 750"),
+        ("pay not in {90, 1,250,000.5}", "Write 1250000.5 "),
+        ("pay in {100,200, 300,400}", "Write 100200 "),
+        ("pay in {1,500,2,500}", "Write 1500, 2500 "),
+        ("pay in {500,1,000}", "Write 500, 1000 "),
+        ("pay in {100,000}", "Write 100000 "),
+        ("pay in {-1,200}", "Write -1200 "),
+        ("dose in {0,5, 1, 1,5}", r"Write 0\.5 "),
+        ("at_most(2,000, a, b)", "Write 2000"),
+        ("at_least(1, pay > 2,500, b)", "Write 2500"),
+        ("pay > 12,000", "Write 12000"),
+        ("knows -> F#", "`F#`"),
+        ("a or part#7 or b", "`part#7`"),
+        ("C#: a", "`C#`"),
+        ("Rule #2: a -> b", "`Rule #2`"),
+        ("a -> item #3", "`item #3`"),
+        ("x > 3#4", "reads two ways"),
+        ('key == "F"#', "reads two ways"),
+    ],
+)
+def test_text_with_two_readings_is_refused_with_advice(text, advice):
+    with pytest.raises(RuleError, match=advice):
+        Constraints.parse(text)
+
+
+@pytest.mark.parametrize("listed", ["1,2,3", "2, 750", "200,301,404", "1,2,500", "10,100,1000", "1,50", "1,2, 3"])
+def test_plain_lists_of_numbers(listed):
+    rules = Constraints(f"x in {{{listed}}}")
+    assert [row["x"] for row in sorted(rules.models(), key=lambda row: row["x"])] == list(map(int, listed.split(",")))
+
+
+def test_signs_that_read_one_way():
+    rules = Constraints.parse('`C#`: `F#` #why\n(a)# b\nk == "G#" # 3\nat_most(1,100 < x, a)\nb  #12')
+    assert set(rules.variables) == {"a", "b", "F#", "k", "x"} and "C#" in rules.rules
+
+
+@pytest.mark.parametrize(
+    ("rules", "places"),
+    [
+        ("a or\nb\nr: c\nr: d\n(e", ["Line 1", "Line 4", "Line 5"]),
+        (["a or", "b", 7, "c\nd e"], ["Rule 1, line 1", "Rule 3", "Rule 4, line 2"]),
+        ({"p": "a or", "q": "b", "r": True}, ["Rule 'p'", "Rule 'r'"]),
+        (
+            'p: x > 1\nq: y\nr: x < 9\ns: x == "a"\nt: y == 7\nu: z == "a" or z > 0',
+            ["Rules 'p' and 's'", "Rules 'q' and 't'", "Rule 'u'"],
+        ),
+    ],
+)
+def test_all_faults_are_reported_at_once(rules, places):
+    with pytest.raises(RuleError) as caught:
+        Constraints(rules)
+    assert re.findall(r"(?m)^((?:Line|Rule).*?):", str(caught.value)) == places
+
+
+def test_a_list_of_faults_is_bounded():
+    with pytest.raises(RuleError, match="and 950 more faults") as caught:
+        Constraints.parse("a or\n" * 1000)
+    assert len(str(caught.value)) < 10_000
+
+
+@pytest.mark.parametrize(("suffix", "module"), [("gz", gzip), ("bz2", bz2), ("xz", lzma)])
+def test_compressed_rule_files(tmp_path, suffix, module):
+    for name, text in ("a.rules", b"a or b"), ("a.cnf", b"p cnf 2 1\n1 2 0\n"):
+        (path := tmp_path / f"{name}.{suffix}").write_bytes(module.compress(text))
+        assert Constraints.read(path).count() == 3
+
+
+def with_comments(folder, comments):
+    (path := folder / "f.cnf").write_text(f"p cnf 3 2\n{comments}\n1 2 0\n2 3 0\n")
+    return Constraints.read(path)
+
+
+@pytest.mark.parametrize(
+    ("comments", "expected"),
+    [
+        ("c 3 variables\nc 2 clauses", "x1,x2,x3"),
+        ("c 1 -2 0\nc 2 0\nc 3 1 0 was wrong", "x1,x2,x3"),
+        ("c 2 of these are hard\nc\nc 3 queens problem\nc 1 May 2019", "x1,x2,x3"),
+        ("c 1 a\nc 2 b\nc 3 c\nc 2 solutions expected\nc 1 3 0", "a,b,c"),
+        ("c 1 Terms and Conditions\nc 2 models", "Terms and Conditions,models,x3"),
+        ("c 1 query string\nc 2 colour hex\nc 3 big int", "query string,colour hex,big int"),
+        ("c 2 query string", "x1,query string,x3"),
+        ("c 1 NET bool\nc 2 HOST string\nc 3$ root", "NET,HOST,root"),
+        ("c 1 NET bool\nc 2 USB tristate\nc 3 IP hidden_bool", "NET,USB,IP hidden_bool"),
+        ("c 1 value bool\nc 2 value int", "value bool,value int,x3"),
+    ],
+)
+def test_names_in_dimacs_comments(tmp_path, comments, expected):
+    assert ",".join(with_comments(tmp_path, comments).variables) == expected
+
+
+@pytest.mark.parametrize(
+    ("comments", "message"),
+    [
+        ("c t pmc\nc p show 1 2 0", "line 3.*projected"),
+        ("c ind 1 0\nc ind 2 0", "line 2.*projected"),
+        ("c t pwmc", "line 2.*projected"),
+        ("c t wmc\nc p weight 1 0.3 0", "line 3.*weighted"),
+        ("c p weight 1 1 0", "line 2.*weighted"),
+        ("w 2 0.5", "line 2.*weighted"),
+        ("c weights 1 1 0.2 0.8 1 1", "line 2.*weighted"),
+        ("9 0\nx 0", "(?s)line 2.*line 3"),
+    ],
+)
+def test_dimacs_lines_that_would_change_the_count_are_refused(tmp_path, comments, message):
+    with pytest.raises(FileError, match=message):
+        with_comments(tmp_path, comments)
+
+
+@pytest.mark.parametrize(
+    "comments",
+    ["c t mc", "c t pmc\nc p show 1 3 0\nc p show 2 0", "c p weight 1 1 0\nc p weight -1 1.0 0", "w 1 -1", "c ind set"],
+)
+def test_dimacs_lines_that_change_nothing(tmp_path, comments):
+    assert with_comments(tmp_path, comments).count() == 5

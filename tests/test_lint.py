@@ -130,3 +130,19 @@ def test_findings_print_pickle_and_serialise():
     assert json.loads(findings.to_json())["findings"][0]["because"] == ["p"]
     assert not findings.ok
     assert repr(Constraints([]).lint()) == "No findings."
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('p: a -> city == "Lisbon"\nq: b -> city != "Lisbn"', {(("city",), ("p", "q"))}),
+        ('p: city == "Oslo"\nq: city == "oslo"', {(("city",), ("p", "q"))}),
+        ('p: job in {"baker", "maker"}\nq: a -> job == "baker"\nr: b -> job == "maker"', set()),
+        ('p: a -> sex == "male"\nq: b -> sex == "female"\nr: c -> other == "mole"', set()),
+        ("p: smoker -> a\nq: smokr -> b", {(("smoker", "smokr"), ("p", "q"))}),
+        ("p: Age > 3\nq: age < 9", {(("Age", "age"), ("p", "q"))}),
+        ("p: height > 3\nq: weight < 9\nr: COS333 or a\ns: COS333I or b", set()),
+    ],
+)
+def test_near_spellings_between_rules(text, expected):
+    assert {(about, because) for kind, about, because in found(text) if kind == "spelling"} == expected

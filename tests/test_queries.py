@@ -263,7 +263,7 @@ def test_a_model_of_no_variables():
     assert [label for _, label in model.to_networkx().nodes(data="label")] == ["true"]
     assert "true" in model.draw().source
     assert Vtree.from_nested(model.vtree.to_nested()) == model.vtree
-    assert repr(model) == "<PSDD: 0 variables, 1 rule, 0 parameters>"
+    assert repr(model) == "<PSDD: 0 variables, 0 rules, 0 parameters>"
 
 
 @pytest.mark.parametrize("weights", [None, ["a", "b"], [1], [1, 0], [1, math.nan], [1, 10**400]])
@@ -281,3 +281,15 @@ def test_a_number_goes_to_its_bin():
     assert model.probability({"age": pd.Interval(18, 65)}, given={"age": "30"}) == 1
     with pytest.raises(RuleError, match="splits"):
         model.probability({"age": 30})
+
+
+@pytest.mark.parametrize("evidence", [{"city": "Lisbn"}, pd.Series({"city": "Libson"}), 'city == "Lisbn"'])
+def test_a_near_spelling_is_refused_in_any_evidence(evidence):
+    model = PSDD.compressed('city == "Lisbon" -> coast')
+    for ask in (model.probability, model.marginals, model.most_probable, model.condition):
+        with pytest.raises(RuleError, match="Did you mean 'Lisbon'"):
+            ask(evidence)
+    with pytest.raises(RuleError, match="Did you mean 'Lisbon'"):
+        model.sample(1, given=evidence)
+    with pytest.raises(RuleError, match="Did you mean 'Lisbon'"):
+        model.probability("coast", given=evidence)

@@ -16,8 +16,8 @@ _SHOWN = 50
 class Finding(NamedTuple):
     """One fact about the rules.
 
-    `kind` is "contradiction", "never", "always", "equal", "premise", "redundant" or "unknown". It is about
-    the `variables` or the `rule`, and follows from the minimal set of rules `because`.
+    `kind` is "contradiction", "spelling", "never", "always", "equal", "premise", "redundant" or "unknown". It
+    is about the `variables` or the `rule`, and follows from the minimal set of rules `because`.
     """
 
     kind: str

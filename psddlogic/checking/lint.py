@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,19 +18,20 @@ from psddlogic.compiler.client import is_satisfiable
 from psddlogic.errors import BudgetError, TooLargeError, listing
 from psddlogic.logic.column import OTHER, Span
 from psddlogic.logic.formula import Formula
+from psddlogic.misspelling import Vocabulary
 
 if TYPE_CHECKING:
     from psddlogic.constraints import Constraints
 
 MOST_RULES = 30_000
 _NAMED = 12
-_KINDS = ("contradiction", "never", "always", "equal", "premise", "redundant", "unknown")
+_KINDS = ("contradiction", "spelling", "never", "always", "equal", "premise", "redundant", "unknown")
 
 
 def lint(constraints: Constraints) -> Findings:
-    """Contradictions, fixed and equal variables, premises that never hold, and rules that others imply.
+    """Contradictions, near spellings, fixed and equal variables, dead premises, and rules that others imply.
 
-    Contradictory rules imply everything, so then only the contradictions are listed.
+    Contradictory rules imply everything, so then only the contradictions and spellings are listed.
     """
     if len(constraints.formulas) > MOST_RULES:
         raise TooLargeError(
@@ -40,6 +42,7 @@ def lint(constraints: Constraints) -> Findings:
     findings = list(linter.contradictions())
     if not findings:
         findings = [*linter.fixed(), *linter.equal(), *linter.premises(), *linter.redundant()]
+    findings += _spellings(constraints)
     return Findings(sorted(findings, key=lambda finding: _KINDS.index(finding.kind)))
 
 
@@ -49,12 +52,62 @@ def contradiction(constraints: Constraints) -> Finding | None:
     return finding if finding is not None and finding.kind == "contradiction" else None
 
 
+def _spellings(constraints: Constraints) -> Iterator[Finding]:
+    """Names of columns, and values of one column, that different rules spell nearly alike."""
+    names: dict[str, list[str]] = {}
+    values: dict[str, dict[str, list[str]]] = {}
+    for rule, formula in constraints.formulas.items():
+        for atom in formula.atoms():
+            names.setdefault(atom.column, []).append(rule)
+            for value in atom.data[1] if atom.op == "in" else ():
+                if isinstance(value, str):
+                    values.setdefault(atom.column, {}).setdefault(value, []).append(rule)
+    # Variables that were listed, as in a DIMACS file, are distinct on purpose.
+    for column, uses in [(None, names if constraints.order is None else {}), *values.items()]:
+        for pair in _near_pairs(uses):
+            if column is None and not _is_slip_in_name(*pair):
+                continue
+            because = tuple(uses[text][0] for text in pair)
+            places = " and ".join(f"{text!r} in the rule {rule!r}" for text, rule in zip(pair, because, strict=True))
+            what = "variables" if column is None else f"values of {column!r}"
+            yield Finding("spelling", f"{places} are different {what}.", because, pair if column is None else (column,))
+
+
+def _is_slip_in_name(one: str, other: str) -> bool:
+    """Names often differ by a changed letter, as height and weight do, or by one after a number, as codes do."""
+    one, other = one.casefold(), other.casefold()
+    return one == other or (not any(map(str.isdigit, one)) and (len(one) != len(other) or sorted(one) == sorted(other)))
+
+
+def _near_pairs(uses: dict[str, list[str]]) -> list[tuple[str, ...]]:
+    """Pairs of texts that are spelt nearly alike. A rule that has both shows that they differ on purpose."""
+    vocabulary = Vocabulary(uses)
+    suspects = {text: frozenset(rules) for text, rules in uses.items() if vocabulary.near(text)}
+    rank = {text: place for place, text in enumerate(suspects)}
+
+    @cache
+    def outside(rules: frozenset[str]) -> Vocabulary:
+        return Vocabulary(text for text, own in suspects.items() if own.isdisjoint(rules))
+
+    pairs = []
+    for text, rules in suspects.items():
+        other = vocabulary.near(text)
+        if other and not rules.isdisjoint(suspects[other]):
+            other = outside(rules).near(text)
+        if other:
+            pairs.append(tuple(sorted((text, other), key=rank.__getitem__)))
+    return list(dict.fromkeys(pairs))
+
+
 class _Linter:
     def __init__(self, constraints: Constraints) -> None:
         self._constraints, self._compiles = constraints, True
         self._book = Rulebook(constraints)  # A private one, because questions add nodes to its network.
         self._schema, self._network = self._book.schema, self._book.network
-        self._solver = Solver(self._network, self._schema, self._book.large)
+        # Setting large rules aside asks each question twice, which pays only if it leaves much less to solve.
+        sizes = [len(formula.gates) for formula in self._book.lowered]
+        aside = sum(size for size, node in zip(sizes, self._book.holds, strict=True) if node in self._book.large)
+        self._solver = Solver(self._network, self._schema, self._book.large if 10 * aside > sum(sizes) else frozenset())
         self._rules = list(range(len(self._book.names)))
         self._rng = np.random.default_rng(0)
         self._seen = np.zeros(2 * self._schema.n_bits, np.bool_)  # The literals of some valid row.
@@ -129,7 +182,7 @@ class _Linter:
                 elif op == "implies":
                     premise = formula.part(args[0])
                     given = [*given, self._holds(premise)]
-                    if len(given) == 1 and given[0] < len(self._seen) and self._seen[given[0]]:
+                    if len(given) == 1 and self._was_seen(given[0]):
                         found = []
                     else:
                         about = tuple(premise.columns())
@@ -148,6 +201,13 @@ class _Linter:
             yield from self._prove(
                 "redundant", f"the rule {name!r} always holds", [self._book.fails[rule]], others, rule=name
             )
+
+    def _was_seen(self, node: int) -> bool:
+        """Whether the literals of the valid rows so far show that a node can be true."""
+        if node < len(self._seen):
+            return bool(self._seen[node])
+        least, args = self._network.thresholds[node - len(self._seen)]
+        return least == 1 and any(arg < len(self._seen) and self._seen[arg] for arg in args)
 
     def _holds(self, formula: Formula) -> int:
         return self._network.include(self._schema.lower(formula))[1]

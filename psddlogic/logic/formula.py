@@ -80,6 +80,11 @@ class Builder:
         """The position of a gate, added if it is new."""
         return self._positions.setdefault(Gate(op, tuple(args), data), len(self._positions))
 
+    def add_all(self, gates: Iterable[Gate]) -> list[int]:
+        """The positions of gates that are made already."""
+        positions = self._positions
+        return [positions.setdefault(gate, len(positions)) for gate in gates]
+
     def constant(self, value: bool) -> int:
         """The position of true or false."""
         return self.add("and" if value else "or")

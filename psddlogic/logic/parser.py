@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 from psddlogic.errors import RuleError, suggestion
+from psddlogic.logic.faults import raise_all
 from psddlogic.logic.formula import Builder, Formula, count_bounds
 from psddlogic.logic.tokens import MisplacedError, Token, number_of, tokens
 
@@ -18,6 +20,8 @@ _COUNTS = ("exactly", "at_most", "at_least")
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 _RULE_NAME = re.compile(r"""\s*+(?:`((?:[^`]|``)++)`\s*|"([^"]+)"\s*|((?:(?!<>)[^`"#:=≠{])++)):""")
 _ARITHMETIC = "Arithmetic is not supported. Compute the value as a column of its own, and compare that."
+_GROUPED = r"[-+]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]*)?"  # A number with commas between its thousands.
+_PADDED = r"(?<![^,])[-+]?[1-9][0-9]{0,2},(?:[0-9]{2},)*0[0-9]{2}(?![0-9])"  # Nobody lists 000 as a number.
 
 
 def parse_formula(text: str) -> Formula:
@@ -29,7 +33,15 @@ def parse_formula(text: str) -> Formula:
 
 
 def parse_rules(text: str, source: str = "") -> list[tuple[str | None, Formula]]:
-    """Each rule's name if it has one, and its formula. `source` names the file in errors."""
+    """Each rule's name if it has one, and its formula. One error lists all faulty lines, under the name `source`."""
+    faults: list[str] = []
+    rules = parse_lines(text, source, faults)
+    raise_all(faults)
+    return rules
+
+
+def parse_lines(text: str, source: str, faults: list[str]) -> list[tuple[str | None, Formula]]:
+    """The rules on the sound lines. What is wrong with the others is added to `faults`."""
     rules: list[tuple[str | None, Formula]] = []
     first_use: dict[str, int] = {}
     for number, line in enumerate(re.split(r"\r\n?|\n", text.removeprefix("\ufeff")), 1):
@@ -40,9 +52,12 @@ def parse_rules(text: str, source: str = "") -> list[tuple[str | None, Formula]]
         if named := _RULE_NAME.match(line):
             name, start = (named[1] or named[2] or named[3]).replace("``", "`").strip(), named.end()
             if first_use.setdefault(name, number) != number:
-                raise RuleError(f"{where}: The name {name!r} is already used on line {first_use[name]}.")
+                faults.append(f"{where}: The name {name!r} is already used on line {first_use[name]}.")
             where += f" (rule {name!r})"
-        rules.append((name, _parse(line, start, f"{where}: ")))
+        try:
+            rules.append((name, _parse(line, start, f"{where}: ")))
+        except RuleError as error:
+            faults.append(str(error))
     return rules
 
 
@@ -52,7 +67,15 @@ def _parse(line: str, tokens_from: int, where: str) -> Formula:
     except MisplacedError as error:
         start = max(0, error.place - 50)
         shown = "".join(c if c.isprintable() else " " for c in line[start : error.place + 30])
-        raise RuleError(f"{where}{error}\n    {shown}\n    {' ' * (error.place - start)}^") from None
+        message = str(error)
+        for number in re.finditer(rf"(?<![\w.]){_GROUPED}(?![0-9])", line):
+            if number.start() <= error.place < number.end() and type(error) is MisplacedError:
+                message = f"A number cannot hold a comma. Write {number[0].replace(',', '')[:40]}, or a decimal point."
+        raise RuleError(f"{where}{message}\n    {shown}\n    {' ' * (error.place - start)}^") from None
+
+
+class _AmbiguousError(MisplacedError):
+    """Text that has two readings."""
 
 
 @dataclass
@@ -212,11 +235,39 @@ class _Parser:
     def _membership(self, name: str) -> int:
         self._next()
         self._expect("{")
-        values = [_value(self._next())]
+        members = [self._next()]
+        values = [_value(members[0])]
         while self._expect(",", "}") == ",":
             if self._ahead() != "}":
-                values.append(_value(self._next()))
+                members.append(self._next())
+                values.append(_value(members[-1]))
+        _refuse_commas_in_numbers(members)
         return self._builder.add("in", data=(name, tuple(dict.fromkeys(values))))
+
+
+def _refuse_commas_in_numbers(members: list[Token]) -> None:
+    """Refuse a set whose commas may mark thousands, as in {1,500}, or decimals, as in {1,5, 2,5}."""
+    runs = [members[:1]]  # Numbers with only a comma between them.
+    for last, token in pairwise(members):
+        if last.kind == token.kind == "number" and token.place == last.place + len(last.text) + 1:
+            runs[-1].append(token)
+        else:
+            runs.append([token])
+    joined = [(",".join(token.text for token in run), run[0].place) for run in runs if len(run) > 1]
+    decimals = len(joined) > 1 and all(re.fullmatch(r"[-+]?[0-9]+,[0-9]+", text) for text, _ in joined)
+    codes = len(runs) == 1 and all(re.fullmatch(r"[0-9]{3}", token.text) for token in members)  # {200,301,404}
+    for text, place in joined:
+        if re.search(_PADDED, text) or (not codes and re.fullmatch(rf"(?:{_GROUPED}(?:,|$))++", text)):
+            whole = re.sub(r",(?=[0-9]{3}(?![0-9]))", "", text).replace(",", ", ")
+        elif decimals:
+            whole = text.replace(",", ".")
+        else:
+            continue
+        raise _AmbiguousError(
+            f"{text[:40]} reads two ways. Write {whole[:40]} if a comma is part of a number, or "
+            f"{text.replace(',', ', ')[:40]} if each one separates two.",
+            place,
+        )
 
 
 def _sign(token: Token) -> str:

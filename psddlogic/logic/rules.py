@@ -5,16 +5,19 @@ from __future__ import annotations
 import os
 import re
 import sys
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from psddlogic.arguments import is_collection
 from psddlogic.errors import RuleError
+from psddlogic.logic.column import Column
+from psddlogic.logic.faults import raise_all
 from psddlogic.logic.formula import Formula
-from psddlogic.logic.parser import parse_formula, parse_rules
+from psddlogic.logic.parser import parse_formula, parse_lines
 from psddlogic.logic.schema import Schema
 from psddlogic.logic.text import to_text
 
@@ -50,29 +53,67 @@ class RuleReader:
 
     def named(self, rules: Any) -> dict[str, Formula]:
         """The formulas of one rule, an iterable of them or a mapping from names."""
-        if isinstance(rules, Mapping):
-            return name_rules([(str(name), self._labelled(str(name), rule)) for name, rule in rules.items()])
         if isinstance(rules, os.PathLike) or (isinstance(rules, str) and _FILE_NAME.fullmatch(rules)):
             raise RuleError(f"{str(rules)!r} is the name of a file, not a rule. Open it with Constraints.read.")
-        listed = list(rules) if is_collection(rules) else [rules]
-        if isinstance(rules, set | frozenset):  # A set's own order changes from run to run.
-            listed.sort(key=lambda rule: repr(self.formula(rule).gates))
+        faults: list[str] = []
         entries: list[tuple[str | None, Formula]] = []
-        for number, rule in enumerate(listed, 1):
-            if isinstance(rule, str):
-                entries += parse_rules(rule, f"Rule {number}" if len(listed) > 1 else "")
-            else:
-                entries.append((None, self._labelled(number, rule)))
+        if isinstance(rules, Mapping):
+            for name, rule in rules.items():
+                entries += self._labelled(str(name), rule, faults)
+        else:
+            listed = list(rules) if is_collection(rules) else [rules]
+            if isinstance(rules, set | frozenset):  # A set's own order changes from run to run.
+                listed.sort(key=lambda rule: [repr(formula.gates) for _, formula in self._labelled(0, rule, [])])
+            for number, rule in enumerate(listed, 1):
+                if isinstance(rule, str):
+                    entries += parse_lines(rule, f"Rule {number}" if len(listed) > 1 else "", faults)
+                else:
+                    entries += self._labelled(number, rule, faults)
+        raise_all(faults)
         return name_rules(entries)
 
-    def _labelled(self, label: str | int, rule: Any) -> Formula:
+    def _labelled(self, label: str | int, rule: Any, faults: list[str]) -> list[tuple[str | None, Formula]]:
+        """The rule under its name or number, or nothing if it is faulty."""
         try:
             formula = self.formula(rule)
         except RuleError as error:
-            raise RuleError(f"Rule {label!r}: {error}") from None
+            faults.append(f"Rule {label!r}: {error}")
+            return []
         if is_sympy(rule):
             self.originals[formula] = rule
-        return formula
+        return [(label if isinstance(label, str) else None, formula)]
+
+
+def schema_of(rules: Mapping[str, Formula], names: Sequence[str] | None = None, known: Sequence[Column] = ()) -> Schema:
+    """`Schema.of`, with an error that names the rules which disagree on the kind of each column."""
+    try:
+        return Schema.of(rules.values(), names, known)
+    except RuleError:
+        uses: dict[str, list[tuple[str, Formula]]] = {}
+        for name, formula in rules.items():
+            for atom in formula.atoms():
+                uses.setdefault(atom.column, []).append((name, Formula((atom,))))
+        raise_all([clash for own in uses.values() if (clash := _clash(own))])
+        raise  # The clash is with a known column.
+
+
+def _clash(uses: list[tuple[str, Formula]]) -> str:
+    """The first two of a column's atoms that no one kind of column can decide, in words, or nothing."""
+
+    def fault(some: list[tuple[str, Formula]]) -> str:
+        try:
+            Schema.of(atom for _, atom in some)
+        except RuleError as error:
+            return str(error)
+        return ""
+
+    if not fault(uses):
+        return ""
+    second = bisect_left(range(len(uses)), True, key=lambda last: bool(fault(uses[: last + 1])))
+    first = bisect_left(range(second), True, key=lambda last: bool(fault([*uses[: last + 1], uses[second]])))
+    one, other = uses[first][0], uses[second][0]
+    where = f"Rule {one!r}" if one == other else f"Rules {one!r} and {other!r}"
+    return f"{where}: {fault([uses[first], uses[second]]) or fault(uses)}"
 
 
 def refuse_blank(compared: Iterable[str], schema: Schema) -> None:

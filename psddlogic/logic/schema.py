@@ -11,6 +11,7 @@ from itertools import accumulate, pairwise
 from psddlogic.arguments import natural_key
 from psddlogic.errors import RuleError, UnknownVariableError, VtreeError, listing, suggestion
 from psddlogic.logic.column import BOOLEAN_WORDS, Column, Cut
+from psddlogic.logic.folding import fold
 from psddlogic.logic.formula import ATOMS, Builder, Formula, Gate
 from psddlogic.vtrees.tree import Tree
 from psddlogic.vtrees.vtree import Vtree
@@ -88,6 +89,11 @@ class Schema:
     def _indices(self) -> dict[str, int]:
         return {name: index for index, name in enumerate(self.names)}
 
+    @cached_property
+    def _bit_gates(self) -> tuple[Gate, ...]:
+        """One gate for each bit, since a thousand thresholds on a column would otherwise make half a million."""
+        return tuple(Gate("bit", data=bit) for bit in range(self.n_bits))
+
     def __contains__(self, name: object) -> bool:
         return name in self._indices
 
@@ -129,18 +135,18 @@ class Schema:
             bit = builder.add("bit", data=first)
             literals = [bit if state else builder.add("not", [bit]) for state in states]
         else:
-            literals = [builder.add("bit", data=first + state) for state in states]
+            literals = builder.add_all(self._bit_gates[first + state] for state in states)
         return literals[0] if len(literals) == 1 else builder.add("or", literals)
 
     def substitute(self, formula: Formula, states: Mapping[int, int]) -> Formula:
-        """The formula with constants for its atoms on the columns whose state is given, both by position."""
+        """What is left of a formula once some columns are in the given states, both by position."""
         builder = Builder()
         moved: list[int] = []
         for gate in formula.gates:
             if gate.op in ATOMS and (index := self.index(gate.column)) in states:
                 moved.append(builder.constant(states[index] in true_states(self.columns[index], gate)))
             else:
-                moved.append(builder.add(gate.op, [moved[arg] for arg in gate.args], gate.data))
+                moved.append(fold(builder, gate.op, [moved[arg] for arg in gate.args], gate.data))
         return builder.build(moved[-1])
 
     def splice(self, vtree: Vtree) -> Tree[int]:

@@ -48,7 +48,17 @@ def from_sympy(expression: Any) -> tuple[Formula, set[str]]:
 def _operands(node: Any) -> tuple[Any, ...]:
     if isinstance(node, atoms.Cardinality):
         return tuple(node.args[1:])
-    return tuple(node.args) if isinstance(node, boolalg.BooleanFunction) else ()
+    return tuple(node.args) if isinstance(node, boolalg.BooleanFunction) or _equates_formulas(node) else ()
+
+
+def _equates_formulas(node: Any) -> bool:
+    """Whether a node is Eq or Ne between Booleans. A symbol that is assumed to be a number is not one."""
+    if not isinstance(node, sympy.Eq | sympy.Ne):
+        return False
+    sides = [side for side in node.args if not isinstance(side, boolalg.BooleanAtom)]
+    if len(sides) == 1 and sides[0].is_Symbol:  # Eq(a, True) is a comparison, which a blank fails.
+        return False
+    return all(isinstance(side, boolalg.Boolean) and not (side.is_Symbol and side.is_complex) for side in sides)
 
 
 class _Reader:
@@ -81,7 +91,7 @@ class _Reader:
         if cls is atoms.Opaque:
             return self.builder.include(node.formula)
         if isinstance(node, Relational):
-            return self._relation(node)
+            return add("equivalent" if cls is sympy.Eq else "xor", args) if args else self._relation(node)
         if isinstance(node, sympy.Add | sympy.Mul | sympy.Pow):
             raise _arithmetic(node)
         raise RuleError(f"A SymPy {cls.__name__} is not a Boolean formula that psddlogic knows.")

@@ -66,7 +66,9 @@ def tokens(line: str, place: int = 0) -> list[Token]:
     while match := _TOKEN.match(line, place):
         kind = str(match.lastgroup)
         text, start, place = match[kind], match.start(kind), match.end()
-        if kind == "quoted":
+        if kind == "end" and found and text.startswith("#"):
+            _refuse_attached_comment(found[-1], line, match.start(), start)
+        elif kind == "quoted":
             text = text[1:-1].replace("``", "`")
         elif kind == "string":
             text = re.sub(r"""\\(["'\\])""", r"\1", text[1:-1])
@@ -78,6 +80,19 @@ def tokens(line: str, place: int = 0) -> list[Token]:
         if kind == "end":
             break
     return found
+
+
+def _refuse_attached_comment(last: Token, line: str, end: int, start: int) -> None:
+    """Refuse a # that may belong to the token before it, as in `C#` and `item #3`."""
+    numbered = last.kind == "word" and line[end:start] == " " and line[start + 1 : start + 2].isdigit()
+    if numbered or (start == end and last.kind != "sign"):
+        tail = re.split(r"[\s:,()]", line[start : start + 40])[0]
+        name = line[last.place : start] + tail if last.kind in ("word", "number") else "C#"
+        raise MisplacedError(
+            f"This # reads two ways. If it is part of a name, write the whole name in backticks, as in `{name[-60:]}`. "
+            "If it starts a comment, put a space on each side of it.",
+            start,
+        )
 
 
 def number_of(token: Token) -> float:
