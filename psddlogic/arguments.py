@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from sympy import Symbol
 
 Seed: TypeAlias = "int | np.random.Generator | None"
-Variable: TypeAlias = "str | Symbol"
+Variable: TypeAlias = "str | int | Symbol"
 
 
 def generator(seed: Seed) -> np.random.Generator:
@@ -61,7 +61,9 @@ def choice(name: str, value: object, *options: str) -> str:
 
 
 def name_of(variable: object) -> str:
-    """The name of a variable given as a string or a SymPy symbol."""
+    """The name of a variable given as a string, a SymPy symbol or the integer that labels a column."""
+    if isinstance(variable, int | np.integer) and not isinstance(variable, bool):
+        return str(variable)
     name = getattr(variable, "name", None) if getattr(variable, "is_Symbol", False) else variable
     if not isinstance(name, str) or not name:
         raise ArgumentError(f"A variable must be a name or a SymPy Symbol, not {variable!r}.")

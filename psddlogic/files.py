@@ -6,6 +6,10 @@ import lzma
 import os
 import secrets
 import shutil
+import signal
+import sys
+import tempfile
+import threading
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -24,6 +28,9 @@ READERS = {
 
 
 COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+_ENDING_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+_MOST_LINKS = 40
 
 
 def as_path(path: object) -> Path:
@@ -73,25 +80,81 @@ def read_text(path: PathLike, encoding: str | None = None) -> str:
         ) from None
 
 
+def descriptor(path: Path) -> int | None:
+    """The number of the open file that a name such as /dev/stdout or /dev/fd/3 stands for."""
+    for _ in range(_MOST_LINKS):
+        if path.name.isdecimal() and os.path.realpath(path.parent) == os.path.realpath("/dev/fd"):
+            return int(path.name)
+        if not path.is_symlink():
+            break
+        path = path.parent / path.readlink()
+    return None
+
+
 @contextmanager
 def atomic(path: PathLike) -> Iterator[Path]:
-    """A temporary path, with the same suffixes, that replaces `path` once the block succeeds."""
-    target = as_path(path)
+    """A temporary path, with the same suffixes, that replaces `path` once the block succeeds.
+
+    A file that is open already, such as /dev/stdout, is written from where it stands instead.
+    """
+    target, number = as_path(path), None
     try:
-        if target.is_char_device() or target.is_fifo():  # Renaming would replace the device itself.
-            yield target
-            return
-        target = target.resolve()
-        temporary = target.with_name(f".{secrets.token_hex(6)}{''.join(target.suffixes[-2:])}")
-        temporary.touch()
-        try:
-            if target.is_file():
-                shutil.copymode(target, temporary)
-            yield temporary
-            with temporary.open("rb+") as written:
-                os.fsync(written.fileno())
-            temporary.replace(target)
-        finally:
-            temporary.unlink(missing_ok=True)
+        number = descriptor(target)
+        with _unwinding():
+            if target.is_char_device() or target.is_fifo():  # Renaming would replace the device itself.
+                yield target
+            else:
+                with _replacing(target.resolve()) if number is None else _appending(number) as temporary:
+                    yield temporary
     except OSError as error:
+        if number == 1 and isinstance(error, BrokenPipeError):  # The reader has left, as it may with `print`.
+            raise
         raise FileError(f"Cannot write {path}: {error.strerror or error}.") from None
+
+
+@contextmanager
+def _replacing(target: Path) -> Iterator[Path]:
+    temporary = target.with_name(f".{secrets.token_hex(6)}{''.join(target.suffixes[-2:])}")
+    try:
+        temporary.touch()
+        if target.is_file():
+            shutil.copymode(target, temporary)
+        yield temporary
+        with temporary.open("rb+") as written:
+            os.fsync(written.fileno())
+        temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def _appending(number: int) -> Iterator[Path]:
+    """Opening the file again by name would empty it."""
+    with os.fdopen(number, "wb", closefd=False) as sink, tempfile.TemporaryDirectory() as folder:
+        yield (temporary := Path(folder, "output"))
+        sys.stdout.flush()
+        with temporary.open("rb") as written:
+            shutil.copyfileobj(written, sink)
+
+
+@contextmanager
+def _unwinding() -> Iterator[None]:
+    """Lets the block clean up before a signal that would end the process at once does so."""
+    received: list[int] = []
+
+    def unwind(number: int, _: object) -> None:
+        if not received:
+            received.append(number)
+            raise SystemExit(128 + number)
+
+    is_main = threading.current_thread() is threading.main_thread()  # No other thread may set a handler.
+    caught = [number for number in _ENDING_SIGNALS if is_main and signal.getsignal(number) == signal.SIG_DFL]
+    try:
+        for number in caught:
+            signal.signal(number, unwind)
+        yield
+    finally:
+        for number in caught:
+            signal.signal(number, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(received[0])

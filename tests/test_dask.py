@@ -97,8 +97,9 @@ def test_fit(client, clean, model):
 def test_errors_on_workers_reach_the_user(client, dirty, clean, model):
     bad = dirty.copy()
     bad.iloc[502, 0] = 7
-    with pytest.raises(DataError, match=r"'L' has 7\.0 in row 2 of partition 4"):
-        RULES.check(spread(bad))
+    assert RULES.check(spread(bad)).status.iloc[502] == "invalid"
+    with pytest.raises(DataError, match=r"'1,234' in row 2 of partition 4"):
+        Constraints("n > 5").check(spread(bad.assign(n=np.where(bad["L"] == 7, "1,234", "1"))))
     with pytest.raises(DataError, match="no column 'L'"):
         model.log_prob(spread(dirty.drop(columns="L")))
     late = pd.concat([clean, pd.DataFrame([[0.0, 0.0, 0.0, 0.0, "CS"]], columns=clean.columns).astype(clean.dtypes)])

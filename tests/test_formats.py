@@ -294,3 +294,24 @@ def test_a_file_of_another_kind_names_its_reader(tmp_path):
     (tmp_path / "m.model").write_bytes(bytes(100))
     with pytest.raises(FileError, match="is damaged"):
         load(tmp_path / "m.model")
+
+
+def test_an_export_replaces_only_a_vtree_of_its_own(tmp_path):
+    def contents():
+        return {path.name: path.read_text() for path in tmp_path.iterdir()}
+
+    one, other = (Constraints("p -> q or r", vtree=Vtree.right_linear(list(order))) for order in ("pqr", "rpq"))
+    one.export(tmp_path / "m.sdd")
+    first = contents()
+    other.export(tmp_path / "m.sdd")
+    assert contents()["m.vtree"] != first["m.vtree"]
+    PSDD.compressed(other, other.vtree).export(tmp_path / "m.txt")
+    before = contents()
+    for name in ("m.sdd", "m.txt", "m.new"):
+        with pytest.raises(FileError, match=r"different vtree, used by m\.sdd"):
+            one.export(tmp_path / name)
+    assert contents() == before
+    other.vtree.write(tmp_path / "alone.vtree", other.variables)
+    with pytest.raises(FileError, match="different vtree"):
+        one.export(tmp_path / "alone.sdd")
+    other.export(tmp_path / "alone.sdd")

@@ -2,7 +2,13 @@
 
 import datetime
 import gzip
+import lzma
+import os
+import signal
+import subprocess
+import sys
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -10,13 +16,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from python_calamine import CalamineWorkbook
 
+from psddlogic import learn
+from psddlogic.cli.main import main
 from psddlogic.errors import FileError
 from psddlogic.logic.column import OTHER, Column, Cut
 from psddlogic.logic.schema import Schema
 from psddlogic.tables import streaming, writing
 from psddlogic.tables.editing import differences, edit
-from psddlogic.tables.encoding import column_states, decode, encode
+from psddlogic.tables.encoding import decode, encode
 from psddlogic.tables.source import open_table, read_table
 from psddlogic.tables.spelling import spreadsheet_safe
 from psddlogic.tables.writing import write_table
@@ -63,6 +72,13 @@ def series(values, dtype=None):
         (NUMBER, 1, series([1, 2]), series([2.5, 2], object)),
         (NUMBER, 1, series(["1,5", "2"]), series(["2,5", "2"])),
         (NUMBER, -1, series([1, 2**53 + 1]), series([None, 2**53 + 1], "Int64")),
+        (NUMBER, 3, series(["?", 1]), series([7, 1], object)),
+        (NUMBER, 3, series(["unknown", "?"], object), series([7, "?"], object)),
+        (NUMBER, 3, series(["unknown", "1"]), series(["7", "1"])),
+        (NUMBER, 1, series([Decimal(1), Decimal(2)]), series([Decimal("2.5"), Decimal(2)])),
+        (FLAG, 1, series([2, 0]), series([1, 0])),
+        (FLAG, -1, series([2, 0]), series([None, 0], "Int64")),
+        (FLAG, 1, series(["?", False]), series([True, False], object)),
         (NUMBER, 2, series([np.nan, 3]), series([pd.Interval(2.5, 7, "neither"), 3.0])),
     ],
 )
@@ -110,7 +126,7 @@ def test_differences_lead_from_one_table_to_another():
 def test_an_edited_text_file_differs_in_that_cell_alone(tmp_path, text, options):
     path, encoding = tmp_path / "data.csv", options.get("encoding", "utf-8")
     path.write_bytes(text.encode(encoding))
-    table = open_table(read_table(path, **options), order="cd")
+    table = open_table(read_table(path, **options), Schema((FLAG,)), order="cd")
     write_table((edit(batch, first_cell_set(FLAG, 1)) for batch in table.batches()), path, source=table)
     assert path.read_bytes() == text.replace("0", "1", 1).encode(encoding)
 
@@ -122,7 +138,7 @@ def test_edits_land_on_their_rows_in_every_batch(tmp_path, monkeypatch, name):
     frame = pd.DataFrame({"x": ['a,"b"\nc', "d", "e"] * 2000, "c": np.random.default_rng(0).integers(2, size=6000)})
     frame.to_csv(path := tmp_path / "data.csv", index=False)
     table = read_table(path)
-    zeros = ((batch, np.flatnonzero(column_states(batch, 1, FLAG) == 0)) for batch in table.batches())
+    zeros = ((batch, np.flatnonzero(np.array(batch.values("c", range(batch.n))) == "0")) for batch in table.batches())
     edited = (edit(batch, {FLAG: (rows, np.full(len(rows), -1))}) for batch, rows in zeros)
     write_table(edited, tmp_path / name, source=table)
     written = pd.read_csv(tmp_path / name, sep="\t" if name == "out.tsv" else ",")
@@ -181,7 +197,9 @@ def test_the_suffix_chooses_the_format(tmp_path, capsys):
     assert capsys.readouterr().out == 'a,b\n1,"x,y"\n1,"x,y"\n'
     write_table(frames, tmp_path / "out.tsv.gz")
     assert gzip.decompress((tmp_path / "out.tsv.gz").read_bytes()) == b"a\tb\n1\tx,y\n1\tx,y\n"
-    for name in ("out.xls", "out.json", "out.parquet.gz"):
+    write_table(frames, tmp_path / "out.tsv.xz")
+    assert lzma.decompress((tmp_path / "out.tsv.xz").read_bytes()) == b"a\tb\n1\tx,y\n1\tx,y\n"
+    for name in ("out.xls", "out.xlsx.bz2", "out.json", "out.parquet.gz"):
         with pytest.raises(FileError, match="end its name with"):
             write_table(frames, tmp_path / name)
 
@@ -212,6 +230,125 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, name):
     with pytest.raises(KeyboardInterrupt):
         write_table(failing(), tmp_path / name)
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(name, "old")]
+
+
+def test_parquet_cells_that_are_not_edited_stay_to_the_bit(tmp_path):
+    long = 2**62 + 1
+    columns = {
+        "c": pa.array([1, np.nan, None], pa.float32()),
+        "floats": [np.nan, None, -0.0],
+        "lists": [[long, None], None, []],
+        "structs": [{"n": long}, {"n": None}, None],
+        "maps": pa.array([[("k", long)], [("k", None)], None], pa.map_(pa.string(), pa.int64())),
+        "clock": pa.array([1, 2, None], pa.time64("ns")),
+        "far": pa.array([2**61, 0, None], pa.timestamp("us")),
+    }
+    table = pa.table(columns).append_column(pa.field("key", pa.int64(), False, {"unit": "m"}), [[1, 2, 3]])
+    pq.write_table(table.replace_schema_metadata({"owner": "me"}), path := tmp_path / "data.parquet")
+    before, source = pq.read_table(path), read_table(path)
+    write_table((edit(batch, first_cell_set(NUMBER, 1)) for batch in source.batches()), path, source=source)
+    after = pq.read_table(path)
+    assert after.schema.equals(before.schema, check_metadata=True)
+    assert str(after.select([0, 1]).to_pydict()) == "{'c': [2.5, nan, None], 'floats': [nan, None, -0.0]}"
+    assert after.drop(["c", "floats"]).equals(before.drop(["c", "floats"]))
+
+
+@pytest.mark.parametrize(
+    ("cells", "column", "state", "expected"),
+    [
+        (pa.array([1, 2], pa.int8()), NUMBER, 1, pa.array([2.5, 2])),
+        (pa.array([1, 2], pa.int8()), NUMBER, -1, pa.array([None, 2], pa.int8())),
+        (pa.array(pd.period_range("2020", periods=2, freq="Y")), WORD, 1, pa.array(["red", "2021"])),
+    ],
+)
+def test_a_column_widens_alike_in_all_batches(tmp_path, cells, column, state, expected):
+    (folder := tmp_path / "parts").mkdir()
+    for row in range(2):
+        part = pa.table([cells[row : row + 1]], schema=pa.schema([pa.field("c", cells.type, nullable=False)]))
+        pq.write_table(part, folder / f"{row}.parquet")
+    first, second = (source := read_table(folder)).batches()
+    write_table([edit(first, first_cell_set(column, state)), second], tmp_path / "out.parquet", source=source)
+    assert pq.read_table(tmp_path / "out.parquet")["c"].combine_chunks().equals(expected)
+
+
+def test_a_workbook_holds_each_value_or_its_text(tmp_path):
+    held = [
+        datetime.date(1900, 3, 1),
+        datetime.datetime(9999, 12, 31, 23, 59, 59, 999_000),
+        datetime.time(1, 2, 3, 4000),
+        datetime.timedelta(days=400, seconds=1),
+        0.1 + 0.2,
+        sys.float_info.max,
+        "bell\a\r\n_x0041_ ",
+        "<r>a & b</r>",
+    ]
+    as_text = {
+        "1899-12-31": datetime.date(1899, 12, 31),
+        "1900-01-01 06:00:00": datetime.datetime(1900, 1, 1, 6),
+        "2020-01-01 00:00:00+09:00": pd.Timestamp("2020-01-01", tz="Asia/Tokyo"),
+        "2020-01-01 00:00:00.000000001": pd.Timestamp("2020-01-01") + pd.Timedelta(1),
+        "01:02:03.000004": datetime.time(1, 2, 3, 4),
+        "-1 days +23:00:00": datetime.timedelta(hours=-1),
+        "3000000 days 00:00:00": datetime.timedelta(3_000_000),
+        "0.12345678901234567890": Decimal("0.12345678901234567890"),
+        "5e-324": 5e-324,
+    }
+    write_table([pd.DataFrame({"c": series([*held, *as_text.values()], object)})], path := tmp_path / "out.xlsx")
+    with CalamineWorkbook.from_path(path) as book:
+        rows = book.get_sheet_by_index(0, load_merged_cells=False).to_python()
+    assert [cell for (cell,) in rows] == ["c", *held, *as_text]
+    with pytest.raises(FileError, match="surrogate"):
+        write_table([pd.DataFrame({"c": series(["\ud800"], object)})], path)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs /dev/stdout")
+@pytest.mark.parametrize("name", ["/dev/stdout", "/dev/fd/1"])
+def test_standard_output_gets_the_table_alone_after_what_it_has(tmp_path, name):
+    (tmp_path / "rules").write_text("a == 1")
+    (tmp_path / "data.csv").write_text("a,b\n0,x\n")
+    (log := tmp_path / "log").write_text("earlier\n")
+    command = [sys.executable, "-m", "psddlogic", "repair", "rules", "data.csv", "-o", name]
+    with log.open("a") as file:
+        done = subprocess.run(command, stdout=file, stderr=subprocess.PIPE, cwd=tmp_path, check=True)
+    assert log.read_text() == "earlier\na,b\n1,x\n"
+    assert b"Repaired 1" in done.stderr
+    assert subprocess.check_output(command, cwd=tmp_path) == b"a,b\n1,x\n"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows ends a process without a signal")
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out.xlsx"])
+def test_a_terminated_write_leaves_nothing(tmp_path, name):
+    program = f"""
+import signal, pandas as pd
+from psddlogic.tables.writing import write_table
+def parts():
+    yield pd.DataFrame([[1]])
+    signal.raise_signal(signal.SIGTERM)
+write_table(parts(), {name!r})
+"""
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, env={**os.environ, "TMPDIR": str(tmp_path)})
+    assert (done.returncode, list(tmp_path.iterdir())) == (-signal.SIGTERM, [])
+
+
+@pytest.mark.skipif(not Path("/proc/self/fd").is_dir(), reason="lists open files as Linux does")
+@pytest.mark.parametrize("command", ["repair", "impute"])
+@pytest.mark.parametrize(("name", "n"), [("t.csv", 9), ("t.csv", 30_000), ("t.csv.gz", 9), ("t.parquet", 9)])
+def test_an_input_is_closed_before_it_is_replaced(tmp_path, monkeypatch, command, name, n):
+    monkeypatch.chdir(tmp_path)
+    frame = pd.DataFrame({"a": [0, None, 1] + [1] * n, "b": 1})
+    write_table([frame], name)
+    Path("repair").write_text("b -> a")
+    learn(frame[:9]).save("impute")
+    replace, open_files = Path.replace, []
+
+    def watched(path, target):
+        links = (os.path.realpath(link) for link in list(Path("/proc/self/fd").iterdir()))
+        open_files.append([link for link in links if link in (str(path), str(target))])
+        return replace(path, target)
+
+    monkeypatch.setattr(Path, "replace", watched)
+    assert main([command, command, name, "-o", name]) == 0
+    assert open_files == [[]]
 
 
 def test_report_cells_cannot_run_as_formulas():

@@ -6,13 +6,16 @@ import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from importlib import import_module
 from pathlib import Path
 
 from psddlogic.cli.options import parser
 from psddlogic.errors import DataWarning, FileError, PsddLogicError
+from psddlogic.files import as_path, descriptor
 
 ERROR = 2
+_OUTPUTS = ("output", "csv", "html", "changes")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -22,7 +25,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         _check_outputs(args)
-        with warnings.catch_warnings():
+        is_taken = 1 in map(descriptor, _paths(args, *_OUTPUTS).values())  # A summary would spoil that file.
+        with warnings.catch_warnings(), redirect_stdout(sys.stderr if is_taken else sys.stdout):
             warnings.simplefilter("always", DataWarning)
             warnings.showwarning = lambda message, *_: print(message, file=sys.stderr)
             status: int = getattr(import_module(f"psddlogic.cli.{args.module}"), args.command)(args)
@@ -41,14 +45,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return ERROR
 
 
+def _paths(args: Namespace, *options: str) -> dict[str, Path]:
+    return {name: as_path(getattr(args, name)) for name in options if getattr(args, name, None)}
+
+
 def _check_outputs(args: Namespace) -> None:
-    """Refuse, before any work, an output that has no folder or would replace another file of the command."""
-
-    def paths(*options: str) -> dict[str, Path]:
-        return {name: Path(getattr(args, name)).resolve() for name in options if getattr(args, name, None)}
-
-    taken = paths("rules", "data", "model", "validation", "vtree")
-    for option, path in paths("output", "csv", "html", "changes").items():
+    """Refuse, before any work, an output that has no folder or would spoil another file of the command."""
+    inputs = _paths(args, "rules", "data", "model", "validation", "vtree")
+    taken = {name: path.resolve() for name, path in inputs.items()}
+    for option, given in _paths(args, *_OUTPUTS).items():
+        path = given.resolve()
         if getattr(args, option) == "-":
             raise FileError("Cannot write to '-': name a file. Only sample prints a table, when it has no -o.")
         if path.is_dir() or not path.parent.is_dir():
@@ -57,4 +63,9 @@ def _check_outputs(args: Namespace) -> None:
         in_place = "data" if args.command in ("repair", "impute") and option == "output" else None
         if clash := [name for name, other in taken.items() if other == path and name != in_place]:
             raise FileError(f"Writing {getattr(args, option)} would replace the {clash[0]} file.")
+        if around := [name for name in ("data", "validation") if taken.get(name) in path.parents]:
+            raise FileError(
+                f"Cannot write {getattr(args, option)} inside {inputs[around[0]]}, because the files of that "
+                "folder are read as one table. Choose a place outside it."
+            )
         taken[option] = path

@@ -13,7 +13,7 @@ from psddlogic.compiler.foreign import circuit_of_node
 from psddlogic.constraints import Constraints
 from psddlogic.files import PathLike
 from psddlogic.formats.sdd import read_sdd, write_sdd
-from psddlogic.formats.vtree import numbered_schema, read_vtree, vtree_beside, write_vtree
+from psddlogic.formats.vtree import numbered_schema, read_vtree, vtree_beside, with_vtree
 from psddlogic.logic.schema import Schema
 from psddlogic.vtrees.vtree import Vtree
 
@@ -39,9 +39,9 @@ def read_constraints(
 
 def export_constraints(constraints: Constraints, path: PathLike) -> None:
     """Write an .sdd file and the .vtree file beside it."""
-    beside, circuit, labels = vtree_beside(path), constraints.circuit(), constraints.schema.labels
-    write_sdd(path, circuit, labels, constraints.budget)
-    write_vtree(beside, circuit.tree, labels)
+    circuit, labels = constraints.circuit(), constraints.schema.labels
+    with with_vtree(path, circuit.tree, labels):
+        write_sdd(path, circuit, labels, constraints.budget)
 
 
 def _constraints(

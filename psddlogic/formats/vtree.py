@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from psddlogic.arguments import Variable, names_of, natural_key
-from psddlogic.errors import ArgumentError
+from psddlogic.errors import ArgumentError, FileError, listing
 from psddlogic.files import PathLike, as_path
 from psddlogic.formats.lines import NodeFile, write_nodes
 from psddlogic.logic.schema import Schema
@@ -48,12 +49,54 @@ def read_vtree(path: PathLike) -> Tree[int]:
 
 def write_vtree(path: PathLike, tree: Tree[int], labels: Sequence[str] = ()) -> None:
     """Write a tree with its nodes numbered in order, which every other program accepts."""
+    write_nodes(path, "vtree", _lines(tree), labels)
+
+
+def _lines(tree: Tree[int]) -> list[str]:
     ids = in_order(tree)
-    lines = [
+    return [
         f"I {ids[v]} {ids[tree.left[v]]} {ids[tree.right[v]]}" if bit is None else f"L {ids[v]} {bit + 1}"
         for v, bit in enumerate(tree.nodes)
     ]
-    write_nodes(path, "vtree", lines, labels)
+
+
+@contextmanager
+def with_vtree(path: PathLike, tree: Tree[int], labels: Sequence[str]) -> Iterator[None]:
+    """Write the .vtree file beside the circuit's file that the block writes. Raises first if another's is there."""
+    file, beside = as_path(path), vtree_beside(path)
+    try:
+        users = _circuit_files(beside) if beside.exists() else None
+        is_own = users is None or (len(users) == 1 and file.exists() and file.samefile(users[0]))
+    except OSError as error:
+        raise FileError(f"Cannot write {path}: {error.strerror}.") from None
+    if not is_own and not _holds(beside, tree):
+        used = f", used by {listing(user.name for user in users)}" if users else ""
+        raise FileError(
+            f"Cannot write {path}: {beside} holds a different vtree{used}. Choose another name, or delete that file."
+        )
+    yield
+    if is_own:
+        write_vtree(beside, tree, labels)
+
+
+def _holds(path: Path, tree: Tree[int]) -> bool:
+    """Whether a file has this tree under the same ids, by which circuits' files refer to its nodes."""
+    with suppress(FileError, IndexError):
+        return set(map(" ".join, NodeFile(path, "vtree"))) == set(_lines(tree))
+    return False
+
+
+def _circuit_files(vtree: Path) -> list[Path]:
+    """The files that go with a .vtree file. An export may have any suffix."""
+    siblings = (file for file in sorted(vtree.parent.iterdir()) if file.stem.casefold() == vtree.stem.casefold())
+    alike = (file for file in siblings if (own := file.with_suffix(".vtree")).exists() and own.samefile(vtree))
+    return [file for file in alike if file.is_file() and _is_circuit(file)]
+
+
+def _is_circuit(path: Path) -> bool:
+    with path.open("rb") as file:
+        header = next((line for line in file if not line.startswith(b"c")), b"")
+    return path.suffix.lower() in (".sdd", ".psdd") or header.startswith((b"sdd ", b"psdd "))
 
 
 def read_named_vtree(path: PathLike, variables: Iterable[Variable] | None) -> Vtree:

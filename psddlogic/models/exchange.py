@@ -12,7 +12,7 @@ from psddlogic.constraints import Constraints
 from psddlogic.errors import ArgumentError
 from psddlogic.files import PathLike, as_path
 from psddlogic.formats.psdd import read_psdd, write_psdd
-from psddlogic.formats.vtree import numbered_schema, vtree_beside, write_vtree
+from psddlogic.formats.vtree import numbered_schema, with_vtree
 from psddlogic.models import storage
 from psddlogic.models.mixture import Mixture
 from psddlogic.models.psdd import PSDD
@@ -42,9 +42,9 @@ def load(
 
 def export(model: PSDD, path: PathLike, two_parameter: bool) -> None:
     """Write a .psdd file and the .vtree file beside it."""
-    beside, labels = vtree_beside(path), model.constraints.schema.labels
-    write_psdd(path, model.circuit, model.log_theta, labels, two_parameter=two_parameter)
-    write_vtree(beside, model.circuit.tree, labels)
+    labels = model.constraints.schema.labels
+    with with_vtree(path, model.circuit.tree, labels):
+        write_psdd(path, model.circuit, model.log_theta, labels, two_parameter=two_parameter)
 
 
 def _is_archive(path: PathLike) -> bool:

@@ -33,6 +33,13 @@ class Coded(NamedTuple):
         counts = np.bincount(self.codes.astype(np.intp) + 1, minlength=len(self.values) + 1)
         return list(counts[1:].tolist())
 
+    def compact(self) -> Coded:
+        """The same cells, without the unused values."""
+        used = np.flatnonzero(self.counts())
+        moved = np.full(len(self.values) + 1, -1, np.int32)
+        moved[used] = np.arange(len(used))
+        return Coded(moved.take(self.codes), [self.values[code] for code in used.tolist()])
+
     def pick(self, rows: NDArray[Any]) -> list[Any]:
         """The values in some rows, with None for an empty cell."""
         codes = self.codes[rows].tolist()
@@ -104,10 +111,16 @@ def from_numpy(array: NDArray[Any]) -> Cells:
 def from_pandas(series: pd.Series[Any]) -> Cells:
     """The cells of a Series of any dtype."""
     dtype: Any = series.dtype
-    if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+    if dtype.kind in "biuf" and (isinstance(dtype, np.dtype) or hasattr(dtype, "fill_value")):
         return Numbers(np.ascontiguousarray(series.values))
     if dtype.name == "category":
-        return Coded(series.cat.codes.to_numpy(), dtype.categories.tolist())
+        categories = dtype.categories
+        values = _scalars(categories.to_numpy()) if categories.dtype.kind == "f" else categories.tolist()
+        return Coded(series.cat.codes.to_numpy(), values)
+    if hasattr(dtype, "pyarrow_dtype"):
+        import pyarrow as pa
+
+        return from_arrow(pa.chunked_array(pa.array(series)))
     if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):
         return Numbers(
             series.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0).item()), series.isna().to_numpy()
@@ -123,23 +136,67 @@ def from_arrow(column: pa.ChunkedArray) -> Cells:
     """The cells of an Arrow column, read from its buffers because Arrow's own conversions import pandas."""
     import pyarrow as pa
 
-    array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-    kind = array.type
-    if not len(array):
+    kind = column.type
+    if pa.types.is_dictionary(kind):
+        return _from_dictionaries(column.chunks)
+    if not len(column):
         return from_list([])
-    nulls = _bits(array, 0) == 0 if array.null_count and not pa.types.is_null(kind) else None
+    if getattr(kind, "extension_name", "").startswith("pandas."):  # Only pandas knows its periods and intervals.
+        filled = from_pandas(column.drop_null().to_pandas()).coded()  # It would make up ends for a null interval.
+        codes = np.full(len(column), -1, np.intp)
+        codes[column.is_valid().to_numpy()] = filled.codes
+        return Coded(codes, filled.values)
+    array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     if pa.types.is_boolean(kind):
-        return Numbers(_bits(array, 1).view(np.bool_), nulls)
+        return Numbers(_bits(array, 1).view(np.bool_), _nulls(array))
     if pa.types.is_integer(kind) or pa.types.is_floating(kind):
-        return Numbers(arrow_numbers(array), nulls)
+        return Numbers(arrow_numbers(array), _nulls(array))
     if pa.types.is_string(kind) and (characters := _characters(array)):
         return characters
-    if not pa.types.is_dictionary(kind):
-        if pa.types.is_nested(kind) or pa.types.is_null(kind) or isinstance(kind, pa.BaseExtensionType):
-            return from_list(array.to_pylist())
-        array = array.dictionary_encode()
-    codes = arrow_numbers(array.indices)
-    return Coded(codes if nulls is None else np.where(nulls, -1, codes.astype(np.intp)), array.dictionary.to_pylist())
+    try:
+        encoded = array.dictionary_encode()
+    except pa.ArrowNotImplementedError:  # Lists, structs and the like.
+        return from_list(array.to_pylist())
+    return Coded(_codes(encoded), _objects(encoded.dictionary))
+
+
+def _from_dictionaries(chunks: Sequence[pa.DictionaryArray]) -> Coded:
+    """Each chunk has its own dictionary, which may repeat a value or hold a null. Arrow cannot merge those."""
+    import pyarrow as pa
+
+    codes, values = [np.empty(0, np.int8)], list[Any]()
+    for chunk in chunks:
+        own = _codes(chunk)
+        codes.append(np.where(own < 0, -1, own.astype(np.intp) + len(values)) if values else own)
+        if pa.types.is_floating(chunk.type.value_type) or isinstance(chunk.type.value_type, pa.BaseExtensionType):
+            values += from_arrow(pa.chunked_array([chunk.dictionary])).pick(np.arange(len(chunk.dictionary)))
+        else:
+            values += _objects(chunk.dictionary)
+    merged, joined = from_list(values), np.concatenate(codes)
+    return Coded(joined if len(merged.values) == len(values) else np.append(merged.codes, -1)[joined], merged.values)
+
+
+def _objects(array: pa.Array) -> list[Any]:
+    if str(array.type) == "time64[ns]":  # Python's times end at microseconds, so a finer one is its text.
+        pairs = zip(array.cast("time64[us]", safe=False).to_pylist(), array.cast("string").to_pylist(), strict=True)
+        return [time if text is None or text.endswith("000") else text for time, text in pairs]
+    try:
+        return list(array.to_pylist())
+    except OverflowError:  # Python's dates end with the year 9999.
+        return list(array.to_pandas(date_as_object=False))
+
+
+def _codes(array: pa.DictionaryArray) -> NDArray[Any]:
+    if not len(array):
+        return np.empty(0, np.int8)
+    codes, nulls = arrow_numbers(array.indices), _nulls(array.indices)
+    if nulls is None and codes.dtype.kind == "i":
+        return codes
+    return codes.astype(np.intp) if nulls is None else np.where(nulls, -1, codes.astype(np.intp))
+
+
+def _nulls(array: pa.Array) -> Flags | None:
+    return _bits(array, 0) == 0 if array.null_count else None
 
 
 def arrow_numbers(array: pa.Array) -> NDArray[Any]:

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from psddlogic.errors import DataError
 from psddlogic.tables.memory import ArrayBatch, ArrowBatch, EmptyBatch, FrameBatch, ListBatch
 from psddlogic.tables.table import Table
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
 def as_table(data: Any) -> Table:
@@ -24,7 +27,7 @@ def as_table(data: Any) -> Table:
 
         return PartitionedTable(data)
     if "polars" in libraries and hasattr(data, "lazy"):
-        return _arrow(lambda: data.lazy().collect().to_arrow())
+        return _polars(data.lazy().collect())
     if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
         import pyarrow as pa
 
@@ -47,11 +50,37 @@ def as_table(data: Any) -> Table:
     )
 
 
-def _arrow(convert: Callable[[], Any]) -> Table:
+def with_pandas_types(schema: pa.Schema) -> pa.Schema:
+    """The schema with its periods and intervals, which Arrow takes for numbers until pandas has registered them."""
+    if not any((field.metadata or {}).get(b"ARROW:extension:name", b"").startswith(b"pandas.") for field in schema):
+        return schema
+    import pandas as pd
+    import pyarrow as pa
+
+    pa.array(pd.PeriodIndex([], freq="D").array)  # Converting one registers them all.
+    return pa.ipc.read_schema(schema.serialize())
+
+
+def _polars(data: Any) -> Table:
+    """A Polars frame. Its own conversion would give the addresses of Python objects."""
+    import polars as pl
+
+    objects = {place: column for place, column in enumerate(data.get_columns()) if column.dtype == pl.Object}
+    batch = _arrow(data.with_columns(pl.lit(None).alias(column.name) for column in objects.values()).to_arrow)
+    if objects:
+        import pandas as pd
+
+        batch.replaced = {place: pd.Series(column.to_list(), dtype=object) for place, column in objects.items()}
+    return batch
+
+
+def _arrow(convert: Callable[[], Any]) -> ArrowBatch:
     import pyarrow as pa
 
     try:
-        return ArrowBatch(convert())
+        table = convert()
+        schema = with_pandas_types(table.schema)
+        return ArrowBatch(table if schema == table.schema else table.cast(schema))
     except pa.ArrowException as error:
         raise DataError(f"Arrow cannot read the data ({error}). Leave out or cast columns of unusual types.") from None
 

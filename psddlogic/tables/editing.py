@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from heapq import nsmallest
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -17,8 +18,8 @@ from psddlogic.logic.column import OTHER, Column
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.cells import Coded
 from psddlogic.tables.encoding import states
-from psddlogic.tables.memory import FrameBatch, TextBatch, TextEdit
-from psddlogic.tables.spelling import as_number, as_text, as_truth, is_empty, usual_truths
+from psddlogic.tables.memory import ArrowBatch, FrameBatch, TextBatch, TextEdit
+from psddlogic.tables.spelling import as_number, as_text, as_truth, is_empty, says_missing, usual_truths
 from psddlogic.tables.table import Batch
 from psddlogic.tables.values import Reader, other_text, value_of
 
@@ -50,23 +51,34 @@ def edit(batch: Batch, edits: Edits) -> Batch:
     changes = {place: (column, *edits[column]) for place, column in zip(positions, edits, strict=True)}
     if isinstance(batch, TextBatch):
         return batch.edited({place: _edited_text(batch, place, *change) for place, change in changes.items()})
+    return with_series(
+        batch, {place: partial(_edited_series, batch, place, *change) for place, change in changes.items()}
+    )
+
+
+def with_series(batch: Batch, changes: Mapping[int, Callable[[pd.Series[Any]], Any]]) -> Batch:
+    """A copy of the batch with the columns at some positions changed in pandas. Arrow keeps its other columns."""
+    import pandas as pd
+
     from psddlogic.tables.frames import with_columns
 
+    if isinstance(batch, ArrowBatch):
+        changed = {place: pd.Series(change(batch.series(place))) for place, change in changes.items()}
+        return ArrowBatch(batch.data, {**batch.replaced, **changed})
     frame = batch.frame()
     columns = [
-        _edited_series(batch, place, series, *changes[place]) if place in changes else series.copy()
-        for place, (_, series) in enumerate(frame.items())
+        changes[place](series) if place in changes else series.copy() for place, (_, series) in enumerate(frame.items())
     ]
     return FrameBatch(with_columns(frame, columns))
 
 
 def _edited_text(batch: Batch, place: int, column: Column, rows: NDArray[Any], new: NDArray[Any]) -> TextEdit:
-    values, which = _Speller(column, batch, place, is_string=True).values(new)
+    values, which = _Speller(column, batch, place).values(new)
     return rows, Coded(which, values)
 
 
 def _edited_series(
-    batch: Batch, place: int, series: pd.Series[Any], column: Column, rows: NDArray[Any], new: NDArray[Any]
+    batch: Batch, place: int, column: Column, rows: NDArray[Any], new: NDArray[Any], series: pd.Series[Any]
 ) -> Any:
     from psddlogic.tables.frames import assigned
 
@@ -75,21 +87,37 @@ def _edited_series(
         array = np.array(series.values)
         array[rows] = new
         return array
-    speller = _Speller(column, batch, place, is_string=dtype.name.startswith(("str", "large_str")))
+    speller = _Speller(column, batch, place, getattr(dtype, "categories", series).dtype)
     return assigned(series, rows, *speller.values(new, truth_type=_TRUTH_TYPES.get(dtype.kind)))
 
 
 class _Speller:
-    """Chooses how to write states in one column. `is_string` says that it can hold nothing but text."""
+    """Chooses how to write states in one column. `dtype` is that of its values, unless they are a file's text."""
 
-    def __init__(self, column: Column, batch: Batch, place: int, is_string: bool) -> None:
-        self.column, self.is_text = column, batch.is_text
+    def __init__(self, column: Column, batch: Batch, place: int, dtype: Any = None) -> None:
+        self.column, self.is_text, self.dtype = column, batch.is_text, dtype
         cells, is_declared = batch.cells(place).coded(), batch.is_declared_categorical(place)
         counted = [pair for pair in zip(cells.values, cells.counts(), strict=True) if pair[1] or is_declared]
         ranked = nsmallest(_MOST_SPELLINGS, counted, key=lambda pair: (-pair[1], str(pair[0])))
         self.usual = [cell.strip() if isinstance(cell, str) else cell for cell, _ in ranked if not is_empty(cell)]
-        self.holds_text = is_string or any(isinstance(value, str) for value in self.usual[:1])
         self.reader = Reader(column, self.usual, batch.marks(place))
+        self.kind: type = str  # The type of the column's cells.
+        if dtype is not None:
+            from psddlogic.tables.frames import cell_type
+
+            is_object = isinstance(dtype, np.dtype) and dtype.kind == "O"
+            declared = batch.data.field(place).type if is_object and isinstance(batch, ArrowBatch) else dtype
+            example = next(filter(self._is_proper, self.usual), None)
+            self.kind = cell_type(declared) if example is None else type(example)
+
+    def _is_proper(self, cell: object) -> bool:
+        """Whether a cell can serve as an example, as "unknown" among numbers cannot."""
+        return self.column.kind == "categorical" or (not says_missing(cell) and self._state(cell) >= 0)
+
+    def _state(self, cell: object) -> int:
+        with suppress(DataError):
+            return self.reader.state(cell)
+        return UNKNOWN
 
     def values(self, new: NDArray[Any], truth_type: type | None = None) -> tuple[list[object], NDArray[Any]]:
         """The values to write for some states, and the position among them of each state's."""
@@ -107,21 +135,25 @@ class _Speller:
         if column.kind == "boolean" and truth_type:
             return truth_type(state)
         for spelling in self._spellings(value):
-            with suppress(DataError):
-                if self.reader.state(spelling) == state:
-                    return spelling
+            if spelling is not None and self._state(spelling) == state:
+                return spelling
         return str(value) if self.is_text else value
 
     def _spellings(self, value: object) -> Iterator[object]:
         """Ways in which the column might write a value, the likeliest first."""
         yield from self.usual
         truth = as_truth(value) if self.column.kind != "numeric" else None
-        if self.holds_text:
+        if issubclass(self.kind, str):
             if truth is not None and (words := usual_truths(list(map(as_text, self.usual)))):
                 yield words[truth]
             text = str(int(value)) if isinstance(value, bool) else str(value)
             yield text.replace(".", ",") if self.reader.marks.decimal == "," else text
-        elif self.usual and isinstance(self.usual[0], bool):
+        elif issubclass(self.kind, bool | np.bool_):
             yield truth
-        elif self.usual and (number := as_number(value)) is not None:
-            yield int(number) if number % 1 == 0 else number
+        else:
+            from psddlogic.tables.frames import parsed
+
+            yield parsed(str(value), self.dtype, self.kind)
+            with suppress(DataError):
+                if issubclass(self.kind, int | float | np.number) and (number := as_number(value)) is not None:
+                    yield int(number) if number % 1 == 0 else number

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from psddlogic.tables.cells import Cells, Coded, from_arrow, from_list, from_numpy, from_pandas
+from psddlogic.tables.cells import Cells, Coded, Numbers, from_arrow, from_list, from_numpy, from_pandas
 from psddlogic.tables.table import Batch, numbered_names
 
 if TYPE_CHECKING:
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 TextEdit: TypeAlias = tuple[NDArray[Any], Coded]  # Some rows, and their new cells in one column.
+
+UNNAMED_INDEX = ("__index_level_", "__null_dask_index__")  # How pandas and Dask start its name in a file.
 
 
 class FrameBatch(Batch):
@@ -48,7 +51,9 @@ class FrameBatch(Batch):
 
     def is_declared_categorical(self, position: int) -> bool:
         """Whether a column's type says that its values are categories."""
-        return hasattr(self._stored(position), "categories")
+        stored = self._stored(position)
+        kind = getattr(getattr(stored, "dtype", None), "pyarrow_dtype", None)
+        return hasattr(stored, "categories") or hasattr(kind, "index_type")
 
     def frame(self) -> pd.DataFrame:
         """The data frame itself."""
@@ -89,24 +94,51 @@ class ArrayBatch(Batch):
 
 
 class ArrowBatch(Batch):
-    """An Arrow table."""
+    """An Arrow table. `replaced` has the columns that were edited or that Arrow cannot hold, by position."""
 
-    def __init__(self, data: pa.Table) -> None:
+    def __init__(self, data: pa.Table, replaced: Mapping[int, pd.Series[Any]] | None = None) -> None:
         self.data, self.n, self.names = data, data.num_rows, tuple(data.schema.names)
+        self.replaced = replaced or {}
+
+    @cached_property
+    def _noted(self) -> dict[str, dict[str, Any]]:
+        """What pandas noted about each column, if it made the table."""
+        columns = (self.data.schema.pandas_metadata or {}).get("columns", ())
+        return {column.get("field_name", column.get("name")): column for column in columns}
 
     def cells(self, position: int) -> Cells:
         """The column at a position."""
-        return from_arrow(self.data.column(position))
+        if position in self.replaced:
+            return from_pandas(self.replaced[position])
+        cells = from_arrow(self.data.column(position))
+        if isinstance(cells, Numbers) and self.is_declared_categorical(position):
+            return cells.coded().compact()  # Unused values would pass for declared ones.
+        return cells
 
     def is_declared_categorical(self, position: int) -> bool:
-        """Whether a column's type says that its values are categories."""
-        return hasattr(self.data.field(position).type, "index_type")
+        """Whether a column's type says that its values are categories. Parquet keeps that type only for text."""
+        noted = self._noted.get(self.names[position], {})
+        return hasattr(self.data.field(position).type, "index_type") or noted.get("pandas_type") == "categorical"
+
+    def series(self, position: int) -> pd.Series[Any]:
+        """A column in pandas. Integers and Booleans stay so beside empty cells."""
+        from psddlogic.tables.frames import from_arrow_column
+
+        if position in self.replaced:
+            return self.replaced[position]
+        return from_arrow_column(self.data.column(position), self._noted.get(self.names[position], {}))
 
     def frame(self) -> pd.DataFrame:
-        """The table in pandas. Integers and Booleans stay so beside empty cells."""
-        from psddlogic.tables.frames import from_arrow_table
+        """The table in pandas."""
+        from psddlogic.tables.frames import assemble
 
-        return from_arrow_table(self.data)
+        frame = assemble(self.names, list(map(self.series, range(len(self.names)))), self.n)
+        if levels := [name for name in self.names if name.startswith(UNNAMED_INDEX)]:
+            frame = frame.set_index(levels).rename_axis([None] * len(levels))
+        labels = (self.data.schema.pandas_metadata or {}).get("column_indexes", ())
+        if [level.get("numpy_type") for level in labels] == ["int64"]:
+            frame = frame.rename(columns=lambda name: int(name) if name.removeprefix("-").isdecimal() else name)
+        return frame
 
 
 class ListBatch(Batch):

@@ -27,6 +27,8 @@ _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([ ',.])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,
 _TWO_READINGS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 _WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))[.,]00?", re.ASCII)
 _INTERVAL = re.compile(r"([(\[])([^,]+),([^,]+)([)\]])")
+_DURATION = re.compile(r"(-?\d{1,9}) days \+?(\d\d):(\d\d:\d\d(?:\.\d+)?)", re.ASCII)
+_LONG_FRACTION = re.compile(r"-?\d{1,9}\.\d{10,20}(?:e-\d\d)?", re.ASCII)
 _INVISIBLE = re.compile("[\0\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}]")
 _SWAPPED_MARKS = str.maketrans(".,", ",.")
 _EXACT_FLOATS = 2.0**53
@@ -80,13 +82,37 @@ def as_text(value: Any) -> str:
         return str(int(value))
     if isinstance(value, datetime.datetime):
         return str(value).removesuffix(" 00:00:00")
+    if type(value) is datetime.timedelta:  # As pandas spells its own durations.
+        clock = (datetime.datetime.min + value % datetime.timedelta(days=1)).time()
+        return f"{value.days} days {'+' * (value.days < 0)}{clock}"
     return value.decode(errors="replace").strip() if isinstance(value, bytes) else str(value)
+
+
+def as_cell(value: object) -> str:
+    """A value as the text of a cell, with nothing trimmed."""
+    if not isinstance(value, str) and is_empty(value):
+        return ""
+    return as_text(value) if isinstance(value, datetime.timedelta) else str(value)
 
 
 def category_key(text: str) -> str:
     """What the spellings of one category share. 1.0 is 1, but 007 is not 7."""
     folded = fold(text)
+    if not folded[-1:].isdigit():
+        return folded
+    if duration := _DURATION.fullmatch(folded):  # Python's spelling stands for pandas' too.
+        days = int(duration[1])
+        return f"{days} day{'s' * (abs(days) != 1)}, " * bool(days) + f"{int(duration[2])}:{duration[3]}"
+    if _LONG_FRACTION.fullmatch(folded) and float(short := np.float32(folded)) == float(folded):
+        return str(short)  # A float32 with the digits that it gains as a float64.
     return whole[1] if (whole := _WHOLE.fullmatch(folded)) else folded
+
+
+def storage_text(value: Any) -> str | None:
+    """A period or interval as Arrow stores it, which is its category in some saved models."""
+    if hasattr(value, "ordinal"):
+        return str(value.ordinal)
+    return str({"left": value.left, "right": value.right}) if hasattr(value, "closed_left") else None
 
 
 def as_truth(value: object) -> bool | None:

@@ -6,6 +6,7 @@ import gzip
 import io
 import sys
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -15,16 +16,17 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from psddlogic.errors import FileError
-from psddlogic.files import PathLike, as_path, atomic, format_suffix
+from psddlogic.files import COMPRESSIONS, PathLike, as_path, atomic, format_suffix
 from psddlogic.logic.column import OTHER
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.cells import Coded
-from psddlogic.tables.delimited import DelimitedFile, default_separator, is_gzip
-from psddlogic.tables.memory import FrameBatch, TextBatch
+from psddlogic.tables.delimited import DelimitedFile, default_separator
+from psddlogic.tables.editing import with_series
+from psddlogic.tables.memory import ArrowBatch, FrameBatch, TextBatch
 from psddlogic.tables.parquet import write_parquet
 from psddlogic.tables.sheet import Sheet
 from psddlogic.tables.source import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES
-from psddlogic.tables.spelling import is_empty
+from psddlogic.tables.spelling import as_cell
 from psddlogic.tables.table import Batch, Table
 from psddlogic.tables.values import other_text
 from psddlogic.tables.workbook import Worksheet
@@ -35,7 +37,7 @@ if TYPE_CHECKING:
 
 GZIP_LEVEL = 4
 CACHED_CELLS = 1 << 17
-OTHER_FORMATS = (".json", ".jsonl", ".html", ".feather", ".arrow", ".pkl", ".zip", ".bz2", ".xz", ".zst")
+OTHER_FORMATS = (".json", ".jsonl", ".html", ".feather", ".arrow", ".pkl", ".zip", ".zst")
 
 
 def write_table(
@@ -57,7 +59,7 @@ def write_table(
     target = as_path(path)
     suffix = format_suffix(target)
     is_binary = suffix in (*PARQUET_SUFFIXES, ".xlsx")
-    if is_gzip(target) if is_binary else suffix in (*WORKBOOK_SUFFIXES, *OTHER_FORMATS):
+    if target.suffix.lower() in COMPRESSIONS if is_binary else suffix in (*WORKBOOK_SUFFIXES, *OTHER_FORMATS):
         raise FileError(f"Cannot write {target}: end its name with .csv, .tsv, .csv.gz, .parquet or .xlsx.")
     if isinstance(source, Worksheet) and target.exists() and target.samefile(source.path):
         raise FileError(
@@ -67,7 +69,7 @@ def write_table(
         if suffix == ".xlsx":
             write_workbook(_rows(batches, _has_header(source)), temporary)
         elif is_binary:
-            write_parquet((batch.frame() for batch in batches), temporary, source)
+            write_parquet(batches, temporary, source)
         else:
             _write_delimited(batches, temporary, target, source)
 
@@ -77,12 +79,18 @@ def _spelt_out(batch: Batch, schema: Schema | None) -> Batch:
     clashing = [column for column in schema.columns if other_text(column) != str(OTHER)] if schema else []
     if batch.is_text or not clashing:
         return batch
-    frame = batch.frame().copy(deep=False)
-    for column, position in zip(clashing, batch.find([column.name for column in clashing]), strict=True):
-        if frame.dtypes.iloc[position].kind == "O" and OTHER in batch.cells(position).coded().values:
-            cells = frame.iloc[:, position].astype(object)
-            frame.isetitem(position, cells.mask(cells.isin([OTHER]), other_text(column)).array)
-    return FrameBatch(frame)
+    positions = batch.find([column.name for column in clashing])
+    changes = {
+        position: partial(_with_other, other_text(column))
+        for column, position in zip(clashing, positions, strict=True)
+        if any(value is OTHER for value in batch.cells(position).coded().values)
+    }
+    return with_series(batch, changes)
+
+
+def _with_other(text: str, series: pd.Series[Any]) -> pd.Series[Any]:
+    cells = series.astype(object)
+    return cells.mask(cells.isin([OTHER]), text)
 
 
 def _has_header(source: Table | None) -> bool:
@@ -93,7 +101,12 @@ def _rows(batches: Iterable[Batch], header: bool) -> Iterator[tuple[Any, ...]]:
     for number, batch in enumerate(batches):
         if header and not number:
             yield batch.names
-        yield from zip(*(series.tolist() for _, series in batch.frame().items()), strict=True)
+        if isinstance(batch, ArrowBatch):
+            coded = (batch.cells(position).coded() for position in range(len(batch.names)))
+            columns = [list(map([*values, None].__getitem__, codes.tolist())) for codes, values in coded]
+        else:
+            columns = [series.tolist() for _, series in batch.frame().items()]
+        yield from zip(*columns, strict=True)
 
 
 def _print(texts: Iterable[str]) -> None:
@@ -116,7 +129,11 @@ def _write_delimited(batches: Iterable[Batch], path: Path, target: Path, source:
     else:
         texts = _csv(batches, separator, line_end, source)
     with path.open("wb") as file:
-        stream = gzip.GzipFile("", "wb", GZIP_LEVEL, file, mtime=0) if is_gzip(target) else file
+        stream: Any = file
+        if (suffix := target.suffix.lower()) == ".gz":  # With no name or time in it, one table gives one file.
+            stream = gzip.GzipFile("", "wb", GZIP_LEVEL, file, mtime=0)
+        elif suffix in COMPRESSIONS:
+            stream = COMPRESSIONS[suffix](file, "wb")
         with io.TextIOWrapper(stream, encoding, newline="") as text:
             try:
                 text.writelines(chain([mark], texts))
@@ -170,7 +187,7 @@ def _slices(n: int, width: int) -> Iterator[slice]:
 
 def _cell(value: object, separator: str, width: int) -> str:
     """A value's text, quoted only where it must be. A line with nothing on it would be no row."""
-    text = "" if not isinstance(value, str) and is_empty(value) else str(value)
+    text = as_cell(value)
     if separator in text or '"' in text or "\n" in text or "\r" in text or (width == 1 and not text):
         return '"' + text.replace('"', '""') + '"'
     return text
