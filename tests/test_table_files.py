@@ -25,7 +25,7 @@ from psddlogic.errors import ArgumentError, DataError, DataWarning, FileError
 from psddlogic.logic.column import Column, Cut
 from psddlogic.logic.schema import Schema
 from psddlogic.tables import delimited, parquet, sheet, streaming
-from psddlogic.tables.encoding import encode, encode_batches, states
+from psddlogic.tables.encoding import encode, states
 from psddlogic.tables.source import open_table, read_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::psddlogic.errors.DataWarning")
@@ -452,7 +452,7 @@ def test_batches_of_uneven_sizes_join_up(tmp_path, monkeypatch, name):
         frame.to_parquet(path)
     else:
         frame.to_csv(path, index=False, sep="\t" if "tsv" in name else ",")
-    assert len(list(encode_batches(read_table(path), schema))) > 1
+    assert len(list(read_table(path).batches())) > 1
     expected = encode(open_table(frame), schema)
     assert np.array_equal(encode(read_table(path), schema).literals, expected.literals)
     assert (expected.to_bits() == bits[:, [2, 1]]).all()

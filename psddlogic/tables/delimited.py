@@ -29,11 +29,6 @@ _SEPARATOR_OPTION = "--separator (separator= in read_table)"
 _QUOTED_CELL = re.compile(r'(?<![^,;|\t\r\n])"(?:[^"]|"")*+"')
 
 
-def is_gzip(path: Path) -> bool:
-    """Whether a file's name says that it is compressed."""
-    return path.suffix.lower() == ".gz"
-
-
 def default_separator(path: Path) -> str:
     """The separator that a file's name suggests."""
     return "\t" if format_suffix(path) in (".tsv", ".tab") else ","
