@@ -68,7 +68,7 @@ def test_options_settle_what_a_file_leaves_in_doubt(run, tmp_path):
     (data := tmp_path / "pay.csv").write_text("id;pay;job\na;1.200;NA\n;;\nb;950;cook\n")
     assert "--decimal" in run("check", rules, data, status=2)
     report = json.loads(run("check", rules, data, "--json", "--decimal", ",", status=1))
-    assert (report["rows"], report["invalid"]) == (2, 1)
+    assert (report["rows"], report["invalid"]) == (3, 1)
     assert "line 3 of" in report["notes"][0] and "'NA' counts as a value in 'job'" in report["notes"][1]
     report = json.loads(run("check", rules, data, "--json", "--decimal=,", "--missing=NA", "--empty-rows=keep"))
     assert (report["rows"], report["undecided"], report["notes"]) == (3, 2, [])
@@ -85,7 +85,7 @@ def test_impute_keeps_empty_rows_and_says_whether_it_filled_them(model, tmp_path
 def test_impute_leaves_a_second_header_line(run, model, tmp_path):
     text = "id,L,K,P,A\n,Response,Response,,Response\n7,0,0,{},1\n"
     (data := tmp_path / "data.csv").write_text(text.format(""))
-    run("impute", model, data, "-o", data)
+    assert "Filled 1 missing cell," in run("impute", model, data, "-o", data, "--second-header")
     assert data.read_text() == text.format(1)
 
 

@@ -123,6 +123,7 @@ def test_differences_lead_from_one_table_to_another():
         pytest.param('Title\nx,c\n"a",0\n' + '"b",1\n,\n\n' * 6000, {}, id="long"),
     ],
 )
+@pytest.mark.filterwarnings("ignore::psddlogic.errors.DataWarning")
 def test_an_edited_text_file_differs_in_that_cell_alone(tmp_path, text, options):
     path, encoding = tmp_path / "data.csv", options.get("encoding", "utf-8")
     path.write_bytes(text.encode(encoding))
@@ -132,6 +133,7 @@ def test_an_edited_text_file_differs_in_that_cell_alone(tmp_path, text, options)
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.tsv"])
+@pytest.mark.filterwarnings("ignore::psddlogic.errors.DataWarning")
 def test_edits_land_on_their_rows_in_every_batch(tmp_path, monkeypatch, name):
     monkeypatch.setattr(streaming, "PIECE_CHARACTERS", 20_000)
     monkeypatch.setattr(writing, "CACHED_CELLS", 1)

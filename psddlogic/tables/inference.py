@@ -16,6 +16,7 @@ from psddlogic.arrays import Floats
 from psddlogic.errors import DataError, DataWarning, listing, plural
 from psddlogic.logic.column import OTHER, Column
 from psddlogic.logic.schema import Schema
+from psddlogic.tables.memory import UNNAMED_INDEX
 from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.spelling import (
     as_number,
@@ -105,7 +106,7 @@ def infer_schema(
     """
     ruled = dict(zip(table.find(known.names), known.columns, strict=True))
     if columns is None:  # pandas saves an unnamed index in Parquet as a column.
-        chosen = [place for place, name in enumerate(table.names) if not name.startswith("__index_level_")]
+        chosen = [place for place, name in enumerate(table.names) if not name.startswith(UNNAMED_INDEX)]
     else:
         chosen = table.find(columns)
     positions = list(dict.fromkeys([*ruled, *chosen] if ordered else [*chosen, *ruled]))

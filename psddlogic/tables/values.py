@@ -21,6 +21,7 @@ from psddlogic.tables.spelling import (
     fold,
     is_empty,
     says_missing,
+    storage_text,
 )
 
 
@@ -139,6 +140,8 @@ class Reader:
         key = category_key(text)
         matches = by_key.get(key) or [state for word in _synonyms(key) for state in by_key.get(word, ())]
         matches = matches or self._bins_holding(value)
+        if not matches and (stored := storage_text(value)):
+            matches = by_key.get(fold(stored), [])
         if not matches or (text == str(OTHER) and self._spelt_as_sampled()):
             return len(categories)
         if len(matches) > 1:
