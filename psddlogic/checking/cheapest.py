@@ -113,9 +113,15 @@ def write_targets(
     schema, unrepaired = constraints.schema, unrepaired.copy()
     moved = np.flatnonzero((targets.literals & ~rows.literals).any(axis=1))
     new: dict[int, Indices] = {}
+    literals = rows.literals.copy()
     open_cells: dict[int, Flags] = {}
     for index in sorted({schema.owners[literal // 2] for literal in moved} | set(unreadable)):
-        column, old, target = schema.columns[index], states(rows, schema, index), states(targets, schema, index)
+        column = schema.columns[index]
+        if column.is_bit and not prices.only_empties and index not in unreadable:  # It can only flip.
+            cell = slice(2 * schema.offsets[index], 2 * schema.offsets[index + 1])
+            literals[cell] ^= np.bitwise_or.reduce(targets.literals[cell] & ~rows.literals[cell])
+            continue
+        old, target = states(rows, schema, index), states(targets, schema, index)
         changed = (old != UNKNOWN) & (target != old)
         guessed = (~prices.written[index] | [isinstance(state, Span) for state in column.states])[target]
         if column.blank and not fill_blanks:
@@ -123,7 +129,7 @@ def write_targets(
         if (is_open := changed & guessed | unreadable.get(index, False)).any():
             open_cells[index] = is_open
         new[index] = np.where(is_open, UNKNOWN, np.where(changed, target, old))
-    after, allowed = with_states(rows, schema, new), {}
+    after, allowed = with_states(Rows(literals, rows.n), schema, new), {}
     # Choosing a blank narrows what the other cells may hold, so those columns go first.
     for index in sorted(open_cells, key=lambda index: not schema.columns[index].blank):
         column, is_open = schema.columns[index], open_cells[index]

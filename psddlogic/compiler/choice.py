@@ -7,11 +7,13 @@ clock. Most are elimination trees, which decide on one variable at a time and ar
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import starmap
+from itertools import chain, starmap
 
 from psddlogic.circuits.circuit import Circuit
+from psddlogic.compiler.clauses import MOST_PAIRWISE
 from psddlogic.compiler.client import Budget, Trial, Trials, compile_formulas
 from psddlogic.compiler.scopes import NARROW, scopes_of
 from psddlogic.logic.formula import Formula
@@ -34,7 +36,8 @@ def choose_circuit(formulas: Sequence[Formula], schema: Schema, budget: Budget) 
         vtree = Vtree.balanced(schema.names) if schema.names else Vtree(())
         return compile_formulas(formulas, schema.splice(vtree), budget)
     trials, first = Trials(formulas, budget), candidates.tree(candidates.orders[0])
-    result = trials.attempt(first, QUICK_WORK + 25 * len(candidates.scopes))
+    # Rules on columns of many states are long to begin with, and each trial would pay for that again.
+    result = trials.attempt(first, QUICK_WORK + 25 * len(candidates.scopes) + 10 * candidates.n_wide_gates)
     if result and _is_small(result[0]):
         return result[0]
     rivals = candidates.rivals(result[0].n_elements if result else MOST_WORK)
@@ -62,7 +65,10 @@ class _Candidates:
 
     def __init__(self, formulas: Sequence[Formula], schema: Schema) -> None:
         self._formulas, self._schema = formulas, schema
-        bits = dict.fromkeys(bit for formula in formulas for bit in formula.bits())
+        bits = Counter(chain.from_iterable(formula.bits() for formula in formulas))
+        self.n_wide_gates = sum(
+            n for bit, n in bits.items() if schema.columns[schema.owners[bit]].width > MOST_PAIRWISE
+        )
         mentioned = sorted({schema.owners[bit] for bit in bits})
         numbers = {column: number for number, column in enumerate(mentioned)}
         self._columns = {bit: numbers[schema.owners[bit]] for bit in bits}

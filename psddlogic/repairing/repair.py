@@ -266,13 +266,15 @@ class Repairer:
     def _edits(self, before: Piece, after: Repaired, positions: Offsets) -> Iterator[tuple[Column, _Edit]]:
         """The changed cells of each column."""
         schema = self._constraints.schema
-        found = {column.name: rows for column, (rows, _) in differences(schema, before.rows, after.rows).items()}
+        edits = differences(schema, before.rows, after.rows)
+        found = {column.name: rows for column, (rows, _) in edits.items()}
         for name, flags in before.unreadable.items():
             found[name] = np.union1d(found.get(name, np.empty(0, np.int64)), np.flatnonzero(flags & ~after.unrepaired))
         for index in sorted(schema.index(name) for name, rows in found.items() if len(rows)):
             column = schema.columns[index]
             rows = found[column.name]
-            new, allowed = states(after.rows, schema, index)[rows], np.full(len(rows), None, object)
+            new = states(after.rows, schema, index)[rows] if column.name in before.unreadable else edits[column][1]
+            allowed = np.full(len(rows), None, object)
             if (emptied := new == UNKNOWN).any():
                 distinct, inverse = np.unique(after.allowed[index][rows[emptied]], axis=0, return_inverse=True)
                 texts = [describe(column, np.flatnonzero(flags).tolist()) for flags in distinct]
