@@ -17,7 +17,7 @@ from psddlogic.logic.formula import Builder, Formula
 from psddlogic.logic.rules import RuleReader, is_sympy, refuse_blank
 from psddlogic.logic.schema import Schema
 from psddlogic.logic.text import to_text
-from psddlogic.misspelling import Vocabulary
+from psddlogic.misspelling import Vocabulary, resembling
 from psddlogic.tables.spelling import as_span
 from psddlogic.tables.values import state_of, value_of
 
@@ -90,15 +90,19 @@ def states_of(assignment: Any, schema: Schema) -> dict[int, int]:
         column, value = schema.columns[index], _plain(value)
         state = state_of(column, value)
         if column.categories and state == len(column.categories) and not _is_other(value):
-            refuse_misspelling(column, value)
+            refuse_misspelling(column, value, loosely=True)
         if state != UNKNOWN and states.setdefault(index, state) != state:
             raise RuleError(f"{schema.names[index]!r} is given two different values.")
     return states
 
 
-def refuse_misspelling(column: Column, value: object) -> None:
-    """Refuse text that is nearly one of a column's categories, and would silently count as none of them."""
-    if isinstance(value, str) and value not in column.positions and (meant := _vocabulary(column).near(value)):
+def refuse_misspelling(column: Column, value: object, loosely: bool = False) -> None:
+    """Refuse what is nearly one of a column's categories, and would silently count as none of them."""
+    if isinstance(value, list | set | frozenset):
+        raise RuleError(f"{column.name!r} is given several values. Write the event as a rule, with `in`.")
+    if not isinstance(value, str) or value in column.positions:
+        return
+    if meant := _vocabulary(column).near(value) or (loosely and resembling(value, column.categories)):
         raise RuleError(
             f"{value!r} is not a known value of {column.name!r}. Did you mean {meant!r}? In a dict, OTHER stands "
             "for any value that is not known."

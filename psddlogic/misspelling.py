@@ -6,6 +6,10 @@ import unicodedata
 from collections.abc import Iterable
 
 _SHORTEST, _LONGEST = 4, 60  # Shorter values are codes, such as CS and CA. Longer ones are prose.
+_DASH = "[-\N{HYPHEN}-\N{HORIZONTAL BAR}]"
+_RANGE = re.compile(rf"(?<=\d)\s*{_DASH}\s*(?=\d)")
+_INNER_HYPHEN = re.compile(rf"(?<=[^\W\d]){_DASH}(?=[^\W\d]{{2}})")
+_CODE = re.compile(r"[-<>=]*\d+|\b[^\W\d]\b|\b[ivx]+\b|[+#]|-$")
 
 
 class Vocabulary:
@@ -15,7 +19,7 @@ class Vocabulary:
     """
 
     def __init__(self, values: Iterable[str]) -> None:
-        self._values: dict[tuple[str, str], list[str]] = {}
+        self._values: dict[tuple[str | None, str], list[str]] = {}
         for value in values:
             for key in _keys(value):
                 self._values.setdefault(key, []).append(value)
@@ -27,20 +31,37 @@ class Vocabulary:
 
 
 def resembling(value: str, candidates: Iterable[str]) -> str | None:
-    """A candidate that is a few slips away. One that holds the value, as "female" holds "male", is another word."""
-    folded, codes = value.casefold(), _keys(value)[0][0]
-    others = {other.casefold(): other for other in candidates}
-    for match in difflib.get_close_matches(folded[:_LONGEST], others, cutoff=0.8):
-        if match not in folded and folded not in match and _keys(match)[0][0] == codes:
+    """A candidate that is a few slips away, or one slip from a short value. This finds more false matches."""
+    codes, letters = _parts(value)
+    others = {own[1]: other for other in candidates if (own := _parts(other))[0] == codes and other != value}
+    for match in difflib.get_close_matches(letters[:_LONGEST], others, n=5, cutoff=0.6):
+        shorter, longer = sorted((letters, match), key=len)
+        if shorter in longer:  # With two more letters, as "female" has beside "male", it is another word.
+            is_near = len(shorter) > 1 and len(longer) - len(shorter) == 1
+        else:
+            is_near = sorted(letters) == sorted(match) or difflib.SequenceMatcher(a=letters, b=match).ratio() >= 0.8
+        if is_near:
             return others[match]
     return None
 
 
-def _keys(value: str) -> list[tuple[str, str]]:
-    """Numbers and one-letter words must agree, since "Grade A" is no misspelling of "Grade B"."""
-    plain = "".join(c for c in unicodedata.normalize("NFKD", value.casefold()) if not unicodedata.combining(c))
-    code = r"[-<>=]*\d+|\b[^\W\d]\b|\b[ivx]+\b|[+#]|-$"
-    codes, letters = " ".join(re.findall(code, plain)), re.sub(r"[\W_]", "", re.sub(code, "", plain))
-    if not _SHORTEST <= len(letters) <= _LONGEST:
-        return [(codes, letters or plain)]
-    return [(codes, letters), *((codes, letters[:i] + letters[i + 1 :]) for i in range(len(letters)))]
+def _plain(value: str) -> str:
+    """The value in lower case, without accents, apostrophes, or hyphens inside it."""
+    bare = "".join(c for c in unicodedata.normalize("NFKD", value.casefold()) if not unicodedata.combining(c))
+    return _INNER_HYPHEN.sub("", _RANGE.sub(".", re.sub("['\N{RIGHT SINGLE QUOTATION MARK}]", "", bare)))
+
+
+def _parts(value: str) -> tuple[str, str]:
+    """The codes in a value and its other letters. Codes must agree: "Grade A" is no misspelling of "Grade B"."""
+    plain = _plain(value)
+    return " ".join(_CODE.findall(plain)), re.sub(r"[\W_]", "", _CODE.sub("", plain))
+
+
+def _keys(value: str) -> list[tuple[str | None, str]]:
+    codes, letters = _parts(value)
+    keys: list[tuple[str | None, str]] = [(None, re.sub(r"[\s_]", "", _plain(value)))]
+    if letters:
+        keys.append((codes, letters))
+    if _SHORTEST <= len(letters) <= _LONGEST:
+        keys += [(codes, letters[:i] + letters[i + 1 :]) for i in range(len(letters))]
+    return keys

@@ -122,3 +122,21 @@ def test_quick_commands_import_little(examples, arguments, unwanted):
     command = [sys.executable, "-X", "importtime", "-m", "psddlogic", *arguments]
     imports = subprocess.run(command, cwd=examples, capture_output=True, text=True, check=True).stderr.split()
     assert "psddlogic.cli.options" in imports and not set(unwanted.split()) & set(imports)
+
+
+def test_options_that_list_columns_add_up(run, tmp_path):
+    (data := tmp_path / "data.csv").write_text("name,mail,a\n" + "Ann,x,1\nBob,y,0\n" * 5)
+    learned = run("learn", data, "-o", tmp_path / "m", "--exclude", "name", "--exclude", "mail", "--json")
+    assert json.loads(learned)["variables"] == ["a"]
+
+
+def test_unedited_cells_keep_their_text_in_every_output(run, tmp_path):
+    (rules := tmp_path / "r.rules").write_text('age < 18 -> not drives\ncountry != "XX"')
+    (data := tmp_path / "data.csv").write_text("age,drives,country\n12,1,NA\nNA,0,FR\n")
+    assert "'NA' is read as missing" in run("check", rules, data, status=1)
+    run("repair", rules, data, "-o", out := tmp_path / "out.tsv")
+    assert out.read_text() == "age\tdrives\tcountry\n12\t0\tNA\nNA\t0\tFR\n"
+    mixed = pd.DataFrame({"age": 30, "drives": 1, "country": "FR", "m": [True, 1, 0, False]})
+    mixed.to_excel(book := tmp_path / "data.xlsx", index=False)
+    run("repair", rules, book, "-o", out)
+    assert [line.split()[-1] for line in out.read_text().splitlines()] == ["m", "True", "1", "0", "False"]

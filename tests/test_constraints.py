@@ -274,3 +274,9 @@ def test_near_spellings_are_refused_in_questions_about_rules():
             ask()
     assert rules.restrict({"sex": "male"}).count() == 1
     assert rules.entails('sex == "male" -> city != "Lisbon"')
+
+
+def test_a_list_is_no_value():
+    with pytest.raises(RuleError, match="several values"):
+        Constraints('s == "married" -> a').restrict({"s": ["married"]})
+    assert Constraints("age >= 18").check([{"age": [20, 30]}]).n_invalid == 1

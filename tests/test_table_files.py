@@ -146,10 +146,9 @@ def test_empty_rows_are_kept_or_skipped_as_stated(saved):
     assert cells(saved("a,b\n1,\n,\n,0\n", empty_rows="skip")) == [["1", ""], ["", "0"]]
 
 
-def test_a_type_that_is_unknown_to_arrow_is_a_data_error():
+def test_integers_that_arrow_lacks_are_read():
     polars = pytest.importorskip("polars")
-    with pytest.raises(DataError, match="Arrow cannot read"):
-        open_table(polars.DataFrame({"pay": polars.Series([1], dtype=polars.Int128)}))
+    assert read(open_table(polars.DataFrame({"pay": polars.Series([1, 10**30], dtype=polars.Int128)})), PAY) == [[0, 1]]
 
 
 def test_a_space_before_a_quote_far_into_a_file(saved):

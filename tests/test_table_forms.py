@@ -42,7 +42,8 @@ TYPES = {
     "text category": (pd.Series(pd.Categorical(["b", "a", "c"], ["c", "unused", "b", "a"], ordered=True)), "b"),
     "integer category": (pd.Series([7, 3, 50], dtype="category"), "7"),
     "float32 category": (pd.Series([0.1, 0.3, 2], dtype="float32").astype("category"), "0.1"),
-    "zoned category": (pd.Series(DAYS.tz_localize("UTC")).astype("category"), "2021-03-04 00:00:00+00:00"),
+    "zoned category": (pd.Series(DAYS.tz_localize("Asia/Kolkata")).astype("category"), "2021-03-04 00:00:00+05:30"),
+    "duration category": (pd.Series(pd.to_timedelta([1, 2, 3], "h")).astype("category"), "0 days 01:00:00"),
 }
 # What Polars keeps of these is another pandas type with the same values.
 LOST_IN_POLARS = ("string", "Float32", "arrow", "category")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections import Counter
 from collections.abc import Mapping
@@ -43,6 +44,15 @@ class Prices:
             np.where(written | (not column.blank), price, np.inf)
             for column, written, price in zip(schema.columns, self.written, prices, strict=True)
         ]
+
+    def without_numbers(self) -> Prices:
+        """These prices, except that no cell of a blank() column may move to a number."""
+        prices = copy.copy(self)
+        prices.of_states = [
+            np.where([column.blank and isinstance(state, Span) for state in column.states], np.inf, own)
+            for column, own in zip(self.schema.columns, self.of_states, strict=True)
+        ]
+        return prices
 
     def of_literals(self) -> Floats:
         """The cost of each literal. Ties go to filling a blank, then to another value, and last to emptying."""
@@ -110,6 +120,24 @@ def write_targets(
     A number, the value of an unreadable cell and, unless `fill_blanks`, the answer to a blank would be guesses.
     Each is written only where the rest of the row allows nothing else.
     """
+    found = _write_targets(constraints, prices, rows, targets, unrepaired, unreadable, fill_blanks)
+    if (guessed := found.unrepaired & ~unrepaired).any():  # Another column may mend these without a guess.
+        others, failed = cheapest_rows(constraints, prices.without_numbers(), rows)
+        failed |= excuses_blanks(constraints, prices.without_numbers(), rows, others)
+        targets, unrepaired = select(guessed, others, targets), unrepaired | guessed & failed
+        return _write_targets(constraints, prices, rows, targets, unrepaired, unreadable, fill_blanks)
+    return found
+
+
+def _write_targets(
+    constraints: Constraints,
+    prices: Prices,
+    rows: Rows,
+    targets: Rows,
+    unrepaired: Flags,
+    unreadable: Mapping[int, Flags],
+    fill_blanks: bool,
+) -> Repaired:
     schema, unrepaired = constraints.schema, unrepaired.copy()
     moved = np.flatnonzero((targets.literals & ~rows.literals).any(axis=1))
     new: dict[int, Indices] = {}

@@ -48,8 +48,10 @@ def parser() -> ArgumentParser:
     sub = command("modelling", "learn", "learn a model that obeys the rules", "data", "--rules")
     _add_output(sub, "the model")
     sub.add_argument("--validation", metavar="FILE", help="rows to choose settings on (default: held out)")
-    sub.add_argument("--columns", nargs="+", metavar="COLUMN", help="model only these and the rules' columns")
-    sub.add_argument("--exclude", nargs="+", metavar="COLUMN", help="leave these columns out")
+    sub.add_argument(
+        "--columns", nargs="+", action="extend", metavar="COLUMN", help="model only these and the rules' columns"
+    )
+    sub.add_argument("--exclude", nargs="+", action="extend", metavar="COLUMN", help="leave these columns out")
     sub.add_argument("--objective", choices=("likelihood", "bic"), default="likelihood", help="bic is compact")
     sub.add_argument("--components", type=components, default=1, metavar="K|auto", help="learn a mixture")
     sub.add_argument("--on-invalid", choices=("raise", "drop", "repair"), default="raise", help="for invalid rows")

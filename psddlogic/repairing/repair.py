@@ -239,6 +239,7 @@ class Repairer:
         if corrected := self._corrections(piece):
             respelt = with_states(rows, constraints.schema, corrected)
             others, failed = cheapest_rows(constraints, prices, respelt)
+            unrepaired |= excuses_blanks(constraints, prices, respelt, others)
             better = (
                 ~failed & (prices.paid(rows, respelt) > 0) & (prices.paid(rows, others) <= prices.paid(rows, targets))
             )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -96,7 +96,15 @@ def from_list(values: Sequence[Any]) -> Coded:
         codes = [positions.setdefault(value, len(positions)) for value in values]
     except TypeError:  # Lists and the like cannot be told apart by hashing.
         return Coded(np.arange(len(values)), values)
+    if (0 in positions or 1 in positions) and _mixes_truths(values):
+        return Coded(np.arange(len(values)), values)
     return Coded(np.array(codes, np.intp), list(positions))
+
+
+def _mixes_truths(values: Iterable[Any]) -> bool:
+    """Whether there are both Booleans and numbers, which hashing takes for the same."""
+    kinds = set(map(type, values))
+    return bool in kinds and not kinds.isdisjoint((int, float))
 
 
 def from_numpy(array: NDArray[Any]) -> Cells:
@@ -129,7 +137,10 @@ def from_pandas(series: pd.Series[Any]) -> Cells:
         codes, distinct = series.factorize()
     except (TypeError, NotImplementedError):
         return from_list(series.tolist())
-    return Coded(codes, distinct.tolist())
+    values = distinct.tolist()
+    if dtype == np.object_ and any(isinstance(value, int | float) for value in values) and _mixes_truths(series.values):
+        return from_list(series.tolist())
+    return Coded(codes, values)
 
 
 def from_arrow(column: pa.ChunkedArray) -> Cells:

@@ -65,7 +65,8 @@ def _polars(data: Any) -> Table:
     """A Polars frame. Its own conversion would give the addresses of Python objects."""
     import polars as pl
 
-    objects = {place: column for place, column in enumerate(data.get_columns()) if column.dtype == pl.Object}
+    kinds = ("Object", "Int128", "UInt128")  # Arrow has no such integers.
+    objects = {place: column for place, column in enumerate(data.get_columns()) if str(column.dtype) in kinds}
     batch = _arrow(data.with_columns(pl.lit(None).alias(column.name) for column in objects.values()).to_arrow)
     if objects:
         import pandas as pd

@@ -272,6 +272,8 @@ class DelimitedFile(Sheet):
                     f"Line {line} of {self.label} has {plural(len(cells), 'cell')}, but "
                     f"{other} has {len(self.names)}: {text.strip()[:60]!r}. Every row needs one cell for "
                     f"each column, and a value that contains {self.separator!r} needs quotes around it."
+                    + f" If the file has one column, name a character that it lacks with {_SEPARATOR_OPTION}."
+                    * (len(self.names) == 1)
                     + self.title_advice()
                 )
             yield line, cells

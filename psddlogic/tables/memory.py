@@ -141,7 +141,16 @@ class ArrowBatch(Batch):
         return frame
 
 
-class ListBatch(Batch):
+class _WrittenBatch(Batch):
+    """Cells that may be read otherwise than they are written, as NA is. Results keep them as written."""
+
+    reading: Callable[[int, Sequence[Any]], Sequence[Any]] | None = None
+
+    def _read(self, position: int, written: Coded) -> Coded:
+        return Coded(written.codes, self.reading(position, written.values)) if self.reading else written
+
+
+class ListBatch(_WrittenBatch):
     """Columns that are lists of Python objects."""
 
     def __init__(self, names: Sequence[str], columns: Sequence[Sequence[Any]], n: int) -> None:
@@ -156,7 +165,7 @@ class ListBatch(Batch):
 
     def cells(self, position: int) -> Cells:
         """The column at a position."""
-        return from_list(self.columns[position])
+        return self._read(position, from_list(self.columns[position]))
 
     def frame(self) -> pd.DataFrame:
         """The lists in pandas. Integers and Booleans stay so beside empty cells."""
@@ -165,20 +174,23 @@ class ListBatch(Batch):
         return assemble(self.names, [from_objects(column) for column in self.columns], self.n)
 
 
-class TextBatch(Batch):
+class TextBatch(_WrittenBatch):
     """Rows of a text file. `load` gives the column at a position, and is asked for each once at most."""
 
     is_text = True
 
     def __init__(self, names: Sequence[str], load: Callable[[int], Cells], n: int) -> None:
         self.names, self._load, self.n = tuple(names), load, n
-        self._loaded: dict[int, Cells] = {}
+        self._loaded: dict[int, Coded] = {}
         self.edits: Mapping[int, TextEdit] = {}
 
     def cells(self, position: int) -> Cells:
         """The column at a position."""
+        return self._read(position, self._written(position))
+
+    def _written(self, position: int) -> Coded:
         if position not in self._loaded:
-            self._loaded[position] = self._load(position)
+            self._loaded[position] = self._load(position).coded()
         return self._loaded[position]
 
     def edited(self, edits: Mapping[int, TextEdit]) -> TextBatch:
@@ -186,8 +198,8 @@ class TextBatch(Batch):
 
         def load(position: int) -> Cells:
             if position not in edits:
-                return self.cells(position)
-            old, (rows, new) = self.cells(position).coded(), edits[position]
+                return self._written(position)
+            old, (rows, new) = self._written(position), edits[position]
             codes = old.codes.astype(np.int8 if len(old.values) + len(new.values) < 128 else np.int32)
             codes[rows] = new.codes + len(old.values)
             return Coded(codes, [*old.values, *new.values])

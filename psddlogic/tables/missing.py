@@ -36,9 +36,14 @@ class MissingCells:
     """Empties the missing cells of a table. `read` gives its cells as written, as `Sheet.raw_batches` does."""
 
     def __init__(
-        self, table: Table, listed: frozenset[str], schema: Schema | None, read: Callable[[str], Iterator[Batch]]
+        self,
+        table: Table,
+        listed: frozenset[str],
+        schema: Schema | None,
+        read: Callable[[str], Iterator[Batch]],
+        say: Callable[[str], None],
     ) -> None:
-        self.table, self.listed, self.read = table, listed, read
+        self.table, self.listed, self.read, self.say = table, listed, read, say
         self.numbers = {number for text in listed if (number := _number(text, POINT)) is not None}
         self.columns: dict[int, Column] = {}
         if schema is not None:
@@ -46,17 +51,24 @@ class MissingCells:
             self.columns = {place: column for column in schema.columns for place in found.get(column.name, ())}
         self._users: dict[str, set[int]] = {}
 
-    def emptied(self, position: int, values: Sequence[Any]) -> Sequence[Any]:
-        """Some values of a column, with None for those that are missing."""
-        if self.listed:
-            values = self._without_listed(values, self.table.marks(position))
+    def without_words(self, position: int, values: Sequence[Any]) -> Sequence[Any]:
+        """Some values of a column, with None for the words that the file uses for a missing cell."""
         if self._is_ruled_number(position):  # Such words are missing there in any case.
             return values
         words = {value for value in values if isinstance(value, str) and value.strip().lower() in _WORDS}
         gone = {word for word in words if self._is_missing(position, word.strip())}
-        return [None if value in gone else value for value in values] if gone else values
+        for word in sorted({word.strip() for word in gone}):
+            self.say(
+                f"{word!r} is read as missing in the text of {self.table.label}, as it is among its numbers. "
+                "If it is a real value of a column, name it in a rule on that column."
+            )
+        return [None if isinstance(value, str) and value in gone else value for value in values] if gone else values
 
-    def _without_listed(self, values: Sequence[Any], marks: Marks) -> list[Any]:
+    def without_listed(self, position: int, values: Sequence[Any]) -> Sequence[Any]:
+        """Some values of a column, with None for those that the user says are missing."""
+        if not self.listed:
+            return values
+        marks = self.table.marks(position)
         kept = [None if as_text(value) in self.listed else value for value in values]
         if self.numbers:
             plain = plain_floats(kept, marks)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import json
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -25,6 +26,17 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _UNFIT = (pa.ArrowException, OverflowError, TypeError, ValueError)  # How a type refuses a value.
+
+
+def _schema_of(file: pq.ParquetFile) -> pa.Schema:
+    """A file's types. Arrow forgets the zone or unit of categories that are times, though the file records it."""
+    schema = file.schema_arrow
+    if recorded := (file.metadata.metadata or {}).get(b"ARROW:schema"):
+        for field in pa.ipc.read_schema(pa.py_buffer(base64.b64decode(recorded))):
+            kind, place = getattr(field.type, "value_type", None), schema.get_field_index(field.name)
+            if pa.types.is_dictionary(field.type) and pa.types.is_temporal(kind) and place >= 0:
+                schema = schema.set(place, schema.field(place).with_type(kind))
+    return schema
 
 
 class ParquetFile(Table):
@@ -72,7 +84,7 @@ class ParquetFile(Table):
         schemas, given, columns = list[pa.Schema](), [], []
         for file in self._stamps:
             with self._open(file) as opened:
-                own = with_pandas_types(opened.schema_arrow)
+                own = with_pandas_types(_schema_of(opened))
             schemas += [own] * (own not in schemas)
             values = partition_values(self.path, file)
             given.append({name: text for name, text in values.items() if name not in own.names})

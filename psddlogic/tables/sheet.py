@@ -211,18 +211,21 @@ class Sheet(Table):
         """The rows in order, in at least one batch."""
         self.require_unchanged()
         self.review_header()
-        start = 0
+        start, missing = 0, self._missing
         for raw in self.raw_batches():
             if isinstance(raw, ListBatch) and not self.is_text:
-                batch: Batch = ListBatch(self.names, list(map(self._missing.emptied, count(), raw.columns)), raw.n)
+                batch: ListBatch | TextBatch = ListBatch(
+                    self.names, list(map(missing.without_listed, count(), raw.columns)), raw.n
+                )
             else:
-                batch = TextBatch(self.names, partial(_emptied, self._missing, raw), raw.n)
+                batch = TextBatch(self.names, partial(_without_listed, missing, raw), raw.n)
+            batch.reading = missing.without_words
             yield batch.within(self, start)
             start += raw.n
 
     @cached_property
     def _missing(self) -> MissingCells:
-        return MissingCells(self, self.stated.missing, self.schema, self.raw_batches)
+        return MissingCells(self, self.stated.missing, self.schema, self.raw_batches, self.say)
 
     def review_header(self) -> None:
         """Refuse a title that stands where the header should, and name the lines that are skipped above it."""
@@ -259,9 +262,9 @@ class Sheet(Table):
         return self.title_advice()
 
 
-def _emptied(missing: MissingCells, batch: Batch, position: int) -> Coded:
+def _without_listed(missing: MissingCells, batch: Batch, position: int) -> Coded:
     codes, values = batch.cells(position).coded()
-    return Coded(codes, missing.emptied(position, values))
+    return Coded(codes, missing.without_listed(position, values))
 
 
 def _name(cell: object) -> str:

@@ -201,7 +201,8 @@ def as_span(value: Any) -> Span | None:
     """The numbers in a `pandas.Interval`, or in one written out as text."""
     if isinstance(value, Span):
         return value
-    if not (interval := _INTERVAL.fullmatch(as_text(value))):
+    is_interval = isinstance(value, str) or hasattr(value, "closed")  # A list of two numbers is written alike.
+    if not is_interval or not (interval := _INTERVAL.fullmatch(as_text(value))):
         return None
     low, high = as_number(interval[2]), as_number(interval[3])
     if low is None or high is None or low > high:
