@@ -35,7 +35,7 @@ def as_pandas(formula):
 def transcripts(rules, n, rng):
     """Random courses, less those whose prerequisites are lacking, with one cell flipped in 5% of rows."""
     taken = {name: rng.random(n, np.float32) < 0.4 for name in rules.variables}
-    checks = [(formula.columns()[0], as_pandas(formula)) for formula in rules.formulas.values()]
+    checks = [(formula.columns()[0], as_pandas(formula)) for formula in rules._compiled.rules.formulas.values()]
     while failing := [(course, holds) for course, holds in checks if not holds(taken).all()]:
         for course, holds in failing:
             taken[course] &= holds(taken)
@@ -79,7 +79,7 @@ def by_pandera(checks, frame):
 def compare(path, n, with_pandera):
     rules = Constraints.read(path)
     frame = transcripts(rules, n, np.random.default_rng(0))
-    checks = {name: as_pandas(formula) for name, formula in rules.formulas.items()}
+    checks = {name: as_pandas(formula) for name, formula in rules._compiled.rules.formulas.items()}
     first, _ = timed(partial(by_psddlogic, rules, frame))
     ours, (valid, counts) = timed(partial(by_psddlogic, rules, frame), 5)
     print(f"{n:,} simulated rows, {len(checks)} rules, {np.count_nonzero(~valid):,} rows invalid")
@@ -102,7 +102,7 @@ def throughput(path, n):
         "repair, 5% of cells missing": lambda: rules.repair(holed).changes,
         "repair, 10% of cells flipped": lambda: rules.repair(noisy).changes,
     }
-    print(f"{n:,} simulated rows, {len(rules.formulas)} rules; the first repair compiles them")
+    print(f"{n:,} simulated rows, {len(rules._compiled.rules.formulas)} rules; the first repair compiles them")
     for name, job in jobs.items():
         seconds, result = timed(job)
         print(f"  {name:30}{n / seconds:12,.0f} rows/s  ({result['row'].nunique():,} rows invalid)")

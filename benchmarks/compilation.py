@@ -25,7 +25,7 @@ from psddlogic.spaces import rankings, simple_paths, subsets
 def as_dimacs(rules):
     """Rules of and, or and not as CNF, by distribution."""
     clauses = []
-    for formula in rules.conjuncts:
+    for formula in rules._compiled.rules.conjuncts:
         forms = []  # For each gate, the clauses of its negation and its own.
         for op, args, data in formula.gates:
             if op == "bit":
@@ -67,7 +67,7 @@ def time_pysdd(rules, limit):
 
 def compiled(make, *arguments):
     rules = make(*arguments)
-    rules.circuit()
+    rules._compiled.circuit()
     return rules
 
 
@@ -76,7 +76,7 @@ def main():
     parser.add_argument("folder", type=Path, help="holds model-counts.tsv and the files that it lists")
     parser.add_argument("--limit", type=float, default=20, help="seconds after which PySDD is stopped")
     options = parser.parse_args()
-    Constraints("a | b").circuit()  # Starts the compiler's process.
+    Constraints("a | b")._compiled.circuit()  # Starts the compiler's process.
     ratios = []
     print("| File | Variables | Elements | psddlogic (s) | from_cnf_file (s) | Ratio |\n|---|--:|--:|--:|--:|--:|")
     for row in csv.DictReader((options.folder / "model-counts.tsv").read_text().splitlines(), delimiter="\t"):
@@ -87,7 +87,7 @@ def main():
         peer, bound = (result[0], "") if result else (options.limit, ">")
         ratios += [peer / seconds] * (peer > 1)
         print(
-            f"| {Path(row['file']).stem} | {len(rules.variables):,} | {rules.circuit().n_elements:,} "
+            f"| {Path(row['file']).stem} | {len(rules.variables):,} | {rules._compiled.circuit().n_elements:,} "
             f"| {seconds:.2f} | {bound}{peer:.2f} | {bound}{peer / seconds:.1f} |",
             flush=True,
         )
@@ -100,7 +100,7 @@ def main():
         ("100 of 200", subsets, range(200), 100),
     ):
         seconds, space = timed(partial(compiled, *call))
-        print(f"| {name} | {space.count():.4g} | {space.circuit().n_elements:,} | {seconds:.2f} |")
+        print(f"| {name} | {space.count():.4g} | {space._compiled.circuit().n_elements:,} | {seconds:.2f} |")
 
 
 if __name__ == "__main__":

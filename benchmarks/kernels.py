@@ -20,7 +20,7 @@ MISSING = 0.3
 
 def as_sparc(model):
     """The same distribution as a compiled sparc-pc circuit, without sums of one element."""
-    circuit, theta = model.circuit, np.exp(model.log_theta)
+    circuit, theta = model._distribution.components[0].circuit, np.exp(model._distribution.components[0].log_theta)
     nodes = [*(sparc.LiteralInputNode(literal // 2, literal % 2) for literal in range(circuit.unit)), None]
     for node in range(circuit.unit + 1, circuit.n_nodes):
         span = slice(circuit.start[node], circuit.start[node + 1])

@@ -128,7 +128,7 @@ def transcripts(rules, n, rng):
     liking = np.where(department == favourites[0], 0.9, np.where(department == favourites[1], 0.5, background))
     wanted = rng.random(liking.shape) < liking * rng.uniform(0.4, 1, (n, 1)) * courses.uniform(0.3, 1, len(names))
     taken = dict(zip(rules.variables, wanted.T.copy(), strict=True))
-    checks = [(formula.columns()[0], as_pandas(formula)) for formula in rules.formulas.values()]
+    checks = [(formula.columns()[0], as_pandas(formula)) for formula in rules._compiled.rules.formulas.values()]
     while failing := [(course, holds) for course, holds in checks if not holds(taken).all()]:
         for course, holds in failing:
             taken[course] &= holds(taken)

@@ -1,15 +1,25 @@
 """Names for the array types that the layers exchange."""
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
+Singles: TypeAlias = NDArray[np.float32]
 Offsets: TypeAlias = NDArray[np.int64]
 Indices: TypeAlias = NDArray[np.int32]
 Words: TypeAlias = NDArray[np.uint64]
+Octets: TypeAlias = NDArray[np.uint8]
 Flags: TypeAlias = NDArray[np.bool_]
 Bits: TypeAlias = NDArray[np.int8]  # 0, 1 or UNKNOWN
 
 UNKNOWN = -1
+
+BLOCK_WORDS = 8  # Packed rows come in blocks of one cache line for each literal.
+BLOCK_ROWS = 64 * BLOCK_WORDS
+
+
+def sum_by(groups: Offsets, values: NDArray[Any], n: int = 0) -> Floats:
+    """The total of the values in each group, for at least `n` groups."""
+    return np.asarray(np.bincount(groups, values, n), np.float64)

@@ -105,3 +105,11 @@ def listing(items: Iterable[object], most: int = 5) -> str:
     shown = ", ".join(str(item) for item in islice(rest, most))
     left_out = sum(1 for _ in rest)
     return f"{shown} and {left_out:,} more" if left_out else shown
+
+
+OPTION_SPELLINGS: dict[str, str] = {}  # Another interface may put its own words here, as the command line does.
+
+
+def option(python: str) -> str:
+    """How a message names an option or a call: as given, which is Python's spelling, unless another is in force."""
+    return OPTION_SPELLINGS.get(python, python)

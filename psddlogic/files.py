@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO, TypeAlias
 
-from psddlogic.errors import ArgumentError, FileError
+from psddlogic.errors import ArgumentError, FileError, option
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -76,7 +76,7 @@ def read_text(path: PathLike, encoding: str | None = None) -> str:
     except UnicodeError:
         raise FileError(
             f"{path} is not {encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding, such as cp1252 "
-            "or utf-16, with --encoding (--rules-encoding beside a data file; encoding= in Python)."
+            f"or utf-16, with {option('encoding=')}."
         ) from None
 
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from psddlogic.api.learn import learn
 from psddlogic.arrays import Floats
 from psddlogic.errors import MissingDependencyError
-from psddlogic.learning.learn import learn
 from psddlogic.models.training import require_rows
 from psddlogic.models.weighting import Weighting
 

@@ -6,7 +6,7 @@ import math
 import pandas as pd
 from oracle import holds
 
-from psddlogic.constraints import Constraints
+from psddlogic.api.constraints import Constraints
 
 OTHER_TEXT = "unnamed"
 VALUES = {
@@ -49,13 +49,15 @@ class World:
     def __init__(self, rules):
         self.rules = rules
         self.columns = list(rules.variables)
-        self.blank = {column.name for column in rules.schema.columns if column.blank}
+        self.blank = {column.name for column in rules._compiled.schema.columns if column.blank}
         self.values = {
             name: [value for value in VALUES[name] if value is not None or name in self.blank] for name in self.columns
         }
         rows = (dict(zip(self.columns, row, strict=True)) for row in itertools.product(*self.values.values()))
-        self.table = [(row, {name for name, f in rules.formulas.items() if holds(f, row)}) for row in rows]
-        self.valid = [row for row, kept in self.table if len(kept) == len(rules.formulas)]
+        self.table = [
+            (row, {name for name, f in rules._compiled.rules.formulas.items() if holds(f, row)}) for row in rows
+        ]
+        self.valid = [row for row, kept in self.table if len(kept) == len(rules._compiled.rules.formulas)]
 
     @classmethod
     def random(cls, rng, columns=None, most_rules=5):
@@ -78,11 +80,11 @@ class World:
         return [kept for full, kept in self.table if known <= full.items()]
 
     def status(self, row):
-        results = {len(kept) == len(self.rules.formulas) for kept in self.outcomes(row)}
+        results = {len(kept) == len(self.rules._compiled.rules.formulas) for kept in self.outcomes(row)}
         return "undecided" if len(results) == 2 else "valid" if True in results else "invalid"
 
     def named(self, name, value):
-        column = self.rules.schema.columns[self.rules.schema.index(name)]
+        column = self.rules._compiled.schema.columns[self.rules._compiled.schema.index(name)]
         return value is None or isinstance(value, bool) or value in column.categories
 
     def cost(self, row, target, costs, blank=False):

@@ -5,10 +5,10 @@ import operator
 
 import numpy as np
 
+from psddlogic.api.vtree import Vtree
 from psddlogic.circuits.circuit import Circuit
-from psddlogic.logic.formula import Builder
+from psddlogic.logic.formula import FormulaBuilder
 from psddlogic.logic.schema import Schema
-from psddlogic.vtrees.vtree import Vtree
 
 RELATIONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 MEANINGS = {
@@ -50,7 +50,7 @@ def all_rows(variables):
 
 def random_formula(rng, variables, gates=6):
     """A formula over Boolean variables that may use any connective."""
-    builder = Builder()
+    builder = FormulaBuilder()
     parts = [builder.add("var", data=name) for name in variables]
     for _ in range(gates):
         op = str(rng.choice(["not", "and", "or", "or", "xor", "equivalent", "implies", "ite", "count"]))
@@ -62,7 +62,7 @@ def random_formula(rng, variables, gates=6):
 
 
 def random_tree(rng, n):
-    return Schema.boolean(names(n)).splice(Vtree.random(names(n), seed=rng))
+    return Schema.boolean(names(n)).bit_vtree(Vtree.random(names(n), seed=rng)._tree)
 
 
 def random_circuit(rng, tree, models):

@@ -1,17 +1,85 @@
+"""The shape of the package. Imports count wherever they stand: inside functions, and under TYPE_CHECKING too."""
+
 import ast
 import re
 from pathlib import Path
 
+import networkx as nx
+import pytest
+
+from psddlogic.cli.flags import FLAGS
+
 ROOT = Path(__file__).parent.parent
+PACKAGE = ROOT / "psddlogic"
+SOURCES = {".".join(path.relative_to(PACKAGE).with_suffix("").parts): path for path in PACKAGE.rglob("*.py")}
+TREES = {name: ast.parse(path.read_text("utf-8")) for name, path in SOURCES.items()}
+PUBLIC = {
+    alias.name: node.module or alias.name
+    for node in ast.parse((PACKAGE / "__init__.pyi").read_text()).body
+    for alias in node.names
+}
 
 
-def test_each_layer_imports_only_from_those_above_it():
-    rows = re.findall(r"^\| (`.*?`) \|", (ROOT / "docs" / "architecture.md").read_text(), re.MULTILINE)
-    rank = {name: index for index, row in enumerate(rows) for name in re.findall(r"`(\w+)", row)}
-    upward = []
-    for path in (ROOT / "psddlogic").glob("**/[a-z]*.py"):
-        own = path.relative_to(ROOT).parts[1].removesuffix(".py")
-        for node in ast.parse(path.read_text()).body:
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("psddlogic."):
-                upward += [(path.name, node.module)] * (rank[node.module.split(".")[1]] > rank[own])
-    assert len(rank) > 20 and not upward
+def imported(tree):
+    """The package's modules that a module imports."""
+    for node in ast.walk(tree):
+        names = []
+        if isinstance(node, ast.ImportFrom):
+            assert not node.level, "Imports are absolute."
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
+        elif isinstance(node, ast.Import):
+            names = [alias.name for alias in node.names]
+        elif isinstance(node, ast.Attribute) and getattr(node.value, "id", "") == "psddlogic":
+            names = [f"psddlogic.{node.attr}"]
+        for name in (name.removeprefix("psddlogic.") for name in names if name.startswith("psddlogic.")):
+            parent = name.rpartition(".")[0]
+            candidates = PUBLIC.get(name), name, f"{name}.__init__", parent, f"{parent}.__init__"
+            yield next(module for module in candidates if module in SOURCES)
+
+
+def import_graph():
+    return nx.DiGraph({name: set(imported(tree)) - {name} for name, tree in TREES.items()})
+
+
+def test_imports_are_seen_wherever_they_stand():
+    source = "import psddlogic\ndef f():\n from psddlogic.models import queries\n return psddlogic.load\n"
+    assert set(imported(ast.parse(source))) == {"models.queries", "api.load"}
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    assert [sorted(group) for group in nx.strongly_connected_components(import_graph()) if len(group) > 1] == []
+
+
+def test_each_layer_imports_only_from_those_below_it():
+    page = (ROOT / "docs" / "architecture.md").read_text("utf-8").split("## Layers")[1].split("\n## ")[0]
+    rows = re.findall(r"^\| (`.*?`) \|", page, re.MULTILINE)
+    depth = {name: index for index, row in enumerate(rows) for name in re.findall(r"`(\w+)", row)}
+    assert set(depth) == {name.split(".")[0] for name in SOURCES} - {"__init__"}
+    assert [edge for edge in import_graph().edges if depth[edge[0].split(".")[0]] > depth[edge[1].split(".")[0]]] == []
+
+
+@pytest.mark.parametrize(
+    ("pattern", "owners"),
+    [
+        (r"(?<![\w-])--[a-z]+", ("cli.",)),
+        (r"\b_offsets\b", ("logic.schema",)),
+        (
+            r"literals\[[01]::2\]|\b2 \* \w*bits?\b|literal\w* (//|%) 2|literal\w* \^ 1",
+            ("logic.schema", "circuits.", "compiler.child."),
+        ),
+    ],
+    ids=["flags", "the bits of columns", "the numbers of literals"],
+)
+def test_only_its_owner_knows(pattern, owners):
+    knowing = [name for name, path in SOURCES.items() if re.search(pattern, path.read_text("utf-8"))]
+    assert knowing and [name for name in knowing if not name.startswith(owners)] == []
+
+
+def test_every_option_in_a_message_has_a_flag():
+    calls = (node for tree in TREES.values() for node in ast.walk(tree) if isinstance(node, ast.Call))
+    assert {call.args[0].value for call in calls if getattr(call.func, "id", "") == "option"} == set(FLAGS)
+
+
+def test_no_class_name_has_two_meanings():
+    names = [node.name.lstrip("_") for tree in TREES.values() for node in tree.body if isinstance(node, ast.ClassDef)]
+    assert sorted({name for name in names if names.count(name) > 1}) == []

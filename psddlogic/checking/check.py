@@ -6,26 +6,24 @@ import math
 import re
 from fractions import Fraction
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from psddlogic.checking.report import Report
-from psddlogic.checking.tally import Ledger
-from psddlogic.checking.verdicts import Judge
+from psddlogic.checking.reports.result import CheckResult
+from psddlogic.checking.reports.store import ViolationStore
+from psddlogic.checking.verdicts import RowChecker
+from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import ArgumentError
+from psddlogic.tables.io.source import open_table
 from psddlogic.tables.memory import FrameBatch
-from psddlogic.tables.source import open_table
-
-if TYPE_CHECKING:
-    from psddlogic.constraints import Constraints
 
 
-def check(constraints: Constraints, data: Any, *, tolerance: float | str = 0) -> Report:
+def check(compiled: CompiledRules, data: Any, *, tolerance: float | str = 0) -> CheckResult:
     """The status of each row, and the rules that it violates. A file is read once, in batches."""
     limit = _limit(tolerance)
-    table = open_table(data, constraints.schema, order=constraints.order, quiet=True)
-    ledger = Ledger(Judge(constraints), table)
+    table = open_table(data, compiled.schema, order=compiled.rules.order, quiet=True)
+    ledger = ViolationStore(RowChecker(compiled), table)
     allowed = limit if isinstance(limit, int) else math.floor(limit * ledger.tally.n)
-    return Report(ledger, table.label, table.data.index if isinstance(table, FrameBatch) else None, allowed)
+    return CheckResult(ledger, table.label, table.data.index if isinstance(table, FrameBatch) else None, allowed)
 
 
 def _limit(tolerance: object) -> int | Fraction:

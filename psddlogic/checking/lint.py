@@ -5,65 +5,64 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from psddlogic.arrays import Flags
-from psddlogic.checking.findings import Finding, Findings
+from psddlogic.checking.finding import Finding
 from psddlogic.checking.rulebook import Rulebook
 from psddlogic.checking.solver import Solver
-from psddlogic.checking.states import describe, state_literals
+from psddlogic.circuits.literals import literal_of, negation
+from psddlogic.columns.column import OTHER, Span
+from psddlogic.columns.misspelling import Vocabulary
 from psddlogic.compiler.client import is_satisfiable
+from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import BudgetError, TooLargeError, listing
-from psddlogic.logic.column import OTHER, Span
 from psddlogic.logic.formula import Formula
-from psddlogic.misspelling import Vocabulary
-
-if TYPE_CHECKING:
-    from psddlogic.constraints import Constraints
+from psddlogic.logic.state_text import describe
 
 MOST_RULES = 30_000
 _NAMED = 12
 _KINDS = ("contradiction", "spelling", "never", "always", "equal", "premise", "redundant", "unknown")
 
 
-def lint(constraints: Constraints) -> Findings:
+def lint(compiled: CompiledRules) -> list[Finding]:
     """Contradictions, near spellings, fixed and equal variables, dead premises, and rules that others imply.
 
     Contradictory rules imply everything, so then only the contradictions and spellings are listed.
     """
-    if len(constraints.formulas) > MOST_RULES:
+    if len(compiled.rules.formulas) > MOST_RULES:
         raise TooLargeError(
             f"lint compares each rule with all the others, so it takes at most {MOST_RULES:,} rules, not "
-            f"{len(constraints.formulas):,}. Lint them in parts."
+            f"{len(compiled.rules.formulas):,}. Lint them in parts."
         )
-    linter = _Linter(constraints)
+    linter = _Linter(compiled)
     findings = list(linter.contradictions())
     if not findings:
         findings = [*linter.fixed(), *linter.equal(), *linter.premises(), *linter.redundant()]
-    findings += _spellings(constraints)
-    return Findings(sorted(findings, key=lambda finding: _KINDS.index(finding.kind)))
+    findings += _spellings(compiled)
+    return sorted(findings, key=lambda finding: _KINDS.index(finding.kind))
 
 
-def contradiction(constraints: Constraints) -> Finding | None:
+def contradiction(compiled: CompiledRules) -> Finding | None:
     """A minimal set of rules that no row satisfies, if one can be found."""
-    finding = next(_Linter(constraints).contradictions(), None)
+    finding = next(_Linter(compiled).contradictions(), None)
     return finding if finding is not None and finding.kind == "contradiction" else None
 
 
-def _spellings(constraints: Constraints) -> Iterator[Finding]:
+def _spellings(compiled: CompiledRules) -> Iterator[Finding]:
     """Names of columns, and values of one column, that different rules spell nearly alike."""
     names: dict[str, list[str]] = {}
     values: dict[str, dict[str, list[str]]] = {}
-    for rule, formula in constraints.formulas.items():
+    for rule, formula in compiled.rules.formulas.items():
         for atom in formula.atoms():
             names.setdefault(atom.column, []).append(rule)
             for value in atom.data[1] if atom.op == "in" else ():
                 if isinstance(value, str):
                     values.setdefault(atom.column, {}).setdefault(value, []).append(rule)
     # Variables that were listed, as in a DIMACS file, are distinct on purpose.
-    for column, uses in [(None, names if constraints.order is None else {}), *values.items()]:
+    for column, uses in [(None, names if compiled.rules.order is None else {}), *values.items()]:
         for pair in _near_pairs(uses):
             if column is None and not _is_slip_in_name(*pair):
                 continue
@@ -100,9 +99,9 @@ def _near_pairs(uses: dict[str, list[str]]) -> list[tuple[str, ...]]:
 
 
 class _Linter:
-    def __init__(self, constraints: Constraints) -> None:
-        self._constraints, self._compiles = constraints, True
-        self._book = Rulebook(constraints)  # A private one, because questions add nodes to its network.
+    def __init__(self, compiled: CompiledRules) -> None:
+        self._compiled, self._compiles = compiled, True
+        self._book = Rulebook(compiled)  # A private one, because questions add nodes to its network.
         self._schema, self._network = self._book.schema, self._book.network
         # Setting large rules aside asks each question twice, which pays only if it leaves much less to solve.
         sizes = [len(formula.gates) for formula in self._book.lowered]
@@ -110,7 +109,7 @@ class _Linter:
         self._solver = Solver(self._network, self._schema, self._book.large if 10 * aside > sum(sizes) else frozenset())
         self._rules = list(range(len(self._book.names)))
         self._rng = np.random.default_rng(0)
-        self._seen = np.zeros(2 * self._schema.n_bits, np.bool_)  # The literals of some valid row.
+        self._seen = np.zeros(self._schema.n_literals, np.bool_)  # The literals of some valid row.
         self._classes = np.zeros(self._schema.n_bits, np.int64)  # Equal in every valid row so far.
 
     def contradictions(self) -> Iterator[Finding]:
@@ -129,16 +128,16 @@ class _Linter:
             if len(columns) == 1:
                 local.setdefault(columns[0], []).append(rule)
         for index in self._book.used:
-            column, literals = self._schema.columns[index], state_literals(self._schema, index)
+            column, literals = self._schema.columns[index], self._schema.state_literals(index)
             lost: dict[int, Finding] = {}
             for state, literal in enumerate(literals):
                 if not self._seen[literal]:
-                    kind = "always" if column.is_bit and not state else "never"
-                    value = "true" if column.is_bit else describe(column, [state])
+                    kind = "always" if column.is_plain_boolean and not state else "never"
+                    value = "true" if column.is_plain_boolean else describe(column, [state])
                     claim = f"{column.name!r} is {kind} {value}"
                     for finding in self._prove(kind, claim, [literal], variables=(column.name,)):
                         lost[state] = finding
-            if column.is_bit:
+            if column.is_plain_boolean:
                 yield from lost.values()
                 continue
             # A rule on this column alone states its range, and excludes the other values on purpose.
@@ -147,18 +146,18 @@ class _Linter:
             left = [state for state in range(len(literals)) if state not in lost]
             if surprising and len(left) == 1 and column.states[left[0]] is not OTHER:
                 claim = f"{column.name!r} is always {describe(column, left)}"
-                yield from self._prove("always", claim, [literals[left[0]] ^ 1], variables=(column.name,))
+                yield from self._prove("always", claim, [negation(literals[left[0]])], variables=(column.name,))
             else:
                 named = (s for s in surprising if not isinstance(column.states[s], Span))
                 yield from (lost[state] for state in named if column.states[state] is not OTHER)
 
     def equal(self) -> Iterator[Finding]:
         """Boolean variables that vary, but only together, as a cycle of implications makes them."""
-        pending = [[false // 2 for false in self._book.plain.tolist() if self._seen[false : false + 2].all()]]
+        pending = [[bit for bit in self._book.plain.tolist() if self._seen[literal_of(bit, np.arange(2))].all()]]
         while pending:
             for group in _grouped(pending.pop(), self._classes.__getitem__):
                 names = tuple(self._schema.names[self._schema.owners[bit]] for bit in group)
-                unequal = [self._network.add(1, *(2 * bit + value for bit in group)) for value in (0, 1)]
+                unequal = [self._network.add(1, *(literal_of(bit, value) for bit in group)) for value in (0, 1)]
                 claim = f"{listing(map(repr, names), _NAMED)} are always equal"
                 found = self._prove("equal", claim, unequal, variables=names)
                 if not found:
@@ -228,9 +227,9 @@ class _Linter:
             possible = self._solver.satisfiable(denial + (holds if rules is None else [holds[r] for r in rules]))
             core = set() if possible else self._solver.core()
         except BudgetError:
-            if rules is None or (compiled := self._compiled(rules, about.get("rule"))) is None:
+            if rules is None or (answer := self._decide_by_compiling(rules, about.get("rule"))) is None:
                 return [Finding("unknown", f"it is too hard to tell whether {claim}.", **about)]
-            possible, core = compiled, self._book.asserted
+            possible, core = answer, self._book.asserted
         if possible:
             if rules is None:
                 self._note(self._solver.model())
@@ -244,23 +243,23 @@ class _Linter:
         reason = f"given the rule{'s' * (len(because) > 1)} {listing(map(repr, because), _NAMED)}"
         return [Finding(kind, f"{claim}, {reason if because else 'whatever the rules say'}.", because, **about)]
 
-    def _compiled(self, rules: Sequence[int], denied: str | None) -> bool | None:
+    def _decide_by_compiling(self, rules: Sequence[int], denied: str | None) -> bool | None:
         """Whether some rules can hold while another fails, by compiling, which is better at counting arguments.
 
         There is no answer once a compilation has run out of its budget.
         """
-        constraints = self._constraints
+        compiled = self._compiled
         formulas = [*self._schema.domain(), *(self._book.lowered[rule] for rule in rules)]
         if denied is not None:
-            formulas.append(Formula.of("not", constraints.lowered[denied]))
+            formulas.append(Formula.of("not", compiled.rules.lowered[denied]))
         if self._compiles:
             with suppress(BudgetError):
-                return is_satisfiable(formulas, self._schema.splice(constraints.vtree), constraints.budget)
+                return is_satisfiable(formulas, self._schema.bit_vtree(compiled.vtree), compiled.budget)
         self._compiles = False
         return None
 
     def _note(self, bits: Flags) -> None:
-        self._seen[2 * np.arange(len(bits)) + bits] = True
+        self._seen[literal_of(np.arange(len(bits)), bits)] = True
         self._classes[:] = np.unique(2 * self._classes + bits, return_inverse=True)[1]
 
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from psddlogic.arrays import Offsets, Words
+from psddlogic.circuits.literals import literal_of
 from psddlogic.logic.formula import Formula, Gate
 
 _CACHE_WORDS = 1 << 18
@@ -53,7 +54,7 @@ class Network:
         return [node for node in self.below([root]) if node < self.n_literals]
 
     def include(self, formula: Formula, unsure: Mapping[int, int] | None = None) -> tuple[int, int]:
-        """The nodes that say a formula over bits fails and holds. Input `2 * bit + value` is a literal.
+        """The nodes that say a formula over bits fails and holds. The inputs are the literals.
 
         `unsure` gives some bits a node, and where that is true the bit counts as missing.
         """
@@ -68,7 +69,7 @@ class Network:
     def _pair(self, gate: Gate, args: list[tuple[int, int]]) -> tuple[int, int]:
         """The nodes for a gate being false and being true."""
         if gate.op == "bit":
-            return 2 * gate.data, 2 * gate.data + 1
+            return literal_of(gate.data, 0), literal_of(gate.data, 1)
         if gate.op == "not":
             return args[0][1], args[0][0]
         add, n = self.add, len(args)

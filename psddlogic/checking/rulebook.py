@@ -11,31 +11,32 @@ import numpy as np
 
 from psddlogic.arrays import Offsets
 from psddlogic.checking.network import Network, Program
+from psddlogic.circuits.literals import literal_of
 from psddlogic.circuits.rows import Rows
-from psddlogic.logic.column import Column
+from psddlogic.columns.column import Column
+from psddlogic.columns.values import expectation
+from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.logic.formula import Formula, Gate
 from psddlogic.logic.schema import Schema
 from psddlogic.logic.text import quote_name
 from psddlogic.tables.encoding import Piece, encode_pieces
-from psddlogic.tables.values import expectation
 
 if TYPE_CHECKING:
-    from psddlogic.constraints import Constraints
     from psddlogic.tables.table import Batch
 
 _LARGE = 2_000
-_BOOKS: WeakKeyDictionary[Constraints, Rulebook] = WeakKeyDictionary()
+_BOOKS: WeakKeyDictionary[CompiledRules, Rulebook] = WeakKeyDictionary()
 
 
 class Rulebook:
     """Rules by position, as a network. `fails[rule]` and `holds[rule]` are a rule's two nodes."""
 
-    def __init__(self, constraints: Constraints) -> None:
-        self.schema: Schema = constraints.schema
-        self.names = list(constraints.formulas)
-        self.formulas = list(constraints.formulas.values())
-        self.lowered = [constraints.lowered[name] for name in self.names]
-        self.network = Network(2 * self.schema.n_bits)
+    def __init__(self, compiled: CompiledRules) -> None:
+        self.schema: Schema = compiled.schema
+        self.names = list(compiled.rules.formulas)
+        self.formulas = list(compiled.rules.formulas.values())
+        self.lowered = [compiled.rules.lowered[name] for name in self.names]
+        self.network = Network(self.schema.n_literals)
         pairs = [self.network.include(formula) for formula in self.lowered]
         self.fails, self.holds = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
         self.asserted = set(self.holds)
@@ -79,19 +80,16 @@ class Rulebook:
     def _widened(self, rows: Rows) -> Rows:
         if len(self.used) == len(self.schema.columns):
             return rows
-        first = np.zeros(self.schema.n_bits, np.int64)
-        first[list(self.schema.offsets[:-1])] = [not column.is_bit for column in self.schema.columns]
-        literals = np.zeros((self.schema.n_bits, 2, rows.literals.shape[1]), np.uint64)
-        literals[np.arange(len(first)), first] = rows.present_words()
-        read = [bit for index in self.used for bit in self.schema.bits(index)]
-        literals[read] = rows.literals.reshape(len(read), *literals.shape[1:])
-        return Rows(literals.reshape(2 * len(first), literals.shape[2]), rows.n)
+        return rows.embedded(
+            self.schema.bits_of(self.used), self.schema.pack_row(dict.fromkeys(range(len(self.schema.columns)), 0))
+        )
 
     @cached_property
     def plain(self) -> Offsets:
-        """The false literal of each column that is a single bit."""
-        pairs = zip(self.schema.offsets, self.schema.columns, strict=False)
-        return np.array([2 * first for first, column in pairs if column.is_bit], np.int64)
+        """The bit of each plain Boolean column."""
+        return np.array(
+            [bit for bit, owner in enumerate(self.schema.owners) if not self.schema.is_one_hot(owner)], np.int64
+        )
 
     @cached_property
     def can_fail(self) -> Program:
@@ -110,8 +108,8 @@ class Rulebook:
 
     @cached_property
     def wanted(self) -> Program:
-        """From rows for each rule to rows for each `plain` literal: those of the rules that it helps."""
-        literals = [false + value for false in self.plain.tolist() for value in (0, 1)]
+        """From rows for each rule to the rows in which each `plain` bit helps one by being false, and then true."""
+        literals = [literal_of(bit, value) for value in (0, 1) for bit in self.plain.tolist()]
         return _unions([self.network.literals(node) for node in self.holds], literals)
 
     @cached_property
@@ -129,10 +127,10 @@ class Rulebook:
     @cached_property
     def can_hold_if_missing(self) -> Program:
         """`can_hold` for the rules in `blank_elsewhere`, if an empty cell in those columns were only missing."""
-        network, outputs = Network(2 * self.schema.n_bits), []
+        network, outputs = Network(self.schema.n_literals), []
         for rule, columns in self.blank_elsewhere.items():
             blanks = {
-                index: 2 * self.schema.offsets[index + 1] - 1
+                index: self.schema.state_literals(index)[-1]
                 for index in self.columns[rule]
                 if self.schema.columns[index] in columns
             }
@@ -150,11 +148,11 @@ class Rulebook:
         )
 
 
-def rulebook(constraints: Constraints) -> Rulebook:
+def rulebook(compiled: CompiledRules) -> Rulebook:
     """The rulebook of some constraints, kept as long as they are."""
-    if constraints not in _BOOKS:
-        _BOOKS[constraints] = Rulebook(constraints)
-    return _BOOKS[constraints]
+    if compiled not in _BOOKS:
+        _BOOKS[compiled] = Rulebook(compiled)
+    return _BOOKS[compiled]
 
 
 def _unions(members: Sequence[Iterable[int]], items: Iterable[int]) -> Program:
@@ -182,7 +180,7 @@ def _shape(formula: Formula, schema: Schema) -> _Shape:
     for gate in formula.gates:
         if gate.op == "bit":
             owner = schema.owners[gate.data]
-            shapes.append(_Shape(1 << owner, 0 if schema.columns[owner].is_bit else 1 << owner))
+            shapes.append(_Shape(1 << owner, 1 << owner if schema.is_one_hot(owner) else 0))
         elif gate.op == "not":
             rises, falls, exact_false, exact_true = shapes[gate.args[0]]
             shapes.append(_Shape(falls, rises, exact_true, exact_false))
@@ -199,7 +197,7 @@ def _is_some_states(gate: Gate, formula: Formula, schema: Schema) -> bool:
     if gate.op != "or" or any(arg.op != "bit" for arg in args):
         return False
     owners = {schema.owners[arg.data] for arg in args}
-    return len(owners) == 1 and len(args) < schema.columns[owners.pop()].width
+    return len(owners) == 1 and len(args) < len(schema.bits(owners.pop()))
 
 
 def _joined(op: str, args: list[_Shape]) -> _Shape:

@@ -11,6 +11,7 @@ from pysat.solvers import Minicard
 
 from psddlogic.arrays import Flags
 from psddlogic.checking.network import Network
+from psddlogic.circuits.literals import bit_of, literal_of
 from psddlogic.errors import BudgetError
 from psddlogic.logic.schema import Schema
 
@@ -125,16 +126,16 @@ class _Encoding:
                 code = self._name(node)
                 self._require(least, [self._codes[arg] for arg in args], code)
             elif node not in self._codes:
-                self._encode_column(self._schema.owners[node // 2])
+                self._encode_column(self._schema.owners[bit_of(node)])
 
     def _encode_column(self, index: int) -> None:
         codes = []
         for bit in self._schema.bits(index):
-            code = self._bit_codes[bit] = self._name(2 * bit + 1)
-            self._codes[2 * bit], self._nodes[-code] = -code, 2 * bit
+            code = self._bit_codes[bit] = self._name(literal_of(bit, 1))
+            self._codes[literal_of(bit, 0)], self._nodes[-code] = -code, literal_of(bit, 0)
             self._solver.add_clause([code, -code])  # Declares it, so that every model has it.
             codes.append(code)
-        if not self._schema.columns[index].is_bit:
+        if self._schema.is_one_hot(index):
             self._solver.add_clause(codes)
             self._solver.add_atmost(codes, 1)
 

@@ -19,15 +19,16 @@ import numpy as np
 from psddlogic.arrays import Flags, Offsets, Words
 from psddlogic.checking.rulebook import Rulebook, rulebook
 from psddlogic.circuits.circuit import Circuit
+from psddlogic.circuits.literals import literal_of, negation
 from psddlogic.circuits.rows import Rows, pack, unpack
 from psddlogic.compiler.client import compile_formulas
+from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import BudgetError
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.schema import Schema
 
 if TYPE_CHECKING:
     from psddlogic.checking.solver import Solver
-    from psddlogic.constraints import Constraints
 
 _ROUNDS = 8
 _GUESSES = 4
@@ -64,18 +65,18 @@ class Verdicts:
         return unpack(_any(self.open), self.n) & ~self.invalid
 
 
-class Judge:
+class RowChecker:
     """Decides batches of rows under one set of rules."""
 
-    def __init__(self, constraints: Constraints) -> None:
-        self.book: Rulebook = rulebook(constraints)
-        self.constraints = constraints
+    def __init__(self, compiled: CompiledRules) -> None:
+        self.book: Rulebook = rulebook(compiled)
+        self.compiled = compiled
         self._thread = threading.local()
         self._work = Counter[_Goal]()
         self._circuits: dict[_Goal, Circuit | None] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Judge, (self.constraints,)
+        return RowChecker, (self.compiled,)
 
     @property
     def _solver(self) -> Solver:
@@ -125,7 +126,9 @@ class Judge:
                     doubtful &= ~program.run(_guess(rows, book.schema, attempt))[inexact]
             for rule, among in zip(inexact, doubtful, strict=True):
                 if among.any():
-                    literals = np.array([2 * bit + value for bit in book.bits[rule] for value in (0, 1)], np.int64)
+                    literals = np.array(
+                        [literal_of(bit, value) for bit in book.bits[rule] for value in (0, 1)], np.int64
+                    )
                     questions = (
                         (positions, [nodes[rule], *literals[flags].tolist()])
                         for positions, flags in _distinct(_known(rows, literals), among)
@@ -138,16 +141,17 @@ class Judge:
         A rule that is left alone in a row is dropped too, since it can be satisfied.
         """
         book, literals = self.book, rows.literals.copy()
+        falses, trues = literal_of(book.plain, 0), literal_of(book.plain, 1)
         unsettled = unsettled & _two(unsettled)
         for _ in range(_ROUNDS):
             before = np.bitwise_count(_any(unsettled)).sum()
             if before <= _FEW_ROWS:
                 break
-            wanted = book.wanted.run(unsettled)
-            false, true = literals[book.plain], literals[book.plain + 1]
+            wanted_false, wanted_true = np.split(book.wanted.run(unsettled), 2)
+            false, true = literals[falses], literals[trues]
             missing = false & true
-            literals[book.plain + 1] = true & ~(missing & ~wanted[1::2])
-            literals[book.plain] = false & ~(missing & wanted[1::2] & ~wanted[0::2])
+            literals[trues] = true & ~(missing & ~wanted_true)
+            literals[falses] = false & ~(missing & wanted_true & ~wanted_false)
             unsettled &= book.can_fail.run(literals)
             unsettled &= _two(unsettled)
             if np.bitwise_count(_any(unsettled)).sum() > 0.9 * before:
@@ -173,7 +177,7 @@ class Judge:
             if self._circuit(goal) is None:
                 raise
         if pending.any() and (circuit := self._circuit(goal)) is not None:
-            from psddlogic.circuits.logical import satisfiable
+            from psddlogic.circuits.queries.logical import satisfiable
 
             pending[pending] = ~satisfiable(circuit, rows.take(pending))
             refuted |= pack(pending)
@@ -188,14 +192,14 @@ class Judge:
         if goal not in self._circuits:
             circuit = None
             with suppress(BudgetError):
-                circuit = self.constraints.circuit() if goal is None else self._compile(*goal)
+                circuit = self.compiled.circuit() if goal is None else self._compile(*goal)
             self._circuits[goal] = circuit
         return self._circuits[goal]
 
     def _compile(self, rule: int, truth: bool) -> Circuit:
-        constraints, formula = self.constraints, self.book.lowered[rule]
-        formulas = [*constraints.schema.domain(), formula if truth else Formula.of("not", formula)]
-        return compile_formulas(formulas, constraints.schema.splice(constraints.vtree), constraints.budget)
+        compiled, formula = self.compiled, self.book.lowered[rule]
+        formulas = [*compiled.schema.domain(), formula if truth else Formula.of("not", formula)]
+        return compile_formulas(formulas, compiled.schema.bit_vtree(compiled.vtree), compiled.budget)
 
     def _questions(self, rows: Rows, unsettled: Words) -> Iterator[tuple[Offsets, list[int], list[int]]]:
         """Groups of rows with the same open rules and the same known literals in those rules."""
@@ -209,30 +213,28 @@ class Judge:
             yield positions, np.flatnonzero(rules).tolist(), np.flatnonzero(cells).tolist()
 
 
-def invalid_rows(constraints: Constraints, rows: Rows) -> Flags:
+def invalid_rows(compiled: CompiledRules, rows: Rows) -> Flags:
     """Which rows have no valid completion."""
-    return Judge(constraints).decide(rows).invalid
+    return RowChecker(compiled).decide(rows).invalid
 
 
-def broken_rules(constraints: Constraints, rows: Rows) -> list[list[str]]:
+def broken_rules(compiled: CompiledRules, rows: Rows) -> list[list[str]]:
     """For each row, the rules that it breaks alone, or else a minimal set that it cannot satisfy."""
-    judge = Judge(constraints)
-    verdicts = judge.decide(rows)
-    broken, conflicts = unpack(verdicts.broken, rows.n).T, judge.conflicts(rows, verdicts)
+    checker = RowChecker(compiled)
+    verdicts = checker.decide(rows)
+    broken, conflicts = unpack(verdicts.broken, rows.n).T, checker.conflicts(rows, verdicts)
     blamed = (conflicts.get(row) or np.flatnonzero(flags) for row, flags in enumerate(broken))
-    return [[judge.book.names[rule] for rule in rules] for rules in blamed]
+    return [[checker.book.names[rule] for rule in rules] for rules in blamed]
 
 
 def _guess(rows: Rows, schema: Schema, attempt: int) -> Words:
     """A completion of every row. An odd attempt differs from the one before in every missing cell."""
-    literals = rows.literals.copy()
     draws = np.random.default_rng(attempt // 2).integers(1 << 30, size=len(schema.columns)) + attempt
-    for first, column, draw in zip(schema.offsets, schema.columns, draws, strict=False):
-        cell = literals[2 * first : 2 * (first + column.width)]
-        state = draw % len(column.states)
-        values = state if column.is_bit else np.arange(column.width) == state
-        cell[2 * np.arange(column.width) + 1 - values] &= ~(cell[0] & cell[1])
-    return literals
+    states = {
+        index: int(draw) % len(column.states)
+        for index, (column, draw) in enumerate(zip(schema.columns, draws, strict=True))
+    }
+    return rows.filled(schema.pack_row(states)).literals
 
 
 def flags_at(words: Words, rows: Offsets) -> Flags:
@@ -243,7 +245,7 @@ def flags_at(words: Words, rows: Offsets) -> Flags:
 
 def _known(rows: Rows, literals: Offsets) -> Words:
     """For each of some literals, the rows in which it is certain."""
-    known: Words = rows.literals[literals] & ~rows.literals[literals ^ 1]
+    known: Words = rows.literals[literals] & ~rows.literals[negation(literals)]
     return known
 
 

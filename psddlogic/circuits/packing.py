@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from psddlogic.arrays import Bits
-from psddlogic.circuits.lanes import eight_bytes
-from psddlogic.circuits.rows import BLOCK_ROWS, Octets
+from psddlogic.arrays import BLOCK_ROWS, Bits, Octets
+from psddlogic.circuits.simd import eight_bytes
 from psddlogic.jit import kernel
 from psddlogic.threads import run_chunks
 

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from psddlogic.arrays import UNKNOWN, Bits, Flags, Offsets, Words
+from psddlogic.arrays import BLOCK_ROWS, BLOCK_WORDS, UNKNOWN, Bits, Flags, Octets, Offsets, Words
+from psddlogic.circuits.literals import literal_of
 
-Octets = NDArray[np.uint8]
-BLOCK_WORDS = 8
-BLOCK_ROWS = 64 * BLOCK_WORDS
 _CACHED_CELLS = 1 << 17
 
 
@@ -108,6 +105,34 @@ class Rows:
     def n_bits(self) -> int:
         """The number of bits in a row."""
         return len(self.literals) // 2
+
+    @property
+    def can_be_false(self) -> Words:
+        """For each bit, the rows in which it can be false."""
+        return self.literals[0::2]
+
+    @property
+    def can_be_true(self) -> Words:
+        """For each bit, the rows in which it can be true."""
+        return self.literals[1::2]
+
+    def filled(self, bits: Bits) -> Rows:
+        """The rows with each missing bit given its value in one complete row."""
+        literals = self.literals.copy()
+        literals[literal_of(np.arange(len(bits)), 1 - bits)] &= ~(self.can_be_false & self.can_be_true)
+        return Rows(literals, self.n)
+
+    def embedded(self, places: Sequence[int], others: Bits) -> Rows:
+        """Wider rows, in which these are the bits at some places. Elsewhere every row is like `others`."""
+        n_words = self.literals.shape[1]
+        literals = np.zeros((len(others), 2, n_words), np.uint64)
+        literals[others[:, None] != [1, 0]] = self.present_words()
+        literals[list(places)] = self.literals.reshape(len(places), 2, n_words)
+        return Rows(literals.reshape(2 * len(others), n_words), self.n)
+
+    def where(self, flags: Flags, others: Rows) -> Rows:
+        """These rows where a flag is set, and the others elsewhere."""
+        return Rows(others.literals ^ (others.literals ^ self.literals) & pack(flags), self.n)
 
     def incomplete(self) -> Flags:
         """Which rows have a missing cell."""

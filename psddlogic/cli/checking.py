@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import json
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
-from psddlogic.checking import export
-from psddlogic.checking.output import Lines, csv_text
+import psddlogic
+from psddlogic.checking.reports import rendering as export
+from psddlogic.checking.reports.output import Lines, csv_text
 from psddlogic.cli.common import emit_json, read_data, read_rules
 from psddlogic.errors import ArgumentError
 from psddlogic.files import atomic
@@ -27,11 +29,11 @@ def check(args: Namespace) -> int:
     if args.html:
         report.to_html(args.html)
     if args.json:
-        sys.stdout.writelines(export.as_json(report))
+        sys.stdout.writelines(export.as_json(report._result))
     elif args.all:
-        sys.stdout.writelines(export.whole_text(report))
+        sys.stdout.writelines(export.whole_text(report._result))
     else:
-        print(export.text(report, complete="--all or --csv FILE"))
+        print(export.text(report._result, complete="--all or --csv FILE"))
     return int(not report.ok)
 
 
@@ -39,7 +41,7 @@ def lint(args: Namespace) -> int:
     """List the findings about the rules. The status is 1 if there are any."""
     findings = read_rules(args).lint()
     if args.json:
-        emit_json(findings.to_dict())
+        emit_json(json.loads(findings.to_json() or ""))
     else:
         print(findings)
     return int(not findings.ok)
@@ -47,16 +49,16 @@ def lint(args: Namespace) -> int:
 
 def repair(args: Namespace) -> int:
     """Write the repaired table, a batch at a time. The status is 1 if an invalid row is left."""
-    from psddlogic import load
-    from psddlogic.repairing.repair import Account, Repairer
-    from psddlogic.tables.writing import write_table
+    from psddlogic.api.repair import make_repairer
+    from psddlogic.repair.repairer import RepairSummary
+    from psddlogic.tables.io.writing import write_table
 
     rules = read_rules(args)
     table = read_data(args, rules)
-    model = load(args.model) if args.model else None
+    model = psddlogic.load(args.model) if args.model else None
     costs = dict(map(_cost, args.cost))
-    repairer = Repairer(rules, table, model, costs, args.lock, args.blank, args.approximate)
-    account, lines = Account(table), Lines(table)
+    repairer = make_repairer(rules._compiled, table, model, costs, args.lock, args.blank, args.approximate)
+    account, lines = RepairSummary(table), Lines(table)
     with ExitStack() as stack:
         log = None
         if args.changes:
@@ -64,11 +66,11 @@ def repair(args: Namespace) -> int:
             log.write(csv_text([("row", "line", "column", "old", "new", "allowed")]))
 
         def batches() -> Iterator[Batch]:
-            for mended in repairer.batches(table):
-                account.add(mended)
+            for repaired_batch in repairer.batches(table):
+                account.add(repaired_batch)
                 if log is not None:
-                    log.write(csv_text((row, lines(row), *rest) for row, *rest in mended.changes))
-                yield mended.batch
+                    log.write(csv_text((row, lines(row), *rest) for row, *rest in repaired_batch.changes))
+                yield repaired_batch.batch
             account.close()
             lines.close()
 

@@ -10,6 +10,7 @@ from contextlib import redirect_stdout
 from importlib import import_module
 from pathlib import Path
 
+from psddlogic.cli.flags import naming_flags
 from psddlogic.cli.options import parser
 from psddlogic.errors import DataWarning, FileError, PsddLogicError
 from psddlogic.files import as_path, descriptor
@@ -26,7 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         _check_outputs(args)
         is_taken = 1 in map(descriptor, _paths(args, *_OUTPUTS).values())  # A summary would spoil that file.
-        with warnings.catch_warnings(), redirect_stdout(sys.stderr if is_taken else sys.stdout):
+        with naming_flags(), warnings.catch_warnings(), redirect_stdout(sys.stderr if is_taken else sys.stdout):
             warnings.simplefilter("always", DataWarning)
             warnings.showwarning = lambda message, *_: print(message, file=sys.stderr)
             status: int = getattr(import_module(f"psddlogic.cli.{args.module}"), args.command)(args)

@@ -23,7 +23,11 @@ def count(args: Namespace) -> int:
     rules = read_rules(args)
     sys.set_int_max_str_digits(0)
     total = rules.count()
-    _show(args, {"count": total, "variables": len(rules.variables), "rules": len(rules.formulas)}, str(total))
+    _show(
+        args,
+        {"count": total, "variables": len(rules.variables), "rules": len(rules._compiled.rules.formulas)},
+        str(total),
+    )
     return 0
 
 
@@ -57,9 +61,11 @@ def learn(args: Namespace) -> int:
 
 
 def _named(args: Namespace, path: str, rules: psddlogic.Constraints) -> Any:
-    from psddlogic.tables.source import open_table
+    from psddlogic.tables.io.source import open_table
 
-    return open_table(read_file(args, path), rules.schema, order=rules.order, numbered=not rules.variables)
+    return open_table(
+        read_file(args, path), rules._compiled.schema, order=rules._compiled.rules.order, numbered=not rules.variables
+    )
 
 
 def score(args: Namespace) -> int:
@@ -105,10 +111,10 @@ def query(args: Namespace) -> int:
 
 def sample(args: Namespace) -> int:
     """Write rows drawn from a model, a batch at a time."""
-    from psddlogic.tables.writing import write_table
+    from psddlogic.tables.io.writing import write_table
 
     model, n, rng = psddlogic.load(args.model), whole_number("-n", args.n), generator(args.seed)
-    schema = model.constraints.schema
+    schema = model._distribution.schema
     size = max(1, SAMPLE_CELLS // schema.n_bits)
     frames = (model.sample(min(size, n - done), given=args.given, seed=rng) for done in range(0, n or 1, size))
     if args.json and not args.output:
@@ -124,18 +130,18 @@ def sample(args: Namespace) -> int:
 def impute(args: Namespace) -> int:
     """Write a table with its missing cells filled, a batch at a time."""
     from psddlogic.models.imputation import impute
-    from psddlogic.tables.writing import write_table
+    from psddlogic.tables.io.writing import write_table
 
     model = psddlogic.load(args.model)
     table = read_data(args, model.constraints)
     counts = []
 
     def batches() -> Iterator[Any]:
-        for batch, n_cells in impute(model, table, args.sample, args.seed, args.approximate):
+        for batch, n_cells in impute(model._distribution, table, args.sample, args.seed, args.approximate):
             counts.append(n_cells)
             yield batch
 
-    write_table(batches(), args.output, source=table, schema=model.constraints.schema)
+    write_table(batches(), args.output, source=table, schema=model._distribution.schema)
     summary = f"Filled {plural(sum(counts), 'missing cell')}, and saved the table as {args.output}."
     _show(args, {"output": args.output, "filled": sum(counts)}, summary)
     return 0
@@ -150,11 +156,11 @@ def draw(args: Namespace) -> int:
 
 def info(args: Namespace) -> int:
     """Describe a model."""
-    from psddlogic.circuits.logical import count
+    from psddlogic.circuits.queries.logical import count
 
     model = psddlogic.load(args.model)
     sys.set_int_max_str_digits(0)
-    facts = _facts(model) | {"valid_rows": count(model.parts[0].circuit)}
+    facts = _facts(model) | {"valid_rows": count(model._distribution.components[0].circuit)}
     _show(args, facts, None)
     return 0
 
@@ -162,9 +168,9 @@ def info(args: Namespace) -> int:
 def _facts(model: psddlogic.Model) -> dict[str, Any]:
     return {
         "kind": type(model).__name__,
-        "components": len(model.parts),
+        "components": len(model._distribution.components),
         "variables": list(model.variables),
-        "rules": list(model.constraints.formulas),
+        "rules": list(model._distribution.compiled.rules.formulas),
         "parameters": model.n_parameters,
         "elements": model.n_elements,
     }

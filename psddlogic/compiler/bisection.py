@@ -10,12 +10,13 @@ import networkx as nx
 
 from psddlogic.compiler.scopes import NARROW
 from psddlogic.vtrees.bitsets import members
-from psddlogic.vtrees.vtree import Vtree
+from psddlogic.vtrees.shapes import from_nested
+from psddlogic.vtrees.tree import ColumnTree
 
 RESTARTS = 4
 
 
-def bisection_vtree(names: Sequence[str], scopes: Iterable[int]) -> Vtree:
+def bisection_vtree(names: Sequence[str], scopes: Iterable[int]) -> ColumnTree:
     """The vtree that halves the variables again and again, by Kernighan and Lin's method."""
     links: list[dict[int, float]] = [{} for _ in names]
     for scope in scopes:
@@ -32,4 +33,4 @@ def bisection_vtree(names: Sequence[str], scopes: Iterable[int]) -> Vtree:
         halves = min(cuts, key=lambda halves: nx.cut_size(graph, *halves, weight="weight"))
         return tuple(map(halve, sorted(map(sorted, halves))))
 
-    return Vtree.from_nested(halve(list(range(len(names)))))
+    return from_nested(halve(list(range(len(names)))))

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 from psddlogic.arguments import real_number, whole_number
-from psddlogic.errors import ArgumentError, BudgetError
+from psddlogic.errors import ArgumentError, BudgetError, option
 
 
 @dataclass(frozen=True)
@@ -31,9 +30,13 @@ class Budget:
         """The error for passing the limit of this name."""
         value = getattr(self, limit)
         amount = {"seconds": f"{value:g} s", "memory": f"{value / 1e9:g} GB", "size": f"{value:,} elements"}
+        advice = {
+            "seconds": option("budget=Budget(seconds=)"),
+            "memory": option("budget=Budget(memory=)"),
+            "size": "budget=Budget(size=)",
+        }
         return BudgetError(
-            f"Compiling the rules needs more than its budget of {amount[limit]}. Allow more, as in "
-            f"Constraints(..., budget=Budget({limit}={math.ceil(5 * value):_})). Spaces and load take it too.",
+            f"Compiling the rules needs more than its budget of {amount[limit]}. Allow more with {advice[limit]}.",
             limit,
         )
 

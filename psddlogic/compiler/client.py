@@ -10,10 +10,10 @@ import numpy as np
 
 from psddlogic.arrays import Bits, Flags
 from psddlogic.circuits.circuit import Circuit
+from psddlogic.circuits.validation import assemble, is_well_formed
 from psddlogic.compiler.budget import Budget
-from psddlogic.compiler.form import assemble, is_well_formed
+from psddlogic.compiler.child.records import Record
 from psddlogic.compiler.process import run
-from psddlogic.compiler.records import Record
 from psddlogic.logic.formula import Formula
 from psddlogic.vtrees.tree import Tree
 
@@ -84,7 +84,7 @@ def find_fault(circuit: Circuit, formulas: Sequence[Formula] | None, budget: Bud
     if not is_well_formed(circuit):
         return Fault("malformed")
     if circuit.n_elements >= SHARE_FROM:
-        from psddlogic.circuits.transform import share
+        from psddlogic.circuits.queries.transform import share
 
         if _prove(share(circuit), formulas, budget) is None:
             return None

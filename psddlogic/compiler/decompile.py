@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from psddlogic.circuits.circuit import Circuit
-from psddlogic.logic.formula import Builder, Formula
+from psddlogic.logic.formula import Formula, FormulaBuilder
 
 
 def rules_of(circuit: Circuit, names: Sequence[str]) -> dict[str, Formula]:
@@ -20,7 +20,7 @@ def formula_of(circuit: Circuit, names: Sequence[str]) -> Formula:
 
     Equal nodes share their gates, and a node that accepts everything is left out.
     """
-    builder = Builder()
+    builder = FormulaBuilder()
     true = builder.constant(True)
     gates = []
     for name in names:

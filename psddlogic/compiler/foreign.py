@@ -6,8 +6,8 @@ import sys
 from typing import Any, cast
 
 from psddlogic.circuits.circuit import Circuit
+from psddlogic.compiler.child.records import records
 from psddlogic.compiler.client import Budget, circuit_of_records
-from psddlogic.compiler.records import records
 from psddlogic.vtrees.tree import Tree
 
 

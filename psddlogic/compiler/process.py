@@ -29,7 +29,7 @@ import sys
 sys.modules["psddlogic"] = package = type(sys)("psddlogic")
 package.__path__ = [sys.argv[1]]
 sys.path.append(sys.argv[2])
-from psddlogic.compiler.worker import serve
+from psddlogic.compiler.child.server import serve
 serve()
 """
 _MOST_IDLE = 4

@@ -15,6 +15,7 @@ import numpy as np
 
 from psddlogic.arrays import Flags, Floats, Offsets
 from psddlogic.circuits.circuit import Circuit
+from psddlogic.circuits.literals import bit_of, truth_of
 from psddlogic.compiler.client import Budget, find_fault
 from psddlogic.files import PathLike, as_path
 from psddlogic.formats.lines import NodeFile, write_nodes
@@ -176,7 +177,7 @@ def write_psdd(
     """Write a model at full precision. `two_parameter` gives the terminals that hahaXD/psdd needs."""
     tree, unit, positions = circuit.tree, circuit.unit, in_order(circuit.tree)
     prime, sub, logs = circuit.prime.tolist(), circuit.sub.tolist(), log_theta.tolist()
-    places = dict(enumerate(tree.leaf_of[literal // 2] for literal in range(unit)))
+    places = dict(enumerate(tree.leaf_of[bit_of(literal)] for literal in range(unit)))
     ids: dict[int, int] = {}
     lines: list[str] = []
 
@@ -185,7 +186,7 @@ def write_psdd(
         lines.append(f"{kind} {len(lines)} {positions[place]} {rest}")
 
     def add_literal(node: int, literal: int) -> None:
-        add(node, "L", places[literal], (literal // 2 + 1) * (1 if literal % 2 else -1))
+        add(node, "L", places[literal], (bit_of(literal) + 1) * (1 if truth_of(literal) else -1))
 
     # All leaves come first, so that no part of the file can pass for a model of fewer variables.
     children = np.concatenate([circuit.prime[circuit.sub != unit], circuit.sub])
@@ -203,5 +204,5 @@ def write_psdd(
             false, true = logs[low + first % 2], logs[low + 1 - first % 2]
             if false < true:  # A reader finds the other probability from this one, which must not round to 1.
                 true = min(_complement(false), -sys.float_info.min)
-            add(node, "T", places[first], f"{first // 2 + 1} {f'{false!r} ' * two_parameter}{true!r}")
+            add(node, "T", places[first], f"{bit_of(first) + 1} {f'{false!r} ' * two_parameter}{true!r}")
     write_nodes(path, "psdd", lines, labels)

@@ -6,8 +6,8 @@ import math
 from collections.abc import Sequence
 
 from psddlogic.circuits.circuit import Circuit
+from psddlogic.compiler.child.records import Record
 from psddlogic.compiler.client import Budget, circuit_of_records, sdd_records
-from psddlogic.compiler.records import Record
 from psddlogic.files import PathLike
 from psddlogic.formats.lines import NodeFile, write_nodes
 from psddlogic.vtrees.tree import Tree

@@ -12,8 +12,7 @@ from psddlogic.files import PathLike, as_path
 from psddlogic.formats.lines import NodeFile, write_nodes
 from psddlogic.logic.schema import Schema
 from psddlogic.vtrees.positions import in_order
-from psddlogic.vtrees.tree import Tree
-from psddlogic.vtrees.vtree import Vtree
+from psddlogic.vtrees.tree import ColumnTree, Tree
 
 _FORMS = {"L": "id variable", "I": "id left right"}
 
@@ -99,16 +98,16 @@ def _is_circuit(path: Path) -> bool:
     return path.suffix.lower() in (".sdd", ".psdd") or header.startswith((b"sdd ", b"psdd "))
 
 
-def read_named_vtree(path: PathLike, variables: Iterable[Variable] | None) -> Vtree:
+def read_named_vtree(path: PathLike, variables: Iterable[Variable] | None) -> ColumnTree:
     """The vtree in a file, with names for its numbers."""
     tree = read_vtree(path)
-    return numbered_schema(len(tree.leaves), variables).unsplice(tree)
+    return numbered_schema(len(tree.leaves), variables).column_vtree(tree)
 
 
-def write_named_vtree(path: PathLike, vtree: Vtree, variables: Iterable[Variable] | None) -> None:
+def write_named_vtree(path: PathLike, vtree: ColumnTree, variables: Iterable[Variable] | None) -> None:
     """Write a vtree, with its names numbered in a given order or else in natural order."""
     names = sorted(vtree.leaves, key=natural_key) if variables is None else names_of(variables)
-    write_vtree(path, Schema.boolean(names).splice(vtree), names)
+    write_vtree(path, Schema.boolean(names).bit_vtree(vtree), names)
 
 
 def numbered_schema(n: int, variables: Iterable[Variable] | None) -> Schema:

@@ -9,12 +9,12 @@ import numpy as np
 
 from psddlogic.arrays import Floats
 from psddlogic.circuits.circuit import Circuit
-from psddlogic.circuits.likelihood import expected_counts, flows
+from psddlogic.circuits.layered import LayeredCircuit
+from psddlogic.circuits.queries.likelihood import expected_counts, flows
 from psddlogic.circuits.rows import Rows
-from psddlogic.learning.parameters import choose_strengths, estimate
+from psddlogic.learning.growth.parameters import choose_strengths, estimate
 from psddlogic.learning.sample import Sample
-from psddlogic.learning.scaffold import Scaffold
-from psddlogic.models.parts import Part
+from psddlogic.models.components import Component
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +28,7 @@ class Candidate:
     score: float
 
     @classmethod
-    def fit(cls, scaffold: Scaffold, priors: list[Floats], train: Sample, judge: Sample | Floats) -> Candidate:
+    def fit(cls, scaffold: LayeredCircuit, priors: list[Floats], train: Sample, judge: Sample | Floats) -> Candidate:
         """Estimate from complete rows. `judge` is held-out rows that choose the strengths, or else the strengths."""
         circuit, prior = scaffold.to_circuit(), scaffold.flatten(priors)
         owners, (counts, _) = circuit.owners(), flows(circuit, train.rows, train.weights)
@@ -44,9 +44,9 @@ class Candidate:
         counts, _ = expected_counts(self.circuit, self.log_theta, rows, weights)
         return replace(self, log_theta=estimate(counts, self.prior, self.circuit.owners(), self.strengths))
 
-    def part(self, share: float = 1.0) -> Part:
+    def part(self, share: float = 1.0) -> Component:
         """The candidate as a model's only part, or as a mixture's part with this share."""
-        return Part(self.circuit, self.log_theta, float(np.log(share)))
+        return Component(self.circuit, self.log_theta, float(np.log(share)))
 
 
 class History:

@@ -10,12 +10,12 @@ import numpy as np
 
 from psddlogic.arrays import Floats
 from psddlogic.learning.candidate import Candidate
-from psddlogic.learning.classes import Classes
-from psddlogic.learning.effort import Deadline
-from psddlogic.learning.foundation import Foundation
+from psddlogic.learning.growth.inputs import Foundation
+from psddlogic.learning.latent_classes import Classes
 from psddlogic.learning.sample import Sample
 from psddlogic.learning.selection import FIRST_CONTEXTS, Job, Trial, grown
-from psddlogic.models.parts import Part, log_joint, log_prob
+from psddlogic.learning.workers import Deadline
+from psddlogic.models.components import Component, log_joint, log_prob
 
 _AUTOMATIC = (4, 12)
 _MOST_ELEMENTS = 2_000_000
@@ -38,7 +38,7 @@ class Blend:
         return cls([single] * k, np.full(k, 1 / k))
 
     @property
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[Component]:
         """The parts of the model."""
         return [member.part(share) for member, share in zip(self.members, self.shares, strict=True)]
 

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psddlogic.arrays import Bits, Floats, Offsets
+from psddlogic.arrays import Bits, Floats, Offsets, sum_by
 from psddlogic.circuits.rows import Rows, unpack
-from psddlogic.learning.arrays import sum_by
 
 MOST_CELLS = 20_000_000  # Structures are learned from a sample this large. Parameters come from every row.
 _MOST_HELD_OUT = 200_000
@@ -37,7 +36,7 @@ class Sample:
     @classmethod
     def tally(cls, rows: Rows, counts: Floats, weights: Floats | None = None) -> Sample:
         """Each distinct row once, in a fixed order, so neither order nor repetition changes what is learned."""
-        literals = rows.literals if rows.incomplete().any() else rows.literals[1::2]
+        literals = rows.literals if rows.incomplete().any() else rows.can_be_true
         keys = np.zeros((-(-len(literals) // 8), rows.n), np.uint8)
         for index, words in enumerate(literals):
             keys[index // 8] |= unpack(words, rows.n).view(np.uint8) << index % 8

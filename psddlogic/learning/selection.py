@@ -10,15 +10,15 @@ import numpy as np
 
 from psddlogic.arrays import Floats
 from psddlogic.circuits.circuit import Circuit
-from psddlogic.constraints import Constraints
-from psddlogic.learning.baseline import baseline
+from psddlogic.circuits.layered import LayeredCircuit
+from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.learning.candidate import Candidate, History
-from psddlogic.learning.effort import Deadline, Workers
-from psddlogic.learning.foundation import Foundation
-from psddlogic.learning.growth import Settings, grow
-from psddlogic.learning.layouts import Layout, propose
+from psddlogic.learning.growth.baseline import baseline
+from psddlogic.learning.growth.inputs import Foundation
+from psddlogic.learning.growth.levels import Settings, grow
 from psddlogic.learning.sample import Sample
-from psddlogic.learning.scaffold import Scaffold
+from psddlogic.learning.vtrees.proposals import Layout, propose
+from psddlogic.learning.workers import Deadline, Workers
 
 FIRST_CONTEXTS = 48
 _PILOT_ROWS = 25_000
@@ -38,7 +38,7 @@ _WITHIN_REACH = 0.02  # The share of the score that more contexts might make up.
 class Job:
     """What stays the same through one call of `learn`. `base` is the rules on the `plain` layout."""
 
-    constraints: Constraints
+    compiled: CompiledRules
     plain: Layout
     base: Circuit
     workers: Workers
@@ -51,7 +51,7 @@ class Job:
 
     def layouts(self, sample: Sample) -> list[Layout]:
         """The layouts that suit some complete rows, or none if time is up."""
-        task = partial(propose, self.constraints, self.plain, sample, self.workers.deadline)
+        task = partial(propose, self.compiled, self.plain, sample, self.workers.deadline)
         return self.workers.run_here(task) or []
 
 
@@ -86,7 +86,7 @@ def grown(foundation: Foundation, contexts: int, judge: Sample | Floats, seed: i
 
 def pilot(job: Job, train: Sample, held_out: Sample, layouts: Sequence[Layout]) -> list[tuple[Layout, Trial]]:
     """A small model on each layout that compiles, the best first."""
-    fixed = job.constraints, train, held_out, job.workers.deadline
+    fixed = job.compiled, train, held_out, job.workers.deadline
     trials = job.workers.run("Trying vtrees", [partial(_pilot, layout, job.seed(), *fixed) for layout in layouts])
     made = [(layout, trial) for layout, trial in zip(layouts, trials, strict=True) if trial]
     return sorted(made, key=lambda pair: -pair[1].score)
@@ -126,7 +126,7 @@ def regrown(job: Job, trial: Trial, sample: Sample) -> Trial:
 
 def plainest(job: Job, train: Sample, held_out: Sample) -> Candidate:
     """The compiled rules with no further contexts, for when time is up before anything better is made."""
-    base = Scaffold.of(job.base)
+    base = LayeredCircuit.of(job.base)
     log_theta = baseline(base, base.counts(base.route(base.arrange(train.rows)), train.weights))
     candidate = Candidate.fit(base, [np.exp(logs.clip(-30)) for logs in log_theta], train, held_out)
     job.history.choose(job.history.add(job.plain.name, 0, candidate.circuit.n_elements, candidate.score))
@@ -169,9 +169,9 @@ def _noted(job: Job, trial: Trial) -> Trial:
 
 
 def _pilot(
-    layout: Layout, seed: int, constraints: Constraints, train: Sample, held_out: Sample, deadline: Deadline
+    layout: Layout, seed: int, compiled: CompiledRules, train: Sample, held_out: Sample, deadline: Deadline
 ) -> Trial | None:
-    if (base := layout.compile(constraints, deadline)) is None:
+    if (base := layout.compile(compiled, deadline)) is None:
         return None
     foundation = Foundation.lay(base, train, deadline)
     candidate = grown(foundation, FIRST_CONTEXTS, held_out, seed, deadline)

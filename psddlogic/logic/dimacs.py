@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from psddlogic.errors import FileError, TooLargeError
 from psddlogic.logic.faults import raise_all
-from psddlogic.logic.formula import Builder, Formula
+from psddlogic.logic.formula import Formula, FormulaBuilder
 
 MAX_VARIABLES = 1_000_000
 
@@ -155,7 +155,7 @@ def _integer(field: str, where: str) -> int:
 
 
 def _clause(literals: list[int], names: list[str]) -> Formula:
-    builder = Builder()
+    builder = FormulaBuilder()
     args = []
     for literal in literals:
         variable = builder.add("var", data=names[abs(literal) - 1])

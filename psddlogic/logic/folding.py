@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from psddlogic.logic.formula import Builder
+from psddlogic.logic.formula import FormulaBuilder
 
 
-def fold(builder: Builder, op: str, args: Sequence[int], data: Any = None) -> int:
+def fold(builder: FormulaBuilder, op: str, args: Sequence[int], data: Any = None) -> int:
     """The position of a gate, or of a simpler one if some of its arguments are constants."""
     true, false = builder.constant(True), builder.constant(False)
     rest = [arg for arg in args if arg not in (true, false)]

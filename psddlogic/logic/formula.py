@@ -47,7 +47,7 @@ class Formula:
     @classmethod
     def of(cls, op: str, *operands: Formula, data: Any = None) -> Formula:
         """One gate applied to whole formulas."""
-        builder = Builder()
+        builder = FormulaBuilder()
         return builder.build(builder.add(op, [builder.include(operand) for operand in operands], data))
 
     def atoms(self) -> Iterator[Gate]:
@@ -70,7 +70,7 @@ class Formula:
         return f"<Formula of {len(self.gates):,} gates>"
 
 
-class Builder:
+class FormulaBuilder:
     """Collects gates, giving equal gates one position."""
 
     def __init__(self) -> None:

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from psddlogic.errors import RuleError, suggestion
 from psddlogic.logic.faults import raise_all
-from psddlogic.logic.formula import Builder, Formula, count_bounds
+from psddlogic.logic.formula import Formula, FormulaBuilder, count_bounds
 from psddlogic.logic.tokens import MisplacedError, Token, number_of, tokens
 
 PRECEDENCE = {"equivalent": 1, "implies": 2, "or": 3, "xor": 4, "and": 5, "not": 6}
@@ -91,7 +91,7 @@ class _Pending:
 class _Parser:
     def __init__(self, words: list[Token]) -> None:
         self._words = words[::-1]
-        self._builder = Builder()
+        self._builder = FormulaBuilder()
         self._operands: list[int] = []
         self._pending: list[_Pending] = []
 

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from psddlogic.arguments import is_collection
+from psddlogic.columns.column import Column
 from psddlogic.errors import RuleError
-from psddlogic.logic.column import Column
 from psddlogic.logic.faults import raise_all
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.parser import parse_formula, parse_lines

@@ -7,19 +7,29 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from psddlogic.arguments import natural_key
+from psddlogic.arrays import UNKNOWN, Bits, Indices, Octets
+from psddlogic.circuits.rows import Rows, n_words, unpack
+from psddlogic.columns.column import BOOLEAN_WORDS, Column, Cut
 from psddlogic.errors import RuleError, UnknownVariableError, VtreeError, listing, suggestion
-from psddlogic.logic.column import BOOLEAN_WORDS, Column, Cut
 from psddlogic.logic.folding import fold
-from psddlogic.logic.formula import ATOMS, Builder, Formula, Gate
-from psddlogic.vtrees.tree import Tree
-from psddlogic.vtrees.vtree import Vtree
+from psddlogic.logic.formula import ATOMS, Formula, FormulaBuilder, Gate
+from psddlogic.vtrees.tree import ColumnTree, Tree
+
+_FEW_STATES = 16  # Up to here, a comparison for each state is quicker than setting each row's bit.
 
 
 @dataclass(frozen=True)
 class Schema:
-    """Columns in order. Column `i` owns the bits from `offsets[i]` up to `offsets[i + 1]`."""
+    """Columns in order, and the one place that knows how their states become bits.
+
+    A plain Boolean column is one bit. Any other has a bit for each state, exactly one of which is set.
+    """
 
     columns: tuple[Column, ...] = ()
 
@@ -63,27 +73,27 @@ class Schema:
         return tuple(column.name for column in self.columns)
 
     @cached_property
-    def offsets(self) -> tuple[int, ...]:
+    def _offsets(self) -> tuple[int, ...]:
         """Each column's first bit, then the number of bits."""
-        return tuple(accumulate((column.width for column in self.columns), initial=0))
+        return tuple(accumulate((1 if c.is_plain_boolean else len(c.states) for c in self.columns), initial=0))
 
     @cached_property
     def owners(self) -> tuple[int, ...]:
         """For each bit, the position of its column."""
-        return tuple(index for index, column in enumerate(self.columns) for _ in range(column.width))
+        return tuple(index for index in range(len(self.columns)) for _ in self.bits(index))
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
         """For each bit, the name of its Boolean column, or `column=value`."""
         labels: list[str] = []
         for column in self.columns:
-            labels += [column.name] if column.is_bit else [f"{column.name}={text}" for text in column.texts]
+            labels += [column.name] if column.is_plain_boolean else [f"{column.name}={text}" for text in column.texts]
         return tuple(labels)
 
     @property
     def n_bits(self) -> int:
         """The number of bits in a row."""
-        return self.offsets[-1]
+        return self._offsets[-1]
 
     @cached_property
     def _indices(self) -> dict[str, int]:
@@ -105,20 +115,120 @@ class Schema:
 
     def bits(self, index: int) -> range:
         """The bits of the column at a position."""
-        return range(self.offsets[index], self.offsets[index + 1])
+        return range(self._offsets[index], self._offsets[index + 1])
+
+    @property
+    def first_bits(self) -> tuple[int, ...]:
+        """The first bit of each column. A cell is missing exactly where this bit is."""
+        return self._offsets[:-1]
+
+    @property
+    def n_literals(self) -> int:
+        """The number of literals."""
+        return 2 * self.n_bits
+
+    @cached_property
+    def is_boolean(self) -> bool:
+        """Whether each column is one bit, so that a row of states is a row of bits."""
+        return all(column.is_plain_boolean for column in self.columns)
+
+    def is_one_hot(self, index: int) -> bool:
+        """Whether a column has a bit for each state."""
+        return not self.columns[index].is_plain_boolean
+
+    def bits_of(self, indices: Iterable[int]) -> list[int]:
+        """The bits of some columns."""
+        return [bit for index in indices for bit in self.bits(index)]
+
+    def literals(self, index: int) -> slice:
+        """Both literals of all of a column's bits."""
+        return slice(2 * self._offsets[index], 2 * self._offsets[index + 1])
+
+    def state_literals(self, index: int) -> range:
+        """For each state of a column, the literal which says that the column is in it."""
+        own = self.literals(index)
+        return range(own.start + 1, own.stop, 2) if self.is_one_hot(index) else range(own.start, own.stop)
+
+    def bit_states(self, index: int) -> range:
+        """For each of a column's bits, the state in which it is set."""
+        return range(len(self.bits(index))) if self.is_one_hot(index) else range(1, 2)
+
+    def pack_row(self, states: Mapping[int, int]) -> Bits:
+        """The bits of a row in which some columns are in the given states, both by position. The rest are UNKNOWN."""
+        bits = np.full(self.n_bits, UNKNOWN, np.int8)
+        for index, state in states.items():
+            first = self._offsets[index]
+            if self.columns[index].is_plain_boolean:
+                bits[first] = state
+            else:
+                bits[first : self._offsets[index + 1]] = 0
+                bits[first + state] = 1
+        return bits
+
+    def unpack_row(self, bits: Bits) -> list[int]:
+        """The state of each column in a complete row. Raises ValueError if one has none."""
+        row = bits.tolist()
+        spans = zip(self.columns, pairwise(self._offsets), strict=True)
+        return [row[low] if c.is_plain_boolean else row.index(1, low, high) - low for c, (low, high) in spans]
+
+    def pack(self, columns: Iterable[NDArray[Any]], n: int) -> Rows:
+        """The `n` rows in which each column has these states. A negative state is a missing cell."""
+        literals = np.zeros((self.n_literals, n_words(n)), np.uint64)
+        padded = literals.view(np.uint8)
+        octets = padded[:, : -(-n // 8)]
+        missing = {}
+        for index, (states, column, first) in enumerate(zip(columns, self.columns, self._offsets, strict=False)):
+            if column.is_plain_boolean:
+                octets[2 * first + 1] = _packed(states)
+            elif len(column.states) <= _FEW_STATES:
+                for state, literal in enumerate(self.state_literals(index)):
+                    octets[literal] = _packed(states == state)
+            else:
+                rows = np.flatnonzero(states >= 0)
+                places = (2 * (first + states[rows].astype(np.intp)) + 1) * padded.shape[1] + (rows >> 3)
+                np.add.at(padded.reshape(-1), places, (1 << (rows & 7)).astype(np.uint8))
+            if states.dtype != np.bool_ and states.min(initial=0) < 0:
+                missing[index] = _packed(states < 0)
+        np.bitwise_xor(octets[1::2], _packed(np.ones(n, np.bool_)), out=octets[0::2])
+        for index, flags in missing.items():
+            octets[self.literals(index)] |= flags
+        return Rows(literals, n)
+
+    def unpack(self, rows: Rows, index: int) -> Indices:
+        """The state of a column in each row, or UNKNOWN."""
+        literals = self.state_literals(index)
+        if len(literals) == 1:
+            return np.zeros(rows.n, np.int32)
+        possible = rows.literals[literals.start : literals.stop : literals.step]
+        states = unpack(possible[1], rows.n).astype(np.int32)
+        seen, several = possible[0] | possible[1], possible[0] & possible[1]
+        for state in range(2, len(possible)):
+            states += unpack(possible[state], rows.n) * np.int32(state)
+            several |= seen & possible[state]
+            seen |= possible[state]
+        if several.any():
+            states |= -unpack(several, rows.n).view(np.int8)  # UNKNOWN is -1, which has every bit set.
+        return states
+
+    def with_states(self, rows: Rows, changes: Mapping[int, NDArray[Any]]) -> Rows:
+        """The rows with other states, or UNKNOWN, in the columns at some positions."""
+        literals = rows.literals.copy()
+        for index, states in changes.items():
+            literals[self.literals(index)] = Schema((self.columns[index],)).pack([states], rows.n).literals
+        return Rows(literals, rows.n)
 
     def domain(self) -> list[Formula]:
         """Formulas over bits which say that each column is in exactly one state."""
         formulas = []
         for index, column in enumerate(self.columns):
-            if not column.is_bit:
+            if not column.is_plain_boolean:
                 bits = [Gate("bit", data=bit) for bit in self.bits(index)]
                 formulas.append(Formula((*bits, Gate("count", tuple(range(len(bits))), (1, 1)))))
         return formulas
 
     def lower(self, formula: Formula) -> Formula:
         """The formula over bits that agrees with `formula` wherever `domain` holds."""
-        builder = Builder()
+        builder = FormulaBuilder()
         moved: list[int] = []
         for gate in formula.gates:
             if gate.op in ATOMS:
@@ -127,11 +237,11 @@ class Schema:
                 moved.append(_lower_connective(builder, gate, [moved[arg] for arg in gate.args]))
         return builder.build(moved[-1])
 
-    def _lower_atom(self, builder: Builder, atom: Gate) -> int:
+    def _lower_atom(self, builder: FormulaBuilder, atom: Gate) -> int:
         index = self.index(atom.column)
-        column, first = self.columns[index], self.offsets[index]
+        column, first = self.columns[index], self._offsets[index]
         states = sorted(set(true_states(column, atom)))
-        if column.is_bit:
+        if column.is_plain_boolean:
             bit = builder.add("bit", data=first)
             literals = [bit if state else builder.add("not", [bit]) for state in states]
         else:
@@ -140,7 +250,7 @@ class Schema:
 
     def substitute(self, formula: Formula, states: Mapping[int, int]) -> Formula:
         """What is left of a formula once some columns are in the given states, both by position."""
-        builder = Builder()
+        builder = FormulaBuilder()
         moved: list[int] = []
         for gate in formula.gates:
             if gate.op in ATOMS and (index := self.index(gate.column)) in states:
@@ -149,7 +259,7 @@ class Schema:
                 moved.append(fold(builder, gate.op, [moved[arg] for arg in gate.args], gate.data))
         return builder.build(moved[-1])
 
-    def splice(self, vtree: Vtree) -> Tree[int]:
+    def bit_vtree(self, vtree: ColumnTree) -> Tree[int]:
         """The tree over bits in which each column's bits run down the spine where its leaf was."""
         leaves = set(vtree.leaves)
         if extra := [name for name in vtree.leaves if name not in self]:
@@ -170,9 +280,13 @@ class Schema:
             nodes.extend([None] * joins[node])
         return Tree(nodes)
 
-    def unsplice(self, tree: Tree[int]) -> Vtree:
-        """The vtree over columns that `splice` turned into `tree`."""
-        return Vtree(tree.project(dict(zip(self.offsets, self.names, strict=False))).nodes)
+    def column_vtree(self, tree: Tree[int]) -> ColumnTree:
+        """The vtree over columns that `bit_vtree` turned into `tree`."""
+        return tree.project(dict(zip(self.first_bits, self.names, strict=True)))
+
+
+def _packed(flags: NDArray[Any]) -> Octets:
+    return np.packbits(flags, bitorder="little")
 
 
 def true_states(column: Column, atom: Gate) -> Iterator[int]:
@@ -261,7 +375,7 @@ def _refined(spelt: Column, atoms: Sequence[Gate]) -> Column:
     return replace(column, kind="categorical", categories=categories)
 
 
-def _lower_connective(builder: Builder, gate: Gate, args: list[int]) -> int:
+def _lower_connective(builder: FormulaBuilder, gate: Gate, args: list[int]) -> int:
     def negated(arg: int) -> int:
         return builder.add("not", [arg])
 

@@ -10,7 +10,7 @@ from sympy.logic import boolalg
 
 from psddlogic.errors import RuleError, listing
 from psddlogic.logic import atoms
-from psddlogic.logic.formula import Builder, Formula, Gate, count_bounds
+from psddlogic.logic.formula import Formula, FormulaBuilder, Gate, count_bounds
 
 # SymPy walks formulas recursively and as trees, so larger ones are handed to it as one atom.
 MAX_DEPTH = 60
@@ -63,7 +63,7 @@ def _equates_formulas(node: Any) -> bool:
 
 class _Reader:
     def __init__(self) -> None:
-        self.builder = Builder()
+        self.builder = FormulaBuilder()
         self.compared: set[str] = set()
         self._symbols: dict[str, Any] = {}
 

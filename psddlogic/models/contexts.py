@@ -3,46 +3,45 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
+from psddlogic.circuits.builder import CircuitBuilder, Recursion, unwind
+from psddlogic.circuits.literals import bit_of, truth_of
 from psddlogic.compiler.client import primes_overlap
-from psddlogic.constraints import Constraints
-from psddlogic.events import literal_texts
-from psddlogic.models.parts import Part
-from psddlogic.structure.diagram import Diagram, Recursion, unwind
-
-if TYPE_CHECKING:
-    from psddlogic.models.model import Model
+from psddlogic.compiler.compiled import CompiledRules
+from psddlogic.logic.events import literal_texts
+from psddlogic.models.components import Component
+from psddlogic.models.distribution import Distribution
 
 MAX_TEXT = 200  # A longer formula gets a name.
 
 Conjunction: TypeAlias = tuple[int | str, ...]  # Of literals, names and bracketed disjunctions.
 
 
-def contexts(model: Model) -> pd.DataFrame:
+def contexts(model: Distribution) -> pd.DataFrame:
     """A row for each element that has siblings and for each true terminal."""
     definitions: dict[str, str] = {}
     rows = [
         (index, *row)
-        for index, part in enumerate(model.parts)
-        if model.variables
-        for row in _Describer(part, model.constraints, definitions).parameters()
+        for index, part in enumerate(model.components)
+        if model.schema.names
+        for row in _Describer(part, model.compiled, definitions).parameters()
     ]
     table = pd.DataFrame(rows, columns=["component", "node", "prime", "context", "probability", "text"])
-    table = table.drop(columns="component") if len(model.parts) == 1 else table
+    table = table.drop(columns="component") if len(model.components) == 1 else table
     table.attrs["definitions"] = definitions
     return table
 
 
 class _Describer:
-    def __init__(self, part: Part, constraints: Constraints, definitions: dict[str, str]) -> None:
-        self._part, self._schema, self._definitions = part, constraints.schema, definitions
-        self._diagram = diagram = Diagram.of(part.circuit)
-        self._literals = literal_texts(constraints.schema)
-        self._overlapping = primes_overlap(part.circuit, constraints.budget)
+    def __init__(self, part: Component, compiled: CompiledRules, definitions: dict[str, str]) -> None:
+        self._part, self._schema, self._definitions = part, compiled.schema, definitions
+        self._diagram = diagram = CircuitBuilder.of(part.circuit)
+        self._literals = literal_texts(compiled.schema)
+        self._overlapping = primes_overlap(part.circuit, compiled.budget)
         self._formulas: dict[int, Conjunction] = {literal: (literal,) for literal in range(diagram.unit)}
         self._formulas[diagram.unit] = ()
         for node, (count, v) in enumerate(zip(diagram.counts(), diagram.places(), strict=True)):
@@ -59,7 +58,7 @@ class _Describer:
             cases = [self._case(node, *element) for element in elements] if len(elements) > 1 else [()]
             leading: dict[int, list[Conjunction]] = {}
             for position, (element, case) in enumerate(zip(elements, cases, strict=True)):
-                if len(elements) > 1 and (diagram.is_decision(node) or element[0] % 2):
+                if len(elements) > 1 and (diagram.is_decision(node) or truth_of(element[0])):
                     prime, given, chance = (
                         self._text(case),
                         self._text(context),
@@ -103,10 +102,10 @@ class _Describer:
     def _text(self, terms: Conjunction) -> str:
         owners = self._schema.owners
         # That a column has one value already says that it has no other.
-        settled = {owners[term // 2] for term in terms if isinstance(term, int) and term % 2}
+        settled = {owners[bit_of(term)] for term in terms if isinstance(term, int) and truth_of(term)}
         words = [
             term if isinstance(term, str) else self._literals[term]
             for term in dict.fromkeys(terms)
-            if isinstance(term, str) or term % 2 or owners[term // 2] not in settled
+            if isinstance(term, str) or truth_of(term) or owners[bit_of(term)] not in settled
         ]
         return " and ".join(words) or "true"

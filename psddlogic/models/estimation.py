@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from psddlogic.arrays import Floats
-from psddlogic.circuits.likelihood import expected_counts, flows
-from psddlogic.circuits.logical import satisfiable
+from psddlogic.circuits.queries.likelihood import expected_counts, flows
+from psddlogic.circuits.queries.logical import satisfiable
+from psddlogic.circuits.queries.transform import normalise
 from psddlogic.circuits.rows import Rows
-from psddlogic.circuits.transform import normalise
-from psddlogic.constraints import Constraints
+from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import DataError, plural
-from psddlogic.models.parts import Part, log_joint, log_prob, normalised
+from psddlogic.models.components import Component, log_joint, log_prob, normalised
 from psddlogic.models.training import Breaches, announce, breaches_of, require_rows, screen
 from psddlogic.models.weighting import Weighting
 from psddlogic.tables.encoding import encode_leniently
@@ -37,7 +37,7 @@ class Tally(NamedTuple):
     hidden: list[tuple[Rows, Floats]]
 
 
-def tally(parts: Sequence[Part], rows: Rows, weights: Floats) -> Tally:
+def tally(parts: Sequence[Component], rows: Rows, weights: Floats) -> Tally:
     """The tally of rows that are not invalid."""
     circuit = parts[0].circuit
     counts, counted = np.zeros(circuit.n_elements), np.zeros(rows.n, np.bool_)
@@ -48,8 +48,8 @@ def tally(parts: Sequence[Part], rows: Rows, weights: Floats) -> Tally:
 
 
 def tally_table(
-    parts: Sequence[Part],
-    constraints: Constraints,
+    parts: Sequence[Component],
+    compiled: CompiledRules,
     table: Table,
     weights: Any,
     counts: Any,
@@ -57,45 +57,45 @@ def tally_table(
     advice: str | None = None,
 ) -> Tally:
     """The tally of a user's table, made a batch at a time unless there are weights or counts."""
-    work = partial(_tally_batch, parts, constraints, weights, counts, on_invalid)
+    work = partial(_tally_batch, parts, compiled, weights, counts, on_invalid)
     streams = weights is None and counts is None
     total, flow, hidden, breaches = 0.0, np.zeros(parts[0].circuit.n_elements), [], []
-    for batch, breach in map_batches(table, work, constraints.variables) if streams else [work(table)]:
+    for batch, breach in map_batches(table, work, compiled.schema.names) if streams else [work(table)]:
         total += batch.total
         flow += batch.counts
         hidden += batch.hidden
         breaches.append(breach)
-    announce(constraints, table, breaches, on_invalid, advice)
+    announce(compiled, table, breaches, on_invalid, advice)
     require_rows(total)
     return Tally(total, flow, hidden)
 
 
 def _tally_batch(
-    parts: Sequence[Part], constraints: Constraints, weights: Any, counts: Any, on_invalid: str, batch: Table
+    parts: Sequence[Component], compiled: CompiledRules, weights: Any, counts: Any, on_invalid: str, batch: Table
 ) -> tuple[Tally, Breaches]:
-    rows, unreadable = encoded = encode_leniently(batch, constraints.schema)
+    rows, unreadable = encoded = encode_leniently(batch, compiled.schema)
     if len(parts) == 1 and weights is None and counts is None and not unreadable:
         flow, counted = flows(parts[0].circuit, rows)
         if counted.all():  # The usual case, in which counting has also shown every row to be valid.
-            return Tally(rows.n, flow, []), breaches_of(constraints, encoded, ~counted)
+            return Tally(rows.n, flow, []), breaches_of(compiled, encoded, ~counted)
     invalid = ~satisfiable(parts[0].circuit, rows)
-    rows, weighting, breaches = screen(constraints, encoded, Weighting.of(weights, counts, rows.n), invalid, on_invalid)
+    rows, weighting, breaches = screen(compiled, encoded, Weighting.of(weights, counts, rows.n), invalid, on_invalid)
     return tally(parts, rows, weighting.totals), breaches
 
 
-def total_log_likelihood(parts: Sequence[Part], data: Tally) -> float:
+def total_log_likelihood(parts: Sequence[Component], data: Tally) -> float:
     """The weighted sum of the rows' log probabilities."""
     hidden = (weights @ log_prob(parts, rows) for rows, weights in data.hidden)
     return float(data.counts @ parts[0].log_theta + sum(hidden))
 
 
 def estimate(
-    parts: Sequence[Part],
+    parts: Sequence[Component],
     data: Tally,
     smoothing: float,
     max_iterations: int = MAX_ITERATIONS,
     tolerance: float = TOLERANCE,
-) -> tuple[list[Part], list[dict[str, float]]]:
+) -> tuple[list[Component], list[dict[str, float]]]:
     """The fitted parts, and the course of EM, which starts from the given parameters.
 
     The objective, log-likelihood plus the smoothing's Dirichlet log-prior, never falls.
@@ -116,7 +116,7 @@ def estimate(
     return fitted, course
 
 
-def _expect(parts: Sequence[Part], data: Tally) -> tuple[list[Floats], Floats, float]:
+def _expect(parts: Sequence[Component], data: Tally) -> tuple[list[Floats], Floats, float]:
     """The expected counts of each part's elements and of the parts, and the log-likelihood."""
     counts = [data.counts.copy(), *(np.zeros(part.circuit.n_elements) for part in parts[1:])]
     likelihood = float(data.counts @ parts[0].log_theta)
@@ -134,7 +134,7 @@ def _expect(parts: Sequence[Part], data: Tally) -> tuple[list[Floats], Floats, f
     return counts, np.array(at_roots), likelihood
 
 
-def _maximise(part: Part, counts: Floats, smoothing: float) -> Part:
+def _maximise(part: Component, counts: Floats, smoothing: float) -> Component:
     smoothed = counts + smoothing
     if not smoothed.all():
         sizes = np.diff(part.circuit.start)

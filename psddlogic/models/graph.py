@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import networkx as nx
 import numpy as np
 
-from psddlogic.events import literal_texts
-from psddlogic.structure.diagram import Diagram
-
-if TYPE_CHECKING:
-    from psddlogic.models.model import Model
+from psddlogic.circuits.builder import CircuitBuilder
+from psddlogic.logic.events import literal_texts
+from psddlogic.models.distribution import Distribution
 
 
-def to_networkx(model: Model) -> nx.DiGraph[Any]:
+def to_networkx(model: Distribution) -> nx.DiGraph[Any]:
     """The graph, whose nodes have a `kind`: mixture, decision, element, terminal or literal."""
     graph = nx.DiGraph()
-    texts = [*literal_texts(model.constraints.schema), "true"]  # The last is all that no variables leave.
-    for index, (circuit, log_theta, log_weight) in enumerate(model.parts):
-        diagram, theta, suffix = Diagram.of(circuit), np.exp(log_theta).tolist(), f" of {index}" * (index > 0)
+    texts = [*literal_texts(model.schema), "true"]  # The last is all that no variables leave.
+    for index, (circuit, log_theta, log_weight) in enumerate(model.components):
+        diagram, theta, suffix = CircuitBuilder.of(circuit), np.exp(log_theta).tolist(), f" of {index}" * (index > 0)
         for node in range(circuit.unit + 1, circuit.n_nodes):
             name, elements = f"node {node}{suffix}", list(enumerate(diagram.elements[node], circuit.start[node]))
             if not diagram.is_decision(node):
@@ -38,7 +36,7 @@ def to_networkx(model: Model) -> nx.DiGraph[Any]:
                     if child < circuit.unit:
                         graph.add_node(target, kind="literal", label=texts[child])
         graph.graph["root"] = f"node {circuit.root}{suffix}"
-        if len(model.parts) > 1:
+        if len(model.components) > 1:
             graph.add_node("mixture", kind="mixture")
             graph.add_edge("mixture", graph.graph["root"], probability=float(np.exp(log_weight)))
             graph.graph["root"] = "mixture"

@@ -4,43 +4,42 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from psddlogic.arguments import Seed, generator
-from psddlogic.constraints import Constraints
-from psddlogic.models.parts import Part, best_of_completions, sample_completions
+from psddlogic.compiler.compiled import CompiledRules
+from psddlogic.models.components import Component, best_of_completions, sample_completions
+from psddlogic.models.distribution import Distribution
 from psddlogic.models.training import Breaches, announce, breaches_of
 from psddlogic.tables.encoding import encode_leniently
 from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.table import Batch, Table
 
-if TYPE_CHECKING:
-    from psddlogic.models.model import Model
 
-
-def impute(model: Model, table: Table, sample: bool, seed: Seed, approximate: bool) -> Iterator[tuple[Batch, int]]:
+def impute(
+    model: Distribution, table: Table, sample: bool, seed: Seed, approximate: bool
+) -> Iterator[tuple[Batch, int]]:
     """The table's batches, filled in, each with the number of cells filled. It may raise after the last."""
     if not sample:
         model.require_tractable("The most probable completion", approximate)
-    fill = partial(_fill, model.parts, model.constraints, generator(seed) if sample else None)
+    fill = partial(_fill, model.components, model.compiled, generator(seed) if sample else None)
     breaches = []
     # Samples are drawn here in turn, because copies of the generator would repeat each other's draws.
     for filled, n_cells, breach in map(fill, table.batches()) if sample else map_batches(table, fill):
         breaches.append(breach)
         yield filled, n_cells
     advice = "They cannot be filled validly. Run repair first. Complete rows are not checked here."
-    announce(model.constraints, table, breaches, "raise", advice)
+    announce(model.compiled, table, breaches, "raise", advice)
 
 
 def _fill(
-    parts: Sequence[Part], constraints: Constraints, rng: np.random.Generator | None, batch: Batch
+    parts: Sequence[Component], compiled: CompiledRules, rng: np.random.Generator | None, batch: Batch
 ) -> tuple[Batch, int, Breaches]:
     from psddlogic.tables.editing import differences, edit
 
-    rows, _ = encoded = encode_leniently(batch, constraints.schema)
+    rows, _ = encoded = encode_leniently(batch, compiled.schema)
     filled = best_of_completions(parts, rows) if rng is None else sample_completions(parts, rows, rng)
-    stuck = breaches_of(constraints, encoded, filled.incomplete() | encoded.any_unreadable())
-    edits = differences(constraints.schema, rows, filled)
+    stuck = breaches_of(compiled, encoded, filled.incomplete() | encoded.any_unreadable())
+    edits = differences(compiled.schema, rows, filled)
     return edit(batch, edits), sum(len(changed) for changed, _ in edits.values()), stuck

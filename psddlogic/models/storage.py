@@ -9,52 +9,51 @@ from typing import Any
 import numpy as np
 
 from psddlogic.circuits.circuit import Circuit
+from psddlogic.circuits.validation import is_well_formed
+from psddlogic.columns.column import Column, Cut
 from psddlogic.compiler.budget import Budget
-from psddlogic.compiler.form import is_well_formed
-from psddlogic.constraints import Constraints
+from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import FileError
 from psddlogic.files import PathLike, atomic
-from psddlogic.logic.column import Column, Cut
 from psddlogic.logic.formula import Formula, Gate
+from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
-from psddlogic.models.mixture import Mixture
-from psddlogic.models.model import Model
-from psddlogic.models.parts import Part
-from psddlogic.models.psdd import PSDD
+from psddlogic.models.components import Component
+from psddlogic.models.distribution import Distribution
 from psddlogic.models.verification import has_proper_parameters
-from psddlogic.vtrees.vtree import Vtree
+from psddlogic.vtrees.tree import Tree
 
 VERSION = 1
 
 _ARRAYS = {"start": np.int64, "prime": np.int32, "sub": np.int32, "log_theta": np.float64}
-_KINDS: dict[str, type[PSDD | Mixture]] = {"PSDD": PSDD, "Mixture": Mixture}
+_IS_MIXTURE = {"PSDD": False, "Mixture": True}
 
 
-def save(model: Model, path: PathLike) -> None:
+def save(model: Distribution, path: PathLike) -> None:
     """Write a model file."""
-    constraints = model.constraints
+    compiled = model.compiled
     header = {
         "format": "psddlogic",
         "version": VERSION,
-        "kind": "Mixture" if isinstance(model, Mixture) else "PSDD",
-        "columns": [asdict(column) for column in constraints.schema.columns],
-        "ordered": constraints.order is not None,
-        "rules": {name: formula.gates for name, formula in constraints.formulas.items()},
-        "budget": [constraints.budget.seconds, constraints.budget.memory, constraints.budget.size],
+        "kind": "Mixture" if model.is_mixture else "PSDD",
+        "columns": [asdict(column) for column in compiled.schema.columns],
+        "ordered": compiled.rules.ordered,
+        "rules": {name: formula.gates for name, formula in compiled.rules.formulas.items()},
+        "budget": [compiled.budget.seconds, compiled.budget.memory, compiled.budget.size],
         "vtree": model.vtree.nodes,
-        "log_weights": [part.log_weight for part in model.parts],
-        "history": model.records,
+        "log_weights": [part.log_weight for part in model.components],
+        "history": model.history,
     }
     text = json.dumps(header, separators=(",", ":"), default=_plain)
     arrays: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8)}
-    for index, (circuit, log_theta, _) in enumerate(model.parts):
+    for index, (circuit, log_theta, _) in enumerate(model.components):
         names = (f"{name}{index}" for name in _ARRAYS)
         arrays |= zip(names, (circuit.start, circuit.prime, circuit.sub, log_theta), strict=True)
     with atomic(path) as temporary, temporary.open("wb") as file:
         np.savez(file, **arrays)
 
 
-def read(path: PathLike, budget: Budget | None = None) -> PSDD | Mixture:
+def read(path: PathLike, budget: Budget | None = None) -> Distribution:
     """The model in a file that `save` wrote, with another budget if one is given."""
     try:
         with np.load(path, allow_pickle=False) as archive:
@@ -67,21 +66,21 @@ def read(path: PathLike, budget: Budget | None = None) -> PSDD | Mixture:
     raise FileError(f"{path} has format version {version}, and this psddlogic reads {VERSION}. Upgrade it.")
 
 
-def _model(header: dict[str, Any], archive: Any, budget: Budget) -> PSDD | Mixture:
+def _model(header: dict[str, Any], archive: Any, budget: Budget) -> Distribution:
     schema = Schema(tuple(_column(fields) for fields in header["columns"]))
-    vtree = Vtree(header["vtree"])
+    vtree = Tree(header["vtree"])
     formulas = {name: _formula(gates) for name, gates in header["rules"].items()}
-    constraints = Constraints.from_formulas(formulas, schema, vtree, budget=budget, ordered=header["ordered"])
-    tree, parts = schema.splice(vtree), []
+    compiled = CompiledRules(RuleSet(formulas, schema, header["ordered"]), budget, vtree)
+    tree, parts = schema.bit_vtree(vtree), []
     for index, log_weight in enumerate(header["log_weights"]):
         start, prime, sub, log_theta = (
             archive[f"{name}{index}"].astype(dtype, casting="equiv", copy=False) for name, dtype in _ARRAYS.items()
         )
-        parts.append(Part(Circuit(tree, start, prime, sub), log_theta, float(log_weight)))
+        parts.append(Component(Circuit(tree, start, prime, sub), log_theta, float(log_weight)))
     # Kernels trust their arrays, so these are checked before any sees them.
     if not all(is_well_formed(part.circuit) for part in parts) or not has_proper_parameters(parts):
         raise ValueError("The arrays are not a PSDD.")
-    return _KINDS[header["kind"]].from_parts(constraints, parts, header["history"])
+    return Distribution(compiled, tuple(parts), _IS_MIXTURE[header["kind"]], tuple(header["history"]))
 
 
 def _column(fields: dict[str, Any]) -> Column:

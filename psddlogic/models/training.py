@@ -11,17 +11,19 @@ import numpy as np
 
 from psddlogic.arguments import Variable, choice, names_of
 from psddlogic.arrays import Flags, Offsets
-from psddlogic.checking.cheapest import repair_rows
-from psddlogic.checking.damage import refuse_damage
-from psddlogic.checking.verdicts import Judge, broken_rules, invalid_rows
+from psddlogic.checking.verdicts import RowChecker, broken_rules, invalid_rows
 from psddlogic.circuits.rows import Rows
-from psddlogic.constraints import Constraints, as_constraints
-from psddlogic.errors import DataError, InvalidRowsError, InvalidRowsWarning, listing, plural
+from psddlogic.compiler.compiled import CompiledRules
+from psddlogic.errors import DataError, InvalidRowsError, InvalidRowsWarning, listing, option, plural
+from psddlogic.logic.rule_set import RuleSet
+from psddlogic.logic.schema import Schema
 from psddlogic.models.weighting import Weighting
+from psddlogic.repair.cheapest import repair_rows
+from psddlogic.repair.damage import refuse_damage
 from psddlogic.tables.conversion import as_table
 from psddlogic.tables.encoding import Encoded, encode_leniently
 from psddlogic.tables.inference import infer_schema
-from psddlogic.tables.source import open_table
+from psddlogic.tables.io.source import DataFile, open_table
 from psddlogic.tables.table import Table
 
 ROWS_NAMED = 5
@@ -33,7 +35,7 @@ class Training(NamedTuple):
     The `closed` columns can have no categories but their own.
     """
 
-    constraints: Constraints
+    compiled: CompiledRules
     rows: Rows
     weighting: Weighting
     closed: frozenset[str] = frozenset()
@@ -50,7 +52,7 @@ class Breaches(NamedTuple):
 
 def prepare(
     data: Any,
-    constraints: Any = None,
+    compiled: CompiledRules,
     *,
     columns: Iterable[Variable] | None = None,
     weights: Any = None,
@@ -58,35 +60,34 @@ def prepare(
     on_invalid: str = "raise",
 ) -> Training:
     """The training set of a structure learner, which models the data's columns as well as the rules'."""
-    rules = Constraints() if constraints is None else as_constraints(constraints)
     listed = None if columns is None else names_of(columns)
-    data = data if isinstance(data, str | os.PathLike | Table) else as_table(data)
+    data = data if isinstance(data, str | os.PathLike | Table | DataFile) else as_table(data)
     positional = listed is None and isinstance(data, Table) and not data.has_names
-    table = open_table(data, rules.schema, order=rules.order, numbered=not rules.variables)
+    table = open_table(data, compiled.schema, order=compiled.rules.order, numbered=not compiled.schema.names)
     given = None if weights is None and counts is None else Weighting.of(weights, counts).counts
     if given is not None:
         require_rows(float(given.sum()))
     schema, closed = infer_schema(
-        table, rules.schema, listed, ordered=rules.order is not None, counts=given, positional=positional
+        table, compiled.schema, listed, ordered=compiled.rules.ordered, counts=given, positional=positional
     )
-    return valid_rows(table, rules.with_schema(schema), weights, counts, on_invalid)._replace(closed=closed)
+    return valid_rows(table, compiled.with_schema(schema), weights, counts, on_invalid)._replace(closed=closed)
 
 
 def valid_rows(
-    data: Any, constraints: Constraints, weights: Any = None, counts: Any = None, on_invalid: str = "raise"
+    data: Any, compiled: CompiledRules, weights: Any = None, counts: Any = None, on_invalid: str = "raise"
 ) -> Training:
     """The training set over exactly the constraints' columns."""
     check_policy(on_invalid)
-    table = open_table(data, constraints.schema, order=constraints.order)
-    encoded = encode_leniently(table, constraints.schema)
+    table = open_table(data, compiled.schema, order=compiled.rules.order)
+    encoded = encode_leniently(table, compiled.schema)
     weighting = Weighting.of(weights, counts, encoded.rows.n)
-    invalid = invalid_rows(constraints, encoded.rows)
+    invalid = invalid_rows(compiled, encoded.rows)
     if invalid.all():
-        constraints.support()
-    rows, weighting, breaches = screen(constraints, encoded, weighting, invalid, on_invalid)
-    announce(constraints, table, [breaches], on_invalid)
+        compiled.support()
+    rows, weighting, breaches = screen(compiled, encoded, weighting, invalid, on_invalid)
+    announce(compiled, table, [breaches], on_invalid)
     require_rows(float(weighting.counts.sum()))
-    return Training(constraints, rows, weighting)
+    return Training(compiled, rows, weighting)
 
 
 def check_policy(on_invalid: str) -> None:
@@ -100,17 +101,17 @@ def require_rows(total: float) -> None:
         raise DataError("The data is empty: it has no valid row of positive weight.")
 
 
-def breaches_of(constraints: Constraints, encoded: Encoded, invalid: Flags) -> Breaches:
+def breaches_of(compiled: CompiledRules, encoded: Encoded, invalid: Flags) -> Breaches:
     """An account of the rows that a mask marks as invalid."""
     positions = np.flatnonzero(invalid)
     first = positions[:ROWS_NAMED]
-    broken = broken_rules(constraints, encoded.rows.take(first)) if len(first) else []
+    broken = broken_rules(compiled, encoded.rows.take(first)) if len(first) else []
     faults = [listing([*encoded.faults(row), *map(repr, rules)]) for row, rules in zip(first, broken, strict=True)]
     return Breaches(encoded.rows.n, positions, faults)
 
 
 def screen(
-    constraints: Constraints, encoded: Encoded, weighting: Weighting, invalid: Flags, on_invalid: str
+    compiled: CompiledRules, encoded: Encoded, weighting: Weighting, invalid: Flags, on_invalid: str
 ) -> tuple[Rows, Weighting, Breaches]:
     """The rows that count, with the invalid ones repaired or left out, and an account of those.
 
@@ -119,21 +120,23 @@ def screen(
     keep, rows, repaired = weighting.counts > 0, encoded.rows, 0
     invalid = (invalid | encoded.any_unreadable()) & keep
     if on_invalid == "repair" and invalid.any():
-        rows = repair_rows(constraints, rows)
-        stuck = invalid & invalid_rows(constraints, rows)
+        rows = repair_rows(compiled, rows)
+        stuck = invalid & invalid_rows(compiled, rows)
         invalid, repaired = stuck, int(np.count_nonzero(invalid & ~stuck))
     keep &= ~invalid
-    return rows.take(keep), weighting.kept(keep), breaches_of(constraints, encoded, invalid)._replace(repaired=repaired)
+    return rows.take(keep), weighting.kept(keep), breaches_of(compiled, encoded, invalid)._replace(repaired=repaired)
 
 
 def announce(
-    constraints: Constraints, table: Table, batches: Sequence[Breaches], on_invalid: str, advice: str | None = None
+    compiled: CompiledRules, table: Table, batches: Sequence[Breaches], on_invalid: str, advice: str | None = None
 ) -> None:
     """Raise about a table's invalid rows, or say how many were dropped or repaired."""
     if any(batch.repaired for batch in batches):
         # The rules alone tell the values that they name from those that only the data has.
-        rules = Constraints.from_formulas(constraints.formulas, budget=constraints.budget)
-        refuse_damage(Judge(rules), table, "Correct the rule, or repair the table first.")
+        rules = CompiledRules(
+            RuleSet(formulas := compiled.rules.formulas, Schema.of(formulas.values())), compiled.budget
+        )
+        refuse_damage(RowChecker(rules), table, "Correct the rule, or repair the table first.")
     n_invalid, n = sum(len(batch.positions) for batch in batches), sum(batch.n for batch in batches)
     if not n_invalid or on_invalid == "drop":
         if handled := n_invalid or sum(batch.repaired for batch in batches):
@@ -141,7 +144,9 @@ def announce(
             warnings.warn(message, InvalidRowsWarning, stacklevel=4)
         return
     if on_invalid == "repair":
-        advice = 'No repair exists without inventing a value. Correct such rows, or set on_invalid to "drop".'
+        advice = (
+            f'No repair exists without inventing a value. Correct such rows, or set {option("on_invalid")} to "drop".'
+        )
     named: list[tuple[int, str]] = []
     offset = 0
     for batch in batches:
@@ -150,6 +155,6 @@ def announce(
     lines = [f"  {table.locate(row)}: {fault}" for row, fault in named[:ROWS_NAMED]]
     if n_invalid > ROWS_NAMED:
         lines.append(f"  and {n_invalid - ROWS_NAMED:,} more, which check lists")
-    advice = advice or 'To go on, set on_invalid (--on-invalid) to "drop" or "repair".'
+    advice = advice or f'To go on, set {option("on_invalid")} to "drop" or "repair".'
     verb = "breaks" if n_invalid == 1 else "break"
     raise InvalidRowsError("\n".join([f"{n_invalid:,} of {plural(n, 'row')} {verb} the rules:", *lines, advice]))

@@ -6,10 +6,10 @@ import numpy as np
 
 from psddlogic.arrays import Floats, Offsets
 from psddlogic.compiler.client import find_fault
-from psddlogic.constraints import Constraints
+from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import VerificationError, listing
-from psddlogic.events import assignment_of
-from psddlogic.models.parts import Part
+from psddlogic.logic.events import assignment_of
+from psddlogic.models.components import Component
 
 SUM_TOLERANCE = 1e-6
 
@@ -21,14 +21,18 @@ _FAULTS = {
 }
 
 
-def verify(parts: Sequence[Part], own: Constraints, rules: Constraints) -> None:
-    """Raise unless each part, over the columns of `own`, is well formed and has the support that `rules` give."""
+def verify(parts: Sequence[Component], own: CompiledRules, claimed: CompiledRules) -> None:
+    """Raise unless each part, over the columns of `own`, is well formed and has the support that `claimed` give."""
     schema = own.schema
-    if absent := [name for name in rules.variables if name not in schema]:
+    if absent := [name for name in claimed.schema.names if name not in schema]:
         raise VerificationError(f"The model lacks variables of the rules: {listing(map(repr, absent))}.")
-    formulas = own.conjuncts if rules is own else [*schema.domain(), *map(schema.lower, rules.formulas.values())]
+    formulas = (
+        own.rules.conjuncts
+        if claimed is own
+        else [*schema.domain(), *map(schema.lower, claimed.rules.formulas.values())]
+    )
     for part in parts:
-        if fault := find_fault(part.circuit, formulas, rules.budget):
+        if fault := find_fault(part.circuit, formulas, claimed.budget):
             try:
                 row = None if fault.bits is None else assignment_of(fault.bits, schema)
             except ValueError:  # Some column is in none of its states.
@@ -39,7 +43,7 @@ def verify(parts: Sequence[Part], own: Constraints, rules: Constraints) -> None:
         raise VerificationError("Some parameters are zero, or do not sum to one.")
 
 
-def has_proper_parameters(parts: Sequence[Part]) -> bool:
+def has_proper_parameters(parts: Sequence[Component]) -> bool:
     """Whether the parameters of well-formed circuits are positive and sum to one at each node."""
     weights = np.array([part.log_weight for part in parts])
     return _are_distributions(weights, np.zeros(1, np.int64)) and all(

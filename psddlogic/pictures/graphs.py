@@ -11,12 +11,13 @@ from dataclasses import dataclass
 import graphviz
 import numpy as np
 
-from psddlogic.circuits.likelihood import node_reach
+from psddlogic.circuits.literals import bit_of, truth_of
+from psddlogic.circuits.queries.likelihood import node_reach
 from psddlogic.errors import MissingDependencyError
 from psddlogic.logic.schema import Schema
-from psddlogic.models.parts import Part
+from psddlogic.models.components import Component
 from psddlogic.pictures.picture import Picture, label
-from psddlogic.vtrees.vtree import Vtree
+from psddlogic.vtrees.tree import ColumnTree
 
 MAX_VTREE_NODES = 120
 WHOLE_CIRCUIT = 200  # Elements. A larger circuit is summarised.
@@ -54,7 +55,7 @@ class Graph(Picture):
             ) from None
 
 
-def draw_vtree(vtree: Vtree) -> Graph:
+def draw_vtree(vtree: ColumnTree) -> Graph:
     """The vtree, from the root down as far as there is room."""
     graph, pending, room = _digraph(), deque([vtree.root] if vtree.nodes else []), MAX_VTREE_NODES
     while pending:
@@ -73,7 +74,7 @@ def draw_vtree(vtree: Vtree) -> Graph:
     return Graph(graph.source)
 
 
-def draw_circuit(parts: Sequence[Part], schema: Schema, caption: str) -> Graph:
+def draw_circuit(parts: Sequence[Component], schema: Schema, caption: str) -> Graph:
     """The circuit in the usual notation: a circle for a decision node, and a pair of boxes for an element."""
     graph = _digraph()
     whole = sum(part.circuit.n_elements for part in parts) <= WHOLE_CIRCUIT
@@ -90,7 +91,7 @@ def draw_circuit(parts: Sequence[Part], schema: Schema, caption: str) -> Graph:
 
 
 class _CircuitDrawer:
-    def __init__(self, graph: graphviz.Digraph, part: Part, schema: Schema, prefix: str, whole: bool) -> None:
+    def __init__(self, graph: graphviz.Digraph, part: Component, schema: Schema, prefix: str, whole: bool) -> None:
         self._graph, self._circuit, self._theta = graph, part.circuit, np.exp(part.log_theta)
         self._reach = node_reach(part.circuit, part.log_theta)
         self._schema, self._prefix, self._branches = schema, prefix, None if whole else SUMMARY_BRANCHES
@@ -140,7 +141,7 @@ class _CircuitDrawer:
         if not circuit.n_bits:
             return "true"
         if node < circuit.unit:
-            return ("" if node % 2 else "¬") + _text(self._schema.labels[node // 2])
+            return ("" if truth_of(node) else "¬") + _text(self._schema.labels[bit_of(node)])
         elements = range(circuit.start[node], circuit.start[node + 1])
         if circuit.sub[elements[0]] != circuit.unit:
             return None

@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 import networkx as nx
 
 from psddlogic.circuits.circuit import Circuit
+from psddlogic.circuits.validation import assemble
 from psddlogic.compiler.budget import Budget
-from psddlogic.compiler.form import assemble
 from psddlogic.vtrees.tree import Tree
 
 # A state has a number for each slot of the frontier. The end of a piece holds END + 2 * (the other end's slot),

@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from psddlogic.arrays import UNKNOWN, Bits
-from psddlogic.compiler.budget import Budget
+from psddlogic.compiler.budget import Budget, as_budget
+from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import ArgumentError, DataError, TooLargeError
-from psddlogic.logic.formula import Builder
+from psddlogic.logic.formula import FormulaBuilder
+from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
 from psddlogic.spaces.space import Items, Space, exactly
-from psddlogic.vtrees.vtree import Vtree
+from psddlogic.vtrees.shapes import right_linear
 
 MOST_ITEMS = 300  # For checking. The circuit doubles with each item, so far fewer can be compiled.
 
@@ -36,7 +38,7 @@ class Rankings(Space):
         """The SymPy formula which says that one item is ranked above another."""
         from psddlogic.logic.symbolic import to_sympy
 
-        builder, places = Builder(), range(1, len(self._items) + 1)
+        builder, places = FormulaBuilder(), range(1, len(self._items) + 1)
         above, below = ([builder.add("var", data=self.variable(x, p)) for p in places] for x in (first, second))
         cases = [builder.add("and", [above[p - 1], builder.add("or", below[p:])]) for p in places[:-1]]
         return to_sympy(builder.build(builder.add("or", cases)))
@@ -83,9 +85,8 @@ def rankings(items: Iterable[Hashable], *, budget: Budget | None = None) -> Rank
     names = tuple(f"{name}@{place}" for place in range(1, n + 1) for name in members.names)
     rules = {f"one item in place {place + 1}": exactly(1, names[place * n : place * n + n]) for place in range(n)}
     rules |= {f"one place for {name}": exactly(1, names[item::n]) for item, name in enumerate(members.names)}
-    space = Rankings.from_formulas(rules, Schema.boolean(names), Vtree.right_linear(names), budget=budget)
-    space._items, space._own = members, names
-    return space
+    compiled = CompiledRules(RuleSet(rules, Schema.boolean(names)), as_budget(budget), right_linear(names))
+    return Rankings._of(_compiled=compiled, _items=members, _own=names)
 
 
 def _is_missing(value: Any) -> bool:

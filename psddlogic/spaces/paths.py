@@ -8,9 +8,11 @@ from typing import Any
 
 from psddlogic.arrays import Bits
 from psddlogic.compiler.budget import Budget, as_budget
+from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.compiler.decompile import formula_of
 from psddlogic.errors import ArgumentError, DataError, UnsatisfiableError
 from psddlogic.logic.formula import Formula
+from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
 from psddlogic.spaces.space import Items, Space, distinct, exactly
 
@@ -95,10 +97,9 @@ def simple_paths(graph: Any, source: Hashable, target: Hashable, *, budget: Budg
         rules["no separate cycle"] = Formula.of(
             "implies", Formula.of("and", *rules.values()), formula_of(circuit, names)
         )
-    space = Paths.from_formulas(rules, Schema.boolean(names), circuit=circuit, budget=budget)
-    space._nodes, space._ends, space._edges, space._own = nodes, ends, edges, names
-    space._steps = {step: e for e, edge in enumerate(edges) for step in ([edge] if directed else [edge, edge[::-1]])}
-    return space
+    compiled = CompiledRules.of_circuit(RuleSet(rules, Schema.boolean(names)), as_budget(budget), circuit)
+    steps = {step: e for e, edge in enumerate(edges) for step in ([edge] if directed else [edge, edge[::-1]])}
+    return Paths._of(_compiled=compiled, _nodes=nodes, _ends=ends, _edges=edges, _own=names, _steps=steps)
 
 
 def _degree_rules(

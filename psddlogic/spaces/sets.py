@@ -7,14 +7,17 @@ from typing import Any, Self
 
 from psddlogic.arguments import is_collection, whole_number
 from psddlogic.arrays import Bits
-from psddlogic.compiler.budget import Budget
+from psddlogic.columns.column import Column
+from psddlogic.compiler.budget import Budget, as_budget
+from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import ArgumentError, DataError
-from psddlogic.logic.column import Column
 from psddlogic.logic.formula import Formula
+from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
 from psddlogic.spaces.requirements import read_requirements
 from psddlogic.spaces.space import Items, Space, exactly
-from psddlogic.vtrees.vtree import Vtree
+from psddlogic.vtrees.shapes import right_linear
+from psddlogic.vtrees.tree import ColumnTree
 
 
 class Sets(Space):
@@ -23,21 +26,20 @@ class Sets(Space):
     _items: Items
 
     @classmethod
-    def _of(cls, items: Items, rules: Mapping[str, Formula], budget: Budget | None, vtree: Vtree | None = None) -> Self:
+    def _over(
+        cls, items: Items, rules: Mapping[str, Formula], budget: Budget | None, vtree: ColumnTree | None = None
+    ) -> Self:
         schema = Schema.of(rules.values(), known=map(Column, items.names))
-        space = cls.from_formulas(rules, schema, vtree, budget=budget)
-        space._items, space._own = items, items.names
-        return space
+        compiled = CompiledRules(RuleSet(rules, schema), as_budget(budget), vtree)
+        return cls._of(_compiled=compiled, _items=items, _own=items.names)
 
     def variable(self, item: Hashable) -> str:
         """The name of the variable which says that an item is in the set."""
         return self._own[self._items.number(item)]
 
-    def with_rules(self, more: Mapping[str, Formula], columns: Iterable[Column] = ()) -> Self:
-        """These rules and more, on a vtree chosen afresh: a size alone says nothing about the best order."""
-        space = super().with_rules(more, columns)
-        space._guide = None
-        return space
+    def _extended(self, rules: RuleSet) -> Self:
+        """A copy with more rules, on a vtree chosen afresh: a size alone says nothing about the best order."""
+        return self._with(CompiledRules(rules, self._compiled.budget))
 
     def _write(self, thing: Any, bits: Bits) -> None:
         if isinstance(thing, Mapping):
@@ -53,8 +55,8 @@ def subsets(items: Iterable[Hashable], k: int, *, budget: Budget | None = None) 
     members, k = Items(items), whole_number("k", k)
     if k > len(members):
         raise ArgumentError(f"There is no subset of {k} among {len(members)} items.")
-    vtree = Vtree.right_linear(members.names) if members.names else None
-    return Sets._of(members, {"size": exactly(k, members.names)}, budget, vtree)
+    vtree = right_linear(members.names) if members.names else None
+    return Sets._over(members, {"size": exactly(k, members.names)}, budget, vtree)
 
 
 def prerequisites(graph: Any, *, budget: Budget | None = None) -> Sets:
@@ -67,7 +69,7 @@ def prerequisites(graph: Any, *, budget: Budget | None = None) -> Sets:
         budget: The time and memory that one compilation may take.
     """
     if isinstance(graph, Mapping):
-        return Sets._of(*read_requirements(graph), budget)
+        return Sets._over(*read_requirements(graph), budget)
     return _closed_sets(_predecessors(graph), "course", budget)
 
 
@@ -104,4 +106,4 @@ def _closed_sets(needs: Mapping[Hashable, list[Hashable]], noun: str, budget: Bu
         if parts:
             conclusion = parts[0] if len(parts) == 1 else Formula.of("and", *parts)
             rules[name] = Formula.of("implies", Formula.of("var", data=name), conclusion)
-    return Sets._of(items, rules, budget)
+    return Sets._over(items, rules, budget)

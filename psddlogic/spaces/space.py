@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from psddlogic.api.constraints import Constraints
 from psddlogic.arguments import in_stable_order, is_collection, stable_text
 from psddlogic.arrays import UNKNOWN, Bits
-from psddlogic.constraints import Constraints
 from psddlogic.errors import ArgumentError, DataError, suggestion
-from psddlogic.logic.formula import Builder, Formula
+from psddlogic.logic.formula import Formula, FormulaBuilder
 from psddlogic.logic.schema import Schema
 
 if TYPE_CHECKING:
@@ -73,9 +73,9 @@ class Space(Constraints, ABC):
     def decode(self, table: Any) -> list[Any]:
         """The object of each row of a table. Columns other than the space's own are ignored."""
         from psddlogic.tables.encoding import encode
-        from psddlogic.tables.source import open_table
+        from psddlogic.tables.io.source import open_table
 
-        opened, objects = open_table(table, order=self.order or self._own), []
+        opened, objects = open_table(table, order=self._compiled.rules.order or self._own), []
         for row, bits in enumerate(encode(opened, Schema.boolean(self._own)).to_bits()):
             try:
                 objects.append(self._read(bits))
@@ -120,5 +120,5 @@ def distinct(names: Iterable[str]) -> tuple[str, ...]:
 
 def exactly(k: int, names: Sequence[str]) -> Formula:
     """The formula which says that `k` of the variables are true."""
-    builder = Builder()
+    builder = FormulaBuilder()
     return builder.build(builder.add("count", [builder.add("var", data=name) for name in names], (k, k)))

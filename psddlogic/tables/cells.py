@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from psddlogic.arrays import Flags
-from psddlogic.tables.spelling import is_empty
+from psddlogic.columns.parsing import is_empty
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -13,15 +13,14 @@ from numpy.typing import NDArray
 
 from psddlogic.arrays import UNKNOWN
 from psddlogic.circuits.rows import Rows, unpack
+from psddlogic.columns.column import OTHER, Column
+from psddlogic.columns.parsing import as_number, as_text, as_truth, is_empty, says_missing, usual_truths
+from psddlogic.columns.values import CellReader, other_text, value_of
 from psddlogic.errors import DataError
-from psddlogic.logic.column import OTHER, Column
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.cells import Coded
-from psddlogic.tables.encoding import states
 from psddlogic.tables.memory import ArrowBatch, FrameBatch, TextBatch, TextEdit
-from psddlogic.tables.spelling import as_number, as_text, as_truth, is_empty, says_missing, usual_truths
 from psddlogic.tables.table import Batch
-from psddlogic.tables.values import Reader, other_text, value_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,11 +36,11 @@ def differences(schema: Schema, before: Rows, after: Rows) -> Edits:
     """The edits that turn some rows into others."""
     edits: Edits = {}
     for index, column in enumerate(schema.columns):
-        literals = slice(2 * schema.offsets[index], 2 * schema.offsets[index + 1])
+        literals = schema.literals(index)
         changed = np.bitwise_or.reduce(before.literals[literals] ^ after.literals[literals], axis=0)
         if changed.any():
             rows = np.flatnonzero(unpack(changed, before.n))
-            edits[column] = rows, states(after, schema, index)[rows]
+            edits[column] = rows, schema.unpack(after, index)[rows]
     return edits
 
 
@@ -83,7 +82,12 @@ def _edited_series(
     from psddlogic.tables.frames import assigned
 
     dtype = series.dtype
-    if column.is_bit and isinstance(dtype, np.dtype) and dtype.kind in "biuf" and new.min(initial=0) != UNKNOWN:
+    if (
+        column.is_plain_boolean
+        and isinstance(dtype, np.dtype)
+        and dtype.kind in "biuf"
+        and new.min(initial=0) != UNKNOWN
+    ):
         array = np.array(series.values)
         array[rows] = new
         return array
@@ -100,7 +104,7 @@ class _Speller:
         counted = [pair for pair in zip(cells.values, cells.counts(), strict=True) if pair[1] or is_declared]
         ranked = nsmallest(_MOST_SPELLINGS, counted, key=lambda pair: (-pair[1], str(pair[0])))
         self.usual = [cell.strip() if isinstance(cell, str) else cell for cell, _ in ranked if not is_empty(cell)]
-        self.reader = Reader(column, self.usual, batch.marks(place))
+        self.reader = CellReader(column, self.usual, batch.marks(place))
         self.kind: type = str  # The type of the column's cells.
         if dtype is not None:
             from psddlogic.tables.frames import cell_type

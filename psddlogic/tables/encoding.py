@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from psddlogic.arrays import UNKNOWN, Bits, Flags, Indices, Offsets, Words
-from psddlogic.circuits.rows import BLOCK_ROWS, Rows, n_words, unpack
+from psddlogic.arrays import BLOCK_ROWS, UNKNOWN, Bits, Flags, Offsets, Words
+from psddlogic.circuits.rows import Rows, n_words, unpack
+from psddlogic.columns.column import Column, Cut
+from psddlogic.columns.parsing import Marks, plain_floats
+from psddlogic.columns.values import CellReader, UnreadableError, empty_state, expectation, value_of
 from psddlogic.errors import DataError
-from psddlogic.logic.column import Column, Cut
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.cells import Cells, Coded, Numbers
 from psddlogic.tables.partitions import map_batches
-from psddlogic.tables.spelling import Marks, plain_floats
 from psddlogic.tables.table import Batch, Table
-from psddlogic.tables.values import Reader, UnreadableError, empty_state, expectation, value_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,7 +28,6 @@ UNREADABLE = -2  # The state of a cell that is no value of its column's kind, su
 
 _CACHED_BYTES = 1 << 19
 _PIECE_BITS = 1 << 27  # The packed rows of one piece take 16 MB.
-_FEW_STATES = 16  # Up to here, a comparison for each state is quicker than setting each row's bit.
 
 
 class Piece(NamedTuple):
@@ -129,8 +128,8 @@ def encode_pieces(batch: Batch, schema: Schema) -> Iterator[Piece]:
     """A batch's rows in at least one piece. Columns of many states make pieces short, which bounds memory."""
     positions = batch.find(schema.names)
     step = batch.n
-    if schema.n_bits > len(positions):
-        step = BLOCK_ROWS * (1 + _PIECE_BITS // (2 * schema.n_bits * BLOCK_ROWS))
+    if not schema.is_boolean:
+        step = BLOCK_ROWS * (1 + _PIECE_BITS // (schema.n_literals * BLOCK_ROWS))
     elif positions and (matrix := batch.matrix(positions)) is not None and (bits := _matrix_bits(matrix)) is not None:
         yield Piece(Rows.from_bits(bits), 0, {}, {}, {})
         return
@@ -139,7 +138,7 @@ def encode_pieces(batch: Batch, schema: Schema) -> Iterator[Piece]:
 
     def read(column: Column, position: int) -> NDArray[Any]:
         found = _column_states(given := batch.cells(position), column, batch, position)
-        if not column.is_bit or _lowest(found) == UNREADABLE:
+        if not column.is_plain_boolean or _lowest(found) == UNREADABLE:
             cells[column.name], kept[column.name] = given, found
         return found
 
@@ -148,7 +147,7 @@ def encode_pieces(batch: Batch, schema: Schema) -> Iterator[Piece]:
         columns = list(columns)
     for start in range(0, batch.n, step) if batch.n else [0]:
         part = slice(start, min(start + step, batch.n))
-        rows = _pack_states(schema, (found[part] for found in columns), part.stop - start)
+        rows = schema.pack((found[part] for found in columns), part.stop - start)
         found = {name: whole[part] for name, whole in kept.items()}
         unreadable = {name: own == UNREADABLE for name, own in found.items() if _lowest(own) == UNREADABLE}
         yield Piece(rows, start, {name: take_cells(whole, part) for name, whole in cells.items()}, found, unreadable)
@@ -156,43 +155,6 @@ def encode_pieces(batch: Batch, schema: Schema) -> Iterator[Piece]:
 
 def _lowest(found: NDArray[Any]) -> int:
     return 0 if found.dtype == np.bool_ else int(found.min(initial=0))
-
-
-def _pack_states(schema: Schema, columns: Iterable[NDArray[Any]], n: int) -> Rows:
-    """The rows in which each column has these states. A negative state is a missing cell."""
-    literals = np.zeros((2 * schema.n_bits, n_words(n)), np.uint64)
-    padded = literals.view(np.uint8)
-    octets = padded[:, : -(-n // 8)]
-    unknown = {}
-    for found, column, first in zip(columns, schema.columns, schema.offsets, strict=False):
-        if column.is_bit:
-            octets[2 * first + 1] = _packed(found)
-        elif column.width <= _FEW_STATES:
-            for state in range(column.width):
-                octets[2 * (first + state) + 1] = _packed(found == state)
-        else:
-            rows = np.flatnonzero(found >= 0)
-            places = (2 * (first + found[rows].astype(np.intp)) + 1) * padded.shape[1] + (rows >> 3)
-            np.add.at(padded.reshape(-1), places, (1 << (rows & 7)).astype(np.uint8))
-        if _lowest(found) < 0:
-            unknown[first, first + column.width] = _packed(found < 0)
-    np.bitwise_xor(octets[1::2], _packed(np.ones(n, np.bool_)), out=octets[0::2])
-    for (first, last), flags in unknown.items():
-        octets[2 * first : 2 * last] |= flags
-    return Rows(literals, n)
-
-
-def with_states(rows: Rows, schema: Schema, changes: Mapping[int, NDArray[Any]]) -> Rows:
-    """The rows with other states, or UNKNOWN, in the columns at some positions."""
-    literals = rows.literals.copy()
-    for index, found in changes.items():
-        column = _pack_states(Schema((schema.columns[index],)), [found], rows.n)
-        literals[2 * schema.offsets[index] : 2 * schema.offsets[index + 1]] = column.literals
-    return Rows(literals, rows.n)
-
-
-def _packed(flags: NDArray[Any]) -> NDArray[np.uint8]:
-    return np.packbits(flags, bitorder="little")
 
 
 def _matrix_bits(matrix: NDArray[Any]) -> Bits | None:
@@ -265,7 +227,7 @@ def _above(data: NDArray[Any], cut: Cut) -> Flags:
 
 def _looked_up(cells: Coded, column: Column, batch: Batch, marks: Marks) -> NDArray[Any]:
     """The states of any cells, found once for each distinct value."""
-    reader = Reader(column, cells.values, marks)
+    reader = CellReader(column, cells.values, marks)
     found, reasons = [UNKNOWN] * len(cells.values), {}
     unread: Iterable[int] = range(len(found))
     if column.kind == "numeric":  # Measurements have about as many values as rows.
@@ -309,36 +271,18 @@ def _concatenate(parts: list[Rows]) -> Rows:
     return Rows(literals, n)
 
 
-def states(rows: Rows, schema: Schema, index: int) -> Indices:
-    """The state of the column at a position in each row, or UNKNOWN."""
-    bits = schema.bits(index)
-    literals = rows.literals[2 * bits.start : 2 * bits.stop]
-    if len(bits) == 1 and not schema.columns[index].is_bit:
-        return np.zeros(rows.n, np.int32)
-    possible = literals if len(bits) == 1 else literals[1::2]
-    found = unpack(possible[1], rows.n).astype(np.int32)
-    seen, doubtful = possible[0] | possible[1], possible[0] & possible[1]
-    for state in range(2, len(possible)):
-        found += unpack(possible[state], rows.n) * np.int32(state)
-        doubtful |= seen & possible[state]
-        seen |= possible[state]
-    if doubtful.any():
-        found = _emptied(found, unpack(doubtful, rows.n), UNKNOWN)
-    return found
-
-
 def decode(rows: Rows, schema: Schema) -> pd.DataFrame:
     """Rows as a table of the user's own columns and values."""
     import pandas as pd
 
     from psddlogic.tables.frames import assemble, from_objects
 
-    plain = all(column.is_bit and not column.labels for column in schema.columns)
-    if plain and not (rows.literals[0::2] & rows.literals[1::2]).any():
-        return pd.DataFrame(unpack(rows.literals[1::2], rows.n).T, columns=list(schema.names), copy=False)
+    plain = schema.is_boolean and not any(column.labels for column in schema.columns)
+    if plain and not (rows.can_be_false & rows.can_be_true).any():
+        return pd.DataFrame(unpack(rows.can_be_true, rows.n).T, columns=list(schema.names), copy=False)
     columns = []
     for index, column in enumerate(schema.columns):
-        found = states(rows, schema, index) + 1
+        found = schema.unpack(rows, index) + 1
         occurs = np.bincount(found, minlength=2) > 0
         occurs[1] |= not rows.n
         # Only the values that occur decide the type, so a column without OTHER is plain text.

@@ -13,9 +13,9 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from psddlogic.columns.parsing import as_number, as_span
 from psddlogic.tables.cells import Coded, from_arrow, from_pandas
 from psddlogic.tables.memory import ArrowBatch
-from psddlogic.tables.spelling import as_number, as_span
 from psddlogic.tables.table import Batch, Table
 
 _UNFIT = (TypeError, ValueError, ArithmeticError, NotImplementedError)  # How a type refuses a value.

@@ -13,12 +13,8 @@ import numpy as np
 
 from psddlogic.arguments import natural_key
 from psddlogic.arrays import Floats
-from psddlogic.errors import DataError, DataWarning, listing, plural
-from psddlogic.logic.column import OTHER, Column
-from psddlogic.logic.schema import Schema
-from psddlogic.tables.memory import UNNAMED_INDEX
-from psddlogic.tables.partitions import map_batches
-from psddlogic.tables.spelling import (
+from psddlogic.columns.column import OTHER, Column
+from psddlogic.columns.parsing import (
     as_number,
     as_text,
     as_truth,
@@ -28,8 +24,12 @@ from psddlogic.tables.spelling import (
     says_missing,
     usual_truths,
 )
+from psddlogic.columns.values import CellReader
+from psddlogic.errors import DataError, DataWarning, listing, option, plural
+from psddlogic.logic.schema import Schema
+from psddlogic.tables.memory import UNNAMED_INDEX
+from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.table import Batch, Table
-from psddlogic.tables.values import Reader
 
 MOST_CATEGORIES = 1000
 FEW_VALUES = 50  # A column with more may identify people, so its rare values are pooled as OTHER.
@@ -197,7 +197,7 @@ def _names(table: Table, censuses: dict[int, _Census]) -> dict[int, str]:
     if nameless := [place + 1 for place in used if not table.names[place].strip()]:
         raise DataError(
             f"Column {listing(nameless)} of {table.label} has no name. Name it, or choose the columns to "
-            f"model with --columns (columns= in Python).{table.header_advice([])}"
+            f"model with {option('columns=')}.{table.header_advice([])}"
         )
     table.find([table.names[place] for place in used])  # Raises if two have one name.
     stripped = Counter(name.strip() for name in table.names)
@@ -214,14 +214,14 @@ def _refined(column: Column, census: _Census) -> Column:
         return replace(column, kind="boolean", labels=_labels(counts) or column.labels)
     if _unfit(census, is_named=bool(column.categories)):
         return column
-    reader = Reader(column, list(counts))
+    reader = CellReader(column, list(counts))
     new = {text: count for text, count in counts.items() if _is_unnamed(reader, text)}
     found = census.kept(new if census.declared else _usual_spellings(new))
     categories = (*column.categories, *sorted(found, key=natural_key))
     return replace(column, categories=categories, typed=not census.has_text if counts else column.typed)
 
 
-def _is_unnamed(reader: Reader, text: str) -> bool:
+def _is_unnamed(reader: CellReader, text: str) -> bool:
     try:
         return reader.state(text) == len(reader.column.categories)
     except DataError:  # Encoding reports it, with its row.
@@ -292,8 +292,7 @@ def _void(census: _Census) -> str | None:
 def _refusal(unfit: dict[str, str], table: Table) -> str:
     described = listing(f"{name!r} holds {reason}" for name, reason in unfit.items())
     return (
-        f"Cannot model every column of {table.label}: {described}. Leave such a column out with --exclude or "
-        "--columns (columns= in Python). To keep a number, bin it: compare it with constants in a rule, or "
-        "use pandas.cut. To keep codes as categories, name one in quotes in a rule, or use "
-        '.astype("category").'
+        f"Cannot model every column of {table.label}: {described}. Leave such a column out with {option('columns=')}. "
+        f"To keep a number, bin it: compare it with constants in a rule{option(', or use pandas.cut')}. To keep codes "
+        f"as categories, name one in quotes in a rule{option(', or give the column the type category')}."
     )

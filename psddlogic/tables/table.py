@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from psddlogic.columns.parsing import POINT, Marks, fold, is_empty
 from psddlogic.errors import DataError, listing, suggestion
 from psddlogic.tables.cells import Cells
-from psddlogic.tables.spelling import POINT, Marks, fold, is_empty
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,13 +8,14 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from psddlogic.vtrees.bitsets import members
-from psddlogic.vtrees.vtree import Vtree
+from psddlogic.vtrees.shapes import from_nested
+from psddlogic.vtrees.tree import ColumnTree, Tree
 
 WIDE = 48  # Past this many neighbours, fill is too dear to count, and degree stands in for it.
 JOIN_WINDOW = 12
 
 
-def elimination_vtree(names: Sequence[str], scopes: Iterable[Collection[int]]) -> Vtree:
+def elimination_vtree(names: Sequence[str], scopes: Iterable[Collection[int]]) -> ColumnTree:
     """The vtree of a min-fill order. Each scope holds the positions of names that depend on each other."""
     graph = interaction_graph(len(names), (sum(1 << v for v in set(map(int, scope))) for scope in scopes))
     return vtree_of_order(names, graph, min_fill_order(graph))
@@ -77,7 +78,7 @@ def eliminate(graph: Sequence[int], order: Iterable[int]) -> Iterator[tuple[int,
         yield v, children[::-1]
 
 
-def vtree_of_order(names: Sequence[str], graph: Sequence[int], order: Iterable[int]) -> Vtree:
+def vtree_of_order(names: Sequence[str], graph: Sequence[int], order: Iterable[int]) -> ColumnTree:
     """The vtree in which each variable stands above the earlier ones that it separates."""
     subtrees: dict[int, tuple[int, Any]] = {}  # By the variable on top, each with its context.
     eliminated = 0
@@ -89,7 +90,7 @@ def vtree_of_order(names: Sequence[str], graph: Sequence[int], order: Iterable[i
             context, nested = context | inner, (nested, joined)
         eliminated |= 1 << v
         subtrees[v] = context & ~eliminated, nested
-    return Vtree.from_nested(_join([subtrees[v] for v in sorted(subtrees)])[1]) if names else Vtree(())
+    return from_nested(_join([subtrees[v] for v in sorted(subtrees)])[1]) if names else Tree(())
 
 
 def _join(subtrees: list[tuple[int, Any]]) -> tuple[int, Any]:

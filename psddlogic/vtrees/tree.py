@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 from psddlogic.errors import VtreeError
 
@@ -78,3 +78,6 @@ class Tree(Generic[Label]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.nodes,)
+
+
+ColumnTree: TypeAlias = Tree[str]  # A vtree as users see it, with a column's name at each leaf.

@@ -1,0 +1,81 @@
+"""The learner for everyday use."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from psddlogic.api.constraints import as_constraints
+from psddlogic.api.mixture import Mixture, public_model
+from psddlogic.api.psdd import PSDD
+from psddlogic.api.vtree import Vtree, tree_of
+from psddlogic.arguments import Seed, Variable, choice, generator, real_number, whole_number, worker_count
+from psddlogic.errors import ArgumentError, TooLargeError, option
+from psddlogic.learning import learner
+from psddlogic.learning.workers import workers
+from psddlogic.models.training import prepare, valid_rows
+
+MOST_COMPONENTS = 256
+
+
+def learn(
+    data: Any,
+    constraints: Any = None,
+    *,
+    validation: Any = None,
+    weights: Iterable[float] | None = None,
+    counts: Iterable[float] | None = None,
+    vtree: Vtree | None = None,
+    objective: str = "likelihood",
+    components: int | str = 1,
+    on_invalid: str = "raise",
+    seed: Seed = 0,
+    columns: Iterable[Variable] | None = None,
+    time_limit: float | None = None,
+    n_jobs: int | None = None,
+) -> PSDD | Mixture:
+    """A verified model of a table, which is positive on exactly the rows that the constraints allow.
+
+    Args:
+        data: The table. Cells may be missing.
+        constraints: `Constraints`, or anything that makes them. By default every row is valid.
+        validation: A table on which to choose the model, and for nothing else. By default some rows of `data`
+            are held out for that, and then used for the final model.
+        weights: The relative weight of each row of `data`, as in a survey. Their scale changes nothing.
+        counts: How many times each row of `data` occurs.
+        vtree: The vtree over the modelled columns. By default one is chosen from the data and the rules.
+        objective: "likelihood" for the best predictions, or "bic" for a compact model, judged on `data` alone.
+        components: 1 for a `PSDD`. A larger number, or "auto", for a `Mixture`.
+        on_invalid: "raise", "drop" or "repair", for rows that break the rules.
+        seed: The same seed gives the same model, unless `time_limit` cuts the search short.
+        columns: The columns to model, with those that the rules mention. By default, all of them.
+        time_limit: Seconds after which the best model so far is verified and returned.
+        n_jobs: The number of joblib workers that try candidates, or -1 for one on each core.
+
+    Returns:
+        The model. Its `history` lists what was tried and chosen.
+    """
+    size, tree = _check_options(objective, components), tree_of(vtree)
+    rng, limit = generator(seed), None if time_limit is None else real_number("time_limit", time_limit)
+    with workers(worker_count(n_jobs), limit) as pool:
+        rules = as_constraints(() if constraints is None else constraints)
+        training = prepare(
+            data, rules._compiled, columns=columns, weights=weights, counts=counts, on_invalid=on_invalid
+        )
+        held_out = None
+        if validation is not None and objective != "bic":
+            held_out = valid_rows(validation, training.compiled, on_invalid=on_invalid)
+        return public_model(learner.learn(training, held_out, tree, objective, size, pool, rng), rules)
+
+
+def _check_options(objective: str, components: int | str) -> int | None:
+    """The number of components, or None to choose it."""
+    choice("objective", objective, "likelihood", "bic")
+    if isinstance(components, str) and components != "auto":
+        raise ArgumentError(f"components must be a whole number of 1 or more, or 'auto', not {components!r}.")
+    size = None if components == "auto" else whole_number("components", components, least=1)
+    if size is not None and size > MOST_COMPONENTS:
+        raise TooLargeError(f"learn makes at most {MOST_COMPONENTS} components, not {size:,}.")
+    if objective == "bic" and size != 1:
+        raise ArgumentError(f"The objective 'bic' makes one compact PSDD. Leave out {option('components')}.")
+    return size

@@ -1,0 +1,58 @@
+"""Mixtures of PSDDs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from psddlogic.api.constraints import Constraints
+from psddlogic.api.model import Model
+from psddlogic.api.psdd import PSDD
+from psddlogic.arguments import is_collection, real_number
+from psddlogic.arrays import Floats
+from psddlogic.errors import ArgumentError
+from psddlogic.models.components import normalised
+from psddlogic.models.distribution import Distribution
+from psddlogic.models.queries import aligned
+
+
+class Mixture(Model):
+    """A weighted sum of PSDDs with the same constraints and vtree.
+
+    The most probable row, entropy and KL divergence are hard on a mixture, so they need `approximate=True`.
+    """
+
+    def __init__(self, components: Iterable[PSDD], weights: Iterable[float]) -> None:
+        members = list(components) if is_collection(components) else []
+        shares = np.array([real_number("A weight", weight) for weight in weights] if is_collection(weights) else [])
+        if not members or not all(isinstance(member, PSDD) for member in members):
+            raise ArgumentError("The components of a mixture are one or more PSDDs.")
+        if len(shares) != len(members) or not shares.all():
+            raise ArgumentError("A mixture needs one positive weight for each component.")
+        first = members[0]
+        pieces = [aligned(first._distribution, member._distribution)[0] for member in members]
+        for member in members:
+            if member._distribution.compiled.rules.formulas != first._distribution.compiled.rules.formulas:
+                member.verify(first.constraints)
+        weighted = [part._replace(log_weight=float(w)) for part, w in zip(pieces, np.log(shares), strict=True)]
+        distribution = Distribution(first._distribution.compiled, tuple(normalised(weighted)), is_mixture=True)
+        self._set(_distribution=distribution, _constraints=first.constraints)
+
+    @property
+    def components(self) -> tuple[PSDD, ...]:
+        """The PSDDs."""
+        return tuple(
+            PSDD._around(Distribution(self._distribution.compiled, (part._replace(log_weight=0.0),)), self._constraints)
+            for part in self._distribution.components
+        )
+
+    @property
+    def weights(self) -> Floats:
+        """Each component's probability."""
+        return np.exp([part.log_weight for part in self._distribution.components])
+
+
+def public_model(distribution: Distribution, constraints: Constraints | None = None) -> PSDD | Mixture:
+    """The model of a distribution."""
+    return (Mixture if distribution.is_mixture else PSDD)._around(distribution, constraints)

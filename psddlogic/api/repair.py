@@ -1,0 +1,130 @@
+"""Repairing a table: the arguments and the result."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from psddlogic.arguments import Variable, name_of, real_number
+from psddlogic.arrays import Floats
+from psddlogic.columns.parsing import fold
+from psddlogic.compiler.compiled import CompiledRules
+from psddlogic.errors import ArgumentError, UnknownVariableError, suggestion
+from psddlogic.immutable import Immutable, detached
+from psddlogic.repair.cheapest import Prices
+from psddlogic.repair.repairer import Change, Repairer, RepairSummary
+from psddlogic.tables.io.source import open_table
+from psddlogic.tables.table import Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Repair(Immutable):
+    """A repaired table, with its changes."""
+
+    _data: pd.DataFrame
+    _changes: pd.DataFrame
+    _unrepaired: tuple[int, ...]
+    _text: str
+
+    @property
+    def data(self) -> pd.DataFrame:
+        """The table, in which only the cells in `changes` differ."""
+        return detached(self._data)
+
+    @property
+    def changes(self) -> pd.DataFrame:
+        """Each changed cell's `row`, `column`, `old` and `new` values, and if emptied, the values `allowed`."""
+        return detached(self._changes)
+
+    @property
+    def unrepaired(self) -> list[int]:
+        """The positions of the invalid rows that have no repair, and were left alone."""
+        return list(self._unrepaired)
+
+    @property
+    def ok(self) -> bool:
+        """Whether no invalid row is left."""
+        return not self._unrepaired
+
+    def __repr__(self) -> str:
+        return self._text
+
+
+def repair(
+    compiled: CompiledRules,
+    data: Any,
+    model: Any,
+    costs: Mapping[Any, float] | None,
+    locked: Iterable[Variable],
+    blank: bool,
+    approximate: bool,
+) -> Repair:
+    """`Constraints.repair`: the repaired batches, gathered."""
+    import pandas as pd
+
+    from psddlogic.tables.frames import gather
+
+    table = open_table(data, compiled.schema, order=compiled.rules.order)
+    account, edited, changes, unrepaired = RepairSummary(table), [], [], []
+    for repaired_batch in make_repairer(compiled, table, model, costs, locked, blank, approximate).batches(table):
+        account.add(repaired_batch)
+        edited.append(repaired_batch.batch)
+        changes += repaired_batch.changes
+        unrepaired += repaired_batch.unrepaired
+    listed = pd.DataFrame(changes, columns=list(Change._fields), dtype=object).astype({"row": np.int64})
+    return Repair._of(
+        _data=gather(table, edited), _changes=listed, _unrepaired=tuple(unrepaired), _text=account.text(".changes")
+    )
+
+
+def make_repairer(
+    compiled: CompiledRules,
+    table: Table,
+    model: Any,
+    costs: Mapping[Any, float] | None,
+    locked: Iterable[Variable],
+    blank: bool,
+    approximate: bool,
+) -> Repairer:
+    """The repairer for the arguments of `Constraints.repair`."""
+    if not isinstance(blank, bool | np.bool_):
+        raise ArgumentError(f"blank must be True or False, not {blank!r}.")
+    prices, preference = Prices(compiled.schema, _costs(compiled, table, costs, locked), blank), None
+    if model is not None:
+        from psddlogic.models.distribution import Distribution
+        from psddlogic.models.preference import Preference
+
+        # Models import `Constraints`, which imports this module, so a model is known here by what it holds.
+        if not isinstance(distribution := getattr(model, "_distribution", None), Distribution):
+            raise ArgumentError(f"model must be a PSDD or a Mixture, not {type(model).__name__}.")
+        preference = Preference(compiled, prices, distribution, approximate)
+    priced = {fold(name_of(key)) for key, _ in (() if costs is None else costs.items())}
+    return Repairer(compiled, prices, priced, preference)
+
+
+def _costs(
+    compiled: CompiledRules, table: Table, costs: Mapping[Any, float] | None, locked: Iterable[Variable]
+) -> Floats:
+    """The cost of changing each variable, which is infinite if it is locked."""
+    if costs is not None and not hasattr(costs, "items"):
+        raise ArgumentError(f"costs must be a dict from column to number, not {type(costs).__name__}.")
+    if isinstance(locked, str) or not isinstance(locked, Iterable):
+        locked = [] if locked is None else [locked]
+    names = compiled.schema.names
+    result = np.ones(len(names))
+    for key, cost in (*(() if costs is None else costs.items()), *((key, math.inf) for key in locked)):
+        name = name_of(key)
+        if not (isinstance(cost, float) and cost == math.inf):
+            cost = real_number(f"The cost of {name!r}", cost)
+        if name in names:
+            result[names.index(name)] = cost
+        elif name in table.names:  # The data may spell a variable in its own way. No other column ever changes.
+            result[[fold(variable) == fold(name) for variable in names]] = cost
+        else:
+            raise UnknownVariableError(f"There is no column {name!r}.{suggestion(name, [*table.names, *names])}")
+    return result

@@ -1,0 +1,1 @@
+"""What a check keeps of a table, and its wording."""

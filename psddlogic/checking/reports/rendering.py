@@ -1,0 +1,126 @@
+"""A report as terminal text, JSON, CSV and HTML."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+from importlib.resources import files
+from itertools import chain, islice
+
+from psddlogic.checking.reports.output import csv_pieces, json_list, place, printable
+from psddlogic.checking.reports.result import CheckResult, Entry
+from psddlogic.errors import listing, plural
+
+_RULES_IN_TEXT = 10
+_RULES_IN_CHART = 15
+_ENTRIES_IN_PAGE = 1_000
+_ENTRIES_IN_NOTEBOOK = 10
+_WIDTH = 160
+
+
+def text(report: CheckResult, complete: str = ".details") -> str:
+    """The counts, and the most violated rules with examples. `complete` names the way to see the rest."""
+    violated = [counts for counts in report.ranking() if counts.violations]
+    examples: dict[str, list[Entry]] = {counts.rule: [] for counts in violated[:_RULES_IN_TEXT]}
+    for entry in report.examples(examples):
+        examples[entry.rule].append(entry)
+    lines = headlines(report)
+    for counts in violated[:_RULES_IN_TEXT]:
+        title = counts.rule if counts.rule == counts.formula else f"{counts.rule}: {counts.formula}"
+        lines += ["", f"{printable(title, _WIDTH - 30)}  ({plural(counts.violations, 'row')})"]
+        lines += [
+            printable(f"    {place(entry.row, entry.line)}: {_reason(entry)}", _WIDTH)
+            for entry in examples[counts.rule]
+        ]
+    if (hidden := report.n_violations - sum(map(len, examples.values()))) > 0:
+        rules = len(violated) - len(examples)
+        more = f", and {plural(rules, 'more violated rule')}" if rules else ""
+        lines += ["", f"Not shown: {plural(hidden, 'violation')}{more}. {complete} lists them all."]
+    if report.notes:
+        lines += ["", *(f"Note: {note}" for note in report.notes)]
+    return "\n".join(map(printable, lines))
+
+
+def headlines(report: CheckResult) -> list[str]:
+    """The outcome in a few sentences."""
+    lines = [
+        f"Checked {plural(report.n_rows, 'row')} of {report.source} against "
+        f"{plural(report.n_rules, 'rule')}: {report.n_valid:,} valid, {report.n_invalid:,} invalid, "
+        f"{report.n_undecided:,} undecided."
+    ]
+    if report.n_joint:
+        lines.append(
+            f"In {plural(report.n_joint, 'invalid row')} no single rule is to blame: the missing cells "
+            "cannot be filled to suit several at once."
+        )
+    if report.tolerance and report.n_invalid:
+        within = "within" if report.ok else "over"
+        lines.append(f"That is {within} the tolerance of {plural(report.tolerance, 'invalid row')}.")
+    return lines
+
+
+def whole_text(report: CheckResult) -> Iterator[str]:
+    """A line for every violation, and then the counts."""
+    entries = (f"{place(entry.row, entry.line)}: {entry.rule}: {_reason(entry)}" for entry in report.entries())
+    notes = (f"Note: {note}" for note in report.notes)
+    return (printable(line) + "\n" for line in chain(entries, headlines(report), notes))
+
+
+def as_json(report: CheckResult) -> Iterator[str]:
+    """The report as one JSON object, in pieces."""
+    head = {
+        "ok": report.ok,
+        "source": report.source,
+        "rows": report.n_rows,
+        "valid": report.n_valid,
+        "invalid": report.n_invalid,
+        "undecided": report.n_undecided,
+        "tolerance": report.tolerance,
+        "notes": report.notes,
+        "summary": [counts._asdict() for counts in report.ranking()],
+    }
+    violations = (
+        {"row": row, "line": line, "rule": rule, "together_with": case.together, "cells": case.cells}
+        for row, line, rule, case in report.entries()
+    )
+    return chain(
+        [json.dumps(head).removesuffix("}"), ', "undecided_rows": '],
+        json_list(report.undecided_rows()),
+        [', "violations": '],
+        json_list(violations),
+        ["}\n"],
+    )
+
+
+def as_csv(report: CheckResult) -> Iterator[str]:
+    """Every violation as CSV, in pieces."""
+    records: Iterable[tuple[object, ...]] = (
+        (row, line, rule, "; ".join(case.together), case.text) for row, line, rule, case in report.entries()
+    )
+    return csv_pieces(("row", "line", "rule", "together_with", "cells"), records)
+
+
+def page(report: CheckResult, whole: bool) -> str:
+    """The report as a whole page, or as a short fragment for a notebook."""
+    from jinja2 import Environment, StrictUndefined
+
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    environment.filters |= {"number": "{:,}".format, "short": printable, "reason": _reason}
+    template = environment.from_string(files(__package__).joinpath("report.html").read_text("utf-8"))
+    ranking = report.ranking()
+    troubled = [counts for counts in ranking if counts.violations or counts.undecided]
+    return template.render(
+        report=report,
+        whole=whole,
+        headlines=headlines(report),
+        ranking=ranking,
+        troubled=troubled,
+        charted=troubled[:_RULES_IN_CHART],
+        longest=max((counts.violations + counts.undecided for counts in troubled[:_RULES_IN_CHART]), default=1),
+        entries=list(islice(report.entries(), _ENTRIES_IN_PAGE if whole else _ENTRIES_IN_NOTEBOOK)),
+    )
+
+
+def _reason(entry: Entry) -> str:
+    together = entry.case.together
+    return entry.case.text + (f" (together with {listing(map(repr, together))})" if together else "")

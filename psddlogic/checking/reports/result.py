@@ -1,0 +1,180 @@
+"""The result of checking a table."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from psddlogic.arrays import Offsets
+from psddlogic.checking.reports.near_spellings import spelling_notes
+from psddlogic.checking.reports.store import STATUSES, ViolationStore
+from psddlogic.checking.reports.violations import Case, Violations
+from psddlogic.errors import listing, plural
+from psddlogic.logic.text import quote_name, to_text
+
+# Importing pandas takes longer than checking a small file, so only the tables below do it.
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MOST_BLANK_NOTES = 10
+
+
+class RuleCounts(NamedTuple):
+    """The rows that violate a rule, how many of them only `jointly`, and those that leave it undecided."""
+
+    rule: str
+    violations: int
+    jointly: int
+    undecided: int
+    formula: str
+
+
+class Entry(NamedTuple):
+    """One violation, with its line where the table is a file that has lines."""
+
+    row: int
+    line: int | None
+    rule: str
+    case: Case
+
+
+class CheckResult:
+    """Which rows are valid, invalid or undecided, and why.
+
+    A row is invalid when no way of filling its missing cells satisfies all rules together, valid when every
+    way does, and undecided otherwise. `source` names the table and `tolerance` is a number of rows.
+    """
+
+    def __init__(self, ledger: ViolationStore, source: str, index: pd.Index[Any] | None, tolerance: int) -> None:
+        self._ledger, self._index = ledger, index
+        self.source, self.tolerance = source, tolerance
+        self.n_rows, self.n_rules = ledger.tally.n, len(ledger.checker.book.names)
+        self.n_valid, self.n_invalid, self.n_undecided = map(int, ledger.tally.by_status)
+        self.n_joint = ledger.tally.stuck
+        self.n_violations = ledger.tally.n_violations
+
+    @property
+    def ok(self) -> bool:
+        """Whether no row is invalid, or no more than the tolerance."""
+        return self.n_invalid <= self.tolerance
+
+    @property
+    def status(self) -> pd.Series[str]:
+        """Each row's "valid", "invalid" or "undecided", on the index of the data frame if there was one."""
+        import pandas as pd
+
+        codes = np.concatenate(list(self._ledger.tally.statuses()))
+        return pd.Series(pd.Categorical.from_codes(codes, pd.Index(STATUSES)), self._index, name="status")
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        """Each `rule`, its `violations`, how many only `jointly`, its `undecided` rows, its `formula`."""
+        import pandas as pd
+
+        return pd.DataFrame(self._counts, columns=list(RuleCounts._fields))
+
+    @cached_property
+    def violations(self) -> pd.DataFrame:
+        """Each `row` (a position from 0) with each `rule` that it cannot satisfy.
+
+        Where no single rule is to blame, a row has a minimal set of rules that it cannot satisfy together.
+        """
+        return self._frame(list(self._ledger.pairs()))
+
+    @cached_property
+    def details(self) -> pd.DataFrame:
+        """`violations`, with whether each is `jointly`, the rule's `cells`, and for a file the `line`."""
+        import pandas as pd
+
+        parts = list(self._ledger.violations())
+        frame = self._frame([(part.rows, part.rules()) for part in parts])
+        cases = [case for part in parts for case in part.cases]
+        starts = np.cumsum([0, *(len(part.cases) for part in parts)])
+        kinds = _joined(part.kinds + start for part, start in zip(parts, starts, strict=False))
+        frame["jointly"] = np.array([bool(case.together) for case in cases], np.bool_)[kinds]
+        frame["cells"] = pd.Index([case.text for case in cases]).take(kinds)
+        if (lines := self._ledger.lines())(0) is not None:
+            frame.insert(1, "line", np.fromiter(map(lines, frame["row"].tolist()), np.int64))
+        return frame
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """Likely causes: rules that contradict each other, misspelt values, or doubts about the file."""
+        ledger = self._ledger
+        notes = [
+            *ledger.notes,
+            *spelling_notes(ledger.checker.book.schema, ledger.tally.spellings),
+            *self._blank_notes(),
+        ]
+        if self.n_invalid == self.n_rows > 0:
+            from psddlogic.checking.lint import contradiction
+
+            if (found := contradiction(self._ledger.checker.compiled)) is not None:
+                notes.insert(0, f"The rules contradict each other: {found.message}")
+        return notes
+
+    def entries(self) -> Iterator[Entry]:
+        """Every violation in order, lazily and in bounded memory."""
+        return self._entries(self._ledger.violations())
+
+    def examples(self, rules: Container[str]) -> Iterator[Entry]:
+        """The first three violations of each of some rules."""
+        chosen = np.array([name in rules for name in self._ledger.checker.book.checks], np.bool_)
+        return self._entries(part.take(chosen[part.rules()]) for part in self._ledger.examples())
+
+    def undecided_rows(self) -> Iterator[int]:
+        """The positions of the undecided rows."""
+        offset = 0
+        for codes in self._ledger.tally.statuses():
+            yield from (np.flatnonzero(codes == STATUSES.index("undecided")) + offset).tolist()
+            offset += len(codes)
+
+    @cached_property
+    def _counts(self) -> list[RuleCounts]:
+        book, by_rule = self._ledger.checker.book, self._ledger.tally.by_rule.T.tolist()
+        formulas = [*map(to_text, book.formulas), *book.checks[self.n_rules :]]
+        counts = [
+            RuleCounts(name, alone + jointly, jointly, undecided, formula)
+            for name, formula, (alone, jointly, undecided, _) in zip(book.checks, formulas, by_rule, strict=True)
+        ]
+        return [each for check, each in enumerate(counts) if check < self.n_rules or each.violations]
+
+    def _blank_notes(self) -> Iterator[str]:
+        """A sentence for each of the first rules that fail only because another made an empty cell a value."""
+        book, counts = self._ledger.checker.book, self._ledger.tally.by_rule[3]
+        for rule in np.flatnonzero(counts)[:_MOST_BLANK_NOTES].tolist():
+            columns = [column.name for column in book.blank_elsewhere[rule]]
+            causes = (
+                name
+                for name, formula in zip(book.names, book.formulas, strict=True)
+                if any(atom.op == "blank" and atom.column in columns for atom in formula.atoms())
+            )
+            blanks = " or ".join(f"blank({quote_name(name)})" for name in columns[:5])
+            yield (
+                f"The rule {book.names[rule]!r} fails in {plural(counts[rule], 'row')} only because a cell is empty. "
+                f"That is a value and not a missing cell, since {listing(map(repr, causes), 3) or 'another rule'} "
+                f"has {blanks}. To let such rows pass, write the rule as: {blanks} or (...)."
+            )
+
+    def ranking(self) -> list[RuleCounts]:
+        """The rows of `summary`, the most violated rule first."""
+        return sorted(self._counts, key=lambda counts: (-counts.violations, -counts.undecided))
+
+    def _frame(self, pairs: list[tuple[Offsets, Offsets]]) -> pd.DataFrame:
+        import pandas as pd
+
+        rules = pd.Index(self._ledger.checker.book.checks).take(_joined(rules for _, rules in pairs))
+        return pd.DataFrame({"row": _joined(rows for rows, _ in pairs), "rule": rules}, copy=False)
+
+    def _entries(self, parts: Iterable[Violations]) -> Iterator[Entry]:
+        names, lines = self._ledger.checker.book.checks, self._ledger.lines()
+        for rows, kinds, cases in parts:
+            for row, kind in zip(rows.tolist(), kinds.tolist(), strict=True):
+                yield Entry(row, lines(row), names[cases[kind].rule], cases[kind])
+
+
+def _joined(arrays: Iterable[Any]) -> Any:
+    return np.concatenate([np.empty(0, np.int64), *arrays])

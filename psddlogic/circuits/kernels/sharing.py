@@ -1,0 +1,80 @@
+"""Merging nodes that are built alike."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from psddlogic.arrays import Indices, Offsets
+from psddlogic.circuits.circuit import Circuit
+from psddlogic.circuits.simd import scramble
+from psddlogic.jit import kernel
+
+
+def merge_equal(circuit: Circuit, *, trim: bool) -> tuple[Circuit, Indices]:
+    """The circuit with one node for each set of elements, and each old node's new number.
+
+    `trim` also skips the nodes that do not change which rows are models, so that whatever is plainly always true
+    becomes `unit`. That result is not normalised, and its root need not be last.
+    """
+    start, prime, sub = np.zeros_like(circuit.start), np.empty_like(circuit.prime), np.empty_like(circuit.sub)
+    moved = np.arange(circuit.n_nodes, dtype=np.int32)
+    table = np.zeros(2 << circuit.n_nodes.bit_length(), np.int32)
+    old = circuit.start, circuit.prime, circuit.sub
+    n_nodes = _merge(*old, circuit.unit, trim, start, prime, sub, moved, table)
+    size = start[n_nodes]
+    return Circuit(circuit.tree, start[: n_nodes + 1].copy(), prime[:size].copy(), sub[:size].copy()), moved
+
+
+@kernel
+def _merge(
+    old_start: Offsets,
+    old_prime: Indices,
+    old_sub: Indices,
+    unit: int,
+    trim: bool,
+    start: Offsets,
+    prime: Indices,
+    sub: Indices,
+    moved: Indices,
+    table: Indices,
+) -> int:
+    n_nodes = unit + 1
+    for node in range(unit + 1, len(moved)):
+        first = last = start[n_nodes]
+        digest = 0
+        for e in range(old_start[node], old_start[node + 1]):
+            prime[last], sub[last] = moved[old_prime[e]], moved[old_sub[e]]
+            digest += scramble(prime[last] << 32, sub[last])  # A sum, so the order does not matter.
+            last += 1
+        size = last - first
+        if trim and size == 1 and (prime[first] == unit or sub[first] == unit):
+            moved[node] = prime[first] + sub[first] - unit
+            continue
+        forks_on_a_bit = size == 2 and prime[first] < unit and prime[first] ^ prime[first + 1] == 1
+        if trim and forks_on_a_bit and sub[first] == sub[first + 1]:
+            moved[node] = sub[first]
+            continue
+        place = digest & (len(table) - 1)
+        while table[place]:
+            other = start[table[place]]
+            if start[table[place] + 1] - other == size:
+                # Elements are distinct, so the nodes are equal if each has a match. Most match in order.
+                matched = 0
+                while matched < size:
+                    a, b = first + matched, other + matched
+                    for _ in range(size):
+                        if prime[a] == prime[b] and sub[a] == sub[b]:
+                            break
+                        b = b + 1 if b + 1 < other + size else other
+                    else:
+                        break
+                    matched += 1
+                if matched == size:
+                    break
+            place = (place + 1) & (len(table) - 1)
+        if not table[place]:
+            table[place] = n_nodes
+            n_nodes += 1
+            start[n_nodes] = last
+        moved[node] = table[place]
+    return n_nodes

@@ -1,0 +1,74 @@
+"""Probabilities of rows and of evidence, and the counts that parameters are fitted to."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from psddlogic.arrays import Bits, Flags, Floats
+from psddlogic.circuits.circuit import Circuit
+from psddlogic.circuits.kernels.complete import NOTHING, follow
+from psddlogic.circuits.kernels.evidence import node_values, posterior_reach
+from psddlogic.circuits.kernels.incomplete import marginalise
+from psddlogic.circuits.rows import Rows, unpack
+
+
+def log_likelihood(circuit: Circuit, log_theta: Floats, rows: Rows) -> Floats:
+    """Each row's log probability, with its missing cells summed out."""
+    return _score(circuit, log_theta, rows, NOTHING, NOTHING)
+
+
+def expected_counts(
+    circuit: Circuit, log_theta: Floats, rows: Rows, weights: Floats | None = None
+) -> tuple[Floats, Floats]:
+    """The weight of rows expected to pass through each element, and each row's log probability.
+
+    Impossible rows add nothing.
+    """
+    counts = np.zeros(circuit.n_elements)
+    return counts, _score(circuit, log_theta, rows, _weights(weights), counts)
+
+
+def flows(circuit: Circuit, rows: Rows, weights: Floats | None = None) -> tuple[Floats, Flags]:
+    """The weight of complete rows through each element, and which rows were complete and possible.
+
+    It needs no parameters, and is quicker than `expected_counts`.
+    """
+    counts, complete = np.zeros(circuit.n_elements), rows.present_words() & ~rows.incomplete_words()
+    return counts, unpack(follow(circuit, rows, complete, weights=_weights(weights), counts=counts), rows.n)
+
+
+def log_evidence(circuit: Circuit, log_theta: Floats, evidence: Bits) -> float:
+    """The log probability of a partial row."""
+    return float(node_values(circuit, log_theta, evidence)[-1])
+
+
+def marginals(circuit: Circuit, log_theta: Floats, evidence: Bits) -> tuple[Floats, float]:
+    """Each bit's probability given the evidence (NaN if that is impossible), and its log probability."""
+    values = node_values(circuit, log_theta, evidence)
+    if values[-1] == -np.inf:
+        return np.full(circuit.n_bits, np.nan), -np.inf
+    reach = posterior_reach(circuit, log_theta, values)
+    false, true = reach[0 : circuit.unit : 2], reach[1 : circuit.unit : 2]
+    return true / (false + true), float(values[-1])  # Dividing makes a certain bit exactly 0 or 1.
+
+
+def node_reach(circuit: Circuit, log_theta: Floats) -> Floats:
+    """The probability that a row passes through each node. For `unit`, the expected number of visits."""
+    return posterior_reach(circuit, log_theta, np.zeros(circuit.n_nodes))
+
+
+def _weights(weights: Floats | None) -> Floats:
+    if weights is None or (weights == 1).all():  # Counting bits is quicker than adding weights.
+        return NOTHING
+    return np.require(weights, np.float64, ("C", "W"))
+
+
+def _score(circuit: Circuit, log_theta: Floats, rows: Rows, weights: Floats, counts: Floats) -> Floats:
+    scores, incomplete = np.zeros(rows.n), rows.incomplete_words()
+    scored = rows.present_words() & ~incomplete
+    if scored.any():
+        scored = follow(circuit, rows, scored, log_theta=log_theta, scores=scores, weights=weights, counts=counts)
+    scores[unpack(~scored, rows.n)] = -np.inf
+    if incomplete.any():
+        marginalise(circuit, log_theta, rows, incomplete, scores, weights, counts)
+    return scores

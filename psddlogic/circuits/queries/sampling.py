@@ -1,0 +1,101 @@
+"""Exact sampling. Each draw depends only on the seed, the row's position and the place in the circuit."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from psddlogic.arrays import Bits, Floats, Indices, Offsets
+from psddlogic.circuits.circuit import Circuit, padded
+from psddlogic.circuits.kernels.boolean_passes import Masks, Unsigned, chunk_blocks, per_thread
+from psddlogic.circuits.kernels.evidence import posterior
+from psddlogic.circuits.kernels.incomplete import fill_at_random
+from psddlogic.circuits.kernels.route import BATCH_ROWS, BIT, CHOICE, LEVEL, LITERAL, route_of
+from psddlogic.circuits.rows import Rows, n_words
+from psddlogic.circuits.simd import gather_bit, pick, scramble
+from psddlogic.errors import ImpossibleEvidenceError
+from psddlogic.jit import kernel
+from psddlogic.threads import run_chunks
+
+
+def sample(circuit: Circuit, log_theta: Floats, n: int, evidence: Bits, rng: np.random.Generator) -> Rows:
+    """`n` independent rows, given the evidence."""
+    if (evidence >= 0).any() or circuit.start[-2] == circuit.n_elements:
+        log_theta, log_weight = posterior(circuit, log_theta, evidence)
+        if log_weight == -np.inf:
+            raise ImpossibleEvidenceError("The evidence has probability zero, so there is nothing to sample.")
+    walk, key = padded(circuit), _key(rng)
+    keep = np.concatenate([np.ones(circuit.unit + 1), np.exp(log_theta)])
+    alias = np.arange(len(keep), dtype=np.uint32)
+    _make_aliases(walk.start, keep, alias)
+    rows = Rows(np.zeros((circuit.unit, n_words(n)), np.uint64), n)
+    route = route_of(circuit)
+    arrays = walk.start, walk.prime, walk.sub, keep, alias, route.stages, rows.literals.view(np.int64)
+    stack = per_thread(route.new_stack)
+    size = BATCH_ROWS * chunk_blocks(20 * circuit.n_bits)
+    run_chunks(lambda first, last: _draw(*arrays, key, first, last, stack()), n + -n % 64, size)
+    np.bitwise_and(rows.literals, rows.present_words(), out=rows.literals)
+    return rows
+
+
+def sample_completions(circuit: Circuit, log_theta: Floats, rows: Rows, rng: np.random.Generator) -> Rows:
+    """The rows with their missing cells drawn given the others. Impossible rows are unchanged."""
+    return fill_at_random(circuit, log_theta, rows, _key(rng))
+
+
+def _key(rng: np.random.Generator) -> int:
+    return int(rng.integers(1 << 63))
+
+
+@kernel
+def _make_aliases(start: Offsets, keep: Floats, alias: Unsigned) -> None:
+    """Walker's alias tables: pick an element uniformly, then `keep` it by chance or else take its `alias`."""
+    for node in range(len(start) - 1):
+        first, last = start[node], start[node + 1]
+        heavy = first
+        for e in range(first, last):
+            keep[e] *= last - first
+        for e in range(first, last):
+            light = e
+            # Top up a light element from a heavy one. If that makes an earlier one light, top it up next.
+            while light <= e and keep[light] < 1 and alias[light] == light:
+                while heavy < last and keep[heavy] < 1:
+                    heavy += 1
+                if heavy == last:  # Only rounding is left.
+                    break
+                alias[light] = heavy
+                keep[heavy] -= 1 - keep[light]
+                light = heavy
+
+
+@kernel
+def _draw(
+    start: Offsets,
+    prime: Indices,
+    sub: Indices,
+    keep: Floats,
+    alias: Unsigned,
+    stages: Offsets,
+    literals: Masks,
+    key: int,
+    first: int,
+    last: int,
+    stack: Unsigned,
+) -> None:
+    for batch in range(first, last, BATCH_ROWS):
+        size = last - batch if last - batch < BATCH_ROWS else BATCH_ROWS
+        for row in range(size):
+            stack[0, row] = len(start) - 2
+        for stage in range(len(stages)):
+            level, bit, choice = np.uint32(stages[stage, LEVEL]), stages[stage, BIT], stages[stage, CHOICE]
+            stream = scramble(key, stage)
+            for row in range(size):
+                node = stack[level, row]
+                e = np.uint32(start[node])
+                if choice:
+                    chance = (scramble(stream, batch + row) >> 10) * 2.0**-53 * (start[node + 1] - e)
+                    e = np.uint32(e + int(chance))
+                    e = np.uint32(pick(chance - int(chance) < keep[e], e, alias[e]))
+                stack[level, row], stack[level + 1, row] = sub[e], prime[e]
+            for word in range(size // 64 if stages[stage, LITERAL] else 0):
+                ones = gather_bit(stack, (level + 1) * BATCH_ROWS + 64 * word, 0)
+                literals[2 * bit, batch // 64 + word], literals[2 * bit + 1, batch // 64 + word] = ~ones, ones

@@ -1,0 +1,40 @@
+"""The flags that messages name in place of Python's arguments and calls."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from psddlogic.errors import OPTION_SPELLINGS
+
+# By the text that the library passes to `errors.option`. Advice that only Python can follow is left out.
+FLAGS = {
+    "approximate=True": "--approximate",
+    "budget=Budget(memory=)": "--budget-memory",
+    "budget=Budget(seconds=)": "--budget-seconds",
+    "columns=": "--columns or --exclude",
+    "components": "--components",
+    "components=1": "--components 1",
+    "encoding=": "--rules-encoding",
+    "on_invalid": "--on-invalid",
+    "read_table(decimal=)": "--decimal",
+    "read_table(empty_rows=)": "--empty-rows",
+    "read_table(encoding=)": "--encoding",
+    "read_table(header=False)": "--no-header",
+    "read_table(header_line=)": "--header-line",
+    "read_table(missing=)": "--missing",
+    "read_table(separator=)": "--separator",
+    "read_table(sheet=)": "--sheet",
+    ", or fit PSDD.compressed": "",
+    ", or give the column the type category": "",
+    ", or give their order with variables=": "",
+    ", or use pandas.cut": "",
+}
+
+
+@contextmanager
+def naming_flags() -> Iterator[None]:
+    """Have messages name flags, for the length of one command."""
+    OPTION_SPELLINGS.update(FLAGS)
+    try:
+        yield
+    finally:
+        OPTION_SPELLINGS.clear()

@@ -1,0 +1,1 @@
+"""A column, its states, and what its cells mean."""

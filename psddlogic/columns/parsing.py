@@ -1,0 +1,216 @@
+"""What a cell means, however it is spelt: nothing, a truth value, a number, an interval or a word."""
+
+from __future__ import annotations
+
+import datetime
+import re
+import sys
+import unicodedata
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from psddlogic.arrays import Floats
+from psddlogic.columns.column import BLANK, BOOLEAN_WORDS, Cut, Span
+from psddlogic.errors import DataError, option
+
+MISSING_WORDS = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "none", "null"})
+
+_PLAIN = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.ASCII | re.IGNORECASE)
+_SHORT_PLAIN = re.compile(r"-?\d{1,15}(?:\.\d+)?", re.ASCII)
+_SHORT_WHOLE = re.compile(r"-?\d{1,15}", re.ASCII)
+_DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(?:e[+-]?\d+)?", re.ASCII)
+_GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([ ',.])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?", re.ASCII)
+_TWO_READINGS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
+_WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))[.,]00?", re.ASCII)
+_INTERVAL = re.compile(r"([(\[])([^,]+),([^,]+)([)\]])")
+_DURATION = re.compile(r"(-?\d{1,9}) days \+?(\d\d):(\d\d:\d\d(?:\.\d+)?)", re.ASCII)
+_LONG_FRACTION = re.compile(r"-?\d{1,9}\.\d{10,20}(?:e-\d\d)?", re.ASCII)
+_INVISIBLE = re.compile("[\0\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}]")
+_SWAPPED_MARKS = str.maketrans(".,", ",.")
+_EXACT_FLOATS = 2.0**53
+_OPPOSITES = {"no": "yes", "n": "y", "f": "t", "false": "true", "0": "1"}
+_OPPOSITES |= {true: false for false, true in _OPPOSITES.items()}
+
+
+class Marks(NamedTuple):
+    """How the mark in 1.234 or 1,234 is read. One that is neither of these leaves the number in doubt."""
+
+    decimal: str
+    thousands: str = ""
+
+    def among(self, cells: Iterable[object]) -> Marks:
+        """These marks, unless they were not stated and some cells show a decimal comma."""
+        return COMMA if not self.thousands and any(map(_shows_decimal_comma, cells)) else self
+
+
+POINT, COMMA, UNSURE = Marks("."), Marks(","), Marks("")
+STATED_MARKS = {".": Marks(".", ","), ",": Marks(",", ".")}
+
+
+def fold(text: str) -> str:
+    """Text without the differences that are accidents of typing: spaces, case and Unicode forms."""
+    return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).casefold().split())
+
+
+def is_empty(value: object) -> bool:
+    """Whether a cell holds nothing."""
+    if isinstance(value, str):
+        return not value.strip()
+    if value is None or value is BLANK or value is np.ma.masked:
+        return True
+    if isinstance(value, float | np.floating | Decimal | datetime.datetime | np.datetime64 | np.timedelta64):
+        return bool(value != value)
+    return "pandas" in sys.modules and value is sys.modules["pandas"].NA
+
+
+def says_missing(value: object) -> bool:
+    """Whether a cell is a word such as NA, which among numbers or truth values means missing."""
+    return isinstance(value, str) and fold(value) in MISSING_WORDS
+
+
+def as_text(value: Any) -> str:
+    """The category that a value is."""
+    if isinstance(value, str):
+        text = str(value).strip()
+        is_quoted = value.startswith(' "') and text.endswith('"')  # A space hides quotes from a CSV reader.
+        return text[1:-1] if is_quoted else text
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    if type(value) is datetime.timedelta:  # As pandas spells its own durations.
+        clock = (datetime.datetime.min + value % datetime.timedelta(days=1)).time()
+        return f"{value.days} days {'+' * (value.days < 0)}{clock}"
+    return value.decode(errors="replace").strip() if isinstance(value, bytes) else str(value)
+
+
+def as_cell(value: object) -> str:
+    """A value as the text of a cell, with nothing trimmed."""
+    if not isinstance(value, str) and is_empty(value):
+        return ""
+    return as_text(value) if isinstance(value, datetime.timedelta) else str(value)
+
+
+def category_key(text: str) -> str:
+    """What the spellings of one category share. 1.0 is 1, but 007 is not 7."""
+    folded = fold(text)
+    if not folded[-1:].isdigit():
+        return folded
+    if duration := _DURATION.fullmatch(folded):  # Python's spelling stands for pandas' too.
+        days = int(duration[1])
+        return f"{days} day{'s' * (abs(days) != 1)}, " * bool(days) + f"{int(duration[2])}:{duration[3]}"
+    if _LONG_FRACTION.fullmatch(folded) and float(short := np.float32(folded)) == float(folded):
+        return str(short)  # A float32 with the digits that it gains as a float64.
+    return whole[1] if (whole := _WHOLE.fullmatch(folded)) else folded
+
+
+def storage_text(value: Any) -> str | None:
+    """A period or interval as Arrow stores it, which is its category in some saved models."""
+    if hasattr(value, "ordinal"):
+        return str(value.ordinal)
+    return str({"left": value.left, "right": value.right}) if hasattr(value, "closed_left") else None
+
+
+def as_truth(value: object) -> bool | None:
+    """The truth value that a cell spells, if any."""
+    if isinstance(value, str) and (truth := BOOLEAN_WORDS.get(fold(value))) is not None:
+        return truth
+    try:
+        number = as_number(value)
+    except DataError:
+        return None
+    return bool(number) if number in (0, 1) else None
+
+
+def usual_truths(texts: Sequence[str]) -> tuple[str, str] | None:
+    """The spellings of false and true in the style of the first text that is either."""
+    text = next((text.strip() for text in texts if as_truth(text) is not None), None)
+    if text is None:
+        return None
+    truth = as_truth(text)
+    if word := _OPPOSITES.get(fold(text)):
+        made = word.upper() if text.isupper() else word.title() if text.istitle() else word
+        opposite = next((other.strip() for other in texts if fold(other) == word), made)
+    else:
+        opposite = str(int(not truth)) + (text[1:] if _WHOLE.fullmatch(text) else "")
+    return (opposite, text) if truth else (text, opposite)
+
+
+def as_number(value: object, marks: Marks = POINT) -> float | None:
+    """The number that a cell spells, if any; whole numbers are exact. Raises if it could be either of two."""
+    if isinstance(value, str):
+        return _parse_number(value, marks)
+    if isinstance(value, np.timedelta64):  # NumPy counts these among the integers.
+        return None
+    if isinstance(value, Integral | np.bool_):
+        return int(value)
+    if isinstance(value, Decimal | np.float32 | np.float16):  # By their digits, so that 0.1 equals 0.1.
+        return _parse_number(str(value), POINT)
+    return float(value) if isinstance(value, Real) else None
+
+
+def plain_floats(values: Sequence[object], marks: Marks) -> Floats:
+    """The cells that are plain text such as -1.5, as numbers, and NaN for the rest. Quicker than `as_number`."""
+    is_plain = (_SHORT_PLAIN if marks.decimal == "." else _SHORT_WHOLE).fullmatch
+    return np.array([float(text) if isinstance(text, str) and is_plain(text) else np.nan for text in values])
+
+
+def _shows_decimal_comma(value: object) -> bool:
+    """Whether a cell is a number that only a writer of decimal commas would spell so."""
+    if not isinstance(value, str) or ("," not in value and value.count(".") < 2):
+        return False
+    text = fold(value).lstrip("\N{MINUS SIGN}")
+    if grouped := _GROUPED.fullmatch(text):
+        return not _TWO_READINGS.fullmatch(text) and grouped[2] != ","
+    return bool(_DECIMAL_COMMA.fullmatch(text))
+
+
+def shows_decimal_point(text: str) -> bool:
+    """Whether a cell is a number that only a writer of decimal points would spell so."""
+    return _shows_decimal_comma(text.translate(_SWAPPED_MARKS))
+
+
+def _parse_number(text: str, marks: Marks) -> float | None:
+    if marks.decimal != "." or not _PLAIN.fullmatch(text):
+        text = fold(text).replace("\N{MINUS SIGN}", "-")
+        if (doubt := _TWO_READINGS.fullmatch(text)) and doubt[1] != marks.decimal:
+            if doubt[1] != marks.thousands:
+                raise DataError(
+                    f"could be {text.replace(doubt[1], '')} or {text.replace(',', '.')}. State a file's decimal "
+                    f"mark with {option('read_table(decimal=)')}, or write plain numbers."
+                )
+            text = text.replace(doubt[1], "")
+        if _DECIMAL_COMMA.fullmatch(text):
+            text = text.replace(",", ".")
+        elif not _PLAIN.fullmatch(text):
+            if not (grouped := _GROUPED.fullmatch(text)):
+                return None
+            text = f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or 0}"
+    number = float(text)
+    is_inexact = abs(number) >= _EXACT_FLOATS and "e" not in text.lower()
+    if number.is_integer() and (is_inexact or text.lstrip("+-").isdigit()):
+        return int(Decimal(text))
+    return number
+
+
+def as_span(value: Any) -> Span | None:
+    """The numbers in a `pandas.Interval`, or in one written out as text."""
+    if isinstance(value, Span):
+        return value
+    is_interval = isinstance(value, str) or hasattr(value, "closed")  # A list of two numbers is written alike.
+    if not is_interval or not (interval := _INTERVAL.fullmatch(as_text(value))):
+        return None
+    low, high = as_number(interval[2]), as_number(interval[3])
+    if low is None or high is None or low > high:
+        return None
+    return Span(Cut(low, interval[1] == "("), Cut(high, interval[4] == "]"))
+
+
+def spreadsheet_safe(text: str) -> str:
+    """Text for a CSV report, with an apostrophe in front if a spreadsheet would run it as a formula."""
+    is_formula = text.startswith(("\t", "\r")) or fold(text).startswith(("=", "+", "-", "@"))
+    return f"'{text}" if is_formula and not _PLAIN.fullmatch(text.replace(",", ".", 1)) else text

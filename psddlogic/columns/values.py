@@ -1,0 +1,187 @@
+"""Between one of the user's values and the state of its column."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
+
+from psddlogic.arrays import UNKNOWN
+from psddlogic.columns.column import BLANK, BOOLEAN_WORDS, OTHER, Column, Cut, Span
+from psddlogic.columns.parsing import (
+    POINT,
+    Marks,
+    as_number,
+    as_span,
+    as_text,
+    as_truth,
+    category_key,
+    fold,
+    is_empty,
+    says_missing,
+    storage_text,
+)
+from psddlogic.errors import DataError, listing
+
+
+class UnreadableError(DataError):
+    """A cell is no value of its column's kind. Unlike an ambiguous cell, it only makes its row invalid."""
+
+
+def expectation(column: Column) -> str:
+    """What every cell of a Boolean or numeric column must be."""
+    return "Boolean" if column.kind == "boolean" else "a number"
+
+
+def state_of(column: Column, value: object) -> int:
+    """The position of a value's state in its column, or UNKNOWN if the value is missing."""
+    if isinstance(value, int) and value in (0, 1) and column.kind == "boolean":
+        return int(value)
+    try:
+        return CellReader(column).state(value)
+    except DataError as reason:
+        raise DataError(f"{column.name!r} is given as {value!r}, which {reason}") from None
+
+
+def value_of(column: Column, state: int) -> object:
+    """The value that users see for a state. An empty cell is None."""
+    if state == UNKNOWN or (value := column.states[state]) is BLANK:
+        return None
+    if isinstance(value, bool) and column.labels:
+        return column.labels[value]
+    if isinstance(value, str) and column.typed:
+        return _typed(value)
+    if isinstance(value, Span):
+        return value.low.number if value.is_point else _interval(value)
+    return value
+
+
+def _interval(span: Span) -> object:
+    import pandas as pd
+
+    low, high = span
+    if low.above:
+        return pd.Interval(low.number, high.number, "right" if high.above else "neither")
+    return pd.Interval(low.number, high.number, "both" if high.above else "left")
+
+
+def _typed(category: str) -> object:
+    """The number or interval whose text a category is, or else that text."""
+    with suppress(DataError):
+        value = _interval(span) if (span := as_span(category)) else as_number(category)
+        if value is not None and as_text(value) == category:
+            return value
+    return category
+
+
+def other_text(column: Column) -> str:
+    """How OTHER is written in a file: in a way that none of the column's categories is."""
+    text, taken = str(OTHER), _category_index(column.categories)[1]
+    while fold(text) in taken:
+        text = f"<{text}>"
+    return text
+
+
+def empty_state(column: Column) -> int:
+    """The state of an empty cell: BLANK where that is a state, and otherwise UNKNOWN."""
+    return len(column.states) - 1 if column.blank else UNKNOWN
+
+
+class CellReader:
+    """Finds the states of a column's cells. The other values in the column settle doubtful spellings.
+
+    Its errors continue a sentence that ends "..., which".
+    """
+
+    def __init__(self, column: Column, neighbours: Sequence[object] = (), marks: Marks = POINT) -> None:
+        self.column = column
+        self.neighbours = neighbours
+        self.marks = marks.among(neighbours) if column.kind == "numeric" else POINT
+
+    def state(self, value: object) -> int:
+        """The position of a value's state, or UNKNOWN."""
+        column = self.column
+        if is_empty(value):
+            return empty_state(column)
+        if column.kind == "categorical":
+            return self._category(value)
+        state = as_truth(value) if column.kind == "boolean" else self._span(value)
+        if state is not None:
+            return int(state)
+        if says_missing(value):
+            return empty_state(column)
+        if column.kind == "boolean":
+            raise UnreadableError("is not Boolean. Use 1/0, true/false or yes/no, or leave it empty if it is missing.")
+        raise UnreadableError("is not a number. Leave it empty if it is missing.")
+
+    def _span(self, value: object) -> int | None:
+        cuts = self.column.cuts
+        if (number := as_number(value, self.marks)) is not None:
+            return bisect_right(cuts, Cut(number, above=False))
+        if all(cut.number in (0, 1) for cut in cuts) and (truth := as_truth(value)) is not None:
+            return self._span(truth)  # A rule may say `x == 1` of a column of yes and no.
+        if (span := as_span(value)) is None:
+            return None
+        state = bisect_right(cuts, span.low)
+        if bisect_left(cuts, span.high) > state:
+            raise DataError(f"holds numbers on both sides of {cuts[state].number}, where the rules differ.")
+        return state
+
+    def _category(self, value: object) -> int:
+        categories = self.column.categories
+        if value is OTHER or not categories:
+            return len(categories)
+        exact, by_key = _category_index(categories)
+        text = as_text(value)
+        for spelling in (value, text):
+            if isinstance(spelling, str) and spelling in exact:
+                return exact[spelling]
+        key = category_key(text)
+        matches = by_key.get(key) or [state for word in _synonyms(key) for state in by_key.get(word, ())]
+        matches = matches or self._bins_holding(value)
+        if not matches and (stored := storage_text(value)):
+            matches = by_key.get(fold(stored), [])
+        if not matches or (text == str(OTHER) and self._spelt_as_sampled()):
+            return len(categories)
+        if len(matches) > 1:
+            options = listing(repr(categories[state]) for state in matches)
+            raise DataError(f"could be any of {options}. Spell it exactly as one of them.")
+        return matches[0]
+
+    def _bins_holding(self, value: object) -> list[int]:
+        """Where the categories are intervals, as `pandas.cut` gives, those that hold a number."""
+        if not (bins := _bins(self.column.categories)) or (number := as_number(value, self.marks)) is None:
+            return []
+        return [state for state, (low, high) in enumerate(bins) if low <= Cut(number, above=False) < high]
+
+    def _spelt_as_sampled(self) -> bool:
+        """Whether OTHER stands for itself here, and is not a category "Other" in a file typed in capitals."""
+        exact, by_key = _category_index(self.column.categories)
+        texts = {as_text(value) for value in self.neighbours if not is_empty(value)} - {str(OTHER)}
+        return not any(text.isupper() and text not in exact and fold(text) in by_key for text in texts)
+
+
+@lru_cache(maxsize=4096)
+def _category_index(categories: tuple[str, ...]) -> tuple[dict[str, int], dict[str, list[int]]]:
+    by_key: dict[str, list[int]] = {}
+    for state, category in enumerate(categories):
+        by_key.setdefault(category_key(category), []).append(state)
+    return {category: state for state, category in enumerate(categories)}, by_key
+
+
+@lru_cache(maxsize=4096)
+def _bins(categories: tuple[str, ...]) -> list[Span]:
+    """The categories as intervals, or nothing unless all of them are."""
+    with suppress(DataError):
+        if len(spans := [span for category in categories if (span := as_span(category))]) == len(categories):
+            return spans
+    return []
+
+
+def _synonyms(key: str) -> list[str]:
+    """The categories that a yes or a no may stand for. Single characters are too often codes to be alike."""
+    if key not in BOOLEAN_WORDS or key in ("t", "f"):
+        return []
+    words = ("yes", "true", "y", "1") if BOOLEAN_WORDS[key] else ("no", "false", "n", "0")
+    return [word for word in words if len(word) > 1 or len(key) > 1]

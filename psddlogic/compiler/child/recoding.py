@@ -1,0 +1,164 @@
+"""Wide columns, compiled in a log encoding and translated back. Only the child process imports this.
+
+With a bit for each state, every rule on a column costs a pass over all that earlier rules made of its bits, and
+most of that describes rows in several states at once. With the state as a binary number, neither is so.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
+
+from psddlogic.compiler.child.clauses import MOST_PAIRWISE, Gates
+from psddlogic.vtrees.tree import Tree
+
+if TYPE_CHECKING:
+    from psddlogic.compiler.child.manager import Manager, Node
+
+FEWEST_GATES = 8  # Gates that read a column's bits. Fewer are compiled faster as they are.
+
+
+def wide_columns(formulas: Sequence[Gates], tree: Tree[int]) -> dict[int, list[int]]:
+    """The bits of each wide column that many gates read, by the position of the formula that makes them one-hot."""
+    columns: dict[int, list[int]] = {}
+    owners: dict[int, int] = {}
+    for position, gates in enumerate(formulas):
+        if len(gates) > MOST_PAIRWISE + 1 and gates[-1] == ("count", tuple(range(len(gates) - 1)), (1, 1)):
+            bits = [data for op, _, data in gates if op == "bit"]
+            if len(bits) == len(gates) - 1 and owners.keys().isdisjoint(bits) and _is_spine(bits, tree):
+                columns[position] = bits
+                owners |= dict.fromkeys(bits, position)
+    readers = dict.fromkeys(columns, 0)
+    for gates in formulas if columns else ():
+        for _, args, _ in gates:
+            for owner in args and {owners.get(gates[arg][2], -1) for arg in args if gates[arg][0] == "bit"} - {-1}:
+                readers[owner] += 1
+        if min(readers.values()) > FEWEST_GATES:
+            break
+    return {position: bits for position, bits in columns.items() if readers[position] > FEWEST_GATES}
+
+
+def _is_spine(bits: list[int], tree: Tree[int]) -> bool:
+    """Whether the tree decides on the bits one after another."""
+    leaves = map(tree.leaf_of.__getitem__, bits)
+    return all(b in (rest := tree.right[tree.parent[a]], tree.left[rest]) for a, b in pairwise(leaves))
+
+
+class Recoding:
+    """The tree with only as many of each column's bits as number its states, the most significant first."""
+
+    def __init__(self, tree: Tree[int], columns: Sequence[list[int]]) -> None:
+        self._columns = columns
+        self._states = {bit: (column, state) for column, bits in enumerate(columns) for state, bit in enumerate(bits)}
+        self._digits = [bits[: (len(bits) - 1).bit_length()] for bits in columns]
+        dropped = self._states.keys() - {bit for digits in self._digits for bit in digits}
+        self._kept = [bit for bit in tree.leaves if bit not in dropped]
+        self._numbers = {bit: number for number, bit in enumerate(self._kept)}
+        self.tree = Tree(tree.project(self._numbers).nodes)
+
+    def encode(self, small: Manager, formulas: Sequence[Gates]) -> list[Gates]:
+        """The formulas over the small tree, and more that rule out the numbers of no state."""
+        domains = (self._among(small, column, range(len(bits))) for column, bits in enumerate(self._columns))
+        return [*([("diagram", (), node)] for node in domains), *(self._encoded(small, gates) for gates in formulas)]
+
+    def _encoded(self, small: Manager, gates: Gates) -> Gates:
+        """Each set of one column's states becomes a diagram."""
+        encoded: list[tuple[str, tuple[int, ...], Any]] = []
+        moved: dict[int, int] = {}
+        states = [self._states.get(data) if op == "bit" else None for op, _, data in gates]
+
+        def add(op: str, args: tuple[int, ...], data: Any) -> int:
+            encoded.append((op, args, data))
+            return len(encoded) - 1
+
+        def position(arg: int) -> int:
+            if arg not in moved and (own := states[arg]):
+                moved[arg] = add("diagram", (), self._among(small, own[0], [own[1]]))
+            return moved[arg]
+
+        for index, (op, args, data) in enumerate(gates):
+            if op == "or":
+                sets: dict[int, list[int]] = defaultdict(list)
+                for column, state in filter(None, map(states.__getitem__, args)):
+                    sets[column].append(state)
+                parts = [add("diagram", (), self._among(small, c, sorted(set(some)))) for c, some in sets.items()]
+                moved[index] = add(op, (*parts, *(moved[arg] for arg in args if not states[arg])), data)
+            elif op != "bit":
+                moved[index] = add(op, tuple(map(position, args)), data)
+            elif not states[index]:
+                moved[index] = add(op, (), self._numbers[data])
+        position(len(gates) - 1)
+        return encoded
+
+    def _among(self, small: Manager, column: int, states: Sequence[int], depth: int = 0) -> Node:
+        """The diagram of some sorted states, which agree in the digits before `depth`."""
+        size = 1 << (len(self._digits[column]) - depth)
+        if len(states) in (0, size):
+            return small.true if states else small.false
+        half = bisect_left(states, states[0] // size * size + size // 2)
+        low, high = (self._among(small, column, some, depth + 1) for some in (states[:half], states[half:]))
+        return small.decide(self._numbers[self._digits[column][depth]], low, high)
+
+    def decode(self, small: Manager, root: Node, manager: Manager) -> Node:
+        """The diagram over all bits, where a column is in the state of its first true bit, or else in its last.
+
+        Every row has some state in that way, so primes stay disjoint and their union stays small.
+        """
+        done = {small.true.id: manager.true, small.false.id: manager.false}
+        reached: dict[tuple[int, int], int] = {}  # For a column and a sub, the most bits that lie between them.
+        foreseen = 0
+        pending: list[tuple[Node, list[Node] | None]] = [(root, None)]
+        while pending:
+            node, parts = pending.pop()
+            if node.id in done:
+                continue
+            bit = self._decided(small, node)
+            column = self._states[bit][0] if bit in self._states else None
+            if parts is None:
+                if column is not None:
+                    parts = self._cofactors(small, node, self._digits[column])[: len(self._columns[column])]
+                    # The result will have a node for each of those bits, so a trial can give up before making them.
+                    for key, between in {part.id: n for n, part in enumerate(reversed(parts))}.items():
+                        if key != small.false.id and (more := between - reached.get((column, key), 0)) > 0:
+                            reached[column, key], foreseen = between, foreseen + 2 * more
+                    manager.foresee(foreseen)
+                else:
+                    parts = [] if node.is_literal() else [part for element in node.elements() for part in element]
+                pending.append((node, parts))
+                pending += [(part, None) for part in {part.id: part for part in parts}.values()]
+                continue
+            parts = [done[part.id] for part in parts]
+            if column is not None:
+                result = parts.pop()
+                for bit, part in zip(self._columns[column][-2::-1], reversed(parts), strict=True):
+                    if part is not result:
+                        result = manager.decide(bit, result, part)
+            elif node.is_literal():
+                result = manager.literal(bit, node.literal > 0)
+            else:
+                result = manager.false
+                for prime, sub in zip(parts[::2], parts[1::2], strict=True):
+                    result |= prime & sub
+            done[node.id] = result
+            manager.tidy()
+        return done[root.id]
+
+    def _decided(self, small: Manager, node: Node) -> int:
+        """The one bit on which a diagram first decides, or -1."""
+        if (place := small.place(node)) < 0:
+            return -1
+        number = self.tree.nodes[place if self.tree.left[place] < 0 else self.tree.left[place]]
+        return -1 if number is None else self._kept[number]
+
+    def _cofactors(self, small: Manager, node: Node, digits: list[int]) -> list[Node]:
+        """What is left of a diagram for each value of some digits."""
+        if not digits:
+            return [node]
+        if self._decided(small, node) != digits[0]:
+            return self._cofactors(small, node, digits[1:]) * 2
+        elements = [(node, small.true), (~node, small.false)] if node.is_literal() else node.elements()
+        (_, low), (_, high) = sorted(elements, key=lambda element: element[0].literal)
+        return self._cofactors(small, low, digits[1:]) + self._cofactors(small, high, digits[1:])

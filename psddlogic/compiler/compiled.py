@@ -1,0 +1,105 @@
+"""A rule set with its circuit."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from psddlogic.circuits.circuit import Circuit
+from psddlogic.compiler.budget import Budget
+from psddlogic.compiler.client import compile_formulas, is_satisfiable
+from psddlogic.errors import UnsatisfiableError
+from psddlogic.logic.rule_set import RuleSet
+from psddlogic.logic.schema import Schema
+from psddlogic.vtrees.shapes import right_linear
+from psddlogic.vtrees.tree import ColumnTree, Tree
+
+
+@dataclass(frozen=True, eq=False)
+class CompiledRules:
+    """Rules that are compiled on first need, and only once: on `given_vtree`, or else on one chosen for them."""
+
+    rules: RuleSet
+    budget: Budget = field(default_factory=Budget)
+    given_vtree: ColumnTree | None = None
+
+    def __post_init__(self) -> None:
+        if self.given_vtree is not None:
+            self.schema.bit_vtree(self.given_vtree)  # Raises unless its leaves are the columns.
+
+    @classmethod
+    def of_circuit(cls, rules: RuleSet, budget: Budget, circuit: Circuit) -> CompiledRules:
+        """Rules whose canonical circuit is at hand already."""
+        compiled = cls(rules, budget, rules.schema.column_vtree(circuit.tree))
+        vars(compiled)["_circuit"] = circuit
+        return compiled
+
+    @property
+    def schema(self) -> Schema:
+        """The columns."""
+        return self.rules.schema
+
+    @cached_property
+    def vtree(self) -> ColumnTree:
+        """The vtree that the rules compile on. Choosing one compiles them."""
+        return self.given_vtree or self.schema.column_vtree(self._circuit.tree)
+
+    @cached_property
+    def _circuit(self) -> Circuit:
+        if self.given_vtree is not None:
+            return self._compile(self.given_vtree)
+        from psddlogic.compiler.vtree_selection import choose_circuit
+
+        return choose_circuit(self.rules.conjuncts, self.schema, self.budget)
+
+    def _compile(self, vtree: ColumnTree) -> Circuit:
+        return compile_formulas(self.rules.conjuncts, self.schema.bit_vtree(vtree), self.budget)
+
+    def circuit(self, vtree: ColumnTree | None = None) -> Circuit:
+        """The rules compiled on a vtree, by default their own."""
+        if vtree is None or vtree == vars(self).get("vtree", self.given_vtree):
+            return self._circuit
+        return self._compile(vtree)
+
+    def support(self, vtree: ColumnTree | None = None) -> Circuit:
+        """Like `circuit`, for uses that need a valid row."""
+        circuit = self.circuit(vtree)
+        if not circuit.n_elements:
+            raise UnsatisfiableError("The rules contradict each other: no row is valid. lint names the rules at fault.")
+        return circuit
+
+    def entails(self, event: Any) -> bool:
+        """Whether every valid row has an event."""
+        denied = self.rules.with_denial(event)
+        return not is_satisfiable(denied.conjuncts, denied.schema.bit_vtree(self.vtree), self.budget)
+
+    def for_rules(self, rules: RuleSet) -> CompiledRules:
+        """Other rules over these columns and perhaps more. A given vtree is kept, with any new columns on top."""
+        vtree = self.given_vtree
+        if vtree is not None:
+            new = [name for name in rules.schema.names if name not in vtree.leaf_of]
+            vtree = Tree([*new, *vtree.nodes, *[None] * len(new)]) if vtree.nodes else right_linear(new)
+        return CompiledRules(rules, self.budget, vtree)
+
+    def with_schema(self, schema: Schema) -> CompiledRules:
+        """The same rules over more columns or finer states, in a stated order."""
+        if schema != self.schema:
+            return self.for_rules(replace(self.rules, schema=schema, ordered=True))
+        # Equal schemas may still spell their values differently. The circuit serves both.
+        same = replace(self, rules=replace(self.rules, schema=schema, ordered=True))
+        for source, target, name in (
+            (self, same, "_circuit"),
+            (self, same, "vtree"),
+            (self.rules, same.rules, "lowered"),
+        ):
+            if name in vars(source):
+                vars(target)[name] = vars(source)[name]
+        return same
+
+    def restricted(self, states: Mapping[int, int]) -> CompiledRules:
+        """The rules on the other columns, once some are in the given states."""
+        rules = self.rules.restricted(states)
+        vtree = self.given_vtree and self.given_vtree.project({name: name for name in rules.schema.names})
+        return CompiledRules(rules, self.budget, vtree)

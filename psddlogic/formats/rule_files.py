@@ -1,0 +1,43 @@
+"""Files of rules: in the rule language, in DIMACS, or as an .sdd file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from psddlogic.arguments import Variable, names_of
+from psddlogic.compiler.budget import Budget, as_budget
+from psddlogic.compiler.compiled import CompiledRules
+from psddlogic.errors import FileError, option
+from psddlogic.files import READERS, PathLike, as_path, format_suffix, read_text
+from psddlogic.logic.dimacs import is_dimacs, parse_dimacs
+from psddlogic.logic.parser import parse_rules
+from psddlogic.logic.rule_set import RuleSet
+from psddlogic.logic.rules import name_rules, schema_of
+from psddlogic.vtrees.tree import ColumnTree
+
+
+def read_rules(
+    path: PathLike,
+    variables: Iterable[Variable] | None,
+    vtree: ColumnTree | None,
+    budget: Budget | None,
+    encoding: str | None,
+) -> CompiledRules:
+    """The rules in a file, whose suffix or first lines give its format."""
+    kind = format_suffix(as_path(path)).removeprefix(".")
+    if kind == "sdd":
+        from psddlogic.formats.diagrams import read_sdd_rules
+
+        return read_sdd_rules(path, variables, vtree, budget)
+    if kind in READERS:
+        raise FileError(f"A .{kind} file such as {path} holds no rules. Open it with {READERS[kind]}.")
+    text = read_text(path, encoding)
+    if "\0" in text:
+        raise FileError(f"{path} is not text. If it was saved as UTF-16, name that with {option('encoding=')}.")
+    if is_dimacs(text) or kind in ("cnf", "dimacs"):
+        numbered, formulas = parse_dimacs(text, str(path))
+        variables = numbered if variables is None else variables
+    else:
+        formulas = name_rules(parse_rules(text, str(path)))
+    schema = schema_of(formulas, None if variables is None else names_of(variables))
+    return CompiledRules(RuleSet(formulas, schema, variables is not None), as_budget(budget), vtree)

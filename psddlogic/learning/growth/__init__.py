@@ -1,0 +1,1 @@
+"""Growing a structure on one vtree."""

@@ -1,0 +1,1 @@
+"""Learning from rows with missing cells."""

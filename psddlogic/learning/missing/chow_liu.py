@@ -1,0 +1,89 @@
+"""A Chow-Liu forest over the columns, estimated from the rows in which both of a pair are known."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from psddlogic.arrays import Flags, Floats, Offsets
+from psddlogic.circuits.literals import bit_of, truth_of
+from psddlogic.circuits.rows import Rows
+from psddlogic.learning.sample import Sample
+from psddlogic.learning.vtrees.dependence import spanning_tree
+from psddlogic.logic.schema import Schema
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """`tables[child]` is a column's distribution in each state of its parent. Column 0 is the root, with one row.
+
+    It ignores the rules. `literals` says which literal stands for each state, from `bounds[column]` on.
+    """
+
+    literals: Offsets
+    bounds: Offsets
+    edges: list[tuple[int, int]]
+    tables: dict[int, Floats]
+
+    @classmethod
+    def fit(cls, sample: Sample, schema: Schema) -> Forest:
+        """The tree of greatest likelihood, in which a tie that chance could explain is left empty."""
+        by_column = [schema.state_literals(index) for index in range(len(schema.columns))]
+        literals, sizes = np.concatenate(by_column), np.array([len(states) for states in by_column])
+        bounds, owners = np.concatenate([[0], sizes.cumsum()]), np.arange(len(sizes)).repeat(sizes)
+        known = (sample.bits[:, bit_of(literals)] == truth_of(literals)) * np.sqrt(sample.weights, dtype=np.float32)[
+            :, None
+        ]
+        counts = (known.T @ known).astype(np.float64)
+        margins = np.add.reduceat(counts, bounds[:-1], axis=1) + 1e-9
+        totals = np.add.reduceat(margins, bounds[:-1], axis=0)
+        expected = margins[:, owners] * margins[:, owners].T / totals[np.ix_(owners, owners)]
+        terms = counts * np.log((counts + 1e-9) / expected)
+        gains = np.add.reduceat(np.add.reduceat(terms, bounds[:-1], axis=0), bounds[:-1], axis=1)
+        freedom = np.maximum(np.add.reduceat(counts.diagonal() > 0, bounds[:-1], dtype=np.int64) - 1, 0)
+        gains -= np.outer(freedom, freedom) + np.log(len(sizes))
+        edges = spanning_tree(gains / totals.clip(1))
+        spans = [slice(low, high) for low, high in pairwise(bounds)]
+        alone = [(own + 0.5) / (own + 0.5).sum() for span in spans for own in [counts.diagonal()[span]]]
+        tables = {0: alone[0][None]}
+        for parent, child in edges:
+            seen = counts[spans[parent], spans[child]] * (gains[parent, child] > 0)
+            tables[child] = _conditional(seen, alone[parent], alone[child])
+        return cls(literals, bounds, edges, tables)
+
+    def log_likelihood(self, rows: Rows) -> Floats:
+        """Each row's log probability."""
+        return self._beliefs(rows)[1]
+
+    def complete(self, rows: Rows, rng: np.random.Generator) -> Rows:
+        """The rows with their missing cells drawn given the others."""
+        beliefs, states = self._beliefs(rows)[0], {-1: np.zeros(rows.n, np.int64)}
+        bits = np.zeros((rows.n, rows.n_bits), np.int8)
+        for parent, child in [(-1, 0), *self.edges]:
+            running = (self.tables[child].T[:, states[parent]] * beliefs[child]).cumsum(axis=0)
+            states[child] = (running <= rng.random(rows.n) * running[-1])[:-1].sum(axis=0)
+            chosen = self.literals[self.bounds[child] + states[child]]
+            bits[np.arange(rows.n), bit_of(chosen)] = truth_of(chosen)
+        return Rows.from_bits(bits)
+
+    def _beliefs(self, rows: Rows) -> tuple[list[Floats], Floats]:
+        """For each column, state and row, the scaled likelihood of the cells from there down. Then the rows' own."""
+        possible: Flags = rows.to_bits().T[bit_of(self.literals)] != 1 - truth_of(self.literals[:, None])
+        beliefs, scores = np.split(possible.astype(np.float64), self.bounds[1:-1]), np.zeros(rows.n)
+        for parent, child in reversed(self.edges):
+            beliefs[parent] *= self.tables[child] @ beliefs[child]
+            scale = beliefs[parent].max(axis=0)
+            beliefs[parent] /= scale
+            scores += np.log(scale)
+        return beliefs, scores + np.log(self.tables[0] @ beliefs[0])[0]
+
+
+def _conditional(counts: Floats, parent: Floats, child: Floats) -> Floats:
+    """A smoothed table, scaled to the two columns' own distributions, which rest on many more rows."""
+    table = counts + 2 * np.outer(parent, child)
+    for _ in range(10):
+        table *= child / table.sum(axis=0)
+        table *= (parent / table.sum(axis=1))[:, None]
+    return np.asarray(table / parent[:, None])

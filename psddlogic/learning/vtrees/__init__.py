@@ -1,0 +1,1 @@
+"""The vtrees that the learner tries."""

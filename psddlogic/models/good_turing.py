@@ -1,0 +1,68 @@
+"""The chance of a category that no training row has, by the estimate of Good and Turing.
+
+A column with many categories that occur once will go on showing new ones. A column with none is probably closed,
+so its OTHER stays possible, but too rare to turn up in samples. So does that of a column whose type declares its
+categories.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from psddlogic.arrays import Floats
+from psddlogic.circuits.circuit import Circuit
+from psddlogic.circuits.kernels.evidence import no_evidence, posterior
+from psddlogic.circuits.literals import literal_of
+from psddlogic.circuits.queries.likelihood import marginals
+from psddlogic.circuits.queries.logical import satisfiable
+from psddlogic.circuits.rows import Rows, unpack
+from psddlogic.logic.schema import Schema
+from psddlogic.models.components import Component
+
+_CLOSED = 1e-5  # Stands in for the number of categories seen once, where there is none.
+
+
+def with_odds(parts: Sequence[Component], odds: dict[int, float]) -> list[Component]:
+    """The parts, reweighted so that some bits have the odds that `good_turing_odds` gives."""
+    if not odds:
+        return list(parts)
+    bits, wanted, tilted = np.array(list(odds)), np.log(list(odds.values())), []
+    for part in parts:
+        circuit, nothing = part.circuit, no_evidence(part.circuit)
+        found = marginals(circuit, part.log_theta, nothing)[0][bits].clip(1e-300, 1 - 1e-9)
+        factors = np.zeros(circuit.n_nodes)
+        factors[literal_of(bits, 1)] = wanted - np.log(found / (1 - found))
+        log_theta, _ = posterior(circuit, part.log_theta + factors[circuit.prime] + factors[circuit.sub], nothing)
+        tilted.append(part._replace(log_theta=log_theta))
+    return tilted
+
+
+def good_turing_odds(
+    schema: Schema, base: Circuit, rows: Rows, weights: Floats, counts: Floats, closed: Collection[str]
+) -> dict[int, float]:
+    """The odds for each OTHER bit that no row has, or needs in order to be valid.
+
+    Each row occurs `counts` times, with `weights` in all.
+    """
+    odds = {}
+    for index, column in enumerate(schema.columns):
+        if column.kind != "categorical" or not (column.categories or column.name in closed):
+            continue
+        bits, other = schema.bits(index), len(column.categories)
+        holders = (~unpack(rows.can_be_false[bit], rows.n) for bit in bits)
+        masses, seen = np.array([(weights[held].sum(), counts[held].sum()) for held in holders]).T.copy()
+        if masses.any() and not masses[other] and _can_do_without(bits[other], base, rows):
+            once = 0.0 if column.name in closed else masses[:other][seen[:other] <= 1].sum()
+            odds[bits[other]] = (once + _CLOSED) / max(masses.sum(), 1)
+    return odds
+
+
+def _can_do_without(bit: int, base: Circuit, rows: Rows) -> bool:
+    """Whether every row has a valid completion in which the bit is false."""
+    if not rows.can_be_true[bit].any():
+        return True
+    literals = rows.literals.copy()
+    literals[literal_of(bit, 1)] = 0
+    return bool(satisfiable(base, Rows(literals, rows.n)).all())

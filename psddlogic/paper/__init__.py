@@ -1,0 +1,1 @@
+"""The method of Mattei et al."""

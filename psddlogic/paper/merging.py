@@ -1,0 +1,84 @@
+"""Single compressions of a finished structure (Proposition 1 of Mattei et al.)."""
+
+import random
+from itertools import combinations
+from math import comb
+from typing import NamedTuple
+
+import numpy as np
+
+from psddlogic.circuits.builder import CircuitBuilder, unwind
+from psddlogic.circuits.circuit import Circuit
+from psddlogic.circuits.queries.transform import prune
+from psddlogic.errors import ArgumentError, TooLargeError
+from psddlogic.paper.expansion import MAX_ELEMENTS, AtRandom, Expansion
+
+MAX_COMPRESSIONS = 5_000_000
+_PRIME = 2**127 - 1
+
+
+class Compression(NamedTuple):
+    """The merge of two elements of a node, by their positions in it."""
+
+    node: int
+    first: int
+    second: int
+
+
+def compressions(circuit: Circuit) -> list[Compression]:
+    """Every open merge, from the root down."""
+    diagram = CircuitBuilder.of(circuit)
+    prints = _fingerprints(diagram)
+    groups: dict[tuple[int, int], list[int]] = {}
+    for node in filter(diagram.is_decision, reversed(range(circuit.n_nodes))):
+        for position, (_, sub) in enumerate(diagram.elements[node]):
+            groups.setdefault((node, prints[sub]), []).append(position)
+    if (total := sum(comb(len(group), 2) for group in groups.values())) > MAX_COMPRESSIONS:
+        raise TooLargeError(
+            f"{total:,} merges are open, and at most {MAX_COMPRESSIONS:,} can be listed. Use PSDD.random or learn."
+        )
+    return [Compression(node, *pair) for (node, _), group in groups.items() for pair in combinations(group, 2)]
+
+
+def compress(circuit: Circuit, step: Compression) -> Circuit:
+    """The circuit after one merge."""
+    formulas = CircuitBuilder.of(circuit)
+    if not _is_open(formulas, step):
+        raise ArgumentError(f"{step!r} is not one of this structure's compressions().")
+    elements = list(formulas.elements[step.node])
+    (first, sub), (second, _) = elements[step.first], elements.pop(step.second)
+    counts, v = formulas.counts(), formulas.places()[first]
+    if counts[first] + counts[second] > MAX_ELEMENTS:
+        raise TooLargeError(f"The merged prime would expand past the limit of {MAX_ELEMENTS:,} elements.")
+    lefts = sorted(unwind(formulas.assignments(first, v)) + unwind(formulas.assignments(second, v)))
+
+    # The new prime's nodes go just before the merged node, and later nodes move up to make room.
+    target = CircuitBuilder(circuit.tree)
+    target.elements, later = formulas.elements[: step.node], formulas.elements[step.node + 1 :]
+    compiled = CircuitBuilder(circuit.tree)
+    disjunction = unwind(compiled.disjunction(lefts, v))
+    expansion = Expansion(compiled, target, AtRandom(0, np.random.default_rng(0)), MAX_ELEMENTS)
+    elements[step.first] = expansion.run(disjunction, v, {}), sub
+    shift = target.add(elements) - step.node
+    for pairs in later:
+        target.add([(p + shift * (p >= step.node), s + shift * (s >= step.node)) for p, s in pairs])
+    return prune(target.circuit())[0]
+
+
+def _is_open(diagram: CircuitBuilder, step: object) -> bool:
+    if not isinstance(step, Compression) or step.node >= len(diagram.elements) or not diagram.is_decision(step.node):
+        return False
+    subs, prints = [sub for _, sub in diagram.elements[step.node]], _fingerprints(diagram)
+    return 0 <= step.first < step.second < len(subs) and prints[subs[step.first]] == prints[subs[step.second]]
+
+
+def _fingerprints(diagram: CircuitBuilder) -> list[int]:
+    """For each node, its formula's multilinear polynomial at a fixed random point.
+
+    Equal formulas get equal values. By Schwartz and Zippel, two others agree with chance `bits / 2**127` at most.
+    """
+    rng = random.Random(0)
+    prints = [rng.randrange(_PRIME) for _ in range(diagram.unit)] + [1]
+    for elements in diagram.elements[diagram.unit + 1 :]:
+        prints.append(sum(prints[prime] * prints[sub] for prime, sub in elements) % _PRIME)
+    return prints

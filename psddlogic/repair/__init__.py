@@ -1,0 +1,1 @@
+"""The cheapest changes that make rows valid."""

@@ -1,1 +1,0 @@
-"""Repair of whole tables, with a model to choose among equally cheap changes."""

@@ -1,1 +1,0 @@
-"""The expansion, compression and search of Mattei et al."""

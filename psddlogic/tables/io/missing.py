@@ -1,0 +1,135 @@
+"""Which cells of a file are missing though not empty: those that the user lists, and words like NA among text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from psddlogic.columns.column import Column
+from psddlogic.columns.parsing import (
+    MISSING_WORDS,
+    POINT,
+    Marks,
+    as_number,
+    as_text,
+    as_truth,
+    fold,
+    is_empty,
+    plain_floats,
+    says_missing,
+)
+from psddlogic.errors import DataError
+from psddlogic.logic.schema import Schema
+from psddlogic.tables.table import Batch, Table
+
+JUDGED_VALUES = 1000  # A column that starts with this many different numbers is one of numbers.
+
+_WORDS = MISSING_WORDS - {"none"}  # Among text, None is too often a real answer.
+_CODE = re.compile(r"\s*0\d")
+
+
+class MissingCells:
+    """Empties the missing cells of a table. `read` gives its cells as written, as `Sheet.raw_batches` does."""
+
+    def __init__(
+        self,
+        table: Table,
+        listed: frozenset[str],
+        schema: Schema | None,
+        read: Callable[[str], Iterator[Batch]],
+        say: Callable[[str], None],
+    ) -> None:
+        self.table, self.listed, self.read, self.say = table, listed, read, say
+        self.numbers = {number for text in listed if (number := _number(text, POINT)) is not None}
+        self.columns: dict[int, Column] = {}
+        if schema is not None:
+            found = table.matches(schema.names)
+            self.columns = {place: column for column in schema.columns for place in found.get(column.name, ())}
+        self._users: dict[str, set[int]] = {}
+
+    def without_words(self, position: int, values: Sequence[Any]) -> Sequence[Any]:
+        """Some values of a column, with None for the words that the file uses for a missing cell."""
+        if self._is_ruled_number(position):  # Such words are missing there in any case.
+            return values
+        words = {value for value in values if isinstance(value, str) and value.strip().lower() in _WORDS}
+        gone = {word for word in words if self._is_missing(position, word.strip())}
+        for word in sorted({word.strip() for word in gone}):
+            self.say(
+                f"{word!r} is read as missing in the text of {self.table.label}, as it is among its numbers. "
+                "If it is a real value of a column, name it in a rule on that column."
+            )
+        return [None if isinstance(value, str) and value in gone else value for value in values] if gone else values
+
+    def without_listed(self, position: int, values: Sequence[Any]) -> Sequence[Any]:
+        """Some values of a column, with None for those that the user says are missing."""
+        if not self.listed:
+            return values
+        marks = self.table.marks(position)
+        kept = [None if as_text(value) in self.listed else value for value in values]
+        if self.numbers:
+            plain = plain_floats(kept, marks)
+            for place in np.flatnonzero(np.isnan(plain) | np.isin(plain, list(self.numbers))).tolist():
+                if _number(kept[place], marks) in self.numbers:
+                    kept[place] = None
+        return kept
+
+    def _is_ruled_number(self, position: int) -> bool:
+        return position in self.columns and self.columns[position].kind != "categorical"
+
+    def _is_missing(self, position: int, word: str) -> bool:
+        column = self.columns.get(position)
+        if column is not None and fold(word) in map(fold, column.categories):
+            return False
+        if word not in self._users:
+            self._users[word] = self._of_numbers(self._holding(word))
+        users = self._users[word]
+        return bool(users) and (column is not None or position not in users)
+
+    def _holding(self, word: str) -> set[int]:
+        """The columns that have a word anywhere in the file."""
+        places = set(range(len(self.table.names)))
+        lacking = places
+        for batch in self.read(word):
+            lacking = {place for place in lacking if word not in map(as_text, batch.cells(place).coded().values)}
+        return places - lacking
+
+    def _of_numbers(self, places: set[int]) -> set[int]:
+        """Those of some columns that hold numbers or truth values."""
+        found = set(filter(self._is_ruled_number, places))
+        unsure: dict[int, set[Any]] = {place: set() for place in places - found}
+        for batch in self.read(""):
+            for place, seen in list(unsure.items()):
+                cells = batch.cells(place).coded()
+                for value, count in zip(cells.values, cells.counts(), strict=True):
+                    if not count or value in seen or is_empty(value) or says_missing(value):
+                        continue
+                    if as_text(value) in self.listed:
+                        continue
+                    if len(seen) == JUDGED_VALUES:
+                        found.add(place)
+                    if place in found or not _is_number_or_truth(value):
+                        del unsure[place]
+                        break
+                    seen.add(value)
+            if not unsure:
+                break
+        return found | {place for place, seen in unsure.items() if seen}
+
+
+def _number(value: object, marks: Marks) -> float | None:
+    """The number that a cell surely is. 007 is a code."""
+    with suppress(DataError):
+        if not isinstance(value, bool) and not (isinstance(value, str) and _CODE.match(value)):
+            return as_number(value, marks)
+    return None
+
+
+def _is_number_or_truth(value: object) -> bool:
+    try:
+        return as_number(value) is not None or as_truth(value) is not None
+    except DataError:  # It is one of two numbers.
+        return True

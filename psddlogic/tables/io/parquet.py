@@ -1,0 +1,233 @@
+"""Parquet files and folders of them, read and written a batch at a time."""
+
+from __future__ import annotations
+
+import base64
+import json
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from psddlogic.columns.parsing import as_cell, is_empty
+from psddlogic.errors import DataError, FileError, listing, plural
+from psddlogic.files import stamp
+from psddlogic.tables.cells import Cells, from_arrow, from_pandas
+from psddlogic.tables.conversion import with_pandas_types
+from psddlogic.tables.io.folders import list_files, partition_column, partition_values
+from psddlogic.tables.memory import UNNAMED_INDEX, ArrowBatch
+from psddlogic.tables.table import BATCH_CELLS, Batch, Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_UNFIT = (pa.ArrowException, OverflowError, TypeError, ValueError)  # How a type refuses a value.
+
+
+def _schema_of(file: pq.ParquetFile) -> pa.Schema:
+    """A file's types. Arrow forgets the zone or unit of categories that are times, though the file records it."""
+    schema = file.schema_arrow
+    if recorded := (file.metadata.metadata or {}).get(b"ARROW:schema"):
+        for field in pa.ipc.read_schema(pa.py_buffer(base64.b64decode(recorded))):
+            kind, place = getattr(field.type, "value_type", None), schema.get_field_index(field.name)
+            if pa.types.is_dictionary(field.type) and pa.types.is_temporal(kind) and place >= 0:
+                schema = schema.set(place, schema.field(place).with_type(kind))
+    return schema
+
+
+class ParquetFile(Table):
+    """A Parquet file, or a folder of them with the same columns."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.label = path.absolute(), str(path)
+        self._stamps, others = self._survey()
+        if not self._stamps:
+            raise FileError(f"Cannot read {self.label}: it is a folder with no Parquet files. Name a file.")
+        if others:
+            skipped = listing(str(file.relative_to(self.path)) for file in others)
+            self.notes = (f"Skipped {plural(len(others), 'file')} in {self.label}, not being Parquet: {skipped}.",)
+        self._partitions: dict[str, pa.Array] = {}  # For each column that subfolders name, its value in each file.
+        self.schema = self._shared_schema()
+        self.names = tuple(self.schema.names)
+        self.has_index = any(name.startswith(UNNAMED_INDEX) for name in self.names)
+
+    def _survey(self) -> tuple[dict[Path, object], list[Path]]:
+        """The stamp of each file of the table, and the files among them that are no part of it."""
+        try:
+            files, others = list_files(self.path) if self.path.is_dir() else ([self.path], [])
+        except OSError as error:
+            raise FileError(f"Cannot read {self.label}: {error}.") from None
+        return {file: stamp(file) for file in files}, others
+
+    def _require_unchanged(self) -> None:
+        if self._survey()[0] != self._stamps:
+            raise DataError(f"{self.label} has changed since it was opened. Read it again.")
+
+    def _name(self, file: Path) -> Path:
+        return Path(self.label, file.relative_to(self.path))
+
+    @contextmanager
+    def _open(self, file: Path) -> Iterator[pq.ParquetFile]:
+        try:
+            with pa.OSFile(str(file)) as source:
+                # In nanoseconds, Spark's dates outside the years 1677 to 2262 would wrap round.
+                yield pq.ParquetFile(source, buffer_size=1 << 16, pre_buffer=False, coerce_int96_timestamp_unit="us")
+        except (pa.ArrowException, OSError) as error:
+            raise FileError(f"Cannot read {self._name(file)} as a Parquet file: {error}") from None
+
+    def _shared_schema(self) -> pa.Schema:
+        """The columns of the files, in types that hold them all, and those that the subfolders add."""
+        schemas, given, columns = list[pa.Schema](), [], []
+        for file in self._stamps:
+            with self._open(file) as opened:
+                own = with_pandas_types(_schema_of(opened))
+            schemas += [own] * (own not in schemas)
+            values = partition_values(self.path, file)
+            given.append({name: text for name, text in values.items() if name not in own.names})
+            columns.append({*own.names, *given[-1]})
+            if differing := (columns[0] ^ columns[-1]) | (given[0].keys() ^ given[-1].keys()):
+                raise DataError(
+                    f"The files in {self.label} are not one table: only one of {self._name(next(iter(self._stamps)))} "
+                    f"and {self._name(file)} has {listing(map(repr, sorted(differing)))}."
+                )
+        try:
+            schema = schemas[0] if len(schemas) == 1 else pa.unify_schemas(schemas, promote_options="permissive")
+        except pa.ArrowException as error:
+            raise DataError(f"The files in {self.label} are not one table: {error}.") from None
+        noted = {column.get("field_name"): column for column in (schema.pandas_metadata or {}).get("columns", ())}
+        for name in given[0]:
+            self._partitions[name] = partition_column([texts[name] for texts in given], noted.get(name, {}))
+            schema = schema.append(pa.field(name, self._partitions[name].type))
+        if given[0] and noted.keys() == set(schema.names):  # In the order of the data frame that was written.
+            schema = pa.schema(map(schema.field, noted), schema.metadata)
+        return schema
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[Batch]:
+        """The rows in order, in at least one batch."""
+        self._require_unchanged()
+        schema, start = self.schema, 0
+        if columns:
+            schema = pa.schema(map(schema.field, self.find(columns)), schema.metadata)
+        stored = [name for name in schema.names if name not in self._partitions] if columns else None
+        size = min(max(BATCH_CELLS // max(len(schema), 1), 4096), 1 << 18)
+        for number, file in enumerate(self._stamps):
+            with self._open(file) as opened:
+                for part in opened.iter_batches(size, columns=stored):
+                    yield ArrowBatch(self._completed(part, number, schema)).within(self, start)
+                    start += part.num_rows
+        self._require_unchanged()
+        if not start:
+            yield ArrowBatch(pa.Table.from_batches([], self.schema)).within(self, 0)
+
+    def _completed(self, part: pa.RecordBatch, number: int, schema: pa.Schema) -> pa.Table:
+        """Rows of one of the files, with the columns and types of the whole table."""
+        if part.schema == schema:
+            return pa.Table.from_batches([part], schema)
+        given = {name: pa.repeat(values[number], part.num_rows) for name, values in self._partitions.items()}
+        columns = [given[name] if name in given else part[name] for name in schema.names]
+        return pa.table(columns, schema.names).cast(schema)
+
+
+def write_parquet(batches: Iterable[Batch], path: Path, source: Table | None) -> None:
+    """Write batches as Parquet, in the types of the source where they still fit."""
+    original = source.schema if isinstance(source, ParquetFile) else None
+    packed = pa.ipc.IpcWriteOptions(compression="lz4")
+    schemas: dict[str, pa.Schema] = {}
+    # A later batch may need a wider type than an earlier one, so all wait on disk until the types are known.
+    with tempfile.TemporaryDirectory() as folder:
+        for number, batch in enumerate(batches):
+            table, part = _arrow_table(batch), str(Path(folder, str(number)))
+            with (
+                pa.OSFile(part, "wb") as sink,
+                pa.ipc.new_stream(sink, table.schema, options=packed) as stream,
+            ):
+                stream.write_table(table)
+            schemas[part] = table.schema
+        fields = zip(*schemas.values(), strict=True)
+        schema = pa.schema(map(_widest, fields))
+        if original is not None:
+            schema = schema.with_metadata(_metadata(original, schema))
+        with pa.OSFile(str(path), "wb") as sink, pq.ParquetWriter(sink, schema) as writer:
+            for part in schemas:
+                with pa.OSFile(part) as file:
+                    columns = map(_cast, pa.ipc.open_stream(file).read_all().columns, schema)
+                    writer.write_table(pa.Table.from_arrays(list(columns), schema=schema))
+
+
+def _metadata(original: pa.Schema, schema: pa.Schema) -> dict[bytes, bytes]:
+    """A file's metadata, such as its index, less what pandas noted about columns that have changed type."""
+    metadata = dict(original.metadata or {})
+    changed = {old.name for old, new in zip(original, schema, strict=True) if old.type != new.type}
+    if changed and (noted := original.pandas_metadata):
+        noted["columns"] = [column for column in noted["columns"] if column.get("field_name") not in changed]
+        metadata[b"pandas"] = json.dumps(noted).encode()
+    return metadata
+
+
+def _arrow_table(batch: Batch) -> pa.Table:
+    """A batch in Arrow. Columns that came from there and were not edited are the same arrays."""
+    if len(set(batch.names)) < len(batch.names):
+        raise OSError("Parquet needs a different name for each column")
+    if not isinstance(batch, ArrowBatch):
+        return pa.table([_arrow(series, None) for _, series in batch.frame().items()], list(batch.names))
+    table = batch.data
+    for position, series in batch.replaced.items():
+        field, old = table.field(position), table.column(position)
+        new = _arrow(series, field.type)
+        if pa.types.is_floating(field.type) and new.type == field.type:  # pandas does not tell NaN from null.
+            import pyarrow.compute as pc
+
+            new = pc.coalesce(new, pc.if_else(pc.is_nan(old), old, None))
+        field = field.with_type(new.type).with_nullable(field.nullable or new.null_count > 0)
+        table = table.set_column(position, field, new)
+    return table
+
+
+def _arrow(series: pd.Series[Any], kind: pa.DataType | None) -> pa.Array:
+    """A column in the type it came in, or else its own, or as text if its values are of several kinds."""
+    if kind is None and series.isna().all():
+        return pa.nulls(len(series))
+    if kind is not None and not isinstance(kind, pa.ExtensionType):
+        with suppress(*_UNFIT):
+            if _holds(kind, series):
+                return pa.array(series, kind, from_pandas=True)
+    with suppress(*_UNFIT):
+        array = pa.array(series, from_pandas=True)
+        if array.type == kind or not isinstance(getattr(array.type, "value_type", array.type), pa.ExtensionType):
+            return array  # Only pandas reads its extension types, so none is introduced.
+    return _texts(from_pandas(series))
+
+
+def _holds(kind: pa.DataType, series: pd.Series[Any]) -> bool:
+    """Whether a type keeps a column's Python objects as they are. Arrow would make the integer 2 of 2.5."""
+    if getattr(series.dtype, "categories", series).dtype != object or pa.types.is_nested(kind):
+        return True
+    values = [value for value in from_pandas(series).coded().values if not is_empty(value)]
+    return bool(pa.array(values, kind).to_pylist() == values)
+
+
+def _texts(cells: Cells) -> pa.Array:
+    codes, values = cells.coded()
+    return pa.array([as_cell(value) or None for value in values], pa.string()).take(pa.array(codes, mask=codes < 0))
+
+
+def _widest(fields: Sequence[pa.Field]) -> pa.Field:
+    """A field for the cells of all the batches, which is text if no other type holds them."""
+    if all(field == fields[0] for field in fields):
+        return fields[0]
+    with suppress(pa.ArrowException):
+        return pa.unify_schemas([pa.schema([field]) for field in fields], promote_options="permissive").field(0)
+    return pa.field(fields[0].name, pa.string())
+
+
+def _cast(column: pa.ChunkedArray, field: pa.Field) -> pa.Array | pa.ChunkedArray:
+    if column.type == field.type:
+        return column
+    try:  # Arrow's own text for a period would be its number.
+        return _texts(from_arrow(column)) if field.type == pa.string() else column.cast(field.type)
+    except pa.ArrowException as error:
+        raise OSError(f"no one type holds all of column {field.name!r} ({error})") from None

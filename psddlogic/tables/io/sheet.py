@@ -1,0 +1,283 @@
+"""Files laid out as people lay them out: titles, then a header, then rows with empty ones among them."""
+
+from __future__ import annotations
+
+import copy
+import re
+import warnings
+from abc import abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import accumulate, chain, count, dropwhile, islice, repeat
+from pathlib import Path
+from typing import Any, NamedTuple, Self, TypeAlias
+
+from psddlogic.columns.parsing import POINT, STATED_MARKS, Marks, as_text, fold, is_empty
+from psddlogic.errors import DataError, DataWarning, listing, option, plural
+from psddlogic.files import stamp
+from psddlogic.logic.schema import Schema
+from psddlogic.tables.cells import Coded
+from psddlogic.tables.io.missing import MissingCells
+from psddlogic.tables.memory import ListBatch, TextBatch
+from psddlogic.tables.table import Batch, Table, numbered_names
+
+Row: TypeAlias = tuple[int, Sequence[Any]]  # The line on which it starts, and its cells.
+
+PREVIEW_ROWS = 5000
+SEARCHED_LINES = 100
+LIST_BATCH_CELLS = 1_000_000
+
+_NUMBER = re.compile(r"-?[\d.,]+|true|false|yes|no", re.IGNORECASE)
+
+
+class Stated(NamedTuple):
+    """What the user says of a file, as `read_table` describes it."""
+
+    header: bool = True
+    decimal: str | None = None
+    missing: frozenset[str] = frozenset()
+    empty_rows: str | None = None
+    separator: str | None = None
+    header_line: int | None = None
+    second_header: bool = False
+
+
+@dataclass
+class Counts:
+    """What a pass over a file has met: lines, rows with no value, and rows that quotes carry over several lines."""
+
+    lines: int = 0
+    empty: int = 0
+    skipped: int = 0
+    first_empty: int = 0
+    joined: int = 0
+    first_joined: int = 0
+
+
+def has_value(cells: Sequence[Any]) -> bool:
+    """Whether any cell is not empty."""
+    return not all(map(is_empty, cells))
+
+
+def words_in(cells: Iterable[Any]) -> set[str]:
+    """The different values in some cells, in the form in which names are matched."""
+    return {fold(as_text(cell)) for cell in set(cells) if not is_empty(cell)}
+
+
+class Sheet(Table):
+    """A table of lines. `header_line` is 0 if it has no header, and its data starts at `first_line`."""
+
+    schema: Schema | None = None  # That of the call which reads it.
+    quiet = False
+    is_header_known = False  # Whether the user or the schema's names gave it.
+
+    def __init__(self, path: Path, stated: Stated) -> None:
+        self.path, self.label, self.stated = path.absolute(), str(path), stated
+        self.stamp, self.has_names = stamp(self.path), stated.header
+        self.is_header_known = not stated.header or stated.header_line is not None
+
+    def require_unchanged(self) -> None:
+        """Raise if the file is no longer the one whose layout was read."""
+        if stamp(self.path) != self.stamp:
+            raise DataError(f"{self.label} has changed since it was opened. Read it again.")
+
+    @abstractmethod
+    def preview(self, line: int) -> list[Row]:
+        """The first rows from a line on."""
+
+    @abstractmethod
+    def find_header(self, wanted: set[str]) -> list[Row]:
+        """Lay the table out from the row that has the most of some names. Gives the rows down to it, if any has."""
+
+    def for_columns(self, schema: Schema, quiet: bool) -> Self:
+        """A copy whose header is the line that names the schema's columns. It is laid out only once."""
+        if self.schema is not None:
+            return self
+        self.require_unchanged()
+        table = copy.copy(self)
+        vars(table).pop("_missing", None)
+        table.schema, table.quiet, table.notes = schema, quiet, ()
+        wanted = words_in(schema.names)
+        if wanted and self.stated.header and (rows := table.find_header(wanted)):
+            table.is_header_known = True
+            above = [words for _, cells in rows[:-1] if (words := words_in(cells))]
+            if sum(len(words) > 1 for words in above) > 2 or any(words & wanted for words in above[:-1]):
+                raise DataError(
+                    f"Line {table.header_line} of {self.label} names the columns, but the lines above it look like "
+                    f"another table. Remove them, or skip them with {option('read_table(header_line=)')}."
+                )
+        return table
+
+    def lay_out(self, line: int | None) -> None:
+        """Read the names from the header on a line, by default the first with a value, and the marks from the rows."""
+        stated, preview = self.stated, self.preview(line or 1)
+        rows = list(dropwhile(lambda row: not has_value(row[1]), preview))
+        if line and (not rows or rows[0][0] != line):
+            raise DataError(f"Line {line} of {self.label} cannot be the header: no row with a value starts there.")
+        if not rows:
+            raise DataError(f"{self.label} is empty.")
+        self.header_line, self.first_line, self.names = 0, 1, numbered_names(len(rows[0][1]))
+        if stated.header:
+            (self.header_line, cells), *rows = rows
+            self.names = tuple(map(_name, cells))
+            if stated.second_header and rows:
+                self.names = _completed(self.names, rows.pop(0)[1])
+            self.first_line = rows[0][0] if rows else 2**62
+        filled = [cells for _, cells in rows if has_value(cells)]
+        first = filled[0] if filled else self.names
+        # Either the header or the rows may end with a separator.
+        if not has_value(first[len(self.names) :]) and not has_value(self.names[len(first) :]):
+            self.names = (*self.names, *[""] * len(first))[: len(first)]
+        self._n_first_values = sum(not is_empty(cell) for cell in first[: len(self.names)])
+        vars(self).pop("_exact", None)
+        self.usual_marks = STATED_MARKS[stated.decimal] if stated.decimal else self.usual_marks_in(preview)
+        # A later batch may hold nothing that shows its column's mark.
+        self._marks = [self.usual_marks.among(set(column)) for column in zip(*filled, strict=False)]
+
+    def usual_marks_in(self, rows: list[Row]) -> Marks:
+        """How to read the marks in a column that does not show its own."""
+        return POINT
+
+    def marks(self, position: int) -> Marks:
+        """How to read the marks in a column's numbers."""
+        return self._marks[position] if position < len(self._marks) else self.usual_marks
+
+    def say(self, note: str) -> None:
+        """Add to the notes, with a warning unless the caller shows them itself."""
+        if note not in self.notes:
+            self.notes += (note,)
+            if not self.quiet:
+                warnings.warn(note, DataWarning, stacklevel=2)
+
+    def report(self, counts: Counts) -> None:
+        """Say what a whole pass over the file has met."""
+        if counts.empty and self.stated.empty_rows != ("skip" if counts.skipped else "keep"):
+            self.say(
+                f"Every cell is empty in {plural(counts.empty, 'row')}, first on line {counts.first_empty} of "
+                f"{self.label}: {counts.empty - counts.skipped:,} kept as data and {counts.skipped:,} skipped. "
+                f"Choose to keep or skip them with {option('read_table(empty_rows=)')}."
+            )
+        if counts.joined:
+            self.say(
+                f"Quotes join several lines into one in {plural(counts.joined, 'row')}, first on line "
+                f"{counts.first_joined} of {self.label}. A stray quote would hide the rows that follow it."
+            )
+
+    def sift(self, records: Iterable[tuple[int, Any]], counts: Counts) -> Iterator[tuple[int, Any, bool]]:
+        """Each record with its line, and whether it is a row of data. Empty rows are, except those at the end."""
+        held: list[tuple[int, Any, bool]] = []
+        first_line, empty_cells, choice = self.first_line, self.empty_cells, self.stated.empty_rows
+        for line, record in records:
+            if line < first_line:
+                yield line, record, False
+                continue
+            if (width := empty_cells(record)) is None:
+                is_data = True
+            else:
+                is_data = width == len(self.names) and choice != "skip"
+                if width > 1 or len(self.names) == 1:  # Otherwise it is a blank line, not a row.
+                    counts.empty, counts.first_empty = counts.empty + 1, counts.first_empty or line
+                    counts.skipped += not is_data
+                if not is_data or (choice is None and self.is_bare(record)):
+                    held.append((line, record, is_data))
+                    continue
+            if held:
+                yield from held
+                held.clear()
+            yield line, record, True
+        counts.skipped += sum(is_data for _, _, is_data in held)
+        yield from ((line, record, False) for line, record, _ in held)
+
+    def empty_cells(self, record: Any) -> int | None:
+        """The number of a record's cells, if all of them are empty."""
+        return None if has_value(record) else len(record)
+
+    def is_bare(self, record: Any) -> bool:
+        """Whether an empty record is of the sort that a spreadsheet leaves at the end of a file."""
+        return True
+
+    @abstractmethod
+    def rows(self, start: int = 0) -> Iterator[Row]:
+        """The rows of data, from a position on."""
+
+    def all_lines(self) -> Iterator[int]:
+        """The line on which each row starts."""
+        return (line for line, _ in self.rows())
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[Batch]:
+        """The rows in order, in at least one batch."""
+        self.require_unchanged()
+        self.review_header()
+        start, missing = 0, self._missing
+        for raw in self.raw_batches():
+            if isinstance(raw, ListBatch) and not self.is_text:
+                batch: ListBatch | TextBatch = ListBatch(
+                    self.names, list(map(missing.without_listed, count(), raw.columns)), raw.n
+                )
+            else:
+                batch = TextBatch(self.names, partial(_without_listed, missing, raw), raw.n)
+            batch.reading = missing.without_words
+            yield batch.within(self, start)
+            start += raw.n
+
+    @cached_property
+    def _missing(self) -> MissingCells:
+        return MissingCells(self, self.stated.missing, self.schema, self.raw_batches, self.say)
+
+    def review_header(self) -> None:
+        """Refuse a title that stands where the header should, and name the lines that are skipped above it."""
+        if not self.is_header_known and 2 * len(words_in(self.names)) < self._n_first_values:
+            raise DataError(f"Most columns of {self.label} have no name of their own.{self.title_advice()}")
+        if self.stated.header_line is None and self.header_line > 1:
+            above = (row for row in self.preview(1) if row[0] < self.header_line)
+            if lines := [line for line, cells in above if len(cells) > 1 or has_value(cells)]:
+                self.say(
+                    f"Skipped {'line' if len(lines) == 1 else 'lines'} {listing(lines, 10)} of {self.label}, "
+                    f"above the header on line {self.header_line}."
+                )
+
+    def raw_batches(self, holding: str = "") -> Iterator[Batch]:
+        """The rows with every cell as written. A column may come empty if it lacks the text `holding`."""
+        return self.list_batches(0)
+
+    def list_batches(self, start: int) -> Iterator[Batch]:
+        """The rows from a position on, gathered one by one into batches."""
+        rows, size = self.rows(start), max(1, LIST_BATCH_CELLS // len(self.names))
+        while (part := [cells for _, cells in islice(rows, size)]) or not start:
+            yield ListBatch(self.names, list(zip(*part, strict=True)) or [()] * len(self.names), len(part))
+            start += size
+
+    def title_advice(self) -> str:
+        """A sentence to append to a message, if the header is only the first line with a value."""
+        advice = (
+            f" If line {self.header_line} is a title, give the header's line with {option('read_table(header_line=)')}."
+        )
+        return "" if self.is_header_known else advice
+
+    def header_advice(self, wanted: Sequence[str]) -> str:
+        """A sentence to append to a message about names, if the header itself looks wrong."""
+        if self.header_line and all(_NUMBER.fullmatch(word) for word in words_in(self.names)):
+            return f" If the file has no header, say so with {option('read_table(header=False)')}."
+        return self.title_advice()
+
+
+def _without_listed(missing: MissingCells, batch: Batch, position: int) -> Coded:
+    codes, values = batch.cells(position).coded()
+    return Coded(codes, missing.without_listed(position, values))
+
+
+def _name(cell: object) -> str:
+    return "" if is_empty(cell) else cell if isinstance(cell, str) else as_text(cell)
+
+
+def _completed(names: Sequence[str], second: Sequence[Any]) -> tuple[str, ...]:
+    """The names, with each empty or repeated one as "question: option" from both lines of the header."""
+    times = Counter(names)
+    questions: Iterable[str] = accumulate(names, lambda question, name: name or question)
+    answers = (_name(cell).strip() for cell in chain(second, repeat("")))
+    return tuple(
+        f"{question.strip()}: {answer}".removeprefix(": ") if answer and (not name or times[name] > 1) else name
+        for name, question, answer in zip(names, questions, answers, strict=False)
+    )

@@ -1,0 +1,151 @@
+import itertools
+import json
+import pickle
+
+import numpy as np
+import pytest
+from checking_oracle import World
+from oracle import holds
+from test_checking import pigeons
+
+from psddlogic.api.constraints import Constraints
+from psddlogic.checking import lint, solver
+from psddlogic.compiler.budget import Budget
+from psddlogic.errors import TooLargeError
+
+
+def found(text):
+    return {(f.kind, f.rule or f.variables, f.because) for f in Constraints.parse(text).lint()}
+
+
+def denial(world, finding):
+    """The test that a row passes when it contradicts a finding."""
+    formulas = world.rules._compiled.rules.formulas
+    if finding.kind == "premise":
+        formula = formulas[finding.rule]
+        return lambda row: holds(formula.part(formula.gates[-1].args[0]), row)
+    return {
+        "contradiction": lambda row: True,
+        "redundant": lambda row: not holds(formulas[finding.rule], row),
+        "never": lambda row: row[finding.variables[0]],
+        "always": lambda row: not row[finding.variables[0]],
+        "equal": lambda row: len({row[name] for name in finding.variables}) > 1,
+    }[finding.kind]
+
+
+def test_findings_equal_brute_force_and_their_reasons_are_minimal():
+    kinds = set()
+    for seed in range(250):
+        rng = np.random.default_rng(seed)
+        world = World.random(rng, None if seed % 2 else list("abcd"), most_rules=4)
+        formulas, booleans = (
+            world.rules._compiled.rules.formulas,
+            [c.name for c in world.rules._compiled.schema.columns if c.is_plain_boolean],
+        )
+        findings = [
+            finding
+            for finding in world.rules.lint()
+            if not (finding.kind in ("never", "always") and finding.variables[0] not in booleans)
+            and "the premise on" not in finding.message
+        ]
+        for finding in findings:
+            denying = [kept for row, kept in world.table if denial(world, finding)(row)]
+            because = set(finding.because)
+            assert not any(because <= kept for kept in denying)
+            assert all(any(because - {rule} <= kept for kept in denying) for rule in because)
+        kinds |= {finding.kind for finding in findings}
+        claims = {(f.kind, f.rule or f.variables) for f in findings}
+        if not world.valid:
+            assert claims == {("contradiction", ())}
+            continue
+        expected = set()
+        for name, formula in formulas.items():
+            if not any(kept == formulas.keys() - {name} for _, kept in world.table):
+                expected.add(("redundant", name))
+            op, args, _ = formula.gates[-1]
+            if op == "implies" and not any(holds(formula.part(args[0]), row) for row in world.valid):
+                expected.add(("premise", name))
+
+        def pattern(name, world=world):
+            return [row[name] for row in world.valid]
+
+        for values, group in itertools.groupby(sorted(booleans, key=pattern), pattern):
+            group = tuple(group)
+            if len(set(values)) == 1:
+                expected |= {("always" if values[0] else "never", (name,)) for name in group}
+            elif len(group) > 1:
+                stated = any(formula.gates[-1].op == "equivalent" for formula in formulas.values())
+                if not stated or ("equal", group) in claims:
+                    expected.add(("equal", group))
+        assert claims == expected
+    assert kinds == {"contradiction", "never", "always", "equal", "premise", "redundant"}
+
+
+def test_a_cycle_of_prerequisites_forces_equal_courses():
+    text = "p: a -> b\nq: b -> c\nr: c -> a\ns: d -> a"
+    assert found(text) == {("equal", ("a", "b", "c"), ("p", "q", "r"))}
+
+
+def test_separate_contradictions_are_all_listed():
+    text = "p: a\nq: not a\nfine: c\nr: age > 5\ns: age < 3"
+    assert found(text) == {("contradiction", (), ("p", "q")), ("contradiction", (), ("r", "s"))}
+
+
+def test_stated_ranges_and_equivalences_are_not_findings():
+    assert found('major in {"CS", "Maths"}\nage >= 0\nstatus != "retired"\na <-> b') == set()
+
+
+def test_values_that_other_columns_rule_out():
+    text = 'p: major == "Art" -> paid\nq: major == "Art" -> not paid\nr: paid -> age > 5\ns: not paid -> age > 5'
+    findings = Constraints.parse(text).lint()
+    assert [str(finding) for finding in findings[:2]] == [
+        "never: 'major' is never \"Art\", given the rules 'p', 'q'.",
+        "always: 'age' is always > 5, given the rules 'r', 's'.",
+    ]
+
+
+def test_a_nested_premise_counts_the_ones_before_it():
+    assert ("premise", "p", ()) in found("p: a -> (not a -> b)")
+    assert found("p: (a -> b) and (c and d -> b)\nq: not (c and d)") == {("premise", "p", ("q",))}
+
+
+def test_what_is_too_hard_for_the_solver_is_compiled_or_reported(monkeypatch):
+    monkeypatch.setattr(solver, "MOST_CONFLICTS", 10)
+    monkeypatch.setattr(solver, "_SLICE", 10)
+    assert [(finding.kind, len(finding.because)) for finding in pigeons(8).lint()] == [("contradiction", 15)]
+    assert [finding.kind for finding in pigeons(30, budget=Budget(seconds=0.2)).lint()] == ["unknown"]
+
+
+def test_wide_counts_are_easy():
+    listed = ", ".join(f"x{i}" for i in range(200))
+    assert found(f"p: exactly(100, {listed})") == set()
+
+
+def test_too_many_rules_are_refused(monkeypatch):
+    monkeypatch.setattr(lint, "MOST_RULES", 1)
+    with pytest.raises(TooLargeError, match="at most 1 rules"):
+        Constraints(["a", "b"]).lint()
+
+
+def test_findings_print_pickle_and_serialise():
+    findings = pickle.loads(pickle.dumps(Constraints.parse("p: a -> b\nq: a -> b or c").lint()))
+    assert str(findings) == "redundant: the rule 'q' always holds, given the rule 'p'.\n1 finding."
+    assert json.loads(findings.to_json())["findings"][0]["because"] == ["p"]
+    assert not findings.ok
+    assert repr(Constraints([]).lint()) == "No findings."
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('p: a -> city == "Lisbon"\nq: b -> city != "Lisbn"', {(("city",), ("p", "q"))}),
+        ('p: city == "Oslo"\nq: city == "oslo"', {(("city",), ("p", "q"))}),
+        ('p: job in {"baker", "maker"}\nq: a -> job == "baker"\nr: b -> job == "maker"', set()),
+        ('p: a -> sex == "male"\nq: b -> sex == "female"\nr: c -> other == "mole"', set()),
+        ("p: smoker -> a\nq: smokr -> b", {(("smoker", "smokr"), ("p", "q"))}),
+        ("p: Age > 3\nq: age < 9", {(("Age", "age"), ("p", "q"))}),
+        ("p: height > 3\nq: weight < 9\nr: COS333 or a\ns: COS333I or b", set()),
+    ],
+)
+def test_near_spellings_between_rules(text, expected):
+    assert {(about, because) for kind, about, because in found(text) if kind == "spelling"} == expected

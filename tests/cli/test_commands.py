@@ -1,0 +1,142 @@
+import io
+import json
+import math
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from psddlogic import Constraints, load
+from psddlogic.cli.main import main
+
+
+@pytest.fixture
+def run(capsys):
+    def call(*arguments, status=0):
+        assert main([str(argument) for argument in arguments]) == status
+        captured = capsys.readouterr()
+        return captured.err if status == 2 else captured.out
+
+    return call
+
+
+@pytest.fixture(scope="module")
+def model(examples, tmp_path_factory):
+    path = tmp_path_factory.mktemp("commands") / "courses.model"
+    assert (
+        main(["learn", str(examples / "courses.csv"), "--rules", str(examples / "courses.rules"), "-o", str(path)]) == 0
+    )
+    return path
+
+
+def test_count(run, examples, tmp_path):
+    assert run("count", examples / "courses.rules") == "9\n"
+    (tmp_path / "free.cnf").write_text("p cnf 15000 0\n")
+    assert json.loads(run("count", tmp_path / "free.cnf", "--json"))["count"] == 2**15000
+
+
+def test_score_query_and_info(run, model, examples):
+    loaded, data = load(model), examples / "courses.csv"
+    assert json.loads(run("score", model, data, "--json"))["mean_log_likelihood"] == loaded.log_prob(data).mean()
+    assert list(map(float, run("score", model, data, "--rows").split())) == loaded.log_prob(data).tolist()
+    assert float(run("query", model, "A", "--given", "K")) == pytest.approx(loaded.probability("A", "K"))
+    assert json.loads(run("query", model, "--marginals", "--json"))["marginals"] == loaded.marginals().to_dict()
+    best = run("query", model, "--most-probable", 1).replace(",", "").split()[1:]
+    assert sorted(best) == ["A=True", "K=False", "L=False", "P=True"]
+    assert json.loads(run("info", model, "--json"))["valid_rows"] == 9
+
+
+def test_an_invalid_row_scores_as_null_in_json(run, model, tmp_path):
+    (data := tmp_path / "data.csv").write_text("L,K,P,A\n0,0,0,0\n,,,1\n")
+    result = json.loads(run("score", model, data, "--json", "--rows"))
+    assert (result["invalid_rows"], result["log_likelihood"], result["log_prob"][0]) == (1, None, None)
+    assert result["mean_over_valid_rows"] == pytest.approx(math.log(load(model).probability("A")))
+
+
+def test_sample_and_impute(run, model, examples, tmp_path):
+    rows = pd.read_csv(io.StringIO(run("sample", model, "-n", 50, "--given", "K", "--seed", 0)))
+    assert len(rows) == 50 and rows["K"].all() and Constraints.read(examples / "courses.rules").check(rows).ok
+    assert len(json.loads(run("sample", model, "-n", 3, "--json"))) == 3
+    (data := tmp_path / "data.csv").write_text("id;L;K;P;A\n007;no;no;;yes\n008;no;no;yes;no\n")
+    run("impute", model, data, "-o", tmp_path / "filled.csv")
+    assert (tmp_path / "filled.csv").read_text() == data.read_text().replace(";;", ";yes;")
+
+
+def test_options_settle_what_a_file_leaves_in_doubt(run, tmp_path):
+    (rules := tmp_path / "pay.rules").write_text('pay > 1000 -> job == "boss"')
+    (data := tmp_path / "pay.csv").write_text("id;pay;job\na;1.200;NA\n;;\nb;950;cook\n")
+    assert "--decimal" in run("check", rules, data, status=2)
+    report = json.loads(run("check", rules, data, "--json", "--decimal", ",", status=1))
+    assert (report["rows"], report["invalid"]) == (3, 1)
+    assert "line 3 of" in report["notes"][0] and "'NA' counts as a value in 'job'" in report["notes"][1]
+    report = json.loads(run("check", rules, data, "--json", "--decimal=,", "--missing=NA", "--empty-rows=keep"))
+    assert (report["rows"], report["undecided"], report["notes"]) == (3, 2, [])
+
+
+def test_impute_keeps_empty_rows_and_says_whether_it_filled_them(model, tmp_path, capsys):
+    (data := tmp_path / "data.csv").write_text("L,K,P,A\n0,0,,1\n,,,\n")
+    assert main(["impute", str(model), str(data), "-o", str(data)]) == 0
+    assert data.read_text() == "L,K,P,A\n0,0,1,1\n,,,\n" and "--empty-rows" in capsys.readouterr().err
+    assert main(["impute", str(model), str(data), "-o", str(data), "--empty-rows", "keep"]) == 0
+    assert data.read_text() == "L,K,P,A\n0,0,1,1\n0,0,1,1\n" and not capsys.readouterr().err
+
+
+def test_impute_leaves_a_second_header_line(run, model, tmp_path):
+    text = "id,L,K,P,A\n,Response,Response,,Response\n7,0,0,{},1\n"
+    (data := tmp_path / "data.csv").write_text(text.format(""))
+    assert "Filled 1 missing cell," in run("impute", model, data, "-o", data, "--second-header")
+    assert data.read_text() == text.format(1)
+
+
+def test_learn_options(run, examples, tmp_path, capsys):
+    (data := tmp_path / "data.csv").write_text("id,L,K,P,A\n" + "".join(f"{i},1,0,{i % 2},1\n" for i in range(30)))
+    command = "learn", data, "--rules", examples / "courses.rules", "-o", tmp_path / "model"
+    assert "--exclude" in run(*command, status=2)
+    assert "line 2 of" in run(*command, "--exclude", "id", status=2)
+    assert main([*map(str, command), "--exclude", "id", "--on-invalid", "drop"]) == 0
+    assert "Dropped 15 of 30 rows" in capsys.readouterr().err
+    (data := tmp_path / "bare.csv").write_text("0,1\n1,1\n")
+    assert json.loads(run("learn", data, "--no-header", "-o", tmp_path / "model", "--json"))["variables"] == [
+        "x1",
+        "x2",
+    ]
+    assert json.loads(run("score", tmp_path / "model", data, "--no-header", "--json"))["rows"] == 2
+
+
+def test_errors_have_status_2(run, model, examples, tmp_path):
+    assert "Cannot read" in run("info", tmp_path / "absent", status=2)
+    (tmp_path / "none.rules").write_text("# Nothing yet\n")
+    assert "has no rules" in run("check", tmp_path / "none.rules", examples / "courses.csv", status=2)
+    assert "name a file" in run("sample", model, "-n", 1, "-o", "-", status=2)
+    assert "impossible" in run("query", model, "K", "--given", "A and not P", status=2)
+    assert "replace the model" in run("sample", model, "-n", 1, "-o", model, status=2)
+    assert "folder does not exist" in run("learn", examples / "courses.csv", "-o", tmp_path / "a" / "b", status=2)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unwanted"),
+    [(["--help"], "numpy"), (["check", "courses.rules", "courses.csv"], "numba sympy networkx matplotlib pysdd")],
+)
+def test_quick_commands_import_little(examples, arguments, unwanted):
+    command = [sys.executable, "-X", "importtime", "-m", "psddlogic", *arguments]
+    imports = subprocess.run(command, cwd=examples, capture_output=True, text=True, check=True).stderr.split()
+    assert "psddlogic.cli.options" in imports and not set(unwanted.split()) & set(imports)
+
+
+def test_options_that_list_columns_add_up(run, tmp_path):
+    (data := tmp_path / "data.csv").write_text("name,mail,a\n" + "Ann,x,1\nBob,y,0\n" * 5)
+    learned = run("learn", data, "-o", tmp_path / "m", "--exclude", "name", "--exclude", "mail", "--json")
+    assert json.loads(learned)["variables"] == ["a"]
+
+
+def test_unedited_cells_keep_their_text_in_every_output(run, tmp_path):
+    (rules := tmp_path / "r.rules").write_text('age < 18 -> not drives\ncountry != "XX"')
+    (data := tmp_path / "data.csv").write_text("age,drives,country\n12,1,NA\nNA,0,FR\n")
+    assert "'NA' is read as missing" in run("check", rules, data, status=1)
+    run("repair", rules, data, "-o", out := tmp_path / "out.tsv")
+    assert out.read_text() == "age\tdrives\tcountry\n12\t0\tNA\nNA\t0\tFR\n"
+    mixed = pd.DataFrame({"age": 30, "drives": 1, "country": "FR", "m": [True, 1, 0, False]})
+    mixed.to_excel(book := tmp_path / "data.xlsx", index=False)
+    run("repair", rules, book, "-o", out)
+    assert [line.split()[-1] for line in out.read_text().splitlines()] == ["m", "True", "1", "0", "False"]
