@@ -102,3 +102,8 @@ def as_frame(rows):
 
 def as_rows(frame):
     return [{name: None if pd.isna(v) else v for name, v in row.items()} for row in frame.to_dict("records")]
+
+
+def pigeons(n, **options):
+    holes = [f"at_most(1, {', '.join(f'p{i}_{j}' for i in range(n))})" for j in range(n - 1)]
+    return Constraints([*holes, *(" or ".join(f"p{i}_{j}" for j in range(n - 1)) for i in range(n))], **options)

@@ -1,1 +1,1 @@
-"""Checking tables against rules, explaining the verdicts, and linting the rules."""
+"""Which rows break which rules, and what is wrong with the rules themselves."""

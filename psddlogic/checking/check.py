@@ -21,9 +21,9 @@ def check(compiled: CompiledRules, data: Any, *, tolerance: float | str = 0) -> 
     """The status of each row, and the rules that it violates. A file is read once, in batches."""
     limit = _limit(tolerance)
     table = open_table(data, compiled.schema, order=compiled.rules.order, quiet=True)
-    ledger = ViolationStore(RowChecker(compiled), table)
-    allowed = limit if isinstance(limit, int) else math.floor(limit * ledger.tally.n)
-    return CheckResult(ledger, table.label, table.data.index if isinstance(table, FrameBatch) else None, allowed)
+    store = ViolationStore(RowChecker(compiled), table)
+    allowed = limit if isinstance(limit, int) else math.floor(limit * store.totals.n)
+    return CheckResult(store, table.label, table.data.index if isinstance(table, FrameBatch) else None, allowed)
 
 
 def _limit(tolerance: object) -> int | Fraction:

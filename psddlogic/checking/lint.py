@@ -11,7 +11,7 @@ import numpy as np
 
 from psddlogic.arrays import Flags
 from psddlogic.checking.finding import Finding
-from psddlogic.checking.rulebook import Rulebook
+from psddlogic.checking.prepared_rules import PreparedRules
 from psddlogic.checking.solver import Solver
 from psddlogic.circuits.literals import literal_of, negation
 from psddlogic.columns.column import OTHER, Span
@@ -22,8 +22,8 @@ from psddlogic.errors import BudgetError, TooLargeError, listing
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.state_text import describe
 
-MOST_RULES = 30_000
-_NAMED = 12
+MOST_RULES = 30_000  # The time grows with the square of this.
+_NAMED = 12  # Rules or variables listed in one message.
 _KINDS = ("contradiction", "spelling", "never", "always", "equal", "premise", "redundant", "unknown")
 
 
@@ -101,13 +101,17 @@ def _near_pairs(uses: dict[str, list[str]]) -> list[tuple[str, ...]]:
 class _Linter:
     def __init__(self, compiled: CompiledRules) -> None:
         self._compiled, self._compiles = compiled, True
-        self._book = Rulebook(compiled)  # A private one, because questions add nodes to its network.
-        self._schema, self._network = self._book.schema, self._book.network
+        self._prepared = PreparedRules(compiled)  # A private one, because questions add nodes to its network.
+        self._schema, self._network = self._prepared.schema, self._prepared.network
         # Setting large rules aside asks each question twice, which pays only if it leaves much less to solve.
-        sizes = [len(formula.gates) for formula in self._book.lowered]
-        aside = sum(size for size, node in zip(sizes, self._book.holds, strict=True) if node in self._book.large)
-        self._solver = Solver(self._network, self._schema, self._book.large if 10 * aside > sum(sizes) else frozenset())
-        self._rules = list(range(len(self._book.names)))
+        sizes = [len(formula.gates) for formula in self._prepared.lowered]
+        aside = sum(
+            size for size, node in zip(sizes, self._prepared.holds, strict=True) if node in self._prepared.large
+        )
+        self._solver = Solver(
+            self._network, self._schema, self._prepared.large if 10 * aside > sum(sizes) else frozenset()
+        )
+        self._rules = list(range(len(self._prepared.names)))
         self._rng = np.random.default_rng(0)
         self._seen = np.zeros(self._schema.n_literals, np.bool_)  # The literals of some valid row.
         self._classes = np.zeros(self._schema.n_bits, np.int64)  # Equal in every valid row so far.
@@ -119,15 +123,15 @@ class _Linter:
             yield from found
             if not found[0].because:
                 return
-            rules = [rule for rule in rules if self._book.names[rule] not in found[0].because]
+            rules = [rule for rule in rules if self._prepared.names[rule] not in found[0].because]
 
     def fixed(self) -> Iterator[Finding]:
         """Columns with only one possible state, and named values that cannot occur."""
         local: dict[int, list[int]] = {}
-        for rule, columns in enumerate(self._book.columns):
+        for rule, columns in enumerate(self._prepared.columns):
             if len(columns) == 1:
                 local.setdefault(columns[0], []).append(rule)
-        for index in self._book.used:
+        for index in self._prepared.used:
             column, literals = self._schema.columns[index], self._schema.state_literals(index)
             lost: dict[int, Finding] = {}
             for state, literal in enumerate(literals):
@@ -141,7 +145,7 @@ class _Linter:
                 yield from lost.values()
                 continue
             # A rule on this column alone states its range, and excludes the other values on purpose.
-            own = [self._book.holds[rule] for rule in local.get(index, ())]
+            own = [self._prepared.holds[rule] for rule in local.get(index, ())]
             surprising = [state for state in lost if self._solver.satisfiable([*own, literals[state]])]
             left = [state for state in range(len(literals)) if state not in lost]
             if surprising and len(left) == 1 and column.states[left[0]] is not OTHER:
@@ -153,7 +157,7 @@ class _Linter:
 
     def equal(self) -> Iterator[Finding]:
         """Boolean variables that vary, but only together, as a cycle of implications makes them."""
-        pending = [[bit for bit in self._book.plain.tolist() if self._seen[literal_of(bit, np.arange(2))].all()]]
+        pending = [[bit for bit in self._prepared.plain.tolist() if self._seen[literal_of(bit, np.arange(2))].all()]]
         while pending:
             for group in _grouped(pending.pop(), self._classes.__getitem__):
                 names = tuple(self._schema.names[self._schema.owners[bit]] for bit in group)
@@ -167,7 +171,7 @@ class _Linter:
 
     def premises(self) -> Iterator[Finding]:
         """Implications that no valid row sets off."""
-        for name, formula in zip(self._book.names, self._book.formulas, strict=True):
+        for name, formula in zip(self._prepared.names, self._prepared.formulas, strict=True):
             pending: list[tuple[int, list[int]]] = [(len(formula.gates) - 1, [])]
             visited = set()
             while pending:
@@ -195,10 +199,10 @@ class _Linter:
 
     def redundant(self) -> Iterator[Finding]:
         """Rules that exclude no row which the others allow."""
-        for rule, name in enumerate(self._book.names):
+        for rule, name in enumerate(self._prepared.names):
             others = self._rules[:rule] + self._rules[rule + 1 :]
             yield from self._prove(
-                "redundant", f"the rule {name!r} always holds", [self._book.fails[rule]], others, rule=name
+                "redundant", f"the rule {name!r} always holds", [self._prepared.fails[rule]], others, rule=name
             )
 
     def _was_seen(self, node: int) -> bool:
@@ -213,33 +217,35 @@ class _Linter:
 
     def _is_stated(self, finding: Finding) -> bool:
         """Whether the finding only repeats one rule that is an equivalence."""
-        because = [self._book.formulas[self._book.names.index(name)] for name in finding.because]
+        because = [self._prepared.formulas[self._prepared.names.index(name)] for name in finding.because]
         return [formula.gates[-1].op for formula in because] == ["equivalent"]
 
     def _prove(
         self, kind: str, claim: str, denial: list[int], rules: Sequence[int] | None = None, **about: Any
     ) -> list[Finding]:
         """A finding unless the rules, by default all, are known to allow the nodes that deny a claim."""
-        holds = self._book.holds
+        holds = self._prepared.holds
         if rules is None:
-            self._solver.prefer(self._rng.random(self._schema.n_bits) < 0.5)  # Varied rows refute more.
+            self._solver.prefer(
+                self._rng.random(self._schema.n_bits) < 0.5
+            )  # Varied rows rule out more findings unasked.
         try:
             possible = self._solver.satisfiable(denial + (holds if rules is None else [holds[r] for r in rules]))
             core = set() if possible else self._solver.core()
         except BudgetError:
             if rules is None or (answer := self._decide_by_compiling(rules, about.get("rule"))) is None:
                 return [Finding("unknown", f"it is too hard to tell whether {claim}.", **about)]
-            possible, core = answer, self._book.asserted
+            possible, core = answer, self._prepared.asserted
         if possible:
             if rules is None:
                 self._note(self._solver.model())
             return []
         suspects = [rule for rule in (self._rules if rules is None else rules) if holds[rule] in core]
-        # A solver assigns all that it has encoded, so one that knows only a few small rules is far quicker.
-        small = 10 * sum(len(self._book.formulas[rule].gates) for rule in suspects) < len(self._network)
+        # A solver's time grows with all that it knows, so a few small rules get a new solver of their own.
+        small = 10 * sum(len(self._prepared.formulas[rule].gates) for rule in suspects) < len(self._network)
         solver = Solver(self._network, self._schema) if small else self._solver
         kept = solver.minimal([holds[rule] for rule in suspects], denial)
-        because = tuple(self._book.names[suspects[position]] for position in kept)
+        because = tuple(self._prepared.names[suspects[position]] for position in kept)
         reason = f"given the rule{'s' * (len(because) > 1)} {listing(map(repr, because), _NAMED)}"
         return [Finding(kind, f"{claim}, {reason if because else 'whatever the rules say'}.", because, **about)]
 
@@ -249,7 +255,7 @@ class _Linter:
         There is no answer once a compilation has run out of its budget.
         """
         compiled = self._compiled
-        formulas = [*self._schema.domain(), *(self._book.lowered[rule] for rule in rules)]
+        formulas = [*self._schema.domain(), *(self._prepared.lowered[rule] for rule in rules)]
         if denied is not None:
             formulas.append(Formula.of("not", compiled.rules.lowered[denied]))
         if self._compiles:
@@ -259,6 +265,7 @@ class _Linter:
         return None
 
     def _note(self, bits: Flags) -> None:
+        """Record a valid row, which shows that its literals can occur and that its unequal bits can differ."""
         self._seen[literal_of(np.arange(len(bits)), bits)] = True
         self._classes[:] = np.unique(2 * self._classes + bits, return_inverse=True)[1]
 

@@ -16,8 +16,8 @@ from psddlogic.arrays import Offsets, Words
 from psddlogic.circuits.literals import literal_of
 from psddlogic.logic.formula import Formula, Gate
 
-_CACHE_WORDS = 1 << 18
-_FEWEST_WORDS = 32
+_CACHE_WORDS = 1 << 18  # 2 MB of intermediate values, which stay in the processor's cache.
+_FEWEST_WORDS = 32  # With fewer words at a time, NumPy's cost for each call outweighs the work.
 
 
 class Threshold(NamedTuple):
@@ -107,7 +107,7 @@ class Network:
 
 
 class Program:
-    """The way to some of a network's nodes, with one NumPy step for all like gates at one depth."""
+    """Evaluates some of a network's nodes. Gates of one depth, threshold and size take one NumPy call together."""
 
     def __init__(self, network: Network, outputs: Sequence[int]) -> None:
         nodes = network.below(outputs)
@@ -129,7 +129,6 @@ class Program:
     def run(self, literals: Words) -> Words:
         """The outputs' words, given the literals' words. Bits in the padding mean nothing."""
         result = np.empty((len(self._outputs), literals.shape[1]), np.uint64)
-        # Chunks stay in cache, unless there are so many steps that the calls would cost more than memory.
         stride = max(_CACHE_WORDS // (self._n_slots + 1), _FEWEST_WORDS)
         for start in range(0, literals.shape[1], stride):
             chunk = literals[:, start : start + stride]
@@ -150,6 +149,7 @@ def _at_least(least: int, args: Words, out: Words) -> None:
     elif least == 1:
         np.bitwise_or.reduce(args, axis=0, out=out)
     else:
+        # Compare the binary sum with `least`, from the lowest digit up.
         out[...] = ~np.uint64(0)
         for place, digit in enumerate(_binary_sum(args)):
             (np.bitwise_and if least >> place & 1 else np.bitwise_or)(out, digit, out=out)

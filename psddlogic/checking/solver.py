@@ -15,14 +15,15 @@ from psddlogic.circuits.literals import bit_of, literal_of
 from psddlogic.errors import BudgetError
 from psddlogic.logic.schema import Schema
 
-MOST_CONFLICTS = 300_000
+MOST_CONFLICTS = 300_000  # A limit of work and not of time, so that every machine gives the same answers.
 _SLICE = 5_000  # Python sees Ctrl-C between slices of this many conflicts.
 
 
 class Solver:
     """Answers questions about a network's nodes.
 
-    MiniSat assigns all that it has encoded, so `large` nodes are kept from the questions that can do without.
+    MiniSat gives a value to every variable that it knows, so very long rules slow all questions. There are two
+    solvers: the light one never sees the `large` nodes, and the heavy one is asked only if the light one says yes.
     """
 
     def __init__(self, network: Network, schema: Schema, large: Set[int] = frozenset()) -> None:
@@ -103,7 +104,7 @@ class _Encoding:
             answer: bool | None = self._solver.solve_limited(assumptions, expect_interrupt=True)
             if answer is not None:
                 return answer
-        self._slices = max(self._slices // 4, 1)  # One hard question foretells more.
+        self._slices = max(self._slices // 4, 1)  # Hard questions come in runs, so later ones give up sooner.
         raise BudgetError("The rules are too hard for a SAT solver to decide within its budget of work.")
 
     def propagations(self) -> int:
@@ -152,8 +153,8 @@ class _Encoding:
         elif least == 1:
             self._solver.add_clause([-premise, *codes])
         else:
-            # Minicard counts distinct variables, and unconditionally. So new ones stand for any that repeat, and
-            # `least` more take up, under the premise, the room for all of the codes to be false.
+            # Minicard has only "at most k", without a premise and over distinct variables. So we allow at most
+            # len(codes) of: the false codes, and `least` copies of the premise. A repeated variable is copied too.
             times = Counter(map(abs, codes))
             counted = [-code if times[abs(code)] == 1 else self._implied(-code) for code in codes]
             self._solver.add_atmost(counted + [self._implied(premise) for _ in range(least)], len(codes))

@@ -1,7 +1,9 @@
 """Exact verdicts on packed rows, by the cheapest method that settles each row.
 
-Three-valued gates settle complete rows and most others. Pure literals complete most of the rest. What is
-left goes to a SAT solver, one call for each distinct question, or to the compiled circuit once that pays.
+1. Three-valued logic settles complete rows and most others.
+2. A missing bit that the undecided rules want only one way, a pure literal, is given that value.
+3. The rows still in doubt go to a SAT solver, once for each distinct set of undecided rules and known cells.
+4. When the solver has worked for as long as compiling would take, the compiled circuit answers for the rest.
 """
 
 from __future__ import annotations
@@ -17,7 +19,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, cast
 import numpy as np
 
 from psddlogic.arrays import Flags, Offsets, Words
-from psddlogic.checking.rulebook import Rulebook, rulebook
+from psddlogic.checking.prepared_rules import PreparedRules, prepared_rules
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.literals import literal_of, negation
 from psddlogic.circuits.rows import Rows, pack, unpack
@@ -30,12 +32,12 @@ from psddlogic.logic.schema import Schema
 if TYPE_CHECKING:
     from psddlogic.checking.solver import Solver
 
-_ROUNDS = 8
-_GUESSES = 4
-_FEW_ROWS = 64
-_SOLVER_WORK = 15_000_000  # Propagations, for about as long as a compilation takes.
-_QUESTION_WORK = 300  # What asking costs, in the same unit.
-_UNPACKED_FLAGS = 1 << 24
+_ROUNDS = 8  # Of fixing pure literals. Each round can expose more, but later ones settle few rows.
+_GUESSES = 4  # Completions tried on all rows at once, before the solver is asked about each.
+_FEW_ROWS = 64  # For so few rows the solver is quicker than another pass over all of them.
+_SOLVER_WORK = 15_000_000  # Propagations after which the rules are compiled instead. They take about as long.
+_QUESTION_WORK = 300  # The overhead of one call of the solver, in propagations.
+_UNPACKED_FLAGS = 1 << 24  # Bounds the memory for grouping rows, at 16 MB.
 
 _Goal: TypeAlias = tuple[int, bool] | None  # That one rule has a truth value, or that all of them hold.
 
@@ -44,18 +46,18 @@ _Goal: TypeAlias = tuple[int, bool] | None  # That one rule has a truth value, o
 class Verdicts:
     """For each rule, the rows that cannot satisfy it (`broken`) and those that may or may not (`open`).
 
-    `stuck` are the rows that break no rule alone but have no valid completion.
+    `joint` are the rows that break no rule alone but have no valid completion.
     """
 
     broken: Words
     open: Words | None
-    stuck: Words
+    joint: Words
     n: int
 
     @cached_property
     def invalid(self) -> Flags:
         """The rows with no valid completion."""
-        return unpack(_any(self.broken) | self.stuck, self.n)
+        return unpack(_any(self.broken) | self.joint, self.n)
 
     @cached_property
     def undecided(self) -> Flags:
@@ -69,7 +71,7 @@ class RowChecker:
     """Decides batches of rows under one set of rules."""
 
     def __init__(self, compiled: CompiledRules) -> None:
-        self.book: Rulebook = rulebook(compiled)
+        self.prepared: PreparedRules = prepared_rules(compiled)
         self.compiled = compiled
         self._thread = threading.local()
         self._work = Counter[_Goal]()
@@ -83,51 +85,51 @@ class RowChecker:
         from psddlogic.checking.solver import Solver
 
         if not hasattr(self._thread, "solver"):
-            self._thread.solver = Solver(self.book.network, self.book.schema, self.book.large)
+            self._thread.solver = Solver(self.prepared.network, self.prepared.schema, self.prepared.large)
         return cast("Solver", self._thread.solver)
 
     def decide(self, rows: Rows) -> Verdicts:
         """What each rule, and all of them together, make of each row."""
-        book, present = self.book, rows.present_words()
-        fails = book.can_fail.run(rows.literals)
+        prepared, present = self.prepared, rows.present_words()
+        fails = prepared.can_fail.run(rows.literals)
         fails &= present
         if not rows.incomplete().any():
             return Verdicts(fails, None, np.zeros_like(present), rows.n)
-        holds = book.can_hold.run(rows.literals)
+        holds = prepared.can_hold.run(rows.literals)
         self._correct(rows, fails, holds)
         broken, unsettled = fails & ~holds, fails & holds
         doubtful = self._without_easy_completion(rows, unsettled & ~_any(broken))
         questions = (
-            (positions, cells + [book.holds[rule] for rule in rules])
+            (positions, cells + [prepared.holds[rule] for rule in rules])
             for positions, rules, cells in self._questions(rows, doubtful)
         )
         return Verdicts(broken, unsettled, self._refuted(None, rows, _any(doubtful), questions), rows.n)
 
     def conflicts(self, rows: Rows, verdicts: Verdicts) -> dict[int, tuple[int, ...]]:
-        """For each stuck row, a minimal set of rules that it cannot satisfy together."""
+        """For each row that is invalid only jointly, a minimal set of rules that it cannot satisfy together."""
         found: dict[int, tuple[int, ...]] = {}
-        if verdicts.open is not None and verdicts.stuck.any():
-            for positions, rules, cells in self._questions(rows, verdicts.open & verdicts.stuck):
-                chosen = self._solver.minimal([self.book.holds[rule] for rule in rules], cells)
+        if verdicts.open is not None and verdicts.joint.any():
+            for positions, rules, cells in self._questions(rows, verdicts.open & verdicts.joint):
+                chosen = self._solver.minimal([self.prepared.holds[rule] for rule in rules], cells)
                 found |= dict.fromkeys(positions.tolist(), tuple(rules[i] for i in chosen))
         return found
 
     def _correct(self, rows: Rows, fails: Words, holds: Words) -> None:
-        """Clear what three-valued logic calls possible though no one completion brings it about."""
-        book = self.book
+        """Clear the rows in which three-valued logic says that a rule can fail or hold, but no completion does so."""
+        prepared = self.prepared
         for truth, words, program, nodes in (
-            (True, holds, book.can_hold, book.holds),
-            (False, fails, book.can_fail, book.fails),
+            (True, holds, prepared.can_hold, prepared.holds),
+            (False, fails, prepared.can_fail, prepared.fails),
         ):
-            inexact = book.inexact[truth]
+            inexact = prepared.inexact[truth]
             doubtful = fails[inexact] & holds[inexact]
             for attempt in range(_GUESSES):
                 if np.bitwise_count(doubtful).sum() > _FEW_ROWS:
-                    doubtful &= ~program.run(_guess(rows, book.schema, attempt))[inexact]
+                    doubtful &= ~program.run(_guess(rows, prepared.schema, attempt))[inexact]
             for rule, among in zip(inexact, doubtful, strict=True):
                 if among.any():
                     literals = np.array(
-                        [literal_of(bit, value) for bit in book.bits[rule] for value in (0, 1)], np.int64
+                        [literal_of(bit, value) for bit in prepared.bits[rule] for value in (0, 1)], np.int64
                     )
                     questions = (
                         (positions, [nodes[rule], *literals[flags].tolist()])
@@ -136,23 +138,23 @@ class RowChecker:
                     words[rule] &= ~self._refuted((rule, truth), rows, among, questions)
 
     def _without_easy_completion(self, rows: Rows, unsettled: Words) -> Words:
-        """What stays open once each missing bit has the value that no open rule minds.
+        """For each rule, the rows in which it is still undecided once pure literals are fixed.
 
-        A rule that is left alone in a row is dropped too, since it can be satisfied.
+        A row with only one undecided rule is dropped too, since that rule alone is known to be satisfiable.
         """
-        book, literals = self.book, rows.literals.copy()
-        falses, trues = literal_of(book.plain, 0), literal_of(book.plain, 1)
+        prepared, literals = self.prepared, rows.literals.copy()
+        falses, trues = literal_of(prepared.plain, 0), literal_of(prepared.plain, 1)
         unsettled = unsettled & _two(unsettled)
         for _ in range(_ROUNDS):
             before = np.bitwise_count(_any(unsettled)).sum()
             if before <= _FEW_ROWS:
                 break
-            wanted_false, wanted_true = np.split(book.wanted.run(unsettled), 2)
+            wanted_false, wanted_true = np.split(prepared.wanted.run(unsettled), 2)
             false, true = literals[falses], literals[trues]
             missing = false & true
             literals[trues] = true & ~(missing & ~wanted_true)
             literals[falses] = false & ~(missing & wanted_true & ~wanted_false)
-            unsettled &= book.can_fail.run(literals)
+            unsettled &= prepared.can_fail.run(literals)
             unsettled &= _two(unsettled)
             if np.bitwise_count(_any(unsettled)).sum() > 0.9 * before:
                 break
@@ -168,7 +170,7 @@ class RowChecker:
                 if not flags_at(refuted, positions).all():
                     solver, before = self._solver, self._solver.work
                     if not solver.satisfiable(nodes):
-                        # The cells to blame settle every row that has them.
+                        # The solver's core names the cells at fault. Every row with those cells is refuted too.
                         cells = [node for node in solver.core() - self._asserted(goal) if node < len(rows.literals)]
                         refuted |= np.bitwise_and.reduce(_known(rows, np.array(cells, np.int64)), axis=0) & among
                     self._work[goal] += solver.work - before + _QUESTION_WORK
@@ -185,7 +187,11 @@ class RowChecker:
 
     def _asserted(self, goal: _Goal) -> set[int]:
         """The nodes that are true wherever a goal is met."""
-        return self.book.asserted if goal is None else {(self.book.holds if goal[1] else self.book.fails)[goal[0]]}
+        return (
+            self.prepared.asserted
+            if goal is None
+            else {(self.prepared.holds if goal[1] else self.prepared.fails)[goal[0]]}
+        )
 
     def _circuit(self, goal: _Goal) -> Circuit | None:
         """A goal's circuit, unless compiling it runs out of budget, which is not tried again."""
@@ -197,7 +203,7 @@ class RowChecker:
         return self._circuits[goal]
 
     def _compile(self, rule: int, truth: bool) -> Circuit:
-        compiled, formula = self.compiled, self.book.lowered[rule]
+        compiled, formula = self.compiled, self.prepared.lowered[rule]
         formulas = [*compiled.schema.domain(), formula if truth else Formula.of("not", formula)]
         return compile_formulas(formulas, compiled.schema.bit_vtree(compiled.vtree), compiled.budget)
 
@@ -207,7 +213,7 @@ class RowChecker:
         if not among.any():
             return
         known = _known(rows, np.arange(len(rows.literals)))
-        known &= self.book.mentioned.run(unsettled).repeat(2, axis=0)
+        known &= self.prepared.mentioned.run(unsettled).repeat(2, axis=0)
         for positions, flags in _distinct(np.concatenate([unsettled, known]), among):
             rules, cells = flags[: len(unsettled)], flags[len(unsettled) :]
             yield positions, np.flatnonzero(rules).tolist(), np.flatnonzero(cells).tolist()
@@ -224,7 +230,7 @@ def broken_rules(compiled: CompiledRules, rows: Rows) -> list[list[str]]:
     verdicts = checker.decide(rows)
     broken, conflicts = unpack(verdicts.broken, rows.n).T, checker.conflicts(rows, verdicts)
     blamed = (conflicts.get(row) or np.flatnonzero(flags) for row, flags in enumerate(broken))
-    return [[checker.book.names[rule] for rule in rules] for rules in blamed]
+    return [[checker.prepared.names[rule] for rule in rules] for rules in blamed]
 
 
 def _guess(rows: Rows, schema: Schema, attempt: int) -> Words:

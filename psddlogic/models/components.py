@@ -1,4 +1,4 @@
-"""A distribution as a weighted sum of parameterised circuits. A PSDD has one part, and a mixture several."""
+"""A distribution as a weighted sum of parameterised circuits. A PSDD has one component, and a mixture several."""
 
 from __future__ import annotations
 
@@ -28,67 +28,73 @@ def log_sum(terms: Sequence[float]) -> float:
     return terms[0] if len(terms) == 1 else float(np.logaddexp.reduce(terms))
 
 
-def normalised(parts: Sequence[Component]) -> list[Component]:
-    """The parts of positive weight, with weights that sum to one."""
-    total = log_sum([part.log_weight for part in parts])
-    return [part._replace(log_weight=part.log_weight - total) for part in parts if part.log_weight > -np.inf]
+def normalised(components: Sequence[Component]) -> list[Component]:
+    """The components of positive weight, with weights that sum to one."""
+    total = log_sum([component.log_weight for component in components])
+    return [
+        component._replace(log_weight=component.log_weight - total)
+        for component in components
+        if component.log_weight > -np.inf
+    ]
 
 
-def log_joint(parts: Sequence[Component], rows: Rows) -> Floats:
-    """The log probability of each part together with each row."""
-    return np.stack([log_likelihood(circuit, log_theta, rows) + share for circuit, log_theta, share in parts])
+def log_joint(components: Sequence[Component], rows: Rows) -> Floats:
+    """The log probability of each component together with each row."""
+    return np.stack([log_likelihood(circuit, log_theta, rows) + share for circuit, log_theta, share in components])
 
 
-def log_prob(parts: Sequence[Component], rows: Rows) -> Floats:
+def log_prob(components: Sequence[Component], rows: Rows) -> Floats:
     """Each row's log probability."""
-    if len(parts) == 1:
-        return log_likelihood(parts[0].circuit, parts[0].log_theta, rows)
-    return np.asarray(np.logaddexp.reduce(log_joint(parts, rows)))
+    if len(components) == 1:
+        return log_likelihood(components[0].circuit, components[0].log_theta, rows)
+    return np.asarray(np.logaddexp.reduce(log_joint(components, rows)))
 
 
-def log_shares(parts: Sequence[Component], evidence: Bits) -> list[float]:
-    """The log probability of each part together with the evidence."""
-    return [log_evidence(circuit, log_theta, evidence) + share for circuit, log_theta, share in parts]
+def log_shares(components: Sequence[Component], evidence: Bits) -> list[float]:
+    """The log probability of each component together with the evidence."""
+    return [log_evidence(circuit, log_theta, evidence) + share for circuit, log_theta, share in components]
 
 
-def sample(parts: Sequence[Component], n: int, evidence: Bits, rng: np.random.Generator) -> Rows:
+def sample(components: Sequence[Component], n: int, evidence: Bits, rng: np.random.Generator) -> Rows:
     """`n` rows, given evidence that is possible."""
 
-    def draw(part: Component, positions: Offsets) -> Rows:
-        return sampling.sample(part.circuit, part.log_theta, len(positions), evidence, rng)
+    def draw(component: Component, positions: Offsets) -> Rows:
+        return sampling.sample(component.circuit, component.log_theta, len(positions), evidence, rng)
 
-    if len(parts) == 1:
-        return sampling.sample(parts[0].circuit, parts[0].log_theta, n, evidence, rng)
-    shares = log_shares(parts, evidence)
-    return _by_part(parts, rng.choice(len(parts), n, p=np.exp(np.array(shares) - log_sum(shares))), draw)
+    if len(components) == 1:
+        return sampling.sample(components[0].circuit, components[0].log_theta, n, evidence, rng)
+    shares = log_shares(components, evidence)
+    return _by_component(components, rng.choice(len(components), n, p=np.exp(np.array(shares) - log_sum(shares))), draw)
 
 
-def sample_completions(parts: Sequence[Component], rows: Rows, rng: np.random.Generator) -> Rows:
+def sample_completions(components: Sequence[Component], rows: Rows, rng: np.random.Generator) -> Rows:
     """The rows with their missing cells drawn given the others."""
 
-    def draw(part: Component, positions: Offsets) -> Rows:
-        return sampling.sample_completions(part.circuit, part.log_theta, rows.take(positions), rng)
+    def draw(component: Component, positions: Offsets) -> Rows:
+        return sampling.sample_completions(component.circuit, component.log_theta, rows.take(positions), rng)
 
-    if len(parts) == 1:
-        return sampling.sample_completions(parts[0].circuit, parts[0].log_theta, rows, rng)
-    noisy = log_joint(parts, rows) + rng.gumbel(size=(len(parts), rows.n))  # The Gumbel-max trick.
-    return _by_part(parts, noisy.argmax(axis=0), draw)
+    if len(components) == 1:
+        return sampling.sample_completions(components[0].circuit, components[0].log_theta, rows, rng)
+    noisy = log_joint(components, rows) + rng.gumbel(size=(len(components), rows.n))  # The Gumbel-max trick.
+    return _by_component(components, noisy.argmax(axis=0), draw)
 
 
-def best_of_completions(parts: Sequence[Component], rows: Rows) -> Rows:
-    """Of the parts' most probable completions of each row, the most probable. This is exact for one part."""
-    candidates = [best_completions(part.circuit, part.log_theta, rows) for part in parts]
-    if len(parts) == 1:
+def best_of_completions(components: Sequence[Component], rows: Rows) -> Rows:
+    """Of the components' most probable completions of each row, the most probable. This is exact for one component."""
+    candidates = [best_completions(component.circuit, component.log_theta, rows) for component in components]
+    if len(components) == 1:
         return candidates[0]
-    best = np.argmax([log_prob(parts, candidate) for candidate in candidates], axis=0)
+    best = np.argmax([log_prob(components, candidate) for candidate in candidates], axis=0)
     pending = iter(candidates)
-    return _by_part(parts, best, lambda part, positions: next(pending).take(positions))
+    return _by_component(components, best, lambda component, positions: next(pending).take(positions))
 
 
-def _by_part(parts: Sequence[Component], chosen: Offsets, rows_of: Callable[[Component, Offsets], Rows]) -> Rows:
-    """Rows put together from what each part, in turn, gives for the positions that chose it."""
-    bits = np.empty((len(chosen), parts[0].circuit.n_bits), np.int8)
-    for index, part in enumerate(parts):
+def _by_component(
+    components: Sequence[Component], chosen: Offsets, rows_of: Callable[[Component, Offsets], Rows]
+) -> Rows:
+    """Rows put together from what each component, in turn, gives for the positions that chose it."""
+    bits = np.empty((len(chosen), components[0].circuit.n_bits), np.int8)
+    for index, component in enumerate(components):
         positions = np.flatnonzero(chosen == index)
-        bits[positions] = rows_of(part, positions).to_bits()
+        bits[positions] = rows_of(component, positions).to_bits()
     return Rows.from_bits(bits)

@@ -26,9 +26,9 @@ def contexts(model: Distribution) -> pd.DataFrame:
     definitions: dict[str, str] = {}
     rows = [
         (index, *row)
-        for index, part in enumerate(model.components)
+        for index, component in enumerate(model.components)
         if model.schema.names
-        for row in _Describer(part, model.compiled, definitions).parameters()
+        for row in _Describer(component, model.compiled, definitions).parameters()
     ]
     table = pd.DataFrame(rows, columns=["component", "node", "prime", "context", "probability", "text"])
     table = table.drop(columns="component") if len(model.components) == 1 else table
@@ -37,11 +37,11 @@ def contexts(model: Distribution) -> pd.DataFrame:
 
 
 class _Describer:
-    def __init__(self, part: Component, compiled: CompiledRules, definitions: dict[str, str]) -> None:
-        self._part, self._schema, self._definitions = part, compiled.schema, definitions
-        self._diagram = diagram = CircuitBuilder.of(part.circuit)
+    def __init__(self, component: Component, compiled: CompiledRules, definitions: dict[str, str]) -> None:
+        self._component, self._schema, self._definitions = component, compiled.schema, definitions
+        self._diagram = diagram = CircuitBuilder.of(component.circuit)
         self._literals = literal_texts(compiled.schema)
-        self._overlapping = primes_overlap(part.circuit, compiled.budget)
+        self._overlapping = primes_overlap(component.circuit, compiled.budget)
         self._formulas: dict[int, Conjunction] = {literal: (literal,) for literal in range(diagram.unit)}
         self._formulas[diagram.unit] = ()
         for node, (count, v) in enumerate(zip(diagram.counts(), diagram.places(), strict=True)):
@@ -50,8 +50,8 @@ class _Describer:
 
     def parameters(self) -> Iterator[tuple[Any, ...]]:
         """Node, prime, context, probability and sentence, from the root down."""
-        diagram, circuit = self._diagram, self._part.circuit
-        theta = np.exp(self._part.log_theta).tolist()
+        diagram, circuit = self._diagram, self._component.circuit
+        theta = np.exp(self._component.log_theta).tolist()
         ways: dict[int, list[Conjunction]] = {circuit.root: [()]}
         for node in range(circuit.root, circuit.unit, -1):
             context, elements = self._either(ways.pop(node), "context"), diagram.elements[node]

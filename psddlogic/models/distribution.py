@@ -23,7 +23,7 @@ from psddlogic.vtrees.tree import ColumnTree
 
 @dataclass(frozen=True, eq=False)
 class Distribution:
-    """A PSDD has one part. A mixture has one or more, and `history` holds the rows of `Model.history`."""
+    """A PSDD has one component. A mixture has one or more, and `history` holds the rows of `Model.history`."""
 
     compiled: CompiledRules
     components: tuple[Component, ...]
@@ -42,18 +42,18 @@ class Distribution:
 
     @property
     def vtree(self) -> ColumnTree:
-        """The vtree that all parts share."""
+        """The vtree that all components share."""
         return self.schema.column_vtree(self.components[0].circuit.tree)
 
     @property
     def n_elements(self) -> int:
         """The size of the circuits, counting two elements for a true terminal."""
-        return sum(part.circuit.n_elements for part in self.components)
+        return sum(component.circuit.n_elements for component in self.components)
 
     @property
     def n_parameters(self) -> int:
-        """The number of free parameters: one fewer than its elements at each sum, and likewise for the parts."""
-        sums = sum(part.circuit.root - part.circuit.unit for part in self.components)
+        """The number of free parameters: one fewer than its elements at each sum, and likewise for the components."""
+        sums = sum(component.circuit.root - component.circuit.unit for component in self.components)
         return self.n_elements - sums + len(self.components) - 1
 
     def bic(self, log_likelihood: float, n_rows: float) -> float:

@@ -24,18 +24,18 @@ from psddlogic.models.components import Component
 _CLOSED = 1e-5  # Stands in for the number of categories seen once, where there is none.
 
 
-def with_odds(parts: Sequence[Component], odds: dict[int, float]) -> list[Component]:
-    """The parts, reweighted so that some bits have the odds that `good_turing_odds` gives."""
+def with_odds(components: Sequence[Component], odds: dict[int, float]) -> list[Component]:
+    """The components, reweighted so that some bits have the odds that `good_turing_odds` gives."""
     if not odds:
-        return list(parts)
+        return list(components)
     bits, wanted, tilted = np.array(list(odds)), np.log(list(odds.values())), []
-    for part in parts:
-        circuit, nothing = part.circuit, no_evidence(part.circuit)
-        found = marginals(circuit, part.log_theta, nothing)[0][bits].clip(1e-300, 1 - 1e-9)
+    for component in components:
+        circuit, nothing = component.circuit, no_evidence(component.circuit)
+        found = marginals(circuit, component.log_theta, nothing)[0][bits].clip(1e-300, 1 - 1e-9)
         factors = np.zeros(circuit.n_nodes)
         factors[literal_of(bits, 1)] = wanted - np.log(found / (1 - found))
-        log_theta, _ = posterior(circuit, part.log_theta + factors[circuit.prime] + factors[circuit.sub], nothing)
-        tilted.append(part._replace(log_theta=log_theta))
+        log_theta, _ = posterior(circuit, component.log_theta + factors[circuit.prime] + factors[circuit.sub], nothing)
+        tilted.append(component._replace(log_theta=log_theta))
     return tilted
 
 

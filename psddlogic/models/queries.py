@@ -19,7 +19,7 @@ from psddlogic.circuits.rows import Rows
 from psddlogic.compiler.client import compile_formulas
 from psddlogic.errors import TooLargeError, UnsatisfiableError, VtreeError, listing
 from psddlogic.logic.events import Event
-from psddlogic.models import components as parts
+from psddlogic.models import components as mixing
 from psddlogic.models.components import Component, log_shares, log_sum, normalised
 from psddlogic.models.distribution import Distribution
 from psddlogic.tables.encoding import decode
@@ -28,8 +28,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MAX_PRODUCT = 50_000_000  # Elements, over all components.
-MAX_RANKED_CELLS = 20_000_000
-MAX_CELLS = 4_000_000_000
+MAX_RANKED_CELLS = 20_000_000  # Each cell becomes an entry of a dict.
+MAX_CELLS = 4_000_000_000  # A sample takes at least a byte for each.
 ESTIMATE_ROWS = 100_000  # The sample behind an approximate entropy or divergence.
 
 
@@ -59,23 +59,28 @@ def _compiled(model: Distribution, events: Sequence[Event]) -> Circuit:
 
 
 def conditioned(model: Distribution, event: Event) -> list[Component]:
-    """The parts of the model given an event."""
+    """The components of the model given an event."""
     if event.evidence is None:
         circuit = _compiled(model, [event])
-        results = [pairs.multiply(part.circuit, part.log_theta, circuit, None) for part in model.components]
+        results = [
+            pairs.multiply(component.circuit, component.log_theta, circuit, None) for component in model.components
+        ]
     else:
-        results = [transform.condition(part.circuit, part.log_theta, event.evidence) for part in model.components]
-    pieces = [
-        Component(c, theta, log + part.log_weight)
-        for (c, theta, log), part in zip(results, model.components, strict=True)
+        results = [
+            transform.condition(component.circuit, component.log_theta, event.evidence)
+            for component in model.components
+        ]
+    components = [
+        Component(c, theta, log + component.log_weight)
+        for (c, theta, log), component in zip(results, model.components, strict=True)
     ]
-    if not (pieces := normalised(pieces)):
+    if not (components := normalised(components)):
         raise event.impossible()
-    return pieces
+    return components
 
 
 def narrowed(model: Distribution, event: Event) -> tuple[Sequence[Component], Bits]:
-    """Parts and possible evidence that together are the model given an event."""
+    """Components and possible evidence that together are the model given an event."""
     if event.evidence is None:
         return conditioned(model, event), no_evidence(model.components[0].circuit)
     if event.evidence.max(initial=UNKNOWN) != UNKNOWN and _log_probability(model, [event]) == -math.inf:
@@ -85,9 +90,9 @@ def narrowed(model: Distribution, event: Event) -> tuple[Sequence[Component], Bi
 
 def marginals(model: Distribution, given: Event) -> Floats:
     """Each bit's probability."""
-    pieces, evidence = (model.components, given.evidence) if given.evidence is not None else narrowed(model, given)
-    results = [likelihood.marginals(part.circuit, part.log_theta, evidence) for part in pieces]
-    shares = [log + part.log_weight for (_, log), part in zip(results, pieces, strict=True)]
+    components, evidence = (model.components, given.evidence) if given.evidence is not None else narrowed(model, given)
+    results = [likelihood.marginals(component.circuit, component.log_theta, evidence) for component in components]
+    shares = [log + component.log_weight for (_, log), component in zip(results, components, strict=True)]
     if (total := log_sum(shares)) == -math.inf:
         raise given.impossible()
     mixed: Floats = np.exp(np.array(shares) - total) @ np.array([chances for chances, _ in results])
@@ -95,22 +100,22 @@ def marginals(model: Distribution, given: Event) -> Floats:
 
 
 def most_probable(model: Distribution, given: Event, k: int) -> tuple[Bits, Floats]:
-    """The best `k` among each part's best `k` rows, and their probabilities. This is exact for one part."""
-    pieces, evidence = narrowed(model, given)
-    if k * len(evidence) > MAX_RANKED_CELLS and count(pieces[0].circuit) * len(evidence) > MAX_RANKED_CELLS:
+    """The best `k` among each component's best `k` rows, and their probabilities. This is exact for one component."""
+    components, evidence = narrowed(model, given)
+    if k * len(evidence) > MAX_RANKED_CELLS and count(components[0].circuit) * len(evidence) > MAX_RANKED_CELLS:
         raise TooLargeError(f"The {k:,} most probable rows would pass the limit of {MAX_RANKED_CELLS:,} cells.")
-    found = [k_best(part.circuit, part.log_theta, evidence, k) for part in pieces]
+    found = [k_best(component.circuit, component.log_theta, evidence, k) for component in components]
     rows, scores = found[0]
     if len(found) > 1:
         rows = np.unique(np.concatenate([rows for rows, _ in found]), axis=0)
-        scores = parts.log_prob(pieces, Rows.from_bits(rows))
+        scores = mixing.log_prob(components, Rows.from_bits(rows))
         best = np.argsort(-scores, kind="stable")[:k]
         rows, scores = rows[best], scores[best]
-    return rows, np.minimum(1, np.exp(scores - log_sum(log_shares(pieces, evidence))))
+    return rows, np.minimum(1, np.exp(scores - log_sum(log_shares(components, evidence))))
 
 
 def aligned(model: Distribution, other: Distribution) -> Sequence[Component]:
-    """Another model's parts, with their bits numbered as in this one."""
+    """Another model's components, with their bits numbered as in this one."""
     ours, theirs = model.schema, other.schema
     if model.vtree != other.vtree:
         raise VtreeError("The two models must share one vtree. Learn or build the second with vtree=first.vtree.")
@@ -130,45 +135,45 @@ def aligned(model: Distribution, other: Distribution) -> Sequence[Component]:
         moved = np.concatenate([literals, np.arange(circuit.unit, circuit.n_nodes)]).astype(np.int32)
         return Circuit(tree, circuit.start, moved[circuit.prime], moved[circuit.sub])
 
-    return [part._replace(circuit=renumbered(part.circuit)) for part in other.components]
+    return [component._replace(circuit=renumbered(component.circuit)) for component in other.components]
 
 
 def product(model: Distribution, other: Distribution) -> list[Component]:
-    """The parts of the renormalised product."""
-    pieces, size = [], 0
+    """The components of the renormalised product."""
+    components, size = [], 0
     for theirs in aligned(model, other):
         for ours in model.components:
             circuit, log_theta, log = pairs.multiply(ours.circuit, ours.log_theta, theirs.circuit, theirs.log_theta)
-            pieces.append(Component(circuit, log_theta, log + ours.log_weight + theirs.log_weight))
+            components.append(Component(circuit, log_theta, log + ours.log_weight + theirs.log_weight))
             if (size := size + circuit.n_elements) > MAX_PRODUCT:
                 raise TooLargeError(f"The product would pass the limit of {MAX_PRODUCT:,} elements.")
-    if not (pieces := normalised(pieces)):
+    if not (components := normalised(components)):
         raise UnsatisfiableError("The two models' supports are disjoint, so their product is empty.")
-    return pieces
+    return components
 
 
 def entropy(model: Distribution, rng: np.random.Generator) -> float:
-    """The entropy: exact for one part, and otherwise a sample mean."""
+    """The entropy: exact for one component, and otherwise a sample mean."""
     if len(model.components) == 1:
         return pairs.entropy(model.components[0].circuit, model.components[0].log_theta)
-    rows = parts.sample(model.components, ESTIMATE_ROWS, no_evidence(model.components[0].circuit), rng)
-    return -float(parts.log_prob(model.components, rows).mean())
+    rows = mixing.sample(model.components, ESTIMATE_ROWS, no_evidence(model.components[0].circuit), rng)
+    return -float(mixing.log_prob(model.components, rows).mean())
 
 
 def kl_divergence(model: Distribution, theirs: Sequence[Component], rng: np.random.Generator) -> float:
-    """The divergence: exact between single parts, and otherwise a sample mean unless it is infinite."""
+    """The divergence: exact between single components, and otherwise a sample mean unless it is infinite."""
     p, q = model.components[0], theirs[0]
     between_first = pairs.kl_divergence(p.circuit, p.log_theta, q.circuit, q.log_theta)
-    # All parts of a model have its support, so the first ones decide whether the divergence is finite.
+    # All components of a model have its support, so the first ones decide whether the divergence is finite.
     if len(model.components) == len(theirs) == 1 or between_first == math.inf:
         return between_first
-    rows = parts.sample(model.components, ESTIMATE_ROWS, no_evidence(model.components[0].circuit), rng)
-    return max(0.0, float((parts.log_prob(model.components, rows) - parts.log_prob(theirs, rows)).mean()))
+    rows = mixing.sample(model.components, ESTIMATE_ROWS, no_evidence(model.components[0].circuit), rng)
+    return max(0.0, float((mixing.log_prob(model.components, rows) - mixing.log_prob(theirs, rows)).mean()))
 
 
 def sample(model: Distribution, n: int, given: Event, rng: np.random.Generator) -> pd.DataFrame:
     """`n` independent rows given an event."""
     if n * max(model.schema.n_bits, 1) > MAX_CELLS:
         raise TooLargeError(f"{n:,} rows would pass the limit of {MAX_CELLS:,} cells. Ask for fewer at a time.")
-    pieces, evidence = narrowed(model, given)
-    return decode(parts.sample(pieces, n, evidence, rng), model.schema)
+    components, evidence = narrowed(model, given)
+    return decode(mixing.sample(components, n, evidence, rng), model.schema)

@@ -41,7 +41,7 @@ def save(model: Distribution, path: PathLike) -> None:
         "rules": {name: formula.gates for name, formula in compiled.rules.formulas.items()},
         "budget": [compiled.budget.seconds, compiled.budget.memory, compiled.budget.size],
         "vtree": model.vtree.nodes,
-        "log_weights": [part.log_weight for part in model.components],
+        "log_weights": [component.log_weight for component in model.components],
         "history": model.history,
     }
     text = json.dumps(header, separators=(",", ":"), default=_plain)
@@ -71,16 +71,16 @@ def _model(header: dict[str, Any], archive: Any, budget: Budget) -> Distribution
     vtree = Tree(header["vtree"])
     formulas = {name: _formula(gates) for name, gates in header["rules"].items()}
     compiled = CompiledRules(RuleSet(formulas, schema, header["ordered"]), budget, vtree)
-    tree, parts = schema.bit_vtree(vtree), []
+    tree, components = schema.bit_vtree(vtree), []
     for index, log_weight in enumerate(header["log_weights"]):
         start, prime, sub, log_theta = (
             archive[f"{name}{index}"].astype(dtype, casting="equiv", copy=False) for name, dtype in _ARRAYS.items()
         )
-        parts.append(Component(Circuit(tree, start, prime, sub), log_theta, float(log_weight)))
+        components.append(Component(Circuit(tree, start, prime, sub), log_theta, float(log_weight)))
     # Kernels trust their arrays, so these are checked before any sees them.
-    if not all(is_well_formed(part.circuit) for part in parts) or not has_proper_parameters(parts):
+    if not all(is_well_formed(component.circuit) for component in components) or not has_proper_parameters(components):
         raise ValueError("The arrays are not a PSDD.")
-    return Distribution(compiled, tuple(parts), _IS_MIXTURE[header["kind"]], tuple(header["history"]))
+    return Distribution(compiled, tuple(components), _IS_MIXTURE[header["kind"]], tuple(header["history"]))
 
 
 def _column(fields: dict[str, Any]) -> Column:

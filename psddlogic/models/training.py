@@ -19,18 +19,18 @@ from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
 from psddlogic.models.weighting import Weighting
 from psddlogic.repair.cheapest import repair_rows
-from psddlogic.repair.damage import refuse_damage
+from psddlogic.repair.faulty_rules import refuse_faulty_rules
 from psddlogic.tables.conversion import as_table
 from psddlogic.tables.encoding import Encoded, encode_leniently
 from psddlogic.tables.inference import infer_schema
 from psddlogic.tables.io.source import DataFile, open_table
 from psddlogic.tables.table import Table
 
-ROWS_NAMED = 5
+ROWS_NAMED = 5  # The invalid rows that an error lists.
 
 
 class Training(NamedTuple):
-    """Constraints over every modelled column, rows that are not invalid, and how much each counts.
+    """Rules over every modelled column, rows that are not invalid, and how much each counts.
 
     The `closed` columns can have no categories but their own.
     """
@@ -41,7 +41,7 @@ class Training(NamedTuple):
     closed: frozenset[str] = frozenset()
 
 
-class Breaches(NamedTuple):
+class InvalidRows(NamedTuple):
     """Which of `n` rows are invalid, and what is wrong with the first few. Others were `repaired`."""
 
     n: int
@@ -76,7 +76,7 @@ def prepare(
 def valid_rows(
     data: Any, compiled: CompiledRules, weights: Any = None, counts: Any = None, on_invalid: str = "raise"
 ) -> Training:
-    """The training set over exactly the constraints' columns."""
+    """The training set over exactly the rules' columns."""
     check_policy(on_invalid)
     table = open_table(data, compiled.schema, order=compiled.rules.order)
     encoded = encode_leniently(table, compiled.schema)
@@ -84,8 +84,8 @@ def valid_rows(
     invalid = invalid_rows(compiled, encoded.rows)
     if invalid.all():
         compiled.support()
-    rows, weighting, breaches = screen(compiled, encoded, weighting, invalid, on_invalid)
-    announce(compiled, table, [breaches], on_invalid)
+    rows, weighting, found_invalid = screen(compiled, encoded, weighting, invalid, on_invalid)
+    announce(compiled, table, [found_invalid], on_invalid)
     require_rows(float(weighting.counts.sum()))
     return Training(compiled, rows, weighting)
 
@@ -101,18 +101,18 @@ def require_rows(total: float) -> None:
         raise DataError("The data is empty: it has no valid row of positive weight.")
 
 
-def breaches_of(compiled: CompiledRules, encoded: Encoded, invalid: Flags) -> Breaches:
+def invalid_rows_of(compiled: CompiledRules, encoded: Encoded, invalid: Flags) -> InvalidRows:
     """An account of the rows that a mask marks as invalid."""
     positions = np.flatnonzero(invalid)
     first = positions[:ROWS_NAMED]
     broken = broken_rules(compiled, encoded.rows.take(first)) if len(first) else []
     faults = [listing([*encoded.faults(row), *map(repr, rules)]) for row, rules in zip(first, broken, strict=True)]
-    return Breaches(encoded.rows.n, positions, faults)
+    return InvalidRows(encoded.rows.n, positions, faults)
 
 
 def screen(
     compiled: CompiledRules, encoded: Encoded, weighting: Weighting, invalid: Flags, on_invalid: str
-) -> tuple[Rows, Weighting, Breaches]:
+) -> tuple[Rows, Weighting, InvalidRows]:
     """The rows that count, with the invalid ones repaired or left out, and an account of those.
 
     A row with an unreadable cell is invalid too. Its repair is to leave that cell missing.
@@ -121,14 +121,18 @@ def screen(
     invalid = (invalid | encoded.any_unreadable()) & keep
     if on_invalid == "repair" and invalid.any():
         rows = repair_rows(compiled, rows)
-        stuck = invalid & invalid_rows(compiled, rows)
-        invalid, repaired = stuck, int(np.count_nonzero(invalid & ~stuck))
+        unrepaired = invalid & invalid_rows(compiled, rows)
+        invalid, repaired = unrepaired, int(np.count_nonzero(invalid & ~unrepaired))
     keep &= ~invalid
-    return rows.take(keep), weighting.kept(keep), breaches_of(compiled, encoded, invalid)._replace(repaired=repaired)
+    return (
+        rows.take(keep),
+        weighting.kept(keep),
+        invalid_rows_of(compiled, encoded, invalid)._replace(repaired=repaired),
+    )
 
 
 def announce(
-    compiled: CompiledRules, table: Table, batches: Sequence[Breaches], on_invalid: str, advice: str | None = None
+    compiled: CompiledRules, table: Table, batches: Sequence[InvalidRows], on_invalid: str, advice: str | None = None
 ) -> None:
     """Raise about a table's invalid rows, or say how many were dropped or repaired."""
     if any(batch.repaired for batch in batches):
@@ -136,7 +140,7 @@ def announce(
         rules = CompiledRules(
             RuleSet(formulas := compiled.rules.formulas, Schema.of(formulas.values())), compiled.budget
         )
-        refuse_damage(RowChecker(rules), table, "Correct the rule, or repair the table first.")
+        refuse_faulty_rules(RowChecker(rules), table, "Correct the rule, or repair the table first.")
     n_invalid, n = sum(len(batch.positions) for batch in batches), sum(batch.n for batch in batches)
     if not n_invalid or on_invalid == "drop":
         if handled := n_invalid or sum(batch.repaired for batch in batches):

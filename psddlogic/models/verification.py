@@ -11,7 +11,7 @@ from psddlogic.errors import VerificationError, listing
 from psddlogic.logic.events import assignment_of
 from psddlogic.models.components import Component
 
-SUM_TOLERANCE = 1e-6
+SUM_TOLERANCE = 1e-6  # Far above the rounding of floats, and far below any real fault.
 
 _FAULTS = {
     "malformed": "The circuit is not well formed for its vtree",
@@ -21,8 +21,8 @@ _FAULTS = {
 }
 
 
-def verify(parts: Sequence[Component], own: CompiledRules, claimed: CompiledRules) -> None:
-    """Raise unless each part, over the columns of `own`, is well formed and has the support that `claimed` give."""
+def verify(components: Sequence[Component], own: CompiledRules, claimed: CompiledRules) -> None:
+    """Raise unless each component, over the columns of `own`, is well formed and has the `claimed` support."""
     schema = own.schema
     if absent := [name for name in claimed.schema.names if name not in schema]:
         raise VerificationError(f"The model lacks variables of the rules: {listing(map(repr, absent))}.")
@@ -31,25 +31,25 @@ def verify(parts: Sequence[Component], own: CompiledRules, claimed: CompiledRule
         if claimed is own
         else [*schema.domain(), *map(schema.lower, claimed.rules.formulas.values())]
     )
-    for part in parts:
-        if fault := find_fault(part.circuit, formulas, claimed.budget):
+    for component in components:
+        if fault := find_fault(component.circuit, formulas, claimed.budget):
             try:
                 row = None if fault.bits is None else assignment_of(fault.bits, schema)
             except ValueError:  # Some column is in none of its states.
                 row = None
             cells = f": {listing((f'{name}={value}' for name, value in row.items()), 30)}" if row else ""
             raise VerificationError(f"{_FAULTS[fault.kind]}{cells}.", row)
-    if not has_proper_parameters(parts):
+    if not has_proper_parameters(components):
         raise VerificationError("Some parameters are zero, or do not sum to one.")
 
 
-def has_proper_parameters(parts: Sequence[Component]) -> bool:
+def has_proper_parameters(components: Sequence[Component]) -> bool:
     """Whether the parameters of well-formed circuits are positive and sum to one at each node."""
-    weights = np.array([part.log_weight for part in parts])
+    weights = np.array([component.log_weight for component in components])
     return _are_distributions(weights, np.zeros(1, np.int64)) and all(
-        part.log_theta.shape == part.circuit.prime.shape
-        and _are_distributions(part.log_theta, part.circuit.start[part.circuit.unit + 1 : -1])
-        for part in parts
+        component.log_theta.shape == component.circuit.prime.shape
+        and _are_distributions(component.log_theta, component.circuit.start[component.circuit.unit + 1 : -1])
+        for component in components
     )
 
 

@@ -9,9 +9,9 @@ import numpy as np
 from psddlogic.arrays import Flags, Floats
 from psddlogic.errors import DataError
 
-_MOST_COUNT = 1e100
+_MOST_COUNT = 1e100  # Sums and products of counts stay far from overflow.
 _LEAST_RATIO = 1e-100  # Of the largest weight, so that no positive one underflows to zero.
-_PRECISION = 2.0**32
+_PRECISION = 2.0**32  # The ratios of weights keep 32 bits.
 
 
 class Weighting(NamedTuple):

@@ -12,112 +12,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from psddlogic.arrays import UNKNOWN, Indices, Offsets
-from psddlogic.checking.reports.output import Lines, place, printable
-from psddlogic.checking.reports.violations import cell_text, plain
 from psddlogic.checking.verdicts import RowChecker, broken_rules
 from psddlogic.circuits.rows import Rows
 from psddlogic.columns.column import Column
 from psddlogic.columns.misspelling import Vocabulary
 from psddlogic.columns.parsing import as_text
 from psddlogic.compiler.compiled import CompiledRules
-from psddlogic.errors import listing, plural
+from psddlogic.errors import listing
 from psddlogic.logic.state_text import describe
 from psddlogic.logic.text import quote_name
-from psddlogic.repair.cheapest import Prices, Repaired, cheapest_rows, excuses_blanks, write_targets
-from psddlogic.repair.damage import Damage
+from psddlogic.repair.cheapest import RepairedRows, RowRepairer
+from psddlogic.repair.faulty_rules import FaultyRuleSigns
+from psddlogic.repair.prices import Prices
+from psddlogic.repair.summary import SHOWN, Change, RepairedBatch, RepairSummary
 from psddlogic.tables.editing import differences, edit
 from psddlogic.tables.encoding import Piece
 from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.table import Batch, Table
-
-_SHOWN = 10
-
-
-class Change(NamedTuple):
-    """One changed cell. `allowed` describes the values that would do, where a missing cell took its place."""
-
-    row: int
-    column: str
-    old: Any
-    new: Any
-    allowed: str | None
-
-
-class RepairedBatch(NamedTuple):
-    """A batch after repair, with its changes, the rows that have no repair, and the reasons for the first of those."""
-
-    batch: Batch
-    changes: list[Change]
-    unrepaired: list[int]
-    reasons: list[str]
-
-
-class RepairSummary:
-    """What the repair of a table has done so far, in bounded memory."""
-
-    def __init__(self, table: Table) -> None:
-        self.rows = self.repaired = self.unrepaired = self.changed = self.emptied = 0
-        self._changes: list[tuple[int | None, Change]] = []
-        self._unrepaired: list[tuple[int, int | None, str]] = []
-        self._change_lines, self._unrepaired_lines = Lines(table), Lines(table)
-
-    def add(self, repaired_batch: RepairedBatch) -> None:
-        """Count one more batch."""
-        batch, changes, unrepaired, reasons = repaired_batch
-        self.rows += batch.n
-        self.repaired += len({change.row for change in changes})
-        self.unrepaired += len(unrepaired)
-        self.changed += len(changes)
-        self.emptied += sum(change.new is None for change in changes)
-        for change in changes[: _SHOWN - len(self._changes)]:
-            self._changes.append((self._change_lines(change.row), change))
-        for row, reason in zip(unrepaired[: _SHOWN - len(self._unrepaired)], reasons, strict=False):
-            self._unrepaired.append((row, self._unrepaired_lines(row), reason))
-
-    def close(self) -> None:
-        """Let go of the table's file."""
-        self._change_lines.close()
-        self._unrepaired_lines.close()
-
-    def to_dict(self) -> dict[str, Any]:
-        """The counts and the first changes, as plain values."""
-        return {
-            "ok": not self.unrepaired,
-            "rows": self.rows,
-            "repaired": self.repaired,
-            "unrepaired": self.unrepaired,
-            "changes": self.changed,
-            "emptied": self.emptied,
-            "first_changes": [
-                {**change._asdict(), "old": plain(change.old), "new": plain(change.new), "line": line}
-                for line, change in self._changes
-            ],
-            "first_unrepaired": [{"row": row, "line": line} for row, line, _ in self._unrepaired],
-        }
-
-    def text(self, complete: str) -> str:
-        """The counts and the first changes. `complete` names the way to see the rest."""
-        emptied = f", {self.emptied:,} of them emptied" if self.emptied else ""
-        lines = [
-            f"Repaired {self.repaired:,} of {plural(self.rows, 'row')} by changing "
-            f"{plural(self.changed, 'cell')}{emptied}."
-        ]
-        for line, (row, column, old, new, allowed) in self._changes:
-            change = f"{quote_name(column)}: {cell_text(plain(old))} -> {cell_text(plain(new))}"
-            lines.append(
-                f"    {place(row, line)}: {change}" + (f" (allowed: {printable(allowed, 120)})" if allowed else "")
-            )
-        if self.changed > _SHOWN:
-            lines.append(f"    and {self.changed - _SHOWN:,} more. {complete} lists them all.")
-        if self.unrepaired:
-            lines.append(
-                f"Left {plural(self.unrepaired, 'invalid row')} alone, because any repair would change a locked "
-                "column, invent a value, or change an answer to excuse an empty cell:"
-            )
-            lines += [f"    {place(row, line)}: {printable(reason, 200)}" for row, line, reason in self._unrepaired]
-            if self.unrepaired > _SHOWN:
-                lines.append(f"    and {self.unrepaired - _SHOWN:,} more, which check lists.")
-        return "\n".join(map(printable, lines))
 
 
 class TieBreaker(Protocol):
@@ -146,26 +57,21 @@ class Repairer:
 
         After the last, it raises if the changes suggest that a rule is wrong, and not the data.
         """
-        offset, damage = 0, None
-        for repaired_batch, more in map_batches(table, self._mend):
-            changes = (
-                [Change(change.row + offset, *change[1:]) for change in repaired_batch.changes]
-                if offset
-                else repaired_batch.changes
-            )
-            yield repaired_batch._replace(
-                changes=changes, unrepaired=[row + offset for row in repaired_batch.unrepaired]
-            )
-            offset, damage = offset + repaired_batch.batch.n, more if damage is None else damage + more
-        if damage is not None:
+        offset, signs = 0, None
+        for (batch, changes, unrepaired, reasons), more in map_batches(table, self._repair_batch):
+            changes = [Change(change.row + offset, *change[1:]) for change in changes] if offset else changes
+            yield RepairedBatch(batch, changes, [row + offset for row in unrepaired], reasons)
+            offset, signs = offset + batch.n, more if signs is None else signs + more
+        if signs is not None:
             advice = "Nothing was changed. Correct the rule or, to repair these rows anyway, give the column a cost."
-            damage.refuse(self._checker.book.needed, advice, self._priced)
+            signs.refuse(self._checker.prepared.needed, advice, self._priced)
 
-    def _mend(self, batch: Batch) -> tuple[RepairedBatch, Damage]:
+    def _repair_batch(self, batch: Batch) -> tuple[RepairedBatch, FaultyRuleSigns]:
+        """One batch after repair, with rows counted from its own start."""
         evidence = self._preference and cache(partial(self._preference.evidence, batch))
         found: dict[Column, list[_Edit]] = {}
-        unrepaired, reasons, damages = list[int](), list[str](), []
-        for piece in self._checker.book.encode(batch):
+        unrepaired, reasons, all_signs = list[int](), list[str](), []
+        for piece in self._checker.prepared.encode(batch):
             verdicts = self._checker.decide(piece.rows)
             invalid = verdicts.invalid | piece.any_unreadable()
             changed = invalid.copy()
@@ -176,34 +82,23 @@ class Repairer:
                     found.setdefault(column, []).append(each)
                 changed[invalid] = ~after.unrepaired
                 unrepaired += positions[after.unrepaired].tolist()
-                reasons += self._reasons(before.take(np.flatnonzero(after.unrepaired)[: _SHOWN - len(reasons)]))
-            damages.append(Damage.of(self._checker.book, piece, verdicts, changed))
+                reasons += self._reasons(before.take(np.flatnonzero(after.unrepaired)[: SHOWN - len(reasons)]))
+            all_signs.append(FaultyRuleSigns.of(self._checker.prepared, piece, verdicts, changed))
         joined = {column: _Edit(*map(np.concatenate, zip(*parts, strict=True))) for column, parts in found.items()}
         edited, changes = edit(batch, {column: (at, new) for column, (at, new, _) in joined.items()}), list[Change]()
         for column, (at, _, allowed) in joined.items():
             name = batch.names[batch.find([column.name])[0]]
             changes += map(Change, at.tolist(), repeat(name), batch.values(name, at), edited.values(name, at), allowed)
-        return RepairedBatch(edited, sorted(changes, key=itemgetter(0)), unrepaired, reasons), reduce(add, damages)
+        return RepairedBatch(edited, sorted(changes, key=itemgetter(0)), unrepaired, reasons), reduce(add, all_signs)
 
-    def _repaired(self, piece: Piece, evidence: Rows | None) -> Repaired:
+    def _repaired(self, piece: Piece, evidence: Rows | None) -> RepairedRows:
         """Invalid rows after their cheapest repair. `evidence` is the same rows as the model reads them."""
-        compiled, prices, rows = self._compiled, self._prices, piece.rows
-        unreadable = {compiled.schema.index(name): flags for name, flags in piece.unreadable.items()}
-        targets, unrepaired = cheapest_rows(compiled, prices, rows)
-        unrepaired |= excuses_blanks(compiled, prices, rows, targets)
-        for index, flags in unreadable.items():
-            unrepaired |= flags & prices.locked[index]
+        schema, prefer = self._compiled.schema, None
+        unreadable = {schema.index(name): flags for name, flags in piece.unreadable.items()}
+        respelt = schema.with_states(piece.rows, corrected) if (corrected := self._corrections(piece)) else None
         if self._preference is not None and evidence is not None:
-            targets = self._preference.improved(evidence, rows, targets)
-        if corrected := self._corrections(piece):
-            respelt = compiled.schema.with_states(rows, corrected)
-            others, failed = cheapest_rows(compiled, prices, respelt)
-            unrepaired |= excuses_blanks(compiled, prices, respelt, others)
-            better = (
-                ~failed & (prices.paid(rows, respelt) > 0) & (prices.paid(rows, others) <= prices.paid(rows, targets))
-            )
-            targets = others.where(better & ~excuses_blanks(compiled, prices, rows, others), targets)
-        return write_targets(compiled, prices, rows, targets, unrepaired, unreadable, evidence is not None)
+            prefer = partial(self._preference.improved, evidence)
+        return RowRepairer(self._compiled, self._prices).repair(piece.rows, unreadable, respelt, prefer)
 
     def _corrections(self, piece: Piece) -> dict[int, Indices]:
         """By column, the states with each near spelling of a named value read as that value."""
@@ -223,7 +118,7 @@ class Repairer:
             self._vocabularies[column.name] = Vocabulary(column.categories)
         return self._vocabularies[column.name]
 
-    def _edits(self, before: Piece, after: Repaired, positions: Offsets) -> Iterator[tuple[Column, _Edit]]:
+    def _edits(self, before: Piece, after: RepairedRows, positions: Offsets) -> Iterator[tuple[Column, _Edit]]:
         """The changed cells of each column."""
         schema = self._compiled.schema
         edits = differences(schema, before.rows, after.rows)
@@ -258,3 +153,6 @@ class _Edit(NamedTuple):
     rows: Offsets
     states: NDArray[Any]
     allowed: NDArray[Any]
+
+
+__all__ = ["Change", "RepairSummary", "Repairer"]

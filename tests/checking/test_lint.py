@@ -4,9 +4,8 @@ import pickle
 
 import numpy as np
 import pytest
-from checking_oracle import World
+from checking_oracle import World, pigeons
 from oracle import holds
-from test_checking import pigeons
 
 from psddlogic.api.constraints import Constraints
 from psddlogic.checking import lint, solver

@@ -4,11 +4,11 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from checking_oracle import World, as_frame
+from checking_oracle import World, as_frame, pigeons
 from oracle import all_bits, holds, names, random_formula
 
 from psddlogic.api.constraints import Constraints
-from psddlogic.checking import rulebook, solver, verdicts
+from psddlogic.checking import prepared_rules, solver, verdicts
 from psddlogic.checking.network import Network, Program
 from psddlogic.checking.verdicts import broken_rules, invalid_rows
 from psddlogic.circuits.rows import Rows, unpack
@@ -46,7 +46,7 @@ def assert_exact(world, rows):
 def test_statuses_and_minimal_sets_equal_brute_force(way, monkeypatch):
     monkeypatch.setattr(verdicts, "_FEW_ROWS", 0 if way == "shortcuts" else 10**9)
     monkeypatch.setattr(verdicts, "_SOLVER_WORK", -1 if way == "circuit" else 10**12)
-    monkeypatch.setattr(rulebook, "_LARGE", 8 if way == "shortcuts" else 10**9)
+    monkeypatch.setattr(prepared_rules, "_LARGE", 8 if way == "shortcuts" else 10**9)
     joint = 0
     for seed in range(10 if way == "circuit" else 60):
         rng = np.random.default_rng([seed, len(way)])
@@ -128,11 +128,6 @@ def test_rules_that_do_not_compile_are_still_checked(monkeypatch):
     monkeypatch.setattr(verdicts, "_SOLVER_WORK", 0)
     rows = [{"a": 1, "b": None, "c": 0, "d": 1}, {"a": 1, "b": None, "c": None, "d": 1}]
     assert list(Constraints.parse(CHAIN).check(rows).status) == ["invalid", "undecided"]
-
-
-def pigeons(n, **options):
-    holes = [f"at_most(1, {', '.join(f'p{i}_{j}' for i in range(n))})" for j in range(n - 1)]
-    return Constraints([*holes, *(" or ".join(f"p{i}_{j}" for j in range(n - 1)) for i in range(n))], **options)
 
 
 def test_the_circuit_answers_what_is_too_hard_for_the_solver(monkeypatch):

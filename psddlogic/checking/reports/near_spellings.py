@@ -17,7 +17,7 @@ from psddlogic.logic.schema import Schema
 from psddlogic.tables.encoding import Piece, take_cells
 
 _MOST_VALUES = 2_000  # Unnamed values kept for each column, which bounds memory on free text.
-_MOST_NOTES = 20
+_MOST_NOTES = 20  # More would bury the other notes.
 
 
 class Spelling(NamedTuple):

@@ -11,6 +11,7 @@ from psddlogic.checking.reports.output import csv_pieces, json_list, place, prin
 from psddlogic.checking.reports.result import CheckResult, Entry
 from psddlogic.errors import listing, plural
 
+# What fits on a screen, or on a page that a browser opens quickly.
 _RULES_IN_TEXT = 10
 _RULES_IN_CHART = 15
 _ENTRIES_IN_PAGE = 1_000

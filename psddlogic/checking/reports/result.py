@@ -1,4 +1,4 @@
-"""The result of checking a table."""
+"""Everything that a check found, as tables and notes. The public `Report` shows a part of it."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from psddlogic.arrays import Offsets
 from psddlogic.checking.reports.near_spellings import spelling_notes
-from psddlogic.checking.reports.store import STATUSES, ViolationStore
+from psddlogic.checking.reports.store import STATUSES, THROUGH_BLANK, ViolationStore
 from psddlogic.checking.reports.violations import Case, Violations
 from psddlogic.errors import listing, plural
 from psddlogic.logic.text import quote_name, to_text
@@ -19,7 +19,7 @@ from psddlogic.logic.text import quote_name, to_text
 if TYPE_CHECKING:
     import pandas as pd
 
-_MOST_BLANK_NOTES = 10
+_MOST_BLANK_NOTES = 10  # More would bury the other notes.
 
 
 class RuleCounts(NamedTuple):
@@ -48,13 +48,13 @@ class CheckResult:
     way does, and undecided otherwise. `source` names the table and `tolerance` is a number of rows.
     """
 
-    def __init__(self, ledger: ViolationStore, source: str, index: pd.Index[Any] | None, tolerance: int) -> None:
-        self._ledger, self._index = ledger, index
+    def __init__(self, store: ViolationStore, source: str, index: pd.Index[Any] | None, tolerance: int) -> None:
+        self._store, self._index = store, index
         self.source, self.tolerance = source, tolerance
-        self.n_rows, self.n_rules = ledger.tally.n, len(ledger.checker.book.names)
-        self.n_valid, self.n_invalid, self.n_undecided = map(int, ledger.tally.by_status)
-        self.n_joint = ledger.tally.stuck
-        self.n_violations = ledger.tally.n_violations
+        self.n_rows, self.n_rules = store.totals.n, len(store.checker.prepared.names)
+        self.n_valid, self.n_invalid, self.n_undecided = map(int, store.totals.by_status)
+        self.n_joint = store.totals.joint
+        self.n_violations = store.totals.n_violations
 
     @property
     def ok(self) -> bool:
@@ -66,7 +66,7 @@ class CheckResult:
         """Each row's "valid", "invalid" or "undecided", on the index of the data frame if there was one."""
         import pandas as pd
 
-        codes = np.concatenate(list(self._ledger.tally.statuses()))
+        codes = np.concatenate(list(self._store.totals.statuses()))
         return pd.Series(pd.Categorical.from_codes(codes, pd.Index(STATUSES)), self._index, name="status")
 
     @property
@@ -82,81 +82,82 @@ class CheckResult:
 
         Where no single rule is to blame, a row has a minimal set of rules that it cannot satisfy together.
         """
-        return self._frame(list(self._ledger.pairs()))
+        return self._frame(list(self._store.pairs()))
 
     @cached_property
     def details(self) -> pd.DataFrame:
         """`violations`, with whether each is `jointly`, the rule's `cells`, and for a file the `line`."""
         import pandas as pd
 
-        parts = list(self._ledger.violations())
+        parts = list(self._store.violations())
         frame = self._frame([(part.rows, part.rules()) for part in parts])
         cases = [case for part in parts for case in part.cases]
         starts = np.cumsum([0, *(len(part.cases) for part in parts)])
         kinds = _joined(part.kinds + start for part, start in zip(parts, starts, strict=False))
         frame["jointly"] = np.array([bool(case.together) for case in cases], np.bool_)[kinds]
         frame["cells"] = pd.Index([case.text for case in cases]).take(kinds)
-        if (lines := self._ledger.lines())(0) is not None:
+        if (lines := self._store.lines())(0) is not None:
             frame.insert(1, "line", np.fromiter(map(lines, frame["row"].tolist()), np.int64))
         return frame
 
     @cached_property
     def notes(self) -> list[str]:
         """Likely causes: rules that contradict each other, misspelt values, or doubts about the file."""
-        ledger = self._ledger
+        store = self._store
         notes = [
-            *ledger.notes,
-            *spelling_notes(ledger.checker.book.schema, ledger.tally.spellings),
+            *store.notes,
+            *spelling_notes(store.checker.prepared.schema, store.totals.spellings),
             *self._blank_notes(),
         ]
         if self.n_invalid == self.n_rows > 0:
             from psddlogic.checking.lint import contradiction
 
-            if (found := contradiction(self._ledger.checker.compiled)) is not None:
+            if (found := contradiction(self._store.checker.compiled)) is not None:
                 notes.insert(0, f"The rules contradict each other: {found.message}")
         return notes
 
     def entries(self) -> Iterator[Entry]:
         """Every violation in order, lazily and in bounded memory."""
-        return self._entries(self._ledger.violations())
+        return self._entries(self._store.violations())
 
     def examples(self, rules: Container[str]) -> Iterator[Entry]:
         """The first three violations of each of some rules."""
-        chosen = np.array([name in rules for name in self._ledger.checker.book.checks], np.bool_)
-        return self._entries(part.take(chosen[part.rules()]) for part in self._ledger.examples())
+        chosen = np.array([name in rules for name in self._store.checker.prepared.checks], np.bool_)
+        return self._entries(part.take(chosen[part.rules()]) for part in self._store.examples())
 
     def undecided_rows(self) -> Iterator[int]:
         """The positions of the undecided rows."""
         offset = 0
-        for codes in self._ledger.tally.statuses():
+        for codes in self._store.totals.statuses():
             yield from (np.flatnonzero(codes == STATUSES.index("undecided")) + offset).tolist()
             offset += len(codes)
 
     @cached_property
     def _counts(self) -> list[RuleCounts]:
-        book, by_rule = self._ledger.checker.book, self._ledger.tally.by_rule.T.tolist()
-        formulas = [*map(to_text, book.formulas), *book.checks[self.n_rules :]]
+        prepared, by_rule = self._store.checker.prepared, self._store.totals.by_rule.T.tolist()
+        formulas = [*map(to_text, prepared.formulas), *prepared.checks[self.n_rules :]]
         counts = [
             RuleCounts(name, alone + jointly, jointly, undecided, formula)
-            for name, formula, (alone, jointly, undecided, _) in zip(book.checks, formulas, by_rule, strict=True)
+            for name, formula, (alone, jointly, undecided, _) in zip(prepared.checks, formulas, by_rule, strict=True)
         ]
         return [each for check, each in enumerate(counts) if check < self.n_rules or each.violations]
 
     def _blank_notes(self) -> Iterator[str]:
         """A sentence for each of the first rules that fail only because another made an empty cell a value."""
-        book, counts = self._ledger.checker.book, self._ledger.tally.by_rule[3]
+        prepared, counts = self._store.checker.prepared, self._store.totals.by_rule[THROUGH_BLANK]
         for rule in np.flatnonzero(counts)[:_MOST_BLANK_NOTES].tolist():
-            columns = [column.name for column in book.blank_elsewhere[rule]]
+            columns = [column.name for column in prepared.blank_elsewhere[rule]]
             causes = (
                 name
-                for name, formula in zip(book.names, book.formulas, strict=True)
+                for name, formula in zip(prepared.names, prepared.formulas, strict=True)
                 if any(atom.op == "blank" and atom.column in columns for atom in formula.atoms())
             )
             blanks = " or ".join(f"blank({quote_name(name)})" for name in columns[:5])
             yield (
-                f"The rule {book.names[rule]!r} fails in {plural(counts[rule], 'row')} only because a cell is empty. "
-                f"That is a value and not a missing cell, since {listing(map(repr, causes), 3) or 'another rule'} "
-                f"has {blanks}. To let such rows pass, write the rule as: {blanks} or (...)."
+                f"The rule {prepared.names[rule]!r} fails in {plural(counts[rule], 'row')} only because a cell "
+                f"is empty. That is a value and not a missing cell, since "
+                f"{listing(map(repr, causes), 3) or 'another rule'} has {blanks}. To let such rows pass, "
+                f"write the rule as: {blanks} or (...)."
             )
 
     def ranking(self) -> list[RuleCounts]:
@@ -166,11 +167,11 @@ class CheckResult:
     def _frame(self, pairs: list[tuple[Offsets, Offsets]]) -> pd.DataFrame:
         import pandas as pd
 
-        rules = pd.Index(self._ledger.checker.book.checks).take(_joined(rules for _, rules in pairs))
+        rules = pd.Index(self._store.checker.prepared.checks).take(_joined(rules for _, rules in pairs))
         return pd.DataFrame({"row": _joined(rows for rows, _ in pairs), "rule": rules}, copy=False)
 
     def _entries(self, parts: Iterable[Violations]) -> Iterator[Entry]:
-        names, lines = self._ledger.checker.book.checks, self._ledger.lines()
+        names, lines = self._store.checker.prepared.checks, self._store.lines()
         for rows, kinds, cases in parts:
             for row, kind in zip(rows.tolist(), kinds.tolist(), strict=True):
                 yield Entry(row, lines(row), names[cases[kind].rule], cases[kind])

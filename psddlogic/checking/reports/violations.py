@@ -12,8 +12,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from psddlogic.arrays import Flags, Offsets, Words
+from psddlogic.checking.prepared_rules import PreparedRules
 from psddlogic.checking.reports.output import printable
-from psddlogic.checking.rulebook import Rulebook
 from psddlogic.checking.verdicts import flags_at
 from psddlogic.circuits.rows import unpack
 from psddlogic.columns.values import expectation
@@ -23,7 +23,7 @@ from psddlogic.tables.encoding import Piece, take_cells
 Cell: TypeAlias = bool | int | float | str | None
 
 _WIDE = 12  # A rule on more columns than this leaves out its false cells.
-_CHUNK = 1 << 20
+_CHUNK = 1 << 20  # Violations that are unpacked at a time, which bounds memory.
 
 
 @dataclass(frozen=True)
@@ -100,20 +100,20 @@ class Blame(NamedTuple):
         return (chunks == chunk for chunk in np.unique(chunks))
 
 
-class Evidence:
+class PieceViolations:
     """The violations in one piece of a table, which it words only on request.
 
     It copies the cells that it may have to show, so later edits of the table do not reach it.
     """
 
     def __init__(
-        self, book: Rulebook, piece: Piece, invalid: Flags, blame: Blame, conflicts: dict[int, tuple[int, ...]]
+        self, prepared: PreparedRules, piece: Piece, invalid: Flags, blame: Blame, conflicts: dict[int, tuple[int, ...]]
     ) -> None:
-        self.book, self.blame, self.conflicts = book, blame, conflicts
+        self.prepared, self.blame, self.conflicts = prepared, blame, conflicts
         self._invalid = np.flatnonzero(invalid)
         self._given = {name: take_cells(cells, self._invalid) for name, cells in piece.cells.items()}
         # The cells of the other columns are single bits, which are shown from their two literals.
-        firsts = slice(None) if book.schema.is_boolean else list(book.schema.first_bits)
+        firsts = slice(None) if prepared.schema.is_boolean else list(prepared.schema.first_bits)
         self._false, self._true = piece.rows.can_be_false[firsts], piece.rows.can_be_true[firsts]
 
     def pairs(self) -> Iterator[tuple[Offsets, Offsets]]:
@@ -140,12 +140,12 @@ class Evidence:
 
     def _cases(self, rule: int, rows: Offsets) -> tuple[list[Case], Offsets]:
         """The distinct cases of a rule in some rows, and which of them each row is."""
-        schema, n_rules = self.book.schema, len(self.book.names)
+        schema, n_rules = self.prepared.schema, len(self.prepared.names)
         if rule >= n_rules:
-            column = self.book.typed[rule - n_rules]
+            column = self.prepared.typed[rule - n_rules]
             cells, kinds = self._cells(schema.index(column.name), rows)
             return [Case(rule, (), {column.name: cell}, False, expectation(column)) for cell in cells], kinds
-        indices = self.book.columns[rule]
+        indices = self.prepared.columns[rule]
         columns: list[tuple[list[Any], Offsets]] = [self._cells(index, rows) for index in indices]
         columns.append(self._partners(rule, rows))
         key, bound = np.zeros(len(rows), np.int64), 1
@@ -165,7 +165,7 @@ class Evidence:
 
     def _cells(self, index: int, rows: Offsets) -> tuple[list[Cell], Offsets]:
         """A column's distinct cells in some rows, and which of them each row has."""
-        column, false, true = self.book.schema.columns[index], self._false[index], self._true[index]
+        column, false, true = self.prepared.schema.columns[index], self._false[index], self._true[index]
         if column.name not in self._given:
             return [False, True, None], flags_at(true, rows) * (1 + flags_at(false, rows).astype(np.int64))
         cells = self._given[column.name].pick(self._invalid.searchsorted(rows))
@@ -179,7 +179,7 @@ class Evidence:
         if not self.conflicts:
             return [()], np.zeros(len(rows), np.int64)
         sets, codes = _factorised(self.conflicts.get(row, ()) for row in rows.tolist())
-        return [tuple(self.book.names[other] for other in rules if other != rule) for rules in sets], codes
+        return [tuple(self.prepared.names[other] for other in rules if other != rule) for rules in sets], codes
 
 
 def _factorised(values: Iterable[Any]) -> tuple[list[Any], Offsets]:

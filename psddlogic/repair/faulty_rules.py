@@ -11,8 +11,8 @@ from operator import add
 import numpy as np
 
 from psddlogic.arrays import Flags, Offsets
+from psddlogic.checking.prepared_rules import PreparedRules
 from psddlogic.checking.reports.near_spellings import Spelling, merged, near_spellings, spellings, unnamed_values
-from psddlogic.checking.rulebook import Rulebook
 from psddlogic.checking.verdicts import RowChecker, Verdicts
 from psddlogic.circuits.rows import unpack
 from psddlogic.columns.parsing import fold
@@ -27,7 +27,7 @@ _MANY_CELLS = 10  # Fewer unreadable cells are slips, even in a table so short t
 
 
 @dataclass(frozen=True)
-class Damage:
+class FaultyRuleSigns:
     """What a repair has met so far.
 
     `blamed` counts, by column and value, the unnamed values in changed rows that broke a rule on that column.
@@ -40,24 +40,26 @@ class Damage:
     known: Offsets
 
     @classmethod
-    def of(cls, book: Rulebook, piece: Piece, verdicts: Verdicts, changed: Flags) -> Damage:
+    def of(cls, prepared: PreparedRules, piece: Piece, verdicts: Verdicts, changed: Flags) -> FaultyRuleSigns:
         """The signs in one piece of a table, in which some rows are changed."""
-        found, blamed = spellings(book.needed, piece), Counter[tuple[str, str]]()
+        found, blamed = spellings(prepared.needed, piece), Counter[tuple[str, str]]()
         if changed.any() and (suspects := [name for name in found if found[name].unnamed]):
-            by_bit = book.mentioned.run(verdicts.broken)
+            by_bit = prepared.mentioned.run(verdicts.broken)
             for name in suspects:
-                index = book.schema.index(name)
-                broken = unpack(np.bitwise_or.reduce(by_bit[book.schema.bits(index)]) | verdicts.stuck, piece.rows.n)
-                values = unnamed_values(book.schema.columns[index], piece, broken & changed)
+                index = prepared.schema.index(name)
+                broken = unpack(
+                    np.bitwise_or.reduce(by_bit[prepared.schema.bits(index)]) | verdicts.joint, piece.rows.n
+                )
+                values = unnamed_values(prepared.schema.columns[index], piece, broken & changed)
                 blamed.update({(name, value): count for value, count in values.items()})
         erased = Counter({name: int(np.count_nonzero(flags & changed)) for name, flags in piece.unreadable.items()})
-        firsts = np.array(book.schema.first_bits, np.intp)[book.used]
+        firsts = np.array(prepared.schema.first_bits, np.intp)[prepared.used]
         known = np.bitwise_count(piece.rows.can_be_false[firsts] ^ piece.rows.can_be_true[firsts]).sum(1, np.int64)
         return cls(found, blamed, erased, known)
 
-    def __add__(self, other: Damage) -> Damage:
+    def __add__(self, other: FaultyRuleSigns) -> FaultyRuleSigns:
         spelt = merged(self.spellings, other.spellings)
-        return Damage(spelt, self.blamed + other.blamed, self.erased + other.erased, self.known + other.known)
+        return FaultyRuleSigns(spelt, self.blamed + other.blamed, self.erased + other.erased, self.known + other.known)
 
     def refuse(self, schema: Schema, advice: str, priced: Container[str] = ()) -> None:
         """Raise if a rule is the likelier culprit, except in the columns that the user gave a cost."""
@@ -74,12 +76,14 @@ class Damage:
                 )
 
 
-def refuse_damage(checker: RowChecker, table: Table, advice: str) -> None:
+def refuse_faulty_rules(checker: RowChecker, table: Table, advice: str) -> None:
     """Raise if repairing all of a table's invalid rows would suit it to a faulty rule."""
-    damages = map_batches(table, partial(_damage, checker), checker.book.needed.names)
-    reduce(add, damages).refuse(checker.book.needed, advice)
+    all_signs = map_batches(table, partial(_signs, checker), checker.prepared.needed.names)
+    reduce(add, all_signs).refuse(checker.prepared.needed, advice)
 
 
-def _damage(checker: RowChecker, batch: Batch) -> Damage:
-    judged = ((piece, checker.decide(piece.rows)) for piece in checker.book.encode(batch))
-    return reduce(add, (Damage.of(checker.book, piece, v, v.invalid | piece.any_unreadable()) for piece, v in judged))
+def _signs(checker: RowChecker, batch: Batch) -> FaultyRuleSigns:
+    judged = ((piece, checker.decide(piece.rows)) for piece in checker.prepared.encode(batch))
+    return reduce(
+        add, (FaultyRuleSigns.of(checker.prepared, piece, v, v.invalid | piece.any_unreadable()) for piece, v in judged)
+    )

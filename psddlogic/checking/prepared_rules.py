@@ -24,12 +24,16 @@ from psddlogic.tables.encoding import Piece, encode_pieces
 if TYPE_CHECKING:
     from psddlogic.tables.table import Batch
 
-_LARGE = 2_000
-_BOOKS: WeakKeyDictionary[CompiledRules, Rulebook] = WeakKeyDictionary()
+_LARGE = 2_000  # Gates. A rule this long slows every question to the solver, so it is left out where it can be.
+_PREPARED: WeakKeyDictionary[CompiledRules, PreparedRules] = WeakKeyDictionary()
 
 
-class Rulebook:
-    """Rules by position, as a network. `fails[rule]` and `holds[rule]` are a rule's two nodes."""
+class PreparedRules:
+    """Rules by position, as a network of threshold gates.
+
+    `fails[rule]` and `holds[rule]` are the nodes which say that a rule is false and that it is true. `asserted` has
+    the nodes that every valid row makes true, and `large` those of very long rules.
+    """
 
     def __init__(self, compiled: CompiledRules) -> None:
         self.schema: Schema = compiled.schema
@@ -103,12 +107,12 @@ class Rulebook:
 
     @cached_property
     def mentioned(self) -> Program:
-        """From rows for each rule to rows for each bit: those of the rules that mention it."""
+        """Given a set of rows for each rule, gives each bit the union of the sets of the rules that mention it."""
         return _unions(self.bits, range(self.schema.n_bits))
 
     @cached_property
     def wanted(self) -> Program:
-        """From rows for each rule to the rows in which each `plain` bit helps one by being false, and then true."""
+        """Like `mentioned`, for the rules that a `plain` bit helps by being false, and then by being true."""
         literals = [literal_of(bit, value) for value in (0, 1) for bit in self.plain.tolist()]
         return _unions([self.network.literals(node) for node in self.holds], literals)
 
@@ -148,15 +152,15 @@ class Rulebook:
         )
 
 
-def rulebook(compiled: CompiledRules) -> Rulebook:
-    """The rulebook of some constraints, kept as long as they are."""
-    if compiled not in _BOOKS:
-        _BOOKS[compiled] = Rulebook(compiled)
-    return _BOOKS[compiled]
+def prepared_rules(compiled: CompiledRules) -> PreparedRules:
+    """The prepared form of some rules, kept as long as they are."""
+    if compiled not in _PREPARED:
+        _PREPARED[compiled] = PreparedRules(compiled)
+    return _PREPARED[compiled]
 
 
 def _unions(members: Sequence[Iterable[int]], items: Iterable[int]) -> Program:
-    """The program that gives each item the union of the inputs that it is a member of."""
+    """The program that gives each item the union of the inputs `i` for which it is in `members[i]`."""
     holders: dict[int, list[int]] = {}
     for holder, group in enumerate(members):
         for item in group:
@@ -166,7 +170,12 @@ def _unions(members: Sequence[Iterable[int]], items: Iterable[int]) -> Program:
 
 
 class _Shape(NamedTuple):
-    """Masks of the columns that a gate rises and falls with, and which of its two values are exact."""
+    """How a gate depends on the columns, each a bit of a mask.
+
+    A column is in `rises` if setting one of its bits can make the gate true, and in `falls` if that can make it
+    false. `exact_false` says that the gate can really be false wherever three-valued logic says so, and likewise
+    `exact_true`.
+    """
 
     rises: int
     falls: int
@@ -175,7 +184,11 @@ class _Shape(NamedTuple):
 
 
 def _shape(formula: Formula, schema: Schema) -> _Shape:
-    """Three-valued logic is exact unless parts that must all come true pull one column two ways."""
+    """The shape of a whole formula.
+
+    Three-valued logic treats each mention of a missing cell as free. That is exact unless two parts that must both
+    hold need opposite values of one cell, as in `a and not a`.
+    """
     shapes: list[_Shape] = []
     for gate in formula.gates:
         if gate.op == "bit":

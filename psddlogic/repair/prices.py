@@ -1,0 +1,123 @@
+"""What each change of a cell costs.
+
+A row's *target* is the complete valid row that its repair aims at. The repair pays for each known cell whose state
+differs from the target's.
+"""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections import Counter
+from fractions import Fraction
+
+import numpy as np
+
+from psddlogic.arrays import Flags, Floats
+from psddlogic.circuits.rows import Rows, unpack
+from psddlogic.columns.column import BLANK, Column, Span
+from psddlogic.errors import ArgumentError
+from psddlogic.logic.schema import Schema
+
+_EXACT_FLOATS = 2**53  # A float holds every whole number up to here.
+_FEWEST_STEPS = 10**6  # Costs that must be rounded keep six digits of the smallest.
+
+
+class Prices:
+    """What it costs to move a cell to each state of its column, in whole numbers whose sums are exact.
+
+    No value is invented, so a cell that moves to a range of numbers or an unnamed value is emptied instead. In a
+    blank() column an empty cell means "no answer", so there such a move costs infinity.
+
+    Attributes:
+        only_empties: Whether the user asked for cells to be emptied and never rewritten.
+        locked: For each column, whether it may not change.
+        written: For each column and state, whether a cell that moves there is written, not emptied.
+        of_states: For each column and state, the cost of moving there.
+    """
+
+    def __init__(self, schema: Schema, costs: Floats, blank: bool) -> None:
+        self.schema, self.only_empties = schema, blank
+        self.locked = np.isinf(costs)
+        self.written = [_written(column, blank) for column in schema.columns]
+        # `of_literals` adds up to 2 for each changed cell to settle ties, which must stay below any real difference.
+        prices = _whole(costs, room=2 * len(costs) + 1)
+        self.of_states = [
+            np.where(written | (not column.blank), price, np.inf)
+            for column, written, price in zip(schema.columns, self.written, prices, strict=True)
+        ]
+
+    def without_numbers(self) -> Prices:
+        """These prices, except that no cell of a blank() column may move to a number."""
+        prices = copy.copy(self)
+        prices.of_states = [
+            np.where([column.blank and isinstance(state, Span) for state in column.states], np.inf, own)
+            for column, own in zip(self.schema.columns, self.of_states, strict=True)
+        ]
+        return prices
+
+    def of_literals(self) -> Floats:
+        """The cost of each literal. Ties go to filling a blank, then to another value, and last to emptying."""
+        costs = np.zeros(self.schema.n_literals)
+        for index, column in enumerate(self.schema.columns):
+            ties = np.array([state is BLANK for state in column.states]) if column.blank else 1 + ~self.written[index]
+            costs[self.schema.state_literals(index)] = self.of_states[index] + ties
+        return costs
+
+    def paid(self, rows: Rows, targets: Rows) -> Floats:
+        """The cost of moving each row to its target."""
+        moved, total = targets.literals & ~rows.literals, np.zeros(rows.n)
+        any_moved = set(np.flatnonzero(moved.any(axis=1)).tolist())
+        for index, prices in enumerate(self.of_states):
+            for literal, price in zip(self.schema.state_literals(index), prices, strict=True):
+                if literal in any_moved:
+                    total[unpack(moved[literal], rows.n)] += price
+        return total
+
+    def answers(self, rows: Rows) -> Rows:
+        """The rows with only their answers known: each blank cell is missing instead, unless its column is locked."""
+        literals = rows.literals.copy()
+        for index, column in enumerate(self.schema.columns):
+            if column.blank and not self.locked[index]:
+                literals[self.schema.literals(index)] |= rows.literals[self.schema.state_literals(index)[-1]]
+        return Rows(literals, rows.n)
+
+
+def is_value(state: object) -> bool:
+    """Whether a state is one value that a cell can hold."""
+    return isinstance(state, bool | str) or (isinstance(state, Span) and state.is_point)
+
+
+def _written(column: Column, only_empties: bool) -> Flags:
+    """The states that are written. A single number counts only in a blank() column, which has no other way to it."""
+    values = [is_value(state) and (column.blank or not isinstance(state, Span)) for state in column.states]
+    return np.array(
+        [state is BLANK or (value and not only_empties) for state, value in zip(column.states, values, strict=True)]
+    )
+
+
+def _whole(costs: Floats, room: int) -> list[float]:
+    """The costs as multiples of `room`, in the same ratios, and small enough for floats to add them exactly.
+
+    A column of cost 0 gets `room` itself, so that it changes only if needed. All such columns together still cost
+    less than the least difference between other repairs.
+    """
+    paid = {cost: _fraction(cost) for cost in set(costs.tolist()) if 0 < cost < math.inf}
+    step = room * (np.count_nonzero(costs == 0) + 1)
+    most = _EXACT_FLOATS // int(step) - len(costs) - 1
+    total = sum((paid[cost] * n for cost, n in Counter(costs.tolist()).items() if cost in paid), Fraction())
+    unit = Fraction(math.gcd(*(f.numerator for f in paid.values())), math.lcm(*(f.denominator for f in paid.values())))
+    if total > unit * most:
+        unit = Fraction(10) ** math.ceil(math.log10(total.numerator) - math.log10(total.denominator * most))
+        if min(paid.values()) < _FEWEST_STEPS * unit:
+            raise ArgumentError(
+                f"Costs from {min(paid):g} to {max(paid):g} are too far apart to add exactly. Lock a column instead."
+            )
+    whole = {cost: float(round(fraction / unit) * int(step)) for cost, fraction in paid.items()}
+    return [whole.get(cost, cost or room) for cost in costs.tolist()]
+
+
+def _fraction(cost: float) -> Fraction:
+    """The fraction that a float was probably written as, such as 1/3 or 0.1."""
+    simple = Fraction(cost).limit_denominator(1000)
+    return simple if float(simple) == cost else Fraction(repr(cost))
