@@ -13,25 +13,28 @@ from psddlogic.circuits.layered import LayeredCircuit
 from psddlogic.circuits.queries.likelihood import flows
 from psddlogic.circuits.queries.transform import normalise
 from psddlogic.compiler.compiled import CompiledRules
-from psddlogic.learning.growth.inputs import Foundation
-from psddlogic.learning.growth.levels import Settings, grow
-from psddlogic.learning.growth.pruning import SMOOTHING, prune
+from psddlogic.learning.growth.inputs import GrowthInputs
+from psddlogic.learning.growth.levels import GrowthSettings, grow
+from psddlogic.learning.growth.pruning import SMOOTHING, prune_by_bic
+from psddlogic.learning.job import LearningJob
 from psddlogic.learning.sample import Sample
-from psddlogic.learning.selection import Job
-from psddlogic.learning.vtrees.proposals import Layout
+from psddlogic.learning.vtrees.proposals import VtreeProposal
 from psddlogic.learning.workers import Deadline
 from psddlogic.models import estimation
 from psddlogic.models.components import Component
 from psddlogic.models.distribution import Distribution
 
-_TOLERANCES = (0.1, 0.5, 2.0)  # In penalties. A structure starts too large, since pruning judges better.
-_MOST_PASSES = 8
-_EM_STEPS = 20
+# Tolerances for merging during growth, in multiples of a parameter's penalty. Growth only estimates a merge's loss
+# and pruning knows it exactly, so most of these leave the structure too large on purpose.
+_TOLERANCES = (0.1, 0.5, 2.0)
+_MOST_PASSES, _SETTLED = 8, 0.995  # Pruning repeats until a pass keeps this share of the elements, or too often.
+_PRECISION = 5  # Below the usual one, so that merges follow the training rows, on which BIC is measured.
+_EM_STEPS = 20  # Candidates are compared after one step of EM, for speed. Only the winner gets this many.
 
 
 @dataclass(frozen=True, eq=False)
-class _Judge:
-    """Fits and scores structures. `train` holds complete rows, which stand in for `data` while merging."""
+class _BicScorer:
+    """Fits and scores structures on `data`. They are grown from `train`, its thinned and filled-in version."""
 
     compiled: CompiledRules
     train: Sample
@@ -39,50 +42,62 @@ class _Judge:
 
     @property
     def penalty(self) -> float:
-        """What a parameter costs on the training rows, of which thinned and filled-in cells count for less."""
+        """BIC's cost of a parameter, `ln(rows) / 2`, converted to log-likelihood on `train`.
+
+        It is lower if `train` has only some of the rows, and higher if filled-in cells overstate the evidence.
+        """
         known = 1 if self.data.is_complete else max(float((self.data.bits >= 0).mean()), 0.01)
         return max(math.log(self.data.total), 0) / 2 * min(self.train.total / self.data.total, 1) / known
 
     def fit(self, circuit: Circuit, steps: int = 1) -> tuple[float, Component]:
         """The BIC and the parameters that `fit` would give, after some steps of EM if cells are missing."""
         counts, _ = flows(circuit, self.train.rows, self.train.weights)
-        parts = [Component(circuit, normalise(circuit, np.log(counts + SMOOTHING)))]
-        tally = estimation.tally(parts, self.data.rows, self.data.weights)
-        parts, _ = estimation.estimate(parts, tally, SMOOTHING, steps)
-        model = Distribution(self.compiled, tuple(parts))
-        return model.bic(estimation.total_log_likelihood(parts, tally), tally.total), parts[0]
+        components = [Component(circuit, normalise(circuit, np.log(counts + SMOOTHING)))]
+        tally = estimation.tally(components, self.data.rows, self.data.weights)
+        components, _ = estimation.estimate(components, tally, SMOOTHING, steps)
+        model = Distribution(self.compiled, tuple(components))
+        return model.bic(estimation.total_log_likelihood(components, tally), tally.total), components[0]
 
 
-def most_compact(job: Job, train: Sample, data: Sample) -> Component:
+def most_compact(job: LearningJob, train: Sample, data: Sample) -> Component:
     """The model with the best BIC on `data`, of those grown from the complete rows `train` and then pruned."""
-    judge, layouts = _Judge(job.compiled, train, data), job.layouts(train)
-    found = [(job.plain.name, 0, *judge.fit(job.base))]
-    tasks = [partial(_compact, layout, judge, job.seed(), job.workers.deadline) for layout in layouts]
-    for layout, results in zip(layouts, job.workers.run("Trying vtrees", tasks), strict=True):
-        found += [(layout.name, *result) for result in results or ()]
-    rows = [job.history.add(name, contexts, part.circuit.n_elements, bic) for name, contexts, bic, part in found]
+    scorer, proposals = _BicScorer(job.compiled, train, data), job.proposals(train)
+    found = [(job.default.name, 0, *scorer.fit(job.base))]
+    tasks = [partial(_compact, proposal, scorer, job.seed(), job.workers.deadline) for proposal in proposals]
+    for proposal, results in zip(proposals, job.workers.run("Trying vtrees", tasks), strict=True):
+        found += [(proposal.name, *result) for result in results or ()]
+    rows = [
+        job.history.add(name, contexts, component.circuit.n_elements, bic) for name, contexts, bic, component in found
+    ]
     best = int(np.argmax([bic for _, _, bic, _ in found]))
     job.history.choose(rows[best])
-    part = found[best][-1]
-    return part if data.is_complete or job.workers.deadline.remaining <= 0 else judge.fit(part.circuit, _EM_STEPS)[1]
+    component = found[best][-1]
+    return (
+        component
+        if data.is_complete or job.workers.deadline.remaining <= 0
+        else scorer.fit(component.circuit, _EM_STEPS)[1]
+    )
 
 
-def _compact(layout: Layout, judge: _Judge, seed: int, deadline: Deadline) -> list[tuple[int, float, Component]]:
+def _compact(
+    proposal: VtreeProposal, scorer: _BicScorer, seed: int, deadline: Deadline
+) -> list[tuple[int, float, Component]]:
     """For each tolerance, the pruned structure's most contexts at a level, its BIC and its parameters."""
-    if (base := layout.compile(judge.compiled, deadline)) is None:
+    if (base := proposal.compile(scorer.compiled, deadline)) is None:
         return []
-    foundation, penalty = Foundation.lay(base, judge.train, deadline), judge.penalty
-    settings = Settings(int(min(max(judge.train.total**0.5 / 2, 16), 256)), 0, 0, stiffness=5)
+    inputs, penalty = GrowthInputs.of(base, scorer.train, deadline), scorer.penalty
+    # More rows pay for more contexts. The upper limit bounds pruning, which compares every pair of them.
+    settings = GrowthSettings(int(min(max(scorer.train.total**0.5 / 2, 16), 256)), 0, 0, precision=_PRECISION)
     results = []
     for tolerance in _TOLERANCES:
-        scaffold = grow(foundation, replace(settings, tolerance=tolerance * penalty), seed, deadline)[0]
+        layered = grow(inputs, replace(settings, tolerance=tolerance * penalty), seed, deadline)[0]
         for _ in range(_MOST_PASSES):
-            size, scaffold = scaffold.n_options, prune(scaffold, foundation, penalty, deadline)
-            if scaffold.n_options > 0.995 * size:
+            size, layered = layered.n_elements, prune_by_bic(layered, inputs, penalty, deadline)
+            if layered.n_elements > _SETTLED * size:
                 break
-        results.append((_most_contexts(scaffold, foundation.base), *judge.fit(scaffold.to_circuit())))
+        results.append((_most_contexts(layered, inputs.base), *scorer.fit(layered.to_circuit())))
     return results
 
 
 def _most_contexts(grown: LayeredCircuit, base: LayeredCircuit) -> int:
-    return max(a.n_states - b.n_states for a, b in zip(grown.levels, base.levels, strict=True))
+    return max(a.n_nodes - b.n_nodes for a, b in zip(grown.levels, base.levels, strict=True))

@@ -10,23 +10,26 @@ from psddlogic.arrays import Floats, Singles
 from psddlogic.learning.sample import Sample
 from psddlogic.learning.workers import Deadline
 
-_MOST_STEPS = 60
-_PRIOR_ROWS = 2.0
+_MOST_STEPS = 60  # The classes only start other methods off, so EM need not converge.
+_LEAST_STEPS = 15  # The first steps gain little while the classes are still alike, which is not convergence.
+_CONVERGED = 2e-5  # After those, EM stops at a step that gains less than this share of the score.
+_PRIOR_ROWS = 2.0  # Average rows added to each class, so that a small class has no probability of 0 or 1.
 
 
 @dataclass(frozen=True, eq=False)
-class Classes:
+class LatentClasses:
     """Each class's share, and each bit's probability in each class."""
 
     shares: Floats
     chances: Floats
 
     @classmethod
-    def fit(cls, sample: Sample, k: int, rng: np.random.Generator, deadline: Deadline) -> Classes:
+    def fit(cls, sample: Sample, k: int, rng: np.random.Generator, deadline: Deadline) -> LatentClasses:
         """EM on the cells that are known. Only the class is hidden, so missing cells do not slow it."""
         cells, weights = _indicators(sample), sample.weights.astype(np.float32)
         zeros, ones = np.split(weights @ cells + 0.5, 2)
         overall = ones / (zeros + ones)
+        # A concentration below 1 puts each row mostly in one class, so the classes start out different.
         memberships = rng.dirichlet(np.full(k, 0.2), len(weights)).astype(np.float32)
         previous = -np.inf
         for step in range(_MOST_STEPS if k > 1 else 1):
@@ -35,19 +38,18 @@ class Classes:
             chances = (ones + _PRIOR_ROWS * overall) / (zeros + ones + _PRIOR_ROWS)
             shares = memberships.sum(axis=0, dtype=np.float64) + 0.01
             classes = cls(shares / shares.sum(), chances.astype(np.float64).clip(1e-9, 1 - 1e-9))
-            memberships, scores = classes._judge(cells)
+            memberships, scores = classes._posterior(cells)
             score = float(scores @ sample.weights)
-            # The first steps gain little while the classes are still alike.
-            if deadline.remaining <= 0 or (step > 15 and score - previous < 2e-5 * abs(score)):
+            if deadline.remaining <= 0 or (step > _LEAST_STEPS and score - previous < _CONVERGED * abs(score)):
                 break
             previous = score
         return classes
 
-    def judge(self, sample: Sample) -> tuple[Singles, Singles]:
+    def posterior(self, sample: Sample) -> tuple[Singles, Singles]:
         """Each row's probability of being in each class, and its log-likelihood."""
-        return self._judge(_indicators(sample))
+        return self._posterior(_indicators(sample))
 
-    def _judge(self, cells: Singles) -> tuple[Singles, Singles]:
+    def _posterior(self, cells: Singles) -> tuple[Singles, Singles]:
         logs = np.log(np.concatenate([1 - self.chances, self.chances], axis=1)).astype(np.float32)
         joint = logs @ cells.T + np.log(self.shares).astype(np.float32)[:, None]
         highest = joint.max(axis=0)

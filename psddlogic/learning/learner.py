@@ -1,4 +1,4 @@
-"""The learner for everyday use."""
+"""The steps of `learn`, in order: prepare the rows, choose a structure, mix, refit and verify."""
 
 from __future__ import annotations
 
@@ -10,11 +10,12 @@ from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import DataError, TooLargeError, option
 from psddlogic.learning.bic import most_compact
 from psddlogic.learning.candidate import History
-from psddlogic.learning.missing.structural_em import fill_in, polished
-from psddlogic.learning.mixtures import Blend, mix
+from psddlogic.learning.job import LearningJob
+from psddlogic.learning.missing.structural_em import fill_in, polish
+from psddlogic.learning.mixtures import CandidateMixture, mix
 from psddlogic.learning.sample import MOST_CELLS, Sample
-from psddlogic.learning.selection import Job, plainest, regrown, select
-from psddlogic.learning.vtrees.proposals import plain_layout
+from psddlogic.learning.selection import fallback, regrown, select
+from psddlogic.learning.vtrees.proposals import default_proposal
 from psddlogic.learning.workers import Workers
 from psddlogic.models.components import Component
 from psddlogic.models.distribution import Distribution
@@ -23,8 +24,8 @@ from psddlogic.models.training import Training
 from psddlogic.models.verification import verify
 from psddlogic.vtrees.tree import ColumnTree
 
-MOST_BITS = 10_000
-_PLENTY = 80  # Rows for each bit.
+MOST_BITS = 10_000  # Several matrices have an entry for each pair of bits, and take 800 MB each at this width.
+_PLENTY = 80  # Rows for each bit. With more, growing again with the held-out rows gains too little for its time.
 
 
 def learn(
@@ -32,66 +33,73 @@ def learn(
     validation: Training | None,
     vtree: ColumnTree | None,
     objective: str,
-    components: int | None,
+    n_components: int | None,
     pool: Workers,
     rng: np.random.Generator,
 ) -> Distribution:
-    """A verified model of the training rows. `components` of None leaves their number to the held-out rows."""
+    """A verified model of the training rows. `n_components` of None leaves their number to the held-out rows."""
     compiled, rows, weighting, closed = training
     _check_width(compiled)
-    base, everything = compiled.support(vtree), Sample.tally(rows, *weighting)
-    job = Job(compiled, plain_layout(compiled, vtree, base), base, pool, rng, History())
+    base, everything = compiled.support(vtree), Sample.of(rows, *weighting)
+    job = LearningJob(compiled, default_proposal(compiled, vtree, base), base, pool, rng, History())
     if objective == "bic":
-        parts = [most_compact(job, _stand_ins(job, everything), everything)]
+        components = [most_compact(job, _all_for_growth(job, everything), everything)]
     else:
-        given = None if validation is None else Sample.tally(validation.rows, *validation.weighting)
-        parts = _likeliest(job, everything, given, components)
+        given = None if validation is None else Sample.of(validation.rows, *validation.weighting)
+        components = _likeliest(job, everything, given, n_components)
     odds = good_turing_odds(compiled.schema, base, everything.rows, everything.weights, everything.counts, closed)
-    parts = with_odds(parts, odds)
-    verify(parts, compiled, compiled)
-    return Distribution(compiled, tuple(parts), components != 1, tuple(job.history.records))
+    components = with_odds(components, odds)
+    verify(components, compiled, compiled)
+    return Distribution(compiled, tuple(components), n_components != 1, tuple(job.history.records))
 
 
-def _likeliest(job: Job, everything: Sample, validation: Sample | None, components: int | None) -> list[Component]:
-    """The parts of the model under which held-out rows are likeliest."""
+def _likeliest(
+    job: LearningJob, everything: Sample, validation: Sample | None, n_components: int | None
+) -> list[Component]:
+    """The components of the model under which held-out rows are likeliest."""
     given = everything.hold_out(job.rng) if validation is None else (everything, validation)
-    train, held_out = _workable(job, *given)
+    train, held_out = _split_for_growth(job, *given)
     best = select(job, train, held_out)
     if best is None:
-        return Blend.repeating(plainest(job, train, held_out), components).refit(everything).parts
+        return CandidateMixture.repeating(fallback(job, train, held_out), n_components).refit(everything).components
     job.history.choose(best.row)
     final = best
     # Where rows are scarce, the held-out ones improve the structure as well as the parameters.
     scarce = everything.total < min(_PLENTY * everything.rows.n_bits, _most_rows(job))
     if validation is None and held_out is not train and scarce:
-        final = regrown(job, best, _stand_ins(job, everything) if everything.is_complete else train + held_out)
-    blend = Blend.repeating(final.candidate) if components == 1 else mix(job, best, final, held_out, components)
-    if final.foundation.sample.same_as(everything) and job.workers.deadline.remaining > 0:
-        return blend.parts
-    steps = 1 if everything.is_complete else polished(job, best.candidate, *given)[1]
+        final = regrown(job, best, _all_for_growth(job, everything) if everything.is_complete else train + held_out)
+    mixture = (
+        CandidateMixture.repeating(final.candidate)
+        if n_components == 1
+        else mix(job, best, final, held_out, n_components)
+    )
+    # Refit, unless the parameters come from every row already. With missing cells that takes several steps of EM.
+    if final.inputs.sample.same_as(everything) and job.workers.deadline.remaining > 0:
+        return mixture.components
+    steps = 1 if everything.is_complete else polish(job, best.candidate, *given)[1]
     for _ in range(max(steps, 1)):
-        blend = blend.refit(everything)
-    return blend.parts
+        mixture = mixture.refit(everything)
+    return mixture.components
 
 
-def _stand_ins(job: Job, everything: Sample) -> Sample:
-    """Complete rows that stand in for all the data."""
+def _all_for_growth(job: LearningJob, everything: Sample) -> Sample:
+    """All the data as one sample to grow a structure from: trimmed, thinned and with missing cells filled in."""
     if everything.is_complete:
         return everything.trimmed().thinned(_most_rows(job), job.rng)
-    train, held_out = _workable(job, *everything.hold_out(job.rng))
+    train, held_out = _split_for_growth(job, *everything.hold_out(job.rng))
     return train if held_out is train else train + held_out
 
 
-def _workable(job: Job, train: Sample, held_out: Sample) -> tuple[Sample, Sample]:
-    """Both samples as complete rows, few enough to learn structure from."""
+def _split_for_growth(job: LearningJob, train: Sample, held_out: Sample) -> tuple[Sample, Sample]:
+    """The training and held-out samples, each trimmed, thinned and with missing cells filled in."""
     thin = train.trimmed().thinned(_most_rows(job), job.rng)
     pair = thin, (thin if held_out is train else held_out.trimmed().thinned(_most_rows(job), job.rng))
     if all(sample.is_complete for sample in pair):
         return pair
-    return fill_in(replace(job, workers=job.workers.hurried()), *pair)
+    return fill_in(replace(job, workers=job.workers.with_half_the_time()), *pair)
 
 
-def _most_rows(job: Job) -> int:
+def _most_rows(job: LearningJob) -> int:
     return MOST_CELLS // job.compiled.schema.n_bits
 
 

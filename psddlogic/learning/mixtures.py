@@ -9,140 +9,150 @@ from functools import partial
 import numpy as np
 
 from psddlogic.arrays import Floats
-from psddlogic.learning.candidate import Candidate
-from psddlogic.learning.growth.inputs import Foundation
-from psddlogic.learning.latent_classes import Classes
+from psddlogic.learning.candidate import Candidate, Tuning
+from psddlogic.learning.growth.inputs import GrowthInputs
+from psddlogic.learning.job import LearningJob
+from psddlogic.learning.latent_classes import LatentClasses
 from psddlogic.learning.sample import Sample
-from psddlogic.learning.selection import FIRST_CONTEXTS, Job, Trial, grown
+from psddlogic.learning.selection import FIRST_CONTEXTS, GrownModel, grown
 from psddlogic.learning.workers import Deadline
 from psddlogic.models.components import Component, log_joint, log_prob
 
-_AUTOMATIC = (4, 12)
-_MOST_ELEMENTS = 2_000_000
-_FAINT = 0.03  # A row is left out of a component that it belongs to this much less than to its best.
-_SIGNIFICANT = 2.0  # Standard errors by which a mixture must beat the single model.
+_AUTOMATIC = (4, 12)  # The sizes that "auto" tries. They are few and far apart, since each grows every component.
+_MOST_ELEMENTS = 2_000_000  # In all components together. It bounds the time of learning and of queries.
+_FAINT = 0.03  # A row's memberships below this share of its largest are dropped, so components see fewer rows.
+_SIGNIFICANT = 2.0  # Standard errors by which a mixture must beat the single model, so that luck rarely picks it.
 
 
 @dataclass(frozen=True, eq=False)
-class Blend:
-    """Components on one vtree and their shares. A single model is a blend of one."""
+class CandidateMixture:
+    """Candidates on one vtree, their shares, and the budget of contexts that each had. There may be only one."""
 
     members: list[Candidate]
     shares: Floats
     contexts: int = 0
 
     @classmethod
-    def repeating(cls, single: Candidate, components: int | None = None) -> Blend:
+    def repeating(cls, single: Candidate, n_components: int | None = None) -> CandidateMixture:
         """A single model, as one component or as several equal ones."""
-        k = components or 1
+        k = n_components or 1
         return cls([single] * k, np.full(k, 1 / k))
 
     @property
-    def parts(self) -> list[Component]:
-        """The parts of the model."""
-        return [member.part(share) for member, share in zip(self.members, self.shares, strict=True)]
+    def components(self) -> list[Component]:
+        """The members as a model's components."""
+        return [member.component(share) for member, share in zip(self.members, self.shares, strict=True)]
 
     def log_prob(self, sample: Sample) -> Floats:
         """Each row's log probability."""
-        return log_prob(self.parts, sample.rows)
+        return log_prob(self.components, sample.rows)
 
     def memberships(self, sample: Sample) -> Floats:
         """For each component, each row's probability of coming from it."""
         if len(self.members) == 1:
             return np.ones((1, sample.rows.n))
-        joint = log_joint(self.parts, sample.rows)
+        joint = log_joint(self.components, sample.rows)
         return np.asarray(np.exp(joint - np.logaddexp.reduce(joint)))
 
-    def refit(self, sample: Sample) -> Blend:
+    def refit(self, sample: Sample) -> CandidateMixture:
         """The same structures after one step of EM on other rows."""
         weights = self.memberships(sample) * sample.weights
         members = [member.refit(sample.rows, own) for member, own in zip(self.members, weights, strict=True)]
         return replace(self, members=members, shares=_shares(weights))
 
-    def beside(self, single: Candidate, share: float) -> Blend:
+    def with_member(self, single: Candidate, share: float) -> CandidateMixture:
         """The mixture with one more component."""
         return replace(self, members=[single, *self.members], shares=np.append(share, (1 - share) * self.shares))
 
 
-def mix(job: Job, best: Trial, final: Trial, held_out: Sample, components: int | None) -> Blend:
-    """A mixture on the vtree of the best single model, with `components` or as many as held-out rows choose.
+def mix(
+    job: LearningJob, best: GrownModel, final: GrownModel, held_out: Sample, n_components: int | None
+) -> CandidateMixture:
+    """A mixture on the vtree of the best single model, with `n_components` or as many as held-out rows choose.
 
-    `final` is that model as made from every row. If those include the held-out ones, the mixture is made again.
+    `final` is `best` itself, or `best` grown again with the held-out rows. In that case the mixture is grown again with
+    them too, and that is its second round of EM.
     """
-    single = Blend.repeating(best.candidate)
-    remade = final.foundation is not best.foundation
-    tried = _try_sizes(job, best, held_out, _AUTOMATIC if components is None else (components,), again=not remade)
+    single = CandidateMixture.repeating(best.candidate)
+    remade = final.inputs is not best.inputs
+    tried = _try_sizes(
+        job, best, held_out, _AUTOMATIC if n_components is None else (n_components,), second_round=not remade
+    )
     if not tried:  # Time ran out.
-        return Blend.repeating(final.candidate, components)
-    _, row, blend = max(tried, key=lambda found: found[0])
+        return CandidateMixture.repeating(final.candidate, n_components)
+    _, row, mixture = max(tried, key=lambda found: found[0])
     share = 0.0
-    if components is None:
-        alone, together = single.log_prob(held_out), blend.log_prob(held_out)
+    if n_components is None:
+        alone, together = single.log_prob(held_out), mixture.log_prob(held_out)
         share, gains = _best_share(alone, together, held_out.weights)
         mean = held_out.mean(gains)
         error = np.sqrt(held_out.mean((gains - mean) ** 2) / held_out.total)
-        size = sum(part.circuit.n_elements for part in (*blend.parts, *single.parts))
-        row = job.history.add(best.name, blend.contexts, size, best.score + mean, len(blend.members) + 1)
+        size = sum(component.circuit.n_elements for component in (*mixture.components, *single.components))
+        row = job.history.add(best.name, mixture.contexts, size, best.score + mean, len(mixture.members) + 1)
         if mean <= _SIGNIFICANT * error:
-            return Blend.repeating(final.candidate)
+            return CandidateMixture.repeating(final.candidate)
     job.history.choose(row)
     if remade:
-        memberships = blend.memberships(final.foundation.sample)
-        judges = [member.strengths for member in blend.members]
-        blend = _maximise(job, final.foundation, memberships, blend.contexts, judges) or blend
-    return blend.beside(final.candidate, share) if share else blend
+        memberships = mixture.memberships(final.inputs.sample)
+        tunings = [member.strengths for member in mixture.members]
+        mixture = _maximise(job, final.inputs, memberships, mixture.contexts, tunings) or mixture
+    return mixture.with_member(final.candidate, share) if share else mixture
 
 
 def _try_sizes(
-    job: Job, best: Trial, held_out: Sample, sizes: tuple[int, ...], again: bool
-) -> list[tuple[float, int, Blend]]:
-    """Mixtures of each size while that pays, and perhaps the best again. Each has its score and its row."""
-    tried: list[tuple[float, int, Blend]] = []
+    job: LearningJob, best: GrownModel, held_out: Sample, sizes: tuple[int, ...], second_round: bool
+) -> list[tuple[float, int, CandidateMixture]]:
+    """Mixtures of each size, until one scores no better. Each comes with its score and its row in the history.
+
+    Latent classes divide the rows at first. With `second_round`, the best mixture divides them and is grown again.
+    """
+    tried: list[tuple[float, int, CandidateMixture]] = []
 
     def attempt(memberships: Floats, held: Floats, contexts: int) -> bool:
-        judges = [held_out.weighted(own) for own in _sharpened(held) * held_out.weights]
-        blend = _maximise(job, foundation, memberships, contexts, judges)
-        if blend is None:
+        tunings = [held_out.weighted(own) for own in _sharpened(held) * held_out.weights]
+        mixture = _maximise(job, inputs, memberships, contexts, tunings)
+        if mixture is None:
             return False
-        score = held_out.mean(blend.log_prob(held_out))
-        size = sum(member.circuit.n_elements for member in blend.members)
-        tried.append((score, job.history.add(best.name, contexts, size, score, len(judges)), blend))
+        score = held_out.mean(mixture.log_prob(held_out))
+        size = sum(member.circuit.n_elements for member in mixture.members)
+        tried.append((score, job.history.add(best.name, contexts, size, score, len(tunings)), mixture))
         return score >= max(best.score, *(found[0] for found in tried))
 
-    foundation, added = best.foundation, best.candidate.circuit.n_elements - best.base.n_elements
+    inputs, added = best.inputs, best.candidate.circuit.n_elements - best.base.n_elements
     for k in sizes:
-        classes = Classes.fit(foundation.sample, k, job.rng, job.workers.deadline)
+        classes = LatentClasses.fit(inputs.sample, k, job.rng, job.workers.deadline)
+        # A component has fewer rows than the single model, so it gets fewer contexts.
         contexts = max(best.contexts * min(1 / np.sqrt(2 * k), _MOST_ELEMENTS / k / max(added, 1)), FIRST_CONTEXTS)
-        train, held = (classes.judge(sample)[0].T.astype(np.float64) for sample in (foundation.sample, held_out))
+        train, held = (classes.posterior(sample)[0].T.astype(np.float64) for sample in (inputs.sample, held_out))
         if not attempt(train, held, int(contexts)):
             break
-    if tried and again:
-        blend = max(tried, key=lambda found: found[0])[2]
-        attempt(blend.memberships(foundation.sample), blend.memberships(held_out), blend.contexts)
+    if tried and second_round:
+        mixture = max(tried, key=lambda found: found[0])[2]
+        attempt(mixture.memberships(inputs.sample), mixture.memberships(held_out), mixture.contexts)
     return tried
 
 
 def _maximise(
-    job: Job, foundation: Foundation, memberships: Floats, contexts: int, judges: Sequence[Sample | Floats]
-) -> Blend | None:
-    """Components grown from their shares of the rows, each with held-out rows or with strengths already chosen."""
-    weights, deadline = _sharpened(memberships) * foundation.sample.weights, job.workers.deadline
+    job: LearningJob, inputs: GrowthInputs, memberships: Floats, contexts: int, tunings: Sequence[Tuning]
+) -> CandidateMixture | None:
+    """The M step: each component grown from its share of the rows. None if time ran out."""
+    weights, deadline = _sharpened(memberships) * inputs.sample.weights, job.workers.deadline
     tasks = [
-        partial(_component, foundation, own, contexts, judge, job.seed(), deadline)
-        for own, judge in zip(weights, judges, strict=True)
+        partial(_component, inputs, own, contexts, tuning, job.seed(), deadline)
+        for own, tuning in zip(weights, tunings, strict=True)
     ]
     members = [member for member in job.workers.run("Mixing", tasks) if member is not None]
-    return Blend(members, _shares(weights), contexts) if len(members) == len(tasks) else None
+    return CandidateMixture(members, _shares(weights), contexts) if len(members) == len(tasks) else None
 
 
 def _component(
-    foundation: Foundation, weights: Floats, contexts: int, judge: Sample | Floats, seed: int, deadline: Deadline
+    inputs: GrowthInputs, weights: Floats, contexts: int, tuning: Tuning, seed: int, deadline: Deadline
 ) -> Candidate:
-    return grown(foundation.reweighted(weights, deadline), contexts, judge, seed, deadline)
+    return grown(inputs.reweighted(weights, deadline), contexts, tuning, seed, deadline)
 
 
 def _sharpened(memberships: Floats) -> Floats:
-    """Memberships without the faint ones, which saves work. A component left with no row gets a little of all."""
+    """Memberships without those below `_FAINT`. A component left with no row gets a little of all."""
     kept = memberships * (memberships > _FAINT * memberships.max(axis=0))
     kept[~kept.any(axis=1)] = 0.01
     return np.asarray(kept / kept.sum(axis=0))
@@ -154,7 +164,10 @@ def _shares(weights: Floats) -> Floats:
 
 
 def _best_share(alone: Floats, together: Floats, weights: Floats) -> tuple[float, Floats]:
-    """The single model's best share beside a mixture, and what each row then gains on the single model."""
+    """The single model's best share when it joins a mixture, and what each row then gains on the single model.
+
+    `alone` and `together` are the rows' log probabilities under the single model and under the mixture.
+    """
     shares = np.arange(1, 20)[:, None] / 20
     gains = np.logaddexp(np.log(shares), np.log1p(-shares) + together - alone)
     best = int((gains @ weights).argmax())

@@ -11,10 +11,10 @@ import numpy as np
 from psddlogic.arrays import Bits, Floats, Offsets, sum_by
 from psddlogic.circuits.rows import Rows, unpack
 
-MOST_CELLS = 20_000_000  # Structures are learned from a sample this large. Parameters come from every row.
-_MOST_HELD_OUT = 200_000
-_LARGEST_TOTAL = 1e9
-_HEAVIEST = 2.0  # In rows of the effective sample size.
+MOST_CELLS = 20_000_000  # Bounds the time and memory of growing a structure. Parameters come from every row.
+_MOST_HELD_OUT = 200_000  # More distinct rows would slow each comparison of candidates and hardly sharpen it.
+_LARGEST_TOTAL = 1e9  # Larger weights are scaled down, since growth squares their sums in single precision.
+_HEAVIEST = 2.0  # The cap of `trimmed`, in rows. A heavier row would look like a pattern that repeats.
 
 
 class _Occurrences(NamedTuple):
@@ -27,14 +27,18 @@ class _Occurrences(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Rows with positive weights. These are frequencies, unless `occurrences` says what they are sums of."""
+    """Distinct rows with positive weights.
+
+    Without relative weights, `weights` are the rows' frequencies. With them, `weights` are totals, and `occurrences`
+    keeps what each total is made of, so that an occurrence can be held out with its whole weight.
+    """
 
     rows: Rows
     weights: Floats
     occurrences: _Occurrences | None = None
 
     @classmethod
-    def tally(cls, rows: Rows, counts: Floats, weights: Floats | None = None) -> Sample:
+    def of(cls, rows: Rows, counts: Floats, weights: Floats | None = None) -> Sample:
         """Each distinct row once, in a fixed order, so neither order nor repetition changes what is learned."""
         literals = rows.literals if rows.incomplete().any() else rows.can_be_true
         keys = np.zeros((-(-len(literals) // 8), rows.n), np.uint8)
@@ -70,7 +74,7 @@ class Sample:
         return not self.rows.incomplete().any()
 
     def same_as(self, other: Sample) -> bool:
-        """Whether the rows and weights are equal. Identity would not survive the trip to a worker."""
+        """Whether the rows and weights are equal. `is` would fail on a copy sent to another process."""
         return np.array_equal(self.weights, other.weights) and np.array_equal(self.rows.literals, other.rows.literals)
 
     def mean(self, values: Floats) -> float:
@@ -84,10 +88,11 @@ class Sample:
 
     def __add__(self, other: Sample) -> Sample:
         bits = np.concatenate([self.bits, other.bits])
-        return Sample.tally(Rows.from_bits(bits), np.concatenate([self.weights, other.weights]))
+        return Sample.of(Rows.from_bits(bits), np.concatenate([self.weights, other.weights]))
 
     def hold_out(self, rng: np.random.Generator) -> tuple[Sample, Sample]:
-        """Rows to learn from and rows to judge by. Data too small to divide serves as both."""
+        """Rows to learn from and rows to score on. Data too small to divide serves as both."""
+        # A tenth of a small table is too few rows to compare candidates on.
         share = min(0.2 if self.total < 2_000 else 0.1, max(_MOST_HELD_OUT / len(self.rows), 1e-3))
         held = _draw(self._divisible, share, rng)
         if not held.any() or (held == self._divisible).all():
@@ -130,7 +135,7 @@ class Sample:
 def _draw(counts: Floats, share: float, rng: np.random.Generator) -> Floats:
     """The counts that are left when each occurrence is kept with some chance."""
     fraction, whole = np.modf(counts)
-    countable = np.minimum(whole, 1e15)
+    countable = np.minimum(whole, 1e15)  # The binomial takes a 64-bit integer. The excess is divided exactly.
     kept = rng.binomial(countable.astype(np.int64), share) + share * (whole - countable)
     drawn: Floats = kept + fraction * (rng.random(len(whole)) < share)
     return drawn

@@ -48,16 +48,16 @@ class Workers:
     deadline: Deadline
     bar: Any = None
 
-    def run(self, doing: str, tasks: Sequence[Callable[[], Result]]) -> list[Result | None]:
+    def run(self, description: str, tasks: Sequence[Callable[[], Result]]) -> list[Result | None]:
         """Each task's result, or None where time ran out."""
         if self.bar is not None:
             self.bar.total += len(tasks)
-            self.bar.set_description(doing)
+            self.bar.set_description(description)
         if len(tasks) < 2:
             finished = map(self.run_here, tasks)
         else:  # Kernels release the interpreter's lock, so threads serve unless a backend was configured.
             parallel = Parallel(self.n_jobs, prefer="threads", return_as="generator", batch_size=1)
-            finished = parallel(delayed(_attempt_alone)(task, self.deadline) for task in tasks)
+            finished = parallel(delayed(_attempt_on_one_thread)(task, self.deadline) for task in tasks)
         results = []
         for result in finished:
             results.append(result)
@@ -65,7 +65,7 @@ class Workers:
                 self.bar.update()
         return results
 
-    def hurried(self) -> Workers:
+    def with_half_the_time(self) -> Workers:
         """The same workers with half of the time that is left."""
         return replace(self, deadline=Deadline(time() + self.deadline.remaining / 2))
 
@@ -119,6 +119,6 @@ def _attempt(task: Callable[[], Result], deadline: Deadline) -> Result | None:
         return None
 
 
-def _attempt_alone(task: Callable[[], Result], deadline: Deadline) -> Result | None:
+def _attempt_on_one_thread(task: Callable[[], Result], deadline: Deadline) -> Result | None:
     with _ONE_BLAS_THREAD, single_threaded():
         return _attempt(task, deadline)

@@ -1,7 +1,8 @@
-"""Expanding a column of several states as one variable.
+"""Expanding a column of several states as one variable. The paper has only Boolean variables.
 
-A model's tree runs such a column's bits down the spine, where no two states ever have the same sub. So structures
-grow on a tree that gives each column a subtree of its own, and then move to the model's tree.
+Such a column has a bit for each state. In a model's tree (`Schema.bit_vtree`) each of those bits is a left leaf of its
+own, so the states are never primes of one node and cannot merge. Structures are therefore grown on a tree in which each
+column is one subtree, and then rebuilt on the model's tree.
 """
 
 from psddlogic.circuits.builder import CircuitBuilder, unwind
@@ -26,7 +27,7 @@ def by_columns(compiled: CompiledRules, vtree: ColumnTree | None) -> Circuit:
 
 
 def spliced(circuit: Circuit, schema: Schema) -> Circuit:
-    """A structure grown from `by_columns` on the model's tree, where it can fit the same distributions."""
+    """A structure grown from `by_columns`, rebuilt on the model's tree so that it fits the same distributions."""
     old, new = circuit.tree, schema.bit_vtree(schema.column_vtree(circuit.tree))
     if old == new:
         return circuit
@@ -37,14 +38,14 @@ def spliced(circuit: Circuit, schema: Schema) -> Circuit:
     for elements in source.elements[circuit.unit + 1 :]:
         if bits := columns.get(v := places[elements[0][0]]):
             states = ((state, sub) for prime, sub in elements for state in unwind(source.assignments(prime, v)))
-            moved.append(_spine(target, bits, {bits[-state.bit_length()]: moved[sub] for state, sub in states}))
+            moved.append(_one_hot_chain(target, bits, {bits[-state.bit_length()]: moved[sub] for state, sub in states}))
         else:
             moved.append(target.add([(moved[prime], moved[sub]) for prime, sub in elements]))
     return prune(target.circuit())[0]
 
 
-def _spine(target: CircuitBuilder, bits: range, subs: dict[int, int]) -> int:
-    """The node in which exactly one of the bits is set, and its sub follows."""
+def _one_hot_chain(target: CircuitBuilder, bits: range, subs: dict[int, int]) -> int:
+    """The node in which exactly one of the bits is set, and `subs[bit]` holds for the variables after them."""
     first = {subs[bit]: bit for bit in sorted(subs, reverse=True)}
     settled = {sub: sub for sub in first}  # The later bits all false, and then the sub.
     undecided = -1  # One of the later bits set.

@@ -21,18 +21,18 @@ def from_dyck(word: str, names: Sequence[str]) -> ColumnTree:
         raise VtreeError(f"{len(names)} variables need {2 * len(names) - 2} brackets, not {len(brackets)}.")
     nodes: list[str | None] = []
     unused = iter(names)
-    spines = [0]  # For each open bracket, the nodes whose right subtree ends where that bracket closes.
+    unfinished = [0]  # For each open bracket, the nodes whose right subtree ends where that bracket closes.
     for bracket in brackets:
         if bracket in "[(":
-            spines[-1] += 1
-            spines.append(0)
-        elif len(spines) > 1:
-            nodes += [next(unused), *[None] * spines.pop()]
+            unfinished[-1] += 1
+            unfinished.append(0)
+        elif len(unfinished) > 1:
+            nodes += [next(unused), *[None] * unfinished.pop()]
         else:
             raise VtreeError("The Dyck word closes a bracket that is not open.")
-    if len(spines) > 1:
+    if len(unfinished) > 1:
         raise VtreeError("The Dyck word leaves a bracket open.")
-    return Tree([*nodes, next(unused), *[None] * spines[0]])
+    return Tree([*nodes, next(unused), *[None] * unfinished[0]])
 
 
 def count_vtrees(n: int) -> int:
@@ -42,7 +42,7 @@ def count_vtrees(n: int) -> int:
 
 def random_vtree(names: Sequence[str], rng: np.random.Generator) -> ColumnTree:
     """A uniform Dyck word for the shape, and a uniform permutation for the leaves."""
-    word = _random_dyck_word(len(names) - 1, rng)
+    word = random_dyck_word(len(names) - 1, rng)
     return from_dyck(word, [names[index] for index in rng.permutation(len(names))])
 
 
@@ -51,9 +51,9 @@ def all_vtrees(names: Sequence[str]) -> Iterator[ColumnTree]:
     return (from_dyck(word, order) for word in _dyck_words(len(names) - 1) for order in permutations(names))
 
 
-def _random_dyck_word(pairs: int, rng: np.random.Generator) -> str:
+def random_dyck_word(pairs: int, rng: np.random.Generator) -> str:
     """A uniform Dyck word, by the closing probability of Arnold and Sleep (equation 6 of Mattei et al.)."""
-    word, r = [], 0
+    word, r = [], 0  # As in the paper, `r` brackets are open and `k` symbols are left.
     for k, draw in zip(range(2 * pairs, 0, -1), rng.random(2 * pairs), strict=True):
         closes = draw < r * (k + r + 2) / (2 * k * (r + 1))
         word.append("]" if closes else "[")

@@ -1,7 +1,11 @@
-"""Expansion by restriction, with compression decided on the way down (section 3 of Mattei et al.).
+"""Expansion and compression in one pass from the root down (section 3 of Mattei et al., equations 3 to 5).
 
-The compiled circuit holds every restriction already: a left assignment's is the sub of the one prime that
-accepts it. So the assignments that may merge are exactly those of one compiled prime.
+The paper gives each assignment of the left variables an element, whose sub is the formula restricted to that
+assignment. It then merges some elements that have equal subs. The compiled circuit is completely compressed, so it has
+every restriction already: it is the sub of the one prime that the assignment satisfies. The assignments that may merge
+are therefore those of one compiled prime, and a `Policy` says which of them do.
+
+An assignment is an integer with a binary digit for each leaf of a vtree node, the leftmost leaf highest.
 """
 
 from __future__ import annotations
@@ -18,9 +22,9 @@ from psddlogic.circuits.builder import CircuitBuilder, Recursion, unwind
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.errors import TooLargeError
 
-MAX_ELEMENTS = 2_000_000
+MAX_ELEMENTS = 2_000_000  # The default limit. Elements are Python tuples here, so this bounds time and memory.
 
-Counts: TypeAlias = dict[int, float]  # The weight of rows with each assignment.
+AssignmentCounts: TypeAlias = dict[int, float]  # The weight of rows with each assignment.
 
 
 class Policy(Protocol):
@@ -28,8 +32,8 @@ class Policy(Protocol):
 
     rate: float | None
 
-    def groups(self, lefts: list[int], rights: dict[int, Counts]) -> list[list[int]]:
-        """A partition of assignments that have the same sub, given the rows' right halves for each."""
+    def groups(self, lefts: list[int], rights: dict[int, AssignmentCounts]) -> list[list[int]]:
+        """A partition of `lefts`, which have the same sub. `rights` counts the right assignments seen with each."""
 
 
 class AtRandom:
@@ -39,7 +43,7 @@ class AtRandom:
         self.rate: float | None = rate
         self._draws = (draw for _ in count() for draw in rng.random(256).tolist())
 
-    def groups(self, lefts: list[int], rights: dict[int, Counts]) -> list[list[int]]:
+    def groups(self, lefts: list[int], rights: dict[int, AssignmentCounts]) -> list[list[int]]:
         """A random partition."""
         groups = [lefts[:1]]
         for left in lefts[1:]:
@@ -50,7 +54,7 @@ class AtRandom:
         return groups
 
 
-def expand(base: Circuit, policy: Policy, limit: int, rows: Counts | None = None) -> Circuit:
+def expand(base: Circuit, policy: Policy, limit: int, rows: AssignmentCounts | None = None) -> Circuit:
     """The tree that a policy makes of a compiled circuit. `rows` are for policies that consult data."""
     formulas, tree = CircuitBuilder.of(base), CircuitBuilder(base.tree)
     if not formulas.is_decision(base.root):
@@ -66,7 +70,7 @@ class Expansion:
         self._formulas, self._target, self._policy, self._limit = formulas, target, policy, limit
         self._size = 0
 
-    def run(self, formula: int, v: int, rows: Counts) -> int:
+    def run(self, formula: int, v: int, rows: AssignmentCounts) -> int:
         """The tree for the formula at vtree node `v`, unless it would pass the limit."""
         rate = self._policy.rate
         size, widest = forecast(self._formulas, formula, 1 if rate is None else rate)
@@ -80,7 +84,8 @@ class Expansion:
             )
         return unwind(self._grow(formula, v, rows))
 
-    def _grow(self, formula: int, v: int, rows: Counts) -> Recursion[int]:
+    def _grow(self, formula: int, v: int, rows: AssignmentCounts) -> Recursion[int]:
+        """The node for a formula. Recursive calls are yielded to `unwind`, since a vtree can be very deep."""
         formulas, tree = self._formulas, self._formulas.tree
         if not formulas.is_decision(formula):
             return formula if formula < formulas.unit else self._add(formulas.elements[formula])
@@ -91,9 +96,10 @@ class Expansion:
             if self._policy.rate == 1:  # Complete compression need not list the assignments.
                 elements.append(((yield self._grow(prime, left, {})), (yield self._grow(sub, right, {}))))
                 continue
+            # The prime's assignments are the primes of equation 3 whose restriction is `sub`.
             for group in self._policy.groups((yield formulas.assignments(prime, left)), rights):
                 seen = {x: rights[x] for x in group if x in rights}
-                merged = yield formulas.disjunction(group, left)
+                merged = yield formulas.disjunction(group, left)  # Equation 5.
                 own_prime = yield self._grow(merged, left, {x: sum(seen[x].values()) for x in seen})
                 elements.append((own_prime, (yield self._grow(sub, right, pooled(*seen.values())))))
         return self._add(elements)
@@ -130,11 +136,11 @@ def forecast(formulas: CircuitBuilder, root: int, rate: float) -> tuple[int, int
     return math.floor(sizes[root]), widest
 
 
-def pooled(*tables: Counts) -> Counts:
+def pooled(*tables: AssignmentCounts) -> AssignmentCounts:
     """The sum of tables of counts."""
     if len(tables) == 1:
         return tables[0]
-    total: Counts = {}
+    total: AssignmentCounts = {}
     for table in tables:
         for assignment, weight in table.items():
             total[assignment] = total.get(assignment, 0) + weight
@@ -142,7 +148,7 @@ def pooled(*tables: Counts) -> Counts:
 
 
 def with_own_terminals(circuit: Circuit) -> Circuit:
-    """The circuit in which no two elements share a true terminal."""
+    """The circuit with a copy of a true terminal for each element that uses it, so each has its own parameter."""
     first, unit = circuit.unit + 1, circuit.unit
     terminal = np.zeros(circuit.n_nodes, np.bool_)
     terminal[first:-1] = circuit.sub[circuit.start[first:-2]] == unit
@@ -161,9 +167,9 @@ def with_own_terminals(circuit: Circuit) -> Circuit:
     return Circuit(circuit.tree, start, primes.astype(np.int32), subs.astype(np.int32))
 
 
-def _halves(rows: Counts, shift: int) -> dict[int, Counts]:
+def _halves(rows: AssignmentCounts, shift: int) -> dict[int, AssignmentCounts]:
     """For each left assignment, the counts of the right assignments that come with it."""
-    halves: dict[int, Counts] = {}
+    halves: dict[int, AssignmentCounts] = {}
     for assignment, weight in rows.items():
         halves.setdefault(assignment >> shift, {})[assignment & ((1 << shift) - 1)] = weight
     return halves

@@ -7,7 +7,7 @@ from scipy.special import chdtrc
 
 from psddlogic.arrays import Floats
 from psddlogic.circuits.rows import Rows
-from psddlogic.paper.expansion import Counts, pooled
+from psddlogic.paper.expansion import AssignmentCounts, pooled
 from psddlogic.vtrees.tree import Tree
 
 
@@ -19,7 +19,7 @@ class ByIndependence:
     def __init__(self, alpha: float) -> None:
         self._alpha = alpha
 
-    def groups(self, lefts: list[int], rights: dict[int, Counts]) -> list[list[int]]:
+    def groups(self, lefts: list[int], rights: dict[int, AssignmentCounts]) -> list[list[int]]:
         """The partition that the tests leave."""
         groups, tables = [lefts[:1]], [rights.get(lefts[0], {})]
         for left in lefts[1:]:
@@ -36,7 +36,7 @@ class ByIndependence:
         return groups
 
 
-def g_test(a: Counts, b: Counts) -> float:
+def g_test(a: AssignmentCounts, b: AssignmentCounts) -> float:
     """The p-value of the hypothesis that two tables of counts come from one distribution."""
     both = pooled(a, b)
     if not a or not b or len(both) < 2:
@@ -45,12 +45,12 @@ def g_test(a: Counts, b: Counts) -> float:
     return float(chdtrc(len(both) - 1, max(statistic, 0)))
 
 
-def _log_likelihood(table: Counts) -> float:
+def _log_likelihood(table: AssignmentCounts) -> float:
     total = sum(table.values())
     return sum(n * math.log(n / total) for n in table.values())
 
 
-def complete_counts(rows: Rows, weights: Floats, tree: Tree[int]) -> Counts:
+def complete_counts(rows: Rows, weights: Floats, tree: Tree[int]) -> AssignmentCounts:
     """The weight of each distinct complete row, as an assignment of the whole tree."""
     complete = ~rows.incomplete()
     packed = np.ascontiguousarray(np.packbits(rows.to_bits()[complete][:, list(tree.leaves)], axis=1))

@@ -13,8 +13,8 @@ from psddlogic.circuits.queries.transform import prune
 from psddlogic.errors import ArgumentError, TooLargeError
 from psddlogic.paper.expansion import MAX_ELEMENTS, AtRandom, Expansion
 
-MAX_COMPRESSIONS = 5_000_000
-_PRIME = 2**127 - 1
+MAX_COMPRESSIONS = 5_000_000  # The list grows with the square of a node's size, so this bounds its memory.
+_MODULUS = 2**127 - 1  # A prime number, as the bound in `_fingerprints` needs.
 
 
 class Compression(NamedTuple):
@@ -26,13 +26,13 @@ class Compression(NamedTuple):
 
 
 def compressions(circuit: Circuit) -> list[Compression]:
-    """Every open merge, from the root down."""
-    diagram = CircuitBuilder.of(circuit)
-    prints = _fingerprints(diagram)
+    """Every pair of elements of one node whose subs are the same formula, from the root down."""
+    builder = CircuitBuilder.of(circuit)
+    fingerprints = _fingerprints(builder)
     groups: dict[tuple[int, int], list[int]] = {}
-    for node in filter(diagram.is_decision, reversed(range(circuit.n_nodes))):
-        for position, (_, sub) in enumerate(diagram.elements[node]):
-            groups.setdefault((node, prints[sub]), []).append(position)
+    for node in filter(builder.is_decision, reversed(range(circuit.n_nodes))):
+        for position, (_, sub) in enumerate(builder.elements[node]):
+            groups.setdefault((node, fingerprints[sub]), []).append(position)
     if (total := sum(comb(len(group), 2) for group in groups.values())) > MAX_COMPRESSIONS:
         raise TooLargeError(
             f"{total:,} merges are open, and at most {MAX_COMPRESSIONS:,} can be listed. Use PSDD.random or learn."
@@ -41,9 +41,9 @@ def compressions(circuit: Circuit) -> list[Compression]:
 
 
 def compress(circuit: Circuit, step: Compression) -> Circuit:
-    """The circuit after one merge."""
+    """The circuit after one merge: `(p, s)` and `(q, s)` become `(p or q, s)`, with the new prime expanded."""
     formulas = CircuitBuilder.of(circuit)
-    if not _is_open(formulas, step):
+    if not _can_merge(formulas, step):
         raise ArgumentError(f"{step!r} is not one of this structure's compressions().")
     elements = list(formulas.elements[step.node])
     (first, sub), (second, _) = elements[step.first], elements.pop(step.second)
@@ -65,20 +65,22 @@ def compress(circuit: Circuit, step: Compression) -> Circuit:
     return prune(target.circuit())[0]
 
 
-def _is_open(diagram: CircuitBuilder, step: object) -> bool:
-    if not isinstance(step, Compression) or step.node >= len(diagram.elements) or not diagram.is_decision(step.node):
+def _can_merge(builder: CircuitBuilder, step: object) -> bool:
+    if not isinstance(step, Compression) or step.node >= len(builder.elements) or not builder.is_decision(step.node):
         return False
-    subs, prints = [sub for _, sub in diagram.elements[step.node]], _fingerprints(diagram)
-    return 0 <= step.first < step.second < len(subs) and prints[subs[step.first]] == prints[subs[step.second]]
+    subs, fingerprints = [sub for _, sub in builder.elements[step.node]], _fingerprints(builder)
+    return (
+        0 <= step.first < step.second < len(subs) and fingerprints[subs[step.first]] == fingerprints[subs[step.second]]
+    )
 
 
-def _fingerprints(diagram: CircuitBuilder) -> list[int]:
+def _fingerprints(builder: CircuitBuilder) -> list[int]:
     """For each node, its formula's multilinear polynomial at a fixed random point.
 
     Equal formulas get equal values. By Schwartz and Zippel, two others agree with chance `bits / 2**127` at most.
     """
     rng = random.Random(0)
-    prints = [rng.randrange(_PRIME) for _ in range(diagram.unit)] + [1]
-    for elements in diagram.elements[diagram.unit + 1 :]:
-        prints.append(sum(prints[prime] * prints[sub] for prime, sub in elements) % _PRIME)
-    return prints
+    fingerprints = [rng.randrange(_MODULUS) for _ in range(builder.unit)] + [1]
+    for elements in builder.elements[builder.unit + 1 :]:
+        fingerprints.append(sum(fingerprints[prime] * fingerprints[sub] for prime, sub in elements) % _MODULUS)
+    return fingerprints

@@ -23,8 +23,8 @@ from psddlogic.paper.dyck import random_vtree
 from psddlogic.paper.expansion import AtRandom, expand
 from psddlogic.vtrees.tree import ColumnTree
 
-MAX_ELEMENTS = 100_000
-CANDIDATES_A_JOB = 10
+MAX_ELEMENTS = 100_000  # Lower than the limit for a single structure, since a search builds and verifies many.
+_CANDIDATES_PER_TASK = 10  # A task sends the rows to a worker, which costs too much to do for each candidate.
 
 
 class Settings(NamedTuple):
@@ -43,11 +43,13 @@ def search(
     """The best of the candidates that some seeds give, and a record of each."""
     support = training.compiled.support(settings.vtree)
     base = None if settings.vtree is None else by_columns(training.compiled, settings.vtree)
-    trial = _Trial(*settings, training, count(support), _closed_odds(training, support), base)
-    jobs = (delayed(trial.best_of)(seeds[i : i + CANDIDATES_A_JOB]) for i in range(0, len(seeds), CANDIDATES_A_JOB))
+    maker = _CandidateMaker(settings, training, count(support), _closed_odds(training, support), base)
+    tasks = (
+        delayed(maker.best_of)(seeds[i : i + _CANDIDATES_PER_TASK]) for i in range(0, len(seeds), _CANDIDATES_PER_TASK)
+    )
     records: list[dict[str, Any]] = []
     best, best_bic = None, -math.inf
-    for model, bic, more in Parallel(n_jobs=n_jobs)(jobs):
+    for model, bic, more in Parallel(n_jobs=n_jobs)(tasks):
         records += more
         if bic > best_bic:
             best, best_bic = model, bic
@@ -60,17 +62,13 @@ def search(
 
 
 @dataclass(frozen=True)
-class _Trial:
+class _CandidateMaker:
     """What the candidates of one search share."""
 
-    compression: str | float
-    vtree: ColumnTree | None
-    smoothing: float
-    alpha: float
-    limit: int
+    settings: Settings
     training: Training
-    n_valid: int
-    odds: dict[int, float]
+    n_valid: int  # The number of rows that the rules allow.
+    odds: dict[int, float]  # See `_closed_odds`.
     base: Circuit | None  # The rules on the given vtree, if there is one.
 
     def best_of(self, seeds: list[int]) -> tuple[Distribution | None, float, list[dict[str, Any]]]:
@@ -82,8 +80,10 @@ class _Trial:
 
     def _candidate(self, rng: np.random.Generator) -> tuple[Distribution | None, dict[str, Any]]:
         compiled, rows, weighting, _ = self.training
-        vtree = self.vtree or random_vtree(compiled.schema.names, rng)
-        rate = {"random": rng.random(), "independence": math.nan}.get(str(self.compression), self.compression)
+        vtree = self.settings.vtree or random_vtree(compiled.schema.names, rng)
+        rate = {"random": rng.random(), "independence": math.nan}.get(
+            str(self.settings.compression), self.settings.compression
+        )
         record = {"vtree": vtree, "compression": rate}
         record |= dict.fromkeys(("n_parameters", "log_likelihood", "bic"), math.nan)
         if (structure := self._structure(vtree, float(rate), rng)) is None:
@@ -91,7 +91,7 @@ class _Trial:
         verify(structure.components, compiled, compiled)
         data = tally(structure.components, rows, weighting.totals)
         model = Distribution(
-            compiled, tuple(with_odds(estimate(structure.components, data, self.smoothing)[0], self.odds))
+            compiled, tuple(with_odds(estimate(structure.components, data, self.settings.smoothing)[0], self.odds))
         )
         likelihood = total_log_likelihood(model.components, data)
         scores = {"log_likelihood": likelihood, "bic": model.bic(likelihood, data.total)}
@@ -100,18 +100,21 @@ class _Trial:
     def _structure(self, vtree: ColumnTree, rate: float, rng: np.random.Generator) -> Distribution | None:
         """The unfitted candidate, or None if it is too large."""
         compiled, rows, weighting, _ = self.training
-        # A random vtree with a wide left subtree may take minutes just to compile, so it is skipped unseen.
-        if self.vtree is None and min(self.n_valid, _most_left_assignments(vtree, compiled.schema)) > self.limit:
+        # A random vtree with a wide left subtree may take minutes just to compile, so it is skipped before that.
+        if (
+            self.settings.vtree is None
+            and min(self.n_valid, _most_left_assignments(vtree, compiled.schema)) > self.settings.max_elements
+        ):
             return None
         base = self.base or by_columns(compiled, vtree)
         try:
-            if self.compression == "independence":
+            if self.settings.compression == "independence":
                 from psddlogic.paper.independence import ByIndependence, complete_counts
 
                 counts = complete_counts(rows, weighting.totals, base.tree)
-                grown = expand(base, ByIndependence(self.alpha), self.limit, counts)
+                grown = expand(base, ByIndependence(self.settings.alpha), self.settings.max_elements, counts)
             else:
-                grown = expand(base, AtRandom(rate, rng), self.limit)
+                grown = expand(base, AtRandom(rate, rng), self.settings.max_elements)
         except TooLargeError:
             return None
         return Distribution.uniform(compiled, spliced(grown, compiled.schema))

@@ -12,13 +12,13 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from psddlogic import Budget, BudgetError, Constraints, Vtree
 from psddlogic.circuits.layered import LayeredCircuit
 from psddlogic.circuits.rows import Rows
-from psddlogic.learning.growth.autoregressive import fit_guide
-from psddlogic.learning.growth.baseline import baseline, weighted
+from psddlogic.learning.growth.autoregressive import fit_autoregressive
+from psddlogic.learning.growth.baseline import baseline, independent_log_theta
 from psddlogic.learning.growth.ward import cluster
-from psddlogic.learning.missing.chow_liu import Forest
+from psddlogic.learning.missing.chow_liu import ChowLiuForest
 from psddlogic.learning.sample import Sample
 from psddlogic.learning.vtrees.dependence import Dependence
-from psddlogic.learning.vtrees.proposals import Layout
+from psddlogic.learning.vtrees.proposals import VtreeProposal
 from psddlogic.learning.workers import Deadline
 from psddlogic.logic.schema import Schema
 
@@ -26,7 +26,7 @@ SEEDS = st.integers(0, 10_000)
 
 
 def sample_of(bits):
-    return Sample.tally(Rows.from_bits(np.asarray(bits, np.int8)), np.ones(len(bits)))
+    return Sample.of(Rows.from_bits(np.asarray(bits, np.int8)), np.ones(len(bits)))
 
 
 def same_partition(a, b):
@@ -56,16 +56,16 @@ def test_the_tolerance_is_half_the_growth_in_squares():
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_a_scaffold_is_its_circuit_and_routes_rows_through_it(seed):
+def test_a_layered_circuit_is_its_circuit_and_routes_rows_through_it(seed):
     rng, bits = np.random.default_rng(seed), all_bits(7)
     rules = Constraints(["exactly(2, x1, x2, x3, x4)", "x5 -> x1 | x6"], names(7))
     valid = (bits[:, :4].sum(axis=1) == 2) & (bits[:, 4] <= bits[:, 0] | bits[:, 5])
-    scaffold = LayeredCircuit.of(rules._compiled.circuit(rules._compiled.schema.column_vtree(random_tree(rng, 7))))
+    layered = LayeredCircuit.of(rules._compiled.circuit(rules._compiled.schema.column_vtree(random_tree(rng, 7))))
     log_weights = rng.normal(size=7)
-    expected, log_theta = valid * np.exp(bits @ log_weights), weighted(scaffold, log_weights)
+    expected, log_theta = valid * np.exp(bits @ log_weights), independent_log_theta(layered, log_weights)
     expected /= expected.sum()
-    np.testing.assert_allclose(joint(scaffold.to_circuit(), scaffold.flatten(log_theta)), expected)
-    routes = scaffold.route(scaffold.arrange(Rows.from_bits(bits[valid])))
+    np.testing.assert_allclose(joint(layered.to_circuit(), layered.flatten(log_theta)), expected)
+    routes = layered.route(layered.arrange(Rows.from_bits(bits[valid])))
     along = sum(logs[taken] for logs, taken in zip(log_theta, routes, strict=True))
     np.testing.assert_allclose(np.exp(along), expected[valid])
 
@@ -83,21 +83,21 @@ def test_the_baseline_recovers_independent_weights_under_a_rule(monkeypatch, rul
     bits, rules = all_bits(6), Constraints(rule, names(6))
     truth = holds(bits) * np.exp(bits @ np.linspace(-1, 1, 6))
     truth /= truth.sum()
-    scaffold = LayeredCircuit.of(rules._compiled.circuit(Vtree.right_linear(names(6))._tree))
-    routes = scaffold.route(scaffold.arrange(Rows.from_bits(bits[truth > 0])))
-    log_theta = baseline(scaffold, scaffold.counts(routes, 1e7 * truth[truth > 0]))
-    np.testing.assert_allclose(joint(scaffold.to_circuit(), scaffold.flatten(log_theta)), truth, atol=1e-3)
+    layered = LayeredCircuit.of(rules._compiled.circuit(Vtree.right_linear(names(6))._tree))
+    routes = layered.route(layered.arrange(Rows.from_bits(bits[truth > 0])))
+    log_theta = baseline(layered, layered.counts(routes, 1e7 * truth[truth > 0]))
+    np.testing.assert_allclose(joint(layered.to_circuit(), layered.flatten(log_theta)), truth, atol=1e-3)
 
 
-def test_the_guide_finds_one_tie_among_many_inputs():
+def test_the_autoregressive_model_finds_one_coefficient_among_many_inputs():
     rng = np.random.default_rng(0)
     bits = (rng.random((70, 5_000)) < 0.2).astype(np.int8)
     bits[69] = rng.random(5_000) < 1 / (1 + np.exp(2 - 3 * bits[3]))
     offsets = np.zeros(bits.shape, np.float32)
-    ties = fit_guide(bits, np.ones(5_000), offsets, np.full(70, 70), Deadline()).ties
-    assert ties[3, 69] == pytest.approx(3, abs=0.25)
-    ties[3, 69] = 0
-    assert np.abs(ties).max() < 0.15
+    coefficients = fit_autoregressive(bits, np.ones(5_000), offsets, np.full(70, 70), Deadline()).coefficients
+    assert coefficients[3, 69] == pytest.approx(3, abs=0.25)
+    coefficients[3, 69] = 0
+    assert np.abs(coefficients).max() < 0.15
 
 
 def test_the_chain_of_a_markov_chain_is_its_own_order():
@@ -110,7 +110,7 @@ def test_the_chain_of_a_markov_chain_is_its_own_order():
 
 def test_a_forest_scores_and_completes_by_its_joint_distribution():
     rng = np.random.default_rng(0)
-    forest = Forest.fit(sample_of((rng.random((500, 4)) < 0.2).cumsum(axis=1) % 2), Schema.boolean(names(4)))
+    forest = ChowLiuForest.fit(sample_of((rng.random((500, 4)) < 0.2).cumsum(axis=1) % 2), Schema.boolean(names(4)))
     everything = np.exp(forest.log_likelihood(Rows.from_bits(all_bits(4))))
     assert everything.sum() == pytest.approx(1)
     for row in itertools.product((0, 1, -1), repeat=4):
@@ -122,7 +122,7 @@ def test_a_forest_scores_and_completes_by_its_joint_distribution():
 
 
 def test_holding_out_divides_each_rows_occurrences():
-    sample = Sample.tally(Rows.from_bits(all_bits(2)), np.array([10_000, 20_000, 30_000.5, 1e20]))
+    sample = Sample.of(Rows.from_bits(all_bits(2)), np.array([10_000, 20_000, 30_000.5, 1e20]))
     train, held_out = sample.hold_out(np.random.default_rng(0))
     np.testing.assert_allclose(train.weights + held_out.weights, sample.weights)
     np.testing.assert_allclose(held_out.weights / sample.weights, 0.1, atol=0.01)
@@ -131,8 +131,8 @@ def test_holding_out_divides_each_rows_occurrences():
 def test_a_vtree_is_dropped_for_its_size():
     rules = Constraints([f"x{i} <-> x{i + 12}" for i in range(1, 13)])
     apart = Vtree.right_linear(rules.variables)
-    assert Layout("apart", apart._tree).compile(rules._compiled, Deadline()).n_elements > 2**12
-    assert Layout("apart", apart, room=100).compile(rules._compiled, Deadline()) is None
+    assert VtreeProposal("apart", apart._tree).compile(rules._compiled, Deadline()).n_elements > 2**12
+    assert VtreeProposal("apart", apart._tree, room=100).compile(rules._compiled, Deadline()) is None
 
 
 def test_running_out_of_seconds_is_an_error(monkeypatch):
@@ -144,4 +144,4 @@ def test_running_out_of_seconds_is_an_error(monkeypatch):
     monkeypatch.setattr("psddlogic.compiler.client.Trials.attempt", too_slow)
     apart = Vtree.right_linear(rules.variables)
     with pytest.raises(BudgetError):
-        Layout("apart", apart._tree).compile(rules._compiled, Deadline())
+        VtreeProposal("apart", apart._tree).compile(rules._compiled, Deadline())

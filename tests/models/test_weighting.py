@@ -54,7 +54,7 @@ def test_a_dropped_row_s_weight_does_not_shrink_the_others():
 
 def test_a_weighted_row_is_held_out_or_thinned_whole():
     rng = np.random.default_rng(1)
-    sample = Sample.tally(Rows.from_bits(all_bits(9)), np.ones(512), rng.uniform(2, 50, 512))
+    sample = Sample.of(Rows.from_bits(all_bits(9)), np.ones(512), rng.uniform(2, 50, 512))
     train, held_out = sample.hold_out(rng)
     assert sorted([*train.weights, *held_out.weights]) == sorted(sample.weights)
     thin = train.thinned(100, rng)

@@ -21,9 +21,9 @@ CHAIN = Vtree.right_linear(names(4))
 
 
 def root_partition(psdd):
-    diagram = CircuitBuilder.of(circuit_of(psdd))
-    left = diagram.tree.left[diagram.tree.root]
-    return frozenset(frozenset(unwind(diagram.assignments(prime, left))) for prime, _ in diagram.elements[-1])
+    builder = CircuitBuilder.of(circuit_of(psdd))
+    left = builder.tree.left[builder.tree.root]
+    return frozenset(frozenset(unwind(builder.assignments(prime, left))) for prime, _ in builder.elements[-1])
 
 
 def test_the_slides_example(examples):

@@ -7,46 +7,41 @@ import numpy as np
 from psddlogic.arrays import Floats, sum_by
 from psddlogic.circuits.layered import LayeredCircuit, Level
 
-_NEWTON_STEPS = _MOST_EVALUATIONS = 30
-_INTRICATE = 12  # Options for each bit.
+_NEWTON_STEPS = _MOST_EVALUATIONS = 30  # Bounds on time. Later steps correct the baseline, so it need not be exact.
+_INTRICATE = 12  # From this many elements for each bit, the rules are taken to force enough bits to need L-BFGS.
 
 
-def _sigmoid(logits: Floats) -> Floats:
-    """The probabilities with these log-odds."""
-    return np.exp(-np.logaddexp(0, -logits))
+def baseline(layered: LayeredCircuit, counts: list[Floats]) -> list[Floats]:
+    """For each level, its elements' log probabilities under the independent weights that fit their counts.
 
-
-def baseline(scaffold: LayeredCircuit, counts: list[Floats]) -> list[Floats]:
-    """Each option's log probability under independent weights, fitted to the options' counts.
-
-    A bit's odds in a state depend only on its own weight and those of the bits after it, so one pass from the
-    last level to the first fits them all. It learns nothing of a bit where that is forced, which matters under
-    intricate rules. There the weights go on to the maximum of the likelihood.
+    A bit's odds at a node depend only on its own weight and those of the later bits, so one pass from the last level to
+    the first fits them all. That pass ignores rows in which the rules force the bit. Under intricate rules those are
+    many, so L-BFGS then maximises the whole likelihood.
     """
-    log_weights = np.zeros(len(scaffold.order))
+    log_weights = np.zeros(len(layered.order))
 
     def fit(index: int, values: Floats) -> float:
-        level = scaffold.levels[index]
-        log_weights[scaffold.order[level.low]] = weight = _log_weight(level, values, counts[index])
+        level = layered.levels[index]
+        log_weights[layered.order[level.low]] = weight = _log_weight(level, values, counts[index])
         return weight
 
-    log_theta = _conditioned(scaffold, fit)
-    if scaffold.n_options < _INTRICATE * len(log_weights):
+    log_theta = _conditioned(layered, fit)
+    if layered.n_elements < _INTRICATE * len(log_weights):
         return log_theta
-    return weighted(scaffold, _maximise(scaffold, counts, log_weights))
+    return independent_log_theta(layered, _maximise(layered, counts, log_weights))
 
 
-def _maximise(scaffold: LayeredCircuit, counts: list[Floats], start: Floats) -> Floats:
+def _maximise(layered: LayeredCircuit, counts: list[Floats], start: Floats) -> Floats:
     """The likeliest log weights, under a standard normal prior around `start`."""
     from scipy.optimize import minimize
 
-    total, ones, flat = counts[0].sum(), _ones(scaffold, counts), np.concatenate(counts)
+    total, ones, flat = counts[0].sum(), _ones(layered, counts), np.concatenate(counts)
     scale = (1 + np.abs(ones * (1 - ones / total))) ** -0.5
 
     def loss(steps: Floats) -> tuple[float, Floats]:
         change = steps * scale
-        log_theta = weighted(scaffold, start + change)
-        gradient = total * _ones(scaffold, _flows(scaffold, log_theta)) - ones + change
+        log_theta = independent_log_theta(layered, start + change)
+        gradient = total * _ones(layered, _flows(layered, log_theta)) - ones + change
         return float(change @ change / 2 - flat @ np.concatenate(log_theta)), gradient * scale
 
     options = {"maxfun": _MOST_EVALUATIONS, "gtol": 0.1}
@@ -54,32 +49,35 @@ def _maximise(scaffold: LayeredCircuit, counts: list[Floats], start: Floats) -> 
     return np.asarray(start + steps * scale)
 
 
-def _flows(scaffold: LayeredCircuit, log_theta: list[Floats]) -> list[Floats]:
-    """The probability that a row takes each option."""
+def _flows(layered: LayeredCircuit, log_theta: list[Floats]) -> list[Floats]:
+    """The probability that a row takes each element."""
     reached, flows = {0: np.ones(1)}, []
-    for index, level in enumerate(scaffold.levels):
+    for index, level in enumerate(layered.levels):
         flows.append(reached.pop(index)[level.owners] * np.exp(log_theta[index]))
         reached.update((child, sum_by(targets, flows[-1])) for child, targets in level.children())
     return flows
 
 
-def _ones(scaffold: LayeredCircuit, amounts: list[Floats]) -> Floats:
-    """For each bit, the total over the options that set it."""
-    ones = np.empty(len(scaffold.order))
-    ones[scaffold.order] = [own @ x.prime for x, own in zip(scaffold.levels, amounts, strict=True) if x.left is None]
+def _ones(layered: LayeredCircuit, amounts: list[Floats]) -> Floats:
+    """For each bit, the total over the elements that set it."""
+    ones = np.empty(len(layered.order))
+    ones[layered.order] = [own @ x.prime for x, own in zip(layered.levels, amounts, strict=True) if x.left is None]
     return ones
 
 
-def weighted(scaffold: LayeredCircuit, log_weights: Floats) -> list[Floats]:
-    """Each option's log probability, given the log weight of a one in each bit."""
-    return _conditioned(scaffold, lambda index, _: log_weights[scaffold.order[scaffold.levels[index].low]])
+def independent_log_theta(layered: LayeredCircuit, log_weights: Floats) -> list[Floats]:
+    """Each element's log probability, given the log weight of a one in each bit."""
+    return _conditioned(layered, lambda index, _: log_weights[layered.order[layered.levels[index].low]])
 
 
-def _conditioned(scaffold: LayeredCircuit, log_weight: Callable[[int, Floats], float]) -> list[Floats]:
-    """Weighted model counting. `log_weight` is told a level and the log counts of its options' subs."""
+def _conditioned(layered: LayeredCircuit, log_weight: Callable[[int, Floats], float]) -> list[Floats]:
+    """The elements' log probabilities, by weighted model counting from the last level to the first.
+
+    `log_weight` gives the weight of a level's bit, from the level's index and the log weighted counts of its subs.
+    """
     totals: dict[int, Floats] = {}
     log_theta = []
-    for index, level in reversed(list(enumerate(scaffold.levels))):
+    for index, level in reversed(list(enumerate(layered.levels))):
         values = np.zeros(len(level.prime))
         for child, targets in level.children():
             values += totals.pop(child)[targets]
@@ -91,7 +89,7 @@ def _conditioned(scaffold: LayeredCircuit, log_weight: Callable[[int, Floats], f
 
 
 def _log_weight(level: Level, values: Floats, counts: Floats) -> float:
-    """The weight at which the states that leave the bit free predict as many ones as they saw.
+    """The weight at which the nodes that leave the bit free predict as many ones as they saw.
 
     Half a row is added to each value, so a value that never occurs keeps about one chance in twice the rows.
     """
@@ -104,9 +102,9 @@ def _log_weight(level: Level, values: Floats, counts: Floats) -> float:
     rows *= (ones + zeros) / rows.sum()
     weight = np.log(ones / zeros) - (rows * shifts).sum() / rows.sum()
     for _ in range(_NEWTON_STEPS if len(free) > 1 else 0):
-        step = np.log(ones / zeros) - np.log(
-            (rows * _sigmoid(weight + shifts)).sum() / (rows * _sigmoid(-weight - shifts)).sum()
-        )
+        # The chances of a one and of a zero. Unlike a clipped sigmoid, these stay exact at extreme log-odds.
+        one, zero = np.exp(-np.logaddexp(0, [-weight - shifts, weight + shifts]))
+        step = np.log(ones / zeros) - np.log((rows * one).sum() / (rows * zero).sum())
         weight += step
         if abs(step) < 1e-3:
             break

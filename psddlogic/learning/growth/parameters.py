@@ -6,16 +6,19 @@ import numpy as np
 
 from psddlogic.arrays import Floats, Offsets, sum_by
 
-_STRENGTHS = 2.0 ** np.arange(-2, 10)
-_USUAL_STRENGTH = 8.0
-_BANDS = np.array([0.003, 0.03, 0.2])  # Nodes are put in bands by their prior's Gini impurity.
+_STRENGTHS = 2.0 ** np.arange(-2, 10)  # From trusting the counts to trusting the prior. The score is smooth between.
+_USUAL_STRENGTH = 8.0  # Near the middle of that range. It is used when held-out rows say little.
+# Nodes are put in four bands by their prior's Gini impurity, from nearly certain to evenly split, and each band has
+# its own strength. More bands would leave each too few held-out rows to choose on.
+_BANDS = np.array([0.003, 0.03, 0.2])
 
 
 def shrink(counts: Floats, prior: Floats, owners: Offsets, strength: Floats | float) -> Floats:
-    """Each element's probability, after its node is given rows from the prior.
+    """Each element's probability, after pseudocounts in proportion to `prior` are added. `owners` is each element's
+    node.
 
-    There are enough of those to hold about `strength` rows of the rarer outcomes. So the prior is as sure of
-    every node's log-odds, and a value that never occurs keeps a probability near its prior's.
+    A node gets `strength / impurity` pseudocounts, so its rarer outcomes get about `strength` of them however rare they
+    are. An outcome that never occurs therefore keeps a probability near its prior.
     """
     padded = counts + prior * (strength / _impurity(prior, owners))[owners]
     shares: Floats = padded / sum_by(owners, padded)[owners]
@@ -36,10 +39,11 @@ def choose_strengths(counts: Floats, held_out: Floats, prior: Floats, owners: Of
     return np.asarray(_STRENGTHS[scores.argmax(axis=0)])
 
 
-def estimate(counts: Floats, prior: Floats, owners: Offsets, strengths: Floats) -> Floats:
+def shrunk_log_theta(counts: Floats, prior: Floats, owners: Offsets, strengths: Floats) -> Floats:
     """The log parameters, with one strength for each band."""
     return np.log(shrink(counts, prior, owners, strengths[_BANDS.searchsorted(_impurity(prior, owners))]))
 
 
 def _impurity(prior: Floats, owners: Offsets) -> Floats:
+    """For each node, the Gini impurity of its prior: the chance that two draws from it differ."""
     return np.maximum(sum_by(owners, prior * (1 - prior)), 1e-12)

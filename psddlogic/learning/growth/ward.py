@@ -4,21 +4,23 @@ import numpy as np
 
 from psddlogic.arrays import Floats, Offsets, Singles, sum_by
 from psddlogic.jit import kernel
-from psddlogic.learning.growth.branches import NO_TIES, add_rows
+from psddlogic.learning.growth.branches import NO_INCREMENTS, add_rows
 
-_BLOCK = 128  # Larger groups are first cut into blocks, which makes the cost linear in the points.
+_BLOCK = 128  # Ward's method is quadratic, so larger groups are cut into blocks. Larger blocks merge better.
 
 
 def cluster(groups: Offsets, points: Singles, masses: Floats, extra: int, tolerance: float) -> Offsets:
-    """Number each point by its cluster. Groups are numbered without gaps, and points have a multiple of four numbers.
+    """The number of each point's cluster.
 
-    Merging costs half the growth in the weighted sum of squares. Every merge cheaper than `tolerance` is made,
-    and then the cheapest until at most `extra` clusters remain beyond one for each group.
+    Merging costs half the growth in the weighted sum of squares. Every merge cheaper than `tolerance` is made, and then
+    the cheapest until at most `extra` clusters remain beyond one for each group.
+
+    Groups must be numbered without gaps, and the number of coordinates must be a multiple of four.
     """
     order, bounds = _blocks(groups, points, masses)
     into, costs = np.arange(len(groups)), np.full(len(groups), np.inf)
-    space = np.empty((points.shape[1] + 2, min(_BLOCK, len(groups))), np.float32)
-    _merge_blocks(points, masses.copy(), order, bounds, into, costs, space, np.empty(_BLOCK, np.int64))
+    scratch = np.empty((points.shape[1] + 2, min(_BLOCK, len(groups))), np.float32)
+    _merge_blocks(points, masses.copy(), order, bounds, into, costs, scratch, np.empty(_BLOCK, np.int64))
     wanted = int(groups.max()) + 1 + extra
     # Blocks do not merge with each other, so a steep reduction takes more than one round.
     most = max(wanted, len(groups) // 4, len(bounds) - 1) if len(bounds) - 1 > wanted - extra else wanted
@@ -32,7 +34,7 @@ def cluster(groups: Offsets, points: Singles, masses: Floats, extra: int, tolera
     if kept.sum() <= wanted:
         return labels
     totals, centres = sum_by(labels, masses), np.zeros_like(points[kept])
-    add_rows(centres, points, 0, np.arange(len(labels)), labels, masses / totals[labels], NO_TIES)
+    add_rows(centres, points, 0, np.arange(len(labels)), labels, masses / totals[labels], NO_INCREMENTS)
     return cluster(groups[kept], centres, totals, extra, tolerance)[labels]
 
 
@@ -52,7 +54,10 @@ def _blocks(groups: Offsets, points: Singles, masses: Floats) -> tuple[Offsets, 
 
 
 def _bisect(points: Singles, masses: Floats) -> tuple[Offsets, int]:
-    """An order that parts the points at their mean along their principal direction, and the size of its first part."""
+    """An order that splits the points at their mean along their principal direction, and the size of its first part.
+
+    The direction comes from a few steps of power iteration on a subsample. Each part gets at least a quarter.
+    """
     n = len(points)
     few = slice(None, None, n // _BLOCK)
     shares = (masses[few] / masses[few].sum()).astype(np.float32)
@@ -75,19 +80,22 @@ def _merge_blocks(
     bounds: Offsets,
     into: Offsets,
     costs: Floats,
-    space: Singles,
+    scratch: Singles,
     chain: Offsets,
 ) -> None:
-    """Merge each block down to one cluster by chains of nearest neighbours, noting each merge and its cost."""
+    """Merge each block down to one cluster, by the nearest-neighbour chain algorithm.
+
+    When point `i` is merged away, `into[i]` gets the point that it joined and `costs[i]` the cost.
+    """
     dimensions = points.shape[1]
-    losses, inverses = space[dimensions], space[dimensions + 1]
+    losses, inverses = scratch[dimensions], scratch[dimensions + 1]
     for block in range(len(bounds) - 1):
         members = order[bounds[block] : bounds[block + 1]]
         n, length = len(members), 0
         for a in range(n):
             inverses[a] = 1 / masses[members[a]]
             for d in range(dimensions):
-                space[d, a] = points[members[a], d]
+                scratch[d, a] = points[members[a], d]
         while n > 1:
             if length == 0:
                 chain[0], length = 0, 1
@@ -95,7 +103,7 @@ def _merge_blocks(
             for b in range(n):
                 losses[b] = 0
             for d in range(0, dimensions, 4):  # Four at a time spares loads and stores of the sums.
-                w, x, y, z = space[d], space[d + 1], space[d + 2], space[d + 3]
+                w, x, y, z = scratch[d], scratch[d + 1], scratch[d + 2], scratch[d + 3]
                 wa, xa, ya, za = w[a], x[a], y[a], z[a]
                 for b in range(n):
                     dw, dx, dy, dz = w[b] - wa, x[b] - xa, y[b] - ya, z[b] - za
@@ -123,8 +131,8 @@ def _merge_blocks(
             share = masses[members[a]] / masses[members[nearest]]
             n -= 1
             for d in range(dimensions):
-                space[d, nearest] += share * (space[d, a] - space[d, nearest])
-                space[d, a] = space[d, n]
+                scratch[d, nearest] += share * (scratch[d, a] - scratch[d, nearest])
+                scratch[d, a] = scratch[d, n]
             inverses[nearest] = 1 / masses[members[nearest]]
             members[a], inverses[a] = members[n], inverses[n]
             for link in range(length):

@@ -16,10 +16,14 @@ from psddlogic.logic.schema import Schema
 
 
 @dataclass(frozen=True, eq=False)
-class Forest:
-    """`tables[child]` is a column's distribution in each state of its parent. Column 0 is the root, with one row.
+class ChowLiuForest:
+    """A tree-shaped Bayesian network over the columns. It ignores the rules.
 
-    It ignores the rules. `literals` says which literal stands for each state, from `bounds[column]` on.
+    Attributes:
+        literals: The literal that stands for each state of each column.
+        bounds: Where each column's states begin in `literals`.
+        edges: Pairs of a parent and a child, parents first. Column 0 is the root.
+        tables: For each column, its distribution in each state of its parent. The root's has one row.
     """
 
     literals: Offsets
@@ -28,22 +32,22 @@ class Forest:
     tables: dict[int, Floats]
 
     @classmethod
-    def fit(cls, sample: Sample, schema: Schema) -> Forest:
-        """The tree of greatest likelihood, in which a tie that chance could explain is left empty."""
+    def fit(cls, sample: Sample, schema: Schema) -> ChowLiuForest:
+        """The tree of greatest penalised likelihood. An edge that chance could explain carries no dependence."""
         by_column = [schema.state_literals(index) for index in range(len(schema.columns))]
         literals, sizes = np.concatenate(by_column), np.array([len(states) for states in by_column])
         bounds, owners = np.concatenate([[0], sizes.cumsum()]), np.arange(len(sizes)).repeat(sizes)
-        known = (sample.bits[:, bit_of(literals)] == truth_of(literals)) * np.sqrt(sample.weights, dtype=np.float32)[
-            :, None
-        ]
+        roots = np.sqrt(sample.weights, dtype=np.float32)[:, None]
+        known = (sample.bits[:, bit_of(literals)] == truth_of(literals)) * roots
         counts = (known.T @ known).astype(np.float64)
         margins = np.add.reduceat(counts, bounds[:-1], axis=1) + 1e-9
         totals = np.add.reduceat(margins, bounds[:-1], axis=0)
         expected = margins[:, owners] * margins[:, owners].T / totals[np.ix_(owners, owners)]
         terms = counts * np.log((counts + 1e-9) / expected)
         gains = np.add.reduceat(np.add.reduceat(terms, bounds[:-1], axis=0), bounds[:-1], axis=1)
-        freedom = np.maximum(np.add.reduceat(counts.diagonal() > 0, bounds[:-1], dtype=np.int64) - 1, 0)
-        gains -= np.outer(freedom, freedom) + np.log(len(sizes))
+        degrees = np.maximum(np.add.reduceat(counts.diagonal() > 0, bounds[:-1], dtype=np.int64) - 1, 0)
+        # An edge pays one nat for each parameter, as in AIC, and more for being the best of many.
+        gains -= np.outer(degrees, degrees) + np.log(len(sizes))
         edges = spanning_tree(gains / totals.clip(1))
         spans = [slice(low, high) for low, high in pairwise(bounds)]
         alone = [(own + 0.5) / (own + 0.5).sum() for span in spans for own in [counts.diagonal()[span]]]
@@ -69,7 +73,10 @@ class Forest:
         return Rows.from_bits(bits)
 
     def _beliefs(self, rows: Rows) -> tuple[list[Floats], Floats]:
-        """For each column, state and row, the scaled likelihood of the cells from there down. Then the rows' own."""
+        """The upward pass of belief propagation, and each row's log probability.
+
+        A belief is the scaled likelihood of the known cells in a column's subtree, for each of its states and each row.
+        """
         possible: Flags = rows.to_bits().T[bit_of(self.literals)] != 1 - truth_of(self.literals[:, None])
         beliefs, scores = np.split(possible.astype(np.float64), self.bounds[1:-1]), np.zeros(rows.n)
         for parent, child in reversed(self.edges):
@@ -81,7 +88,10 @@ class Forest:
 
 
 def _conditional(counts: Floats, parent: Floats, child: Floats) -> Floats:
-    """A smoothed table, scaled to the two columns' own distributions, which rest on many more rows."""
+    """The child's distribution given the parent, from the counts of their pairs and two rows of smoothing.
+
+    Iterative proportional fitting matches the table to the columns' own distributions, which rest on many more rows.
+    """
     table = counts + 2 * np.outer(parent, child)
     for _ in range(10):
         table *= child / table.sum(axis=0)

@@ -10,13 +10,15 @@ from psddlogic.arrays import Floats, Offsets
 from psddlogic.learning.sample import Sample
 from psddlogic.learning.workers import Deadline
 
-_PASSES = 8
-_NOISE = 1.5  # Chance alone gives a squared partial correlation of about one over the rows.
+_PASSES = 8  # Of sifting. Each takes time quadratic in the variables, and gains less than the one before.
+_NOISE = 1.5  # Chance alone gives a squared partial correlation of about `1 / rows`. This many times that is ignored.
 
 
 @dataclass(frozen=True, eq=False)
 class Dependence:
-    """For each pair, the mutual information and the squared partial correlation, and each one's variance."""
+    """The mutual information and squared partial correlation of each pair of variables, and each variable's
+    variance.
+    """
 
     information: Floats
     partial: Floats
@@ -25,13 +27,11 @@ class Dependence:
     @classmethod
     def of(cls, sample: Sample) -> Dependence:
         """The dependence between the bits of complete rows."""
-        n, scaled = (
-            sample.total,
-            sample.bits * np.sqrt(sample.weights / sample.total, dtype=np.float32)[:, None],
-        )
+        n = sample.total
+        scaled = sample.bits * np.sqrt(sample.weights / n, dtype=np.float32)[:, None]
         both = (scaled.T @ scaled).astype(np.float64)
         p = both.diagonal().clip(0, 1)
-        information, floor = np.zeros_like(both), 0.05 / n
+        information, floor = np.zeros_like(both), 0.05 / n  # A small pseudocount avoids the logarithm of zero.
         for joint, rows, columns in (
             (both, p, p),
             (p[:, None] - both, p, 1 - p),
@@ -48,7 +48,7 @@ class Dependence:
         return cls(information, np.maximum(partial - _NOISE / n, 0), p * (1 - p))
 
     def between(self, starts: Offsets) -> Dependence:
-        """The dependence between runs of bits that begin at `starts`. None depends on itself."""
+        """The dependence between groups of consecutive bits, such as columns, that begin at `starts`."""
 
         def summed(pairs: Floats) -> Floats:
             if len(starts) < len(pairs):
@@ -64,7 +64,10 @@ class Dependence:
         return list(zip(rows[best].tolist(), columns[best].tolist(), strict=True))
 
     def chain(self, deadline: Deadline) -> Offsets:
-        """An order with a short total length of partial correlations, and the more variable end first."""
+        """An order that keeps dependent variables close, starting from the end with more variance.
+
+        It seeks the minimum linear arrangement: the least sum over pairs of their distance times their `partial`.
+        """
         order = _spectral_order(self.partial)
         for _ in range(_PASSES):
             deadline.check()
@@ -73,7 +76,10 @@ class Dependence:
 
 
 def spanning_tree(strengths: Floats) -> list[tuple[int, int]]:
-    """The strongest tree, by Prim's algorithm, as edges from parent to child in order away from variable 0."""
+    """The maximum spanning tree, by Prim's algorithm, as edges from parent to child in order away from variable 0.
+
+    SciPy's is made for sparse graphs. It is far slower on a full matrix, and takes a strength of zero for no edge.
+    """
     n = len(strengths)
     outside, best, nearest = np.ones(n, np.bool_), np.full(n, -np.inf), np.zeros(n, np.int64)
     edges, newest = [], 0
@@ -86,26 +92,26 @@ def spanning_tree(strengths: Floats) -> list[tuple[int, int]]:
     return edges
 
 
-def _spectral_order(ties: Floats) -> Offsets:
-    """The order along the Fiedler vector, with faint ties added so that the graph is connected."""
-    connected = ties + (ties.mean() / 100 + 1e-12)
+def _spectral_order(strengths: Floats) -> Offsets:
+    """The order along the Fiedler vector. Weak edges are added everywhere, so that the graph is connected."""
+    connected = strengths + (strengths.mean() / 100 + 1e-12)
     scale = connected.sum(axis=1) ** -0.5
     _, vectors = np.linalg.eigh(connected * scale * scale[:, None])
-    return np.argsort(vectors[:, -min(2, len(ties))] * scale, kind="stable")
+    return np.argsort(vectors[:, -min(2, len(strengths))] * scale, kind="stable")
 
 
-def _sift(ties: Floats, order: Offsets) -> Offsets:
-    """Move each variable in turn to the place where the total length of all ties is least."""
+def _sift(strengths: Floats, order: Offsets) -> Offsets:
+    """Move each variable in turn to the place where the sum over edges of strength times length is least."""
     rank = np.argsort(order)
-    degree = ties.sum(axis=1)
-    pull = degree - 2 * (ties * (rank < rank[:, None])).sum(axis=1)  # Ties to the right, less those to the left.
+    degree = strengths.sum(axis=1)
+    pull = degree - 2 * (strengths * (rank < rank[:, None])).sum(axis=1)  # Rightward edges less leftward ones.
     for v in order.tolist():
         others = order != v
         place, rest = int(others.argmin()), order[others]
-        own, pulls = ties[v, rest], pull[rest]
+        own, pulls = strengths[v, rest], pull[rest]
         pulls[:place] -= own[:place]
         pulls[place:] += own[place:]
-        # Passing a variable lengthens the ties that it has to the right, and those of v to the left.
+        # Passing a variable lengthens its rightward edges and the leftward edges of v, and shortens their others.
         passed = own.cumsum()
         lengths = np.concatenate([[0], (pulls + 2 * passed - own - degree[v]).cumsum()])
         best = int(lengths.argmin())

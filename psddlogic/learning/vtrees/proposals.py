@@ -23,34 +23,36 @@ from psddlogic.vtrees.tree import ColumnTree
 
 _OWN = "rules' own"
 _MOST_GATES = 50_000  # Larger rules take too long to fail on a vtree that was not made for them.
-_FEW_COLUMNS = 6  # Any chain holds every distribution over so few.
-_NARROW = 128  # Up to this many bits, a vtree is cheap to try.
+_FEW_COLUMNS = 6  # On so few Boolean columns, a pilot on any chain can hold every distribution.
+_NARROW = 128  # Up to this many bits a pilot is cheap, so more vtrees are tried.
+# The elements that a vtree may add to the compiled rules: usually, and for the chain in the rules' order. More room
+# lets more vtrees compete, and makes those that fail take longer.
 _ROOM, _MOST_ROOM = 150_000, 1_500_000
-_WORK = 20  # Elements made for each that may be kept.
+_WORK = 20  # Elements that the compiler may make for each that it may keep, since most are intermediate.
 _PATIENCE = 5  # Times the budget's seconds, so that the limits on size and work come first.
-_SHOWN = (2, 3), (5, 5), (3, 7), (8, 8)
-_MOST_WIDENED = 1_000_000
+_SPLIT_BITS = (2, 3), (5, 5), (3, 7), (8, 8)  # From cheap to expressive: each bit can double the circuit.
+_MOST_SPLIT = 1_000_000  # A split that could give more elements is skipped, to bound time and memory.
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class VtreeProposal:
     """A vtree on which to compile the rules.
 
     Attributes:
         name: What the history calls it.
         vtree: The vtree over the columns.
-        compiled: The rules on this vtree, if they are at hand.
-        room: Otherwise, the elements that they may take beyond those on their own vtree.
-        shown: On how many bits primes are split for their subs to see: at one node, and with those above it.
-        ties: The mutual information of each pair of bits, which decides those bits.
+        compiled: The rules on this vtree, if they are compiled already.
+        room: Otherwise, how many more elements they may have than on their own vtree.
+        split_bits: For `prime_splitting`, the most bits to split primes on: at one node, and with those above it.
+        information: The mutual information of each pair of bits, which chooses those bits. None splits no prime.
     """
 
     name: str
     vtree: ColumnTree
     compiled: Circuit | None = None
     room: int = _ROOM
-    shown: tuple[int, int] = (0, 0)
-    ties: Floats | None = None
+    split_bits: tuple[int, int] = (0, 0)
+    information: Floats | None = None
 
     @property
     def is_chain(self) -> bool:
@@ -60,10 +62,10 @@ class Layout:
     def compile(self, compiled: CompiledRules, deadline: Deadline) -> Circuit | None:
         """The rules on this vtree, unless they need more room than it has."""
         if self.compiled is not None:
-            if self.ties is None:
+            if self.information is None:
                 return self.compiled
-            fits = self.compiled.n_elements << self.shown[1] <= _MOST_WIDENED
-            return widen(self.compiled, self.ties, *self.shown) if fits else None
+            fits = self.compiled.n_elements << self.split_bits[1] <= _MOST_SPLIT
+            return widen(self.compiled, self.information, *self.split_bits) if fits else None
         if not compiled.rules.formulas:
             return compiled.circuit(self.vtree)
         size = compiled.circuit().n_elements + self.room
@@ -79,37 +81,44 @@ class Layout:
         return trial[0] if trial else None
 
 
-def plain_layout(compiled: CompiledRules, vtree: ColumnTree | None, circuit: Circuit) -> Layout:
+def default_proposal(compiled: CompiledRules, vtree: ColumnTree | None, circuit: Circuit) -> VtreeProposal:
     """The user's vtree, or else the rules' own, with the rules compiled on it."""
-    return Layout(_OWN, compiled.vtree, circuit) if vtree is None else Layout("given", vtree, circuit)
+    return VtreeProposal(_OWN, compiled.vtree, circuit) if vtree is None else VtreeProposal("given", vtree, circuit)
 
 
-def propose(compiled: CompiledRules, plain: Layout, sample: Sample, deadline: Deadline) -> list[Layout]:
-    """The layouts to try. If the plain one is the user's, they all have its vtree."""
+def propose(compiled: CompiledRules, default: VtreeProposal, sample: Sample, deadline: Deadline) -> list[VtreeProposal]:
+    """The vtrees to try. If the user gave one, the proposals differ only in how its primes are split."""
     schema = compiled.schema
-    if plain.name != _OWN:
-        if plain.is_chain:
-            return [plain]
-        ties = Dependence.of(sample).information
+    if default.name != _OWN:
+        if default.is_chain:
+            return [default]
+        information = Dependence.of(sample).information
         return [
-            plain,
-            *(replace(plain, name=f"given, {m[0]} of {m[1]} bits shown", shown=m, ties=ties) for m in _SHOWN),
+            default,
+            *(
+                replace(default, name=f"given, {m[0]} of {m[1]} bits shown", split_bits=m, information=information)
+                for m in _SPLIT_BITS
+            ),
         ]
     scopes = [sorted({schema.owners[bit] for bit in rule.bits()}) for rule in compiled.rules.lowered.values()]
-    layouts = [plain] if scopes else []
+    proposals = [default] if scopes else []
     if scopes and len(schema.names) > _FEW_COLUMNS:
         # Unlike the rules' own vtree, this lets every column depend on every other, which is worth a larger circuit.
-        layouts.append(Layout("chain in the rules' order", _flattened(plain.vtree), room=_MOST_ROOM))
+        proposals.append(VtreeProposal("chain in the rules' order", _flattened(default.vtree), room=_MOST_ROOM))
     if sum(len(rule.gates) for rule in compiled.rules.lowered.values()) <= _MOST_GATES:
-        layouts += _from_data(schema, sample, scopes, deadline)
-    distinct: dict[ColumnTree, Layout] = {}
-    for layout in layouts:
-        distinct.setdefault(layout.vtree, layout)
+        proposals += _from_data(schema, sample, scopes, deadline)
+    distinct: dict[ColumnTree, VtreeProposal] = {}
+    for proposal in proposals:
+        distinct.setdefault(proposal.vtree, proposal)
     return list(distinct.values())
 
 
 def _flattened(vtree: ColumnTree) -> ColumnTree:
-    """The chain of a vtree's leaves. A smaller subtree goes first, since all of it must carry its sibling's context."""
+    """The right-linear vtree over a vtree's leaves.
+
+    Of two sibling subtrees the smaller goes first, because every level of the first must keep apart the contexts that
+    the second needs.
+    """
     names, pending = [], [vtree.root]
     while pending:
         node = pending.pop()
@@ -120,22 +129,27 @@ def _flattened(vtree: ColumnTree) -> ColumnTree:
     return right_linear(names)
 
 
-def _from_data(schema: Schema, sample: Sample, scopes: list[list[int]], deadline: Deadline) -> Iterator[Layout]:
-    """Elimination trees and chains that keep dependent columns close, and those that share a rule."""
+def _from_data(schema: Schema, sample: Sample, scopes: list[list[int]], deadline: Deadline) -> Iterator[VtreeProposal]:
+    """Elimination trees and chains that keep dependent columns close, and those that share a rule.
+
+    `scopes` has the columns of each rule. The trees come from graphs of growing density: the rules, the Chow-Liu tree,
+    and `density` of the strongest partial correlations for each column.
+    """
     columns = Dependence.of(sample).between(np.array(schema.first_bits))
-    n, narrow, ties = len(schema.names), schema.n_bits <= _NARROW, columns.partial.copy()
-    pull = ties.sum(axis=1) + 0.1  # A short rule holds its columns together as hard as all their data pulls.
+    n, narrow, strengths = len(schema.names), schema.n_bits <= _NARROW, columns.partial.copy()
+    # A rule draws its columns together about as strongly as all their dependence does, and less if it has many.
+    pull = strengths.sum(axis=1) + 0.1
     for scope in scopes:
-        ties[np.ix_(scope, scope)] += pull[scope].mean() / max(len(scope) - 1, 1) ** 2 * (1 - np.eye(len(scope)))
-    order = replace(columns, partial=ties).chain(deadline)
+        strengths[np.ix_(scope, scope)] += pull[scope].mean() / max(len(scope) - 1, 1) ** 2 * (1 - np.eye(len(scope)))
+    order = replace(columns, partial=strengths).chain(deadline)
     names, rank = [schema.names[column] for column in order], np.argsort(order)
     if n > _FEW_COLUMNS:
         edges, strongest = spanning_tree(columns.information), columns.strongest(5 * n)
         for density in (0.5, 2, 5) if narrow else (0.5, 2):
             deadline.check()
-            # Names go in the chain's order, which settles ties, so that a clique keeps that order.
+            # Names go in the chain's order, which breaks ties in the elimination, so that a clique keeps that order.
             joined = [rank[list(scope)].tolist() for scope in (*scopes, *edges, *strongest[: int(density * n)])]
-            yield Layout(f"tree, {density + 1:g} ties a column", elimination_vtree(names, joined))
-    yield Layout("chain", right_linear(names))
+            yield VtreeProposal(f"tree, {density + 1:g} ties a column", elimination_vtree(names, joined))
+    yield VtreeProposal("chain", right_linear(names))
     if n > _FEW_COLUMNS and narrow:
-        yield Layout("reversed chain", right_linear(names[::-1]))
+        yield VtreeProposal("reversed chain", right_linear(names[::-1]))
