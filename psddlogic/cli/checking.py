@@ -10,9 +10,9 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 import psddlogic
-from psddlogic.checking.reports import rendering as export
+from psddlogic.checking.reports import rendering
 from psddlogic.checking.reports.output import Lines, csv_text
-from psddlogic.cli.common import emit_json, read_data, read_rules
+from psddlogic.cli.common import compiled_of, emit_json, read_data, read_rules
 from psddlogic.errors import ArgumentError
 from psddlogic.files import atomic
 
@@ -23,17 +23,19 @@ if TYPE_CHECKING:
 def check(args: Namespace) -> int:
     """Report on the rows. The status is 1 if more are invalid than the tolerance."""
     rules = read_rules(args)
-    report = rules.check(read_data(args, rules), tolerance=args.tolerance or 0)
+    table = read_data(args, args.data, rules, quiet=True)  # The report shows the table's notes itself.
+    report = rules.check(table, tolerance=args.tolerance or 0)
     if args.csv:
         report.to_csv(args.csv)
     if args.html:
         report.to_html(args.html)
+    result = report._result
     if args.json:
-        sys.stdout.writelines(export.as_json(report._result))
+        sys.stdout.writelines(rendering.as_json(result))
     elif args.all:
-        sys.stdout.writelines(export.whole_text(report._result))
+        sys.stdout.writelines(rendering.whole_text(result))
     else:
-        print(export.text(report._result, complete="--all or --csv FILE"))
+        print(rendering.text(result, complete="--all or --csv FILE"))
     return int(not report.ok)
 
 
@@ -54,11 +56,11 @@ def repair(args: Namespace) -> int:
     from psddlogic.tables.io.writing import write_table
 
     rules = read_rules(args)
-    table = read_data(args, rules)
+    table = read_data(args, args.data, rules)
     model = psddlogic.load(args.model) if args.model else None
     costs = dict(map(_cost, args.cost))
-    repairer = make_repairer(rules._compiled, table, model, costs, args.lock, args.blank, args.approximate)
-    account, lines = RepairSummary(table), Lines(table)
+    repairer = make_repairer(compiled_of(rules), table, model, costs, args.lock, args.blank, args.approximate)
+    summary, lines = RepairSummary(table), Lines(table)
     with ExitStack() as stack:
         log = None
         if args.changes:
@@ -66,27 +68,27 @@ def repair(args: Namespace) -> int:
             log.write(csv_text([("row", "line", "column", "old", "new", "allowed")]))
 
         def batches() -> Iterator[Batch]:
-            for repaired_batch in repairer.batches(table):
-                account.add(repaired_batch)
+            for repaired in repairer.batches(table):
+                summary.add(repaired)
                 if log is not None:
-                    log.write(csv_text((row, lines(row), *rest) for row, *rest in repaired_batch.changes))
-                yield repaired_batch.batch
-            account.close()
+                    log.write(csv_text((row, lines(row), *rest) for row, *rest in repaired.changes))
+                yield repaired.batch
+            summary.close()
             lines.close()
 
         write_table(batches(), args.output, source=table)
     if args.json:
-        emit_json(account.to_dict())
+        emit_json(summary.to_dict())
     else:
-        print(account.text(complete="--changes FILE"))
-    return int(account.unrepaired > 0)
+        print(summary.text(complete="--changes FILE"))
+    return int(summary.unrepaired > 0)
 
 
-def _cost(option: str) -> tuple[str, float]:
-    column, _, cost = option.rpartition("=")
+def _cost(text: str) -> tuple[str, float]:
+    column, _, cost = text.rpartition("=")
     try:
         if column:
             return column, float(cost)
     except ValueError:
         pass
-    raise ArgumentError(f"--cost takes a column and a number, such as age=2.5, not {option!r}.")
+    raise ArgumentError(f"--cost takes a column and a number, such as age=2.5, not {text!r}.")

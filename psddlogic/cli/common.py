@@ -1,4 +1,4 @@
-"""What the commands share: reading their inputs and printing JSON."""
+"""What the commands share: reading their inputs, printing JSON, and their way below the public classes."""
 
 from __future__ import annotations
 
@@ -7,28 +7,52 @@ from argparse import Namespace
 from typing import TYPE_CHECKING, Any
 
 from psddlogic.api.constraints import Constraints
+from psddlogic.arguments import real_number
 from psddlogic.compiler.budget import Budget
 from psddlogic.errors import RuleError
 
 if TYPE_CHECKING:
+    from psddlogic.api.model import Model
+    from psddlogic.compiler.compiled import CompiledRules
+    from psddlogic.models.distribution import Distribution
     from psddlogic.tables.table import Table
+
+_GB = 1e9
+
+
+def compiled_of(rules: Constraints) -> CompiledRules:
+    """What lies below the public rules. Commands need it to work a batch at a time, as no public call does."""
+    return rules._compiled
+
+
+def distribution_of(model: Model) -> Distribution:
+    """What lies below a public model."""
+    return model._distribution
 
 
 def read_rules(args: Namespace) -> Constraints:
     """The command's rules."""
-    seconds = Budget.seconds if args.budget_seconds is None else args.budget_seconds
-    memory = Budget.memory if args.budget_memory is None else args.budget_memory * 1e9
-    rules = Constraints.read(args.rules, encoding=args.rules_encoding, budget=Budget(seconds, memory))
-    if not rules._compiled.rules.formulas and not rules.variables:  # Any data would pass.
+    rules = Constraints.read(args.rules, encoding=args.rules_encoding, budget=_budget(args))
+    if not compiled_of(rules).rules.formulas and not rules.variables:  # Any data would pass.
         raise RuleError(f"{args.rules} has no rules.")
     return rules
 
 
-def read_file(args: Namespace, path: str) -> Table:
-    """A table, read with the command's options."""
-    from psddlogic.tables.io.source import open_file
+def _budget(args: Namespace) -> Budget:
+    """The budget. Its ranges are those of `Budget`, checked here in the units of the flags."""
+    seconds, memory = Budget.seconds, Budget.memory
+    if args.budget_seconds is not None:
+        seconds = real_number("--budget-seconds", args.budget_seconds, 0.001, 1e9)
+    if args.budget_memory is not None:
+        memory = real_number("--budget-memory, in GB,", args.budget_memory, 0.001, 1e6) * _GB
+    return Budget(seconds, memory)
 
-    return open_file(
+
+def read_data(args: Namespace, path: str, rules: Constraints, *, numbered: bool = False, quiet: bool = False) -> Table:
+    """A file's table, read with the command's options. `open_table` describes `numbered` and `quiet`."""
+    from psddlogic.tables.io.source import open_file, open_table
+
+    table = open_file(
         path,
         encoding=args.encoding,
         header=not args.no_header,
@@ -40,18 +64,8 @@ def read_file(args: Namespace, path: str) -> Table:
         header_line=args.header_line,
         second_header=args.second_header,
     )
-
-
-def read_data(args: Namespace, rules: Constraints) -> Table:
-    """The command's table, laid out by the columns that the rules name."""
-    from psddlogic.tables.io.source import open_table
-
-    return open_table(
-        read_file(args, args.data),
-        rules._compiled.schema,
-        order=rules._compiled.rules.order,
-        quiet=args.command == "check",
-    )
+    compiled = compiled_of(rules)
+    return open_table(table, compiled.schema, order=compiled.rules.order, numbered=numbered, quiet=quiet)
 
 
 def emit_json(value: Any) -> None:

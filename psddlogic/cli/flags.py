@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from psddlogic.errors import OPTION_SPELLINGS
 
-# By the text that the library passes to `errors.option`. Advice that only Python can follow is left out.
+# Each key is a text that the library passes to `errors.option`. An empty value drops advice that needs Python.
 FLAGS = {
     "approximate=True": "--approximate",
     "budget=Budget(memory=)": "--budget-memory",
@@ -14,6 +14,7 @@ FLAGS = {
     "components": "--components",
     "components=1": "--components 1",
     "encoding=": "--rules-encoding",
+    "header_line": "--header-line",
     "on_invalid": "--on-invalid",
     "read_table(decimal=)": "--decimal",
     "read_table(empty_rows=)": "--empty-rows",
@@ -23,6 +24,7 @@ FLAGS = {
     "read_table(missing=)": "--missing",
     "read_table(separator=)": "--separator",
     "read_table(sheet=)": "--sheet",
+    "separator": "--separator",
     ", or fit PSDD.compressed": "",
     ", or give the column the type category": "",
     ", or give their order with variables=": "",

@@ -12,10 +12,11 @@ from pathlib import Path
 
 from psddlogic.cli.flags import naming_flags
 from psddlogic.cli.options import parser
-from psddlogic.errors import DataWarning, FileError, PsddLogicError
+from psddlogic.errors import ArgumentError, DataWarning, FileError, PsddLogicError
 from psddlogic.files import as_path, descriptor
 
 ERROR = 2
+INTERRUPTED, BROKEN_PIPE = 130, 141  # As a shell reports SIGINT and SIGPIPE: 128 plus the signal's number.
 _OUTPUTS = ("output", "csv", "html", "changes")
 
 
@@ -25,9 +26,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name that the terminal cannot show is no reason to stop.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
+        _check_numbers(args)
         _check_outputs(args)
-        is_taken = 1 in map(descriptor, _paths(args, *_OUTPUTS).values())  # A summary would spoil that file.
-        with naming_flags(), warnings.catch_warnings(), redirect_stdout(sys.stderr if is_taken else sys.stdout):
+        # If an output file is standard output itself, a summary printed there would spoil it.
+        is_stdout_taken = 1 in map(descriptor, _paths(args, *_OUTPUTS).values())
+        with naming_flags(), warnings.catch_warnings(), redirect_stdout(sys.stderr if is_stdout_taken else sys.stdout):
             warnings.simplefilter("always", DataWarning)
             warnings.showwarning = lambda message, *_: print(message, file=sys.stderr)
             status: int = getattr(import_module(f"psddlogic.cli.{args.module}"), args.command)(args)
@@ -35,15 +38,28 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return status
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
+        return BROKEN_PIPE
     except KeyboardInterrupt:
-        return 130
+        return INTERRUPTED
     except (PsddLogicError, OSError, MemoryError) as error:
         print(f"psddlogic: {str(error) or 'Out of memory.'}", file=sys.stderr)
         return ERROR
     except Exception:  # Python's own status would be 1, which means that a check failed.
         sys.excepthook(*sys.exc_info())
         return ERROR
+
+
+def _check_numbers(args: Namespace) -> None:
+    """Refuse a number that is out of range before any work, and by the name of its flag."""
+    from psddlogic.arguments import real_number, whole_number  # It imports NumPy, which --help does without.
+
+    for flag, least in ("-n", 0), ("--seed", 0), ("--most-probable", 1), ("--components", 1):
+        if (value := getattr(args, flag.lstrip("-").replace("-", "_"), None)) not in (None, "auto"):
+            whole_number(flag, value, least)
+    if getattr(args, "time_limit", None) is not None:
+        real_number("--time-limit", args.time_limit)
+    if getattr(args, "jobs", None) == 0:
+        raise ArgumentError("--jobs must be a number of workers, or -1 for one on each core, not 0.")
 
 
 def _paths(args: Namespace, *options: str) -> dict[str, Path]:

@@ -6,46 +6,40 @@ import math
 import sys
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import psddlogic
-from psddlogic.arguments import generator, whole_number
-from psddlogic.cli.common import emit_json, read_data, read_file, read_rules
+from psddlogic.arguments import generator
+from psddlogic.cli.common import compiled_of, distribution_of, emit_json, read_data, read_rules
 from psddlogic.errors import ArgumentError, DataError, listing, plural
 
-SAMPLE_CELLS = 20_000_000  # In one batch.
+if TYPE_CHECKING:
+    from psddlogic.tables.table import Table
+
+SAMPLE_CELLS = 20_000_000  # Bits drawn in one batch, which bounds memory. Changing it changes what a seed draws.
 
 
 def count(args: Namespace) -> int:
     """Print the number of valid rows."""
     rules = read_rules(args)
-    sys.set_int_max_str_digits(0)
+    sys.set_int_max_str_digits(0)  # A count may have more digits than Python prints by default.
     total = rules.count()
-    _show(
-        args,
-        {"count": total, "variables": len(rules.variables), "rules": len(rules._compiled.rules.formulas)},
-        str(total),
-    )
+    n_rules = len(compiled_of(rules).rules.formulas)
+    _show(args, {"count": total, "variables": len(rules.variables), "rules": n_rules}, str(total))
     return 0
 
 
 def learn(args: Namespace) -> int:
     """Learn and save a model."""
     rules = read_rules(args) if args.rules else psddlogic.Constraints()
-    table, columns = _named(args, args.data, rules), args.columns
-    if args.exclude:
-        excluded = set(table.find(args.exclude))
-        if rules.variables and excluded & set(table.find(rules.variables)):
-            raise ArgumentError("A column that the rules mention cannot be excluded.")
-        kept = range(len(table.names)) if columns is None else table.find(columns)
-        columns = [table.names[i] for i in kept if i not in excluded and table.names[i].strip()]
+    table = read_data(args, args.data, rules, numbered=not rules.variables)
     model = psddlogic.learn(
         table,
         rules,
-        validation=args.validation and _named(args, args.validation, rules),
-        columns=columns,
+        validation=args.validation and read_data(args, args.validation, rules, numbered=not rules.variables),
+        columns=_columns(args, table, rules),
         objective=args.objective,
         components=args.components,
         on_invalid=args.on_invalid,
@@ -60,18 +54,24 @@ def learn(args: Namespace) -> int:
     return 0
 
 
-def _named(args: Namespace, path: str, rules: psddlogic.Constraints) -> Any:
-    from psddlogic.tables.io.source import open_table
-
-    return open_table(
-        read_file(args, path), rules._compiled.schema, order=rules._compiled.rules.order, numbered=not rules.variables
-    )
+def _columns(args: Namespace, table: Table, rules: psddlogic.Constraints) -> list[str] | None:
+    """The columns that --columns and --exclude leave to model, or None for all."""
+    chosen: list[str] | None = args.columns
+    if not args.exclude:
+        return chosen
+    excluded = set(table.find(args.exclude))
+    if rules.variables and (needed := sorted(excluded.intersection(table.find(rules.variables)))):
+        raise ArgumentError(
+            f"--exclude cannot leave out a column of the rules: {listing(repr(table.names[i]) for i in needed)}."
+        )
+    kept = range(len(table.names)) if chosen is None else table.find(chosen)
+    return [table.names[i] for i in kept if i not in excluded and table.names[i].strip()]
 
 
 def score(args: Namespace) -> int:
     """Print a table's log-likelihood."""
     model = psddlogic.load(args.model)
-    scores = model.log_prob(read_data(args, model.constraints))
+    scores = model.log_prob(read_data(args, args.data, model.constraints))
     if not len(scores):
         raise DataError(f"{args.data} is empty: it has no rows to score.")
     n_invalid, total = int(np.isneginf(scores).sum()), float(scores.sum())
@@ -101,11 +101,7 @@ def query(args: Namespace) -> int:
         _show(args, {"most_probable": [{"row": row, "probability": p} for row, p in best]}, "\n".join(lines))
     else:
         probability = model.probability(args.event, args.given)
-        _show(
-            args,
-            {"event": args.event, "given": args.given, "probability": probability},
-            f"{probability:.12g}",
-        )
+        _show(args, {"event": args.event, "given": args.given, "probability": probability}, f"{probability:.12g}")
     return 0
 
 
@@ -113,8 +109,8 @@ def sample(args: Namespace) -> int:
     """Write rows drawn from a model, a batch at a time."""
     from psddlogic.tables.io.writing import write_table
 
-    model, n, rng = psddlogic.load(args.model), whole_number("-n", args.n), generator(args.seed)
-    schema = model._distribution.schema
+    model, n, rng = psddlogic.load(args.model), args.n, generator(args.seed)
+    schema = distribution_of(model).schema
     size = max(1, SAMPLE_CELLS // schema.n_bits)
     frames = (model.sample(min(size, n - done), given=args.given, seed=rng) for done in range(0, n or 1, size))
     if args.json and not args.output:
@@ -133,15 +129,15 @@ def impute(args: Namespace) -> int:
     from psddlogic.tables.io.writing import write_table
 
     model = psddlogic.load(args.model)
-    table = read_data(args, model.constraints)
-    counts = []
+    table = read_data(args, args.data, model.constraints)
+    distribution, counts = distribution_of(model), []
 
     def batches() -> Iterator[Any]:
-        for batch, n_cells in impute(model._distribution, table, args.sample, args.seed, args.approximate):
+        for batch, n_cells in impute(distribution, table, args.sample, args.seed, args.approximate):
             counts.append(n_cells)
             yield batch
 
-    write_table(batches(), args.output, source=table, schema=model._distribution.schema)
+    write_table(batches(), args.output, source=table, schema=distribution.schema)
     summary = f"Filled {plural(sum(counts), 'missing cell')}, and saved the table as {args.output}."
     _show(args, {"output": args.output, "filled": sum(counts)}, summary)
     return 0
@@ -160,7 +156,7 @@ def info(args: Namespace) -> int:
 
     model = psddlogic.load(args.model)
     sys.set_int_max_str_digits(0)
-    facts = _facts(model) | {"valid_rows": count(model._distribution.components[0].circuit)}
+    facts = _facts(model) | {"valid_rows": count(distribution_of(model).components[0].circuit)}
     _show(args, facts, None)
     return 0
 
@@ -168,16 +164,16 @@ def info(args: Namespace) -> int:
 def _facts(model: psddlogic.Model) -> dict[str, Any]:
     return {
         "kind": type(model).__name__,
-        "components": len(model._distribution.components),
+        "components": len(distribution_of(model).components),
         "variables": list(model.variables),
-        "rules": list(model._distribution.compiled.rules.formulas),
+        "rules": list(distribution_of(model).compiled.rules.formulas),
         "parameters": model.n_parameters,
         "elements": model.n_elements,
     }
 
 
 def _show(args: Namespace, result: Mapping[str, Any], text: str | None) -> None:
-    """Print a result as JSON, or else as the text, by default a line for each entry."""
+    """Print the result if JSON was asked for, and otherwise the text. With no text, print a line for each entry."""
     if args.json:
         emit_json({key: _finite(value) for key, value in result.items()})
     else:

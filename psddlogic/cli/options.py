@@ -1,12 +1,14 @@
 """The commands and their options. Only argparse is imported, so that `--help` is instant."""
 
-from argparse import Action, ArgumentParser
+from argparse import Action, ArgumentParser, ArgumentTypeError
 from typing import Any
 
 _STATUS = "Exit status: 0 when all is well, 1 when check or lint finds something, 2 on an error."
 
 
 class _Version(Action):
+    """Looks the version up only when asked, since importing `importlib.metadata` would slow every command."""
+
     def __call__(self, parser: ArgumentParser, *_: Any, **__: Any) -> None:
         from importlib.metadata import version
 
@@ -15,7 +17,7 @@ class _Version(Action):
 
 
 def parser() -> ArgumentParser:
-    """The parser. Each command's `module` holds a function of the command's name."""
+    """The parser. A command is run by the function of its name, in the module of `cli` that `args.module` names."""
     top = ArgumentParser("psddlogic", description="Check, repair and model tables under rules.", epilog=_STATUS)
     top.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -53,7 +55,7 @@ def parser() -> ArgumentParser:
     )
     sub.add_argument("--exclude", nargs="+", action="extend", metavar="COLUMN", help="leave these columns out")
     sub.add_argument("--objective", choices=("likelihood", "bic"), default="likelihood", help="bic is compact")
-    sub.add_argument("--components", type=components, default=1, metavar="K|auto", help="learn a mixture")
+    sub.add_argument("--components", type=_components, default=1, metavar="K|auto", help="learn a mixture")
     sub.add_argument("--on-invalid", choices=("raise", "drop", "repair"), default="raise", help="for invalid rows")
     sub.add_argument("--time-limit", type=float, metavar="SECONDS", help="keep the best model found by then")
     sub.add_argument("--jobs", type=int, metavar="N", help="the number of workers")
@@ -91,9 +93,11 @@ def parser() -> ArgumentParser:
     return top
 
 
-def components(text: str) -> int | str:
-    """The value of --components."""
-    return text if text == "auto" else int(text)
+def _components(text: str) -> int | str:
+    try:
+        return text if text == "auto" else int(text)
+    except ValueError:
+        raise ArgumentTypeError(f"expected a whole number or auto, not {text!r}") from None
 
 
 def _add_inputs(sub: ArgumentParser, inputs: tuple[str, ...]) -> None:

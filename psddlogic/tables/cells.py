@@ -28,7 +28,7 @@ class Coded(NamedTuple):
 
     def counts(self) -> list[int]:
         """How many cells hold each value."""
-        if len(self.values) <= 4:
+        if len(self.values) <= 4:  # A few comparisons are quicker than widening the codes for bincount.
             return [int(np.count_nonzero(self.codes == code)) for code in range(len(self.values))]
         counts = np.bincount(self.codes.astype(np.intp) + 1, minlength=len(self.values) + 1)
         return list(counts[1:].tolist())
@@ -65,6 +65,7 @@ class Numbers(NamedTuple):
         data = self.data
         codes: NDArray[Any]
         if len(data) and data.dtype.kind != "f" and data.min() >= 0 and (most := int(data.max())) < 128:
+            # Small integers serve as their own codes, which saves sorting.
             codes, distinct = data.astype(np.int8), np.arange(most + 1).astype(data.dtype)
         else:
             distinct, codes = np.unique(data, return_inverse=True)
@@ -84,8 +85,15 @@ class Numbers(NamedTuple):
 Cells: TypeAlias = Coded | Numbers
 
 
+def occurring_states(states: NDArray[Any]) -> tuple[list[int], NDArray[Any]]:
+    """The distinct states in ascending order, and each cell's position among them. Quicker than `np.unique`."""
+    shifted = states + 1  # The least state is -1, for an empty cell.
+    occurs = np.bincount(shifted) > 0
+    return (np.flatnonzero(occurs) - 1).tolist(), (np.cumsum(occurs) - 1).take(shifted)
+
+
 def _scalars(array: NDArray[Any]) -> list[Any]:
-    """Python's own numbers, except that short floats would gain digits."""
+    """An array's values as Python's numbers. Floats under 64 bits stay NumPy's, or 0.1 would gain digits."""
     return list(array if array.dtype in (np.float32, np.float16) else array.tolist())
 
 
@@ -102,7 +110,7 @@ def from_list(values: Sequence[Any]) -> Coded:
 
 
 def _mixes_truths(values: Iterable[Any]) -> bool:
-    """Whether there are both Booleans and numbers, which hashing takes for the same."""
+    """Whether there are both Booleans and numbers, which a dict would confuse, since True == 1."""
     kinds = set(map(type, values))
     return bool in kinds and not kinds.isdisjoint((int, float))
 
@@ -153,7 +161,7 @@ def from_arrow(column: pa.ChunkedArray) -> Cells:
     if not len(column):
         return from_list([])
     if getattr(kind, "extension_name", "").startswith("pandas."):  # Only pandas knows its periods and intervals.
-        filled = from_pandas(column.drop_null().to_pandas()).coded()  # It would make up ends for a null interval.
+        filled = from_pandas(column.drop_null().to_pandas()).coded()  # pandas would invent ends for a null interval.
         codes = np.full(len(column), -1, np.intp)
         codes[column.is_valid().to_numpy()] = filled.codes
         return Coded(codes, filled.values)

@@ -18,14 +18,15 @@ from psddlogic.columns.parsing import as_number, as_text, as_truth, is_empty, sa
 from psddlogic.columns.values import CellReader, other_text, value_of
 from psddlogic.errors import DataError
 from psddlogic.logic.schema import Schema
-from psddlogic.tables.cells import Coded
+from psddlogic.tables.cells import Coded, occurring_states
 from psddlogic.tables.memory import ArrowBatch, FrameBatch, TextBatch, TextEdit
 from psddlogic.tables.table import Batch
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_MOST_SPELLINGS = 2000
+_MOST_EXAMPLES = 2000  # The commonest values of a column that are tried as spellings. It bounds the time on free text.
+# By the kind of a NumPy type, the Python type in which to write true and false.
 _TRUTH_TYPES = {"b": bool, "i": int, "u": int, "f": float}
 
 # For each column, the ascending positions of some rows and their new states. UNKNOWN empties a cell.
@@ -59,7 +60,7 @@ def with_series(batch: Batch, changes: Mapping[int, Callable[[pd.Series[Any]], A
     """A copy of the batch with the columns at some positions changed in pandas. Arrow keeps its other columns."""
     import pandas as pd
 
-    from psddlogic.tables.frames import with_columns
+    from psddlogic.tables.series import with_columns
 
     if isinstance(batch, ArrowBatch):
         changed = {place: pd.Series(change(batch.series(place))) for place, change in changes.items()}
@@ -72,14 +73,14 @@ def with_series(batch: Batch, changes: Mapping[int, Callable[[pd.Series[Any]], A
 
 
 def _edited_text(batch: Batch, place: int, column: Column, rows: NDArray[Any], new: NDArray[Any]) -> TextEdit:
-    values, which = _Speller(column, batch, place).values(new)
+    values, which = _CellWriter(column, batch, place).values(new)
     return rows, Coded(which, values)
 
 
 def _edited_series(
     batch: Batch, place: int, column: Column, rows: NDArray[Any], new: NDArray[Any], series: pd.Series[Any]
 ) -> Any:
-    from psddlogic.tables.frames import assigned
+    from psddlogic.tables.series import assigned
 
     dtype = series.dtype
     if (
@@ -91,31 +92,31 @@ def _edited_series(
         array = np.array(series.values)
         array[rows] = new
         return array
-    speller = _Speller(column, batch, place, getattr(dtype, "categories", series).dtype)
-    return assigned(series, rows, *speller.values(new, truth_type=_TRUTH_TYPES.get(dtype.kind)))
+    writer = _CellWriter(column, batch, place, getattr(dtype, "categories", series).dtype)
+    return assigned(series, rows, *writer.values(new, truth_type=_TRUTH_TYPES.get(dtype.kind)))
 
 
-class _Speller:
+class _CellWriter:
     """Chooses how to write states in one column. `dtype` is that of its values, unless they are a file's text."""
 
     def __init__(self, column: Column, batch: Batch, place: int, dtype: Any = None) -> None:
         self.column, self.is_text, self.dtype = column, batch.is_text, dtype
         cells, is_declared = batch.cells(place).coded(), batch.is_declared_categorical(place)
         counted = [pair for pair in zip(cells.values, cells.counts(), strict=True) if pair[1] or is_declared]
-        ranked = nsmallest(_MOST_SPELLINGS, counted, key=lambda pair: (-pair[1], str(pair[0])))
+        ranked = nsmallest(_MOST_EXAMPLES, counted, key=lambda pair: (-pair[1], str(pair[0])))
         self.usual = [cell.strip() if isinstance(cell, str) else cell for cell, _ in ranked if not is_empty(cell)]
         self.reader = CellReader(column, self.usual, batch.marks(place))
         self.kind: type = str  # The type of the column's cells.
         if dtype is not None:
-            from psddlogic.tables.frames import cell_type
+            from psddlogic.tables.series import cell_type
 
             is_object = isinstance(dtype, np.dtype) and dtype.kind == "O"
             declared = batch.data.field(place).type if is_object and isinstance(batch, ArrowBatch) else dtype
-            example = next(filter(self._is_proper, self.usual), None)
+            example = next(filter(self._is_example, self.usual), None)
             self.kind = cell_type(declared) if example is None else type(example)
 
-    def _is_proper(self, cell: object) -> bool:
-        """Whether a cell can serve as an example, as "unknown" among numbers cannot."""
+    def _is_example(self, cell: object) -> bool:
+        """Whether a cell shows the type of its column. The word "unknown" among numbers does not."""
         return self.column.kind == "categorical" or (not says_missing(cell) and self._state(cell) >= 0)
 
     def _state(self, cell: object) -> int:
@@ -125,16 +126,14 @@ class _Speller:
 
     def values(self, new: NDArray[Any], truth_type: type | None = None) -> tuple[list[object], NDArray[Any]]:
         """The values to write for some states, and the position among them of each state's."""
-        shifted = new + 1
-        occurs = np.bincount(shifted) > 0
-        values = [self._value(state, truth_type) for state in (np.flatnonzero(occurs) - 1).tolist()]
-        return values, (np.cumsum(occurs) - 1).take(shifted)
+        states, which = occurring_states(new)
+        return [self._value(state, truth_type) for state in states], which
 
     def _value(self, state: int, truth_type: type | None) -> object:
         column, value = self.column, value_of(self.column, state)
         if value is None:
             return None
-        if value is OTHER or hasattr(value, "closed"):  # No single value, so no cell of the column will do.
+        if value is OTHER or hasattr(value, "closed"):  # OTHER or an interval, which no existing cell spells.
             return (other_text(column) if value is OTHER else str(value)) if self.is_text else value
         if column.kind == "boolean" and truth_type:
             return truth_type(state)
@@ -155,7 +154,7 @@ class _Speller:
         elif issubclass(self.kind, bool | np.bool_):
             yield truth
         else:
-            from psddlogic.tables.frames import parsed
+            from psddlogic.tables.series import parsed
 
             yield parsed(str(value), self.dtype, self.kind)
             with suppress(DataError):

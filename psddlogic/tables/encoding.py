@@ -1,4 +1,7 @@
-"""Between the user's tables and packed rows of bits."""
+"""Between the user's tables and packed rows of bits.
+
+Each cell first becomes a state: the number of its truth value, category or interval. The schema then packs the states.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +20,7 @@ from psddlogic.columns.parsing import Marks, plain_floats
 from psddlogic.columns.values import CellReader, UnreadableError, empty_state, expectation, value_of
 from psddlogic.errors import DataError
 from psddlogic.logic.schema import Schema
-from psddlogic.tables.cells import Cells, Coded, Numbers
+from psddlogic.tables.cells import Cells, Coded, Numbers, occurring_states
 from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.table import Batch, Table
 
@@ -26,7 +29,7 @@ if TYPE_CHECKING:
 
 UNREADABLE = -2  # The state of a cell that is no value of its column's kind, such as "tall" among numbers.
 
-_CACHED_BYTES = 1 << 19
+_CACHED_BYTES = 1 << 19  # Converted at a time: little enough to stay in the processor's cache between passes.
 _PIECE_BITS = 1 << 27  # The packed rows of one piece take 16 MB.
 
 
@@ -166,7 +169,7 @@ def _matrix_bits(matrix: NDArray[Any]) -> Bits | None:
     for start in range(0, len(matrix), step):
         part = matrix[start : start + step]
         masked = np.ma.getmaskarray(part) if isinstance(part, np.ma.MaskedArray) else None
-        if (truths := _truths(Numbers(np.asarray(part), masked), UNKNOWN)) is None:
+        if (truths := _boolean_states(Numbers(np.asarray(part), masked), UNKNOWN)) is None:
             return None
         bits[start : start + step] = truths
     return bits
@@ -175,13 +178,15 @@ def _matrix_bits(matrix: NDArray[Any]) -> Bits | None:
 def _column_states(cells: Cells, column: Column, batch: Batch, position: int) -> NDArray[Any]:
     """The state of each cell in a column of a batch, or UNKNOWN, or UNREADABLE. Raises at an ambiguous cell."""
     if isinstance(cells, Numbers) and column.kind != "categorical":
-        found = _truths(cells, empty_state(column)) if column.kind == "boolean" else _spans(cells, column)
+        found = (
+            _boolean_states(cells, empty_state(column)) if column.kind == "boolean" else _interval_states(cells, column)
+        )
         if found is not None:
             return found
-    return _looked_up(cells.coded(), column, batch, batch.marks(position))
+    return _states_by_value(cells.coded(), column, batch, batch.marks(position))
 
 
-def _truths(cells: Numbers, empty_state: int) -> NDArray[Any] | None:
+def _boolean_states(cells: Numbers, empty_state: int) -> NDArray[Any] | None:
     """The states of numbers in a Boolean column, or None if any is neither 0 nor 1."""
     data, empty = cells.data, cells.empty()
     if data.dtype == np.bool_:
@@ -202,7 +207,7 @@ def _emptied(found: NDArray[Any], empty: Flags, empty_state: int) -> NDArray[Any
     return replaced
 
 
-def _spans(cells: Numbers, column: Column) -> NDArray[Any]:
+def _interval_states(cells: Numbers, column: Column) -> NDArray[Any]:
     """The states of numbers in a numeric column."""
     data = cells.data.view(np.uint8) if cells.data.dtype == np.bool_ else cells.data
     found = np.zeros(len(data), _state_type(column))
@@ -225,14 +230,14 @@ def _above(data: NDArray[Any], cut: Cut) -> Flags:
     return above
 
 
-def _looked_up(cells: Coded, column: Column, batch: Batch, marks: Marks) -> NDArray[Any]:
+def _states_by_value(cells: Coded, column: Column, batch: Batch, marks: Marks) -> NDArray[Any]:
     """The states of any cells, found once for each distinct value."""
     reader = CellReader(column, cells.values, marks)
     found, reasons = [UNKNOWN] * len(cells.values), {}
     unread: Iterable[int] = range(len(found))
-    if column.kind == "numeric":  # Measurements have about as many values as rows.
+    if column.kind == "numeric":  # Numbers are seldom repeated, so the plain ones are converted together.
         numbers = plain_floats(cells.values, reader.marks)
-        found, unread = _spans(Numbers(numbers), column).tolist(), np.flatnonzero(np.isnan(numbers)).tolist()
+        found, unread = _interval_states(Numbers(numbers), column).tolist(), np.flatnonzero(np.isnan(numbers)).tolist()
     for code in unread:
         try:
             found[code] = reader.state(cells.values[code])
@@ -275,17 +280,15 @@ def decode(rows: Rows, schema: Schema) -> pd.DataFrame:
     """Rows as a table of the user's own columns and values."""
     import pandas as pd
 
-    from psddlogic.tables.frames import assemble, from_objects
+    from psddlogic.tables.series import assemble, from_objects
 
     plain = schema.is_boolean and not any(column.labels for column in schema.columns)
     if plain and not (rows.can_be_false & rows.can_be_true).any():
         return pd.DataFrame(unpack(rows.can_be_true, rows.n).T, columns=list(schema.names), copy=False)
     columns = []
     for index, column in enumerate(schema.columns):
-        found = schema.unpack(rows, index) + 1
-        occurs = np.bincount(found, minlength=2) > 0
-        occurs[1] |= not rows.n
+        states, which = occurring_states(schema.unpack(rows, index))
         # Only the values that occur decide the type, so a column without OTHER is plain text.
-        values = from_objects([value_of(column, state) for state in (np.flatnonzero(occurs) - 1).tolist()])
-        columns.append(values.array.take((np.cumsum(occurs) - 1)[found]))
+        values = from_objects([value_of(column, state) for state in states or [0]])
+        columns.append(values.array.take(which))
     return assemble(schema.names, columns, rows.n)

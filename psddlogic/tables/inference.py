@@ -31,13 +31,13 @@ from psddlogic.tables.memory import UNNAMED_INDEX
 from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.table import Batch, Table
 
-MOST_CATEGORIES = 1000
+MOST_CATEGORIES = 1000  # Each category takes a bit, and a column with more is probably an identifier or free text.
 FEW_VALUES = 50  # A column with more may identify people, so its rare values are pooled as OTHER.
-LEAST_ROWS = 5  # A value in fewer rows is rare.
-_MOST_SPELLINGS = 20_000
+LEAST_ROWS = 5  # A value in fewer rows is rare: it could point to one person.
+_MOST_SPELLINGS = 20_000  # Counting stops here, which bounds memory on free text.
 
 
-class Inferred(NamedTuple):
+class InferredSchema(NamedTuple):
     """The columns to model, and the names of those that can have no categories but their own."""
 
     schema: Schema
@@ -45,7 +45,7 @@ class Inferred(NamedTuple):
 
 
 @dataclass
-class _Census:
+class _ValueCounts:
     """The spellings in a column and how often each occurs, until there are too many to matter.
 
     `declared` has the categories of a categorical type, used or not, until there are more than a few.
@@ -61,6 +61,7 @@ class _Census:
 
     @property
     def is_closed(self) -> bool:
+        """Whether the column's type lists all of its categories, so that no other can occur."""
         return 0 < len(self.declared) <= FEW_VALUES
 
     @cached_property
@@ -74,14 +75,14 @@ class _Census:
         return self.spellings if self.declared else _usual_spellings(self.counts)
 
     def kept(self, values: dict[str, int]) -> list[str]:
-        """Those of some values that are not pooled."""
+        """Those of some values that become categories, and are not pooled as OTHER."""
         if max(len(self.declared), len(self.values)) <= FEW_VALUES:
             return list(values)
         # A rare spelling that differs only in case from two categories could not be read unless it is one too.
         common = Counter(category_key(text) for text, count in values.items() if count >= LEAST_ROWS)
         return [text for text, count in values.items() if count >= LEAST_ROWS or common[category_key(text)] > 1]
 
-    def add(self, other: _Census) -> None:
+    def add(self, other: _ValueCounts) -> None:
         if not self.overflows:
             self.counts.update(other.counts)
         if len(self.declared) <= FEW_VALUES:
@@ -97,58 +98,60 @@ def infer_schema(
     ordered: bool = False,
     counts: Floats | None = None,
     positional: bool = False,
-) -> Inferred:
+) -> InferredSchema:
     """The known columns, refined by the data, and the table's others or those of them in `columns`.
 
     They come in the order of the table or of `columns`, except that `ordered` known columns stay first.
     `counts` says how often each row occurs. A column with no value to model is left out, with a warning.
     Where columns are `positional`, as in an array, it keeps its place, and only whether it is empty is modelled.
     """
-    ruled = dict(zip(table.find(known.names), known.columns, strict=True))
+    in_rules = dict(zip(table.find(known.names), known.columns, strict=True))
     if columns is None:  # pandas saves an unnamed index in Parquet as a column.
         chosen = [place for place, name in enumerate(table.names) if not name.startswith(UNNAMED_INDEX)]
     else:
         chosen = table.find(columns)
-    positions = list(dict.fromkeys([*ruled, *chosen] if ordered else [*chosen, *ruled]))
-    numeric = {place for place, column in ruled.items() if column.kind == "numeric"}
-    censuses = _survey(table, positions, numeric, counts, whole=columns is None)
-    others = _names(table, {place: census for place, census in censuses.items() if place not in ruled})
-    if unfit := {name: reason for place, name in others.items() if (reason := _unfit(censuses[place]))}:
-        raise DataError(_refusal(unfit, table))
-    void = {place: reason for place in others if (reason := _void(censuses[place]))}
-    described = listing((f"{others[place]!r} has {reason}" for place, reason in void.items()), len(void))
-    if len(void) == len(others) and not ruled:
+    positions = list(dict.fromkeys([*in_rules, *chosen] if ordered else [*chosen, *in_rules]))
+    numeric = {place for place, column in in_rules.items() if column.kind == "numeric"}
+    value_counts = _count_table(table, positions, numeric, counts, whole=columns is None)
+    others = _names(table, {place: seen for place, seen in value_counts.items() if place not in in_rules})
+    if unfit := {
+        name: reason for place, name in others.items() if (reason := _why_not_categories(value_counts[place]))
+    }:
+        raise DataError(_refusal_message(unfit, table))
+    valueless = {place: reason for place in others if (reason := _why_nothing_to_model(value_counts[place]))}
+    described = listing((f"{others[place]!r} has {reason}" for place, reason in valueless.items()), len(valueless))
+    if len(valueless) == len(others) and not in_rules:
         raise DataError(f"There are no columns to model in {table.label}{described and ': '}{described}.")
-    if void:
+    if valueless:
         done = "Modelled no values of" if positional else "Left out"
-        warnings.warn(f"{done} {plural(len(void), 'column')}: {described}.", DataWarning, stacklevel=4)
-    drafts = ruled | {place: Column(name, "categorical") for place, name in others.items() if place not in void}
-    found = {place: _refined(column, censuses[place]) for place, column in drafts.items()}
-    closed = {column.name for place, column in found.items() if censuses[place].is_closed}
+        warnings.warn(f"{done} {plural(len(valueless), 'column')}: {described}.", DataWarning, stacklevel=4)
+    drafts = in_rules | {place: Column(name, "categorical") for place, name in others.items() if place not in valueless}
+    found = {place: _refined(column, value_counts[place]) for place, column in drafts.items()}
+    closed = {column.name for place, column in found.items() if value_counts[place].is_closed}
     if positional:
-        found |= {place: Column(others[place], "categorical", blank=True) for place in void}
-        closed |= {others[place] for place in void}
-    return Inferred(Schema(tuple(found[place] for place in positions if place in found)), frozenset(closed))
+        found |= {place: Column(others[place], "categorical", blank=True) for place in valueless}
+        closed |= {others[place] for place in valueless}
+    return InferredSchema(Schema(tuple(found[place] for place in positions if place in found)), frozenset(closed))
 
 
-def _survey(
+def _count_table(
     table: Table, positions: list[int], skipped: set[int], counts: Floats | None, whole: bool
-) -> dict[int, _Census]:
-    """A census of some columns, empty for those `skipped`. Unless `whole`, no others are read."""
+) -> dict[int, _ValueCounts]:
+    """The value counts of some columns, empty for those `skipped`. Unless `whole`, no others are read."""
     names = None if whole or not table.names else [table.names[position] for position in positions]
-    take = partial(_take_census, names=names, positions=positions, skipped=skipped)
+    take = partial(_count_batch, names=names, positions=positions, skipped=skipped)
     if counts is None:
         taken = map_batches(table, take, names)
     else:
         taken = (take(batch, counts=own) for batch, own in _with_counts(table.batches(names), counts))
-    n, censuses = 0, {position: _Census() for position in positions}
+    n, value_counts = 0, {position: _ValueCounts() for position in positions}
     for size, parts in taken:
         n += size
-        for census, part in zip(censuses.values(), parts, strict=True):
-            census.add(part)
+        for seen, part in zip(value_counts.values(), parts, strict=True):
+            seen.add(part)
     if not n:
         raise DataError(f"There is nothing to learn from: {table.label} is empty.")
-    return censuses
+    return value_counts
 
 
 def _with_counts(batches: Iterator[Batch], counts: Floats) -> Iterator[tuple[Batch, Floats]]:
@@ -162,15 +165,17 @@ def _with_counts(batches: Iterator[Batch], counts: Floats) -> Iterator[tuple[Bat
         raise DataError(f"There are {end:,} rows, but weights or counts has the shape {rows.shape}.")
 
 
-def _take_census(
+def _count_batch(
     batch: Batch, names: Sequence[str] | None, positions: list[int], skipped: set[int], counts: Floats | None = None
-) -> tuple[int, list[_Census]]:
+) -> tuple[int, list[_ValueCounts]]:
     places = zip(positions, positions if names is None else batch.find(names), strict=True)
-    return batch.n, [_Census() if position in skipped else _count(batch, place, counts) for position, place in places]
+    return batch.n, [
+        _ValueCounts() if position in skipped else _count_column(batch, place, counts) for position, place in places
+    ]
 
 
-def _count(batch: Batch, position: int, counts: Floats | None) -> _Census:
-    cells, census = batch.cells(position).coded(), _Census()
+def _count_column(batch: Batch, position: int, counts: Floats | None) -> _ValueCounts:
+    cells, seen = batch.cells(position).coded(), _ValueCounts()
     if counts is None:
         totals = cells.counts()
     else:
@@ -178,22 +183,22 @@ def _count(batch: Batch, position: int, counts: Floats | None) -> _Census:
         totals = list(map(int, sums[1:]))
     is_declared = batch.is_declared_categorical(position)
     for value, count in zip(cells.values, totals, strict=True):
-        if census.overflows:
+        if seen.overflows:
             break
-        declares = is_declared and len(census.declared) <= FEW_VALUES
+        declares = is_declared and len(seen.declared) <= FEW_VALUES
         if (count or declares) and value is not OTHER and not is_empty(value):
             text = as_text(value)
-            census.has_text |= isinstance(value, str)
+            seen.has_text |= isinstance(value, str)
             if count:
-                census.counts[text] += count
+                seen.counts[text] += count
             if declares:
-                census.declared.add(text)
-    return census
+                seen.declared.add(text)
+    return seen
 
 
-def _names(table: Table, censuses: dict[int, _Census]) -> dict[int, str]:
-    """The columns' names. One with neither name nor value is only a separator that ends each line."""
-    used = [place for place, census in censuses.items() if table.names[place].strip() or census.counts]
+def _names(table: Table, value_counts: dict[int, _ValueCounts]) -> dict[int, str]:
+    """The names. A column with neither name nor value comes from a separator that ends each line, and is dropped."""
+    used = [place for place, seen in value_counts.items() if table.names[place].strip() or seen.counts]
     if nameless := [place + 1 for place in used if not table.names[place].strip()]:
         raise DataError(
             f"Column {listing(nameless)} of {table.label} has no name. Name it, or choose the columns to "
@@ -205,20 +210,20 @@ def _names(table: Table, censuses: dict[int, _Census]) -> dict[int, str]:
     return {place: names[place] for place in used}
 
 
-def _refined(column: Column, census: _Census) -> Column:
+def _refined(column: Column, seen: _ValueCounts) -> Column:
     """The column with what the data adds to it. One with no categories yet takes its kind from there."""
-    counts = census.spellings
+    counts = seen.spellings
     if column.kind == "numeric":
         return column
     if column.kind == "boolean" or (not column.categories and _is_boolean(counts)):
         return replace(column, kind="boolean", labels=_labels(counts) or column.labels)
-    if _unfit(census, is_named=bool(column.categories)):
+    if _why_not_categories(seen, is_named=bool(column.categories)):
         return column
     reader = CellReader(column, list(counts))
     new = {text: count for text, count in counts.items() if _is_unnamed(reader, text)}
-    found = census.kept(new if census.declared else _usual_spellings(new))
+    found = seen.kept(new if seen.declared else _usual_spellings(new))
     categories = (*column.categories, *sorted(found, key=natural_key))
-    return replace(column, categories=categories, typed=not census.has_text if counts else column.typed)
+    return replace(column, categories=categories, typed=not seen.has_text if counts else column.typed)
 
 
 def _is_unnamed(reader: CellReader, text: str) -> bool:
@@ -266,30 +271,31 @@ def _is_number(text: str) -> bool:
         return True
 
 
-def _unfit(census: _Census, is_named: bool = False) -> str | None:
-    """What a column holds, if its values cannot serve as categories."""
-    counts = census.counts
+def _why_not_categories(seen: _ValueCounts, is_named: bool = False) -> str | None:
+    """Why a column's values cannot serve as categories, or None if they can."""
+    counts = seen.counts
     texts = [text for text in counts if not says_missing(text)]
     if _is_boolean(counts):
         return None
-    if not (is_named or census.declared) and texts and all(map(_is_number, texts)):
+    if not (is_named or seen.declared) and texts and all(map(_is_number, texts)):
         return f"numbers ({listing(texts[:3])})"
-    if census.overflows or len(census.kept(census.values)) > MOST_CATEGORIES:
+    if seen.overflows or len(seen.kept(seen.values)) > MOST_CATEGORIES:
         return f"more than {MOST_CATEGORIES:,} different values, as identifiers or free text do"
-    distinct, filled = len(census.values), counts.total()
-    if not census.declared and (distinct > max(7, 0.9 * filled) or distinct > max(FEW_VALUES, filled / 2)):
+    distinct, filled = len(seen.values), counts.total()
+    # Categories repeat. Nearly all different, or many and mostly different, is a sign of identifiers.
+    if not seen.declared and (distinct > max(7, 0.9 * filled) or distinct > max(FEW_VALUES, filled / 2)):
         return f"{distinct:,} different values in {filled:,} cells, as identifiers or free text do"
     return None
 
 
-def _void(census: _Census) -> str | None:
-    """What a column has, if that leaves nothing to model."""
-    if not census.counts:
+def _why_nothing_to_model(seen: _ValueCounts) -> str | None:
+    """Why a column has nothing to model, or None if it has something."""
+    if not seen.counts:
         return "no values"
-    return None if census.kept(census.values) else f"over {FEW_VALUES} values, each in fewer than {LEAST_ROWS} rows"
+    return None if seen.kept(seen.values) else f"over {FEW_VALUES} values, each in fewer than {LEAST_ROWS} rows"
 
 
-def _refusal(unfit: dict[str, str], table: Table) -> str:
+def _refusal_message(unfit: dict[str, str], table: Table) -> str:
     described = listing(f"{name!r} holds {reason}" for name, reason in unfit.items())
     return (
         f"Cannot model every column of {table.label}: {described}. Leave such a column out with {option('columns=')}. "

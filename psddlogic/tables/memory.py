@@ -18,7 +18,13 @@ if TYPE_CHECKING:
 
 TextEdit: TypeAlias = tuple[NDArray[Any], Coded]  # Some rows, and their new cells in one column.
 
-UNNAMED_INDEX = ("__index_level_", "__null_dask_index__")  # How pandas and Dask start its name in a file.
+UNNAMED_INDEX = ("__index_level_", "__null_dask_index__")  # How pandas and Dask name such an index in a file.
+
+
+def pandas_columns(schema: pa.Schema) -> dict[str, dict[str, Any]]:
+    """By name, pandas' description of each column, if pandas made the Arrow table."""
+    columns = (schema.pandas_metadata or {}).get("columns", ())
+    return {column.get("field_name", column.get("name")): column for column in columns}
 
 
 class FrameBatch(Batch):
@@ -31,7 +37,7 @@ class FrameBatch(Batch):
         self.names = tuple(map(str, data.columns.tolist()))
 
     def _stored(self, position: int) -> object:
-        """A column's array. On wide frames, the Series that pandas offers in public cost half the time."""
+        """A column's array. On a wide frame, making a Series of each column would take half of all the time."""
         shortcut = getattr(type(self.data), "_get_column_array", None)
         return shortcut(self.data, position) if shortcut else self.data.iloc[:, position].values
 
@@ -85,7 +91,7 @@ class ArrayBatch(Batch):
 
         frame = pd.DataFrame(np.ma.getdata(self.data), columns=list(self.names))
         if np.ma.is_masked(self.data):
-            from psddlogic.tables.frames import nullable
+            from psddlogic.tables.series import nullable
 
             for position, masked in enumerate(np.ma.getmaskarray(self.data).T):
                 if masked.any():
@@ -101,10 +107,8 @@ class ArrowBatch(Batch):
         self.replaced = replaced or {}
 
     @cached_property
-    def _noted(self) -> dict[str, dict[str, Any]]:
-        """What pandas noted about each column, if it made the table."""
-        columns = (self.data.schema.pandas_metadata or {}).get("columns", ())
-        return {column.get("field_name", column.get("name")): column for column in columns}
+    def _pandas_columns(self) -> dict[str, dict[str, Any]]:
+        return pandas_columns(self.data.schema)
 
     def cells(self, position: int) -> Cells:
         """The column at a position."""
@@ -117,20 +121,20 @@ class ArrowBatch(Batch):
 
     def is_declared_categorical(self, position: int) -> bool:
         """Whether a column's type says that its values are categories. Parquet keeps that type only for text."""
-        noted = self._noted.get(self.names[position], {})
-        return hasattr(self.data.field(position).type, "index_type") or noted.get("pandas_type") == "categorical"
+        described = self._pandas_columns.get(self.names[position], {})
+        return hasattr(self.data.field(position).type, "index_type") or described.get("pandas_type") == "categorical"
 
     def series(self, position: int) -> pd.Series[Any]:
         """A column in pandas. Integers and Booleans stay so beside empty cells."""
-        from psddlogic.tables.frames import from_arrow_column
+        from psddlogic.tables.series import from_arrow_column
 
         if position in self.replaced:
             return self.replaced[position]
-        return from_arrow_column(self.data.column(position), self._noted.get(self.names[position], {}))
+        return from_arrow_column(self.data.column(position), self._pandas_columns.get(self.names[position], {}))
 
     def frame(self) -> pd.DataFrame:
         """The table in pandas."""
-        from psddlogic.tables.frames import assemble
+        from psddlogic.tables.series import assemble
 
         frame = assemble(self.names, list(map(self.series, range(len(self.names)))), self.n)
         if levels := [name for name in self.names if name.startswith(UNNAMED_INDEX)]:
@@ -141,16 +145,17 @@ class ArrowBatch(Batch):
         return frame
 
 
-class _WrittenBatch(Batch):
-    """Cells that may be read otherwise than they are written, as NA is. Results keep them as written."""
+class _VerbatimBatch(Batch):
+    """Cells such as NA, which are read as missing but must be written back as they were."""
 
-    reading: Callable[[int, Sequence[Any]], Sequence[Any]] | None = None
+    # Given a column's position and distinct values, the values to read in their place.
+    reinterpret: Callable[[int, Sequence[Any]], Sequence[Any]] | None = None
 
     def _read(self, position: int, written: Coded) -> Coded:
-        return Coded(written.codes, self.reading(position, written.values)) if self.reading else written
+        return Coded(written.codes, self.reinterpret(position, written.values)) if self.reinterpret else written
 
 
-class ListBatch(_WrittenBatch):
+class ListBatch(_VerbatimBatch):
     """Columns that are lists of Python objects."""
 
     def __init__(self, names: Sequence[str], columns: Sequence[Sequence[Any]], n: int) -> None:
@@ -169,12 +174,12 @@ class ListBatch(_WrittenBatch):
 
     def frame(self) -> pd.DataFrame:
         """The lists in pandas. Integers and Booleans stay so beside empty cells."""
-        from psddlogic.tables.frames import assemble, from_objects
+        from psddlogic.tables.series import assemble, from_objects
 
         return assemble(self.names, [from_objects(column) for column in self.columns], self.n)
 
 
-class TextBatch(_WrittenBatch):
+class TextBatch(_VerbatimBatch):
     """Rows of a text file. `load` gives the column at a position, and is asked for each once at most."""
 
     is_text = True
@@ -210,9 +215,11 @@ class TextBatch(_WrittenBatch):
 
     def frame(self) -> pd.DataFrame:
         """The rows in pandas."""
-        from psddlogic.tables.frames import gather
+        from psddlogic.tables.series import assemble, from_text
 
-        return gather(self, [self])
+        return assemble(
+            self.names, [from_text([self.cells(place).coded()]) for place in range(len(self.names))], self.n
+        )
 
 
 class EmptyBatch(ListBatch):

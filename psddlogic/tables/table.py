@@ -21,8 +21,6 @@ if TYPE_CHECKING:
 
     from psddlogic.logic.schema import Schema
 
-BATCH_CELLS = 8_000_000
-
 
 def numbered_names(width: int) -> tuple[str, ...]:
     """The names of columns that have none of their own."""
@@ -30,40 +28,34 @@ def numbered_names(width: int) -> tuple[str, ...]:
 
 
 class Table(ABC):
-    """Named columns of the user's data, which can be read any number of times."""
+    """Named columns of the user's data, which can be read any number of times, a batch of rows at a time."""
 
     names: tuple[str, ...]
     has_names = True
     has_index = False  # Whether rows carry labels that results should keep.
     label = "the data"
     is_text = False  # Whether every cell arrives as text, as in a CSV file.
-    notes: tuple[str, ...] = ()  # What the user should hear of how it was read. Complete after a pass over it.
+    notes: tuple[str, ...] = ()  # Remarks for the user on how it was read. Complete only after a whole pass.
 
     @abstractmethod
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[Batch]:
         """The rows in order, in at least one batch. Batches may hold more than the columns asked for."""
-
-    def frame(self) -> pd.DataFrame:
-        """The whole table in pandas."""
-        from psddlogic.tables.frames import gather
-
-        return gather(self, self.batches())
 
     def all_lines(self) -> Iterator[int] | None:
         """The line on which each row starts, or None if the table has no lines."""
         return None
 
     def locate(self, row: int) -> str:
-        """Words that lead the user to the row at a position."""
+        """Where the row at a position is, for a message: "line 7 of data.csv"."""
         line = next(islice(self.all_lines() or (), row, None), None)
         return f"line {line} of {self.label}" if line else f"row {row} of {self.label}"
 
     def marks(self, position: int) -> Marks:
-        """How to read the marks in a column's numbers."""
+        """What a point and a comma mean in a column's numbers."""
         return POINT
 
     def for_columns(self, schema: Schema, quiet: bool) -> Self:
-        """This table as a call that needs some columns reads it. Unless `quiet`, its notes come as warnings."""
+        """This table, prepared for reading the schema's columns. Unless `quiet`, its notes come as warnings."""
         return self
 
     def named(self, names: Sequence[str]) -> Self:
@@ -95,7 +87,7 @@ class Table(ABC):
         """The positions of columns. Raises unless each name matches exactly one."""
         found = self.matches(names)
         if absent := [name for name in names if name not in found]:
-            raise DataError(self._absence(absent))
+            raise DataError(self._absent_message(absent))
         for name, positions in found.items():
             if len(positions) > 1:
                 raise DataError(
@@ -108,7 +100,7 @@ class Table(ABC):
     def _exact(self) -> dict[str, list[int]]:
         return _positions(self.names)
 
-    def _absence(self, names: Sequence[str]) -> str:
+    def _absent_message(self, names: Sequence[str]) -> str:
         if not self.names:
             return "The data is empty: it has no columns."
         subject = "is no column" if len(names) == 1 else "are no columns"
@@ -165,7 +157,7 @@ class Batch(Table):
         return lines and islice(lines, self.start, self.start + self.n)
 
     def locate(self, row: int) -> str:
-        """Words that lead the user to the row at a position."""
+        """Where the row at a position is, for a message: "line 7 of data.csv"."""
         return self.origin.locate(self.start + row) if self.origin else super().locate(row)
 
     def header_advice(self, wanted: Sequence[str]) -> str:
@@ -173,7 +165,7 @@ class Batch(Table):
         return self.origin.header_advice(wanted) if self.origin else ""
 
     def marks(self, position: int) -> Marks:
-        """How to read the marks in a column's numbers."""
+        """What a point and a comma mean in a column's numbers."""
         return self.origin.marks(position) if self.origin else POINT
 
     def values(self, name: str, rows: ArrayLike) -> list[Any]:

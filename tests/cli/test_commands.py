@@ -116,7 +116,10 @@ def test_errors_have_status_2(run, model, examples, tmp_path):
 
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
-    [(["--help"], "numpy"), (["check", "courses.rules", "courses.csv"], "numba sympy networkx matplotlib pysdd")],
+    [
+        (["--help"], "numpy"),
+        (["check", "courses.rules", "courses.csv"], "numba sympy networkx matplotlib pysdd pandas pyarrow"),
+    ],
 )
 def test_quick_commands_import_little(examples, arguments, unwanted):
     command = [sys.executable, "-X", "importtime", "-m", "psddlogic", *arguments]

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from table_frames import whole_frame
 
 from psddlogic.columns.column import OTHER, Column, Cut
 from psddlogic.columns.values import state_of, value_of
@@ -70,7 +71,7 @@ def test_every_form_of_table_reads_alike(form):
     expected = [[1, 0, -1, 1], [2, 0, 1, -1], [0, -1, 2, 3]]
     assert read(FORMS[form](), SCHEMA, order=SCHEMA.names) == expected
     table = pickle.loads(pickle.dumps(open_table(FORMS[form](), order=SCHEMA.names)))
-    assert read(table.frame(), SCHEMA) == expected
+    assert read(whole_frame(table), SCHEMA) == expected
     assert table.values("age", [2, 1]) == [65, None]
     assert sorted(table.distinct("major")) == [("Art", 1), ("CS", 1), ("Maths", 1)]
 

@@ -18,6 +18,7 @@ import pytest
 import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
+from table_frames import whole_frame
 
 from psddlogic import Constraints
 from psddlogic.cli.main import main
@@ -25,7 +26,7 @@ from psddlogic.columns.column import Column, Cut
 from psddlogic.errors import ArgumentError, DataError, DataWarning, FileError
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.encoding import encode
-from psddlogic.tables.io import delimited, parquet, sheet, streaming
+from psddlogic.tables.io import delimited, parquet, spreadsheet, streaming
 from psddlogic.tables.io.source import open_file as read_table
 from psddlogic.tables.io.source import open_table
 
@@ -41,13 +42,13 @@ EXPECTED = [[1, 0, 1], [0, 1, -1], [0, 1, 1]]
 @pytest.fixture(params=["short", "long", "pieces"])
 def saved(request, tmp_path, monkeypatch):
     if request.param == "pieces":
-        monkeypatch.setattr(streaming, "BLOCKS_IN_PIECE", 1)
+        monkeypatch.setattr(streaming, "BLOCKS_IN_SEGMENT", 1)
 
     def save(content, name="data.csv", schema=None, **options):
         path = tmp_path / name
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         if request.param == "pieces":
-            monkeypatch.setattr(streaming, "PIECE_CHARACTERS", 1 + len(content) // 9)
+            monkeypatch.setattr(streaming, "SEGMENT_CHARACTERS", 1 + len(content) // 9)
         table = read_table(path, **options)
         table = table if schema is None else open_table(table, schema)
         table.is_short = table.is_short and request.param == "short"
@@ -432,7 +433,7 @@ def test_a_second_header_line_is_data_unless_stated(saved):
 
 
 def test_a_frame_of_a_text_file_changes_no_value(saved):
-    frame = saved("code,n,x,flag,price,word\n007,1,0.5,True,1.50,NA\n8,,2,False,2,None\n").frame()
+    frame = whole_frame(saved("code,n,x,flag,price,word\n007,1,0.5,True,1.50,NA\n8,,2,False,2,None\n"))
     expected = {
         "code": ["007", "8"], "n": pd.array([1, None]), "x": [0.5, 2.0], "flag": [True, False],
         "price": ["1.50", "2"], "word": ["NA", "None"],
@@ -442,8 +443,8 @@ def test_a_frame_of_a_text_file_changes_no_value(saved):
 
 @pytest.mark.parametrize("name", ["short.csv", "long.csv", "long.tsv.gz", "long.parquet"])
 def test_batches_of_uneven_sizes_join_up(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(sheet, "LIST_BATCH_CELLS", 1000)
-    monkeypatch.setattr(streaming, "PIECE_CHARACTERS", 8000)
+    monkeypatch.setattr(spreadsheet, "LIST_BATCH_CELLS", 1000)
+    monkeypatch.setattr(streaming, "SEGMENT_CHARACTERS", 8000)
     monkeypatch.setattr(parquet, "BATCH_CELLS", 15_000)
     bits = np.random.default_rng(0).integers(-1, 2, (1500 if name == "short.csv" else 12_000, 3))
     frame = pd.DataFrame(bits, columns=list("abc"), dtype="Int8").mask(bits < 0)
@@ -459,7 +460,7 @@ def test_batches_of_uneven_sizes_join_up(tmp_path, monkeypatch, name):
 
 
 def test_a_row_too_long_for_arrow(saved, monkeypatch):
-    monkeypatch.setattr(streaming, "PIECE_CHARACTERS", 8000)
+    monkeypatch.setattr(streaming, "SEGMENT_CHARACTERS", 8000)
     table = saved("a,b\n" + "1,x\n" * 20_000 + f"0,{'y' * 200_000}\n1,x\n")
     assert read(table, Schema.boolean("a")) == [[1] * 20_000 + [0, 1]]
 
@@ -490,7 +491,7 @@ def test_workbooks(tmp_path):
     assert read(open_table(path, SCHEMA)) == [[first, -1, *rest] for first, *rest in EXPECTED]
     table = open_table(read_table(path, empty_rows="skip"), SCHEMA)
     assert read(table) == EXPECTED
-    assert table.frame()["2024"].tolist() == ["007", 7, "#DIV/0!"]
+    assert whole_frame(table)["2024"].tolist() == ["007", 7, "#DIV/0!"]
     assert table.locate(1) == f"line 7 of {path} (sheet 'Data')"
     assert read_table(path, sheet="More").names == read_table(path, sheet=2).names == ("other",)
     with pytest.raises(DataError, match=r"sheet=.*'Data'"):

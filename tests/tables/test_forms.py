@@ -13,6 +13,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from table_frames import whole_frame
 
 from psddlogic import PSDD, Constraints, DataError, FileError, learn
 from psddlogic.cli.main import main
@@ -103,7 +104,7 @@ def test_every_form_gives_the_answers_of_the_frame(tmp_path, kind):
     (tmp_path / "rules").write_text(f'flag -> c == "{first}"')
     files = [str(tmp_path / name) for name in ("rules", "parts", "out.parquet")]
     assert main(["repair", *files[:2], "-o", files[2], "--lock", "flag"]) == 0
-    pd.testing.assert_frame_equal(read_table(files[2]).frame(), repaired, check_exact=True)
+    pd.testing.assert_frame_equal(whole_frame(read_table(files[2])), repaired, check_exact=True)
 
 
 def test_periods_are_known_before_pandas_has_converted_one(tmp_path):
@@ -196,7 +197,7 @@ def test_a_partitioned_folder_reads_as_its_frame(tmp_path):
     (tmp_path / "_SUCCESS").touch()
     (tmp_path / "about.txt").write_text("Notes")
     table = read_table(tmp_path)
-    pd.testing.assert_frame_equal(table.frame(), frame)
+    pd.testing.assert_frame_equal(whole_frame(table), frame)
     assert "about.txt" in table.notes[0] and "_SUCCESS" not in table.notes[0]
     assert list(Constraints("year > 9").check(table).status) == ["invalid", "valid", "valid"]
 
@@ -208,7 +209,7 @@ def test_a_folder_must_be_one_table_that_stays_as_it_was(tmp_path, capsys):
     pq.write_table(pa.table({"a": pa.array([1], pa.int8())}), folder / "0")
     pq.write_table(pa.table({"a": [300]}), folder / "1.parquet")
     tables = read_table(folder), read_table(folder / "1.parquet")
-    assert tables[0].frame()["a"].tolist() == [1, 300]
+    assert whole_frame(tables[0])["a"].tolist() == [1, 300]
     (rules := tmp_path / "rules").write_text("a > 0")
     assert main(["repair", str(rules), str(folder), "-o", str(folder / "1.parquet")]) == 2
     assert "outside" in capsys.readouterr().err
@@ -218,7 +219,7 @@ def test_a_folder_must_be_one_table_that_stays_as_it_was(tmp_path, capsys):
             read_table(folder)
     for table in tables:
         with pytest.raises(DataError, match="has changed"):
-            table.frame()
+            whole_frame(table)
 
 
 def test_far_dates_in_the_timestamps_of_spark(tmp_path):

@@ -17,6 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from python_calamine import CalamineWorkbook
+from table_frames import whole_frame
 
 from psddlogic import learn
 from psddlogic.cli.main import main
@@ -26,7 +27,7 @@ from psddlogic.errors import FileError
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.editing import differences, edit
 from psddlogic.tables.encoding import decode, encode
-from psddlogic.tables.io import streaming, writing
+from psddlogic.tables.io import delimited_writing, streaming
 from psddlogic.tables.io.source import open_file as read_table
 from psddlogic.tables.io.source import open_table
 from psddlogic.tables.io.writing import write_table
@@ -136,8 +137,8 @@ def test_an_edited_text_file_differs_in_that_cell_alone(tmp_path, text, options)
 @pytest.mark.parametrize("name", ["out.csv", "out.tsv"])
 @pytest.mark.filterwarnings("ignore::psddlogic.errors.DataWarning")
 def test_edits_land_on_their_rows_in_every_batch(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(streaming, "PIECE_CHARACTERS", 20_000)
-    monkeypatch.setattr(writing, "CACHED_CELLS", 1)
+    monkeypatch.setattr(streaming, "SEGMENT_CHARACTERS", 20_000)
+    monkeypatch.setattr(delimited_writing, "CACHED_CELLS", 1)
     frame = pd.DataFrame({"x": ['a,"b"\nc', "d", "e"] * 2000, "c": np.random.default_rng(0).integers(2, size=6000)})
     frame.to_csv(path := tmp_path / "data.csv", index=False)
     table = read_table(path)
@@ -220,7 +221,7 @@ def test_a_workbook_is_not_written_over(tmp_path):
     book.active.append(["a"])
     book.save(path := tmp_path / "book.xlsx")
     with pytest.raises(FileError, match="formulas and formatting"):
-        write_table([read_table(path).frame()], path, source=read_table(path))
+        write_table([whole_frame(read_table(path))], path, source=read_table(path))
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out.xlsx"])

@@ -1,4 +1,4 @@
-"""CSV and TSV files. Python's csv reads short files and Arrow long ones."""
+"""Reading CSV and TSV files with Python's csv module. `streaming` reads the rows of long ones faster."""
 
 from __future__ import annotations
 
@@ -17,13 +17,21 @@ from typing import TextIO
 from psddlogic.columns.parsing import POINT, UNSURE, Marks, shows_decimal_point
 from psddlogic.errors import ArgumentError, DataError, FileError, option, plural
 from psddlogic.files import format_suffix, open_text
-from psddlogic.tables.io.sheet import PREVIEW_ROWS, SEARCHED_LINES, Counts, Row, Sheet, Stated, has_value, words_in
-from psddlogic.tables.table import Batch
+from psddlogic.tables.io.read_options import ReadOptions
+from psddlogic.tables.io.spreadsheet import (
+    PREVIEW_ROWS,
+    SEARCHED_LINES,
+    LineCounts,
+    NumberedRow,
+    SpreadsheetFile,
+    has_value,
+    words_in,
+)
 
 SEPARATORS = ",;\t|"
-PREVIEW_CHARACTERS = 400_000
-FEWEST_PREVIEWED = 40
-LONGEST_LINE = 4_000_000  # In characters, with the line's end.
+PREVIEW_CHARACTERS = 400_000  # Ends the preview of a wide file early, so that opening it stays quick.
+FEWEST_PREVIEWED = 40  # Rows previewed however wide they are, so that decimal marks can still be found.
+LONGEST_LINE = 4_000_000  # In characters, with the line's end. It bounds memory when a quote is never closed.
 
 _QUOTED_CELL = re.compile(r'(?<![^,;|\t\r\n])"(?:[^"]|"")*+"')
 
@@ -34,17 +42,18 @@ def default_separator(path: Path) -> str:
 
 
 def lines_of(file: TextIO) -> Iterator[str]:
-    """A file's lines. One that is too long comes cut, and still too long."""
+    """A file's lines. One over the limit is cut just past it, so that the caller can still tell."""
     return iter(partial(file.readline, LONGEST_LINE + 1), "")
 
 
-class DelimitedFile(Sheet):
+class DelimitedFile(SpreadsheetFile):
     """A text file of separated cells."""
 
     is_text = True
 
-    def __init__(self, path: Path, encoding: str | None, stated: Stated) -> None:
-        super().__init__(path, stated)
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        super().__init__(path, options)
+        encoding = options.encoding
         try:
             self.encoding = codecs.lookup(encoding or "utf-8").name.removesuffix("-sig")
             "".encode(self.encoding)
@@ -53,14 +62,14 @@ class DelimitedFile(Sheet):
         csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
         self._sample = self._read_sample()
         self.line_end = "\r\n" if self._sample and self._sample[0][1].endswith("\r\n") else "\n"
-        self._separate(stated.separator or self._sniff(), stated.header_line)
+        self._use_separator(options.separator or self._sniff(), options.header_line)
 
     def _read_sample(self) -> list[tuple[int, str]]:
         """The numbered lines from the first that could be the header."""
         sample: list[tuple[int, str]] = []
         size = 0
         with self.open() as file:
-            lines = islice(enumerate(lines_of(file), 1), (self.stated.header_line or 1) - 1, None)
+            lines = islice(enumerate(lines_of(file), 1), (self.options.header_line or 1) - 1, None)
             for line, text in islice(
                 dropwhile(lambda pair: not pair[1].strip(SEPARATORS + '" \r\n'), lines), SEARCHED_LINES
             ):
@@ -72,12 +81,12 @@ class DelimitedFile(Sheet):
         return sample
 
     def _unquoted_sample(self) -> list[str]:
-        """The sample's records with a plain cell for each quoted one, whose text would mislead."""
+        """The sample's records with each quoted cell replaced by x, so that separators inside quotes do not count."""
         text = _QUOTED_CELL.sub("x", "".join(text for _, text in self._sample))
         return [line for line in re.split(r"[\r\n]", text) if line.strip()] or [""]
 
     def _sniff(self) -> str:
-        """The separator where no names show it: one that the first line has, or else the suffix's own."""
+        """A first guess at the separator: one that the first line has, or else the usual one for the suffix."""
         usual, lines = default_separator(self.path), self._unquoted_sample()
         held = "".join(separator for separator in SEPARATORS if separator in lines[0])
         if usual == "\t" or not held:
@@ -87,14 +96,14 @@ class DelimitedFile(Sheet):
                 return csv.Sniffer().sniff(re.sub("[\"']", "", "\n".join(lines)), held).delimiter
         return max(held, key=lines[0].count)
 
-    def find_header(self, wanted: set[str]) -> list[Row]:
-        """Lay the table out from the row that has the most of some names. Gives the rows down to it, if any has."""
+    def find_header(self, wanted: set[str]) -> list[NumberedRow]:
+        """Make the row with the most wanted names the header. Returns the rows down to it, if there is such a row."""
         best, rows, choice = (0, 0), [], self.separator
-        for separator in self.stated.separator or dict.fromkeys(default_separator(self.path) + SEPARATORS):
+        for separator in self.options.separator or dict.fromkeys(default_separator(self.path) + SEPARATORS):
             reader = csv.reader((text for _, text in self._sample), delimiter=separator, skipinitialspace=True)
-            seen: list[Row] = []
+            seen: list[NumberedRow] = []
             done = 0
-            for cells in islice(reader, 1 if self.stated.header_line else None):
+            for cells in islice(reader, 1 if self.options.header_line else None):
                 seen.append((line := self._sample[done][0], cells))
                 if (score := (len(wanted & words_in(cells)), -line)) > best:
                     best, rows, choice = score, seen.copy(), separator
@@ -102,48 +111,48 @@ class DelimitedFile(Sheet):
                     break
                 done = reader.line_num
         if rows and (choice, rows[-1][0]) != (self.separator, self.header_line):
-            self._separate(choice, rows[-1][0])
+            self._use_separator(choice, rows[-1][0])
         return rows
 
-    def _separate(self, separator: str, header_line: int | None) -> None:
-        self.separator, self.bare = separator, separator + " \t\r\n"
+    def _use_separator(self, separator: str, header_line: int | None) -> None:
+        self.separator, self.padding = separator, separator + " \t\r\n"
         # Arrow cannot read a space between a separator and an opening quote.
-        self.spaced = separator != " " and any(f'{separator} "' in line for line in self._unquoted_sample())
-        self.lay_out(header_line)
+        self.has_spaced_quotes = separator != " " and any(f'{separator} "' in line for line in self._unquoted_sample())
+        self.read_header(header_line)
 
-    def usual_marks_in(self, rows: list[Row]) -> Marks:
-        """Semicolons are the habit of places where 1.234 is over a thousand."""
+    def usual_marks_in(self, rows: list[NumberedRow]) -> Marks:
+        """A point, except that files with semicolons often come from places where 1.234 is over a thousand."""
         if self.separator == ";" and not any(map(shows_decimal_point, {cell for _, row in rows for cell in row})):
             return UNSURE
         return POINT
 
-    def preview(self, line: int) -> list[Row]:
-        """The first rows from a line on. Notes whether they are all that there are."""
-        preview: list[Row] = []
+    def preview(self, line: int) -> list[NumberedRow]:
+        """The first rows from a line on. Sets `is_short` to whether the file ends within them."""
+        preview: list[NumberedRow] = []
         size, self.is_short = 0, True
         try:
             with self.open() as file:
-                for number, text in self._records(lines_of(file), (), Counts()):
+                for number, text in self._records(lines_of(file), (), LineCounts()):
                     if number >= line:
                         preview.append((number, self._split(text)))
                         size += len(text)
                     if (size > PREVIEW_CHARACTERS and len(preview) > FEWEST_PREVIEWED) or len(preview) > PREVIEW_ROWS:
                         self.is_short = False
                         break
-        except DataError:  # Another separator may yet mend it. If not, reading the rows raises it again.
+        except DataError:  # Another separator may still fit. If not, reading the rows raises it again.
             if not any(has_value(cells) for _, cells in preview):
                 raise
             preview.append((preview[-1][0] + 1, [""]))
         return preview
 
-    def review_header(self) -> None:
+    def check_header(self) -> None:
         """Also say so if a file of one column could be a title above several."""
-        super().review_header()
-        if len(self.names) == 1 and not self.is_header_known and not self.stated.separator:
+        super().check_header()
+        if len(self.names) == 1 and not self.is_header_known and not self.options.separator:
             below = self._unquoted_sample()[1:]
             for separator in SEPARATORS.replace(self.separator, ""):
                 if below and 2 * sum(separator in line for line in below) > len(below):
-                    self.say(
+                    self.add_note(
                         f"{self.label} is read as one column, though its rows hold {separator!r}. State a "
                         f"separator with {option('read_table(separator=)')}.{self.title_advice()}"
                     )
@@ -169,7 +178,7 @@ class DelimitedFile(Sheet):
         )
 
     def _reader(self, lines: Iterator[str], strict: bool = False) -> Iterator[list[str]]:
-        return csv.reader(lines, delimiter=self.separator, skipinitialspace=self.spaced, strict=strict)
+        return csv.reader(lines, delimiter=self.separator, skipinitialspace=self.has_spaced_quotes, strict=strict)
 
     def _split(self, text: str) -> list[str]:
         return next(self._reader(iter([text]))) if '"' in text else text.rstrip("\r\n").split(self.separator)
@@ -178,10 +187,10 @@ class DelimitedFile(Sheet):
         """The cells in some text, with their quotes."""
         if '"' not in text:
             return text.split(self.separator)
-        separator, spaces = re.escape(self.separator), " *" * self.spaced
+        separator, spaces = re.escape(self.separator), " *" * self.has_spaced_quotes
         return re.findall(f'{separator}((?:{spaces}"(?:[^"]+|"")*+"?)?[^{separator}]*)', self.separator + text)
 
-    def _records(self, lines: Iterator[str], following: Iterable[str], counts: Counts) -> Iterator[tuple[int, str]]:
+    def _records(self, lines: Iterator[str], following: Iterable[str], counts: LineCounts) -> Iterator[tuple[int, str]]:
         """The first line and the text of each record. Only a quoted cell can carry one over several lines."""
         number = counts.lines
         for text in lines:
@@ -201,7 +210,7 @@ class DelimitedFile(Sheet):
     def _quoted_record(self, number: int, source: Iterator[str]) -> list[str]:
         lines: list[str] = []
 
-        def noted() -> Iterator[str]:
+        def recorded() -> Iterator[str]:
             size = 0
             for line in source:
                 if (size := size + len(line)) > LONGEST_LINE:
@@ -213,7 +222,7 @@ class DelimitedFile(Sheet):
                 yield line
 
         try:
-            next(self._reader(noted()))
+            next(self._reader(recorded()))
             if len(lines) > 1:  # A stray quote would swallow the rows after it.
                 next(self._reader(iter(lines), strict=True))
         except csv.Error:
@@ -229,20 +238,20 @@ class DelimitedFile(Sheet):
             return None
         return super().empty_cells(self._split(record))
 
-    def is_bare(self, record: str) -> bool:
-        """Whether a record is only separators. A writer that quotes an empty cell means it as a row."""
-        return not record.lstrip(self.bare)
+    def is_padding(self, record: str) -> bool:
+        """Whether a record is only separators. One with a quoted empty cell was meant as a row."""
+        return not record.lstrip(self.padding)
 
-    def _sifted(self) -> Iterator[tuple[int, str, bool]]:
-        counts = Counts()
+    def _classified(self) -> Iterator[tuple[int, str, bool]]:
+        counts = LineCounts()
         with self.open() as file:
-            yield from self.sift(self._records(lines_of(file), (), counts), counts)
-        self.report(counts)
+            yield from self.classify(self._records(lines_of(file), (), counts), counts)
+        self.note_counts(counts)
 
-    def stretches(self) -> Iterator[tuple[str, str]]:
-        """The whole text: each row of data with what comes before it, and at last what follows them."""
+    def text_by_rows(self) -> Iterator[tuple[str, str]]:
+        """The whole text as pairs: any lines that are not data, and the row after them. The last row is ""."""
         before: list[str] = []
-        for _, text, is_data in self._sifted():
+        for _, text, is_data in self._classified():
             if not is_data:
                 before.append(text)
             elif before:
@@ -252,18 +261,18 @@ class DelimitedFile(Sheet):
                 yield "", text
         yield "".join(before), ""
 
-    def proofread(self, text: str, following: Iterator[str], counts: Counts) -> str:
-        """The rows of data in some lines, the last read to its end from the following ones. Raises if misquoted."""
+    def data_rows_in(self, text: str, following: Iterator[str], counts: LineCounts) -> str:
+        """The rows of data in some lines. A quoted cell may run on into `following`. Raises at a stray quote."""
         records = self._records(io.StringIO(text, newline=""), following, counts)
-        return "".join(record for _, record, is_data in self.sift(records, counts) if is_data)
+        return "".join(record for _, record, is_data in self.classify(records, counts) if is_data)
 
     def all_lines(self) -> Iterator[int]:
         """The line on which each row of data starts."""
-        return (line for line, _, is_data in self._sifted() if is_data)
+        return (line for line, _, is_data in self._classified() if is_data)
 
-    def rows(self, start: int = 0) -> Iterator[Row]:
+    def rows(self, start: int = 0) -> Iterator[NumberedRow]:
         """The rows of data, from a position on. Raises at one that is ragged or misquoted."""
-        for line, text, _ in islice(filter(itemgetter(2), self._sifted()), start, None):
+        for line, text, _ in islice(filter(itemgetter(2), self._classified()), start, None):
             cells = self._split(text)
             if len(cells) != len(self.names):
                 other = f"the header on line {self.header_line}" if self.header_line else "the first row"
@@ -276,11 +285,3 @@ class DelimitedFile(Sheet):
                     + self.title_advice()
                 )
             yield line, cells
-
-    def raw_batches(self, holding: str = "") -> Iterator[Batch]:
-        """The rows with every cell as written. A column may come empty if it lacks the text `holding`."""
-        if self.is_short or self.spaced:
-            return self.list_batches(0)
-        from psddlogic.tables.io.streaming import stream_csv
-
-        return stream_csv(self, holding)

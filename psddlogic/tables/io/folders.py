@@ -51,10 +51,10 @@ def partition_values(folder: Path, file: Path) -> dict[str, str | None]:
     return {unquote(name): None if text == _NULL else unquote(text) for name, text in pairs}
 
 
-def partition_column(texts: Sequence[str | None], noted: Mapping[str, Any]) -> pa.Array:
-    """Such texts in the type that pandas noted, or else as integers if that loses nothing, as 007 would."""
+def partition_column(texts: Sequence[str | None], metadata: Mapping[str, Any]) -> pa.Array:
+    """Subfolders' texts in the type that pandas recorded, or else as integers unless that would alter one, like 007."""
     array = pa.array(texts, pa.string())
-    name = str(noted.get("pandas_type"))
+    name = str(metadata.get("pandas_type"))
     with suppress(ValueError, pa.ArrowException):
         return array.cast(pa.type_for_alias(_TYPES.get(name, name)))
     is_whole = name != "object" and all(text is None or _WHOLE.fullmatch(text) for text in texts)

@@ -14,18 +14,21 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from psddlogic.columns.parsing import as_cell, is_empty
-from psddlogic.errors import DataError, FileError, listing, plural
+from psddlogic.errors import ArgumentError, DataError, FileError, listing, plural
 from psddlogic.files import stamp
 from psddlogic.tables.cells import Cells, from_arrow, from_pandas
 from psddlogic.tables.conversion import with_pandas_types
 from psddlogic.tables.io.folders import list_files, partition_column, partition_values
-from psddlogic.tables.memory import UNNAMED_INDEX, ArrowBatch
-from psddlogic.tables.table import BATCH_CELLS, Batch, Table
+from psddlogic.tables.io.read_options import ReadOptions
+from psddlogic.tables.memory import UNNAMED_INDEX, ArrowBatch, pandas_columns
+from psddlogic.tables.table import Batch, Table
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_UNFIT = (pa.ArrowException, OverflowError, TypeError, ValueError)  # How a type refuses a value.
+BATCH_CELLS = 8_000_000  # Larger batches spread the fixed cost of each column, and take more memory.
+_FEWEST_ROWS, _MOST_ROWS = 1 << 12, 1 << 18  # In a batch of a very wide table, and of a very narrow one.
+_CONVERSION_ERRORS = (pa.ArrowException, OverflowError, TypeError, ValueError)
 
 
 def _schema_of(file: pq.ParquetFile) -> pa.Schema:
@@ -42,9 +45,11 @@ def _schema_of(file: pq.ParquetFile) -> pa.Schema:
 class ParquetFile(Table):
     """A Parquet file, or a folder of them with the same columns."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        if options != ReadOptions(options.encoding, options.header):
+            raise ArgumentError(f"{path} is a Parquet file, so its layout, decimal and missing cells cannot be stated.")
         self.path, self.label = path.absolute(), str(path)
-        self._stamps, others = self._survey()
+        self._stamps, others = self._list_files()
         if not self._stamps:
             raise FileError(f"Cannot read {self.label}: it is a folder with no Parquet files. Name a file.")
         if others:
@@ -55,8 +60,8 @@ class ParquetFile(Table):
         self.names = tuple(self.schema.names)
         self.has_index = any(name.startswith(UNNAMED_INDEX) for name in self.names)
 
-    def _survey(self) -> tuple[dict[Path, object], list[Path]]:
-        """The stamp of each file of the table, and the files among them that are no part of it."""
+    def _list_files(self) -> tuple[dict[Path, object], list[Path]]:
+        """The size and time of each Parquet file, and the other files in the folder."""
         try:
             files, others = list_files(self.path) if self.path.is_dir() else ([self.path], [])
         except OSError as error:
@@ -64,7 +69,7 @@ class ParquetFile(Table):
         return {file: stamp(file) for file in files}, others
 
     def _require_unchanged(self) -> None:
-        if self._survey()[0] != self._stamps:
+        if self._list_files()[0] != self._stamps:
             raise DataError(f"{self.label} has changed since it was opened. Read it again.")
 
     def _name(self, file: Path) -> Path:
@@ -98,12 +103,12 @@ class ParquetFile(Table):
             schema = schemas[0] if len(schemas) == 1 else pa.unify_schemas(schemas, promote_options="permissive")
         except pa.ArrowException as error:
             raise DataError(f"The files in {self.label} are not one table: {error}.") from None
-        noted = {column.get("field_name"): column for column in (schema.pandas_metadata or {}).get("columns", ())}
+        described = pandas_columns(schema)
         for name in given[0]:
-            self._partitions[name] = partition_column([texts[name] for texts in given], noted.get(name, {}))
+            self._partitions[name] = partition_column([texts[name] for texts in given], described.get(name, {}))
             schema = schema.append(pa.field(name, self._partitions[name].type))
-        if given[0] and noted.keys() == set(schema.names):  # In the order of the data frame that was written.
-            schema = pa.schema(map(schema.field, noted), schema.metadata)
+        if given[0] and described.keys() == set(schema.names):  # In the order of the data frame that was written.
+            schema = pa.schema(map(schema.field, described), schema.metadata)
         return schema
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[Batch]:
@@ -113,7 +118,7 @@ class ParquetFile(Table):
         if columns:
             schema = pa.schema(map(schema.field, self.find(columns)), schema.metadata)
         stored = [name for name in schema.names if name not in self._partitions] if columns else None
-        size = min(max(BATCH_CELLS // max(len(schema), 1), 4096), 1 << 18)
+        size = min(max(BATCH_CELLS // max(len(schema), 1), _FEWEST_ROWS), _MOST_ROWS)
         for number, file in enumerate(self._stamps):
             with self._open(file) as opened:
                 for part in opened.iter_batches(size, columns=stored):
@@ -159,12 +164,12 @@ def write_parquet(batches: Iterable[Batch], path: Path, source: Table | None) ->
 
 
 def _metadata(original: pa.Schema, schema: pa.Schema) -> dict[bytes, bytes]:
-    """A file's metadata, such as its index, less what pandas noted about columns that have changed type."""
+    """A file's metadata, such as its index, without pandas' description of the columns that have changed type."""
     metadata = dict(original.metadata or {})
     changed = {old.name for old, new in zip(original, schema, strict=True) if old.type != new.type}
-    if changed and (noted := original.pandas_metadata):
-        noted["columns"] = [column for column in noted["columns"] if column.get("field_name") not in changed]
-        metadata[b"pandas"] = json.dumps(noted).encode()
+    if changed and (described := original.pandas_metadata):
+        described["columns"] = [column for column in described["columns"] if column.get("field_name") not in changed]
+        metadata[b"pandas"] = json.dumps(described).encode()
     return metadata
 
 
@@ -192,10 +197,10 @@ def _arrow(series: pd.Series[Any], kind: pa.DataType | None) -> pa.Array:
     if kind is None and series.isna().all():
         return pa.nulls(len(series))
     if kind is not None and not isinstance(kind, pa.ExtensionType):
-        with suppress(*_UNFIT):
+        with suppress(*_CONVERSION_ERRORS):
             if _holds(kind, series):
                 return pa.array(series, kind, from_pandas=True)
-    with suppress(*_UNFIT):
+    with suppress(*_CONVERSION_ERRORS):
         array = pa.array(series, from_pandas=True)
         if array.type == kind or not isinstance(getattr(array.type, "value_type", array.type), pa.ExtensionType):
             return array  # Only pandas reads its extension types, so none is introduced.

@@ -3,23 +3,18 @@
 from __future__ import annotations
 
 import os
-import re
 import stat
 from collections.abc import Iterable, Sequence
-from numbers import Integral
 
-from psddlogic.columns.parsing import STATED_MARKS, as_text
+from psddlogic.columns.parsing import as_text
 from psddlogic.errors import ArgumentError, DataError, FileError, option
-from psddlogic.files import PathLike, as_path, format_suffix
+from psddlogic.files import PathLike, as_path
 from psddlogic.immutable import Immutable
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.conversion import as_table
-from psddlogic.tables.io.delimited import DelimitedFile
-from psddlogic.tables.io.sheet import Stated
+from psddlogic.tables.io.data_formats import PARQUET, format_of
+from psddlogic.tables.io.read_options import ReadOptions
 from psddlogic.tables.table import Table
-
-PARQUET_SUFFIXES = (".parquet", ".pq")
-WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
 class DataFile(Immutable):
@@ -45,22 +40,10 @@ def open_file(
     second_header: bool = False,
 ) -> Table:
     """The table in a file, whose suffix gives its format. The public `read_table` describes the options."""
-    separator = "\t" if separator in ("tab", "\\t") else separator
-    if separator is not None and not (isinstance(separator, str) and re.fullmatch(r"[\t !#-/:-@\[-`{-~]", separator)):
-        raise ArgumentError(f'separator must be "tab", a space or a punctuation mark such as ";", not {separator!r}.')
-    if header_line is not None and (
-        isinstance(header_line, bool) or not isinstance(header_line, Integral) or not 1 <= header_line < 2**62
-    ):
-        raise ArgumentError(f"header_line must be the number of a line, counted from 1, not {header_line!r}.")
-    if not header and (header_line or second_header):
-        raise ArgumentError("A file without a header has no header line and no second header.")
-    if decimal not in (None, *STATED_MARKS):
-        raise ArgumentError(f'decimal must be "." or ",", not {decimal!r}.')
-    if empty_rows not in (None, "keep", "skip"):
-        raise ArgumentError(f'empty_rows must be "keep" or "skip", not {empty_rows!r}.')
     words = missing if isinstance(missing, Iterable) and not isinstance(missing, str) else [missing]
     listed = frozenset(as_text(word) for word in words if word is not None)
-    stated = Stated(header, decimal, listed, empty_rows, separator, header_line, second_header)
+    separator = "\t" if separator in ("tab", "\\t") else separator
+    options = ReadOptions(encoding, header, sheet, decimal, listed, empty_rows, separator, header_line, second_header)
     file = as_path(path)
     try:
         mode = file.stat().st_mode
@@ -68,21 +51,10 @@ def open_file(
         raise FileError(f"Cannot read {file}: {getattr(error, 'strerror', error)}.") from None
     if not stat.S_ISREG(mode) and not stat.S_ISDIR(mode):
         raise FileError(f"Cannot read {file}: it is a pipe, not a file.")
-    if format_suffix(file) in WORKBOOK_SUFFIXES:
-        from psddlogic.tables.io.workbook import Worksheet
-
-        if separator:
-            raise ArgumentError(f"{file} is a workbook, so it has no separator.")
-        return Worksheet(file, sheet, stated)
-    if sheet is not None:
+    data_format = PARQUET if stat.S_ISDIR(mode) else format_of(file)
+    if sheet is not None and not data_format.has_sheets:
         raise ArgumentError(f"{file} is not a workbook, so it has no sheet {sheet!r}.")
-    if format_suffix(file) in PARQUET_SUFFIXES or stat.S_ISDIR(mode):
-        from psddlogic.tables.io.parquet import ParquetFile
-
-        if stated != Stated(header):
-            raise ArgumentError(f"{file} is a Parquet file, so its layout, decimal and missing cells cannot be stated.")
-        return ParquetFile(file)
-    return DelimitedFile(file, encoding, stated)
+    return data_format.read(file, options)
 
 
 def open_table(
@@ -95,8 +67,9 @@ def open_table(
 ) -> Table:
     """Any form of data as a table.
 
-    The names in `schema` find a file's separator and header. Its notes come as warnings, unless `quiet`.
-    Columns without names get those in `order`, or else x1..xn if `numbered`; otherwise they are refused.
+    A file's separator and header line are found by looking for the names in `schema`. Notes on how it was read
+    come as warnings, unless `quiet`. Columns without names get those in `order`, or else x1..xn if `numbered`;
+    otherwise they are refused.
     """
     if isinstance(data, str | os.PathLike):
         table = open_file(data)

@@ -1,6 +1,6 @@
-"""Long CSV and TSV files, parsed by Arrow a piece at a time.
+"""Long CSV and TSV files, parsed by Arrow a segment at a time.
 
-Python reads the pieces. Arrow's own streaming reader calls back into Python from threads that outlive an error,
+Python reads the segments. Arrow's own streaming reader calls back into Python from threads that outlive an error,
 which can hang the process as it exits.
 """
 
@@ -24,17 +24,17 @@ from psddlogic.arrays import Flags
 from psddlogic.errors import DataError
 from psddlogic.tables.cells import Cells, arrow_numbers, from_arrow, from_list
 from psddlogic.tables.io.delimited import LONGEST_LINE, DelimitedFile, lines_of
-from psddlogic.tables.io.sheet import Counts
+from psddlogic.tables.io.spreadsheet import LineCounts
 from psddlogic.tables.memory import TextBatch
 from psddlogic.tables.table import Batch
 from psddlogic.threads import get_threads
 
-PIECE_CHARACTERS = 1 << 23
-BLOCKS_IN_PIECE = 8
+SEGMENT_CHARACTERS = 1 << 23  # The text of one batch. More spreads the cost of each call to Arrow, and takes memory.
+BLOCKS_IN_SEGMENT = 8  # Arrow parses the blocks of a segment on separate threads.
 
 
 def stream_csv(file: DelimitedFile, holding: str) -> Iterator[Batch]:
-    """The rows of a text file. Where Arrow stops, the slower reader goes on, and names the line at fault."""
+    """The rows of a text file. If Arrow fails, Python's reader takes over there, and names the line at fault."""
     start = 0
     with suppress(pa.ArrowException, DataError):
         for table in _tables(file):
@@ -51,63 +51,65 @@ def _column(table: pa.Table, holding: str, position: int) -> Cells:
 
 
 def _tables(file: DelimitedFile) -> Iterator[pa.Table]:
-    counts = Counts()
+    counts = LineCounts()
     with file.open() as text:
         lines = lines_of(text)
-        file.proofread("".join(islice(lines, file.first_line - 1)), lines, counts)
-        for piece in _pieces(file, text):
-            # Only the last piece can be bare, and the slower reader knows what to do at the end of a file.
-            table = None if file.is_bare(piece) else _parse_plain(file, piece, counts)
-            if table is None and (rows := file.proofread(piece, lines, counts)):
+        file.data_rows_in("".join(islice(lines, file.first_line - 1)), lines, counts)
+        for segment in _segments(file, text):
+            # Only the last segment can be only padding, and the slower reader knows what to do at the end of a file.
+            table = None if file.is_padding(segment) else _parse_plain(file, segment, counts)
+            if table is None and (rows := file.data_rows_in(segment, lines, counts)):
                 table = _parse(file, rows.encode())
             if table is not None and table.num_rows:
                 yield table
-    file.report(counts)
+    file.note_counts(counts)
 
 
-def _pieces(file: DelimitedFile, text: TextIO) -> Iterator[str]:
-    """Whole lines, of which the last is not bare. Any bare lines that end the file come on their own."""
-    size = PIECE_CHARACTERS * min(1 + len(file.names) // 300, 3)  # Each column of a batch has a fixed cost.
+def _segments(file: DelimitedFile, text: TextIO) -> Iterator[str]:
+    """Segments of whole lines, each ending in a line with a value. Lines of padding that end the file come apart."""
+    size = SEGMENT_CHARACTERS * min(
+        1 + len(file.names) // 300, 3
+    )  # Each column of a batch has a fixed cost, so wide files get more.
     while start := text.read(size):
         parts = [start, text.readline(LONGEST_LINE + 1)]
         for line in lines_of(text):
             parts.append(line)
-            if not file.is_bare(line) or len(line) > LONGEST_LINE:
+            if not file.is_padding(line) or len(line) > LONGEST_LINE:
                 yield "".join(parts)
                 break
         else:
-            piece = "".join(parts)
-            end = len(piece.rstrip(file.bare))
-            end += len(re.split(r"(?<=\n)|(?<=\r)(?!\n)", piece[end:], maxsplit=1)[0]) if end else 0
-            yield from filter(None, (piece[:end], piece[end:]))
+            segment = "".join(parts)
+            end = len(segment.rstrip(file.padding))
+            end += len(re.split(r"(?<=\n)|(?<=\r)(?!\n)", segment[end:], maxsplit=1)[0]) if end else 0
+            yield from filter(None, (segment[:end], segment[end:]))
 
 
-def _has_long_line(piece: str) -> bool:
-    """Whether a line may pass the limit."""
+def _has_long_line(segment: str) -> bool:
+    """Whether a line may be longer than the limit."""
     start = 0
-    while (end := start + LONGEST_LINE - 1) < len(piece):
-        if not (start := piece.rfind("\n", start, end) + 1 or piece.rfind("\r", start, end) + 1):
+    while (end := start + LONGEST_LINE - 1) < len(segment):
+        if not (start := segment.rfind("\n", start, end) + 1 or segment.rfind("\r", start, end) + 1):
             return True
     return False
 
 
-def _parse_plain(file: DelimitedFile, piece: str, counts: Counts) -> pa.Table | None:
-    """The rows of a piece, if each line is one. Arrow alone would let a stray quote swallow the rows after it."""
-    if _has_long_line(piece):
+def _parse_plain(file: DelimitedFile, segment: str, counts: LineCounts) -> pa.Table | None:
+    """The rows of a segment, if each line is one. Arrow alone would let a stray quote swallow the rows after it."""
+    if _has_long_line(segment):
         return None
     try:
-        table = _parse(file, octets := piece.encode())
+        table = _parse(file, octets := segment.encode())
     except pa.ArrowInvalid:
         return None
     if b'"' in octets and any(_holds(column, b"\n", b"\r") for column in table.columns):
         return None
     if len(empty := _empty_rows(table)):
         if not counts.first_empty:
-            lines = enumerate(io.StringIO(piece, newline=""), counts.lines + 1)
+            lines = enumerate(io.StringIO(segment, newline=""), counts.lines + 1)
             rows = (line for line, text in lines if table.num_columns == 1 or text[0] not in "\r\n")
             counts.first_empty = next(islice(rows, int(empty[0]), None))
         counts.empty += len(empty)
-        if file.stated.empty_rows == "skip":
+        if file.options.empty_rows == "skip":
             counts.skipped += len(empty)
             table = table.take(_indices(np.delete(np.arange(table.num_rows), empty)))
     counts.lines += _n_line_ends(octets)
@@ -126,7 +128,7 @@ def _parse(file: DelimitedFile, octets: bytes) -> pa.Table:
     names = [str(position) for position in range(len(file.names))]
     buffer = pa.allocate_buffer(len(octets))  # Arrow's threads can free their own memory without Python.
     memoryview(buffer).cast("B")[:] = octets
-    block = max(len(octets), PIECE_CHARACTERS) // BLOCKS_IN_PIECE + 1
+    block = max(len(octets), SEGMENT_CHARACTERS) // BLOCKS_IN_SEGMENT + 1
     table = pyarrow.csv.read_csv(
         pa.BufferReader(buffer),
         pyarrow.csv.ReadOptions(column_names=names, block_size=block, use_threads=get_threads() > 1),

@@ -13,7 +13,15 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTyp
 
 from psddlogic.errors import ArgumentError, FileError, listing, option, plural, suggestion
 from psddlogic.files import format_suffix
-from psddlogic.tables.io.sheet import PREVIEW_ROWS, SEARCHED_LINES, Counts, Row, Sheet, Stated, words_in
+from psddlogic.tables.io.read_options import ReadOptions
+from psddlogic.tables.io.spreadsheet import (
+    PREVIEW_ROWS,
+    SEARCHED_LINES,
+    LineCounts,
+    NumberedRow,
+    SpreadsheetFile,
+    words_in,
+)
 
 # A cell with a formula in a sheet's XML: its attributes and stored value. A parser would take longer than the read.
 _FORMULA = re.compile(
@@ -22,15 +30,17 @@ _FORMULA = re.compile(
 _ADDRESS = re.compile(rb"""\br=["']([A-Z]+)(\d+)""")
 
 
-class Worksheet(Sheet):
+class Worksheet(SpreadsheetFile):
     """One sheet of a workbook, held in memory. Its lines are the sheet's row numbers."""
 
-    def __init__(self, path: Path, sheet: str | int | None, stated: Stated) -> None:
-        super().__init__(path, stated)
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        if options.separator:
+            raise ArgumentError(f"{path} is a workbook, so it has no separator.")
+        super().__init__(path, options)
         has_merges = format_suffix(path) != ".ods"  # Calamine cannot list those of OpenDocument.
         try:
             with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-                content = book.get_sheet_by_name(self._choose(book, sheet), load_merged_cells=has_merges)
+                content = book.get_sheet_by_name(self._choose(book, options.sheet), load_merged_cells=has_merges)
                 cells = [list(map(_value, row)) for row in content.to_python(preserve_errors=True)]
             self._uncalculated = _uncalculated(path, content.name)
         except (CalamineError, OSError, zipfile.BadZipFile, ElementTree.ParseError, KeyError) as error:
@@ -42,19 +52,19 @@ class Worksheet(Sheet):
                 cells[row][place] = None
         for (first, start), (last, end) in content.merged_cell_ranges if has_merges else ():
             _spread(cells, range(first - top, last - top + 1), range(start - left, end - left + 1))
-        self._rows: list[Row] = list(enumerate(cells, top + 1))
-        self.lay_out(stated.header_line)
+        self._rows: list[NumberedRow] = list(enumerate(cells, top + 1))
+        self.read_header(options.header_line)
 
-    def preview(self, line: int) -> list[Row]:
+    def preview(self, line: int) -> list[NumberedRow]:
         """The first rows from a line on."""
         return list(islice((row for row in self._rows if row[0] >= line), PREVIEW_ROWS))
 
-    def find_header(self, wanted: set[str]) -> list[Row]:
-        """Lay the table out from the row that has the most of some names. Gives the rows down to it, if any has."""
-        rows = self.preview(self.header_line)[: 1 if self.stated.header_line else SEARCHED_LINES]
+    def find_header(self, wanted: set[str]) -> list[NumberedRow]:
+        """Make the row with the most wanted names the header. Returns the rows down to it, if there is such a row."""
+        rows = self.preview(self.header_line)[: 1 if self.options.header_line else SEARCHED_LINES]
         scores = [len(wanted & words_in(cells)) for _, cells in rows]
         if best := scores.index(max(scores)):
-            self.lay_out(rows[best][0])
+            self.read_header(rows[best][0])
         return rows[: best + 1] if scores[best] else []
 
     def _choose(self, book: CalamineWorkbook, sheet: str | int | None) -> str:
@@ -79,28 +89,28 @@ class Worksheet(Sheet):
                 f"{self.label} has no sheet {sheet!r}. Its sheets are {listing(map(repr, names), 10)}."
                 + suggestion(str(sheet), names)
             )
-        self.siblings = [other for other in names if other != name]
-        if self.siblings:
+        self.other_sheets = [other for other in names if other != name]
+        if self.other_sheets:
             self.label += f" (sheet {name!r})"
         return name
 
     def header_advice(self, wanted: Sequence[str]) -> str:
         """A sentence to append to a message about names, if the header or the sheet looks wrong."""
-        others = f" Other sheets, read with {option('read_table(sheet=)')}: {listing(map(repr, self.siblings))}."
-        return super().header_advice(wanted) + (others if self.siblings else "")
+        others = f" Other sheets, read with {option('read_table(sheet=)')}: {listing(map(repr, self.other_sheets))}."
+        return super().header_advice(wanted) + (others if self.other_sheets else "")
 
-    def rows(self, start: int = 0) -> Iterator[Row]:
+    def rows(self, start: int = 0) -> Iterator[NumberedRow]:
         """The rows of data, from a position on."""
         if self._uncalculated:
             cells = listing(f"{letters}{line}" for letters, line in self._uncalculated)
-            self.say(
+            self.add_note(
                 f"No value is stored for {plural(len(self._uncalculated), 'formula')} in {self.label}, read as "
                 f"empty: {cells}. Recalculate the workbook in a spreadsheet program and save it."
             )
-        counts = Counts()
-        rows = ((line, cells) for line, cells, is_data in self.sift(self._rows, counts) if is_data)
+        counts = LineCounts()
+        rows = ((line, cells) for line, cells, is_data in self.classify(self._rows, counts) if is_data)
         yield from islice(rows, start, None)
-        self.report(counts)
+        self.note_counts(counts)
 
 
 def _spread(cells: list[list[object]], rows: range, places: range) -> None:

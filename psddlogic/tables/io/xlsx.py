@@ -6,7 +6,7 @@ import datetime
 import math
 import sys
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,11 @@ from typing import Any
 import numpy as np
 
 from psddlogic.columns.parsing import as_cell
+from psddlogic.tables.io.spreadsheet import needs_header
+from psddlogic.tables.memory import ArrowBatch
+from psddlogic.tables.table import Batch, Table
 
-SHEET_ROWS, SHEET_COLUMNS, SHEET_CHARACTERS = 1_048_576, 16_384, 32_767
+SHEET_ROWS, SHEET_COLUMNS, SHEET_CHARACTERS = 1_048_576, 16_384, 32_767  # Excel's limits. The last is for one cell.
 _TIME_FORMATS = {
     datetime.datetime: "yyyy-mm-dd hh:mm:ss",
     datetime.date: "yyyy-mm-dd",
@@ -33,8 +36,8 @@ class _Exact(float):
         return float.__repr__(self).upper().removesuffix(".0")
 
 
-def write_workbook(rows: Iterable[Sequence[Any]], path: Path) -> None:
-    """Write rows as one sheet. Text stays text, whatever it looks like, and so does what Excel would change."""
+def write_xlsx(batches: Iterable[Batch], path: Path, source: Table | None) -> None:
+    """Write batches as one sheet. Text stays text, and a value that Excel would alter is written as text too."""
     import xlsxwriter
 
     with tempfile.TemporaryDirectory() as folder:
@@ -43,13 +46,25 @@ def write_workbook(rows: Iterable[Sequence[Any]], path: Path) -> None:
         formats = {kind: book.add_format({"num_format": code}) for kind, code in _TIME_FORMATS.items()}
         try:
             with closing(sheet.row_data_fh):  # Windows cannot remove a file that is open.
-                for line, row in enumerate(rows):
+                for line, row in enumerate(_rows(batches, needs_header(source))):
                     if line == SHEET_ROWS or len(row) > SHEET_COLUMNS:
                         raise OSError(f"a sheet holds at most {SHEET_ROWS:,} rows and {SHEET_COLUMNS:,} columns")
                     _write_row(sheet, line, row, formats)
                 book.close()
         except (xlsxwriter.exceptions.XlsxFileError, UnicodeEncodeError) as error:
             raise OSError(str(error)) from None
+
+
+def _rows(batches: Iterable[Batch], header: bool) -> Iterator[tuple[Any, ...]]:
+    for number, batch in enumerate(batches):
+        if header and not number:
+            yield batch.names
+        if isinstance(batch, ArrowBatch):
+            coded = (batch.cells(position).coded() for position in range(len(batch.names)))
+            columns = [list(map([*values, None].__getitem__, codes.tolist())) for codes, values in coded]
+        else:
+            columns = [series.tolist() for _, series in batch.frame().items()]
+        yield from zip(*columns, strict=True)
 
 
 def _write_row(sheet: Any, line: int, row: Sequence[Any], formats: dict[type, Any]) -> None:

@@ -1,4 +1,7 @@
-"""Files laid out as people lay them out: titles, then a header, then rows with empty ones among them."""
+"""What CSV files and workbooks share: perhaps some titles, then a header, then rows with empty ones among them.
+
+A record is one row as the file stores it: a list of cells in a workbook, and the unsplit text in a CSV file.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +15,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import accumulate, chain, count, dropwhile, islice, repeat
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 from psddlogic.columns.parsing import POINT, STATED_MARKS, Marks, as_text, fold, is_empty
 from psddlogic.errors import DataError, DataWarning, listing, option, plural
@@ -20,40 +23,29 @@ from psddlogic.files import stamp
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.cells import Coded
 from psddlogic.tables.io.missing import MissingCells
+from psddlogic.tables.io.read_options import NO_LINE, ReadOptions
 from psddlogic.tables.memory import ListBatch, TextBatch
 from psddlogic.tables.table import Batch, Table, numbered_names
 
-Row: TypeAlias = tuple[int, Sequence[Any]]  # The line on which it starts, and its cells.
+NumberedRow: TypeAlias = tuple[int, Sequence[Any]]  # The line on which it starts, and its cells.
 
-PREVIEW_ROWS = 5000
-SEARCHED_LINES = 100
-LIST_BATCH_CELLS = 1_000_000
+PREVIEW_ROWS = 5000  # The rows read on opening, to find decimal marks. More would make opening slower.
+SEARCHED_LINES = 100  # How far down to look for the header. Titles and notes are seldom longer.
+LIST_BATCH_CELLS = 1_000_000  # Each of these cells is a Python object, so a batch takes tens of megabytes.
 
 _NUMBER = re.compile(r"-?[\d.,]+|true|false|yes|no", re.IGNORECASE)
 
 
-class Stated(NamedTuple):
-    """What the user says of a file, as `read_table` describes it."""
-
-    header: bool = True
-    decimal: str | None = None
-    missing: frozenset[str] = frozenset()
-    empty_rows: str | None = None
-    separator: str | None = None
-    header_line: int | None = None
-    second_header: bool = False
-
-
 @dataclass
-class Counts:
-    """What a pass over a file has met: lines, rows with no value, and rows that quotes carry over several lines."""
+class LineCounts:
+    """What one pass over a file has seen so far, for the notes to the user."""
 
     lines: int = 0
-    empty: int = 0
-    skipped: int = 0
-    first_empty: int = 0
-    joined: int = 0
-    first_joined: int = 0
+    empty: int = 0  # Rows with no value.
+    skipped: int = 0  # The empty rows that were left out.
+    first_empty: int = 0  # The line of the first empty row.
+    joined: int = 0  # Rows that a quoted cell carries over several lines.
+    first_joined: int = 0  # The line of the first such row.
 
 
 def has_value(cells: Sequence[Any]) -> bool:
@@ -66,17 +58,17 @@ def words_in(cells: Iterable[Any]) -> set[str]:
     return {fold(as_text(cell)) for cell in set(cells) if not is_empty(cell)}
 
 
-class Sheet(Table):
-    """A table of lines. `header_line` is 0 if it has no header, and its data starts at `first_line`."""
+class SpreadsheetFile(Table):
+    """A file of numbered lines. `header_line` is 0 if it has no header, and its data starts at `first_line`."""
 
-    schema: Schema | None = None  # That of the call which reads it.
+    schema: Schema | None = None  # The columns that the caller needs, once `for_columns` has been called.
     quiet = False
-    is_header_known = False  # Whether the user or the schema's names gave it.
+    is_header_known = False  # Whether the user gave its line, or it was found by the schema's names.
 
-    def __init__(self, path: Path, stated: Stated) -> None:
-        self.path, self.label, self.stated = path.absolute(), str(path), stated
-        self.stamp, self.has_names = stamp(self.path), stated.header
-        self.is_header_known = not stated.header or stated.header_line is not None
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        self.path, self.label, self.options = path.absolute(), str(path), options
+        self.stamp, self.has_names = stamp(self.path), options.header
+        self.is_header_known = not options.header or options.header_line is not None
 
     def require_unchanged(self) -> None:
         """Raise if the file is no longer the one whose layout was read."""
@@ -84,15 +76,15 @@ class Sheet(Table):
             raise DataError(f"{self.label} has changed since it was opened. Read it again.")
 
     @abstractmethod
-    def preview(self, line: int) -> list[Row]:
+    def preview(self, line: int) -> list[NumberedRow]:
         """The first rows from a line on."""
 
     @abstractmethod
-    def find_header(self, wanted: set[str]) -> list[Row]:
-        """Lay the table out from the row that has the most of some names. Gives the rows down to it, if any has."""
+    def find_header(self, wanted: set[str]) -> list[NumberedRow]:
+        """Make the row with the most wanted names the header. Returns the rows down to it, if there is such a row."""
 
     def for_columns(self, schema: Schema, quiet: bool) -> Self:
-        """A copy whose header is the line that names the schema's columns. It is laid out only once."""
+        """A copy whose header is the line that names the schema's columns. Such a copy is returned as it is."""
         if self.schema is not None:
             return self
         self.require_unchanged()
@@ -100,9 +92,10 @@ class Sheet(Table):
         vars(table).pop("_missing", None)
         table.schema, table.quiet, table.notes = schema, quiet, ()
         wanted = words_in(schema.names)
-        if wanted and self.stated.header and (rows := table.find_header(wanted)):
+        if wanted and self.options.header and (rows := table.find_header(wanted)):
             table.is_header_known = True
             above = [words for _, cells in rows[:-1] if (words := words_in(cells))]
+            # Titles seldom fill several cells of a line, or repeat the columns' names.
             if sum(len(words) > 1 for words in above) > 2 or any(words & wanted for words in above[:-1]):
                 raise DataError(
                     f"Line {table.header_line} of {self.label} names the columns, but the lines above it look like "
@@ -110,21 +103,21 @@ class Sheet(Table):
                 )
         return table
 
-    def lay_out(self, line: int | None) -> None:
-        """Read the names from the header on a line, by default the first with a value, and the marks from the rows."""
-        stated, preview = self.stated, self.preview(line or 1)
+    def read_header(self, line: int | None) -> None:
+        """Read the names from a line, by default the first with a value, and find the decimal marks."""
+        options, preview = self.options, self.preview(line or 1)
         rows = list(dropwhile(lambda row: not has_value(row[1]), preview))
         if line and (not rows or rows[0][0] != line):
             raise DataError(f"Line {line} of {self.label} cannot be the header: no row with a value starts there.")
         if not rows:
             raise DataError(f"{self.label} is empty.")
         self.header_line, self.first_line, self.names = 0, 1, numbered_names(len(rows[0][1]))
-        if stated.header:
+        if options.header:
             (self.header_line, cells), *rows = rows
             self.names = tuple(map(_name, cells))
-            if stated.second_header and rows:
+            if options.second_header and rows:
                 self.names = _completed(self.names, rows.pop(0)[1])
-            self.first_line = rows[0][0] if rows else 2**62
+            self.first_line = rows[0][0] if rows else NO_LINE
         filled = [cells for _, cells in rows if has_value(cells)]
         first = filled[0] if filled else self.names
         # Either the header or the rows may end with a separator.
@@ -132,43 +125,43 @@ class Sheet(Table):
             self.names = (*self.names, *[""] * len(first))[: len(first)]
         self._n_first_values = sum(not is_empty(cell) for cell in first[: len(self.names)])
         vars(self).pop("_exact", None)
-        self.usual_marks = STATED_MARKS[stated.decimal] if stated.decimal else self.usual_marks_in(preview)
+        self.usual_marks = STATED_MARKS[options.decimal] if options.decimal else self.usual_marks_in(preview)
         # A later batch may hold nothing that shows its column's mark.
         self._marks = [self.usual_marks.among(set(column)) for column in zip(*filled, strict=False)]
 
-    def usual_marks_in(self, rows: list[Row]) -> Marks:
-        """How to read the marks in a column that does not show its own."""
+    def usual_marks_in(self, rows: list[NumberedRow]) -> Marks:
+        """The decimal mark to assume in a column whose numbers do not show theirs."""
         return POINT
 
     def marks(self, position: int) -> Marks:
-        """How to read the marks in a column's numbers."""
+        """What a point and a comma mean in a column's numbers."""
         return self._marks[position] if position < len(self._marks) else self.usual_marks
 
-    def say(self, note: str) -> None:
+    def add_note(self, note: str) -> None:
         """Add to the notes, with a warning unless the caller shows them itself."""
         if note not in self.notes:
             self.notes += (note,)
             if not self.quiet:
                 warnings.warn(note, DataWarning, stacklevel=2)
 
-    def report(self, counts: Counts) -> None:
-        """Say what a whole pass over the file has met."""
-        if counts.empty and self.stated.empty_rows != ("skip" if counts.skipped else "keep"):
-            self.say(
+    def note_counts(self, counts: LineCounts) -> None:
+        """Add notes on the empty and joined rows that a whole pass over the file has seen."""
+        if counts.empty and self.options.empty_rows != ("skip" if counts.skipped else "keep"):
+            self.add_note(
                 f"Every cell is empty in {plural(counts.empty, 'row')}, first on line {counts.first_empty} of "
                 f"{self.label}: {counts.empty - counts.skipped:,} kept as data and {counts.skipped:,} skipped. "
                 f"Choose to keep or skip them with {option('read_table(empty_rows=)')}."
             )
         if counts.joined:
-            self.say(
+            self.add_note(
                 f"Quotes join several lines into one in {plural(counts.joined, 'row')}, first on line "
                 f"{counts.first_joined} of {self.label}. A stray quote would hide the rows that follow it."
             )
 
-    def sift(self, records: Iterable[tuple[int, Any]], counts: Counts) -> Iterator[tuple[int, Any, bool]]:
-        """Each record with its line, and whether it is a row of data. Empty rows are, except those at the end."""
+    def classify(self, records: Iterable[tuple[int, Any]], counts: LineCounts) -> Iterator[tuple[int, Any, bool]]:
+        """Each record with its line, and whether it is a row of data. Empty rows count as data, except at the end."""
         held: list[tuple[int, Any, bool]] = []
-        first_line, empty_cells, choice = self.first_line, self.empty_cells, self.stated.empty_rows
+        first_line, empty_cells, choice = self.first_line, self.empty_cells, self.options.empty_rows
         for line, record in records:
             if line < first_line:
                 yield line, record, False
@@ -180,7 +173,7 @@ class Sheet(Table):
                 if width > 1 or len(self.names) == 1:  # Otherwise it is a blank line, not a row.
                     counts.empty, counts.first_empty = counts.empty + 1, counts.first_empty or line
                     counts.skipped += not is_data
-                if not is_data or (choice is None and self.is_bare(record)):
+                if not is_data or (choice is None and self.is_padding(record)):
                     held.append((line, record, is_data))
                     continue
             if held:
@@ -194,12 +187,12 @@ class Sheet(Table):
         """The number of a record's cells, if all of them are empty."""
         return None if has_value(record) else len(record)
 
-    def is_bare(self, record: Any) -> bool:
+    def is_padding(self, record: Any) -> bool:
         """Whether an empty record is of the sort that a spreadsheet leaves at the end of a file."""
         return True
 
     @abstractmethod
-    def rows(self, start: int = 0) -> Iterator[Row]:
+    def rows(self, start: int = 0) -> Iterator[NumberedRow]:
         """The rows of data, from a position on."""
 
     def all_lines(self) -> Iterator[int]:
@@ -209,7 +202,7 @@ class Sheet(Table):
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[Batch]:
         """The rows in order, in at least one batch."""
         self.require_unchanged()
-        self.review_header()
+        self.check_header()
         start, missing = 0, self._missing
         for raw in self.raw_batches():
             if isinstance(raw, ListBatch) and not self.is_text:
@@ -218,28 +211,28 @@ class Sheet(Table):
                 )
             else:
                 batch = TextBatch(self.names, partial(_without_listed, missing, raw), raw.n)
-            batch.reading = missing.without_words
+            batch.reinterpret = missing.without_words
             yield batch.within(self, start)
             start += raw.n
 
     @cached_property
     def _missing(self) -> MissingCells:
-        return MissingCells(self, self.stated.missing, self.schema, self.raw_batches, self.say)
+        return MissingCells(self, self.options.missing, self.schema, self.raw_batches, self.add_note)
 
-    def review_header(self) -> None:
+    def check_header(self) -> None:
         """Refuse a title that stands where the header should, and name the lines that are skipped above it."""
         if not self.is_header_known and 2 * len(words_in(self.names)) < self._n_first_values:
             raise DataError(f"Most columns of {self.label} have no name of their own.{self.title_advice()}")
-        if self.stated.header_line is None and self.header_line > 1:
+        if self.options.header_line is None and self.header_line > 1:
             above = (row for row in self.preview(1) if row[0] < self.header_line)
             if lines := [line for line, cells in above if len(cells) > 1 or has_value(cells)]:
-                self.say(
+                self.add_note(
                     f"Skipped {'line' if len(lines) == 1 else 'lines'} {listing(lines, 10)} of {self.label}, "
                     f"above the header on line {self.header_line}."
                 )
 
     def raw_batches(self, holding: str = "") -> Iterator[Batch]:
-        """The rows with every cell as written. A column may come empty if it lacks the text `holding`."""
+        """The rows with every cell as written. To save time, a column without the text `holding` may be empty."""
         return self.list_batches(0)
 
     def list_batches(self, start: int) -> Iterator[Batch]:
@@ -261,6 +254,11 @@ class Sheet(Table):
         if self.header_line and all(_NUMBER.fullmatch(word) for word in words_in(self.names)):
             return f" If the file has no header, say so with {option('read_table(header=False)')}."
         return self.title_advice()
+
+
+def needs_header(source: Table | None) -> bool:
+    """Whether a table is written with a header. It is, unless it was read from a file without one."""
+    return not isinstance(source, SpreadsheetFile) or source.header_line > 0
 
 
 def _without_listed(missing: MissingCells, batch: Batch, position: int) -> Coded:

@@ -1,0 +1,96 @@
+"""A command's errors name its flags, and never Python's arguments or calls."""
+
+import re
+import shutil
+from contextlib import chdir
+
+import pytest
+
+from psddlogic import read_table
+from psddlogic.cli.flags import FLAGS
+from psddlogic.cli.main import main
+from psddlogic.errors import ArgumentError
+
+PYTHON = re.compile(r"\w=|\w\(|[a-z]_[a-z]|\b[A-Z]\w+\.[a-z]|pandas|NumPy|\bload\b")
+FILES = {
+    "bare.csv": "0,1,1,0\n1,1,1,1\n",
+    "unnamed.csv": ",L\nx,0\ny,1\n",
+    "invalid.csv": "L,K,P,A\n0,0,0,0\n0,0,1,1\n",
+    "gap.csv": "L,K,P,A\n0,,1,\n",
+    "numbers.csv": "x,y\n1.5,a\n2.5,b\n",
+    "latin.csv": "L,K,P,A,é\n0,0,1,1,x\n",
+    "latin.rules": "é -> b\n",
+}
+CHECK = "check courses.rules courses.csv"
+LEARN = "learn courses.csv --rules courses.rules -o out"
+
+
+@pytest.fixture(scope="module")
+def folder(examples, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("messages")
+    for name in "courses.csv", "courses.rules":
+        shutil.copy(examples / name, folder)
+    for name, text in FILES.items():
+        (folder / name).write_text(text, "cp1252")
+    with chdir(folder):
+        assert main(["learn", "courses.csv", "--rules", "courses.rules", "-o", "mixture", "--components", "2"]) == 0
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("count courses.rules --budget-seconds 0", "--budget-seconds must"),
+        ("count courses.rules --budget-seconds nan", "--budget-seconds must"),
+        ("lint courses.rules --budget-memory -2", "--budget-memory, in GB, must be a number from 0.001"),
+        ("count latin.rules", "with --rules-encoding"),
+        ("check courses.rules latin.csv", "with --encoding"),
+        ("check courses.rules bare.csv", "with --no-header"),
+        ("check courses.rules bare.csv --no-header", "Name the columns."),
+        (f"{CHECK} --separator ab", "--separator must"),
+        (f"{CHECK} --header-line 0", "--header-line must"),
+        (f"{LEARN} --components 0", "--components must"),
+        (f"{LEARN} --components 2 --objective bic", "--components"),
+        (f"{LEARN} --time-limit -1", "--time-limit must"),
+        (f"{LEARN} --jobs 0", "--jobs must"),
+        (f"{LEARN} --seed -1", "--seed must"),
+        (f"{LEARN} --exclude K", "--exclude cannot leave out a column of the rules: 'K'"),
+        (f"{LEARN} --validation invalid.csv", "--on-invalid"),
+        ("learn unnamed.csv -o out", "--columns or --exclude"),
+        ("learn numbers.csv -o out", "--columns or --exclude"),
+        ("query mixture --most-probable 0", "--most-probable must"),
+        ("query mixture --most-probable 1", "--approximate"),
+        ("impute mixture gap.csv -o out", "--approximate"),
+        ("impute mixture gap.csv -o out --sample --seed -1", "--seed must"),
+        ("repair courses.rules invalid.csv -o out --model mixture", "--approximate"),
+        ("repair courses.rules invalid.csv -o out --cost L", "--cost takes"),
+        ("sample mixture -n -1", "-n must"),
+    ],
+)
+def test_an_error_names_flags(folder, capsys, command, expected):
+    with chdir(folder):
+        assert main(command.split()) == 2
+    message = capsys.readouterr().err
+    assert expected in message
+    assert not PYTHON.search(message.replace("age=2.5", ""))
+    assert not (folder / "out").exists()
+
+
+def test_the_least_budget_is_accepted(folder):
+    with chdir(folder):
+        assert main([*CHECK.split(), "--budget-memory", "0.001"]) == 0
+
+
+def test_python_keeps_its_own_words_after_a_command(folder):
+    with chdir(folder):
+        assert main([*CHECK.split(), "--header-line", "0"]) == 2
+    with pytest.raises(ArgumentError, match=r"^header_line must"):
+        read_table(folder / "courses.csv", header_line=0)
+
+
+def test_each_flag_in_a_message_exists(capsys):
+    for command in "check", "learn", "query":
+        with pytest.raises(SystemExit):
+            main([command, "--help"])
+    flags = re.compile(r"--[a-z-]+")
+    assert set(flags.findall(" ".join(FLAGS.values()))) <= set(flags.findall(capsys.readouterr().out))
