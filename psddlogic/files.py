@@ -20,17 +20,10 @@ from psddlogic.errors import ArgumentError, FileError, option
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-READERS = {
-    "vtree": "Vtree.read",
-    "sdd": "Constraints.read",
-    "psdd": "load",
-}  # The call for each of the field's formats.
-
-
 COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 _ENDING_SIGNALS = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
-_MOST_LINKS = 40
+_MOST_LINKS = 40  # Linux follows no more symbolic links than this. It ends a loop of them.
 
 
 def as_path(path: object) -> Path:
@@ -39,7 +32,7 @@ def as_path(path: object) -> Path:
         raise ArgumentError(f"Expected the path of a file, not {type(path).__name__}.")
     if "\0" in str(path):
         raise ArgumentError(f"{path!r} cannot name a file, because it holds a null character.")
-    return Path(os.path.expanduser(path))  # noqa: PTH111  # Path's own method raises on ~draft.rules.
+    return Path(os.path.expanduser(path))  # noqa: PTH111  # Path.expanduser raises on a name like ~draft.
 
 
 def format_suffix(path: Path) -> str:
@@ -100,20 +93,21 @@ def atomic(path: PathLike) -> Iterator[Path]:
     target, number = as_path(path), None
     try:
         number = descriptor(target)
-        with _unwinding():
+        with _cleanup_before_signals():
             if target.is_char_device() or target.is_fifo():  # Renaming would replace the device itself.
                 yield target
             else:
                 with _replacing(target.resolve()) if number is None else _appending(number) as temporary:
                     yield temporary
     except OSError as error:
-        if number == 1 and isinstance(error, BrokenPipeError):  # The reader has left, as it may with `print`.
+        if number == 1 and isinstance(error, BrokenPipeError):  # As in `| head`, which callers end quietly.
             raise
         raise FileError(f"Cannot write {path}: {error.strerror or error}.") from None
 
 
 @contextmanager
 def _replacing(target: Path) -> Iterator[Path]:
+    """A temporary file beside the target, renamed over it once it is safely on disk."""
     temporary = target.with_name(f".{secrets.token_hex(6)}{''.join(target.suffixes[-2:])}")
     try:
         temporary.touch()
@@ -129,7 +123,7 @@ def _replacing(target: Path) -> Iterator[Path]:
 
 @contextmanager
 def _appending(number: int) -> Iterator[Path]:
-    """Opening the file again by name would empty it."""
+    """A temporary file that is then copied to an open descriptor. Opening that by name would empty its file."""
     with os.fdopen(number, "wb", closefd=False) as sink, tempfile.TemporaryDirectory() as folder:
         yield (temporary := Path(folder, "output"))
         sys.stdout.flush()
@@ -138,8 +132,8 @@ def _appending(number: int) -> Iterator[Path]:
 
 
 @contextmanager
-def _unwinding() -> Iterator[None]:
-    """Lets the block clean up before a signal that would end the process at once does so."""
+def _cleanup_before_signals() -> Iterator[None]:
+    """Turn a signal that would end the process into an exception, so that the block cleans up, then resend it."""
     received: list[int] = []
 
     def unwind(number: int, _: object) -> None:

@@ -65,11 +65,14 @@ State: TypeAlias = bool | str | Span | Special
 
 @dataclass(frozen=True)
 class Column:
-    """A variable with its states.
+    """A variable with its states: the groups of values that the rules can tell apart.
 
-    `categories` are a categorical column's named values, `cuts` a numeric column's sorted boundaries, and
-    `blank` says whether emptiness is a state. `labels` spell false and true where the data used words, and
-    `typed` categories are the text of numbers or intervals, which results turn back into those.
+    Attributes:
+        categories: A categorical column's named values. All others share the state OTHER.
+        cuts: A numeric column's boundaries, sorted.
+        blank: Whether an empty cell is a state of its own, rather than missing.
+        labels: The words for false and true, if the data used words.
+        typed: Whether the categories are the text of numbers or intervals, which results turn back into those.
     """
 
     name: str

@@ -1,4 +1,4 @@
-"""Values that are one slip of the keyboard apart."""
+"""Values that are probably misspellings of each other."""
 
 import difflib
 import re
@@ -9,6 +9,7 @@ _SHORTEST, _LONGEST = 4, 60  # Shorter values are codes, such as CS and CA. Long
 _DASH = "[-\N{HYPHEN}-\N{HORIZONTAL BAR}]"
 _RANGE = re.compile(rf"(?<=\d)\s*{_DASH}\s*(?=\d)")
 _INNER_HYPHEN = re.compile(rf"(?<=[^\W\d]){_DASH}(?=[^\W\d]{{2}})")
+# Codes tell similar values apart: numbers, single letters, Roman numerals, and signs as in C# or A-.
 _CODE = re.compile(r"[-<>=]*\d+|\b[^\W\d]\b|\b[ivx]+\b|[+#]|-$")
 
 
@@ -25,15 +26,16 @@ class Vocabulary:
                 self._values.setdefault(key, []).append(value)
 
     def near(self, value: str) -> str | None:
-        """Another known value that differs only by one slip, or in letter case, accents or punctuation."""
+        """Another known value that differs only by one typo, or in letter case, accents or punctuation."""
         found = (known for key in _keys(value) for known in self._values.get(key, ()))
         return next((known for known in found if known != value), None)
 
 
 def resembling(value: str, candidates: Iterable[str]) -> str | None:
-    """A candidate that is a few slips away, or one slip from a short value. This finds more false matches."""
+    """A candidate that is a few typos away, or one typo from a short value. This finds more false matches."""
     codes, letters = _parts(value)
     others = {own[1]: other for other in candidates if (own := _parts(other))[0] == codes and other != value}
+    # difflib's own cutoff only makes a short list. The tests below decide, and 0.8 allows about one letter in five.
     for match in difflib.get_close_matches(letters[:_LONGEST], others, n=5, cutoff=0.6):
         shorter, longer = sorted((letters, match), key=len)
         if shorter in longer:  # With two more letters, as "female" has beside "male", it is another word.
@@ -58,6 +60,7 @@ def _parts(value: str) -> tuple[str, str]:
 
 
 def _keys(value: str) -> list[tuple[str | None, str]]:
+    """The keys under which `Vocabulary` files a value."""
     codes, letters = _parts(value)
     keys: list[tuple[str | None, str]] = [(None, re.sub(r"[\s_]", "", _plain(value)))]
     if letters:

@@ -20,6 +20,7 @@ from psddlogic.errors import DataError, option
 MISSING_WORDS = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "none", "null"})
 
 _PLAIN = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.ASCII | re.IGNORECASE)
+# A float holds 15 digits exactly.
 _SHORT_PLAIN = re.compile(r"-?\d{1,15}(?:\.\d+)?", re.ASCII)
 _SHORT_WHOLE = re.compile(r"-?\d{1,15}", re.ASCII)
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(?:e[+-]?\d+)?", re.ASCII)
@@ -31,13 +32,16 @@ _DURATION = re.compile(r"(-?\d{1,9}) days \+?(\d\d):(\d\d:\d\d(?:\.\d+)?)", re.A
 _LONG_FRACTION = re.compile(r"-?\d{1,9}\.\d{10,20}(?:e-\d\d)?", re.ASCII)
 _INVISIBLE = re.compile("[\0\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}]")
 _SWAPPED_MARKS = str.maketrans(".,", ",.")
-_EXACT_FLOATS = 2.0**53
+_EXACT_FLOATS = 2.0**53  # Floats hold every whole number up to here.
 _OPPOSITES = {"no": "yes", "n": "y", "f": "t", "false": "true", "0": "1"}
 _OPPOSITES |= {true: false for false, true in _OPPOSITES.items()}
 
 
 class Marks(NamedTuple):
-    """How the mark in 1.234 or 1,234 is read. One that is neither of these leaves the number in doubt."""
+    """A column's decimal mark and thousands separator, which settle how 1.234 or 1,234 is read.
+
+    `thousands` is set only if the user stated the marks. Such a number with any other mark is ambiguous.
+    """
 
     decimal: str
     thousands: str = ""
@@ -73,10 +77,10 @@ def says_missing(value: object) -> bool:
 
 
 def as_text(value: Any) -> str:
-    """The category that a value is."""
+    """A value as the text of a category."""
     if isinstance(value, str):
         text = str(value).strip()
-        is_quoted = value.startswith(' "') and text.endswith('"')  # A space hides quotes from a CSV reader.
+        is_quoted = value.startswith(' "') and text.endswith('"')  # CSV readers keep quotes that follow a space.
         return text[1:-1] if is_quoted else text
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
@@ -96,15 +100,15 @@ def as_cell(value: object) -> str:
 
 
 def category_key(text: str) -> str:
-    """What the spellings of one category share. 1.0 is 1, but 007 is not 7."""
+    """A key that is equal for all spellings of one category. 1.0 is 1, but 007 is not 7."""
     folded = fold(text)
     if not folded[-1:].isdigit():
         return folded
-    if duration := _DURATION.fullmatch(folded):  # Python's spelling stands for pandas' too.
+    if duration := _DURATION.fullmatch(folded):  # A duration as pandas spells it gets Python's spelling.
         days = int(duration[1])
         return f"{days} day{'s' * (abs(days) != 1)}, " * bool(days) + f"{int(duration[2])}:{duration[3]}"
     if _LONG_FRACTION.fullmatch(folded) and float(short := np.float32(folded)) == float(folded):
-        return str(short)  # A float32 with the digits that it gains as a float64.
+        return str(short)  # 0.10000000149011612 is a float32's 0.1, printed as a float64.
     return whole[1] if (whole := _WHOLE.fullmatch(folded)) else folded
 
 
@@ -201,7 +205,7 @@ def as_span(value: Any) -> Span | None:
     """The numbers in a `pandas.Interval`, or in one written out as text."""
     if isinstance(value, Span):
         return value
-    is_interval = isinstance(value, str) or hasattr(value, "closed")  # A list of two numbers is written alike.
+    is_interval = isinstance(value, str) or hasattr(value, "closed")  # Not a list, which also prints as [1, 2].
     if not is_interval or not (interval := _INTERVAL.fullmatch(as_text(value))):
         return None
     low, high = as_number(interval[2]), as_number(interval[3])

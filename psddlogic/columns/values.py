@@ -1,4 +1,4 @@
-"""Between one of the user's values and the state of its column."""
+"""The state of a column that a user's value falls in, and the value that users see for a state."""
 
 from __future__ import annotations
 
@@ -91,7 +91,7 @@ def empty_state(column: Column) -> int:
 class CellReader:
     """Finds the states of a column's cells. The other values in the column settle doubtful spellings.
 
-    Its errors continue a sentence that ends "..., which".
+    Its error messages lack a subject, as in "is not a number". The caller puts the cell in front.
     """
 
     def __init__(self, column: Column, neighbours: Sequence[object] = (), marks: Marks = POINT) -> None:
@@ -142,7 +142,7 @@ class CellReader:
         matches = matches or self._bins_holding(value)
         if not matches and (stored := storage_text(value)):
             matches = by_key.get(fold(stored), [])
-        if not matches or (text == str(OTHER) and self._spelt_as_sampled()):
+        if not matches or (text == str(OTHER) and self._other_is_special()):
             return len(categories)
         if len(matches) > 1:
             options = listing(repr(categories[state]) for state in matches)
@@ -155,8 +155,8 @@ class CellReader:
             return []
         return [state for state, (low, high) in enumerate(bins) if low <= Cut(number, above=False) < high]
 
-    def _spelt_as_sampled(self) -> bool:
-        """Whether OTHER stands for itself here, and is not a category "Other" in a file typed in capitals."""
+    def _other_is_special(self) -> bool:
+        """Whether the text OTHER means the state OTHER. In a file typed in capitals it is a category "Other"."""
         exact, by_key = _category_index(self.column.categories)
         texts = {as_text(value) for value in self.neighbours if not is_empty(value)} - {str(OTHER)}
         return not any(text.isupper() and text not in exact and fold(text) in by_key for text in texts)
@@ -164,6 +164,7 @@ class CellReader:
 
 @lru_cache(maxsize=4096)
 def _category_index(categories: tuple[str, ...]) -> tuple[dict[str, int], dict[str, list[int]]]:
+    """The state of each category, and the states that share each `category_key`."""
     by_key: dict[str, list[int]] = {}
     for state, category in enumerate(categories):
         by_key.setdefault(category_key(category), []).append(state)
@@ -180,7 +181,7 @@ def _bins(categories: tuple[str, ...]) -> list[Span]:
 
 
 def _synonyms(key: str) -> list[str]:
-    """The categories that a yes or a no may stand for. Single characters are too often codes to be alike."""
+    """The categories that a yes or a no may stand for. Y does not match 1, since single characters are often codes."""
     if key not in BOOLEAN_WORDS or key in ("t", "f"):
         return []
     words = ("yes", "true", "y", "1") if BOOLEAN_WORDS[key] else ("no", "false", "n", "0")

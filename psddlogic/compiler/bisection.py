@@ -8,19 +8,19 @@ from typing import Any
 
 import networkx as nx
 
-from psddlogic.compiler.scopes import NARROW
+from psddlogic.compiler.scopes import MOST_NARROW
 from psddlogic.vtrees.bitsets import members
 from psddlogic.vtrees.shapes import from_nested
 from psddlogic.vtrees.tree import ColumnTree
 
-RESTARTS = 4
+RESTARTS = 4  # The method finds only a local optimum. More random starts give better cuts and take longer.
 
 
 def bisection_vtree(names: Sequence[str], scopes: Iterable[int]) -> ColumnTree:
     """The vtree that halves the variables again and again, by Kernighan and Lin's method."""
     links: list[dict[int, float]] = [{} for _ in names]
     for scope in scopes:
-        if (size := scope.bit_count()) <= NARROW:
+        if (size := scope.bit_count()) <= MOST_NARROW:
             for u, v in combinations(members(scope), 2):
                 links[u][v] = links[u].get(v, 0) + 1 / (size - 1)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +17,13 @@ from psddlogic.vtrees.shapes import right_linear
 from psddlogic.vtrees.tree import ColumnTree, Tree
 
 
+@dataclass
+class _CircuitSlot:
+    """The one part of `CompiledRules` that changes: empty until the rules are compiled."""
+
+    circuit: Circuit | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class CompiledRules:
     """Rules that are compiled on first need, and only once: on `given_vtree`, or else on one chosen for them."""
@@ -24,6 +31,7 @@ class CompiledRules:
     rules: RuleSet
     budget: Budget = field(default_factory=Budget)
     given_vtree: ColumnTree | None = None
+    _slot: _CircuitSlot = field(default_factory=_CircuitSlot, init=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.given_vtree is not None:
@@ -33,7 +41,7 @@ class CompiledRules:
     def of_circuit(cls, rules: RuleSet, budget: Budget, circuit: Circuit) -> CompiledRules:
         """Rules whose canonical circuit is at hand already."""
         compiled = cls(rules, budget, rules.schema.column_vtree(circuit.tree))
-        vars(compiled)["_circuit"] = circuit
+        compiled._slot.circuit = circuit
         return compiled
 
     @property
@@ -44,24 +52,23 @@ class CompiledRules:
     @cached_property
     def vtree(self) -> ColumnTree:
         """The vtree that the rules compile on. Choosing one compiles them."""
-        return self.given_vtree or self.schema.column_vtree(self._circuit.tree)
+        return self.given_vtree or self.schema.column_vtree(self.circuit().tree)
 
-    @cached_property
-    def _circuit(self) -> Circuit:
-        if self.given_vtree is not None:
-            return self._compile(self.given_vtree)
+    def circuit(self, vtree: ColumnTree | None = None) -> Circuit:
+        """The rules compiled on a vtree, by default their own. Only that circuit is kept."""
+        # Asking for `self.vtree` before anything is compiled would start a needless search for one.
+        if vtree is not None and vtree != (self.given_vtree if self._slot.circuit is None else self.vtree):
+            return self._compile(vtree)
+        if self._slot.circuit is None:
+            self._slot.circuit = self._compile(self.given_vtree)
+        return self._slot.circuit
+
+    def _compile(self, vtree: ColumnTree | None) -> Circuit:
+        if vtree is not None:
+            return compile_formulas(self.rules.conjuncts, self.schema.bit_vtree(vtree), self.budget)
         from psddlogic.compiler.vtree_selection import choose_circuit
 
         return choose_circuit(self.rules.conjuncts, self.schema, self.budget)
-
-    def _compile(self, vtree: ColumnTree) -> Circuit:
-        return compile_formulas(self.rules.conjuncts, self.schema.bit_vtree(vtree), self.budget)
-
-    def circuit(self, vtree: ColumnTree | None = None) -> Circuit:
-        """The rules compiled on a vtree, by default their own."""
-        if vtree is None or vtree == vars(self).get("vtree", self.given_vtree):
-            return self._circuit
-        return self._compile(vtree)
 
     def support(self, vtree: ColumnTree | None = None) -> Circuit:
         """Like `circuit`, for uses that need a valid row."""
@@ -85,17 +92,12 @@ class CompiledRules:
 
     def with_schema(self, schema: Schema) -> CompiledRules:
         """The same rules over more columns or finer states, in a stated order."""
+        rules = self.rules.with_schema(schema)
         if schema != self.schema:
-            return self.for_rules(replace(self.rules, schema=schema, ordered=True))
-        # Equal schemas may still spell their values differently. The circuit serves both.
-        same = replace(self, rules=replace(self.rules, schema=schema, ordered=True))
-        for source, target, name in (
-            (self, same, "_circuit"),
-            (self, same, "vtree"),
-            (self.rules, same.rules, "lowered"),
-        ):
-            if name in vars(source):
-                vars(target)[name] = vars(source)[name]
+            return self.for_rules(rules)
+        # Equal schemas have the same bits, though they may spell their values differently. The circuit serves both.
+        same = CompiledRules(rules, self.budget, self.given_vtree)
+        same._slot.circuit = self._slot.circuit
         return same
 
     def restricted(self, states: Mapping[int, int]) -> CompiledRules:

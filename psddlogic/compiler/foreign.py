@@ -1,4 +1,4 @@
-"""Diagrams that users made with PySDD in their own process."""
+"""SDDs that users made with PySDD in their own process."""
 
 from __future__ import annotations
 

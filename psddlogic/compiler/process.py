@@ -23,7 +23,8 @@ from typing import IO, Any, cast
 from psddlogic.compiler.budget import Budget
 from psddlogic.errors import MissingDependencyError, PsddLogicError
 
-# The child is isolated from the working directory, and takes this very copy of the package.
+# The child ignores the working directory and PYTHONPATH. It imports this copy of the package, but skips its
+# __init__.py, so that it loads only what it needs.
 _BOOTSTRAP = """
 import sys
 sys.modules["psddlogic"] = package = type(sys)("psddlogic")
@@ -32,8 +33,8 @@ sys.path.append(sys.argv[2])
 from psddlogic.compiler.child.server import serve
 serve()
 """
-_MOST_IDLE = 4
-_WAKE_EVERY = 0.05  # Seconds.
+_MOST_IDLE = 4  # An idle child saves the next job a start of Python, but holds memory.
+_WAKE_EVERY = 0.05  # Seconds between looks for an interrupt: too short for a user to notice.
 _RETIRE_AFTER = 2.0  # Seconds. A long job leaves a large heap, which only exiting gives back.
 
 
@@ -53,28 +54,28 @@ class _Child:
                 stderr=subprocess.PIPE,
                 bufsize=0,  # A buffer's lock or content would be copied into a fork.
                 cwd=package.anchor,
-                env={**os.environ, "MALLOC_ARENA_MAX": "1"},  # Arenas reserve much of the memory limit.
+                env={**os.environ, "MALLOC_ARENA_MAX": "1"},  # Each malloc arena counts against the memory limit.
                 start_new_session=True,  # Ctrl-C is for the parent, which then kills a busy child.
             )
         except OSError as error:
             raise PsddLogicError(f"Cannot start the process that compiles rules: {error}.") from None
         self.pipes = cast("list[IO[bytes]]", [self.process.stdin, self.process.stdout, self.process.stderr])
-        self._talker = threading.Thread()
+        self._pipe_thread = threading.Thread()
         _children.add(self)
 
     def exchange(self, request: bytes) -> bytes:
         """The reply to a request. Raises EOFError or BrokenPipeError if the child dies."""
         # Only a signal breaks a wait on a pipe, and Jupyter on Windows interrupts without one. So a thread waits.
         outcome: SimpleQueue[bytes | Exception] = SimpleQueue()
-        self._talker = threading.Thread(target=self._talk, args=(request, outcome), daemon=True)
-        self._talker.start()
+        self._pipe_thread = threading.Thread(target=self._send_and_receive, args=(request, outcome), daemon=True)
+        self._pipe_thread.start()
         while True:
             with suppress(Empty):
                 if isinstance(reply := outcome.get(timeout=_WAKE_EVERY), Exception):
                     raise reply
                 return reply
 
-    def _talk(self, request: bytes, outcome: SimpleQueue[bytes | Exception]) -> None:
+    def _send_and_receive(self, request: bytes, outcome: SimpleQueue[bytes | Exception]) -> None:
         try:
             rest = memoryview(request)
             while rest:
@@ -92,23 +93,23 @@ class _Child:
             size -= len(parts[-1])
         return b"".join(parts)
 
-    def cause_of_death(self, budget: Budget, elapsed: float) -> PsddLogicError:
+    def exit_error(self, budget: Budget, elapsed: float) -> PsddLogicError:
         """The error that explains why the child ended in mid-job."""
-        last_words = self.pipes[2].read().decode(errors="replace").strip()
+        stderr = self.pipes[2].read().decode(errors="replace").strip()
         status = self.process.wait()
         if elapsed >= budget.seconds:
             return budget.exceeded("seconds")
-        if "alloc" in last_words or "MemoryError" in last_words or status == -signal.SIGSEGV:
+        if "alloc" in stderr or "MemoryError" in stderr or status == -signal.SIGSEGV:
             return budget.exceeded("memory")
-        reason = last_words.rpartition("\n")[2] or "the system may have run out of memory"
+        reason = stderr.rpartition("\n")[2] or "the system may have run out of memory"
         return PsddLogicError(f"The process that compiles rules ended with status {status}: {reason}.")
 
     def stop(self) -> None:
         """End the process and close its pipes."""
         self.process.kill()
         self.process.wait()
-        if self._talker.is_alive():
-            self._talker.join()  # It must not use a pipe's number once another file may have it.
+        if self._pipe_thread.is_alive():
+            self._pipe_thread.join()  # First, since a closed pipe's descriptor may be given to another file.
         for pipe in self.pipes:
             pipe.close()
         _children.discard(self)
@@ -119,7 +120,7 @@ _idle: list[_Child] = []
 
 
 def run(job: str, nodes: tuple[int | None, ...], budget: Budget, *arguments: object, spent: float = 0) -> Any:
-    """The result of one of the worker's jobs on the vtree with these nodes, with some seconds already spent."""
+    """The result of one of the server's `JOBS` on the vtree with these nodes. `spent` seconds are used already."""
     if spent >= budget.seconds:
         raise budget.exceeded("seconds")
     size = None if budget.size is None else int(budget.size)
@@ -129,7 +130,7 @@ def run(job: str, nodes: tuple[int | None, ...], budget: Budget, *arguments: obj
         limit, result = pickle.loads(child.exchange(request))
         reusable = limit != "memory" and time.monotonic() - started < _RETIRE_AFTER
     except (EOFError, BrokenPipeError):
-        raise child.cause_of_death(budget, spent + time.monotonic() - started) from None
+        raise child.exit_error(budget, spent + time.monotonic() - started) from None
     finally:
         if reusable and len(_idle) < _MOST_IDLE:
             _idle.append(child)
@@ -141,6 +142,7 @@ def run(job: str, nodes: tuple[int | None, ...], budget: Budget, *arguments: obj
 
 
 def _take() -> _Child:
+    """An idle child that is still alive, or else a new one."""
     with suppress(IndexError):  # Popping is atomic, so threads need no lock.
         while (child := _idle.pop()).process.poll() is not None:
             child.stop()

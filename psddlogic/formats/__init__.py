@@ -1,1 +1,1 @@
-"""The field's text formats for vtrees, SDDs and PSDDs."""
+"""Files of rules, and the text formats of other programs: DIMACS, .vtree, .sdd and .psdd."""

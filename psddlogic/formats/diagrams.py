@@ -1,4 +1,4 @@
-"""Constraints to and from other programs' SDDs."""
+"""Rules to and from other programs' SDDs."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from psddlogic.vtrees.tree import ColumnTree
 def rules_of_node(
     node: Any, variables: Iterable[Variable] | None, vtree: ColumnTree | None, budget: Budget | None
 ) -> CompiledRules:
-    """The constraints of a PySDD node."""
+    """The rules of a PySDD node."""
     names = None if variables is None else names_of(variables)
     return _rules_of_circuit(circuit_of_node(node, as_budget(budget)), names, vtree, budget)
 
@@ -30,7 +30,7 @@ def rules_of_node(
 def read_sdd_rules(
     path: PathLike, variables: Iterable[Variable] | None, vtree: ColumnTree | None, budget: Budget | None
 ) -> CompiledRules:
-    """The constraints in an .sdd file, over the variables of the .vtree file beside it if there is one."""
+    """The rules in an .sdd file, over the variables of the .vtree file beside it if there is one."""
     names = None if variables is None else names_of(variables)
     beside = vtree_beside(path)
     n_bits = len(names or (vtree.leaves if vtree else ()))
@@ -48,7 +48,7 @@ def export_rules(compiled: CompiledRules, path: PathLike) -> None:
 def _rules_of_circuit(
     circuit: Circuit, names: tuple[str, ...] | None, vtree: ColumnTree | None, budget: Budget | None
 ) -> CompiledRules:
-    """A canonical circuit's constraints. Names past its bits are free variables."""
+    """The rules of a canonical circuit. Any names beyond its bits become variables that no rule mentions."""
     schema = numbered_schema(circuit.n_bits, names and names[: circuit.n_bits])
     whole, rules = Schema.boolean(names or schema.names), rules_of(circuit, schema.names)
     if vtree is not None:

@@ -4,9 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from psddlogic.errors import FileError
-from psddlogic.files import READERS, PathLike, atomic, read_text
-from psddlogic.logic.dimacs import MAX_VARIABLES
+from psddlogic.errors import FileError, option
+from psddlogic.files import PathLike, atomic, read_text
+
+MAX_VARIABLES = 1_000_000  # Every number up to a file's highest becomes a column, so a stray one could fill memory.
+
+
+def reader_hint(kind: str) -> str:
+    """A sentence on how to open a file of this kind, to append to a message, or nothing for an unknown kind."""
+    hints = {
+        "vtree": option(" Open it with Vtree.read."),
+        "sdd": option(" Open it with Constraints.read."),
+        "psdd": option(" Open it with load."),
+    }
+    return hints.get(kind, "")
 
 
 class NodeFile:
@@ -21,6 +32,7 @@ class NodeFile:
 
     def __iter__(self) -> Iterator[list[str]]:
         """The fields of each node's line. The node is defined once the caller asks for the next."""
+        # Latin-1 accepts any bytes in comments. The prefix is how it reads UTF-8's byte order mark.
         for line, text in enumerate(read_text(self.path, "latin-1").removeprefix("ï»¿").split("\n"), 1):
             fields = text.split()
             if not fields or fields[0][0] == "c":
@@ -28,7 +40,7 @@ class NodeFile:
             self._line = line
             if not self.lines and self.promised is None and len(fields[0]) > 1:
                 if len(fields) != 2 or fields[0] != self.kind:
-                    hint = f" Open it with {READERS[fields[0]]}." if fields[0] in READERS.keys() - {self.kind} else ""
+                    hint = "" if fields[0] == self.kind else reader_hint(fields[0])
                     raise self.error(f"Expected the header '{self.kind} COUNT', but found {text[:40]!r}.{hint}")
                 self.promised = self.integer(fields[1])
                 continue

@@ -15,11 +15,11 @@ import numpy as np
 
 from psddlogic.arrays import Flags, Floats, Offsets
 from psddlogic.circuits.circuit import Circuit
-from psddlogic.circuits.literals import bit_of, truth_of
+from psddlogic.circuits.literals import bit_of, literal_of, truth_of
 from psddlogic.compiler.client import Budget, find_fault
 from psddlogic.files import PathLike, as_path
 from psddlogic.formats.lines import NodeFile, write_nodes
-from psddlogic.formats.vtree import Shape, read_vtree, tree_of
+from psddlogic.formats.vtree import TreeEntry, read_vtree, tree_of
 from psddlogic.vtrees.positions import in_order
 from psddlogic.vtrees.tree import Tree
 
@@ -32,10 +32,10 @@ _FORMS = {
 }
 
 
-class _Nodes(NamedTuple):
+class _PsddNodes(NamedTuple):
     """A file's nodes. `bits` has -1 for a decision, and the other arrays have an entry for each element.
 
-    A leaf's elements have its values as primes, and itself as sub.
+    `owners` gives an element's node. A leaf's elements have its values, 0 or 1, as primes and itself as sub.
     """
 
     bits: Offsets
@@ -44,18 +44,19 @@ class _Nodes(NamedTuple):
     sub: Offsets
     logs: Floats
 
-    def only(self, kept: Flags) -> _Nodes:
+    def only(self, kept: Flags) -> _PsddNodes:
         """The nodes with some of their elements."""
-        return _Nodes(self.bits, self.owners[kept], self.prime[kept], self.sub[kept], self.logs[kept])
+        return _PsddNodes(self.bits, self.owners[kept], self.prime[kept], self.sub[kept], self.logs[kept])
 
 
 def read_psdd(path: PathLike, budget: Budget | None = None) -> tuple[Circuit, Floats]:
     """The circuit in a file and its parameters, once it is proved normalised and deterministic."""
     file = NodeFile(path, "psdd")
     nodes = _parse(file)
-    totals = np.bincount(nodes.owners, np.exp(np.minimum(nodes.logs, 100)))
+    totals = np.bincount(nodes.owners, np.exp(np.minimum(nodes.logs, 100)))  # The cap avoids an overflow.
     for node in np.flatnonzero(abs(totals - 1) > TOLERANCE)[:1]:
         raise file.error(f"This node's probabilities sum to {totals[node]:.6g}. Are they natural logarithms?", node)
+    # Normalise, except where the total is off by rounding alone, so that our own files read back bit for bit.
     np.subtract(nodes.logs, np.log(totals)[nodes.owners], out=nodes.logs, where=abs(totals - 1)[nodes.owners] > 1e-14)
     nodes = _reachable(nodes.only(nodes.logs > -np.inf))
     tree = _tree(file, nodes)
@@ -69,7 +70,7 @@ def read_psdd(path: PathLike, budget: Budget | None = None) -> tuple[Circuit, Fl
     return circuit, log_theta
 
 
-def _parse(file: NodeFile) -> _Nodes:
+def _parse(file: NodeFile) -> _PsddNodes:
     bits, sizes, prime, sub, logs = list[int](), list[int](), list[int](), list[int](), list[float]()
     for number, fields in enumerate(file):
         kind, size = fields[0], len(fields)
@@ -94,7 +95,7 @@ def _parse(file: NodeFile) -> _Nodes:
             raise file.unreadable(fields, _FORMS)
         sizes.append(len(prime))
     owners = np.repeat(np.arange(len(bits)), np.diff(sizes, prepend=0))
-    return _Nodes(np.array(bits), owners, np.array(prime), np.array(sub), np.array(logs))
+    return _PsddNodes(np.array(bits), owners, np.array(prime), np.array(sub), np.array(logs))
 
 
 def _logs(file: NodeFile, fields: list[str]) -> list[float]:
@@ -108,13 +109,13 @@ def _logs(file: NodeFile, fields: list[str]) -> list[float]:
 
 
 def _complement(log: float) -> float:
-    """The logarithm of one minus a probability, precise at both ends."""
+    """The logarithm of one minus a probability, precise at both ends. The two forms meet near ln(1/2)."""
     if log >= 0:
         return -math.inf
     return math.log(-math.expm1(log)) if log > -0.7 else math.log1p(-math.exp(log))
 
 
-def _reachable(nodes: _Nodes) -> _Nodes:
+def _reachable(nodes: _PsddNodes) -> _PsddNodes:
     """The nodes, with no elements left in those that the root does not reach."""
     reached = [False] * (len(nodes.bits) - 1) + [True]
     decisions = nodes.only(nodes.bits[nodes.owners] < 0)
@@ -124,19 +125,19 @@ def _reachable(nodes: _Nodes) -> _Nodes:
     return nodes.only(np.array(reached)[nodes.owners])
 
 
-def _tree(file: NodeFile, nodes: _Nodes) -> Tree[int]:
+def _tree(file: NodeFile, nodes: _PsddNodes) -> Tree[int]:
     """The one tree for which all the nodes are normalised."""
-    shapes: dict[Shape, int] = {}
-    taken: set[int] = set()  # Shapes that have a parent.
+    entries: dict[TreeEntry, int] = {}
+    taken: set[int] = set()  # Entries that have a parent.
     places, bits = [-1] * len(nodes.bits), nodes.bits.tolist()
     for node, p, s in zip(*(part.tolist() for part in nodes[1:4]), strict=True):
-        shape: Shape = (places[p], places[s]) if bits[node] < 0 else bits[node]
+        entry: TreeEntry = (places[p], places[s]) if bits[node] < 0 else bits[node]
         fits = True
-        if (place := shapes.get(shape)) is None:
-            place = shapes[shape] = len(shapes)
-            if not isinstance(shape, int):
-                fits = shape[0] != shape[1] and taken.isdisjoint(shape)
-                taken.update(shape)
+        if (place := entries.get(entry)) is None:
+            place = entries[entry] = len(entries)
+            if not isinstance(entry, int):
+                fits = entry[0] != entry[1] and taken.isdisjoint(entry)
+                taken.update(entry)
         if not fits or places[node] not in (-1, place):
             raise file.error(
                 "This node is not normalised: its primes and subs do not cover the two sides of one node of the "
@@ -144,7 +145,7 @@ def _tree(file: NodeFile, nodes: _Nodes) -> Tree[int]:
                 node,
             )
         places[node] = place
-    return tree_of(list(shapes), places[-1])
+    return tree_of(list(entries), places[-1])
 
 
 def _check_whole(file: NodeFile, tree: Tree[int], n_bits: int) -> None:
@@ -157,12 +158,13 @@ def _check_whole(file: NodeFile, tree: Tree[int], n_bits: int) -> None:
     file.check_covers(tree.leaves, n_bits)
 
 
-def _circuit(tree: Tree[int], nodes: _Nodes) -> tuple[Circuit, Floats, Offsets]:
+def _circuit(tree: Tree[int], nodes: _PsddNodes) -> tuple[Circuit, Floats, Offsets]:
     """The circuit, its parameters, and the file's node for each of its sums."""
-    unit, sizes = 2 * len(tree.leaves), np.bincount(nodes.owners)
+    unit = literal_of(len(tree.leaves), 0)  # The node after the last literal.
+    sizes = np.bincount(nodes.owners)
     is_sum = sizes > (nodes.bits >= 0)  # A leaf with one value is a literal.
     is_sum[-1] = True
-    at_leaf, literals = nodes.bits[nodes.owners] >= 0, 2 * nodes.bits[nodes.owners] + nodes.prime
+    at_leaf, literals = nodes.bits[nodes.owners] >= 0, literal_of(nodes.bits[nodes.owners], nodes.prime)
     moved, kept = unit + np.cumsum(is_sum), is_sum[nodes.owners]
     moved[nodes.owners[~kept]] = literals[~kept]
     prime = np.where(at_leaf, literals, moved[np.where(at_leaf, 0, nodes.prime)])[kept]
@@ -201,7 +203,7 @@ def write_psdd(
         elif high - low == 1:
             add_literal(node, first)
         else:
-            false, true = logs[low + first % 2], logs[low + 1 - first % 2]
+            false, true = logs[low + truth_of(first)], logs[low + 1 - truth_of(first)]
             if false < true:  # A reader finds the other probability from this one, which must not round to 1.
                 true = min(_complement(false), -sys.float_info.min)
             add(node, "T", places[first], f"{bit_of(first) + 1} {f'{false!r} ' * two_parameter}{true!r}")

@@ -8,8 +8,9 @@ from psddlogic.arguments import Variable, names_of
 from psddlogic.compiler.budget import Budget, as_budget
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import FileError, option
-from psddlogic.files import READERS, PathLike, as_path, format_suffix, read_text
-from psddlogic.logic.dimacs import is_dimacs, parse_dimacs
+from psddlogic.files import PathLike, as_path, format_suffix, read_text
+from psddlogic.formats.dimacs import is_dimacs, parse_dimacs
+from psddlogic.formats.lines import reader_hint
 from psddlogic.logic.parser import parse_rules
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.rules import name_rules, schema_of
@@ -29,8 +30,8 @@ def read_rules(
         from psddlogic.formats.diagrams import read_sdd_rules
 
         return read_sdd_rules(path, variables, vtree, budget)
-    if kind in READERS:
-        raise FileError(f"A .{kind} file such as {path} holds no rules. Open it with {READERS[kind]}.")
+    if kind in ("vtree", "psdd"):
+        raise FileError(f"A .{kind} file such as {path} holds no rules.{reader_hint(kind)}")
     text = read_text(path, encoding)
     if "\0" in text:
         raise FileError(f"{path} is not text. If it was saved as UTF-16, name that with {option('encoding=')}.")

@@ -18,7 +18,7 @@ _FORMS = {"F": "id", "T": "id", "L": "id vtree literal", "D": "id vtree k', then
 def read_sdd(
     path: PathLike, tree: Tree[int] | None = None, *, n_bits: int = 0, budget: Budget | None = None
 ) -> Circuit:
-    """The circuit of the diagram in a file.
+    """The circuit of the SDD in a file.
 
     Without the `tree` that goes with the file, one is rebuilt from the nodes, over the variables up to the
     highest that they mention, or over `n_bits` if that is more.
@@ -71,20 +71,24 @@ def _spans(file: NodeFile, records: list[Record], ranks: dict[int, int]) -> list
 def _rebuilt_tree(
     records: list[Record], leaves: dict[int, int], spans: list[tuple[float, float]], n_bits: int
 ) -> Tree[int]:
-    """A tree with the leaves in order of their positions, that splits first where the widest decisions do."""
-    reach: dict[int, tuple[float, float]] = {}
+    """A vtree that fits the records, for a file that comes without one.
+
+    The leaves stand in the order of their positions. Between two neighbours is a join, and the join whose decision
+    nodes span the most leaves is the highest. Variables that the file never mentions are joined on last.
+    """
+    extents: dict[int, tuple[float, float]] = {}
     for record, (low, high) in zip(records, spans, strict=True):
         if record.kind == "D":
-            known = reach.get(record.position, (low, high))
-            reach[record.position] = min(low, known[0]), max(high, known[1])
-    marks = sorted([(position, -1) for position in reach] + [(position, bit) for bit, position in leaves.items()])
+            known = extents.get(record.position, (low, high))
+            extents[record.position] = min(low, known[0]), max(high, known[1])
+    marks = sorted([(position, -1) for position in extents] + [(position, bit) for bit, position in leaves.items()])
     marks += [(0, bit) for bit in range(max(n_bits, max(leaves, default=-1) + 1)) if bit not in leaves]
     nodes: list[int | None] = []
     waiting: list[float] = []  # The widths of the joins whose right side is not finished.
     width = 0.0
     for position, bit in marks:
         if bit < 0:
-            width = max(width, reach[position][1] - reach[position][0])
+            width = max(width, extents[position][1] - extents[position][0])
             continue
         if nodes:
             width = width if bit in leaves else math.inf

@@ -16,13 +16,13 @@ from psddlogic.vtrees.tree import ColumnTree, Tree
 
 _FORMS = {"L": "id variable", "I": "id left right"}
 
-Shape = int | tuple[int, int]  # A leaf's bit, or the numbers of two earlier shapes.
+TreeEntry = int | tuple[int, int]  # A leaf's bit, or the numbers of two earlier entries.
 
 
 def read_vtree(path: PathLike) -> Tree[int]:
     """The tree in a file, however its nodes are numbered."""
     file = NodeFile(path, "vtree")
-    shapes: list[Shape] = []
+    entries: list[TreeEntry] = []
     bits: set[int] = set()
     roots: set[int] = set()
     for fields in file:
@@ -30,18 +30,18 @@ def read_vtree(path: PathLike) -> Tree[int]:
             if (bit := file.bit(fields[2])) in bits:
                 raise file.error(f"Variable {bit + 1} is at more than one leaf.")
             bits.add(bit)
-            shapes.append(bit)
+            entries.append(bit)
         elif fields[0] == "I" and len(fields) == 4:
             left, right = file.nodes(fields[2:])
             if left == right or not {left, right} <= roots:
                 raise file.error("A child of this node already has a parent.")
             roots -= {left, right}
-            shapes.append((left, right))
+            entries.append((left, right))
         else:
             raise file.unreadable(fields, _FORMS)
-        roots.add(len(shapes) - 1)
+        roots.add(len(entries) - 1)
     file.check_count()
-    tree = tree_of(shapes, len(shapes) - 1)
+    tree = tree_of(entries, len(entries) - 1)
     file.check_covers(tree.leaves, max(bits) + 1)
     return tree
 
@@ -61,7 +61,10 @@ def _lines(tree: Tree[int]) -> list[str]:
 
 @contextmanager
 def with_vtree(path: PathLike, tree: Tree[int], labels: Sequence[str]) -> Iterator[None]:
-    """Write the .vtree file beside the circuit's file that the block writes. Raises first if another's is there."""
+    """Write the .vtree file beside the circuit's file that the block writes.
+
+    Raises before the block if that would replace a different vtree, which another circuit's file may need.
+    """
     file, beside = as_path(path), vtree_beside(path)
     try:
         users = _circuit_files(beside) if beside.exists() else None
@@ -126,13 +129,13 @@ def vtree_beside(path: PathLike) -> Path:
     return file.with_suffix(".vtree")
 
 
-def tree_of(shapes: Sequence[Shape], root: int) -> Tree[int]:
-    """The tree below one of the shapes."""
+def tree_of(entries: Sequence[TreeEntry], root: int) -> Tree[int]:
+    """The tree whose root is one of the entries."""
     backwards: list[int | None] = []
     pending = [root]
     while pending:
-        shape = shapes[pending.pop()]
-        backwards.append(shape if isinstance(shape, int) else None)
-        if not isinstance(shape, int):
-            pending += shape
+        entry = entries[pending.pop()]
+        backwards.append(entry if isinstance(entry, int) else None)
+        if not isinstance(entry, int):
+            pending += entry
     return Tree(backwards[::-1])

@@ -23,12 +23,18 @@ from psddlogic.logic.text import to_text
 
 
 class Event:
-    """An event over a schema's columns. `evidence` is its bits where it only fixes some, and otherwise None."""
+    """An event over a schema's columns.
+
+    Attributes:
+        states: For an event given as a dict, the state of each column in it, both by position.
+        evidence: If the event only fixes some bits, a row with those and UNKNOWN elsewhere. Otherwise None.
+        names_unseen: Whether it names a category that its column lacks, so that OTHER stands in for it.
+    """
 
     def __init__(self, event: Any, schema: Schema) -> None:
         self._schema = schema
         self.states: dict[int, int] = {}
-        self.names_unseen = False  # Whether OTHER stands in for one of the many categories that it holds.
+        self.names_unseen = False
         self.evidence: Bits | None
         if event is None or is_assignment(event):
             self.states = {} if event is None else states_of(event, schema)
@@ -36,12 +42,16 @@ class Event:
         else:
             reader = RuleReader()
             self.formula = reader.formula(event)
-            self.evidence = _literals(self.lowered, schema.n_bits)
+            self.evidence = _fixed_bits(self.lowered, schema.n_bits)
             refuse_blank(reader.compared, schema)
 
     @classmethod
     def asked(cls, event: Any, schema: Schema) -> Event:
-        """An event whose probability is wanted, so that a value may not stand for its whole interval."""
+        """An event whose probability is wanted.
+
+        Evidence may give a number for the interval that holds it. Here that is an error, since the number alone does
+        not have the probability of its interval.
+        """
         if event is None:
             raise RuleError("An event is a dict of values, a SymPy formula or a string, not None.")
         asked = cls(event, schema)
@@ -91,7 +101,10 @@ def states_of(assignment: Any, schema: Schema) -> dict[int, int]:
 
 
 def refuse_misspelling(column: Column, value: object, loosely: bool = False) -> None:
-    """Refuse what is nearly one of a column's categories, and would silently count as none of them."""
+    """Refuse what is nearly one of a column's categories, and would silently count as OTHER.
+
+    `loosely` also refuses values that are a few typing errors away.
+    """
     if isinstance(value, list | set | frozenset):
         raise RuleError(f"{column.name!r} is given several values. Write the event as a rule, with `in`.")
     if not isinstance(value, str) or value in column.positions:
@@ -141,7 +154,7 @@ def state_gate(builder: FormulaBuilder, column: Column, position: int) -> int:
 
 
 def literal_texts(schema: Schema) -> list[str]:
-    """Each literal in the rule language."""
+    """The text of each literal in the rule language, in the order of the literals' numbers."""
     texts = []
     for index, column in enumerate(schema.columns):
         for state in schema.bit_states(index):
@@ -179,8 +192,8 @@ def _plain(value: Any) -> Any:
     return constant_value(value)
 
 
-def _literals(formula: Formula, n_bits: int) -> Bits | None:
-    """The bits that a conjunction of literals fixes, which spares compiling it."""
+def _fixed_bits(formula: Formula, n_bits: int) -> Bits | None:
+    """The bits that a conjunction of literals fixes, which spares compiling it. None for any other formula."""
     evidence = np.full(n_bits, UNKNOWN, np.int8)
     pending, seen = [(len(formula.gates) - 1, 1)], set()
     while pending:

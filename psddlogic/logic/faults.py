@@ -1,10 +1,10 @@
-"""Many faults in one error, so that a file can be mended in one go."""
+"""Many faults in one error, so that a file can be corrected in one go."""
 
 from collections.abc import Sequence
 
 from psddlogic.errors import PsddLogicError, RuleError, plural
 
-MOST_FAULTS = 50
+MOST_FAULTS = 50  # About a screenful. A file of the wrong kind has a fault on every line.
 
 
 def raise_all(faults: Sequence[str], error: type[PsddLogicError] = RuleError) -> None:

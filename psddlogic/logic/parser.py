@@ -6,10 +6,10 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 
-from psddlogic.errors import RuleError, suggestion
+from psddlogic.errors import RuleError, option, suggestion
 from psddlogic.logic.faults import raise_all
 from psddlogic.logic.formula import Formula, FormulaBuilder, count_bounds
-from psddlogic.logic.tokens import MisplacedError, Token, number_of, tokens
+from psddlogic.logic.tokens import RuleSyntaxError, Token, number_of, tokens
 
 PRECEDENCE = {"equivalent": 1, "implies": 2, "or": 3, "xor": 4, "and": 5, "not": 6}
 KEYWORDS = frozenset({"not", "and", "xor", "or", "in", "true", "false"})
@@ -21,14 +21,16 @@ _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 _RULE_NAME = re.compile(r"""\s*+(?:`((?:[^`]|``)++)`\s*|"([^"]+)"\s*|((?:(?!<>)[^`"#:=≠{])++)):""")
 _ARITHMETIC = "Arithmetic is not supported. Compute the value as a column of its own, and compare that."
 _GROUPED = r"[-+]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]*)?"  # A number with commas between its thousands.
-_PADDED = r"(?<![^,])[-+]?[1-9][0-9]{0,2},(?:[0-9]{2},)*0[0-9]{2}(?![0-9])"  # Nobody lists 000 as a number.
+_PADDED = r"(?<![^,])[-+]?[1-9][0-9]{0,2},(?:[0-9]{2},)*0[0-9]{2}(?![0-9])"  # As in 1,050: no member starts with 0.
 
 
 def parse_formula(text: str) -> Formula:
     """One formula, which may run over several lines."""
     line = re.sub(r"[\r\n]", " ", text)
     if "#" in text and len(text.strip().splitlines()) > 1:
-        raise RuleError("A formula of several lines cannot hold comments. Constraints.parse reads a rule a line.")
+        raise RuleError(
+            "A formula of several lines cannot hold comments." + option(" Constraints.parse reads a rule a line.")
+        )
     return _parse(line, tokens_from=0, where="")
 
 
@@ -41,7 +43,7 @@ def parse_rules(text: str, source: str = "") -> list[tuple[str | None, Formula]]
 
 
 def parse_lines(text: str, source: str, faults: list[str]) -> list[tuple[str | None, Formula]]:
-    """The rules on the sound lines. What is wrong with the others is added to `faults`."""
+    """The rules on the lines that parse. What is wrong with the others is added to `faults`."""
     rules: list[tuple[str | None, Formula]] = []
     first_use: dict[str, int] = {}
     for number, line in enumerate(re.split(r"\r\n?|\n", text.removeprefix("\ufeff")), 1):
@@ -64,23 +66,23 @@ def parse_lines(text: str, source: str, faults: list[str]) -> list[tuple[str | N
 def _parse(line: str, tokens_from: int, where: str) -> Formula:
     try:
         return _Parser(tokens(line, tokens_from)).formula()
-    except MisplacedError as error:
+    except RuleSyntaxError as error:
         start = max(0, error.place - 50)
         shown = "".join(c if c.isprintable() else " " for c in line[start : error.place + 30])
         message = str(error)
         for number in re.finditer(rf"(?<![\w.]){_GROUPED}(?![0-9])", line):
-            if number.start() <= error.place < number.end() and type(error) is MisplacedError:
+            if number.start() <= error.place < number.end() and type(error) is RuleSyntaxError:
                 message = f"A number cannot hold a comma. Write {number[0].replace(',', '')[:40]}, or a decimal point."
         raise RuleError(f"{where}{message}\n    {shown}\n    {' ' * (error.place - start)}^") from None
 
 
-class _AmbiguousError(MisplacedError):
+class _AmbiguousError(RuleSyntaxError):
     """Text that has two readings."""
 
 
 @dataclass
-class _Pending:
-    """An operator or open bracket that waits for its last operand."""
+class _OpenOperator:
+    """An operator or open bracket that waits for its last operand. `k` is the bound of a count."""
 
     op: str
     token: Token
@@ -89,11 +91,13 @@ class _Pending:
 
 
 class _Parser:
+    """The shunting-yard algorithm, with a stack of operands and one of operators."""
+
     def __init__(self, words: list[Token]) -> None:
-        self._words = words[::-1]
+        self._tokens = words[::-1]
         self._builder = FormulaBuilder()
         self._operands: list[int] = []
-        self._pending: list[_Pending] = []
+        self._pending: list[_OpenOperator] = []
 
     def formula(self) -> Formula:
         while True:
@@ -107,14 +111,14 @@ class _Parser:
             self._operator(token)
         self._reduce(0)
         if self._pending:
-            raise MisplacedError("This bracket is never closed.", self._pending[-1].token.place)
+            raise RuleSyntaxError("This bracket is never closed.", self._pending[-1].token.place)
         return self._builder.build(self._operands[0])
 
     def _next(self) -> Token:
-        return self._words.pop() if len(self._words) > 1 else self._words[0]
+        return self._tokens.pop() if len(self._tokens) > 1 else self._tokens[0]
 
     def _ahead(self, distance: int = 0) -> str:
-        return _sign(self._words[max(0, len(self._words) - 1 - distance)])
+        return _sign(self._tokens[max(0, len(self._tokens) - 1 - distance)])
 
     def _expect(self, *signs: str) -> str:
         token = self._next()
@@ -128,16 +132,16 @@ class _Parser:
             token = self._next()
             sign = _sign(token)
             if sign in ("~", "not"):
-                self._pending.append(_Pending("not", token))
+                self._pending.append(_OpenOperator("not", token))
             elif sign == "(":
-                self._pending.append(_Pending("(", token))
+                self._pending.append(_OpenOperator("(", token))
             elif token.kind == "word" and sign in _COUNTS and self._ahead() == "(":
                 self._next()
                 k = self._next()
                 if k.kind != "number" or not k.text.isdigit():
                     raise _unexpected(k, f"a whole number as the first argument of {sign}")
                 self._expect(",")
-                self._pending.append(_Pending(sign, token, k=int(number_of(k))))
+                self._pending.append(_OpenOperator(sign, token, k=int(number_of(k))))
             else:
                 self._operands.append(self._atom(token))
                 return
@@ -146,7 +150,7 @@ class _Parser:
         if _sign(token) == ",":
             self._reduce(0)
             if not self._pending or self._pending[-1].op not in _COUNTS:
-                raise MisplacedError(
+                raise RuleSyntaxError(
                     "A comma is out of place. Join formulas with 'and', and write decimals with a point.",
                     token.place,
                 )
@@ -160,12 +164,12 @@ class _Parser:
         if op in ("and", "or", "xor") and self._pending and self._pending[-1].op == op:
             self._pending[-1].arity += 1
         else:
-            self._pending.append(_Pending(op, token, arity=2))
+            self._pending.append(_OpenOperator(op, token, arity=2))
 
     def _close(self, token: Token) -> None:
         self._reduce(0)
         if not self._pending:
-            raise MisplacedError("This bracket was never opened.", token.place)
+            raise RuleSyntaxError("This bracket was never opened.", token.place)
         if self._pending[-1].op == "(":
             self._pending.pop()
         else:
@@ -193,7 +197,7 @@ class _Parser:
         if token.kind == "word" and self._ahead() == "(":
             if _sign(token) != "blank":
                 hint = suggestion(token.text, (*_COUNTS, "blank"))
-                raise MisplacedError(f"There is no function {token.text!r}.{hint}", token.place)
+                raise RuleSyntaxError(f"There is no function {token.text!r}.{hint}", token.place)
             self._next()
             name = _name(self._next())
             self._expect(")")
@@ -223,9 +227,9 @@ class _Parser:
         if relation in ("==", "!=") and _sign(token) in ("true", "false"):
             gate = self._builder.truth(name, _sign(token) == "true")
         elif isinstance(value := _value(token), str) and relation not in ("==", "!="):
-            raise MisplacedError(f"Text has no order, so {relation} needs a number.", token.place)
+            raise RuleSyntaxError(f"Text has no order, so {relation} needs a number.", token.place)
         elif not isinstance(value, str) and column.kind == "word" and "-" in name:
-            raise MisplacedError(f"{_ARITHMETIC} If it is a name, write `{name}`.", column.place)
+            raise RuleSyntaxError(f"{_ARITHMETIC} If it is a name, write `{name}`.", column.place)
         elif relation in ("==", "!="):
             gate = self._builder.add("in", data=(name, (value,)))
         else:
@@ -276,7 +280,7 @@ def _sign(token: Token) -> str:
 
 
 def _name(token: Token) -> str:
-    # OR and IN are also the names of columns, and no operator can stand here.
+    # Only lower-case keywords are refused. No operator can stand here, so OR or IN is a column's name.
     if token.kind not in ("word", "quoted") or not token.text or (token.kind == "word" and token.text in KEYWORDS):
         raise _unexpected(token, "a variable")
     return token.text
@@ -286,7 +290,7 @@ def _value(token: Token) -> str | float:
     if token.kind == "number":
         return number_of(token)
     if token.kind in ("word", "quoted"):
-        raise MisplacedError(
+        raise RuleSyntaxError(
             f'A column can be compared only with a constant, not with another column. Write "{token.text}" if it '
             "is text, or use <-> between Booleans.",
             token.place,
@@ -294,12 +298,12 @@ def _value(token: Token) -> str | float:
     if token.kind != "string":
         raise _unexpected(token, "a number or text in quotes")
     if not token.text.strip():
-        raise MisplacedError("Test for an empty cell with blank(column).", token.place)
+        raise RuleSyntaxError("Test for an empty cell with blank(column).", token.place)
     return token.text
 
 
-def _unexpected(token: Token, wanted: str, hint: str = "") -> MisplacedError:
+def _unexpected(token: Token, wanted: str, hint: str = "") -> RuleSyntaxError:
     if token.kind in ("sign", "number") and token.text[0] in "+-*/%" and token.text != "->":
-        return MisplacedError(f"{_ARITHMETIC}{hint}", token.place)
+        return RuleSyntaxError(f"{_ARITHMETIC}{hint}", token.place)
     found = "the end of the rule" if token.kind == "end" else repr(token.text[:40])
-    return MisplacedError(f"Expected {wanted}, but found {found}.{hint}", token.place)
+    return RuleSyntaxError(f"Expected {wanted}, but found {found}.{hint}", token.place)

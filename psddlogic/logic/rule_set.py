@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any
@@ -33,6 +33,7 @@ class RuleSet:
     schema: Schema
     ordered: bool = True
     compared: frozenset[str] = frozenset()
+    _lowered: dict[str, Formula] = field(default_factory=dict, init=False, repr=False)  # Filled on first need.
 
     def __post_init__(self) -> None:
         refuse_blank(self.compared, self.schema)
@@ -49,12 +50,21 @@ class RuleSet:
     @cached_property
     def lowered(self) -> Mapping[str, Formula]:
         """Each rule's formula over bits."""
-        return MappingProxyType({name: self.schema.lower(formula) for name, formula in self.formulas.items()})
+        if not self._lowered:
+            self._lowered.update({name: self.schema.lower(formula) for name, formula in self.formulas.items()})
+        return MappingProxyType(self._lowered)
 
     @cached_property
     def conjuncts(self) -> tuple[Formula, ...]:
         """The formulas over bits that valid rows satisfy: one state in each column, and the rules."""
         return (*self.schema.domain(), *self.lowered.values())
+
+    def with_schema(self, schema: Schema) -> RuleSet:
+        """The same rules over more columns or finer states, in a stated order."""
+        rules = replace(self, schema=schema, ordered=True)
+        if schema == self.schema:
+            rules._lowered.update(self._lowered)
+        return rules
 
     def with_rules(
         self, more: Mapping[str, Formula], columns: Iterable[Column] = (), compared: Iterable[str] = ()
@@ -70,7 +80,7 @@ class RuleSet:
         reader = RuleReader()
         if is_assignment(event):
             asked = Event.asked(event, self.schema)
-            # No rule can force a category that none of them names.
+            # The rules cannot entail a category that none of them names, so such an event counts as false.
             formula = Formula.of("or") if asked.names_unseen else asked.formula
         else:
             formula = reader.formula(event)

@@ -27,10 +27,10 @@ _FILE_NAME = re.compile(r"[^\s&|^<>=]+\.(?:rules|cnf|dimacs|sdd)")  # It would p
 
 
 class RuleReader:
-    """Turns strings and SymPy expressions into formulas, and remembers what it must check afterwards."""
+    """Turns strings and SymPy expressions into formulas. The caller passes `compared` to `refuse_blank`."""
 
     def __init__(self) -> None:
-        self.originals: dict[Formula, Any] = {}
+        self.originals: dict[Formula, Any] = {}  # The SymPy expression that each formula came from.
         self.compared: set[str] = set()  # The columns in SymPy's own comparisons.
 
     def formula(self, rule: Any) -> Formula:
@@ -98,7 +98,7 @@ def schema_of(rules: Mapping[str, Formula], names: Sequence[str] | None = None, 
 
 
 def _clash(uses: list[tuple[str, Formula]]) -> str:
-    """The first two of a column's atoms that no one kind of column can decide, in words, or nothing."""
+    """A message on the first two of a column's atoms that need different kinds of column, or nothing."""
 
     def fault(some: list[tuple[str, Formula]]) -> str:
         try:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any
@@ -12,13 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from psddlogic.arguments import natural_key
 from psddlogic.arrays import UNKNOWN, Bits, Indices, Octets
 from psddlogic.circuits.rows import Rows, n_words, unpack
-from psddlogic.columns.column import BOOLEAN_WORDS, Column, Cut
-from psddlogic.errors import RuleError, UnknownVariableError, VtreeError, listing, suggestion
-from psddlogic.logic.folding import fold
+from psddlogic.columns.column import Column
+from psddlogic.errors import UnknownVariableError, VtreeError, listing, suggestion
+from psddlogic.logic.folding import fold_constants
 from psddlogic.logic.formula import ATOMS, Formula, FormulaBuilder, Gate
+from psddlogic.logic.refinement import refined_columns, true_states
 from psddlogic.vtrees.tree import ColumnTree, Tree
 
 _FEW_STATES = 16  # Up to here, a comparison for each state is quicker than setting each row's bit.
@@ -42,30 +41,11 @@ class Schema:
     def of(
         cls, formulas: Iterable[Formula], names: Sequence[str] | None = None, known: Iterable[Column] = ()
     ) -> Schema:
-        """The coarsest columns that refine `known` and decide every atom, ordered by `names`.
+        """The columns with the fewest states that can tell the truth of every atom, and keep those of `known` apart.
 
-        By default the known columns come first and the others sort naturally.
+        They are in the order of `names`. By default the known columns come first and the others sort naturally.
         """
-        atoms: dict[str, list[Gate]] = {}
-        spelt: dict[str, Column] = {}
-        for column in known:
-            atoms.setdefault(column.name, []).extend(_defining_atoms(column))
-            spelt.setdefault(column.name, column)
-        first = list(atoms)
-        for formula in formulas:
-            for atom in formula.atoms():
-                atoms.setdefault(atom.column, []).append(atom)
-        if names is None:
-            names = first + sorted(atoms.keys() - first, key=natural_key)
-        elif absent := sorted(atoms.keys() - names):
-            raise UnknownVariableError(
-                f"The rules mention {listing(map(repr, absent))}, which `variables` does not list."
-                + suggestion(absent[0], names)
-            )
-        columns = (spelt.get(name) or Column(name) for name in names)
-        return cls(
-            tuple(_refined(column, atoms[column.name]) if column.name in atoms else column for column in columns)
-        )
+        return cls(refined_columns(formulas, names, known))
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -101,7 +81,7 @@ class Schema:
 
     @cached_property
     def _bit_gates(self) -> tuple[Gate, ...]:
-        """One gate for each bit, since a thousand thresholds on a column would otherwise make half a million."""
+        """One shared gate for each bit. A thousand thresholds on a column would otherwise make half a million."""
         return tuple(Gate("bit", data=bit) for bit in range(self.n_bits))
 
     def __contains__(self, name: object) -> bool:
@@ -256,11 +236,14 @@ class Schema:
             if gate.op in ATOMS and (index := self.index(gate.column)) in states:
                 moved.append(builder.constant(states[index] in true_states(self.columns[index], gate)))
             else:
-                moved.append(fold(builder, gate.op, [moved[arg] for arg in gate.args], gate.data))
+                moved.append(fold_constants(builder, gate.op, [moved[arg] for arg in gate.args], gate.data))
         return builder.build(moved[-1])
 
     def bit_vtree(self, vtree: ColumnTree) -> Tree[int]:
-        """The tree over bits in which each column's bits run down the spine where its leaf was."""
+        """The tree over bits, in which each column's leaf is replaced by decisions on its bits, one after another.
+
+        If the leaf is a left child, its sibling comes below the last of those decisions.
+        """
         leaves = set(vtree.leaves)
         if extra := [name for name in vtree.leaves if name not in self]:
             raise VtreeError(
@@ -289,93 +272,9 @@ def _packed(flags: NDArray[Any]) -> Octets:
     return np.packbits(flags, bitorder="little")
 
 
-def true_states(column: Column, atom: Gate) -> Iterator[int]:
-    """The positions of the states in which an atom holds. Raises if the column cannot decide it."""
-    name = column.name
-    if atom.op == "blank":
-        if not column.blank:
-            raise RuleError(f"An empty {name!r} is missing, not a value, because no rule has blank({name}).")
-        yield len(column.states) - 1
-    elif atom.op == "var":
-        if column.kind != "boolean":
-            raise RuleError(f"{name!r} is {column.kind}, not Boolean. Compare it with a value.")
-        yield 1
-    elif atom.op == "compare":
-        _, relation, number = atom.data
-        boundary = _boundary(column, Cut(number, relation in ("<=", ">")))
-        yield from range(boundary) if relation[0] == "<" else range(boundary, len(column.cuts) + 1)
-    else:
-        yield from (_named_state(column, value) for value in atom.data[1])
-
-
-def _boundary(column: Column, cut: Cut) -> int:
-    """The number of the column's spans that lie below a cut."""
-    if column.kind != "numeric":
-        known = f" Name its values with == or in: {listing(map(repr, column.categories), 8)}." * bool(column.categories)
-        raise RuleError(f"{column.name!r} is {column.kind}, so it cannot be compared with {cut.number}.{known}")
-    place = bisect_left(column.cuts, cut) + 1
-    if column.cuts[place - 1 : place] != (cut,):
-        raise RuleError(
-            f"Comparing {column.name!r} with {cut.number} splits its interval {column.states[place - 1]}, "
-            "inside which nothing is known. Make the comparison in a rule, or bin the column there."
-        )
-    return place
-
-
-def _named_state(column: Column, value: str | float) -> int:
-    if column.kind == "boolean":
-        truth = BOOLEAN_WORDS.get(value.casefold()) if isinstance(value, str) else value
-        if truth is None or truth not in (0, 1):
-            raise RuleError(f"{column.name!r} is Boolean, so it is never {value!r}.")
-        return int(truth)
-    if not isinstance(value := column.as_category(value), str):
-        _boundary(column, Cut(value, above=True))
-        return _boundary(column, Cut(value, above=False))
-    if column.kind == "numeric":
-        raise RuleError(f"{column.name!r} is numeric, so it is never {value!r}.")
-    if value not in column.positions:
-        raise RuleError(
-            f"{value!r} is not one of the known values of {column.name!r} "
-            f"({listing(map(repr, column.categories), 8)}).{suggestion(value, column.categories)}"
-        )
-    return column.positions[value]
-
-
-def _defining_atoms(column: Column) -> Iterator[Gate]:
-    """Atoms that need exactly this column."""
-    if column.kind == "boolean":
-        yield Gate("var", data=column.name)
-    if column.categories:
-        yield Gate("in", data=(column.name, column.categories))
-    for number, above in column.cuts:
-        yield Gate("compare", data=(column.name, "<=" if above else "<", number))
-    if column.blank:
-        yield Gate("blank", data=column.name)
-
-
-def _refined(spelt: Column, atoms: Sequence[Gate]) -> Column:
-    """The coarsest column that decides the atoms, with the name and spelling of `spelt`."""
-    name, ops = spelt.name, {atom.op for atom in atoms}
-    values = [spelt.as_category(value) for atom in atoms if atom.op == "in" for value in atom.data[1]]
-    column = Column(name, blank="blank" in ops, labels=spelt.labels, typed=spelt.typed)
-    if "var" in ops:
-        for atom in atoms:
-            list(true_states(column, atom))  # Raises on a comparison that no Boolean can meet.
-        return column
-    categories = tuple(dict.fromkeys(value for value in values if isinstance(value, str)))
-    cuts = {Cut(value, above) for value in values if not isinstance(value, str) for above in (False, True)}
-    cuts |= {Cut(atom.data[2], atom.data[1] in ("<=", ">")) for atom in atoms if atom.op == "compare"}
-    if categories and cuts:
-        raise RuleError(
-            f"{name!r} is compared both with text ({categories[0]!r}) and with a number "
-            f"({min(cuts).number}). Put the numbers in quotes if they are codes."
-        )
-    if cuts:
-        return replace(column, kind="numeric", cuts=tuple(sorted(cuts)))
-    return replace(column, kind="categorical", categories=categories)
-
-
 def _lower_connective(builder: FormulaBuilder, gate: Gate, args: list[int]) -> int:
+    """The gate in terms of those that a formula over bits may have."""
+
     def negated(arg: int) -> int:
         return builder.add("not", [arg])
 

@@ -19,6 +19,7 @@ def describe(column: Column, states: Collection[int]) -> str:
     else:
         parts += [quote_value(state) for state in chosen if isinstance(state, str)]
     spans = [(state, span) for state in sorted(states) if isinstance(span := column.states[state], Span)]
+    # Neighbouring spans are described as one range.
     for _, neighbours in groupby(enumerate(spans), lambda pair: pair[1][0] - pair[0]):
         run = [span for _, (_, span) in neighbours]
         parts.append(_range(Span(run[0].low, run[-1].high)))

@@ -12,7 +12,8 @@ from psddlogic.errors import RuleError, listing
 from psddlogic.logic import atoms
 from psddlogic.logic.formula import Formula, FormulaBuilder, Gate, count_bounds
 
-# SymPy walks formulas recursively and as trees, so larger ones are handed to it as one atom.
+# SymPy recurses over a formula, and visits a shared subformula once for each use. A deeper one could pass Python's
+# recursion limit and a larger one is slow, so those are handed to it as one opaque atom.
 MAX_DEPTH = 60
 MAX_TREE_SIZE = 100_000
 
@@ -31,7 +32,7 @@ _NEGATED_OPS = {sympy.Nand: "and", sympy.Nor: "or", boolalg.Xnor: "xor"}
 
 def from_sympy(expression: Any) -> tuple[Formula, set[str]]:
     """The formula, and the columns that it compares through SymPy's own relations."""
-    reader = _Reader()
+    converter = _SympyConverter()
     # By identity, because hashing and comparing expressions recurse.
     done: dict[int, int] = {}
     pending = [expression]
@@ -41,8 +42,8 @@ def from_sympy(expression: Any) -> tuple[Formula, set[str]]:
             pending += reversed(waiting)
         else:
             node = pending.pop()
-            done[id(node)] = reader.gate(node, [done[id(operand)] for operand in operands])
-    return reader.builder.build(done[id(expression)]), reader.compared
+            done[id(node)] = converter.gate(node, [done[id(operand)] for operand in operands])
+    return converter.builder.build(done[id(expression)]), converter.compared
 
 
 def _operands(node: Any) -> tuple[Any, ...]:
@@ -61,7 +62,7 @@ def _equates_formulas(node: Any) -> bool:
     return all(isinstance(side, boolalg.Boolean) and not (side.is_Symbol and side.is_complex) for side in sides)
 
 
-class _Reader:
+class _SympyConverter:
     def __init__(self) -> None:
         self.builder = FormulaBuilder()
         self.compared: set[str] = set()

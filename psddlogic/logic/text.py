@@ -5,7 +5,7 @@ from psddlogic.logic.parser import KEYWORDS, PRECEDENCE
 from psddlogic.logic.tokens import PLAIN_NAME
 
 _SIGNS = {"equivalent": " <-> ", "implies": " -> ", "or": " or ", "xor": " xor ", "and": " and "}
-_ATOM = max(PRECEDENCE.values()) + 1
+_ATOM_PRECEDENCE = max(PRECEDENCE.values()) + 1
 
 _Text = tuple[str, int]  # With the precedence of its outermost operator.
 
@@ -28,25 +28,25 @@ def to_text(formula: Formula, most: int = 200) -> str:
     texts: list[_Text] = []
     for gate in formula.gates:
         if gate.op == "not" and (inner := formula.gates[gate.args[0]]).op == "in":
-            text, precedence = _membership(inner, "!=", "not in"), _ATOM
+            text, precedence = _membership(inner, "!=", "not in"), _ATOM_PRECEDENCE
         elif gate.op == "not" and inner.op == "not":
             text, precedence = texts[inner.args[0]]
         else:
             text, precedence = _gate_text(gate, [texts[arg] for arg in gate.args])
-        # Cutting every part keeps the work linear where parts are shared.
+        # Shared subformulas can make the whole text exponentially long, so each is cut as it is made.
         texts.append((text if len(text) <= most else text[: most - 1] + "…", precedence))
     return texts[-1][0]
 
 
 def _gate_text(gate: Gate, args: list[_Text]) -> _Text:
     if gate.op == "var":
-        return quote_name(gate.column), _ATOM
+        return quote_name(gate.column), _ATOM_PRECEDENCE
     if gate.op == "blank":
-        return f"blank({quote_name(gate.column)})", _ATOM
+        return f"blank({quote_name(gate.column)})", _ATOM_PRECEDENCE
     if gate.op == "compare":
-        return f"{quote_name(gate.column)} {gate.data[1]} {quote_value(gate.data[2])}", _ATOM
+        return f"{quote_name(gate.column)} {gate.data[1]} {quote_value(gate.data[2])}", _ATOM_PRECEDENCE
     if gate.op == "in":
-        return _membership(gate, "==", "in"), _ATOM
+        return _membership(gate, "==", "in"), _ATOM_PRECEDENCE
     if gate.op == "not":
         return _negated(args[0])
     if gate.op == "count":
@@ -65,7 +65,7 @@ def _membership(gate: Gate, equals: str, among: str) -> str:
 
 def _count(least: int, most: int, args: list[str]) -> _Text:
     def call(function: str, k: int) -> _Text:
-        return f"{function}({k}, {', '.join(args)})", _ATOM
+        return f"{function}({k}, {', '.join(args)})", _ATOM_PRECEDENCE
 
     if least == most:
         return call("exactly", least)
@@ -82,6 +82,6 @@ def _negated(arg: _Text) -> _Text:
 
 def _joined(op: str, args: list[_Text]) -> _Text:
     if len(args) < 2:
-        return args[0] if args else ("true" if op == "and" else "false", _ATOM)
+        return args[0] if args else ("true" if op == "and" else "false", _ATOM_PRECEDENCE)
     loosest = PRECEDENCE[op] + (op in ("implies", "equivalent"))
     return _SIGNS[op].join(text if own >= loosest else f"({text})" for text, own in args), PRECEDENCE[op]

@@ -1,4 +1,4 @@
-"""The words of the rule language."""
+"""The tokens of the rule language."""
 
 import math
 import re
@@ -41,7 +41,7 @@ _SIGNS = {
     "≤": "<=",
     "≥": ">=",
 }
-MAX_DIGITS = 400
+MAX_DIGITS = 400  # More than the largest float has, and fewer than Python's int() refuses.
 
 
 class Token(NamedTuple):
@@ -52,7 +52,7 @@ class Token(NamedTuple):
     place: int
 
 
-class MisplacedError(RuleError):
+class RuleSyntaxError(RuleError):
     """A syntax error, with its place in the line."""
 
     def __init__(self, message: str, place: int = 0) -> None:
@@ -74,7 +74,7 @@ def tokens(line: str, place: int = 0) -> list[Token]:
             text = re.sub(r"""\\(["'\\])""", r"\1", text[1:-1])
         elif kind == "sign":
             if text in "`\"'\u201c\u2018":
-                raise MisplacedError(f"The quote {text} is never closed.", start)
+                raise RuleSyntaxError(f"The quote {text} is never closed.", start)
             text = _SIGNS.get(text, text)
         found.append(Token(kind, text, start))
         if kind == "end":
@@ -88,7 +88,7 @@ def _refuse_attached_comment(last: Token, line: str, end: int, start: int) -> No
     if numbered or (start == end and last.kind != "sign"):
         tail = re.split(r"[\s:,()]", line[start : start + 40])[0]
         name = line[last.place : start] + tail if last.kind in ("word", "number") else "C#"
-        raise MisplacedError(
+        raise RuleSyntaxError(
             f"This # reads two ways. If it is part of a name, write the whole name in backticks, as in `{name[-60:]}`. "
             "If it starts a comment, put a space on each side of it.",
             start,
@@ -98,7 +98,7 @@ def _refuse_attached_comment(last: Token, line: str, end: int, start: int) -> No
 def number_of(token: Token) -> float:
     """The value of a number token, as an exact integer where it is whole."""
     if len(token.text) > MAX_DIGITS or math.isinf(float(token.text)):
-        raise MisplacedError("This number is too large.", token.place)
+        raise RuleSyntaxError("This number is too large.", token.place)
     if token.text.lstrip("+-").isdigit():
         return int(token.text)
     value = float(token.text)

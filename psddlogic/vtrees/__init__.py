@@ -1,1 +1,1 @@
-"""Vtrees: the tree itself, its samplers, and its construction from a graph."""
+"""Vtrees: the tree itself, its usual shapes, and its construction from a graph of linked variables."""

@@ -1,4 +1,8 @@
-"""Vtrees from elimination orders: each variable is a left leaf above the subtrees that depend on it."""
+"""Vtrees from elimination orders: each variable is a left leaf above the subtrees that depend on it.
+
+A scope is a set of variables that depend on each other. A subtree's context is the variables above it that share a
+scope with one inside. Sets of variables are the bits of an integer.
+"""
 
 from __future__ import annotations
 
@@ -11,8 +15,8 @@ from psddlogic.vtrees.bitsets import members
 from psddlogic.vtrees.shapes import from_nested
 from psddlogic.vtrees.tree import ColumnTree, Tree
 
-WIDE = 48  # Past this many neighbours, fill is too dear to count, and degree stands in for it.
-JOIN_WINDOW = 12
+MOST_NEIGHBOURS = 48  # Past this, counting the missing edges (the fill) is too slow, and the degree stands in for it.
+JOIN_WINDOW = 12  # Only so many subtrees are compared for each join, since trying all pairs would take cubic time.
 
 
 def elimination_vtree(names: Sequence[str], scopes: Iterable[Collection[int]]) -> ColumnTree:
@@ -22,7 +26,7 @@ def elimination_vtree(names: Sequence[str], scopes: Iterable[Collection[int]]) -
 
 
 def interaction_graph(n: int, scopes: Iterable[int]) -> list[int]:
-    """For each variable, the others that share a scope with it. Sets here are the bits of an integer."""
+    """For each variable, the others that share a scope with it."""
     graph = [0] * n
     for scope in scopes:
         for v in members(scope):
@@ -37,7 +41,7 @@ def min_fill_order(graph: Sequence[int]) -> list[int]:
     def score(v: int) -> tuple[int, int, int]:
         around = graph[v]
         degree = around.bit_count()
-        edges = sum((graph[u] & around).bit_count() for u in members(around)) if degree <= WIDE else 0
+        edges = sum((graph[u] & around).bit_count() for u in members(around)) if degree <= MOST_NEIGHBOURS else 0
         return degree * (degree - 1) - edges, degree, -v
 
     scores: list[tuple[int, int, int] | None] = list(map(score, range(len(graph))))
@@ -49,7 +53,7 @@ def min_fill_order(graph: Sequence[int]) -> list[int]:
         if scores[v] != best:
             continue
         around = graph[v]
-        if best[1] == len(graph) - len(order) - 1 and (best[1] > WIDE or not best[0]):
+        if best[1] == len(graph) - len(order) - 1 and (best[1] > MOST_NEIGHBOURS or not best[0]):
             return order + list(members(around | 1 << v))  # What is left is one clique.
         scores[v] = None
         order.append(v)
@@ -69,7 +73,7 @@ def eliminate(graph: Sequence[int], order: Iterable[int]) -> Iterator[tuple[int,
         while reached:
             u = reached.bit_length() - 1
             while top[u] != u:
-                top[u] = u = top[top[u]]
+                top[u] = u = top[top[u]]  # Union-find, with path halving.
             top[u] = v
             children.append(u)
             covered[v] |= covered.pop(u)
@@ -94,15 +98,15 @@ def vtree_of_order(names: Sequence[str], graph: Sequence[int], order: Iterable[i
 
 
 def _join(subtrees: list[tuple[int, Any]]) -> tuple[int, Any]:
-    """One tree from several, each with its context: the variables above on which it depends.
+    """One tree from several, each given as its context and its nested pairs.
 
-    A join costs an element for each case of its context, so the narrowest joins are made first.
+    A join costs an element for each assignment of its context, so those with the smallest contexts come first.
     """
     alike: dict[int, list[Any]] = {}
     for context, nested in subtrees:
         alike.setdefault(context, []).append(nested)
-    parts = [(context, _balanced(group)) for context, group in alike.items()]
-    parts.sort(key=_narrowness)
+    parts = [(context, _balanced_pairs(group)) for context, group in alike.items()]
+    parts.sort(key=_context_size)
     while len(parts) > 1:
         _, i, j = min(
             ((parts[i][0] | parts[j][0]).bit_count(), i, j)
@@ -110,15 +114,15 @@ def _join(subtrees: list[tuple[int, Any]]) -> tuple[int, Any]:
             for i in range(j)
         )
         wider, narrower = parts.pop(j), parts.pop(i)
-        insort(parts, (wider[0] | narrower[0], (narrower[1], wider[1])), key=_narrowness)
+        insort(parts, (wider[0] | narrower[0], (narrower[1], wider[1])), key=_context_size)
     return parts[0]
 
 
-def _narrowness(subtree: tuple[int, Any]) -> tuple[int, int]:
+def _context_size(subtree: tuple[int, Any]) -> tuple[int, int]:
     return subtree[0].bit_count(), subtree[0]
 
 
-def _balanced(subtrees: Sequence[Any]) -> Any:
+def _balanced_pairs(subtrees: Sequence[Any]) -> Any:
     """Nested pairs of the least depth."""
     middle = len(subtrees) // 2
-    return (_balanced(subtrees[:middle]), _balanced(subtrees[middle:])) if middle else subtrees[0]
+    return (_balanced_pairs(subtrees[:middle]), _balanced_pairs(subtrees[middle:])) if middle else subtrees[0]

@@ -1,8 +1,10 @@
 """Local search over elimination trees, guided by an estimate of the circuit's size that needs no compiling.
 
-A subtree needs a node for each thing that the variables above can tell it. Rules that share their part above,
-or their part inside, tell it one thing between them, so the estimate counts such signals and not variables.
-Sets of variables are the bits of an integer.
+As in the sifting of BDDs, one variable at a time is moved up or down and left where the size is least.
+
+A subtree needs a circuit node for each distinct way in which the variables above can constrain it. That number is
+estimated as exponential in the subtree's width. The width counts the scopes that cross the subtree's border, but
+scopes with the same variables inside, or the same outside, count once. Sets of variables are the bits of an integer.
 """
 
 from __future__ import annotations
@@ -15,10 +17,10 @@ from typing import NamedTuple
 from psddlogic.vtrees.bitsets import members
 from psddlogic.vtrees.elimination import eliminate
 
-GROWTH = 1.5  # Nodes for each signal. Less than two, because signals imply each other.
-MOST_SIGNALS = 200
-MOST_WORK = 1_500_000  # Crossing scopes looked at: about a second.
-COSTLY = 60  # Each round moves the variables around this many of the costliest subtrees.
+GROWTH = 1.5  # The factor in nodes for each unit of width. It is less than two, because rules imply each other.
+MOST_WIDTH = 200  # Far past anything that compiles. It keeps the estimate from overflowing.
+MOST_SCOPE_VISITS = 1_500_000  # Crossing scopes looked at: about a second.
+SUBTREES_PER_ROUND = 60  # A round moves only the variables around the costliest subtrees, where most can be gained.
 
 
 class Subtree(NamedTuple):
@@ -34,7 +36,7 @@ class EliminationTree:
     """A forest in which the variables of each scope lie on one path from a root."""
 
     def __init__(self, graph: Sequence[int], scopes: Iterable[int], order: Sequence[int], bound: float) -> None:
-        """The tree of an elimination order. `cost` is infinite if it passes `bound` or is too dear to find."""
+        """The tree of an elimination order. `cost` is infinite if it passes `bound` or takes too long to find."""
         self._graph = graph
         self._scopes: list[list[int]] = [[] for _ in graph]
         for scope in scopes:
@@ -48,16 +50,19 @@ class EliminationTree:
             self._adopt(v, children)
             self._subtrees[v] = self._measure(v)
             self.cost += self._subtrees[v].cost
-            if self.cost > bound or self._work > MOST_WORK:
+            if self.cost > bound or self._work > MOST_SCOPE_VISITS:
                 self.cost = math.inf
                 break
 
     def sift(self, work: int) -> list[int]:
-        """Move variables up and down while that pays, and return an elimination order of the result."""
-        rng, work, self._work, stale = random.Random(0), min(work, MOST_WORK), 0, 0
+        """Move variables up and down, and return an elimination order of the result.
+
+        It stops after `work` visits to scopes, or after two rounds in a row that gain less than 2%.
+        """
+        rng, work, self._work, stale = random.Random(0), min(work, MOST_SCOPE_VISITS), 0, 0
         while self._work < work and stale < 2:
             before, around = self.cost, 0
-            for v in sorted(self._subtrees, key=lambda v: -self._subtrees[v].cost * rng.random())[:COSTLY]:
+            for v in sorted(self._subtrees, key=lambda v: -self._subtrees[v].cost * rng.random())[:SUBTREES_PER_ROUND]:
                 around |= self._subtrees[v].context | 1 << v
             for v in sorted(members(around), key=lambda _: rng.random()):
                 if self._work < work:
@@ -66,7 +71,10 @@ class EliminationTree:
         return sorted(self._subtrees, key=lambda v: self._subtrees[v].inside.bit_count())
 
     def _move(self, v: int, up: bool, slack: float) -> None:
-        """Slide a variable one way, and leave it at the farthest place that is about as good as the best."""
+        """Slide a variable one way, until the cost has grown by half, and leave it at the best place passed.
+
+        A later place that is worse by at most the share `slack` counts as better, which gets the search off plateaus.
+        """
         undo: list[int] = []
         limit, best, kept = 1.5 * self.cost, self.cost, 0
         while self.cost < limit and (v in self._parent if up else self._children[v]):
@@ -102,8 +110,8 @@ class EliminationTree:
             crossing |= below.crossing
         context &= ~inside
         crossing.difference_update([scope for scope in self._scopes[v] if not scope & context])
-        self._work += 15 + len(crossing) + len(self._children[v])
-        # The signals are a matching between the scopes' parts inside and their parts above.
+        self._work += 15 + len(crossing) + len(self._children[v])  # 15 stands for the fixed cost of a call.
+        # The width is the size of a greedy matching between the scopes' parts inside and their parts above.
         above: dict[int, list[int]] = {}
         for scope in crossing:
             above.setdefault(scope & inside, []).append(scope & context)
@@ -113,5 +121,5 @@ class EliminationTree:
                 if part not in matched:
                     matched.add(part)
                     break
-        signals = min(len(matched), context.bit_count(), inside.bit_count(), MOST_SIGNALS)
-        return Subtree(inside, crossing, context, GROWTH**signals)
+        width = min(len(matched), context.bit_count(), inside.bit_count(), MOST_WIDTH)
+        return Subtree(inside, crossing, context, GROWTH**width)

@@ -1,4 +1,4 @@
-"""Full binary trees with labelled leaves, stored flat so that depth costs nothing."""
+"""Full binary trees with labelled leaves, stored flat so that a deep tree needs no recursion."""
 
 from __future__ import annotations
 

@@ -10,8 +10,9 @@ from psddlogic.api.vtree import Vtree
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.validation import is_well_formed
 from psddlogic.compiler.child import recoding
+from psddlogic.compiler.child.conjunction import conjoin
 from psddlogic.compiler.child.manager import Manager
-from psddlogic.compiler.child.normalisation import export
+from psddlogic.compiler.child.normalisation import circuit_arrays
 from psddlogic.compiler.client import Budget, Trials, compile_formulas, find_fault, is_satisfiable, primes_overlap
 from psddlogic.compiler.decompile import formula_of
 from psddlogic.logic.formula import Formula, FormulaBuilder
@@ -253,8 +254,8 @@ def test_recoding_wide_columns_changes_no_circuit(monkeypatch):
         formulas = [formula.gates for formula in rules._compiled.rules.conjuncts]
         monkeypatch.setattr(recoding, "FEWEST_GATES", seed % 3)
         recoded += bool(recoding.wide_columns(formulas, tree))
-        manager = Manager(tree, None)
-        made = export(manager, manager.compile(formulas))
+        manager = Manager(tree)
+        made = circuit_arrays(manager, conjoin(manager, formulas))
         assert tuple(map(list, made)) == arrays(compile_formulas(rules._compiled.rules.conjuncts, tree, BUDGET))
     assert recoded > 100
 

@@ -1,6 +1,7 @@
-"""Formulas that are clauses in all but form, and unit propagation over those.
+"""Formulas rewritten as clauses, where that keeps them short, and unit propagation over clauses.
 
 A literal is `2 * variable + value`, and sets of literals or of clauses are the bits of an integer.
+A long clause has three literals or more.
 """
 
 from __future__ import annotations
@@ -11,10 +12,11 @@ from typing import Any, TypeAlias
 
 from psddlogic.vtrees.bitsets import members
 
-Gates: TypeAlias = Sequence[tuple[str, tuple[int, ...], Any]]
-State: TypeAlias = tuple[int, int]  # The long clauses not yet satisfied, and the literals still possible.
+Gates: TypeAlias = Sequence[tuple[str, tuple[int, ...], Any]]  # A formula's gates, as plain tuples.
+Residual: TypeAlias = tuple[int, int]  # The long clauses not yet satisfied, and the literals still possible.
 
-MOST_PAIRWISE = 40  # Arguments of an "at most one" that are worth spelling out in pairs.
+# "At most one of n" takes about n * n / 2 clauses, so it is rewritten only up to this n.
+MOST_PAIRWISE = 40
 
 
 def clauses_of(formulas: Iterable[Gates], variables: Mapping[int, int]) -> list[list[int]] | None:
@@ -29,7 +31,7 @@ def clauses_of(formulas: Iterable[Gates], variables: Mapping[int, int]) -> list[
 
 def _expand(gates: Gates, variables: Mapping[int, int], clauses: list[list[int]]) -> bool:
     """Add one formula's clauses, if each of its disjunctions has at most one part that is not a literal."""
-    allowance = 100 + 10 * len(gates)
+    allowance = 100 + 10 * len(gates)  # Distributing may lengthen the formula about tenfold.
     pending: list[tuple[list[int], list[tuple[int, bool]]]] = [([], [(len(gates) - 1, True)])]
     while pending:
         clause, parts = pending.pop()
@@ -71,9 +73,9 @@ class Propagator:
     def __init__(self, clauses: Iterable[Sequence[int]], n_variables: int) -> None:
         self.steps = 0
         self._excludes = [1 << (literal ^ 1) for literal in range(2 * n_variables)]  # What a true literal rules out.
-        self._occurs = [0] * (2 * n_variables)
+        self._occurs = [0] * (2 * n_variables)  # For each literal, the long clauses that have it.
         self._long: list[int] = []
-        self._false = 0
+        self._false = 0  # The literals that unit clauses rule out.
         for clause in clauses:
             if len(clause) == 1:
                 self._false |= 1 << (clause[0] ^ 1)
@@ -85,17 +87,17 @@ class Propagator:
                     self._occurs[literal] |= 1 << len(self._long)
                 self._long.append(sum(1 << literal for literal in clause))
 
-    def start(self) -> State | None:
-        """The state before any decision, or None if that is a conflict already."""
+    def start(self) -> Residual | None:
+        """The residual before any decision, or None if that is a conflict already."""
         return self.exclude(((1 << len(self._long)) - 1, (1 << len(self._occurs)) - 1), self._false)
 
     def touching(self, variable: int) -> int:
         """The long clauses that mention a variable."""
         return self._occurs[2 * variable] | self._occurs[2 * variable + 1]
 
-    def exclude(self, state: State, false: int) -> State | None:
-        """The state once some literals are false, with all that follows, or None on a conflict."""
-        active, possible = state
+    def exclude(self, residual: Residual, false: int) -> Residual | None:
+        """The residual once some literals are false, with all that follows, or None on a conflict."""
+        active, possible = residual
         occurs, excludes, long = self._occurs, self._excludes, self._long
         while false := false & possible:
             shortened = 0

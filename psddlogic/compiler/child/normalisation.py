@@ -1,4 +1,4 @@
-"""An SDD as the arrays of a circuit. Only the child process imports this."""
+"""An SDD as the arrays of a circuit. The circuit is normalised: no path in it skips a level of the vtree."""
 
 from __future__ import annotations
 
@@ -6,11 +6,11 @@ from array import array
 
 from psddlogic.compiler.child.manager import Manager, Node
 
-Arrays = tuple["array[int]", "array[int]", "array[int]"]  # A circuit's start, prime and sub.
+CircuitArrays = tuple["array[int]", "array[int]", "array[int]"]  # A circuit's start, prime and sub.
 
 
-def export(manager: Manager, root: Node) -> Arrays:
-    """The normalised circuit of a diagram, numbered in a way that depends on its function and tree alone."""
+def circuit_arrays(manager: Manager, root: Node) -> CircuitArrays:
+    """The normalised circuit of an SDD, numbered in a way that depends on its function and tree alone."""
     tree = manager.tree
     unit = 2 * len(tree.leaves)
     start, prime, sub = array("q", [0] * (unit + 2)), array("i"), array("i")
@@ -26,7 +26,7 @@ def export(manager: Manager, root: Node) -> Arrays:
         add([] if root.is_false() else [(unit, unit)])
         return start, prime, sub
     levels = _levels(manager, root)
-    numbers: dict[int, dict[int, int]] = {}  # By node of the tree, then by the diagram's id.
+    numbers: dict[int, dict[int, int]] = {}  # By node of the tree, then by the SDD's id.
     for v, bit in enumerate(tree.nodes):
         level = levels.pop()
         if bit is None:
@@ -43,7 +43,7 @@ def export(manager: Manager, root: Node) -> Arrays:
 
 
 def _levels(manager: Manager, root: Node) -> list[dict[int, list[tuple[int, int]]]]:
-    """For each node of the tree, last first, the diagrams needed there and their elements, all by id.
+    """For each node of the tree, last first, the SDDs needed there and their elements, all by id.
 
     An SDD skips the levels on which it does not depend, and there it is paired with true.
     """
@@ -70,5 +70,5 @@ def _levels(manager: Manager, root: Node) -> list[dict[int, list[tuple[int, int]
                     left[p_id := p.id], right[s_id] = p, s
                     pairs.append((p_id, s_id))
             size += len(pairs)
-        manager.check(size)
+        manager.check_size(size)
     return levels

@@ -1,7 +1,8 @@
-"""Wide columns, compiled in a log encoding and translated back. Only the child process imports this.
+"""Wide columns, which have many states, compiled in a log encoding and translated back.
 
 With a bit for each state, every rule on a column costs a pass over all that earlier rules made of its bits, and
-most of that describes rows in several states at once. With the state as a binary number, neither is so.
+most of that describes rows in several states at once. The log encoding writes the state as a binary number, which
+avoids both costs. `small` is always the manager of that encoding.
 """
 
 from __future__ import annotations
@@ -10,15 +11,14 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from psddlogic.compiler.child.clauses import MOST_PAIRWISE, Gates
+from psddlogic.compiler.child.manager import Manager, Node
 from psddlogic.vtrees.tree import Tree
 
-if TYPE_CHECKING:
-    from psddlogic.compiler.child.manager import Manager, Node
-
-FEWEST_GATES = 8  # Gates that read a column's bits. Fewer are compiled faster as they are.
+# A column is recoded only if more gates than this read its bits. With fewer, translating costs more than it saves.
+FEWEST_GATES = 8
 
 
 def wide_columns(formulas: Sequence[Gates], tree: Tree[int]) -> dict[int, list[int]]:
@@ -28,7 +28,11 @@ def wide_columns(formulas: Sequence[Gates], tree: Tree[int]) -> dict[int, list[i
     for position, gates in enumerate(formulas):
         if len(gates) > MOST_PAIRWISE + 1 and gates[-1] == ("count", tuple(range(len(gates) - 1)), (1, 1)):
             bits = [data for op, _, data in gates if op == "bit"]
-            if len(bits) == len(gates) - 1 and owners.keys().isdisjoint(bits) and _is_spine(bits, tree):
+            if (
+                len(bits) == len(gates) - 1
+                and owners.keys().isdisjoint(bits)
+                and _are_consecutive_decisions(bits, tree)
+            ):
                 columns[position] = bits
                 owners |= dict.fromkeys(bits, position)
     readers = dict.fromkeys(columns, 0)
@@ -41,14 +45,17 @@ def wide_columns(formulas: Sequence[Gates], tree: Tree[int]) -> dict[int, list[i
     return {position: bits for position, bits in columns.items() if readers[position] > FEWEST_GATES}
 
 
-def _is_spine(bits: list[int], tree: Tree[int]) -> bool:
+def _are_consecutive_decisions(bits: list[int], tree: Tree[int]) -> bool:
     """Whether the tree decides on the bits one after another."""
     leaves = map(tree.leaf_of.__getitem__, bits)
     return all(b in (rest := tree.right[tree.parent[a]], tree.left[rest]) for a, b in pairwise(leaves))
 
 
-class Recoding:
-    """The tree with only as many of each column's bits as number its states, the most significant first."""
+class LogEncoding:
+    """A translation between one-hot columns and binary numbers.
+
+    `tree` keeps only the first few bits of each column, as the digits of its state, the most significant first.
+    """
 
     def __init__(self, tree: Tree[int], columns: Sequence[list[int]]) -> None:
         self._columns = columns
@@ -60,12 +67,12 @@ class Recoding:
         self.tree = Tree(tree.project(self._numbers).nodes)
 
     def encode(self, small: Manager, formulas: Sequence[Gates]) -> list[Gates]:
-        """The formulas over the small tree, and more that rule out the numbers of no state."""
+        """The formulas over the small tree, and more that rule out the numbers past each column's last state."""
         domains = (self._among(small, column, range(len(bits))) for column, bits in enumerate(self._columns))
-        return [*([("diagram", (), node)] for node in domains), *(self._encoded(small, gates) for gates in formulas)]
+        return [*([("sdd", (), node)] for node in domains), *(self._encoded(small, gates) for gates in formulas)]
 
     def _encoded(self, small: Manager, gates: Gates) -> Gates:
-        """Each set of one column's states becomes a diagram."""
+        """One formula over the small tree, in which each test of a wide column is a ready-made SDD."""
         encoded: list[tuple[str, tuple[int, ...], Any]] = []
         moved: dict[int, int] = {}
         states = [self._states.get(data) if op == "bit" else None for op, _, data in gates]
@@ -76,7 +83,7 @@ class Recoding:
 
         def position(arg: int) -> int:
             if arg not in moved and (own := states[arg]):
-                moved[arg] = add("diagram", (), self._among(small, own[0], [own[1]]))
+                moved[arg] = add("sdd", (), self._among(small, own[0], [own[1]]))
             return moved[arg]
 
         for index, (op, args, data) in enumerate(gates):
@@ -84,7 +91,7 @@ class Recoding:
                 sets: dict[int, list[int]] = defaultdict(list)
                 for column, state in filter(None, map(states.__getitem__, args)):
                     sets[column].append(state)
-                parts = [add("diagram", (), self._among(small, c, sorted(set(some)))) for c, some in sets.items()]
+                parts = [add("sdd", (), self._among(small, c, sorted(set(some)))) for c, some in sets.items()]
                 moved[index] = add(op, (*parts, *(moved[arg] for arg in args if not states[arg])), data)
             elif op != "bit":
                 moved[index] = add(op, tuple(map(position, args)), data)
@@ -94,7 +101,7 @@ class Recoding:
         return encoded
 
     def _among(self, small: Manager, column: int, states: Sequence[int], depth: int = 0) -> Node:
-        """The diagram of some sorted states, which agree in the digits before `depth`."""
+        """The SDD of some sorted states, which agree in the digits before `depth`."""
         size = 1 << (len(self._digits[column]) - depth)
         if len(states) in (0, size):
             return small.true if states else small.false
@@ -103,13 +110,14 @@ class Recoding:
         return small.decide(self._numbers[self._digits[column][depth]], low, high)
 
     def decode(self, small: Manager, root: Node, manager: Manager) -> Node:
-        """The diagram over all bits, where a column is in the state of its first true bit, or else in its last.
+        """The SDD over all bits, reading a column's state as that of its first true bit, or its last if none is true.
 
-        Every row has some state in that way, so primes stay disjoint and their union stays small.
+        That gives a state even to rows that are not one-hot, so primes stay disjoint and their union stays small.
+        The caller rules those rows out.
         """
         done = {small.true.id: manager.true, small.false.id: manager.false}
-        reached: dict[tuple[int, int], int] = {}  # For a column and a sub, the most bits that lie between them.
-        foreseen = 0
+        reached: dict[tuple[int, int], int] = {}  # By column and sub, the nodes counted in `work_ahead`.
+        work_ahead = 0
         pending: list[tuple[Node, list[Node] | None]] = [(root, None)]
         while pending:
             node, parts = pending.pop()
@@ -120,11 +128,11 @@ class Recoding:
             if parts is None:
                 if column is not None:
                     parts = self._cofactors(small, node, self._digits[column])[: len(self._columns[column])]
-                    # The result will have a node for each of those bits, so a trial can give up before making them.
+                    # Each bit before a sub will need a node of two elements. Give up now if they are too many.
                     for key, between in {part.id: n for n, part in enumerate(reversed(parts))}.items():
                         if key != small.false.id and (more := between - reached.get((column, key), 0)) > 0:
-                            reached[column, key], foreseen = between, foreseen + 2 * more
-                    manager.foresee(foreseen)
+                            reached[column, key], work_ahead = between, work_ahead + 2 * more
+                    manager.check_work(work_ahead)
                 else:
                     parts = [] if node.is_literal() else [part for element in node.elements() for part in element]
                 pending.append((node, parts))
@@ -143,18 +151,18 @@ class Recoding:
                 for prime, sub in zip(parts[::2], parts[1::2], strict=True):
                     result |= prime & sub
             done[node.id] = result
-            manager.tidy()
+            manager.end_step()
         return done[root.id]
 
     def _decided(self, small: Manager, node: Node) -> int:
-        """The one bit on which a diagram first decides, or -1."""
+        """The one bit on which an SDD first decides, or -1."""
         if (place := small.place(node)) < 0:
             return -1
         number = self.tree.nodes[place if self.tree.left[place] < 0 else self.tree.left[place]]
         return -1 if number is None else self._kept[number]
 
     def _cofactors(self, small: Manager, node: Node, digits: list[int]) -> list[Node]:
-        """What is left of a diagram for each value of some digits."""
+        """What is left of an SDD for each value of some digits."""
         if not digits:
             return [node]
         if self._decided(small, node) != digits[0]:

@@ -18,7 +18,7 @@ class Record(NamedTuple):
 
 
 def records(root: Any) -> list[Record]:
-    """The nodes of a diagram, children first."""
+    """The nodes of an SDD, children first."""
     found: list[Record] = []
     numbers: dict[int, int] = {}
     pending: list[tuple[Any, Any]] = [(root, None)]

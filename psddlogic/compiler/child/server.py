@@ -1,7 +1,4 @@
-"""The child process: it reads jobs, runs each within its budget, and writes plain results.
-
-This module and those that it imports stay clear of NumPy, so that the child starts quickly.
-"""
+"""The child process: it reads jobs, runs each within its budget, and writes plain results."""
 
 from __future__ import annotations
 
@@ -18,34 +15,35 @@ from functools import partial
 from typing import Any
 
 from psddlogic.compiler.child.clauses import Gates
+from psddlogic.compiler.child.conjunction import conjoin
 from psddlogic.compiler.child.manager import Manager, SizeExceeded
-from psddlogic.compiler.child.normalisation import Arrays, export
-from psddlogic.compiler.child.proof import find_fault, normalise, overlapping_primes, sums_of, supports
+from psddlogic.compiler.child.normalisation import CircuitArrays, circuit_arrays
+from psddlogic.compiler.child.proof import elements_of, find_fault, node_sdds, normalise, overlapping_primes
 from psddlogic.compiler.child.records import records
 from psddlogic.vtrees.tree import Tree
 
 
-def _attempt(manager: Manager, formulas: list[Gates], work: int) -> tuple[Arrays, int] | None:
+def _attempt(manager: Manager, formulas: list[Gates], work: int) -> tuple[CircuitArrays, int] | None:
     """The circuit and the work that it took, unless that would pass a limit."""
     manager.most_work = work
     try:
-        return export(manager, manager.compile(formulas)), manager.work()
+        return circuit_arrays(manager, conjoin(manager, formulas)), manager.work()
     except SizeExceeded:
         return None
 
 
 JOBS: dict[str, Callable[..., object]] = {
-    "compile": lambda manager, formulas: export(manager, manager.compile(formulas)),
-    "satisfiable": lambda manager, formulas: not manager.compile(formulas).is_false(),
+    "compile": lambda manager, formulas: circuit_arrays(manager, conjoin(manager, formulas)),
+    "satisfiable": lambda manager, formulas: not conjoin(manager, formulas).is_false(),
     "attempt": _attempt,
     "verify": find_fault,
     "overlapping primes": overlapping_primes,
     "normalise": normalise,
-    "records": lambda manager, arrays: records(supports(manager, sums_of(arrays))[-1]),
+    "records": lambda manager, arrays: records(node_sdds(manager, elements_of(arrays))[-1]),
 }
 MEGABYTE = 1 << 20
-STACK_PER_LEVEL = 100_000  # An apply takes about half of this at each level of the vtree.
-STACK_PER_NODE = 500  # Every vtree starts out right-linear.
+STACK_PER_LEVEL = 100_000  # Bytes. PySDD's apply operation takes about half of this at each level of the vtree.
+STACK_PER_NODE = 500  # Bytes. PySDD recurses over the right-linear vtree that every manager starts with.
 RESERVED = 200 * MEGABYTE  # Address space that Python and an empty manager take, and hardly touch.
 
 
@@ -54,7 +52,7 @@ def serve() -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # The C library prints its errors to standard output.
     _tie_to_parent()
-    gc.set_threshold(100_000)  # Jobs make many tuples and no cycles.
+    gc.set_threshold(100_000)  # Jobs make many tuples and no cycles, so frequent collections find nothing.
     requests = os.fdopen(0, "rb")
     while requests.peek(1):
         job, nodes, seconds, memory, size, arguments = pickle.load(requests)
@@ -99,7 +97,7 @@ def _on_large_stack(stack: int, memory: int, function: Callable[[], bytes]) -> b
 
     stack = (8 + min(stack, memory) // MEGABYTE) * MEGABYTE
     if sys.platform == "win32":
-        stack = min(stack, 255 * MEGABYTE)
+        stack = min(stack, 255 * MEGABYTE)  # Python refuses 256 MB or more there.
     _limit_address_space(memory + stack + RESERVED)
     threading.stack_size(stack)
     thread = threading.Thread(target=call)

@@ -1,33 +1,36 @@
-"""Clauses compiled from the top of the vtree down. Only the child process imports this.
+"""Clauses compiled from the top of the vtree down.
 
 From the bottom up, a subtree is compiled without knowing what the rules above forbid. Where they forbid nearly
 everything, as in tight product configurations, it is far cheaper to visit only the cases that can occur.
+
+A first pass goes down the vtree and lists at each node the distinct residuals: what unit propagation leaves of the
+clauses there, after some decisions above. A second pass goes up and makes the SDD of each residual.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
-from psddlogic.compiler.child.clauses import Gates, Propagator, State, clauses_of
+from psddlogic.compiler.child.clauses import Gates, Propagator, Residual, clauses_of
+from psddlogic.compiler.child.manager import Manager, Node
 
-if TYPE_CHECKING:
-    from psddlogic.compiler.child.manager import Manager, Node
-
-MOST_CELLS = 400_000_000  # Variables times variables and clauses, which is about the bits of the index.
+# Each variable has bit masks over all variables and long clauses. This bounds their memory.
+MOST_MASK_BITS = 400_000_000
+# Every residual is kept until the end, so past this many steps the job is left to the bottom-up compiler.
 MOST_STEPS = 20_000_000
-CONFLICT = -1
+CONFLICT = -1  # In place of a residual's number.
 
 
-class Descent:
-    """A compilation that can be paused. Its variables are the ranks of the tree's leaves."""
+class TopDownCompiler:
+    """A compilation that can be paused. Its variables number the tree's leaves from left to right."""
 
     def __init__(self, manager: Manager, clauses: Sequence[Sequence[int]]) -> None:
         tree = manager.tree
         self._manager, self._propagator = manager, Propagator(clauses, len(tree.leaves))
+        # Steps allowed before the bottom-up compiler begins, so that an easy job is not done twice.
         self._head_start = 50_000 + 20 * len(clauses)
-        self._masks: list[State] = []  # For each node of the tree, the part of a state that concerns it.
+        self._masks: list[Residual] = []  # For each node of the tree, the part of a residual that concerns it.
         ranks = iter(range(len(tree.leaves)))
         for left, right in zip(tree.left, tree.right, strict=True):
             if left < 0:
@@ -35,16 +38,20 @@ class Descent:
             else:
                 (clauses_a, literals_a), (clauses_b, literals_b) = self._masks[left], self._masks[right]
                 self._masks.append((clauses_a | clauses_b, literals_a | literals_b))
-        self._states: list[dict[State, int]] = [{} for _ in tree.nodes]  # For the nodes not yet expanded.
-        self._plans: list[list[tuple[int, int]]] = []  # For the others, last first, two numbers for each state.
-        self._root = self._enter(tree.root, self._propagator.start())
+        # The numbered residuals of the vtree nodes that are not yet expanded.
+        self._residuals: list[dict[Residual, int]] = [{} for _ in tree.nodes]
+        self._children: list[list[tuple[int, int]]] = []  # What `_expand` gave for the others, root first.
+        self._root = self._number(tree.root, self._propagator.start())
 
     @classmethod
-    def of(cls, manager: Manager, formulas: Sequence[Gates]) -> Descent | None:
-        """The descent, if the formulas are clauses and the tree splits each only by deciding on one of its bits."""
+    def of(cls, manager: Manager, formulas: Sequence[Gates]) -> TopDownCompiler | None:
+        """A compiler, if the formulas are clauses and the tree suits them.
+
+        It does if a vtree node that separates two bits of a clause always has the first of them as its left child.
+        """
         tree, n = manager.tree, len(manager.tree.leaves)
         clauses = clauses_of(formulas, {bit: rank for rank, bit in enumerate(tree.leaves)})
-        if not clauses or not all(clauses) or n * (n + sum(len(clause) > 2 for clause in clauses)) > MOST_CELLS:
+        if not clauses or not all(clauses) or n * (n + sum(len(clause) > 2 for clause in clauses)) > MOST_MASK_BITS:
             return None
         leaves = list(tree.leaf_of.values())
         for a, b in {(leaves[a >> 1], leaves[b >> 1]) for clause in clauses for a, b in pairwise(clause)}:
@@ -53,46 +60,55 @@ class Descent:
         return cls(manager, clauses)
 
     def advance(self, work: int) -> Node | None:
-        """Go on until the steps match some amount of other work, and return the diagram if that is enough."""
-        while self._states:
+        """Go on until the steps taken match the bottom-up compiler's `work`. Returns the SDD once it is finished."""
+        while self._residuals:
             if self._propagator.steps > min(self._head_start + work, MOST_STEPS):
                 return None
-            self._plans.append(self._expand(len(self._states) - 1, self._states.pop()))
+            self._children.append(self._expand(len(self._residuals) - 1, self._residuals.pop()))
         return self._build()
 
-    def _enter(self, v: int, state: State | None) -> int:
-        if state is None:
+    def _number(self, v: int, residual: Residual | None) -> int:
+        """The number of the part of a residual that concerns vtree node `v`. Equal parts share a number."""
+        if residual is None:
             return CONFLICT
-        states, (clauses, literals) = self._states[v], self._masks[v]
-        return states.setdefault((state[0] & clauses, state[1] & literals), len(states))
+        residuals, (clauses, literals) = self._residuals[v], self._masks[v]
+        return residuals.setdefault((residual[0] & clauses, residual[1] & literals), len(residuals))
 
-    def _expand(self, v: int, states: dict[State, int]) -> list[tuple[int, int]]:
-        """For each state: a leaf's possible values, the subs of a decision, or the two independent sides."""
-        tree, enter, exclude = self._manager.tree, self._enter, self._propagator.exclude
+    def _expand(self, v: int, residuals: dict[Residual, int]) -> list[tuple[int, int]]:
+        """Two numbers for each residual at vtree node `v`.
+
+        At a leaf they say whether true and whether false is possible. Where the left child is a leaf, they are the
+        residuals on the right once its bit is false and once it is true. Elsewhere they are those of the two sides.
+        """
+        tree, number, exclude = self._manager.tree, self._number, self._propagator.exclude
         left, right = tree.left[v], tree.right[v]
-        self._propagator.steps += 3 * len(states)
+        self._propagator.steps += 3 * len(residuals)
         if left < 0:
-            return [divmod(possible >> self._masks[v][1].bit_length() - 2, 2) for _, possible in states]
+            return [divmod(possible >> self._masks[v][1].bit_length() - 2, 2) for _, possible in residuals]
         if tree.nodes[left] is None:
-            return [(enter(left, state), enter(right, state)) for state in states]
+            return [(number(left, residual), number(right, residual)) for residual in residuals]
         true = 1 << self._masks[left][1].bit_length() - 1
-        return [(enter(right, exclude(state, true)), enter(right, exclude(state, true >> 1))) for state in states]
+        return [
+            (number(right, exclude(residual, true)), number(right, exclude(residual, true >> 1)))
+            for residual in residuals
+        ]
 
     def _build(self) -> Node:
+        """The second pass."""
         manager, tree = self._manager, self._manager.tree
-        finished: list[list[Node]] = []  # A stack, with each list ending in the diagram of a conflict.
+        finished: list[list[Node]] = []  # A stack of each subtree's SDDs. False comes last, at the index CONFLICT.
         for v, bit in enumerate(tree.nodes):
-            plan = self._plans.pop()
+            children = self._children.pop()
             if bit is not None:
                 values = (manager.false, manager.literal(bit, 0)), (manager.literal(bit, 1), manager.true)
-                nodes = [values[one][zero] for one, zero in plan]
+                nodes = [values[one][zero] for one, zero in children]
             else:
                 subs, primes = finished.pop(), finished.pop()
                 if (decided := tree.nodes[tree.left[v]]) is None:
-                    nodes = [primes[p] & subs[s] for p, s in plan]
+                    nodes = [primes[p] & subs[s] for p, s in children]
                 else:
                     zero, one = manager.literal(decided, 0), manager.literal(decided, 1)
-                    nodes = [(zero & subs[low]) | (one & subs[high]) for low, high in plan]
+                    nodes = [(zero & subs[low]) | (one & subs[high]) for low, high in children]
             finished.append([*nodes, manager.false])
-            manager.check(manager.sdd.live_size())
+            manager.check_size(manager.sdd.live_size())
         return finished[0][self._root]

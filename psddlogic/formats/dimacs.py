@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterator
 
 from psddlogic.errors import FileError, TooLargeError
+from psddlogic.formats.lines import MAX_VARIABLES
 from psddlogic.logic.faults import raise_all
 from psddlogic.logic.formula import Formula, FormulaBuilder
 
-MAX_VARIABLES = 1_000_000
-
 _HEADER = re.compile(r"^[ \t]*p[ \t]+cnf[ \t]+[0-9]", re.MULTILINE | re.IGNORECASE)
+# A comment such as "c 12 name" names a variable, unless the rest is a clause, the formula's size or prose.
 _NAME = re.compile(r"c\s+([0-9]{1,9})\$?\s+(.+)", re.IGNORECASE)
 _CLAUSE = re.compile(r"(?:-?[0-9]+\s+)*0(?:\s.*)?|-[0-9]+|-?[0-9]+(?:\s+-?[0-9]+)+")
 _SIZE = re.compile(r"(?:(var(?:iable)?)|clause)s?\b(?![-.]\w)", re.IGNORECASE)
@@ -23,7 +23,9 @@ _PROSE = re.compile(
     """,
     re.VERBOSE,
 )
+# Files made from Kconfig, the Linux kernel's language of options, give a type after each name.
 _KCONFIG = re.compile(r"\S+\s+(?:(bool|boolean|nonbool|tristate)|string|int|hex|(\w+_bool))(\s.*)?")
+# Lines that ask model counters for a projected or weighted count. Ignoring one would give a wrong number.
 _PROJECTION = re.compile(r"c\s+(?:p\s+(?:show|ind)|ind)((?:\s+[0-9]{1,18})*)|c\s+(?:p\s+show\b|t\s+(?:pw?|wp)mc\b).*")
 _WEIGHT = re.compile(r"(?:c\s+p\s+weight|w)\s+(.*)|c\s+weights((?:\s+[-+.0-9e]+)+)")
 _ONE = re.compile(r"1(?:\.0*)?")
@@ -37,7 +39,7 @@ def is_dimacs(text: str) -> bool:
 
 def parse_dimacs(text: str, source: str) -> tuple[list[str], dict[str, Formula]]:
     """The variables in order, and the clauses by name. `source` names the file in errors."""
-    comments: dict[int, str] = {}  # By line, with the lines of weights.
+    comments: dict[int, str] = {}  # By line number. Weights, which start with "w", are among them.
     faults: list[str] = []
     header: list[int] = []
     clauses: list[list[int]] = [[]]
@@ -92,7 +94,7 @@ def _other_counts(comments: dict[int, str], n_variables: int) -> Iterator[tuple[
     if shown and not variables.issuperset(range(1, n_variables + 1)):
         yield min(shown, key=lambda number: shown[number] is None), "projected"
     weights = {number: match for number, line in lines.items() if (match := _WEIGHT.fullmatch(line))}
-    # A literal's weight of 1 may give its negation 0, unless that has a line too.
+    # Some counters give the negation 1 minus a literal's weight, so both literals must be listed with 1.
     ones = {
         fields[0] for m in weights.values() if len(fields := (m[1] or "").split()) > 1 and _ONE.fullmatch(fields[1])
     }
@@ -111,7 +113,7 @@ def _other_counts(comments: dict[int, str], n_variables: int) -> Iterator[tuple[
 
 
 def _labels(comments: dict[int, str], header: list[int]) -> dict[int, str]:
-    """The names in comments such as `c 12 name`. Text that reads as a sentence is one only in a numbered list."""
+    """The names in comments such as `c 12 name`. Prose counts as a name only in a numbered list."""
     found: dict[int, tuple[int, str]] = {}
     for number, line in comments.items():
         if (named := _NAME.fullmatch(line)) and 0 < int(named[1]) <= header[0] and not _CLAUSE.fullmatch(named[2]):
@@ -131,7 +133,7 @@ def _without_kconfig_types(labels: dict[int, str]) -> dict[int, str]:
     typed = {variable: match for variable, text in labels.items() if (match := _KCONFIG.fullmatch(text))}
     if 2 * len(typed) <= len(labels) or not any(match[1] for match in typed.values()):
         return labels
-    # Only a standard type at the end goes, because saved models and tables know the other names in full.
+    # Only a standard type that ends the name is dropped. Saved models and tables use the other names in full.
     short = labels | {v: labels[v].split()[0] for v, match in typed.items() if not (match[2] or match[3])}
     plain = all(variable in typed or len(text.split()) == 1 for variable, text in labels.items())
     return short if plain and len(set(short.values())) == len(short) else labels

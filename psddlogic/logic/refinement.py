@@ -1,0 +1,127 @@
+"""What atoms mean for a column: the states that it needs for them, and the states in which each is true.
+
+An atom is a gate that tests one column. A column decides an atom if the atom is true or false throughout each
+state. Refining a column splits its states until it decides some atoms.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from psddlogic.arguments import natural_key
+from psddlogic.columns.column import BOOLEAN_WORDS, Column, Cut
+from psddlogic.errors import RuleError, UnknownVariableError, listing, suggestion
+from psddlogic.logic.formula import Formula, Gate
+
+
+def refined_columns(
+    formulas: Iterable[Formula], names: Sequence[str] | None, known: Iterable[Column]
+) -> tuple[Column, ...]:
+    """The coarsest columns that refine `known` and decide every atom, in the order that `Schema.of` describes."""
+    atoms: dict[str, list[Gate]] = {}
+    originals: dict[str, Column] = {}
+    for column in known:
+        atoms.setdefault(column.name, []).extend(_defining_atoms(column))
+        originals.setdefault(column.name, column)
+    first = list(atoms)
+    for formula in formulas:
+        for atom in formula.atoms():
+            atoms.setdefault(atom.column, []).append(atom)
+    if names is None:
+        names = first + sorted(atoms.keys() - first, key=natural_key)
+    elif absent := sorted(atoms.keys() - names):
+        raise UnknownVariableError(
+            f"The rules mention {listing(map(repr, absent))}, which `variables` does not list."
+            + suggestion(absent[0], names)
+        )
+    columns = (originals.get(name) or Column(name) for name in names)
+    return tuple(_refined(column, atoms[column.name]) if column.name in atoms else column for column in columns)
+
+
+def _defining_atoms(column: Column) -> Iterator[Gate]:
+    """Atoms from which `_refined` would make this very column."""
+    if column.kind == "boolean":
+        yield Gate("var", data=column.name)
+    if column.categories:
+        yield Gate("in", data=(column.name, column.categories))
+    for number, above in column.cuts:
+        yield Gate("compare", data=(column.name, "<=" if above else "<", number))
+    if column.blank:
+        yield Gate("blank", data=column.name)
+
+
+def _refined(original: Column, atoms: Sequence[Gate]) -> Column:
+    """The coarsest column that decides the atoms, with the name and spelling of `original`."""
+    name, ops = original.name, {atom.op for atom in atoms}
+    values = [original.as_category(value) for atom in atoms if atom.op == "in" for value in atom.data[1]]
+    column = Column(name, blank="blank" in ops, labels=original.labels, typed=original.typed)
+    if "var" in ops:
+        for atom in atoms:
+            list(true_states(column, atom))  # Raises on a comparison that no Boolean can meet.
+        return column
+    categories = tuple(dict.fromkeys(value for value in values if isinstance(value, str)))
+    cuts = {Cut(value, above) for value in values if not isinstance(value, str) for above in (False, True)}
+    cuts |= {Cut(atom.data[2], atom.data[1] in ("<=", ">")) for atom in atoms if atom.op == "compare"}
+    if categories and cuts:
+        raise RuleError(
+            f"{name!r} is compared both with text ({categories[0]!r}) and with a number "
+            f"({min(cuts).number}). Put the numbers in quotes if they are codes."
+        )
+    if cuts:
+        return replace(column, kind="numeric", cuts=tuple(sorted(cuts)))
+    return replace(column, kind="categorical", categories=categories)
+
+
+def true_states(column: Column, atom: Gate) -> Iterator[int]:
+    """The positions of the states in which an atom holds. Raises if the column cannot decide it."""
+    name = column.name
+    if atom.op == "blank":
+        if not column.blank:
+            raise RuleError(f"An empty {name!r} is missing, not a value, because no rule has blank({name}).")
+        yield len(column.states) - 1
+    elif atom.op == "var":
+        if column.kind != "boolean":
+            raise RuleError(f"{name!r} is {column.kind}, not Boolean. Compare it with a value.")
+        yield 1
+    elif atom.op == "compare":
+        _, relation, number = atom.data
+        boundary = _boundary(column, Cut(number, relation in ("<=", ">")))
+        yield from range(boundary) if relation[0] == "<" else range(boundary, len(column.cuts) + 1)
+    else:
+        yield from (_named_state(column, value) for value in atom.data[1])
+
+
+def _boundary(column: Column, cut: Cut) -> int:
+    """The number of the column's spans that lie below a cut."""
+    if column.kind != "numeric":
+        known = f" Name its values with == or in: {listing(map(repr, column.categories), 8)}." * bool(column.categories)
+        raise RuleError(f"{column.name!r} is {column.kind}, so it cannot be compared with {cut.number}.{known}")
+    place = bisect_left(column.cuts, cut) + 1
+    if column.cuts[place - 1 : place] != (cut,):
+        raise RuleError(
+            f"Comparing {column.name!r} with {cut.number} splits its interval {column.states[place - 1]}, "
+            "inside which nothing is known. Make the comparison in a rule, or bin the column there."
+        )
+    return place
+
+
+def _named_state(column: Column, value: str | float) -> int:
+    """The position of the state that holds this value and no other."""
+    if column.kind == "boolean":
+        truth = BOOLEAN_WORDS.get(value.casefold()) if isinstance(value, str) else value
+        if truth is None or truth not in (0, 1):
+            raise RuleError(f"{column.name!r} is Boolean, so it is never {value!r}.")
+        return int(truth)
+    if not isinstance(value := column.as_category(value), str):
+        _boundary(column, Cut(value, above=True))
+        return _boundary(column, Cut(value, above=False))
+    if column.kind == "numeric":
+        raise RuleError(f"{column.name!r} is numeric, so it is never {value!r}.")
+    if value not in column.positions:
+        raise RuleError(
+            f"{value!r} is not one of the known values of {column.name!r} "
+            f"({listing(map(repr, column.categories), 8)}).{suggestion(value, column.categories)}"
+        )
+    return column.positions[value]
