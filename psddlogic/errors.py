@@ -84,6 +84,7 @@ class VerificationError(PsddLogicError):
 def near_match(name: str, candidates: Iterable[str]) -> str | None:
     """The candidate that `name` is probably a misspelling of."""
     folded = {candidate.casefold(): candidate for candidate in candidates}
+    # Stricter than the default of 0.6, since a wrong suggestion is worse than none.
     matches = difflib.get_close_matches(name.casefold(), folded, n=1, cutoff=0.7)
     return folded[matches[0]] if matches else None
 
@@ -107,9 +108,10 @@ def listing(items: Iterable[object], most: int = 5) -> str:
     return f"{shown} and {left_out:,} more" if left_out else shown
 
 
-OPTION_SPELLINGS: dict[str, str] = {}  # Another interface may put its own words here, as the command line does.
+# From Python's spelling of an option to another interface's. The command line fills it while a command runs.
+OPTION_SPELLINGS: dict[str, str] = {}
 
 
 def option(python: str) -> str:
-    """How a message names an option or a call: as given, which is Python's spelling, unless another is in force."""
+    """The words for an option or a call in a message: Python's, unless `OPTION_SPELLINGS` has others."""
     return OPTION_SPELLINGS.get(python, python)

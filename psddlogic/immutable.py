@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
+
+from psddlogic.errors import ArgumentError
 
 if TYPE_CHECKING:
     import pandas as pd
 
+PandasObject = TypeVar("PandasObject", "pd.DataFrame", "pd.Series[Any]")
+
 
 class Immutable:
     """An object whose attributes cannot be set or deleted. Its own code sets them once, through `_set`."""
+
+    def __init__(self, *_: object, **__: object) -> None:
+        raise ArgumentError(f"{type(self).__name__} has no constructor. Its help() names the calls that return one.")
 
     @classmethod
     def _of(cls, **attributes: Any) -> Self:
@@ -28,7 +35,7 @@ class Immutable:
         raise AttributeError(f"A {type(self).__name__} is immutable, so {name!r} cannot be deleted.")
 
 
-def detached(frame: pd.DataFrame) -> pd.DataFrame:
+def detached(frame: PandasObject) -> PandasObject:
     """A copy that the user may edit. From version 3 on, pandas copies the cells only when they are edited."""
     import pandas as pd
 

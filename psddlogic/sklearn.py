@@ -21,11 +21,30 @@ except ImportError:
 if TYPE_CHECKING:
     import pandas as pd
 
+__all__ = ["PSDDEstimator"]
+
 
 class PSDDEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
-    """A density estimator that obeys rules. The arguments are those of `learn`, with `random_state` as its seed.
+    """A density estimator that obeys rules. After `fit`, `model_` is the `PSDD` or `Mixture`.
 
-    After `fit`, `model_` is the `PSDD` or `Mixture`.
+    As scikit-learn requires, it is mutable, and only `fit` checks the arguments. `learn` says more about each.
+
+    Args:
+        constraints: `Constraints`, or anything that makes them.
+        vtree: The vtree. By default one is chosen.
+        objective: "likelihood" or "bic".
+        components: 1 for a `PSDD`. A larger number, or "auto", for a `Mixture`.
+        columns: The columns to model. By default, all of them.
+        on_invalid: "raise", "drop" or "repair", for rows that break the rules.
+        time_limit: Seconds after which the best model so far is kept.
+        n_jobs: The number of joblib workers.
+        random_state: The seed: an integer, a NumPy generator or a `RandomState`.
+
+    Example:
+        >>> from psddlogic.sklearn import PSDDEstimator
+        >>> estimator = PSDDEstimator("a -> b").fit({"a": [1, 0, 0, 0], "b": [1, 1, 0, 0]})
+        >>> estimator.model_.variables
+        ('a', 'b')
     """
 
     def __init__(
@@ -52,7 +71,25 @@ class PSDDEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, counts: Any = None) -> Self:
-        """Learn from a table. `y` is ignored. `sample_weight` is relative, and `counts` are frequencies."""
+        """Learn from a table.
+
+        Args:
+            X: The table.
+            y: Ignored.
+            sample_weight: Each row's relative weight.
+            counts: How many times each row occurs.
+
+        Returns:
+            This estimator.
+
+        Raises:
+            PsddLogicError: Any error of `learn`.
+
+        Example:
+            >>> from psddlogic.sklearn import PSDDEstimator
+            >>> PSDDEstimator("a -> b").fit({"a": [1, 0, 0, 0], "b": [1, 1, 0, 0]}).n_features_in_
+            2
+        """
         options = self.get_params(deep=False)
         seed = _seed(options.pop("random_state"))
         self.model_ = learn(_dense(X), weights=sample_weight, counts=counts, seed=seed, **options)
@@ -61,12 +98,49 @@ class PSDDEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def score_samples(self, X: Any) -> Floats:
-        """Each row's log probability."""
+        """Each row's log probability.
+
+        Args:
+            X: The table.
+
+        Returns:
+            An array with a natural logarithm for each row, which is `-inf` for an invalid one.
+
+        Raises:
+            NotFittedError: `fit` has not been called.
+            DataError, FileError: The table cannot be read, or lacks a column.
+
+        Example:
+            >>> from psddlogic.sklearn import PSDDEstimator
+            >>> estimator = PSDDEstimator("a -> b").fit({"a": [1, 0, 0, 0], "b": [1, 1, 0, 0]})
+            >>> estimator.score_samples({"a": [1], "b": [0]}).tolist()
+            [-inf]
+        """
         check_is_fitted(self)
         return self.model_.log_prob(_dense(X))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None, *, counts: Any = None) -> float:
-        """The mean log probability of the rows."""
+        """The mean log probability of the rows.
+
+        Args:
+            X: The table.
+            y: Ignored.
+            sample_weight: Each row's relative weight.
+            counts: How many times each row occurs.
+
+        Returns:
+            The mean, weighted if there are weights or counts. Higher is better.
+
+        Raises:
+            NotFittedError: `fit` has not been called.
+            DataError, FileError: The table cannot be read, lacks a column, or is empty.
+
+        Example:
+            >>> from psddlogic.sklearn import PSDDEstimator
+            >>> estimator = PSDDEstimator("a -> b").fit({"a": [1, 0, 0, 0], "b": [1, 1, 0, 0]})
+            >>> estimator.score({"a": [0], "b": [0]}) > estimator.score({"a": [1], "b": [0]})
+            True
+        """
         scores = self.score_samples(X)
         weighting = Weighting.of(sample_weight, counts, len(scores))
         require_rows(weighting.counts.sum())
@@ -74,7 +148,25 @@ class PSDDEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
         return float(np.average(scores[keep], weights=weighting.kept(keep).totals))
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> pd.DataFrame:
-        """Rows drawn from the model."""
+        """Rows drawn from the model.
+
+        Args:
+            n_samples: The number of rows.
+            random_state: An integer, a NumPy generator or a `RandomState`. None gives other rows each time.
+
+        Returns:
+            A data frame with a column for each variable.
+
+        Raises:
+            NotFittedError: `fit` has not been called.
+            ArgumentError: An argument has the wrong type or is out of range.
+
+        Example:
+            >>> from psddlogic.sklearn import PSDDEstimator
+            >>> estimator = PSDDEstimator("a -> b").fit({"a": [1, 0, 0, 0], "b": [1, 1, 0, 0]})
+            >>> estimator.sample(5, random_state=0).shape
+            (5, 2)
+        """
         check_is_fitted(self)
         return self.model_.sample(n_samples, seed=_seed(random_state))
 
@@ -86,9 +178,10 @@ class PSDDEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
 
 
 def _seed(random_state: Any) -> Any:
+    """A `seed` for scikit-learn's `random_state`, which may also be NumPy's legacy generator."""
     return random_state.randint(2**31 - 1) if isinstance(random_state, np.random.RandomState) else random_state
 
 
 def _dense(X: Any) -> Any:
-    """Encoders earlier in a pipeline give sparse matrices."""
+    """The table, as an array if it is a sparse matrix, which encoders earlier in a pipeline give."""
     return X.toarray() if hasattr(X, "toarray") else X

@@ -15,17 +15,27 @@ from psddlogic.arguments import whole_number
 Result = TypeVar("Result")
 
 # joblib and Dask set the last two in their workers.
-_VARIABLES = ("PSDDLOGIC_THREADS", "NUMBA_NUM_THREADS", "OMP_NUM_THREADS")
-_FEWEST_CHUNKS = 3
+_ENVIRONMENT_VARIABLES = ("PSDDLOGIC_THREADS", "NUMBA_NUM_THREADS", "OMP_NUM_THREADS")
+_FEWEST_CHUNKS = 3  # With fewer chunks, starting threads costs about as much as it saves.
 _chosen: int | None = None
-_alone: ContextVar[bool] = ContextVar("alone", default=False)
+_single_threaded: ContextVar[bool] = ContextVar("single_threaded", default=False)
 
 
 def set_threads(n: int | None) -> None:
-    """Use at most `n` threads for passes over many rows. Results are the same for every `n`.
+    """Limit the threads for passes over many rows. Results are the same for any number.
 
-    None restores the default: the first of the environment variables PSDDLOGIC_THREADS, NUMBA_NUM_THREADS and
-    OMP_NUM_THREADS that holds a positive whole number, or else the cores that this process may use.
+    Args:
+        n: The most threads. None restores the default: the first of the environment variables PSDDLOGIC_THREADS,
+            NUMBA_NUM_THREADS and OMP_NUM_THREADS that holds a positive whole number, or else the cores that this
+            process may use.
+
+    Raises:
+        ArgumentError: `n` is neither None nor a whole number of 1 or more.
+
+    Example:
+        >>> from psddlogic import set_threads
+        >>> set_threads(1)
+        >>> set_threads(None)
     """
     global _chosen
     _chosen = None if n is None else whole_number("The number of threads", n, least=1)
@@ -33,11 +43,11 @@ def set_threads(n: int | None) -> None:
 
 def get_threads() -> int:
     """The most threads that a pass started here would use."""
-    if _alone.get():
+    if _single_threaded.get():
         return 1
     if _chosen is not None:
         return _chosen
-    for variable in _VARIABLES:
+    for variable in _ENVIRONMENT_VARIABLES:
         text = os.environ.get(variable, "").strip()
         if text.isdecimal() and int(text):
             return int(text)
@@ -47,11 +57,11 @@ def get_threads() -> int:
 @contextmanager
 def single_threaded() -> Iterator[None]:
     """Keep passes in the calling thread, for code that is parallel already. Other threads are unaffected."""
-    token = _alone.set(True)
+    token = _single_threaded.set(True)
     try:
         yield
     finally:
-        _alone.reset(token)
+        _single_threaded.reset(token)
 
 
 def map_chunks(task: Callable[[int, int], Result], n: int, size: int) -> Iterator[Result]:

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from psddlogic.api.repair import Repair
     from psddlogic.api.report import Report
 
-_RULES_SHOWN = 8
+_RULES_SHOWN = 8  # In repr, which should stay short at a prompt.
 
 
 class Constraints(Immutable):
@@ -43,10 +43,21 @@ class Constraints(Immutable):
         variables: The variables in order, which may add free ones. By default the names sort naturally.
         vtree: The vtree to compile on. By default one is chosen from the structure of the rules.
         budget: The time and memory that one compilation may take.
+
+    Raises:
+        RuleError: A rule is malformed.
+        UnknownVariableError: A rule names a variable that `variables` lacks.
+        VtreeError: The vtree's leaves are not the variables.
+        ArgumentError: An argument has the wrong type or is out of range.
+
+    Example:
+        >>> from psddlogic import Constraints
+        >>> Constraints({"core": "P or L", "ai": "A -> P"}).count()
+        5
     """
 
     _compiled: CompiledRules
-    _originals: Mapping[Formula, Any] = MappingProxyType({})  # The user's own SymPy form of some formulas.
+    _originals: Mapping[Formula, Any] = MappingProxyType({})  # Rules given in SymPy, to hand back as written.
 
     def __init__(
         self,
@@ -75,7 +86,28 @@ class Constraints(Immutable):
         vtree: Vtree | None = None,
         budget: Budget | None = None,
     ) -> Constraints:
-        """The rules in a text in the rule language, one to a line."""
+        r"""The rules in a text in the rule language, one to a line.
+
+        Args:
+            text: The rules.
+            variables: The variables in order, which may add free ones. By default the names sort naturally.
+            vtree: The vtree to compile on. By default one is chosen from the structure of the rules.
+            budget: The time and memory that one compilation may take.
+
+        Returns:
+            The constraints.
+
+        Raises:
+            RuleError: Lines are malformed. The message lists them.
+            UnknownVariableError: A rule names a variable that `variables` lacks.
+            VtreeError: The vtree's leaves are not the variables.
+            ArgumentError: An argument has the wrong type or is out of range.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> Constraints.parse("core: P or L\nai: A -> P").variables
+            ('A', 'L', 'P')
+        """
         if not isinstance(text, str):
             raise ArgumentError(f"parse takes text, not {type(text).__name__}. Constraints.read takes a path.")
         return Constraints(text, variables, vtree=vtree, budget=budget)
@@ -89,13 +121,50 @@ class Constraints(Immutable):
         budget: Budget | None = None,
         encoding: str | None = None,
     ) -> Constraints:
-        """The rules in a file in the rule language or in DIMACS, or an .sdd file. `encoding` defaults to UTF-8."""
+        """The rules in a file in the rule language or in DIMACS, or in an .sdd file.
+
+        Args:
+            path: The file.
+            variables: The variables in order. In a numbered format, variable `i` is the `i`th of them.
+            vtree: The vtree to compile on. By default one is chosen from the structure of the rules.
+            budget: The time and memory that one compilation may take.
+            encoding: The file's encoding, by default UTF-8.
+
+        Returns:
+            The constraints.
+
+        Raises:
+            FileError: The file cannot be read, or is not in its format.
+            RuleError: A rule is malformed.
+            UnknownVariableError: A rule names a variable that `variables` lacks.
+            VtreeError: The vtree's leaves are not the variables.
+
+        Example:
+            >>> from pathlib import Path
+            >>> from psddlogic import Constraints
+            >>> _ = Path("course.rules").write_text("ai: A -> P")
+            >>> Constraints.read("course.rules").count()
+            3
+        """
         return Constraints._of(_compiled=read_rules(path, variables, tree_of(vtree), budget, encoding))
 
     def export(self, path: PathLike) -> None:
         """Write the compiled rules as an .sdd file that PySDD reads, and a .vtree file beside it.
 
         Variable `i` is the `i`th of `variables`, where a column that is not Boolean counts once for each value.
+
+        Args:
+            path: The file to write.
+
+        Raises:
+            FileError: A file cannot be written, or another circuit's .vtree file is in the way.
+            BudgetError: The rules do not compile within their budget.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> Constraints("a -> b").export("rules.sdd")
+            >>> Constraints.read("rules.sdd", ["a", "b"]).entails("a -> b")
+            True
         """
         from psddlogic.formats.diagrams import export_rules
 
@@ -103,12 +172,24 @@ class Constraints(Immutable):
 
     @property
     def variables(self) -> tuple[str, ...]:
-        """The names of the columns, in order."""
+        """The names of the columns, in order.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> Constraints("x10 -> x2").variables
+            ('x2', 'x10')
+        """
         return self._compiled.schema.names
 
     @property
     def rules(self) -> dict[str, Any]:
-        """Each rule's SymPy formula, by name."""
+        """A new dict of each rule's SymPy formula, by name.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> Constraints("ai: A -> P").rules
+            {'ai': Implies(A, P)}
+        """
         return dict(self._symbolic)
 
     @cached_property
@@ -120,25 +201,83 @@ class Constraints(Immutable):
 
     @property
     def vtree(self) -> Vtree:
-        """The vtree that the rules compile on."""
+        """The vtree that the rules compile on. Choosing one compiles them, which may raise `BudgetError`.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> sorted(Constraints("a -> b").vtree.variables)
+            ['a', 'b']
+        """
         return public_vtree(self._compiled.vtree)
 
     def is_satisfiable(self) -> bool:
-        """Whether any row is valid."""
+        """Whether any row is valid.
+
+        Returns:
+            False if the rules contradict each other.
+
+        Raises:
+            BudgetError: The rules do not compile within their budget.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> Constraints(["a", "not a"]).is_satisfiable()
+            False
+        """
         return self._compiled.circuit().n_elements > 0
 
     def count(self) -> int:
-        """The exact number of valid rows. Each named value, each interval and OTHER count once."""
+        """The number of valid rows. Each named value, each interval and OTHER count once.
+
+        Returns:
+            The exact number, however large.
+
+        Raises:
+            BudgetError: The rules do not compile within their budget.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> Constraints("a -> b").count()
+            3
+        """
         from psddlogic.circuits.queries.logical import count
 
         return count(self._compiled.circuit())
 
     def entails(self, event: Any) -> bool:
-        """Whether every valid row has the event: a dict of values, a SymPy formula or a string."""
+        """Whether an event follows from the rules.
+
+        Args:
+            event: A dict of values, a SymPy formula or a string in the rule language.
+
+        Returns:
+            True if no valid row lacks the event.
+
+        Raises:
+            RuleError, UnknownVariableError, DataError: An event is malformed, or does not suit the columns.
+            BudgetError: The rules do not compile within their budget.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> Constraints(["a -> b", "b -> c"]).entails("a -> c")
+            True
+        """
         return self._compiled.entails(event)
 
     def models(self) -> Iterator[dict[str, Any]]:
-        """Each valid row as a dict, lazily."""
+        """Every valid row. In logic these are called the models of the rules.
+
+        Returns:
+            A lazy iterator with a dict of values for each row.
+
+        Raises:
+            BudgetError: The rules do not compile within their budget.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> list(Constraints("a and not b").models())
+            [{'a': True, 'b': False}]
+        """
         from psddlogic.circuits.queries.logical import models
 
         return (assignment_of(bits, self._compiled.schema) for bits in models(self._compiled.circuit()))
@@ -147,13 +286,49 @@ class Constraints(Immutable):
         """The constraints on the other variables, once the values in a dict are filled in.
 
         The rules are simplified, and those that became true are dropped. The other columns keep their states.
+
+        Args:
+            evidence: A dict from variables to their values.
+
+        Returns:
+            New constraints, without the variables of the evidence.
+
+        Raises:
+            ArgumentError: The evidence is not a dict.
+            UnknownVariableError, DataError, RuleError: A name is unknown, or a value does not suit its column.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> Constraints("a -> b").restrict({"a": True}).entails("b")
+            True
         """
         if not is_assignment(evidence):
             raise ArgumentError("restrict takes a dict of values. Add a formula as a rule with &.")
         return Constraints._of(_compiled=self._compiled.restricted(states_of(evidence, self._compiled.schema)))
 
     def sample(self, n: int, *, given: Any = None, seed: Seed = None) -> pd.DataFrame:
-        """`n` rows drawn uniformly from the valid rows that have the event `given`."""
+        """Rows drawn uniformly from the valid ones.
+
+        Args:
+            n: The number of rows.
+            given: An event that every row must have: a dict of values, a SymPy formula or a string.
+            seed: An integer or a NumPy generator. None gives another result each time.
+
+        Returns:
+            A data frame with a column for each variable.
+
+        Raises:
+            UnsatisfiableError: No row is valid.
+            ImpossibleEvidenceError: The evidence has probability zero.
+            RuleError, UnknownVariableError, DataError: An event is malformed, or does not suit the columns.
+            BudgetError: The rules do not compile within their budget.
+            ArgumentError: An argument has the wrong type or is out of range.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> Constraints("a -> b").sample(3, given="a", seed=0)["b"].tolist()
+            [True, True, True]
+        """
         from psddlogic.models import queries
         from psddlogic.models.distribution import Distribution
 
@@ -163,7 +338,22 @@ class Constraints(Immutable):
     def check(self, data: Any, *, tolerance: float | str = 0) -> Report:
         """Which rows of a table are valid, invalid or undecided, and which rules they break.
 
-        `tolerance` is the number (an integer) or share (a float) of invalid rows at which the report is still ok.
+        Args:
+            data: The table.
+            tolerance: How many invalid rows still pass: a count, a share below 1, or a percentage such as "1%".
+
+        Returns:
+            The `Report`, which is true if the table passes.
+
+        Raises:
+            DataError, FileError: The table cannot be read, or lacks a column.
+            ArgumentError: The tolerance is not a count, a share or a percentage.
+            BudgetError: A row with missing cells is too hard to decide.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> Constraints("a -> b").check({"a": [1, 1, 1], "b": [1, 0, None]}).status.tolist()
+            ['valid', 'invalid', 'undecided']
         """
         from psddlogic.api.report import Report
         from psddlogic.checking.check import check
@@ -189,20 +379,64 @@ class Constraints(Immutable):
             locked: Columns that may not change.
             blank: Empty the offending cells instead of giving them new values.
             approximate: Allow a `Mixture` as the model, whose most probable row is hard to find.
+
+        Returns:
+            The `Repair`, with the new table and its changes.
+
+        Raises:
+            DataError, FileError: The table cannot be read, or lacks a column.
+            RuleError, DataError: The repair would spread a misspelling in a rule, or erase most of a column.
+            UnknownVariableError: `costs` or `locked` names an unknown column.
+            UnsatisfiableError: No row is valid.
+            IntractableError: The model is a mixture, and `approximate` is false.
+            BudgetError: The rules do not compile within their budget.
+            ArgumentError: An argument has the wrong type or is out of range.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> Constraints("a -> b").repair({"a": [1, 1], "b": [1, 0]}, locked=["a"]).data["b"].tolist()
+            [1, 1]
         """
         from psddlogic.api.repair import repair
 
         return repair(self._compiled, data, model, costs, locked, blank, approximate)
 
     def lint(self) -> Findings:
-        """Contradictions, near spellings, redundant rules, forced values and dead premises in the rules themselves."""
+        """Contradictions, near spellings, redundant rules, forced values and dead premises in the rules themselves.
+
+        Returns:
+            The `Findings`, which are empty if all is well.
+
+        Raises:
+            TooLargeError: There are more than 30,000 rules.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> [finding.rule for finding in Constraints({"p": "a -> b", "q": "a -> b or c"}).lint()]
+            ['q']
+        """
         from psddlogic.api.findings import Findings
         from psddlogic.checking.lint import lint
 
         return Findings(lint(self._compiled))
 
     def __and__(self, other: Any) -> Constraints:
-        """These rules and more: other constraints, or anything that the constructor takes."""
+        """These rules and more.
+
+        Args:
+            other: Other constraints, or anything that makes them.
+
+        Returns:
+            New constraints. If either side is a space, so is the result.
+
+        Raises:
+            RuleError: A rule is malformed, or the sides disagree on a column's kind.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> (Constraints("a -> b") & "b -> c").count()
+            4
+        """
         if not isinstance(other, Constraints):
             reader = RuleReader()
             return self._extended(self._compiled.rules.with_rules(reader.named(other), compared=reader.compared))
@@ -210,14 +444,14 @@ class Constraints(Immutable):
         first, second = sorted((self, other), key=lambda side: type(side) is Constraints)
         more = second._compiled.rules
         combined = first._extended(first._compiled.rules.with_rules(more.formulas, more.schema.columns, more.compared))
-        if first._compiled.budget != Budget():
+        if first._compiled.budget != Budget():  # A budget that was set wins over the default one.
             return combined
         return combined._with(replace(combined._compiled, budget=second._compiled.budget))
 
     __rand__ = __and__
 
     def _extended(self, rules: RuleSet) -> Self:
-        """A copy with a rule set that holds this one's."""
+        """A copy with another rule set, which includes the present rules."""
         return self._with(self._compiled.for_rules(rules))
 
     def _with(self, compiled: CompiledRules) -> Self:

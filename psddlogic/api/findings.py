@@ -1,33 +1,56 @@
-"""What `lint` finds."""
+"""The result of `lint`."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
 
 from psddlogic.checking.finding import Finding
 from psddlogic.checking.reports.output import deliver, printable
 from psddlogic.errors import plural
 from psddlogic.files import PathLike
 
-_SHOWN = 50
+_SHOWN = 50  # In repr, so that a long list does not flood a prompt. str shows all.
 
 
 class Findings(tuple[Finding, ...]):
-    """A sequence of findings, the gravest kinds first."""
+    """What `Constraints.lint` returns: a tuple of `Finding`, the most serious kinds first.
+
+    Example:
+        >>> from psddlogic import Constraints
+        >>> [finding.kind for finding in Constraints({"p": "a -> b", "q": "a -> b or c"}).lint()]
+        ['redundant']
+    """
 
     __slots__ = ()
 
-    def __new__(cls, findings: Iterable[Finding] = ()) -> Findings:
-        return super().__new__(cls, findings)
-
     @property
     def ok(self) -> bool:
-        """Whether nothing was found."""
+        """Whether nothing was found.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> Constraints("a -> b").lint().ok
+            True
+        """
         return not self
 
     def to_json(self, path: PathLike | None = None) -> str | None:
-        """The findings as JSON text, or written to `path`."""
+        """The findings as JSON.
+
+        Args:
+            path: The file to write, if any.
+
+        Returns:
+            The text, or None if there is a path.
+
+        Raises:
+            FileError: The file cannot be written.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> Constraints("a -> b").lint().to_json()
+            '{"ok": true, "findings": []}'
+        """
         findings = [finding._asdict() for finding in self]
         return deliver([json.dumps({"ok": self.ok, "findings": findings}, ensure_ascii=False)], path)
 

@@ -1,4 +1,4 @@
-"""The learner for everyday use."""
+"""`learn`, which chooses a structure and its parameters by itself."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from psddlogic.learning import learner
 from psddlogic.learning.workers import workers
 from psddlogic.models.training import prepare, valid_rows
 
-MOST_COMPONENTS = 256
+MOST_COMPONENTS = 256  # Each component grows its own structure, so time and memory rise with their number.
 
 
 def learn(
@@ -53,7 +53,22 @@ def learn(
         n_jobs: The number of joblib workers that try candidates, or -1 for one on each core.
 
     Returns:
-        The model. Its `history` lists what was tried and chosen.
+        A `PSDD`, or a `Mixture` unless `components` is 1. Its `history` lists what was tried and chosen.
+
+    Raises:
+        DataError, FileError: The table cannot be read, is empty, or has a column that cannot be modelled.
+        InvalidRowsError: Rows break the rules, and are not dropped or repaired.
+        UnsatisfiableError: No row is valid.
+        RuleError: A rule is malformed.
+        VtreeError: The vtree's leaves are not the variables.
+        TooLargeError: The table is too wide, or the rules do not compile within their budget.
+        ArgumentError: An argument has the wrong type or is out of range.
+
+    Example:
+        >>> from psddlogic import learn
+        >>> model = learn({"a": [1, 0, 0, 0], "b": [1, 1, 0, 0]}, "a -> b")
+        >>> model.probability("a and not b")
+        0.0
     """
     size, tree = _check_options(objective, components), tree_of(vtree)
     rng, limit = generator(seed), None if time_limit is None else real_number("time_limit", time_limit)

@@ -22,5 +22,19 @@ def load(
         variables: Names for a .psdd file's variables 1, 2, and so on. They default to x1, x2, and so on.
         budget: What proving a .psdd file deterministic may take, and each later compilation. A saved model
             otherwise keeps the budget that it had.
+
+    Returns:
+        A `PSDD` or a `Mixture`, whichever the file holds.
+
+    Raises:
+        FileError: The file cannot be read, is damaged, or is not a model.
+        ArgumentError: `variables` or `budget` does not suit the file.
+        BudgetError: Proving a .psdd file deterministic passes the budget.
+
+    Example:
+        >>> from psddlogic import PSDD, load
+        >>> PSDD.compressed("a -> b").save("small.model")
+        >>> load("small.model").variables
+        ('a', 'b')
     """
     return public_model(read_model(path, variables, budget))

@@ -21,6 +21,21 @@ class Mixture(Model):
     """A weighted sum of PSDDs with the same constraints and vtree.
 
     The most probable row, entropy and KL divergence are hard on a mixture, so they need `approximate=True`.
+
+    Args:
+        components: One or more PSDDs.
+        weights: A positive number for each. They are scaled to sum to one.
+
+    Raises:
+        ArgumentError: The components are not PSDDs, or the weights do not match them.
+        VtreeError: The models differ in their vtrees, or in a column's states.
+        VerificationError: The components allow different rows.
+
+    Example:
+        >>> from psddlogic import PSDD, Mixture
+        >>> psdd = PSDD.compressed("a -> b")
+        >>> Mixture([psdd, psdd], [1, 3]).n_parameters
+        5
     """
 
     def __init__(self, components: Iterable[PSDD], weights: Iterable[float]) -> None:
@@ -31,26 +46,44 @@ class Mixture(Model):
         if len(shares) != len(members) or not shares.all():
             raise ArgumentError("A mixture needs one positive weight for each component.")
         first = members[0]
-        pieces = [aligned(first._distribution, member._distribution)[0] for member in members]
-        for member in members:
+        unweighted = [aligned(first._distribution, member._distribution)[0] for member in members]
+        for member in members:  # Rules that are written differently will do, if they allow the same rows.
             if member._distribution.compiled.rules.formulas != first._distribution.compiled.rules.formulas:
                 member.verify(first.constraints)
-        weighted = [part._replace(log_weight=float(w)) for part, w in zip(pieces, np.log(shares), strict=True)]
+        weighted = [
+            component._replace(log_weight=float(w)) for component, w in zip(unweighted, np.log(shares), strict=True)
+        ]
         distribution = Distribution(first._distribution.compiled, tuple(normalised(weighted)), is_mixture=True)
         self._set(_distribution=distribution, _constraints=first.constraints)
 
     @property
     def components(self) -> tuple[PSDD, ...]:
-        """The PSDDs."""
+        """The PSDDs, in the order of `weights`.
+
+        Example:
+            >>> from psddlogic import PSDD, Mixture
+            >>> psdd = PSDD.compressed("a -> b")
+            >>> len(Mixture([psdd, psdd], [1, 3]).components)
+            2
+        """
         return tuple(
-            PSDD._around(Distribution(self._distribution.compiled, (part._replace(log_weight=0.0),)), self._constraints)
-            for part in self._distribution.components
+            PSDD._around(
+                Distribution(self._distribution.compiled, (component._replace(log_weight=0.0),)), self._constraints
+            )
+            for component in self._distribution.components
         )
 
     @property
     def weights(self) -> Floats:
-        """Each component's probability."""
-        return np.exp([part.log_weight for part in self._distribution.components])
+        """A new array of each component's probability.
+
+        Example:
+            >>> from psddlogic import PSDD, Mixture
+            >>> psdd = PSDD.compressed("a -> b")
+            >>> Mixture([psdd, psdd], [1, 3]).weights.round(2).tolist()
+            [0.25, 0.75]
+        """
+        return np.exp([component.log_weight for component in self._distribution.components])
 
 
 def public_model(distribution: Distribution, constraints: Constraints | None = None) -> PSDD | Mixture:

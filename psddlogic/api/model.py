@@ -1,4 +1,4 @@
-"""What every model can do, written once over its parts."""
+"""The calls that PSDDs and mixtures share. Below this class, a PSDD is a mixture of one component."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ from psddlogic.models.components import Component
 from psddlogic.models.distribution import Distribution
 from psddlogic.models.training import check_policy
 from psddlogic.models.verification import verify
+from psddlogic.pictures.picture import Picture, saved
 from psddlogic.tables.io.source import open_table
 from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.table import Table
@@ -31,19 +32,17 @@ if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
 
-    from psddlogic.pictures.picture import Picture
-
 
 class Model(Immutable):
     """A distribution that is positive on exactly the valid rows of `constraints`.
 
-    An event, also as `given`, is a dict of values, a SymPy formula or a string in the rule language.
+    This is the base class of `PSDD` and `Mixture`. Get one from `learn`, `search` or `load`.
     """
 
     _distribution: Distribution
     _constraints: Constraints
 
-    def __init__(self, *_: object) -> None:
+    def __init__(self, *_: object, **__: object) -> None:
         raise ArgumentError("Get a model from learn, search, load or PSDD.compressed.")
 
     @classmethod
@@ -55,50 +54,134 @@ class Model(Immutable):
 
     @property
     def constraints(self) -> Constraints:
-        """The rules that hold in exactly the rows of positive probability."""
+        """The rules that hold in exactly the rows of positive probability.
+
+        Example:
+            >>> from psddlogic import PSDD
+            >>> PSDD.compressed("a -> b").constraints.count()
+            3
+        """
         return self._constraints
 
     @property
     def variables(self) -> tuple[str, ...]:
-        """The names of the columns, in order."""
+        """The names of the columns, in order.
+
+        Example:
+            >>> from psddlogic import PSDD
+            >>> PSDD.compressed("a -> b").variables
+            ('a', 'b')
+        """
         return self.constraints.variables
 
     @property
     def vtree(self) -> Vtree:
-        """The vtree over the columns."""
+        """The vtree over the columns.
+
+        Example:
+            >>> from psddlogic import PSDD, Vtree
+            >>> PSDD.compressed("a -> b", Vtree.from_nested(("b", "a"))).vtree
+            Vtree.from_nested(('b', 'a'))
+        """
         return public_vtree(self._distribution.vtree)
 
     @property
     def n_elements(self) -> int:
-        """The size of the circuit, counting two elements for a true terminal."""
+        """The size of the circuit, counting two elements for a true terminal.
+
+        Example:
+            >>> from psddlogic import PSDD, Vtree
+            >>> PSDD.compressed("a -> b", Vtree.from_nested(("a", "b"))).n_elements
+            4
+        """
         return self._distribution.n_elements
 
     @property
     def n_parameters(self) -> int:
-        """The number of free parameters, which leaves out those that the rules fix."""
+        """The number of free parameters, which leaves out those that the rules fix.
+
+        Example:
+            >>> from psddlogic import PSDD
+            >>> PSDD.compressed("a -> b").n_parameters
+            2
+        """
         return self._distribution.n_parameters
 
     @property
     def history(self) -> pd.DataFrame:
-        """What `learn` tried and chose, or the iterations of EM in `fit`."""
+        """A new data frame of what `learn` tried and chose, or of the iterations of EM in `fit`.
+
+        Example:
+            >>> from psddlogic import learn
+            >>> int(learn({"a": [1, 0, 0, 0], "b": [1, 1, 0, 0]}).history["chosen"].sum())
+            1
+        """
         import pandas as pd
 
         return pd.DataFrame(list(self._distribution.history))
 
     def log_prob(self, data: Any) -> Floats:
-        """The log probability of each row. Missing cells are summed out, and an invalid row is `-inf`."""
+        """The log probability of each row. Missing cells are summed out, and an invalid row is `-inf`.
+
+        Args:
+            data: The table.
+
+        Returns:
+            An array with a natural logarithm for each row.
+
+        Raises:
+            DataError, FileError: The table cannot be read, or lacks a column.
+
+        Example:
+            >>> from psddlogic import PSDD
+            >>> PSDD.compressed("a -> b").log_prob({"a": [1, 1, None], "b": [1, 0, 1]}).round(2).tolist()
+            [-1.1, -inf, -0.41]
+        """
         scores = list(map_batches(self._open(data), self._distribution.log_prob, self.variables))
         return scores[0] if len(scores) == 1 else np.concatenate(scores)
 
     def probability(self, event: Any, given: Any = None) -> float:
-        """The probability of an event, given another."""
+        """The probability of an event, given another.
+
+        Args:
+            event: A dict of values, a SymPy formula or a string in the rule language.
+            given: The evidence: another event, if any.
+
+        Returns:
+            A number from 0 to 1.
+
+        Raises:
+            ImpossibleEvidenceError: The evidence has probability zero.
+            RuleError, UnknownVariableError, DataError: An event is malformed, or does not suit the columns.
+
+        Example:
+            >>> from psddlogic import PSDD
+            >>> round(PSDD.compressed("a -> b").probability("a", given="b"), 2)
+            0.5
+        """
         schema = self._distribution.schema
         return queries.probability(
             self._distribution, Event.asked(event, schema), None if given is None else Event(given, schema)
         )
 
     def marginals(self, given: Any = None) -> pd.Series[float]:
-        """The probability that each Boolean variable is true, and of each `column=value` of the others."""
+        """The probability that each Boolean variable is true, and of each `column=value` of the others.
+
+        Args:
+            given: An event to condition on, as in `probability`.
+
+        Returns:
+            A Series of probabilities, indexed by those labels.
+
+        Raises:
+            ImpossibleEvidenceError: The evidence has probability zero.
+            RuleError, UnknownVariableError, DataError: An event is malformed, or does not suit the columns.
+
+        Example:
+            >>> from psddlogic import PSDD
+            >>> PSDD.compressed("a -> b").marginals(given="b").round(2).to_dict()
+            {'a': 0.5, 'b': 1.0}
+        """
         import pandas as pd
 
         labels, values = self._distribution.schema.labels, queries.marginals(self._distribution, self._event(given))
@@ -107,20 +190,84 @@ class Model(Immutable):
     def most_probable(
         self, given: Any = None, *, k: int = 1, approximate: bool = False
     ) -> list[tuple[dict[str, Any], float]]:
-        """The `k` most probable rows with their probabilities given the evidence, best first."""
+        """The most probable complete rows.
+
+        Args:
+            given: An event to condition on, as in `probability`.
+            k: How many rows to find.
+            approximate: Allow a mixture, for which the best of its components' best rows are returned.
+
+        Returns:
+            At most `k` pairs of a row, as a dict, and its probability given the evidence, best first.
+
+        Raises:
+            ImpossibleEvidenceError: The evidence has probability zero.
+            RuleError, UnknownVariableError, DataError: An event is malformed, or does not suit the columns.
+            IntractableError: The model is a mixture, and `approximate` is false.
+            TooLargeError: `k` rows would have more than 20,000,000 cells.
+            ArgumentError: An argument has the wrong type or is out of range.
+
+        Example:
+            >>> from psddlogic import PSDD
+            >>> model = PSDD.compressed("a -> b").fit({"a": [1, 0, 0, 0], "b": [1, 1, 0, 0]})
+            >>> [(row, round(probability, 1)) for row, probability in model.most_probable()]
+            [({'a': False, 'b': False}, 0.5)]
+        """
         self._distribution.require_tractable("The most probable row", approximate)
-        rows, chances = queries.most_probable(self._distribution, self._event(given), whole_number("k", k, least=1))
+        rows, probabilities = queries.most_probable(
+            self._distribution, self._event(given), whole_number("k", k, least=1)
+        )
         schema = self._distribution.schema
-        return [(assignment_of(bits, schema), chance) for bits, chance in zip(rows, chances.tolist(), strict=True)]
+        return [
+            (assignment_of(bits, schema), probability)
+            for bits, probability in zip(rows, probabilities.tolist(), strict=True)
+        ]
 
     def sample(self, n: int, *, given: Any = None, seed: Seed = None) -> pd.DataFrame:
-        """`n` independent rows, drawn exactly and without rejection."""
+        """Independent rows, drawn exactly and without rejection.
+
+        Args:
+            n: The number of rows.
+            given: An event to condition on, as in `probability`.
+            seed: An integer or a NumPy generator. None gives another result each time.
+
+        Returns:
+            A data frame with a column for each variable.
+
+        Raises:
+            ImpossibleEvidenceError: The evidence has probability zero.
+            RuleError, UnknownVariableError, DataError: An event is malformed, or does not suit the columns.
+            TooLargeError: The table would have more than 4,000,000,000 cells.
+            ArgumentError: An argument has the wrong type or is out of range.
+
+        Example:
+            >>> from psddlogic import PSDD
+            >>> PSDD.compressed("a -> b").sample(3, given="a", seed=0)["b"].tolist()
+            [True, True, True]
+        """
         return queries.sample(self._distribution, whole_number("n", n), self._event(given), generator(seed))
 
     def impute(self, data: Any, *, sample: bool = False, seed: Seed = None, approximate: bool = False) -> pd.DataFrame:
         """The table with each row's missing cells filled by its most probable completion, or a sampled one.
 
-        All else stays as it was. A row that has missing cells and no valid completion is an error.
+        Args:
+            data: The table.
+            sample: Draw each completion at random, by its probability.
+            seed: An integer or a NumPy generator. None gives another result each time.
+            approximate: Allow a mixture, as in `most_probable`.
+
+        Returns:
+            A data frame in which only the missing cells have changed.
+
+        Raises:
+            DataError, FileError: The table cannot be read, or lacks a column.
+            InvalidRowsError: A row has missing cells and no valid completion.
+            IntractableError: The model is a mixture, and neither `sample` nor `approximate` is true.
+
+        Example:
+            >>> from psddlogic import PSDD
+            >>> PSDD.compressed("a -> b").impute({"a": [True, False], "b": [None, False]})["b"].tolist()
+            [True, False]
         """
         from psddlogic.tables.frames import gather
 
@@ -130,34 +277,108 @@ class Model(Immutable):
         )
 
     def condition(self, event: Any) -> Self:
-        """The model given an event. It keeps all variables, and its constraints gain the event."""
+        """The model given an event. It keeps all variables, and its constraints gain the event.
+
+        Args:
+            event: A dict of values, a SymPy formula or a string in the rule language.
+
+        Returns:
+            A new model of the same class.
+
+        Raises:
+            ImpossibleEvidenceError: The evidence has probability zero.
+            RuleError, UnknownVariableError, DataError: An event is malformed, or does not suit the columns.
+            TooLargeError: The new circuit would be too large.
+
+        Example:
+            >>> from psddlogic import PSDD
+            >>> PSDD.compressed("a -> b").condition("b").constraints.count()
+            2
+        """
         evidence = self._event(event)
-        return self._under(
+        return self._with_components(
             self._constraints, {"evidence": evidence.formula}, queries.conditioned(self._distribution, evidence)
         )
 
     def multiply(self, other: Model) -> Model:
-        """The renormalised product with another model on the same vtree."""
+        """The renormalised product with another model on the same vtree.
+
+        Args:
+            other: A model on the same vtree.
+
+        Returns:
+            A new model, under the rules of both.
+
+        Raises:
+            VtreeError: The models differ in their vtrees, or in a column's states.
+            UnsatisfiableError: No row is possible in both.
+            TooLargeError: The product would be too large.
+            ArgumentError: `other` is not a model.
+
+        Example:
+            >>> from psddlogic import PSDD
+            >>> model = PSDD.compressed("a -> b")
+            >>> other = PSDD.compressed("b -> a", model.vtree)
+            >>> model.multiply(other).constraints.count()
+            2
+        """
         theirs = distribution_of(other)
+        # The product has the class of the side with more components, so it is a mixture if it needs to be.
         larger = other if len(theirs.components) > len(self._distribution.components) else self
-        return larger._under(
+        return larger._with_components(
             self._constraints, theirs.compiled.rules.formulas, queries.product(self._distribution, theirs)
         )
 
-    def _under(self, constraints: Constraints, more: Mapping[str, Formula], parts: Sequence[Component]) -> Self:
-        """A model of this kind with other parts, whose support is that of some constraints and more rules."""
+    def _with_components(
+        self, constraints: Constraints, more: Mapping[str, Formula], components: Sequence[Component]
+    ) -> Self:
+        """A model of this class with other components, whose support is where `constraints` and `more` both hold."""
         compiled = constraints._extended(constraints._compiled.rules.with_rules(more))._compiled
-        return self._around(Distribution(compiled, tuple(parts), self._distribution.is_mixture), constraints)
+        return self._around(Distribution(compiled, tuple(components), self._distribution.is_mixture), constraints)
 
     def entropy(self, *, approximate: bool = False, seed: Seed = 0) -> float:
-        """The entropy in nats. A mixture's is estimated from a sample."""
+        """The entropy of the distribution over complete rows.
+
+        Args:
+            approximate: Allow a mixture, for which the result is estimated from a sample.
+            seed: An integer or a NumPy generator, for that sample.
+
+        Returns:
+            The entropy in nats.
+
+        Raises:
+            IntractableError: The model is a mixture, and `approximate` is false.
+
+        Example:
+            >>> from psddlogic import PSDD
+            >>> round(PSDD.compressed("a -> b").entropy(), 3)  # The logarithm of 3.
+            1.099
+        """
         self._distribution.require_tractable("The entropy", approximate)
         return queries.entropy(self._distribution, generator(seed))
 
     def kl_divergence(self, other: Model, *, approximate: bool = False, seed: Seed = 0) -> float:
-        """KL(self, other) in nats, for a model on the same vtree. With a mixture it is estimated from a sample.
+        """The Kullback-Leibler divergence KL(self, other).
 
-        It is infinite where `other` misses part of this model's support.
+        Args:
+            other: A model on the same vtree.
+            approximate: Allow a mixture, for which the result is estimated from a sample.
+            seed: An integer or a NumPy generator, for that sample.
+
+        Returns:
+            The divergence in nats. It is infinite if `other` gives zero to a row that this model allows.
+
+        Raises:
+            VtreeError: The models differ in their vtrees, or in a column's states.
+            IntractableError: Either model is a mixture, and `approximate` is false.
+            TooLargeError: The circuits have too many pairs of nodes.
+            ArgumentError: `other` is not a model.
+
+        Example:
+            >>> from psddlogic import PSDD
+            >>> model = PSDD.compressed("a -> b")
+            >>> round(model.condition("a").kl_divergence(model), 3)
+            1.099
         """
         theirs = queries.aligned(self._distribution, distribution_of(other))
         for model in (self, other):
@@ -185,6 +406,20 @@ class Model(Immutable):
             on_invalid: "raise", "drop" or "repair", for rows that break the rules.
             max_iterations: The most iterations of EM, which starts from this model's parameters.
             tolerance: EM stops when an iteration gains no more than this many nats a row.
+
+        Returns:
+            A new model. After EM, its `history` lists the iterations.
+
+        Raises:
+            DataError, FileError: The table cannot be read or is empty, or a parameter would be zero without smoothing.
+            InvalidRowsError: Rows break the rules, and are not dropped or repaired.
+            ArgumentError: An argument has the wrong type or is out of range.
+
+        Example:
+            >>> from psddlogic import PSDD
+            >>> model = PSDD.compressed("a -> b").fit({"a": [1, 0, 0, 0], "b": [1, 1, 0, 0]}, smoothing=0)
+            >>> round(model.probability("a"), 2)
+            0.25
         """
         check_policy(on_invalid)
         settings = (
@@ -194,17 +429,34 @@ class Model(Immutable):
         tally = estimation.tally_table(
             self._distribution.components, self._distribution.compiled, self._open(data), weights, counts, on_invalid
         )
-        fitted, course = estimation.estimate(
+        fitted, iterations = estimation.estimate(
             self._distribution.components, tally, *settings, real_number("tolerance", tolerance)
         )
         return self._around(
-            replace(self._distribution, components=tuple(fitted), history=tuple(course)), self._constraints
+            replace(self._distribution, components=tuple(fitted), history=tuple(iterations)), self._constraints
         )
 
     def bic(self, data: Any, *, weights: Iterable[float] | None = None, counts: Iterable[float] | None = None) -> float:
-        """The total log-likelihood, less `ln(rows) / 2` for each free parameter. Higher is better.
+        """The Bayesian information criterion: the total log-likelihood, less `ln(rows) / 2` for each free parameter.
 
-        `weights` and `counts` are those of `fit`. Under weights, `rows` is the effective sample size.
+        Under `weights`, `rows` is the effective sample size.
+
+        Args:
+            data: The table.
+            weights: Each row's relative weight, as in a survey. Their scale changes nothing.
+            counts: How many times each row occurs.
+
+        Returns:
+            The score. Higher is better.
+
+        Raises:
+            DataError, FileError: The table cannot be read, or lacks a column.
+            InvalidRowsError: Rows break the rules.
+
+        Example:
+            >>> from psddlogic import PSDD
+            >>> round(PSDD.compressed("a -> b").bic({"a": [1, 0, 0, 0], "b": [1, 1, 0, 0]}), 2)
+            -5.78
         """
         advice = "Their probability is zero, so there is no BIC."
         tally = estimation.tally_table(
@@ -223,31 +475,86 @@ class Model(Immutable):
     def verify(self, constraints: Any = None) -> bool:
         """Prove that the circuit is well formed, and positive on exactly the valid rows.
 
-        Returns True, or raises `VerificationError` with a counterexample as its `row`.
+        Args:
+            constraints: The rules that say which rows are valid. By default, the model's own.
+
+        Returns:
+            True.
+
+        Raises:
+            VerificationError: The proof fails. The error's `row` is a counterexample.
+            BudgetError: The proof passes the budget of the rules.
+
+        Example:
+            >>> from psddlogic import PSDD
+            >>> PSDD.compressed("a -> b").verify("not b -> not a")
+            True
         """
         claimed = self._constraints if constraints is None else as_constraints(constraints)
         verify(self._distribution.components, self._distribution.compiled, claimed._compiled)
         return True
 
     def contexts(self) -> pd.DataFrame:
-        """Each parameter as the probability of a prime given its context, in the rule language."""
+        """The parameters in words: each is the probability of a prime, given the context of its node.
+
+        Returns:
+            A data frame with each parameter's `prime`, `context` and `probability`, and a `text` that joins them.
+
+        Example:
+            >>> from psddlogic import PSDD, Vtree
+            >>> model = PSDD.compressed("a -> b", Vtree.from_nested(("a", "b")))
+            >>> model.contexts()["text"].tolist()
+            ['Pr(not a) = 0.6667', 'Pr(a) = 0.3333', 'Pr(b given not a) = 0.5']
+        """
         from psddlogic.models.contexts import contexts
 
         return contexts(self._distribution)
 
     def to_networkx(self) -> nx.DiGraph[Any]:
-        """The circuit as a graph, with edges from each node to its elements and on to their primes and subs."""
+        """The circuit as a graph, with edges from each node to its elements and on to their primes and subs.
+
+        Returns:
+            A new `networkx.DiGraph`.
+
+        Example:
+            >>> import networkx as nx
+            >>> from psddlogic import PSDD
+            >>> nx.is_directed_acyclic_graph(PSDD.compressed("a -> b").to_networkx())
+            True
+        """
         from psddlogic.models.graph import to_networkx
 
         return to_networkx(self._distribution)
 
     def draw(self, path: PathLike | None = None, *, what: str = "circuit", given: Any = None) -> Picture:
-        """A picture of the "circuit", "vtree" or "marginals" (`given` an event), saved if there is a path."""
+        """A picture of the model.
+
+        Args:
+            path: A file to save it in, if any: .svg, .png, .pdf or, for a circuit or a vtree, .dot.
+            what: "circuit", "vtree" or "marginals".
+            given: An event on which to condition the circuit or the marginals.
+
+        Returns:
+            The `Picture`, which shows in a notebook.
+
+        Raises:
+            ArgumentError: `what` or the suffix of the path is unknown.
+            MissingDependencyError: The format needs the Graphviz program `dot`, which is absent.
+            FileError: The file cannot be written.
+            ImpossibleEvidenceError: The evidence has probability zero.
+            RuleError, UnknownVariableError, DataError: An event is malformed, or does not suit the columns.
+
+        Example:
+            >>> from psddlogic import PSDD
+            >>> picture = PSDD.compressed("a -> b").draw(what="marginals")
+            >>> "<svg" in picture.svg
+            True
+        """
         if choice("what", what, "circuit", "vtree", "marginals") == "marginals":
             from psddlogic.pictures.charts import marginals_chart
 
             evidence = None if given is None else to_text(self._event(given).formula)
-            return marginals_chart(self.marginals(given), evidence).saved(path)
+            return saved(marginals_chart(self.marginals(given), evidence), path)
         if what == "vtree":
             return self.vtree.draw(path)
         from psddlogic.pictures.graphs import draw_circuit
@@ -256,10 +563,23 @@ class Model(Immutable):
         caption = (
             f"{len(self.variables):,} variables, {model.n_elements:,} elements, {model.n_parameters:,} parameters."
         )
-        return draw_circuit(model._distribution.components, self._distribution.schema, caption).saved(path)
+        return saved(draw_circuit(model._distribution.components, self._distribution.schema, caption), path)
 
     def save(self, path: PathLike) -> None:
-        """Write the names, rules, vtree and parameters to one file, which `load` reads."""
+        """Write the names, rules, vtree and parameters to one file, which `load` reads.
+
+        Args:
+            path: The file to write.
+
+        Raises:
+            FileError: The file cannot be written.
+
+        Example:
+            >>> from psddlogic import PSDD, load
+            >>> PSDD.compressed("a -> b").save("small.model")
+            >>> load("small.model").constraints.count()
+            3
+        """
         from psddlogic.models.storage import save
 
         save(self._distribution, path)
@@ -267,7 +587,21 @@ class Model(Immutable):
     def export(self, path: PathLike, *, two_parameter: bool = False) -> None:
         """Write the field's `.psdd` text format, and a `.vtree` file beside it.
 
-        Variable `i` is the `i`th label of `marginals()`. `two_parameter` writes terminals as hahaXD/psdd needs.
+        Variable `i` is the `i`th label of `marginals()`.
+
+        Args:
+            path: The file to write.
+            two_parameter: Write both probabilities of each terminal, as the program hahaXD/psdd needs.
+
+        Raises:
+            ArgumentError: The model is a mixture, or one of its terminals needs `two_parameter`.
+            FileError: A file cannot be written, or another circuit's .vtree file is in the way.
+
+        Example:
+            >>> from psddlogic import PSDD, load
+            >>> PSDD.compressed("a -> b").export("small.psdd")
+            >>> load("small.psdd", ["a", "b"]).verify("a -> b")
+            True
         """
         from psddlogic.models.exchange import export_model
 

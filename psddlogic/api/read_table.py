@@ -21,20 +21,35 @@ def read_table(
     header_line: int | None = None,
     second_header: bool = False,
 ) -> DataFile:
-    """A data file, for any call that takes data. Its rows are read when they are needed.
+    r"""A data file, for any call that takes data. Its rows are read when they are needed.
 
-    The suffix gives the format: Parquet, a workbook, or else text with separators, perhaps as .gz, .bz2 or .xz.
-    `encoding` is that of a text file, UTF-8 by default. `header=False` says that no row names the columns.
-    `sheet` is the name of a workbook's sheet or its position from 0, by default the first with any cells.
-    `decimal` is "." or ",", and settles numbers such as 1,234. `missing` lists cells to read as empty, such as "?".
-    `empty_rows` is "keep" or "skip", for rows in which every cell is empty; by default only those at the end go.
-    `separator` is one character or "tab", and `header_line` counts from 1; by default the columns that the rules
-    or the model name find both. `second_header=True` says that the line below the header is not data.
+    Args:
+        path: The file. Its suffix gives the format: Parquet, a workbook, or else text with separators, perhaps as .gz,
+            .bz2 or .xz.
+        encoding: The encoding of a text file, by default UTF-8.
+        header: False if no row names the columns.
+        sheet: The name of a workbook's sheet, or its position from 0. By default, the first with any cells.
+        decimal: "." or ",", which settles numbers such as 1,234.
+        missing: Cells to read as empty, such as "?".
+        empty_rows: "keep" or "skip", for rows in which every cell is empty. By default only those at the end go.
+        separator: One character, or "tab". By default it is detected.
+        header_line: The line that names the columns, from 1. By default it is found by the names that the call needs.
+        second_header: True if the line below the header is not data.
 
-    Raises `FileError` if the file cannot be read, and `ArgumentError` if an option does not suit it. A call that
-    takes the table raises `DataError` if the file has changed since.
+    Returns:
+        A `DataFile`. A call that takes it raises `DataError` if the file has changed since.
 
-        rules.check(read_table("survey.csv", separator=";", header_line=3, missing=[-99]))
+    Raises:
+        FileError, DataError: The file cannot be opened, or does not hold a table.
+        ArgumentError: An option does not suit the file.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from psddlogic import Constraints, read_table
+        >>> _ = Path("survey.csv").write_text("a;b\n1;-99\n")
+        >>> table = read_table("survey.csv", separator=";", missing=[-99])
+        >>> Constraints("a -> b").check(table).status.tolist()
+        ['undecided']
     """
     table = open_file(
         path,

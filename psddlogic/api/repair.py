@@ -14,7 +14,7 @@ from psddlogic.columns.parsing import fold
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import ArgumentError, UnknownVariableError, suggestion
 from psddlogic.immutable import Immutable, detached
-from psddlogic.repair.cheapest import Prices
+from psddlogic.repair.prices import Prices
 from psddlogic.repair.repairer import Change, Repairer, RepairSummary
 from psddlogic.tables.io.source import open_table
 from psddlogic.tables.table import Table
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 class Repair(Immutable):
-    """A repaired table, with its changes."""
+    """What `Constraints.repair` returns: a repaired table, with its changes."""
 
     _data: pd.DataFrame
     _changes: pd.DataFrame
@@ -33,22 +33,48 @@ class Repair(Immutable):
 
     @property
     def data(self) -> pd.DataFrame:
-        """The table, in which only the cells in `changes` differ."""
+        """The table, in which only the cells in `changes` differ.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> repair = Constraints("a -> b").repair({"a": [1, 1], "b": [1, 0]}, locked=["a"])
+            >>> repair.data["b"].tolist()
+            [1, 1]
+        """
         return detached(self._data)
 
     @property
     def changes(self) -> pd.DataFrame:
-        """Each changed cell's `row`, `column`, `old` and `new` values, and if emptied, the values `allowed`."""
+        """Each changed cell's `row`, `column`, `old` and `new` values, and if emptied, the values `allowed`.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> repair = Constraints("a -> b").repair({"a": [1, 1], "b": [1, 0]}, locked=["a"])
+            >>> repair.changes[["row", "column", "old", "new"]].to_dict("records")
+            [{'row': 1, 'column': 'b', 'old': 0, 'new': 1}]
+        """
         return detached(self._changes)
 
     @property
     def unrepaired(self) -> list[int]:
-        """The positions of the invalid rows that have no repair, and were left alone."""
+        """The positions of the invalid rows that have no repair, and were left alone.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> Constraints("a -> b").repair({"a": [1, 1], "b": [1, 0]}, locked=["a", "b"]).unrepaired
+            [1]
+        """
         return list(self._unrepaired)
 
     @property
     def ok(self) -> bool:
-        """Whether no invalid row is left."""
+        """Whether no invalid row is left.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> Constraints("a -> b").repair({"a": [1, 1], "b": [1, 0]}, locked=["a"]).ok
+            True
+        """
         return not self._unrepaired
 
     def __repr__(self) -> str:
@@ -64,21 +90,21 @@ def repair(
     blank: bool,
     approximate: bool,
 ) -> Repair:
-    """`Constraints.repair`: the repaired batches, gathered."""
+    """The work of `Constraints.repair`: repair each batch of the table, and join the results."""
     import pandas as pd
 
     from psddlogic.tables.frames import gather
 
     table = open_table(data, compiled.schema, order=compiled.rules.order)
-    account, edited, changes, unrepaired = RepairSummary(table), [], [], []
+    summary, edited, changes, unrepaired = RepairSummary(table), [], [], []
     for repaired_batch in make_repairer(compiled, table, model, costs, locked, blank, approximate).batches(table):
-        account.add(repaired_batch)
+        summary.add(repaired_batch)
         edited.append(repaired_batch.batch)
         changes += repaired_batch.changes
         unrepaired += repaired_batch.unrepaired
     listed = pd.DataFrame(changes, columns=list(Change._fields), dtype=object).astype({"row": np.int64})
     return Repair._of(
-        _data=gather(table, edited), _changes=listed, _unrepaired=tuple(unrepaired), _text=account.text(".changes")
+        _data=gather(table, edited), _changes=listed, _unrepaired=tuple(unrepaired), _text=summary.text(".changes")
     )
 
 
@@ -99,7 +125,7 @@ def make_repairer(
         from psddlogic.models.distribution import Distribution
         from psddlogic.models.preference import Preference
 
-        # Models import `Constraints`, which imports this module, so a model is known here by what it holds.
+        # Models import `Constraints`, which imports this module, so `Model` cannot be imported for isinstance.
         if not isinstance(distribution := getattr(model, "_distribution", None), Distribution):
             raise ArgumentError(f"model must be a PSDD or a Mixture, not {type(model).__name__}.")
         preference = Preference(compiled, prices, distribution, approximate)
@@ -123,7 +149,7 @@ def _costs(
             cost = real_number(f"The cost of {name!r}", cost)
         if name in names:
             result[names.index(name)] = cost
-        elif name in table.names:  # The data may spell a variable in its own way. No other column ever changes.
+        elif name in table.names:  # A variable in other letter case, or a column that no rule names.
             result[[fold(variable) == fold(name) for variable in names]] = cost
         else:
             raise UnknownVariableError(f"There is no column {name!r}.{suggestion(name, [*table.names, *names])}")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -17,32 +17,61 @@ from psddlogic.immutable import Immutable
 from psddlogic.models.training import prepare
 from psddlogic.paper import search as method
 from psddlogic.paper.search import MAX_ELEMENTS
-
-if TYPE_CHECKING:
-    from psddlogic.pictures.picture import Picture
+from psddlogic.pictures.picture import Picture, saved
 
 
 class SearchResult(Immutable):
-    """The `best` model, and a `table` with a row for each candidate in the order drawn."""
+    """What `search` returns: the `best` model, and a `table` of all candidates."""
 
     _best: PSDD
     _records: list[dict[str, Any]]
 
     @property
     def best(self) -> PSDD:
-        """The candidate with the highest BIC."""
+        """The candidate with the highest BIC.
+
+        Example:
+            >>> from psddlogic import search
+            >>> result = search({"a": [1, 0, 0, 0], "b": [1, 1, 0, 0]}, "a -> b", candidates=3)
+            >>> result.best.n_parameters
+            2
+        """
         return self._best
 
     @property
     def table(self) -> pd.DataFrame:
-        """A row for each candidate."""
+        """A new data frame with a row for each candidate, in the order drawn.
+
+        Example:
+            >>> from psddlogic import search
+            >>> result = search({"a": [1, 0, 0, 0], "b": [1, 1, 0, 0]}, "a -> b", candidates=3)
+            >>> result.table["n_parameters"].tolist()
+            [2, 2, 2]
+        """
         return pd.DataFrame([record | {"vtree": public_vtree(record["vtree"])} for record in self._records])
 
     def draw(self, path: PathLike | None = None) -> Picture:
-        """A picture of the candidates' scores against their sizes, saved if there is a path."""
+        """A chart of the candidates' scores against their sizes.
+
+        Args:
+            path: A file to save it in, if any: .svg, .png or .pdf.
+
+        Returns:
+            The `Picture`, which shows in a notebook.
+
+        Raises:
+            ArgumentError: The suffix names no format of this picture.
+            FileError: The file cannot be written.
+
+        Example:
+            >>> from psddlogic import search
+            >>> result = search({"a": [1, 0, 0, 0], "b": [1, 1, 0, 0]}, "a -> b", candidates=3)
+            >>> "3 candidates scored" in result.draw().svg
+            True
+        """
         from psddlogic.pictures.charts import search_chart
 
-        return search_chart(self.table).saved(path)
+        return saved(search_chart(self.table), path)
 
     def __repr__(self) -> str:
         tried = f"{plural(len(self.table), 'candidate')} ({self.table['skipped'].sum():,} skipped)"
@@ -86,6 +115,24 @@ def search(
         on_invalid: "raise", "drop" or "repair", for rows that break the rules.
         max_elements: Larger candidates are listed as skipped.
         n_jobs: The number of joblib workers.
+
+    Returns:
+        The `SearchResult`, with the best model and a table of all candidates.
+
+    Raises:
+        DataError, FileError: The table cannot be read, is empty, or has a column that cannot be modelled.
+        InvalidRowsError: Rows break the rules, and are not dropped or repaired.
+        UnsatisfiableError: No row is valid.
+        RuleError: A rule is malformed.
+        VtreeError: The vtree's leaves are not the variables.
+        TooLargeError: Every candidate was skipped, or the rules do not compile within their budget.
+        ArgumentError: An argument has the wrong type or is out of range.
+
+    Example:
+        >>> from psddlogic import search
+        >>> result = search({"a": [1, 0, 0, 0], "b": [1, 1, 0, 0]}, "a -> b", candidates=3)
+        >>> result.best.verify()
+        True
     """
     if isinstance(compression, str):
         choice("compression", compression, "random", "independence")

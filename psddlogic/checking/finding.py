@@ -1,13 +1,23 @@
-"""What `lint` finds."""
+"""One item in the result of `lint`."""
 
 from typing import NamedTuple
 
 
 class Finding(NamedTuple):
-    """One fact about the rules.
+    """One fact about the rules, as `Constraints.lint` finds it.
 
-    `kind` is "contradiction", "spelling", "never", "always", "equal", "premise", "redundant" or "unknown". It
-    is about the `variables` or the `rule`, and follows from the minimal set of rules `because`.
+    Attributes:
+        kind: "contradiction", "spelling", "never", "always", "equal", "premise", "redundant" or "unknown".
+        message: The fact as a sentence.
+        because: The names of a minimal set of rules from which it follows.
+        variables: The variables that it is about, if any.
+        rule: The name of the rule that it is about, if any.
+
+    Example:
+        >>> from psddlogic import Constraints
+        >>> (finding,) = Constraints({"p": "a -> b", "q": "a -> b or c"}).lint()
+        >>> finding.kind, finding.rule, finding.because
+        ('redundant', 'q', ('p',))
     """
 
     kind: str

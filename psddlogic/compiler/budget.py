@@ -10,10 +10,21 @@ from psddlogic.errors import ArgumentError, BudgetError, option
 
 @dataclass(frozen=True)
 class Budget:
-    """Limits on each compilation. Passing one raises `BudgetError` and never changes a result.
+    """Limits on each compilation. Going over one raises `BudgetError`, so a budget never changes a result.
 
-    `seconds` is wall time and `memory` is in bytes. `size`, if given, limits the elements of the diagrams
-    alive at any step, so unlike the other two it stops the same jobs on every machine.
+    Args:
+        seconds: The wall time.
+        memory: The memory in bytes, which is enforced on Linux only.
+        size: The most SDD elements alive at any step, if limited. Unlike the other two, this stops the same jobs on
+            every machine.
+
+    Raises:
+        ArgumentError: A limit is not a number in its range.
+
+    Example:
+        >>> from psddlogic import Budget, Constraints
+        >>> Constraints("a -> b", budget=Budget(seconds=600, memory=8e9)).count()
+        3
     """
 
     seconds: float = 60.0
@@ -27,7 +38,7 @@ class Budget:
             whole_number("The budget's size", self.size, least=1)
 
     def exceeded(self, limit: str) -> BudgetError:
-        """The error for passing the limit of this name."""
+        """The error for going over the limit "seconds", "memory" or "size"."""
         value = getattr(self, limit)
         amount = {"seconds": f"{value:g} s", "memory": f"{value / 1e9:g} GB", "size": f"{value:,} elements"}
         advice = {

@@ -26,7 +26,9 @@ PYTHON_BOOL = (
 
 
 class _Atom(Boolean):  # type: ignore[misc]
-    """SymPy ships no types, so the untyped base class is met here, once."""
+    """The base of the helpers. Each has `__slots__`, as SymPy's own classes do, so that no attribute can be set."""
+
+    __slots__ = ()
 
     def __bool__(self) -> bool:
         raise RuleError(
@@ -38,7 +40,8 @@ class _Atom(Boolean):  # type: ignore[misc]
 class Cardinality(_Atom):
     """A bound on how many formulas are true. Like SymPy's connectives, it evaluates once all are constants."""
 
-    function: str
+    __slots__ = ()
+    function: str  # Its name in the rule language.
 
     def __new__(cls, k: int, *formulas: Any) -> Any:
         k, operands = whole_number("k", k), [_operand(formula) for formula in _spread(formulas)]
@@ -49,32 +52,109 @@ class Cardinality(_Atom):
 
 
 class Exactly(Cardinality):
-    """`Exactly(k, *formulas)`: exactly `k` of the formulas are true."""
+    """The SymPy formula which says that exactly `k` of some formulas are true.
 
+    Args:
+        k: The number.
+        *formulas: SymPy formulas or names of Boolean columns, one by one or in a list.
+
+    Raises:
+        ArgumentError: `k` is not a whole number of 0 or more.
+        RuleError: An operand is not a Boolean formula.
+
+    Example:
+        >>> from psddlogic import Constraints, Exactly
+        >>> Constraints(Exactly(2, "a", "b", "c")).count()
+        3
+    """
+
+    __slots__ = ()
     function = "exactly"
 
 
 class AtMost(Cardinality):
-    """`AtMost(k, *formulas)`: no more than `k` of the formulas are true."""
+    """The SymPy formula which says that no more than `k` of some formulas are true.
 
+    Args:
+        k: The largest number allowed.
+        *formulas: SymPy formulas or names of Boolean columns, one by one or in a list.
+
+    Raises:
+        ArgumentError: `k` is not a whole number of 0 or more.
+        RuleError: An operand is not a Boolean formula.
+
+    Example:
+        >>> from psddlogic import AtMost, Constraints
+        >>> Constraints(AtMost(2, "a", "b", "c")).count()
+        7
+    """
+
+    __slots__ = ()
     function = "at_most"
 
 
 class AtLeast(Cardinality):
-    """`AtLeast(k, *formulas)`: `k` or more of the formulas are true."""
+    """The SymPy formula which says that `k` or more of some formulas are true.
 
+    Args:
+        k: The smallest number allowed.
+        *formulas: SymPy formulas or names of Boolean columns, one by one or in a list.
+
+    Raises:
+        ArgumentError: `k` is not a whole number of 0 or more.
+        RuleError: An operand is not a Boolean formula.
+
+    Example:
+        >>> from psddlogic import AtLeast, Constraints
+        >>> Constraints(AtLeast(2, "a", "b", "c")).count()
+        4
+    """
+
+    __slots__ = ()
     function = "at_least"
 
 
 class Is(_Atom):
-    """`Is(column, value)`: the column holds this text, number or truth value."""
+    """The SymPy formula which says that a column holds a value.
+
+    Args:
+        column: The column's name or symbol.
+        value: Text, a number or a truth value.
+
+    Raises:
+        ArgumentError: The column is not a name.
+        RuleError: The value is blank, infinite or of another type.
+
+    Example:
+        >>> from psddlogic import Constraints, Is
+        >>> Constraints(Is("plan", "junior")).check({"plan": ["junior", "family"]}).status.tolist()
+        ['valid', 'invalid']
+    """
+
+    __slots__ = ()
 
     def __new__(cls, column: Variable, value: Any) -> Any:
         return Basic.__new__(cls, _column(column), _constant(value))
 
 
 class OneOf(_Atom):
-    """`OneOf(column, values)`: the column holds one of these texts or numbers."""
+    """The SymPy formula which says that a column holds one of some values.
+
+    Args:
+        column: The column's name or symbol.
+        *values: Texts or numbers, one by one or in a list.
+
+    Raises:
+        ArgumentError: The column is not a name.
+        RuleError: There are no values, or one is blank, infinite or of another type.
+
+    Example:
+        >>> from psddlogic import Constraints, OneOf
+        >>> Constraints(OneOf("plan", ["junior", "family"])).count()
+        2
+    """
+
+    __slots__ = ()
 
     def __new__(cls, column: Variable, *values: Any) -> Any:
         if not (values := _spread(values)):
@@ -83,14 +163,46 @@ class OneOf(_Atom):
 
 
 class Blank(_Atom):
-    """`Blank(column)`: the cell is empty, which makes emptiness one of the column's values."""
+    """The SymPy formula which says that a cell is empty. Emptiness then counts as a value of its column.
+
+    Args:
+        column: The column's name or symbol.
+
+    Raises:
+        ArgumentError: The column is not a name.
+
+    Example:
+        >>> from psddlogic import Blank, Constraints
+        >>> Constraints(~Blank("name")).check({"name": ["Ada", None]}).status.tolist()
+        ['valid', 'invalid']
+    """
+
+    __slots__ = ()
 
     def __new__(cls, column: Variable) -> Any:
         return Basic.__new__(cls, _column(column))
 
 
 class Compare(_Atom):
-    """`Compare(column, "<", number)`: an ordering which, unlike SymPy's, is false of a blank cell."""
+    """The SymPy formula which compares a column with a number. Unlike SymPy's own, it is false of a blank cell.
+
+    Args:
+        column: The column's name or symbol.
+        relation: "<", "<=", ">" or ">=".
+        number: The number on the right.
+
+    Raises:
+        ArgumentError: The column is not a name.
+        RuleError: The relation is unknown, or the number is not finite.
+
+    Example:
+        >>> from psddlogic import Blank, Compare, Constraints
+        >>> rules = Constraints(Blank("age") | Compare("age", ">=", 18))
+        >>> rules.check({"age": [30, 12, None]}).status.tolist()
+        ['valid', 'invalid', 'valid']
+    """
+
+    __slots__ = ()
 
     def __new__(cls, column: Variable, relation: str | Str, number: Any) -> Any:
         if str(relation) not in ("<", "<=", ">", ">=") or not _constant(number).is_Number:
@@ -102,14 +214,20 @@ class Compare(_Atom):
 
 
 class Opaque(_Atom):
-    """A formula too large or deep for SymPy's own walks, carried whole."""
+    """A formula that is too large or deep for SymPy's recursive algorithms, wrapped as one atom."""
 
-    formula: Formula
+    __slots__ = ("_formula",)
+    _formula: Formula
 
     def __new__(cls, formula: Formula) -> Any:
         atom = Basic.__new__(cls)
-        atom.formula = formula
+        atom._formula = formula
         return atom
+
+    @property
+    def formula(self) -> Formula:
+        """The formula that it stands for."""
+        return self._formula
 
     def __getnewargs__(self) -> tuple[Formula]:
         return (self.formula,)
@@ -140,7 +258,7 @@ def _operand(formula: Any) -> Boolean:
         return _column(formula)
     if isinstance(formula, Boolean):
         return formula
-    if formula is S.Zero or formula is S.One:  # As `subs` leaves them.
+    if formula is S.Zero or formula is S.One:  # SymPy's `subs` may put 0 and 1 for truth values.
         return true if formula else false
     raise RuleError(PYTHON_BOOL if isinstance(formula, bool) else f"{formula!r} is not a Boolean formula.")
 

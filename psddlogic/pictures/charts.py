@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-from dataclasses import dataclass
 
 import matplotlib
 import pandas as pd
@@ -12,21 +11,20 @@ from matplotlib.ticker import MaxNLocator
 
 from psddlogic.pictures.picture import Picture, label
 
-MAX_BARS = 60
+MAX_BARS = 60  # About as many as fit one page with legible labels.
 _BLUE, _ORANGE = "#3b78c2", "#d9662b"
 
 
-@dataclass(frozen=True, repr=False)
 class Chart(Picture):
-    """A picture whose `figure` can be changed further with Matplotlib."""
+    """A picture of a Matplotlib figure."""
 
-    figure: Figure
+    _figure: Figure
 
-    def render(self, kind: str) -> bytes:
-        """The figure in a format."""
+    def _render(self, kind: str) -> bytes:
         buffer = io.BytesIO()
+        # Text stays text in SVG, and a fixed salt gives its elements the same ids in every run.
         with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "psddlogic"}):
-            self.figure.savefig(buffer, format=kind, dpi=150, bbox_inches="tight")
+            self._figure.savefig(buffer, format=kind, dpi=150, bbox_inches="tight")
         return buffer.getvalue()
 
 
@@ -43,7 +41,7 @@ def marginals_chart(marginals: pd.Series[float], given: str | None) -> Chart:
     axes.set_title(title, parse_math=False, usetex=False, loc="left")
     axes.set(xlim=(0, 1), ylim=(len(marginals) - 0.4, -0.6))
     axes.spines[["top", "right"]].set_visible(False)
-    return Chart(figure)
+    return Chart._of(_figure=figure)
 
 
 def search_chart(table: pd.DataFrame) -> Chart:
@@ -59,4 +57,4 @@ def search_chart(table: pd.DataFrame) -> Chart:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend()
-    return Chart(figure)
+    return Chart._of(_figure=figure)

@@ -1,4 +1,4 @@
-"""Vtrees and circuits, laid out by Graphviz. Of a large one, the top is drawn and the rest summed up."""
+"""Vtrees and circuits, laid out by Graphviz. Of a large one, the top is drawn and the rest is summarised."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import heapq
 import html
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import graphviz
 import numpy as np
@@ -19,13 +18,14 @@ from psddlogic.models.components import Component
 from psddlogic.pictures.picture import Picture, label
 from psddlogic.vtrees.tree import ColumnTree
 
+# These trade detail for a picture that can be read on one screen.
 MAX_VTREE_NODES = 120
-WHOLE_CIRCUIT = 200  # Elements. A larger circuit is summarised.
-SUMMARY_ELEMENTS = 40
-SUMMARY_BRANCHES = 4
+WHOLE_CIRCUIT = 200  # The most elements of a circuit that is drawn whole. A larger one is summarised.
+SUMMARY_ELEMENTS = 40  # About how many elements a summary shows.
+SUMMARY_BRANCHES = 4  # The most elements of one node, and the most components of a mixture, in a summary.
 
 _FONT = {"fontname": "Helvetica", "fontsize": "11"}
-_JOINT = {"shape": "circle", "width": "0.22", "label": "", "style": "filled", "fillcolor": "#dbe7f5"}
+_INNER_NODE = {"shape": "circle", "width": "0.22", "label": "", "style": "filled", "fillcolor": "#dbe7f5"}
 _ELIDED = {
     "shape": "box",
     "style": "dashed,rounded",
@@ -35,19 +35,17 @@ _ELIDED = {
 }
 
 
-@dataclass(frozen=True, repr=False)
-class Graph(Picture):
+class DotPicture(Picture):
     """A picture in the DOT language, which it can also be saved in."""
 
-    source: str
-    formats = (*Picture.formats, "dot")
+    _source: str
+    _formats = (*Picture._formats, "dot")
 
-    def render(self, kind: str) -> bytes:
-        """The picture as `dot` lays it out."""
+    def _render(self, kind: str) -> bytes:
         if kind == "dot":
-            return self.source.encode()
+            return self._source.encode()
         try:
-            return bytes(graphviz.pipe("dot", kind, self.source.encode(), quiet=True))
+            return bytes(graphviz.pipe("dot", kind, self._source.encode(), quiet=True))
         except graphviz.ExecutableNotFound:
             raise MissingDependencyError(
                 "Drawing a circuit or a vtree needs the program dot. Install Graphviz (apt install graphviz, or "
@@ -55,7 +53,7 @@ class Graph(Picture):
             ) from None
 
 
-def draw_vtree(vtree: ColumnTree) -> Graph:
+def draw_vtree(vtree: ColumnTree) -> DotPicture:
     """The vtree, from the root down as far as there is room."""
     graph, pending, room = _digraph(), deque([vtree.root] if vtree.nodes else []), MAX_VTREE_NODES
     while pending:
@@ -67,37 +65,39 @@ def draw_vtree(vtree: ColumnTree) -> Graph:
             graph.node(str(v), f"<{_text(names[0])} and {len(names) - 1:,} more>", **_ELIDED)
         else:
             room -= 2
-            graph.node(str(v), **_JOINT)
+            graph.node(str(v), **_INNER_NODE)
             for child in vtree.left[v], vtree.right[v]:
                 graph.edge(str(v), str(child), arrowhead="none")
                 pending.append(child)
-    return Graph(graph.source)
+    return DotPicture._of(_source=graph.source)
 
 
-def draw_circuit(parts: Sequence[Component], schema: Schema, caption: str) -> Graph:
+def draw_circuit(components: Sequence[Component], schema: Schema, caption: str) -> DotPicture:
     """The circuit in the usual notation: a circle for a decision node, and a pair of boxes for an element."""
     graph = _digraph()
-    whole = sum(part.circuit.n_elements for part in parts) <= WHOLE_CIRCUIT
+    whole = sum(component.circuit.n_elements for component in components) <= WHOLE_CIRCUIT
     if not whole:
         graph.attr(label=f"<{caption}<br/>Only the most probable branches from the top are drawn.>", labelloc="t")
-    shown = sorted(parts, key=lambda part: -part.log_weight)[: None if whole else SUMMARY_BRANCHES]
-    for index, part in enumerate(shown):
+    shown = sorted(components, key=lambda component: -component.log_weight)[: None if whole else SUMMARY_BRANCHES]
+    for index, component in enumerate(shown):
         room = WHOLE_CIRCUIT if whole else SUMMARY_ELEMENTS // len(shown)
-        root = _CircuitDrawer(graph, part, schema, f"c{index}", whole).draw(room)
-        if len(parts) > 1:
+        root = _CircuitDrawer(graph, component, schema, f"c{index}", whole).draw(room)
+        if len(components) > 1:
             graph.node("mixture", "mixture", shape="plain")
-            graph.edge("mixture", root, _chance(np.exp(part.log_weight)))
-    return Graph(graph.source)
+            graph.edge("mixture", root, _probability_text(np.exp(component.log_weight)))
+    return DotPicture._of(_source=graph.source)
 
 
 class _CircuitDrawer:
-    def __init__(self, graph: graphviz.Digraph, part: Component, schema: Schema, prefix: str, whole: bool) -> None:
-        self._graph, self._circuit, self._theta = graph, part.circuit, np.exp(part.log_theta)
-        self._reach = node_reach(part.circuit, part.log_theta)
+    """Adds one component to a graph. `prefix` keeps its nodes' names apart from those of other components."""
+
+    def __init__(self, graph: graphviz.Digraph, component: Component, schema: Schema, prefix: str, whole: bool) -> None:
+        self._graph, self._circuit, self._theta = graph, component.circuit, np.exp(component.log_theta)
+        self._reach = node_reach(component.circuit, component.log_theta)
         self._schema, self._prefix, self._branches = schema, prefix, None if whole else SUMMARY_BRANCHES
 
     def draw(self, room: int) -> str:
-        """Draw up to about `room` elements, at the nodes that most rows reach. Returns the root's name."""
+        """Draw up to about `room` elements, starting with the nodes that most rows reach. Returns the root's name."""
         circuit, root = self._circuit, self._circuit.root
         if (text := self._leaf_text(root)) is not None:
             self._graph.node(self._name(root), f"<{text}>", shape="box")
@@ -109,7 +109,7 @@ class _CircuitDrawer:
             if room <= 0:
                 self._graph.node(self._name(node), f"{self._reach[node]:.1%} of rows", **_ELIDED)
                 continue
-            self._graph.node(self._name(node), **_JOINT)
+            self._graph.node(self._name(node), **_INNER_NODE)
             kept = np.sort(elements[np.argsort(-self._theta[elements], kind="stable")[: self._branches]])
             room -= len(kept)
             for child in {child for e in kept for child in self._element(node, e)} - seen:
@@ -118,7 +118,7 @@ class _CircuitDrawer:
             if len(kept) < len(elements):
                 rest = self._theta[np.setdiff1d(elements, kept)]
                 self._graph.node(f"{self._name(node)}rest", f"{len(rest):,} more", **_ELIDED)
-                self._graph.edge(self._name(node), f"{self._name(node)}rest", _chance(rest.sum()))
+                self._graph.edge(self._name(node), f"{self._name(node)}rest", _probability_text(rest.sum()))
         return self._name(root)
 
     def _element(self, node: int, e: int) -> list[int]:
@@ -132,7 +132,7 @@ class _CircuitDrawer:
                 below.append(child)
         table = f'<table border="0" cellborder="1" cellspacing="0" cellpadding="4"><tr>{"".join(cells)}</tr></table>'
         self._graph.node(name, f"<{table}>", shape="plain")
-        self._graph.edge(self._name(node), name, _chance(self._theta[e]))
+        self._graph.edge(self._name(node), name, _probability_text(self._theta[e]))
         return below
 
     def _leaf_text(self, node: int) -> str | None:
@@ -146,7 +146,7 @@ class _CircuitDrawer:
         if circuit.sub[elements[0]] != circuit.unit:
             return None
         e = max(elements, key=lambda e: int(circuit.prime[e]))
-        return f"{self._leaf_text(int(circuit.prime[e]))}:{_chance(self._theta[e])}"
+        return f"{self._leaf_text(int(circuit.prime[e]))}:{_probability_text(self._theta[e])}"
 
     def _name(self, node: int) -> str:
         return f"{self._prefix}n{node}"
@@ -166,5 +166,5 @@ def _text(name: str) -> str:
     return html.escape(label(name)).replace("\\", "\\\\")
 
 
-def _chance(probability: float) -> str:
+def _probability_text(probability: float) -> str:
     return f" {probability:.3g}"

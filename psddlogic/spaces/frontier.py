@@ -1,8 +1,8 @@
 """The circuit of a graph's simple paths, by frontier-based search (Knuth's Simpath).
 
-Edges are decided one at a time. The frontier is the nodes that have both decided and undecided edges, and all
-that the future needs to know is how the pieces of path chosen so far pair those nodes up. An imaginary edge from
-the target to the source is the first piece, so that a path is a single cycle.
+Edges are decided one at a time. The frontier is the nodes that have both decided and undecided edges, and later
+decisions depend only on how the pieces of path chosen so far pair those nodes up. That pairing is a state. An imaginary
+edge from the target to the source is the first piece, so that a path is a single cycle.
 """
 
 from __future__ import annotations
@@ -16,22 +16,24 @@ from typing import Any, NamedTuple
 import networkx as nx
 
 from psddlogic.circuits.circuit import Circuit
+from psddlogic.circuits.literals import literal_of
 from psddlogic.circuits.validation import assemble
 from psddlogic.compiler.budget import Budget
 from psddlogic.vtrees.tree import Tree
 
-# A state has a number for each slot of the frontier. The end of a piece holds END + 2 * (the other end's slot),
-# plus one if the graph is directed and the piece points to this end.
+# Each node on the frontier has a slot, which is a position in the state. It holds UNTOUCHED if no chosen edge meets
+# the node, and PASSED if two do. The end of a piece holds END + 2 * (the other end's slot), plus one if the graph
+# is directed and the piece points to this end.
 UNTOUCHED, PASSED, END = 0, 1, 2
 State = tuple[int, ...]
 FINISHED: State = ()
-DEAD = -1
-BYTES_PER_STATE = 1_000  # With what it later takes as part of a formula.
+DEAD = -1  # In place of the number of a state or a node, where no path can be completed.
+BYTES_PER_STATE = 1_000  # A rough allowance, which includes the gates that the state later becomes in a formula.
 
 Edge = tuple[int, int]
 
 
-class Step(NamedTuple):
+class EdgeSlots(NamedTuple):
     """The slots of an edge's nodes, and those that leave the frontier after it."""
 
     u: int
@@ -50,6 +52,7 @@ def path_circuit(graph: Any, edges: Sequence[Edge], source: int, target: int, bu
 
 def _edge_order(graph: Any, edges: Sequence[Edge], source: int, target: int) -> list[int]:
     """The edges that a path might use, in the order that keeps the frontier narrowest among a few."""
+    # An edge is on a simple path only if it shares a biconnected component with the imaginary edge.
     reached = (nx.descendants(graph, source) & nx.ancestors(graph, target)) | {source, target}
     closed = nx.Graph([*(edge for edge in edges if reached.issuperset(edge)), (source, target)])
     block = next(nodes for nodes in nx.biconnected_components(closed) if {source, target} <= nodes)
@@ -65,6 +68,7 @@ def _edge_order(graph: Any, edges: Sequence[Edge], source: int, target: int) -> 
         for first, last in _lifetimes([edges[e] for e in order], source, target).values():
             changes[first] += 1
             changes[last] -= 1
+        # Each slot is untouched, passed or an end, so this estimates the number of states.
         return sum(3**width for width in accumulate(changes))
 
     remote = list(nx.bfs_tree(core, source))[-1]
@@ -96,7 +100,7 @@ def _lifetimes(edges: Sequence[Edge], source: int, target: int) -> dict[int, lis
     return lifetimes
 
 
-def _steps(edges: Sequence[Edge], source: int, target: int) -> list[Step]:
+def _steps(edges: Sequence[Edge], source: int, target: int) -> list[EdgeSlots]:
     """The edges in terms of slots, which are reused. The source starts in slot 0 and the target in slot 1."""
     lifetimes = _lifetimes(edges, source, target)
     slots, free, steps = {source: 0, target: 1}, list[int](), []
@@ -105,12 +109,12 @@ def _steps(edges: Sequence[Edge], source: int, target: int) -> list[Step]:
             if node not in slots:
                 slots[node] = free.pop() if free else len(slots)
         u, v = slots[edge[0]], slots[edge[1]]
-        steps.append(Step(u, v, [slots.pop(node) for node in edge if lifetimes[node][1] == position]))
+        steps.append(EdgeSlots(u, v, [slots.pop(node) for node in edge if lifetimes[node][1] == position]))
         free += steps[-1].leaving
     return steps
 
 
-def _search(steps: Sequence[Step], directed: bool, budget: Budget) -> list[list[tuple[int, int]]]:
+def _search(steps: Sequence[EdgeSlots], directed: bool, budget: Budget) -> list[list[tuple[int, int]]]:
     """For each step and state, the next states without the edge and with it."""
     width = 1 + max(1, *(max(step.u, step.v) for step in steps))
     states = {(END + 2 + directed, END, *[UNTOUCHED] * (width - 2)): 0}
@@ -140,14 +144,14 @@ def _take(state: State, u: int, v: int, directed: bool) -> list[int] | None:
     back, front = (at_u - END) // 2 if at_u else u, (at_v - END) // 2 if at_v else v
     slots = list(state)
     slots[u] = slots[v] = PASSED
-    if back == v:  # The piece closes. If it is the only one, it holds the imaginary edge.
+    if back == v:  # The piece becomes a cycle, which is a whole path if no other piece is left.
         return list(FINISHED) if max(slots) < END else None
     slots[back], slots[front] = END + 2 * front, END + 2 * back + directed
     return slots
 
 
 def _enter(slots: list[int] | None, leaving: list[int], states: dict[State, int]) -> int:
-    """The number of a state once some nodes have left the frontier, which no loose end may do."""
+    """The number of a state once some nodes have left the frontier, or DEAD if one was the end of a piece."""
     if slots is None:
         return DEAD
     if slots:
@@ -160,17 +164,17 @@ def _enter(slots: list[int] | None, leaving: list[int], states: dict[State, int]
 
 def _reduce(bits: list[int], levels: list[list[tuple[int, int]]]) -> Circuit:
     """The circuit of the search, without the states that cannot finish and with equal ones merged."""
-    unit = 2 * len(bits)
+    unit = literal_of(len(bits), 0)  # The first node after the literals.
     start, prime, sub = [0] * (unit + 2), [], []
     nodes = [unit, DEAD]  # For each state of the level below. Only the finished state outlives the last edge.
     for bit, level in zip(reversed(bits), reversed(levels), strict=True):
         sums = [
-            tuple((2 * bit + value, nodes[state]) for value, state in enumerate(pair) if nodes[state] != DEAD)
+            tuple((literal_of(bit, value), nodes[state]) for value, state in enumerate(pair) if nodes[state] != DEAD)
             for pair in level
         ]
         numbers: dict[tuple[Edge, ...], int] = {(): DEAD}
         for elements in sorted(set(sums) - {()}):
-            if bit == bits[-1] and len(bits) > 1:
+            if bit == bits[-1] and len(bits) > 1:  # The other edges force the last one, so its node is a literal.
                 numbers[elements] = elements[0][0]
                 continue
             prime += [literal for literal, _ in elements]

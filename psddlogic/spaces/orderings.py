@@ -18,24 +18,57 @@ from psddlogic.logic.schema import Schema
 from psddlogic.spaces.space import Items, Space, exactly
 from psddlogic.vtrees.shapes import right_linear
 
-MOST_ITEMS = 300  # For checking. The circuit doubles with each item, so far fewer can be compiled.
+MOST_ITEMS = 300  # That is 90,000 variables, which can be checked. Far fewer items can be compiled.
 
 
 class Rankings(Space):
-    """Orders of items, best first. The variable `item@place` says that an item is in a place, counted from 1.
+    """Orders of items, best first, from `rankings`.
 
-    `encode` takes sequences of the items, with None in each unknown place, or dicts from items to their places.
-    `decode` gives tuples, likewise with None.
+    The variable `item@place` says that an item is in a place, counted from 1. `encode` takes sequences of the items,
+    with None in each unknown place, or dicts from items to their places. `decode` gives tuples, likewise with None.
     """
 
     _items: Items
 
     def variable(self, item: Hashable, place: int) -> str:
-        """The name of the variable which says that an item is in a place."""
-        return self._own[self._place(place) * len(self._items) + self._items.number(item)]
+        """The name of the variable which says that an item is in a place.
+
+        Args:
+            item: One of the items.
+            place: Its place, from 1.
+
+        Returns:
+            The name, which can be a key in a dict of values.
+
+        Raises:
+            DataError: The item or the place is unknown.
+
+        Example:
+            >>> from psddlogic.spaces import rankings
+            >>> rankings(["tea", "coffee", "juice"]).variable("tea", 1)
+            'tea@1'
+        """
+        return self._object_variables[self._place(place) * len(self._items) + self._items.number(item)]
 
     def before(self, first: Hashable, second: Hashable) -> Any:
-        """The SymPy formula which says that one item is ranked above another."""
+        """The event that one item is ranked above another.
+
+        Args:
+            first: The higher item.
+            second: The lower item.
+
+        Returns:
+            A SymPy formula, for use as an event or a rule.
+
+        Raises:
+            DataError: An item is unknown.
+
+        Example:
+            >>> from psddlogic.spaces import rankings
+            >>> drinks = rankings(["tea", "coffee", "juice"])
+            >>> (drinks & drinks.before("tea", "coffee")).count()
+            3
+        """
         from psddlogic.logic.symbolic import to_sympy
 
         builder, places = FormulaBuilder(), range(1, len(self._items) + 1)
@@ -48,14 +81,14 @@ class Rankings(Space):
             raise DataError(f"Places are numbered from 1 to {len(self._items)}, not {place!r}.")
         return int(float(place)) - 1
 
-    def _write(self, thing: Any, bits: Bits) -> None:
+    def _write(self, obj: Any, bits: Bits) -> None:
         n, number = len(self._items), self._items.number
-        if isinstance(thing, set | frozenset):
+        if isinstance(obj, set | frozenset):
             raise DataError("A set has no order. A ranking is a list of the items, best first.")
-        if isinstance(thing, Mapping):
-            given = [(number(item), place) for item, place in thing.items()]
+        if isinstance(obj, Mapping):
+            given = [(number(item), place) for item, place in obj.items()]
             known = [(self._place(place), item) for item, place in given if not _is_missing(place)]
-        elif len(order := list(thing)) == n:
+        elif len(order := list(obj)) == n:
             known = [(place, number(item)) for place, item in enumerate(order) if not _is_missing(item)]
         else:
             raise DataError(f"A ranking has {n} places, not {len(order)}. Put None in those that are not known.")
@@ -76,7 +109,24 @@ class Rankings(Space):
 
 
 def rankings(items: Iterable[Hashable], *, budget: Budget | None = None) -> Rankings:
-    """All orders of the items. The circuit fills the places in turn, and remembers which items are used."""
+    """All orders of the items. The circuit fills the places in turn, and remembers which items are used.
+
+    Args:
+        items: Distinct hashable objects.
+        budget: The time and memory that one compilation may take.
+
+    Returns:
+        A space of `Rankings`.
+
+    Raises:
+        ArgumentError: There are no items, or one is repeated, missing or cannot be hashed.
+        TooLargeError: There are more than 300 items.
+
+    Example:
+        >>> from psddlogic.spaces import rankings
+        >>> rankings(["tea", "coffee", "juice"]).count()
+        6
+    """
     members = Items(items)
     if not members.values or any(map(_is_missing, members.values)):
         raise ArgumentError("A ranking needs at least one item, and None or NaN cannot be one.")
@@ -86,7 +136,7 @@ def rankings(items: Iterable[Hashable], *, budget: Budget | None = None) -> Rank
     rules = {f"one item in place {place + 1}": exactly(1, names[place * n : place * n + n]) for place in range(n)}
     rules |= {f"one place for {name}": exactly(1, names[item::n]) for item, name in enumerate(members.names)}
     compiled = CompiledRules(RuleSet(rules, Schema.boolean(names)), as_budget(budget), right_linear(names))
-    return Rankings._of(_compiled=compiled, _items=members, _own=names)
+    return Rankings._of(_compiled=compiled, _items=members, _object_variables=names)
 
 
 def _is_missing(value: Any) -> bool:

@@ -18,9 +18,10 @@ from psddlogic.spaces.space import Items, Space, distinct, exactly
 
 
 class Paths(Space):
-    """Paths from a source to a target. The variable `u--v`, or `u->v` if directed, says that an edge is used.
+    """Paths from a source to a target, from `simple_paths`.
 
-    `encode` takes the sequences of nodes, and `decode` gives them as lists.
+    The variable `u--v`, or `u->v` if directed, says that an edge is used. `encode` takes sequences of nodes, and
+    `decode` gives them as lists.
     """
 
     _nodes: Items
@@ -29,23 +30,60 @@ class Paths(Space):
     _steps: dict[tuple[int, int], int]  # The variable of each move from a node to a neighbour.
 
     def variable(self, u: Hashable, v: Hashable) -> str:
-        """The name of the variable which says that the edge from `u` to `v` is used."""
-        return self._own[self._step(self._nodes.number(u), self._nodes.number(v))]
+        """The name of the variable which says that the edge from `u` to `v` is used.
+
+        Args:
+            u: The node that the edge leaves.
+            v: The node that it enters. In an undirected graph the order does not matter.
+
+        Returns:
+            The name, which can be a key in a dict of values.
+
+        Raises:
+            DataError: There is no such edge.
+
+        Example:
+            >>> import networkx as nx
+            >>> from psddlogic.spaces import simple_paths
+            >>> routes = simple_paths(nx.cycle_graph(4), 0, 2)
+            >>> routes.variable(1, 0)
+            '0--1'
+        """
+        return self._object_variables[self._step(self._nodes.number(u), self._nodes.number(v))]
 
     def visits(self, node: Hashable) -> Any:
-        """The SymPy formula which says that the path includes a node."""
+        """The event that the path includes a node.
+
+        Args:
+            node: A node of the graph.
+
+        Returns:
+            A SymPy formula, for use as an event or a rule.
+
+        Raises:
+            DataError: The node is unknown.
+
+        Example:
+            >>> import networkx as nx
+            >>> from psddlogic.spaces import simple_paths
+            >>> routes = simple_paths(nx.cycle_graph(4), 0, 2)
+            >>> routes.decode(list((routes & routes.visits(3)).models()))
+            [[0, 3, 2]]
+        """
         import sympy
 
         number = self._nodes.number(node)
-        return sympy.Or(*(sympy.Symbol(self._own[e]) for e, edge in enumerate(self._edges) if number in edge))
+        return sympy.Or(
+            *(sympy.Symbol(self._object_variables[e]) for e, edge in enumerate(self._edges) if number in edge)
+        )
 
     def _step(self, u: int, v: int) -> int:
         if (u, v) not in self._steps:
             raise DataError(f"There is no edge from {self._nodes.values[u]!r} to {self._nodes.values[v]!r}.")
         return self._steps[u, v]
 
-    def _write(self, thing: Any, bits: Bits) -> None:
-        path = [self._nodes.number(node) for node in thing]
+    def _write(self, obj: Any, bits: Bits) -> None:
+        path = [self._nodes.number(node) for node in obj]
         if not path or (path[0], path[-1]) != self._ends:
             source, target = (self._nodes.values[end] for end in self._ends)
             raise DataError(f"A path lists its nodes, from {source!r} to {target!r}.")
@@ -67,9 +105,29 @@ class Paths(Space):
 
 
 def simple_paths(graph: Any, source: Hashable, target: Hashable, *, budget: Budget | None = None) -> Paths:
-    """The paths from `source` to `target` that visit no node twice, in a NetworkX `Graph` or `DiGraph`.
+    """The paths between two nodes that visit no node twice.
 
     The circuit is built at once. Its size grows with the graph's width, not with its number of paths.
+
+    Args:
+        graph: A NetworkX `Graph` or `DiGraph`. Loops are ignored.
+        source: The first node of every path.
+        target: The last node of every path.
+        budget: The time and memory that one compilation may take.
+
+    Returns:
+        A space of `Paths`.
+
+    Raises:
+        ArgumentError: The graph is of another type, or the ends are not two of its nodes.
+        UnsatisfiableError: No path joins the ends.
+        BudgetError: The circuit cannot be built within the budget.
+
+    Example:
+        >>> import networkx as nx
+        >>> from psddlogic.spaces import simple_paths
+        >>> simple_paths(nx.grid_2d_graph(3, 3), (0, 0), (2, 2)).count()
+        12
     """
     import networkx as nx
 
@@ -93,13 +151,14 @@ def simple_paths(graph: Any, source: Hashable, target: Hashable, *, budget: Budg
     circuit = path_circuit(plain, edges, *ends, as_budget(budget))
     rules = _degree_rules(nodes, edges, names, ends, directed)
     if not (nx.is_directed_acyclic_graph(plain) if directed else nx.is_forest(plain)):
-        # No short formula says this. With its premise, it is not blamed for a row that breaks another rule.
+        # The rules on degrees also allow cycles apart from the path. No short formula forbids those, so the circuit
+        # serves as one. The other rules are its premise, so that it is not blamed for a row that breaks them.
         rules["no separate cycle"] = Formula.of(
             "implies", Formula.of("and", *rules.values()), formula_of(circuit, names)
         )
     compiled = CompiledRules.of_circuit(RuleSet(rules, Schema.boolean(names)), as_budget(budget), circuit)
     steps = {step: e for e, edge in enumerate(edges) for step in ([edge] if directed else [edge, edge[::-1]])}
-    return Paths._of(_compiled=compiled, _nodes=nodes, _ends=ends, _edges=edges, _own=names, _steps=steps)
+    return Paths._of(_compiled=compiled, _nodes=nodes, _ends=ends, _edges=edges, _object_variables=names, _steps=steps)
 
 
 def _degree_rules(

@@ -12,9 +12,10 @@ from psddlogic.logic.formula import Formula
 from psddlogic.logic.rules import RuleReader, is_sympy
 from psddlogic.spaces.space import Items, distinct, item_name
 
-MOST_NESTED = 100
+MOST_NESTED = 100  # Requirements are read by recursion, which must stay well inside Python's limit.
 
 _OPERATORS = {"and": "and", "all": "and", "or": "or", "any": "or"}
+# A string with an operator or a bracket is a rule, and any other is the name of a course.
 _RULE = re.compile(r"[&|~^`(<>=]|\b(and|or|not|xor)\b")
 
 
@@ -49,8 +50,8 @@ def read_requirements(requirements: Mapping[Hashable, Any]) -> tuple[Items, dict
             if need is None or not isinstance(need, Hashable) or need != need:
                 raise RuleError(f"{need!r} is not a course.")
             return variable(need)
-        op, parts = _operation(need, op)
-        formulas = [read(part, depth + 1, "or" if op == "and" else "and") for part in parts]
+        op, operands = _operation(need, op)
+        formulas = [read(operand, depth + 1, "or" if op == "and" else "and") for operand in operands]
         if not formulas and op == "or":
             raise RuleError("A list of alternatives is empty.")
         return formulas[0] if len(formulas) == 1 else Formula.of(op, *formulas)
@@ -76,11 +77,11 @@ def _is_key(value: Any, mapping: Mapping[Hashable, Any]) -> bool:
 def _operation(need: Any, default: str) -> tuple[str, list[Any]]:
     """The operator and operands of a list, of `{"or": [...]}`, or of a list that starts with an operator."""
     if isinstance(need, Mapping):
-        word, parts = next(iter(need.items()), ("", ""))
-        if len(need) != 1 or word not in _OPERATORS or not is_collection(parts):
+        word, operands = next(iter(need.items()), ("", ""))
+        if len(need) != 1 or word not in _OPERATORS or not is_collection(operands):
             raise RuleError(f'A dict is either {{"and": [...]}} or {{"or": [...]}}, but this has the keys {[*need]}.')
-        return _OPERATORS[word], in_stable_order(parts)
-    parts = in_stable_order(need)
-    if parts and isinstance(parts[0], str) and parts[0] in ("and", "or"):
-        return parts[0], parts[1:]
-    return default, parts
+        return _OPERATORS[word], in_stable_order(operands)
+    operands = in_stable_order(need)
+    if operands and isinstance(operands[0], str) and operands[0] in ("and", "or"):
+        return operands[0], operands[1:]
+    return default, operands

@@ -21,7 +21,10 @@ from psddlogic.vtrees.tree import ColumnTree
 
 
 class Sets(Space):
-    """Sets of items. `encode` takes any collections of items, valid or not, and `decode` gives frozen sets."""
+    """Sets of items, from `prerequisites`, `hierarchy` or `subsets`.
+
+    `encode` takes any collections of items, valid or not, and `decode` gives frozen sets.
+    """
 
     _items: Items
 
@@ -31,27 +34,59 @@ class Sets(Space):
     ) -> Self:
         schema = Schema.of(rules.values(), known=map(Column, items.names))
         compiled = CompiledRules(RuleSet(rules, schema), as_budget(budget), vtree)
-        return cls._of(_compiled=compiled, _items=items, _own=items.names)
+        return cls._of(_compiled=compiled, _items=items, _object_variables=items.names)
 
     def variable(self, item: Hashable) -> str:
-        """The name of the variable which says that an item is in the set."""
-        return self._own[self._items.number(item)]
+        """The name of the variable which says that an item is in the set.
+
+        Args:
+            item: One of the items.
+
+        Returns:
+            The name, which can be a key in a dict of values.
+
+        Raises:
+            DataError: The item is unknown.
+
+        Example:
+            >>> from psddlogic.spaces import subsets
+            >>> subsets([10, 20], 1).variable(20)
+            '20'
+        """
+        return self._object_variables[self._items.number(item)]
 
     def _extended(self, rules: RuleSet) -> Self:
-        """A copy with more rules, on a vtree chosen afresh: a size alone says nothing about the best order."""
+        """A copy with more rules and a new vtree, since the arbitrary order that `subsets` uses may not suit them."""
         return self._with(CompiledRules(rules, self._compiled.budget))
 
-    def _write(self, thing: Any, bits: Bits) -> None:
-        if isinstance(thing, Mapping):
+    def _write(self, obj: Any, bits: Bits) -> None:
+        if isinstance(obj, Mapping):
             raise DataError("Expected a set of items, not a dict. A list of dicts is a table already.")
-        bits[[self._items.number(item) for item in thing]] = 1
+        bits[[self._items.number(item) for item in obj]] = 1
 
     def _read(self, bits: Bits) -> frozenset[Any]:
         return frozenset(self._items.values[number] for number in self._ones(bits))
 
 
 def subsets(items: Iterable[Hashable], k: int, *, budget: Budget | None = None) -> Sets:
-    """The sets of exactly `k` of the items."""
+    """The sets of exactly `k` of the items.
+
+    Args:
+        items: Distinct hashable objects.
+        k: The size of each set.
+        budget: The time and memory that one compilation may take.
+
+    Returns:
+        A space of `Sets`, with one rule named `size`.
+
+    Raises:
+        ArgumentError: An item is repeated or cannot be hashed, or `k` is out of range.
+
+    Example:
+        >>> from psddlogic.spaces import subsets
+        >>> subsets(["a", "b", "c", "d"], 2).count()
+        6
+    """
     members, k = Items(items), whole_number("k", k)
     if k > len(members):
         raise ArgumentError(f"There is no subset of {k} among {len(members)} items.")
@@ -67,6 +102,18 @@ def prerequisites(graph: Any, *, budget: Budget | None = None) -> Sets:
             course to its requirement: a course, a list of courses that are all needed, `{"or": [...]}` or
             `{"and": [...]}` nested at will, a SymPy formula, a string in the rule language, or None.
         budget: The time and memory that one compilation may take.
+
+    Returns:
+        A space of `Sets`.
+
+    Raises:
+        ArgumentError: `graph` is neither a directed graph nor a dict.
+        RuleError: A requirement is malformed.
+
+    Example:
+        >>> from psddlogic.spaces import prerequisites
+        >>> prerequisites({"KR": {"or": ["AI", "Logic"]}}).count()
+        7
     """
     if isinstance(graph, Mapping):
         return Sets._over(*read_requirements(graph), budget)
@@ -79,6 +126,17 @@ def hierarchy(graph: Any, *, budget: Budget | None = None) -> Sets:
     Args:
         graph: A NetworkX `DiGraph` with edges from parent to child, or a dict from each parent to its children.
         budget: The time and memory that one compilation may take.
+
+    Returns:
+        A space of `Sets`.
+
+    Raises:
+        ArgumentError: `graph` is neither a directed graph nor a dict of lists.
+
+    Example:
+        >>> from psddlogic.spaces import hierarchy
+        >>> hierarchy({"animal": ["cat", "dog"]}).entails("cat -> animal")
+        True
     """
     if not isinstance(graph, Mapping):
         return _closed_sets(_predecessors(graph), "label", budget)
@@ -100,10 +158,11 @@ def _predecessors(graph: Any) -> dict[Hashable, list[Hashable]]:
 
 
 def _closed_sets(needs: Mapping[Hashable, list[Hashable]], noun: str, budget: Budget | None) -> Sets:
+    """The sets in which each item comes with all those that it needs."""
     items, rules = Items(needs, noun), {}
     for name, needed in zip(items.names, needs.values(), strict=True):
-        parts = [Formula.of("var", data=items.names[items.number(item)]) for item in needed]
-        if parts:
-            conclusion = parts[0] if len(parts) == 1 else Formula.of("and", *parts)
+        required = [Formula.of("var", data=items.names[items.number(item)]) for item in needed]
+        if required:
+            conclusion = required[0] if len(required) == 1 else Formula.of("and", *required)
             rules[name] = Formula.of("implies", Formula.of("var", data=name), conclusion)
     return Sets._over(items, rules, budget)

@@ -1,4 +1,4 @@
-"""What all spaces share: names for the user's objects, and the way between objects and rows."""
+"""What all spaces share: names for the user's objects, and conversion between objects and rows."""
 
 from __future__ import annotations
 
@@ -48,35 +48,72 @@ class Items:
 
 
 class Space(Constraints, ABC):
-    """Constraints whose valid rows stand for objects. Rules added with `&` leave it the same kind of space."""
+    """Constraints whose valid rows stand for objects. Rules added with `&` leave it the same kind of space.
 
-    _own: tuple[str, ...]  # The Boolean variables that spell an object.
+    Get one from `prerequisites`, `hierarchy`, `subsets`, `rankings` or `simple_paths`.
+    """
+
+    _object_variables: tuple[str, ...]  # The Boolean variables that describe an object. Added rules may bring others.
+
+    def __init__(self, *_: object, **__: object) -> None:
+        raise ArgumentError("Get a space from prerequisites, hierarchy, subsets, rankings or simple_paths.")
 
     def encode(self, objects: Iterable[Any]) -> pd.DataFrame:
-        """A table with a row for each object, and a column for each of the space's own variables."""
+        """The table of some objects.
+
+        Args:
+            objects: A list of sets, rankings or paths, in the forms that the space's class describes.
+
+        Returns:
+            A data frame with a row for each object, and a Boolean column for each of the space's own variables.
+
+        Raises:
+            DataError: An object is malformed, or has an unknown item.
+
+        Example:
+            >>> from psddlogic.spaces import subsets
+            >>> subsets(["tea", "milk"], 1).encode([{"tea"}]).to_dict("records")
+            [{'tea': True, 'milk': False}]
+        """
         import pandas as pd
 
         if not is_collection(objects) or isinstance(objects, pd.DataFrame | Mapping):
             raise DataError(f"encode takes a list with an object for each row, not a {type(objects).__name__}.")
         listed = list(objects)
-        bits = np.zeros((len(listed), len(self._own)), np.int8)
-        for row, thing in enumerate(listed):
+        bits = np.zeros((len(listed), len(self._object_variables)), np.int8)
+        for row, obj in enumerate(listed):
             try:
-                if not is_collection(thing):
-                    raise DataError(f"Expected a collection, not {thing!r}. To encode one object, put it in a list.")
-                self._write(thing, bits[row])
+                if not is_collection(obj):
+                    raise DataError(f"Expected a collection, not {obj!r}. To encode one object, put it in a list.")
+                self._write(obj, bits[row])
             except DataError as error:
                 raise DataError(f"Object {row}: {error}") from None
-        table = pd.DataFrame(bits > 0, columns=list(self._own))
+        table = pd.DataFrame(bits > 0, columns=list(self._object_variables))
         return table.astype("boolean").mask(bits == UNKNOWN) if (bits == UNKNOWN).any() else table
 
     def decode(self, table: Any) -> list[Any]:
-        """The object of each row of a table. Columns other than the space's own are ignored."""
+        """The object of each row of a table. Columns other than the space's own are ignored.
+
+        Args:
+            table: Any table that has the space's variables.
+
+        Returns:
+            A list with an object for each row.
+
+        Raises:
+            DataError, FileError: The table cannot be read, or lacks a column.
+            DataError: A row describes no object.
+
+        Example:
+            >>> from psddlogic.spaces import subsets
+            >>> subsets(["tea", "milk"], 1).decode([{"tea": True, "milk": False}])
+            [frozenset({'tea'})]
+        """
         from psddlogic.tables.encoding import encode
         from psddlogic.tables.io.source import open_table
 
-        opened, objects = open_table(table, order=self._compiled.rules.order or self._own), []
-        for row, bits in enumerate(encode(opened, Schema.boolean(self._own)).to_bits()):
+        opened, objects = open_table(table, order=self._compiled.rules.order or self._object_variables), []
+        for row, bits in enumerate(encode(opened, Schema.boolean(self._object_variables)).to_bits()):
             try:
                 objects.append(self._read(bits))
             except DataError as error:
@@ -84,23 +121,23 @@ class Space(Constraints, ABC):
         return objects
 
     @abstractmethod
-    def _write(self, thing: Any, bits: Bits) -> None:
-        """Spell an object in a row of zeros."""
+    def _write(self, obj: Any, bits: Bits) -> None:
+        """Set an object's variables in a row of zeros."""
 
     @abstractmethod
     def _read(self, bits: Bits) -> Any:
-        """The object that a row spells."""
+        """The object that a row describes."""
 
     def _ones(self, bits: Bits) -> list[int]:
-        """The true variables of a row that must be complete."""
+        """The positions of the true variables in a row. A missing cell is an error."""
         ones = bits.nonzero()[0]
         if len(unknown := ones[bits[ones] == UNKNOWN]):
-            raise DataError(f"{self._own[unknown[0]]!r} is missing. A model's impute fills such cells.")
+            raise DataError(f"{self._object_variables[unknown[0]]!r} is missing. A model's impute fills such cells.")
         return list(ones.tolist())
 
 
 def item_name(item: Hashable) -> str:
-    """The name of an item's variable, unless another item has taken it."""
+    """An item's name, before `distinct` numbers those that clash."""
     return stable_text(item) or repr(item)
 
 

@@ -262,7 +262,7 @@ def test_a_model_of_no_variables():
     assert model.most_probable() == [({}, 1)]
     assert model.contexts().empty
     assert [label for _, label in model.to_networkx().nodes(data="label")] == ["true"]
-    assert "true" in model.draw().source
+    assert "true" in model.draw()._source
     assert Vtree.from_nested(model.vtree.to_nested()) == model.vtree
     assert repr(model) == "<PSDD: 0 variables, 0 rules, 0 parameters>"
 
