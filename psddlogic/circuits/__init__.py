@@ -1,1 +1,1 @@
-"""One flat-array circuit, and the passes over it."""
+"""Circuits over bits: their three forms (`circuit`, `builder`, `layered`), packed rows, and queries."""

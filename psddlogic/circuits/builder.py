@@ -1,26 +1,34 @@
-"""A growing table of circuit nodes, with the assignments that each one accepts.
+"""The circuit as Python lists: the form for making one node by node, and for reading one in plain Python.
 
-An assignment of a vtree node's bits is an integer, with the leftmost leaf as its highest digit.
+A `Circuit` is frozen arrays, which suit kernels but cannot grow, and are slow to index one item at a time. A builder
+numbers its nodes in the same way, and converts with `CircuitBuilder.of` and `circuit()`.
+
+An assignment of the bits below a vtree node is an integer, with the leftmost leaf as its highest binary digit.
 """
 
 from __future__ import annotations
 
 from collections.abc import Generator, Iterable
+from functools import cached_property
 from itertools import accumulate, chain, pairwise
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
 from psddlogic.circuits.circuit import Circuit
+from psddlogic.circuits.queries.logical import model_counts
 from psddlogic.vtrees.tree import Tree
 
 T = TypeVar("T")
-Element: TypeAlias = tuple[int, int]
+Element: TypeAlias = tuple[int, int]  # A prime and a sub.
 Recursion: TypeAlias = Generator[Any, Any, T]
 
 
 def unwind(call: Recursion[T]) -> T:
-    """Run a generator that yields its recursive calls, so that a vtree's depth needs no stack."""
+    """The result of a recursive function written as a generator, which yields each call and is sent its result.
+
+    The calls wait on a list, so that a deep vtree cannot overflow Python's stack.
+    """
     calls, result = [call], None
     while True:
         try:
@@ -40,22 +48,30 @@ class CircuitBuilder:
         self.tree = tree
         self.unit = 2 * len(tree.leaves)
         self.elements: list[list[Element]] = [[] for _ in range(self.unit + 1)]
-        self.widths = [(v - first) // 2 + 1 for v, first in enumerate(tree.first)]
-        self._assignments = {literal: [literal % 2] for literal in range(self.unit)}
-        self._formulas: dict[tuple[int, tuple[int, ...]], int] = {}
+        self._assignments: dict[int, list[int]] = {}
+        self._disjunctions: dict[tuple[int, tuple[int, ...]], int] = {}
 
     @classmethod
     def of(cls, circuit: Circuit) -> CircuitBuilder:
         """The nodes of a circuit."""
-        diagram = cls(circuit.tree)
+        builder = cls(circuit.tree)
         pairs = list(zip(circuit.prime.tolist(), circuit.sub.tolist(), strict=True))
-        diagram.elements = [pairs[start:end] for start, end in pairwise(circuit.start.tolist())]
-        return diagram
+        builder.elements = [pairs[start:end] for start, end in pairwise(circuit.start.tolist())]
+        return builder
+
+    @cached_property
+    def widths(self) -> list[int]:
+        """For each vtree node, the number of bits below it."""
+        return [(v - first) // 2 + 1 for v, first in enumerate(self.tree.first)]
 
     def add(self, elements: list[Element]) -> int:
-        """A new node."""
+        """Add a sum of these elements, and return its number."""
         self.elements.append(elements)
         return len(self.elements) - 1
+
+    def true_terminal(self, bit: int) -> int:
+        """A new node that accepts both values of a bit."""
+        return self.add([(2 * bit, self.unit), (2 * bit + 1, self.unit)])
 
     def circuit(self) -> Circuit:
         """The circuit whose root is the last node."""
@@ -68,11 +84,8 @@ class CircuitBuilder:
         return node > self.unit and self.elements[node][0][1] != self.unit
 
     def counts(self) -> list[int]:
-        """Each node's number of assignments."""
-        counts = [1] * (self.unit + 1)
-        for elements in self.elements[self.unit + 1 :]:
-            counts.append(sum(counts[prime] * counts[sub] for prime, sub in elements))
-        return counts
+        """Each node's number of models."""
+        return model_counts(self.circuit())
 
     def places(self) -> list[int]:
         """Each node's vtree node."""
@@ -82,7 +95,9 @@ class CircuitBuilder:
         return places
 
     def assignments(self, node: int, v: int) -> Recursion[list[int]]:
-        """The assignments that a node at vtree node `v` accepts, in order."""
+        """The models of a node at vtree node `v`, as assignments in increasing order. Run it with `unwind`."""
+        if node < self.unit:
+            return [node % 2]
         if node not in self._assignments:
             found: list[int] = []
             for prime, sub in self.elements[node]:
@@ -97,9 +112,9 @@ class CircuitBuilder:
         return self._assignments[node]
 
     def disjunction(self, assignments: Iterable[int], v: int) -> Recursion[int]:
-        """The compressed node at `v` that accepts exactly the assignments, which are in order."""
+        """The compressed node at `v` whose models are the assignments, which must increase. Run it with `unwind`."""
         key = v, tuple(assignments)
-        if key not in self._formulas:
+        if key not in self._disjunctions:
             if (bit := self.tree.nodes[v]) is not None:
                 literals = [2 * bit + value for value in key[1]]
                 node = literals[0] if len(literals) == 1 else self.add([(x, self.unit) for x in literals])
@@ -109,12 +124,12 @@ class CircuitBuilder:
                     prime = yield self.disjunction(lefts, self.tree.left[v])
                     elements.append((prime, (yield self.disjunction(rights, self.tree.right[v]))))
                 node = self.add(elements)
-            self._formulas[key] = node
-        return self._formulas[key]
+            self._disjunctions[key] = node
+        return self._disjunctions[key]
 
     @staticmethod
     def _partition(assignments: Iterable[int], shift: int) -> dict[tuple[int, ...], list[int]]:
-        """Left assignments, grouped by the right assignments that they allow."""
+        """Left halves of the assignments, grouped by the right halves that they occur with. Those have `shift` bits."""
         allowed: dict[int, list[int]] = {}
         for assignment in assignments:
             allowed.setdefault(assignment >> shift, []).append(assignment & ((1 << shift) - 1))

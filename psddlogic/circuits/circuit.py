@@ -1,4 +1,4 @@
-"""The flat-array circuit that every feature shares."""
+"""The circuit as flat arrays: the form that queries run on and that model files hold."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ import numpy as np
 from psddlogic.arrays import Indices, Offsets
 from psddlogic.vtrees.tree import Tree
 
-Plan = TypeVar("Plan")
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,12 +36,12 @@ class Circuit:
     sub: Indices
 
     def __post_init__(self) -> None:
-        # One layout, so that each kernel is compiled once.
+        # Numba compiles a kernel again for each type and layout of array, so all circuits get the same.
         for name, dtype in ("start", np.int64), ("prime", np.int32), ("sub", np.int32):
             object.__setattr__(self, name, np.require(getattr(self, name), dtype, ("C", "W")))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.tree, self.start, self.prime, self.sub)  # Plans stay behind.
+        return type(self), (self.tree, self.start, self.prime, self.sub)  # Without what is cached on it.
 
     @cached_property
     def n_bits(self) -> int:
@@ -69,29 +69,29 @@ class Circuit:
         return self.n_nodes - 1
 
     def owners(self) -> Offsets:
-        """For each element, its node."""
+        """For each element, the sum that it belongs to."""
         return np.repeat(np.arange(self.n_nodes), np.diff(self.start))
 
 
-def planned(build: Callable[[Circuit], Plan]) -> Callable[[Circuit], Plan]:
+def cached_on_circuit(compute: Callable[[Circuit], T]) -> Callable[[Circuit], T]:
     """Compute something about a circuit's structure once, and keep it on the circuit."""
-    key = f"{build.__module__}.{build.__name__}"
+    key = f"{compute.__module__}.{compute.__name__}"
 
-    @wraps(build)
-    def plan(circuit: Circuit) -> Plan:
-        plans: dict[str, Plan] = vars(circuit)
-        if key not in plans:
-            plans[key] = build(circuit)
-        return plans[key]
+    @wraps(compute)
+    def cached(circuit: Circuit) -> T:
+        kept: dict[str, T] = vars(circuit)
+        if key not in kept:
+            kept[key] = compute(circuit)
+        return kept[key]
 
-    return plan
+    return cached
 
 
-@planned
+@cached_on_circuit
 def padded(circuit: Circuit) -> Circuit:
-    """The circuit with one element, itself times `unit`, in each literal and in `unit`.
+    """The circuit in which each literal, and `unit`, has one element too: itself times `unit`.
 
-    A walk down it needs no special case at the leaves. Element `e` becomes `e + unit + 1`.
+    A walk down it needs no special case at the leaves. Element `e` of the circuit becomes `e + unit + 1`.
     """
     leaves = np.arange(circuit.unit + 1, dtype=np.int32)
     return Circuit(

@@ -9,14 +9,14 @@ from psddlogic.circuits.simd import eight_bytes
 from psddlogic.jit import kernel
 from psddlogic.threads import run_chunks
 
-_CHUNK_CELLS = 1 << 21
-_LOWEST_BITS = 0x0101010101010101
+_CHUNK_CELLS = 1 << 21  # Enough work to repay handing it to a thread.
+_LOWEST_BITS = 0x0101010101010101  # The lowest bit of each byte. Only UNKNOWN has the second lowest set too.
 
 
 def pack_blocks(bits: Bits, octets: Octets) -> int:
     """Write the literals of the first rows as `Rows` holds them, and return how many rows that was."""
     cells, (n, width) = bits.view(), bits.shape
-    cells.flags.writeable = False  # One signature serves both kinds of array.
+    cells.flags.writeable = False  # Numba would compile once for writable arrays and again for read-only ones.
     n_blocks = max(0, n - 8) // BLOCK_ROWS  # A read may run seven cells past its row.
     size = 1 + _CHUNK_CELLS // (BLOCK_ROWS * width)
     run_chunks(lambda first, last: _pack(cells, first, last, octets), n_blocks, size)
@@ -34,8 +34,8 @@ def _pack(bits: Bits, first: int, last: int, octets: Octets) -> None:
                     cells = eight_bytes(bits, (top + row) * width + left)
                     true |= (cells & _LOWEST_BITS) << row
                     missing |= (cells >> 1 & _LOWEST_BITS) << row
-                false, place = ~true | missing, np.uint64(top >> 3)
+                false, octet = ~true | missing, np.uint64(top >> 3)
                 for column in range(8):
                     if left + column < width:
-                        octets[np.uint32(2 * (left + column)), place] = false >> 8 * column
-                        octets[np.uint32(2 * (left + column) + 1), place] = true >> 8 * column
+                        octets[np.uint32(2 * (left + column)), octet] = false >> 8 * column
+                        octets[np.uint32(2 * (left + column) + 1), octet] = true >> 8 * column

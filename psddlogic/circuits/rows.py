@@ -11,7 +11,7 @@ import numpy as np
 from psddlogic.arrays import BLOCK_ROWS, BLOCK_WORDS, UNKNOWN, Bits, Flags, Octets, Offsets, Words
 from psddlogic.circuits.literals import literal_of
 
-_CACHED_CELLS = 1 << 17
+_CACHED_CELLS = 1 << 17  # Bytes to convert at a time, so that they and their temporaries fit in a core's cache.
 
 
 def pack(flags: Flags | Octets) -> Words:
@@ -34,7 +34,7 @@ def n_words(n: int) -> int:
 
 
 def _slices(done: int, n: int, n_bits: int) -> Iterator[tuple[int, int]]:
-    """Ranges of rows that fit in the cache. Without bits there is nothing to do."""
+    """Ranges of the rows from `done` to `n` that each fit in the processor's cache. There are none without bits."""
     step = 256 * (1 + _CACHED_CELLS // (256 * n_bits + 1))
     return ((first, min(first + step, n)) for first in range(done, n if n_bits else 0, step))
 
@@ -46,7 +46,7 @@ def _pack_columns(flags: Flags) -> Octets:
         return np.packbits(flags.T, axis=1, bitorder="little")
     cells = np.zeros((n + -n % 8) * width, np.uint8)
     cells[: flags.size] = flags.view(np.uint8).ravel()
-    for rows in 1, 2, 4:  # Each cell takes in the one below, then the next two, then the next four.
+    for rows in 1, 2, 4:  # After these steps, each byte holds its own flag and those of the next seven rows.
         cells[: -rows * width] += cells[rows * width :] * np.uint8(1 << rows)
     return cells.reshape(-1, width)[::8].T
 
@@ -72,7 +72,7 @@ class Rows:
 
     @classmethod
     def from_bits(cls, bits: Bits) -> Rows:
-        """Pack an array with a row for each row and a column for each bit."""
+        """Pack a matrix of 0, 1 and UNKNOWN that has a column for each bit."""
         n, n_bits = bits.shape
         literals = np.zeros((2 * n_bits, n_words(n)), np.uint64)
         octets = literals.view(np.uint8)
@@ -83,9 +83,9 @@ class Rows:
 
             done = pack_blocks(bits, octets)
         for first, last in _slices(done, n, n_bits):
-            part, places = bits[first:last], slice(first // 8, -(-last // 8))
-            true = octets[1::2, places] = _pack_columns(part != 0)
-            octets[0::2, places] = _pack_columns(part != 1) if part.min() < 0 else ~true
+            part, span = bits[first:last], slice(first // 8, -(-last // 8))
+            true = octets[1::2, span] = _pack_columns(part != 0)
+            octets[0::2, span] = _pack_columns(part != 1) if part.min() < 0 else ~true
         rows = cls(literals, n)
         literals[:, n // 64 :] &= rows.present_words()[n // 64 :]
         return rows
@@ -122,12 +122,12 @@ class Rows:
         literals[literal_of(np.arange(len(bits)), 1 - bits)] &= ~(self.can_be_false & self.can_be_true)
         return Rows(literals, self.n)
 
-    def embedded(self, places: Sequence[int], others: Bits) -> Rows:
-        """Wider rows, in which these are the bits at some places. Elsewhere every row is like `others`."""
+    def embedded(self, bits: Sequence[int], others: Bits) -> Rows:
+        """Wider rows, in which these rows give the values of `bits`, and the one row `others` those of the rest."""
         n_words = self.literals.shape[1]
         literals = np.zeros((len(others), 2, n_words), np.uint64)
         literals[others[:, None] != [1, 0]] = self.present_words()
-        literals[list(places)] = self.literals.reshape(len(places), 2, n_words)
+        literals[list(bits)] = self.literals.reshape(len(bits), 2, n_words)
         return Rows(literals.reshape(2 * len(others), n_words), self.n)
 
     def where(self, flags: Flags, others: Rows) -> Rows:
@@ -140,11 +140,11 @@ class Rows:
 
     def incomplete_words(self) -> Words:
         """`incomplete`, packed."""
-        words: Words = np.bitwise_or.reduce(self.literals[0::2] & self.literals[1::2], axis=0)
+        words: Words = np.bitwise_or.reduce(self.can_be_false & self.can_be_true, axis=0)
         return words & self.present_words()
 
     def present_words(self) -> Words:
-        """A one for each row, and zeros for the padding."""
+        """A one for each row that exists, and zeros for the padding."""
         words = np.zeros(self.literals.shape[1], np.uint64)
         words[: self.n // 64] = ~np.uint64(0)
         words[self.n // 64 : self.n // 64 + 1] = (1 << self.n % 64) - 1
@@ -155,12 +155,12 @@ class Rows:
         if which.dtype == np.bool_ and which.all():
             return self
         positions = np.flatnonzero(which) if which.dtype == np.bool_ else which
-        places, masks = positions >> 3, (1 << (positions & 7)).astype(np.uint8)
+        octet_of, masks = positions >> 3, (1 << (positions & 7)).astype(np.uint8)
         octets = np.ascontiguousarray(self.literals).view(np.uint8)
         literals = np.empty((len(octets), n_words(len(positions))), np.uint64)
         step = 1 + _CACHED_CELLS // (len(positions) + 1)
         for first in range(0, len(octets), step):
-            literals[first : first + step] = pack(octets[first : first + step].take(places, axis=1) & masks)
+            literals[first : first + step] = pack(octets[first : first + step].take(octet_of, axis=1) & masks)
         return Rows(literals, len(positions))
 
     def __len__(self) -> int:

@@ -1,8 +1,9 @@
-"""Vector and bit instructions for kernels.
+"""Vector (SIMD) and bit instructions for kernels.
 
-Numba does not vectorise short loops over rows that may alias, so these spell the vectors out, and LLVM maps them
-to whatever the processor has. A vector is one row of a C-ordered matrix: `LANES` floats or `BLOCK_WORDS` words.
-Vectors combine with `+`, `-`, `*`, `&` and `|`. A mask is an integer with one bit for each lane.
+Numba does not vectorise short loops over arrays that may overlap, so these spell the vectors out, and LLVM maps them
+to whatever the processor has. A vector is one row of a C-ordered matrix: `LANES` floats or `BLOCK_WORDS` words. A lane
+is one place in a vector. Floats combine with `+`, `-` and `*`, and words with `&` and `|`. A mask is an integer with
+one bit for each lane.
 """
 
 from __future__ import annotations
@@ -16,15 +17,15 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core.cgutils import create_struct_proxy  # The way to a value's fields in Numba's guide to extensions.
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from psddlogic.arrays import BLOCK_ROWS, BLOCK_WORDS
 from psddlogic.jit import instruction
 
-LANES = 16
+LANES = 16  # Several hardware vectors, so that reading an element's slots is repaid over more rows.
 ALL_LANES = (1 << LANES) - 1
-_LN2 = 0.6931471803691238, 1.9082149292705877e-10  # Two parts, so that multiples of the first are exact.
+_LN2 = 0.6931471803691238, 1.9082149292705877e-10  # ln 2 in two parts, so that multiples of the first are exact.
 
 
 class _Vector(types.Type):  # type: ignore[misc]
@@ -42,9 +43,9 @@ def _layout(dtype: Any) -> Any:
 register_model(_Vector)(lambda manager, vector: models.PrimitiveModel(manager, vector, _layout(vector.dtype)))
 
 
-def _define_operator(symbol: Callable[[Any, Any], Any], instruction: str) -> None:
+def _define_operator(symbol: Callable[[Any, Any], Any], opcode: str) -> None:
     type_callable(symbol)(lambda _: lambda a, b: a if isinstance(a, _Vector) and a == b else None)
-    lower_builtin(symbol, _Vector, _Vector)(lambda _, builder, __, args: getattr(builder, instruction)(*args))
+    lower_builtin(symbol, _Vector, _Vector)(lambda _, builder, __, args: getattr(builder, opcode)(*args))
 
 
 _define_operator(operator.add, "fadd")
@@ -54,16 +55,21 @@ _define_operator(operator.and_, "and_")
 _define_operator(operator.or_, "or_")
 
 
+def _data(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """A pointer to the first item of the array that is the first argument."""
+    return create_struct_proxy(signature.args[0])(context, builder, value=args[0]).data
+
+
 def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    matrix = signature.args[0]
-    data = context.make_array(matrix)(context, builder, args[0]).data
-    layout = _layout(matrix.dtype)
+    """A pointer to the vector that the first two arguments, a matrix and a row, name."""
+    data, layout = _data(context, builder, signature, args), _layout(signature.args[0].dtype)
     first = builder.gep(data, [builder.mul(args[1], args[1].type(layout.count))])
     return builder.bitcast(first, layout.as_pointer())
 
 
 def _read(context: Any, builder: Any, signature: Any, args: Any, layout: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    """A value of type `layout`, read from an array (the first argument) at an index (the second)."""
+    data = _data(context, builder, signature, args)
     return builder.load(builder.bitcast(builder.gep(data, [args[1]]), layout.as_pointer()), align=1)
 
 
@@ -108,24 +114,25 @@ def prefetch(typing: Any, matrix: Any, row: Any) -> Any:
     """Start fetching a row of floats from memory."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        first, number = builder.bitcast(_address(context, builder, signature, args), cgutils.voidptr_t), ir.IntType(32)
+        first = builder.bitcast(_address(context, builder, signature, args), ir.IntType(8).as_pointer())
+        number = ir.IntType(32)
         shape = ir.FunctionType(ir.VoidType(), [first.type, number, number, number])
-        fetch = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        for line in range(0, 8 * LANES, 64):
+        fetch = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=shape)
+        for line in range(0, 8 * LANES, 64):  # LLVM's 0, 3 and 1 mean: for reading, into every cache, as data.
             builder.call(fetch, [builder.gep(first, [number(line)]), number(0), number(3), number(1)])
 
     return types.void(matrix, types.int64), emit
 
 
 @instruction
-def spread(typing: Any, number: Any) -> Any:
+def broadcast(typing: Any, number: Any) -> Any:
     """One float, or one word, in every lane."""
     dtype = types.float64 if isinstance(number, types.Float) else types.int64
     return _Vector(dtype)(dtype), lambda _, builder, __, args: _repeat(builder, args[0], _layout(dtype).count)
 
 
 @instruction
-def larger(typing: Any, a: Any, b: Any) -> Any:
+def maximum(typing: Any, a: Any, b: Any) -> Any:
     """The larger float in each lane."""
     return a(a, b), lambda _, builder, __, args: builder.select(builder.fcmp_ordered(">", *args), *args)
 
@@ -152,6 +159,7 @@ def exp(typing: Any, vector: Any) -> Any:
         for part in _LN2:
             rest = builder.fsub(rest, builder.fmul(builder.fsub(shifted, shift), floats(part)))
         power = builder.shl(builder.add(builder.bitcast(shifted, words), words(1023)), words(52))
+        # With `rest` within ln 2 / 2 of zero, terms after the 14th are below a float's precision.
         taylor = _series(builder, rest, [1 / math.factorial(i) for i in range(14)])
         result = builder.fmul(taylor, builder.bitcast(power, floats))
         return builder.select(builder.fcmp_ordered(">", x, floats(-708.0)), result, floats(0.0))
@@ -165,6 +173,7 @@ def log1p(typing: Any, vector: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         ratio = builder.fdiv(args[0], builder.fadd(args[0], args[0].type(2.0)))
+        # The ratio is at most 1 / 3, so terms after the 16th are below a float's precision.
         odd = _series(builder, builder.fmul(ratio, ratio), [2 / (2 * i + 1) for i in range(16)])
         return builder.fmul(ratio, odd)
 
@@ -176,14 +185,14 @@ def _mask(builder: Any, flags: Any) -> Any:
 
 
 @instruction
-def above(typing: Any, a: Any, b: Any) -> Any:
+def greater(typing: Any, a: Any, b: Any) -> Any:
     """The mask of the lanes where `a > b`."""
     return types.int64(a, b), lambda _, builder, __, args: _mask(builder, builder.fcmp_ordered(">", *args))
 
 
 @instruction
-def occupied(typing: Any, words: Any) -> Any:
-    """A bit for each group of `LANES` rows in a block, set if any of them is."""
+def occupied_groups(typing: Any, words: Any) -> Any:
+    """A bit for each group of `LANES` rows in a block, which is set if the bit of any of those rows is."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         groups = builder.bitcast(args[0], ir.VectorType(ir.IntType(LANES), BLOCK_ROWS // LANES))
@@ -218,7 +227,7 @@ def blend(typing: Any, mask: Any, a: Any, b: Any) -> Any:
 
 
 @instruction
-def total(typing: Any, vector: Any) -> Any:
+def sum_lanes(typing: Any, vector: Any) -> Any:
     """The sum of the floats, added pairwise in a fixed order."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -232,7 +241,7 @@ def total(typing: Any, vector: Any) -> Any:
 
 
 @instruction
-def pick(typing: Any, condition: Any, a: Any, b: Any) -> Any:
+def select(typing: Any, condition: Any, a: Any, b: Any) -> Any:
     """The integer `a if condition else b`, without a branch to mispredict."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -246,11 +255,11 @@ def pick(typing: Any, condition: Any, a: Any, b: Any) -> Any:
 @instruction
 def lowest_bit(typing: Any, word: Any) -> Any:
     """The position of the lowest one in a word that is not zero."""
-    return types.int64(types.int64), lambda _, builder, __, args: builder.cttz(args[0], cgutils.true_bit)
+    return types.int64(types.int64), lambda _, builder, __, args: builder.cttz(args[0], ir.IntType(1)(1))
 
 
 @instruction
-def count_bits(typing: Any, words: Any) -> Any:
+def popcount(typing: Any, words: Any) -> Any:
     """The number of ones in a block."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -261,7 +270,7 @@ def count_bits(typing: Any, words: Any) -> Any:
 
 
 @instruction
-def scramble(typing: Any, key: Any, counter: Any) -> Any:
+def splitmix64(typing: Any, key: Any, counter: Any) -> Any:
     """Output number `counter` of the SplitMix64 generator seeded with `key`, cut to 63 bits.
 
     It serves as a hash, and as a random number that does not depend on the order of the work.

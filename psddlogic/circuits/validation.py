@@ -1,4 +1,4 @@
-"""Circuits from plain numbers, and the check of their form after which kernels may trust them."""
+"""The check that arrays from outside form a circuit. Kernels check no index, so they rely on it."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from psddlogic.vtrees.tree import Tree
 
 
 def assemble(tree: Tree[int], start: Sequence[int], prime: Sequence[int], sub: Sequence[int]) -> Circuit:
-    """The circuit of three lists."""
+    """The circuit whose arrays are given as lists. It is not checked."""
     return Circuit(tree, np.array(start, np.int64), np.array(prime, np.int32), np.array(sub, np.int32))
 
 
@@ -45,7 +45,7 @@ def _is_normalised(circuit: Circuit, owners: Offsets) -> bool:
     tree, prime, unit = circuit.tree, circuit.prime, circuit.unit
     terminal = circuit.sub == unit
     sub = np.where(terminal, prime, circuit.sub)
-    literals = np.array(list(tree.leaf_of.values()))[np.argsort(tree.leaves)].repeat(2)
+    leaf_of_literal = np.array(list(tree.leaf_of.values()))[np.argsort(tree.leaves)].repeat(2)
     firsts = circuit.start[unit + 1 : -1]
 
     def outermost(children: Offsets) -> Offsets:
@@ -53,11 +53,13 @@ def _is_normalised(circuit: Circuit, owners: Offsets) -> bool:
         reached = np.concatenate([np.arange(unit), [0], children])
         while reached.max() >= unit:
             reached = reached[reached]
-        leaves: Offsets = literals[reached]
+        leaves: Offsets = leaf_of_literal[reached]
         return leaves
 
+    # The first and the last vtree leaf below each node of the circuit.
     low, high = outermost(prime[firsts].astype(np.int64)), outermost(sub[firsts].astype(np.int64))
-    # By the first leaf of its right child: an inner node's first leaf, and the last leaves of its children.
+    # An inner vtree node is known by the first leaf of its right child. Under that leaf, `splits` holds the node's
+    # own first leaf and the last leaves of its two children.
     splits, last = np.full((len(tree.nodes), 3), -1), list(range(len(tree.nodes)))
     inner = [v for v, right in enumerate(tree.right) if right >= 0]
     for v in inner:

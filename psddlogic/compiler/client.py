@@ -1,4 +1,4 @@
-"""Compilation and verification, as the rest of the package sees them: plain arrays in and out."""
+"""Compilation and verification: the calls that send a task to the child process that runs PySDD, and read its reply."""
 
 from __future__ import annotations
 
@@ -9,7 +9,9 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from psddlogic.arrays import Bits, Flags
+from psddlogic.circuits.builder import CircuitBuilder
 from psddlogic.circuits.circuit import Circuit
+from psddlogic.circuits.literals import literal_of
 from psddlogic.circuits.validation import assemble, is_well_formed
 from psddlogic.compiler.budget import Budget
 from psddlogic.compiler.child.records import Record
@@ -30,16 +32,19 @@ __all__ = [
     "sdd_records",
 ]
 
-Trial = tuple[Circuit, int]  # With the elements made on the way.
+Trial = tuple[Circuit, int]  # A circuit, and the work that compiling it took, in elements made.
 
-SHARE_FROM = 2_000  # Elements. Smaller circuits are verified faster as they are.
+# Circuits of this many elements have their equal nodes merged before a proof.
+# Merging loads Numba, which costs more than a small proof.
+SHARE_FROM = 2_000
 
 
 class Fault(NamedTuple):
-    """What is wrong with a circuit.
+    """What is wrong with a circuit, by `kind`.
 
-    It is malformed, or the row `bits` satisfies two elements of one node (overlap), the circuit but not the
-    formulas (added), or the formulas but not the circuit (lost). `node` is where, if that is known.
+    "malformed": its arrays are not a normalised circuit. "overlap": the row `bits` satisfies two elements of one node.
+    "added": that row satisfies the circuit but not the formulas. "lost": it satisfies the formulas but not the
+    circuit. `node` is the node at fault, if that is known.
     """
 
     kind: Literal["malformed", "overlap", "added", "lost"]
@@ -51,17 +56,17 @@ def compile_formulas(formulas: Sequence[Formula], tree: Tree[int], budget: Budge
     """The canonical circuit of the conjunction of formulas over bits: compressed, normalised and shared."""
     if not formulas and tree.nodes:
         return _tautology(tree)
-    return assemble(tree, *run("compile", tree.nodes, budget, _plain(formulas)))
+    return assemble(tree, *run("compile", tree.nodes, budget, _bare_gates(formulas)))
 
 
 class Trials:
     """Compilations of the same formulas on several trees, which share one budget."""
 
     def __init__(self, formulas: Sequence[Formula], budget: Budget) -> None:
-        self._formulas, self._budget, self._started = _plain(formulas), budget, time.monotonic()
+        self._formulas, self._budget, self._started = _bare_gates(formulas), budget, time.monotonic()
 
     def attempt(self, tree: Tree[int], work: int) -> Trial | None:
-        """The circuit, unless making it takes more than `work` elements."""
+        """The circuit and the work that it took, or None if that would be more than `work` elements."""
         result = self._run("attempt", tree, work)
         return None if result is None else (assemble(tree, *result[0]), result[1])
 
@@ -76,7 +81,7 @@ class Trials:
 
 def is_satisfiable(formulas: Sequence[Formula], tree: Tree[int], budget: Budget) -> bool:
     """Whether the formulas have a common model. This saves the cost of exporting their circuit."""
-    return not formulas or bool(run("satisfiable", tree.nodes, budget, _plain(formulas)))
+    return not formulas or bool(run("satisfiable", tree.nodes, budget, _bare_gates(formulas)))
 
 
 def find_fault(circuit: Circuit, formulas: Sequence[Formula] | None, budget: Budget) -> Fault | None:
@@ -88,11 +93,11 @@ def find_fault(circuit: Circuit, formulas: Sequence[Formula] | None, budget: Bud
 
         if _prove(share(circuit), formulas, budget) is None:
             return None
-    return _prove(circuit, formulas, budget)  # As it stands, so that a fault names the caller's own node.
+    return _prove(circuit, formulas, budget)  # Unmerged, so that a fault names the caller's own node.
 
 
 def _prove(circuit: Circuit, formulas: Sequence[Formula] | None, budget: Budget) -> Fault | None:
-    gates = None if formulas is None else _plain(formulas)
+    gates = None if formulas is None else _bare_gates(formulas)
     if (finding := run("verify", circuit.tree.nodes, budget, _lists(circuit), gates)) is None:
         return None
     kind, node, values = finding
@@ -113,39 +118,37 @@ def sdd_records(circuit: Circuit, budget: Budget) -> list[Record]:
 
 def circuit_of_records(records: Sequence[Record], tree: Tree[int], budget: Budget) -> Circuit | int:
     """The canonical circuit of an SDD, or else the position of its first record whose elements overlap."""
-    unit = 2 * len(tree.leaves)
-    start, prime, sub = [0] * (unit + 2), [], []
+    # Each record becomes one sum. That circuit is not normalised for the tree, until the child process makes it so.
+    builder = CircuitBuilder(tree)
+    unit, first = builder.unit, builder.unit + 1
     for kind, _, literal, elements in records:
-        if kind == "D":
-            prime += [unit + 1 + p for p, _ in elements]
-            sub += [unit + 1 + s for _, s in elements]
-        elif kind != "F":
-            prime.append(unit if kind == "T" else 2 * abs(literal) - 2 + (literal > 0))
-            sub.append(unit)
-        start.append(len(prime))
-    result = run("normalise", tree.nodes, budget, (start, prime, sub))
-    return result - unit - 1 if isinstance(result, int) else assemble(tree, *result)
+        if kind == "L":
+            builder.add([(literal_of(abs(literal) - 1, literal > 0), unit)])
+        elif kind == "T":
+            builder.add([(unit, unit)])
+        else:  # A decision, or false, which has no elements.
+            builder.add([(first + prime, first + sub) for prime, sub in elements])
+    result = run("normalise", tree.nodes, budget, _lists(builder.circuit()))
+    return result - first if isinstance(result, int) else assemble(tree, *result)
 
 
 def _lists(circuit: Circuit) -> tuple[list[int], list[int], list[int]]:
     return circuit.start.tolist(), circuit.prime.tolist(), circuit.sub.tolist()
 
 
-def _plain(formulas: Sequence[Formula]) -> list[list[tuple[object, ...]]]:
-    """The gates as bare tuples, which pickle several times faster. Each that formulas share is pickled once."""
+def _bare_gates(formulas: Sequence[Formula]) -> list[list[tuple[object, ...]]]:
+    """The gates as bare tuples, which pickle several times faster. A gate that formulas share is pickled once."""
     bare: dict[int, tuple[object, ...]] = {}
     return [[bare.setdefault(id(gate), tuple(gate)) for gate in formula.gates] for formula in formulas]
 
 
 def _tautology(tree: Tree[int]) -> Circuit:
     """The circuit that every row satisfies, which has one sum for each node of the tree."""
-    unit = 2 * len(tree.leaves)
-    sizes, elements = [0] * (unit + 2), []
-    for v, bit in enumerate(tree.nodes):
+    builder = CircuitBuilder(tree)
+    first = builder.unit + 1
+    for bit, left, right in zip(tree.nodes, tree.left, tree.right, strict=True):
         if bit is None:
-            elements.append((unit + 1 + tree.left[v], unit + 1 + tree.right[v]))
+            builder.add([(first + left, first + right)])
         else:
-            elements += [(2 * bit, unit), (2 * bit + 1, unit)]
-        sizes.append(len(elements))
-    prime, sub = np.array(elements, np.int32).T.copy()
-    return Circuit(tree, np.array(sizes, np.int64), prime, sub)
+            builder.true_terminal(bit)
+    return builder.circuit()

@@ -1,4 +1,4 @@
-"""A circuit's support as a formula."""
+"""A circuit's support, the set of its models, as a formula."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from psddlogic.circuits.circuit import Circuit
+from psddlogic.circuits.queries.logical import model_counts
 from psddlogic.logic.formula import Formula, FormulaBuilder
 
 
@@ -22,12 +23,12 @@ def formula_of(circuit: Circuit, names: Sequence[str]) -> Formula:
     """
     builder = FormulaBuilder()
     true = builder.constant(True)
-    gates = []
+    gates = []  # For each node of the circuit, its gate.
     for name in names:
         variable = builder.add("var", data=name)
         gates += [builder.add("not", [variable]), variable]
     gates.append(true)
-    counts, widths = [1] * len(gates), [1] * circuit.unit + [0]
+    counts, n_bits = model_counts(circuit), [1] * circuit.unit + [0]
 
     def join(op: str, args: list[int]) -> int:
         return args[0] if len(args) == 1 else builder.add(op, sorted(args))
@@ -35,9 +36,8 @@ def formula_of(circuit: Circuit, names: Sequence[str]) -> Formula:
     elements = list(zip(circuit.prime.tolist(), circuit.sub.tolist(), strict=True))
     for low, high in pairwise(circuit.start[circuit.unit + 1 :].tolist()):
         own = elements[low:high]
-        counts.append(sum([counts[p] * counts[s] for p, s in own]))
-        widths.append(widths[own[0][0]] + widths[own[0][1]] if own else 0)
-        if counts[-1] == 1 << widths[-1]:
+        n_bits.append(n_bits[own[0][0]] + n_bits[own[0][1]] if own else 0)
+        if counts[len(gates)] == 1 << n_bits[-1]:
             gates.append(true)
         else:
             gates.append(join("or", [join("and", [g for g in (gates[p], gates[s]) if g != true]) for p, s in own]))

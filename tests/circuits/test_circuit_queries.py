@@ -21,8 +21,9 @@ from psddlogic.circuits.queries.logical import count, models, satisfiable, unifo
 from psddlogic.circuits.queries.maximisation import best_completions, cheapest, k_best
 from psddlogic.circuits.queries.pairs import entropy, kl_divergence, log_probability, multiply
 from psddlogic.circuits.queries.sampling import sample, sample_completions
-from psddlogic.circuits.queries.transform import condition, normalise, prune, share
+from psddlogic.circuits.queries.transform import condition, normalise, prune, share, with_free_bits
 from psddlogic.circuits.rows import Rows
+from psddlogic.circuits.validation import is_well_formed
 from psddlogic.errors import ImpossibleEvidenceError
 from psddlogic.vtrees.tree import Tree
 
@@ -209,6 +210,16 @@ def test_pairs(seed):
         with np.errstate(divide="ignore"):
             expected = p.table[p.valid] @ np.log(p.table[p.valid] / q.table[p.valid])
         assert kl_divergence(*p.model, *q.model) == pytest.approx(expected)
+
+
+@seeds
+def test_free_bits_leave_every_weight_as_it_was(seed):
+    rng = np.random.default_rng(seed)
+    circuit, log_theta = random_circuit(rng, random_tree(rng, 3), rng.integers(2, size=(5, 3)))
+    first, second = rng.permutation(3)[:2].tolist()
+    wider, log_weights = with_free_bits(circuit, log_theta, {first: [3, 5], second: [4]})
+    assert is_well_formed(wider)
+    assert joint(wider, log_weights) == pytest.approx(joint(circuit, log_theta).repeat(8))
 
 
 @seeds

@@ -144,8 +144,8 @@ def test_unequal_vtrees_are_refused():
 
 @pytest.mark.parametrize("width", [20, 100])
 def test_results_do_not_depend_on_threads(monkeypatch, width):
-    monkeypatch.setattr("psddlogic.circuits.kernels.boolean_passes.CHUNK_NANOSECONDS", 1)
-    monkeypatch.setattr("psddlogic.circuits.kernels.incomplete._SLOW_ROW", 300)  # The wider one splits blocks.
+    monkeypatch.setattr("psddlogic.circuits.kernels.chunks.CHUNK_NANOSECONDS", 1)
+    monkeypatch.setattr("psddlogic.circuits.kernels.incomplete._SLOW_ROW_NANOSECONDS", 300)  # Splits wide blocks.
     circuit, log_theta, _ = chain(30, width)
     rows, weights = Rows.from_bits(partial_rows(13_000, 30)), np.random.default_rng(0).random(13_000)
 
@@ -165,7 +165,7 @@ def test_results_do_not_depend_on_threads(monkeypatch, width):
         set_threads(None)
 
 
-def test_plans_are_left_out_of_pickles():
+def test_cached_tables_are_left_out_of_pickles():
     circuit, log_theta, _ = chain(10, 4)
     before, rows = pickle.dumps(circuit), Rows.from_bits(partial_rows(9, 10))
     scores = log_likelihood(circuit, log_theta, rows)

@@ -1,4 +1,8 @@
-"""Complete rows. Each passes through one element for each node of the vtree, so they need no products."""
+"""Scores and counts of complete rows.
+
+A complete row passes through one element at each node of the vtree, so its log probability is the sum of those
+elements' parameters, and no node's value is needed.
+"""
 
 from __future__ import annotations
 
@@ -7,60 +11,57 @@ import numpy as np
 from psddlogic.arrays import BLOCK_ROWS, Floats, Words
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.kernels.boolean_passes import (
-    Masks,
-    Support,
+    SlottedCircuit,
+    SupportCircuit,
     Trace,
-    Wiring,
-    blocked,
-    chunk_blocks,
-    climb,
-    descend,
+    downward,
     new_trace,
-    per_thread,
     possible_words,
+    slotted_of,
     support_of,
-    wiring_of,
+    upward,
 )
-from psddlogic.circuits.kernels.walk import choices_of, walk
+from psddlogic.circuits.kernels.chunks import Masks, blocked, chunk_blocks, per_thread
+from psddlogic.circuits.kernels.walk import elements_by_value, walk
 from psddlogic.circuits.rows import Rows
-from psddlogic.circuits.simd import LANES, count_bits, load, lowest_bit
+from psddlogic.circuits.simd import LANES, load, lowest_bit, popcount
 from psddlogic.jit import kernel
 from psddlogic.threads import map_chunks
 
-NOTHING = np.empty(0)
+NOT_WANTED = np.empty(0)  # Stands for an array that is not given. None would compile each kernel again.
 _GROUPS_A_WORD = 64 // LANES
-_WIDE = 64  # Elements a bit.
+# Above this many elements for each bit, few rows of a block share an element, so walking row by row is quicker.
+_WIDE = 64
 
 
-def follow(
+def score_and_count(
     circuit: Circuit,
     rows: Rows,
     wanted: Words,
     *,
-    log_theta: Floats = NOTHING,
-    scores: Floats = NOTHING,
-    weights: Floats = NOTHING,
-    counts: Floats = NOTHING,
+    log_theta: Floats = NOT_WANTED,
+    scores: Floats = NOT_WANTED,
+    weights: Floats = NOT_WANTED,
+    counts: Floats = NOT_WANTED,
 ) -> Words:
-    """Follow the `wanted` rows, which are complete, and mark those that are possible.
+    """Pass the `wanted` rows, which are complete, through the circuit, and return those that are models, packed.
 
-    The log probabilities of those are added to `scores`, and their weights to `counts`, where given.
-    The scores of other rows are spoilt.
+    If `scores` is given, each model's log probability is added to it, and other rows' entries become meaningless.
+    If `counts` is given, each model's weight is added to the elements that it passes through.
     """
-    # In a wide circuit few rows share an element, and following them one by one is quicker.
-    if circuit.n_elements > _WIDE * circuit.n_bits > 0 and (choices := choices_of(circuit)) is not None:
+    if circuit.n_elements > _WIDE * circuit.n_bits > 0 and (choices := elements_by_value(circuit)) is not None:
         found = possible_words(circuit, rows) & wanted
         if found.any():
             for part in walk(circuit, choices, rows, found, log_theta, scores, weights, len(counts)):
                 counts += part
         return found
-    support, wiring, literals = support_of(circuit), wiring_of(circuit), blocked(rows.literals)
+    support, slotted, literals = support_of(circuit), slotted_of(circuit), blocked(rows.literals)
     possible = blocked(wanted).copy()
-    space = per_thread(lambda: new_trace(circuit, with_rows=True))
+    trace = per_thread(lambda: new_trace(circuit, with_rows=True))
 
     def task(first: int, last: int) -> Floats:
         part = np.zeros(len(counts))
-        _follow(support, wiring, space(), literals, possible, first, last, log_theta, scores, weights, part)
+        _score_and_count(support, slotted, trace(), literals, possible, first, last, log_theta, scores, weights, part)
         return part
 
     size = chunk_blocks(5 * circuit.n_bits + circuit.n_elements / 200, len(counts))
@@ -70,9 +71,9 @@ def follow(
 
 
 @kernel
-def _follow(
-    support: Support,
-    wiring: Wiring,
+def _score_and_count(
+    support: SupportCircuit,
+    slotted: SlottedCircuit,
     trace: Trace,
     literals: Masks,
     wanted: Masks,
@@ -84,12 +85,12 @@ def _follow(
     counts: Floats,
 ) -> None:
     for block in range(first, last):
-        if not climb(support, literals, wanted, block, trace.holds):
+        if not upward(support, literals, wanted, block, trace.holds):
             continue
-        for step in range(descend(wiring, wanted, block, trace)):
+        for step in range(downward(slotted, wanted, block, trace)):
             e, weight = trace.elements[step], 0.0
             term = log_theta[e] if len(scores) else 0.0
-            groups = trace.groups[step] + 0 if term or len(weights) else 0
+            groups = np.int64(trace.groups[step]) if term or len(weights) else 0
             while groups:
                 word = lowest_bit(groups) // _GROUPS_A_WORD
                 groups &= -1 << (word + 1) * _GROUPS_A_WORD
@@ -102,4 +103,4 @@ def _follow(
                     if len(weights):
                         weight += weights[row]
             if len(counts):
-                counts[e] += weight if len(weights) else count_bits(load(trace.rows, step))
+                counts[e] += weight if len(weights) else popcount(load(trace.rows, step))

@@ -1,4 +1,4 @@
-"""Passes for one partial row, in log space. Evidence holds 0, 1 or UNKNOWN for each bit."""
+"""Passes for one partial row, the evidence, in log space. Evidence holds 0, 1 or UNKNOWN for each bit."""
 
 from __future__ import annotations
 
@@ -22,11 +22,11 @@ def node_values(circuit: Circuit, log_weights: Floats, evidence: Bits, *, best: 
     Nodes that the evidence cuts off from the root may be skipped, and are then -inf.
     """
     values = np.empty(len(circuit.start) - 1)
-    _climb(circuit.start, circuit.prime, circuit.sub, log_weights, evidence, best, values)
+    _upward(circuit.start, circuit.prime, circuit.sub, log_weights, evidence, best, values)
     return values
 
 
-def relative_weights(circuit: Circuit, log_weights: Floats, values: Floats) -> Floats:
+def _relative_weights(circuit: Circuit, log_weights: Floats, values: Floats) -> Floats:
     """Each element's log share of its node's value, and -inf throughout a node of no weight."""
     terms: Floats = log_weights + values[circuit.prime] + values[circuit.sub]
     terms -= np.repeat(np.where(values > -np.inf, values, 0.0), np.diff(circuit.start))
@@ -36,18 +36,18 @@ def relative_weights(circuit: Circuit, log_weights: Floats, values: Floats) -> F
 def posterior(circuit: Circuit, log_weights: Floats, evidence: Bits) -> tuple[Floats, float]:
     """The parameters given the evidence, -inf where an element is ruled out, and the evidence's log weight."""
     values = node_values(circuit, log_weights, evidence)
-    return relative_weights(circuit, log_weights, values), float(values[-1])
+    return _relative_weights(circuit, log_weights, values), float(values[-1])
 
 
-def posterior_reach(circuit: Circuit, log_weights: Floats, values: Floats) -> Floats:
-    """The probability of passing through each node, given the evidence behind `values`."""
+def node_posteriors(circuit: Circuit, log_weights: Floats, values: Floats) -> Floats:
+    """The probability of passing through each node, given the evidence for which `node_values` gave `values`."""
     reach = np.zeros(len(values))
-    _descend(circuit.start, circuit.prime, circuit.sub, log_weights, values, reach)
+    _downward(circuit.start, circuit.prime, circuit.sub, log_weights, values, reach)
     return reach
 
 
 @kernel
-def _climb(
+def _upward(
     start: Offsets,
     prime: Indices,
     sub: Indices,
@@ -63,7 +63,7 @@ def _climb(
         if evidence[literal >> 1] != 1 - (literal & 1):
             values[literal] = 0.0
     values[unit] = values[root] = 0.0
-    # Mark with zero the nodes that no contradicted literal cuts off.
+    # First mark with zero the nodes that the root reaches without passing a prime that the evidence contradicts.
     for node in range(root, unit, -1):
         if values[node] == 0:
             for e in range(start[node], start[node + 1]):
@@ -87,7 +87,7 @@ def _climb(
 
 
 @kernel
-def _descend(start: Offsets, prime: Indices, sub: Indices, log_weights: Floats, values: Floats, reach: Floats) -> None:
+def _downward(start: Offsets, prime: Indices, sub: Indices, log_weights: Floats, values: Floats, reach: Floats) -> None:
     reach[-1] = values[-1] > -math.inf
     for node in range(len(values) - 1, -1, -1):
         if reach[node]:

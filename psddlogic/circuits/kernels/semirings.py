@@ -1,7 +1,8 @@
-"""Arithmetic for a group of 16 rows, over the elements that they reach.
+"""Arithmetic for a group of `LANES` rows, over the elements that they reach.
 
-`steps` lists those elements from the top. Each slot holds a value for each row, and the slot after `unit` holds
-the semiring's zero. A row's value never depends on the rows beside it: elements that only they reach add zero.
+`steps` lists those elements from the root down, and `slots` says which lines of `values` belong to each one's owner,
+prime and sub (see `SlottedCircuit`). A line holds a value for each row, and the line `zero` holds the semiring's
+zero. A row's result never depends on the rows beside it: an element that only they reach adds zero to it.
 """
 
 from __future__ import annotations
@@ -11,46 +12,47 @@ import math
 import numpy as np
 
 from psddlogic.arrays import Floats
-from psddlogic.circuits.kernels.boolean_passes import OWNER, PRIME, SUB, Masks, Unsigned
+from psddlogic.circuits.kernels.boolean_passes import OWNER, PRIME, SUB
+from psddlogic.circuits.kernels.chunks import Masks, Unsigned
 from psddlogic.circuits.simd import (
-    above,
     blend,
+    broadcast,
     exp,
-    larger,
+    greater,
     load,
     log1p,
     lowest_bit,
-    pick,
+    maximum,
     prefetch,
-    scramble,
-    spread,
+    select,
+    splitmix64,
     store,
-    total,
+    sum_lanes,
 )
 from psddlogic.jit import subroutine
 
-_AHEAD = 16
+_PREFETCH_STEPS = 16  # Far enough ahead for memory to answer, and near enough that the values are still cached.
 
 
 @subroutine
-def add_up(linear: bool, theta: Floats, slots: Unsigned, steps: Unsigned, zero: int, values: Floats) -> None:
+def sum_product(linear: bool, theta: Floats, slots: Unsigned, steps: Unsigned, zero: int, values: Floats) -> None:
     """The sum-product pass, on probabilities if `linear` and otherwise on their logarithms."""
     previous = zero
     for step in range(len(steps) - 1, -1, -1):
         e = steps[np.uint32(step)]
         owner, prime, sub = slots[e, OWNER], slots[e, PRIME], slots[e, SUB]
-        so_far = np.uint32(pick(owner == previous, owner, zero))
+        so_far = np.uint32(select(owner == previous, owner, zero))
         previous = owner
         if linear:
-            term = spread(theta[e]) * load(values, prime) * load(values, sub)
+            term = broadcast(theta[e]) * load(values, prime) * load(values, sub)
             store(values, owner, load(values, so_far) + term)
             continue
-        high = term = spread(theta[e]) + load(values, prime) + load(values, sub)
+        high = term = broadcast(theta[e]) + load(values, prime) + load(values, sub)
         if so_far != zero:
-            high = larger(term, load(values, so_far))
-            gap = larger(term - load(values, so_far), load(values, so_far) - term)
-            if above(spread(math.inf), gap):  # Often no row has two ways to go.
-                high = high + log1p(exp(spread(0.0) - gap))
+            high = maximum(term, load(values, so_far))
+            gap = maximum(term - load(values, so_far), load(values, so_far) - term)
+            if greater(broadcast(math.inf), gap):  # Skip the costly part if no row has two finite terms.
+                high = high + log1p(exp(broadcast(0.0) - gap))
         store(values, owner, high)
 
 
@@ -65,47 +67,48 @@ def differentiate(
     flows: Floats,
     counts: Floats,
 ) -> None:
-    """Add each element's expected count, after `add_up` with no slot reused.
+    """Add each element's expected count to `counts`, after `sum_product` with no slot reused.
 
-    The `flows` of sums are zero before and after, except that the root's starts with the rows' weights. If
-    `linear`, those are divided by the rows' probabilities, and what passes down is a derivative.
+    A node's flow is the weight of each row that passes through it. The `flows` of sums are zero before and after,
+    except that the root's starts as the rows' weights. If `linear`, those come divided by the rows' probabilities,
+    and what passes down is a derivative.
     """
     for step in range(len(steps)):
         e = steps[step]
         owner, prime, sub = slots[e, OWNER], slots[e, PRIME], slots[e, SUB]
-        if step + _AHEAD < len(steps):
-            prefetch(values, slots[steps[step + _AHEAD], PRIME])
-            prefetch(values, slots[steps[step + _AHEAD], SUB])
+        if step + _PREFETCH_STEPS < len(steps):
+            prefetch(values, slots[steps[step + _PREFETCH_STEPS], PRIME])
+            prefetch(values, slots[steps[step + _PREFETCH_STEPS], SUB])
         source, to_prime, to_sub = flow_slots[e, OWNER], flow_slots[e, PRIME], flow_slots[e, SUB]
         if linear:
-            factor = spread(theta[e]) * load(flows, source)
+            factor = broadcast(theta[e]) * load(flows, source)
             by_prime, by_sub = factor * load(values, sub), factor * load(values, prime)
             flow = by_prime * load(values, prime)
         else:
-            share = spread(theta[e]) + load(values, prime) + load(values, sub) - load(values, owner)
+            share = broadcast(theta[e]) + load(values, prime) + load(values, sub) - load(values, owner)
             flow = by_prime = by_sub = load(flows, source) * exp(share)
-        counts[e] += total(flow)
+        counts[e] += sum_lanes(flow)
         store(flows, to_prime, load(flows, to_prime) + by_prime)
         store(flows, to_sub, load(flows, to_sub) + by_sub)
         finished = step + 1 == len(steps) or slots[steps[step + 1], OWNER] != owner
-        store(flows, pick(finished, source, 0), spread(0.0))  # What a literal gathers is never read.
+        store(flows, select(finished, source, 0), broadcast(0.0))  # Slot 0 is a literal's, and never read.
 
 
 @subroutine
 def choose_at_random(
     linear: bool, theta: Floats, slots: Unsigned, steps: Unsigned, values: Floats, key: int, row: int, marks: Masks
 ) -> None:
-    """Move the rows marked at the root down to literals by chance, after `add_up` with no slot reused."""
+    """Move the rows marked at the root down to literals by chance, after `sum_product` with no slot reused."""
     for top in range(len(steps)):
         owner = slots[steps[top], OWNER]
         while marks[owner]:
             lane = lowest_bit(marks[owner])
             marks[owner] ^= 1 << lane
-            left = scramble(scramble(key, row + lane), owner) * 2.0**-63
+            remaining = splitmix64(splitmix64(key, row + lane), owner) * 2.0**-63
             chosen = steps[top]
             for step in range(top, len(steps)):
                 e = steps[step]
-                if left < 0 or slots[e, OWNER] != owner:
+                if remaining < 0 or slots[e, OWNER] != owner:
                     break
                 prime, sub = values[slots[e, PRIME], lane], values[slots[e, SUB], lane]
                 if linear:
@@ -113,13 +116,13 @@ def choose_at_random(
                 else:
                     chance = math.exp(theta[e] + prime + sub - values[owner, lane])
                 if chance > 0:
-                    chosen, left = e, left - chance
+                    chosen, remaining = e, remaining - chance
             marks[slots[chosen, PRIME]] |= 1 << lane
             marks[slots[chosen, SUB]] |= 1 << lane
 
 
 @subroutine
-def maximise(
+def max_product(
     log_theta: Floats, slots: Unsigned, steps: Unsigned, zero: int, values: Floats, gains: Floats, wins: Unsigned
 ) -> None:
     """The max-product pass. `wins` marks the rows in which each step beats its node's earlier elements.
@@ -130,23 +133,23 @@ def maximise(
     for step in range(len(steps) - 1, -1, -1):
         e = steps[np.uint32(step)]
         owner, prime, sub = slots[e, OWNER], slots[e, PRIME], slots[e, SUB]
-        so_far = pick(owner == previous, owner, zero)
+        so_far = select(owner == previous, owner, zero)
         previous = owner
-        term, best = spread(log_theta[e]) + load(values, prime) + load(values, sub), load(values, so_far)
-        won = above(term, best)
+        term, best = broadcast(log_theta[e]) + load(values, prime) + load(values, sub), load(values, so_far)
+        won = greater(term, best)
         if len(gains):
             gain, most = load(gains, prime) + load(gains, sub), load(gains, so_far)
-            won = above(gain, most) | won & ~above(most, gain)
-            store(gains, owner, larger(gain, most))
+            won = greater(gain, most) | won & ~greater(most, gain)
+            store(gains, owner, maximum(gain, most))
             store(values, owner, blend(won, term, best))
         else:
-            store(values, owner, larger(term, best))
+            store(values, owner, maximum(term, best))
         wins[np.uint32(step)] = won
 
 
 @subroutine
 def choose_best(slots: Unsigned, steps: Unsigned, wins: Unsigned, marks: Masks) -> None:
-    """Move the rows marked at the root down to literals, through each node's last winner."""
+    """Move the rows marked at the root down to literals through the best elements, after `max_product`."""
     for step in range(len(steps)):
         e = steps[step]
         moving = marks[slots[e, OWNER]] & wins[step]

@@ -1,4 +1,4 @@
-"""Merging nodes that are built alike."""
+"""Merging nodes that have the same elements, by hashing."""
 
 from __future__ import annotations
 
@@ -6,23 +6,23 @@ import numpy as np
 
 from psddlogic.arrays import Indices, Offsets
 from psddlogic.circuits.circuit import Circuit
-from psddlogic.circuits.simd import scramble
+from psddlogic.circuits.simd import splitmix64
 from psddlogic.jit import kernel
 
 
 def merge_equal(circuit: Circuit, *, trim: bool) -> tuple[Circuit, Indices]:
     """The circuit with one node for each set of elements, and each old node's new number.
 
-    `trim` also skips the nodes that do not change which rows are models, so that whatever is plainly always true
-    becomes `unit`. That result is not normalised, and its root need not be last.
+    `trim` also replaces a node by its child where the rest of it is `unit`, or a bit that may have either value. So a
+    node over free bits becomes `unit`. That result is not normalised, and its root need not be last.
     """
     start, prime, sub = np.zeros_like(circuit.start), np.empty_like(circuit.prime), np.empty_like(circuit.sub)
-    moved = np.arange(circuit.n_nodes, dtype=np.int32)
+    renumbered = np.arange(circuit.n_nodes, dtype=np.int32)
     table = np.zeros(2 << circuit.n_nodes.bit_length(), np.int32)
     old = circuit.start, circuit.prime, circuit.sub
-    n_nodes = _merge(*old, circuit.unit, trim, start, prime, sub, moved, table)
+    n_nodes = _merge(*old, circuit.unit, trim, start, prime, sub, renumbered, table)
     size = start[n_nodes]
-    return Circuit(circuit.tree, start[: n_nodes + 1].copy(), prime[:size].copy(), sub[:size].copy()), moved
+    return Circuit(circuit.tree, start[: n_nodes + 1].copy(), prime[:size].copy(), sub[:size].copy()), renumbered
 
 
 @kernel
@@ -35,29 +35,29 @@ def _merge(
     start: Offsets,
     prime: Indices,
     sub: Indices,
-    moved: Indices,
+    renumbered: Indices,
     table: Indices,
 ) -> int:
     n_nodes = unit + 1
-    for node in range(unit + 1, len(moved)):
+    for node in range(unit + 1, len(renumbered)):
         first = last = start[n_nodes]
         digest = 0
         for e in range(old_start[node], old_start[node + 1]):
-            prime[last], sub[last] = moved[old_prime[e]], moved[old_sub[e]]
-            digest += scramble(prime[last] << 32, sub[last])  # A sum, so the order does not matter.
+            prime[last], sub[last] = renumbered[old_prime[e]], renumbered[old_sub[e]]
+            digest += splitmix64(prime[last] << 32, sub[last])  # A sum, so the order does not matter.
             last += 1
         size = last - first
         if trim and size == 1 and (prime[first] == unit or sub[first] == unit):
-            moved[node] = prime[first] + sub[first] - unit
+            renumbered[node] = prime[first] + sub[first] - unit
             continue
         forks_on_a_bit = size == 2 and prime[first] < unit and prime[first] ^ prime[first + 1] == 1
         if trim and forks_on_a_bit and sub[first] == sub[first + 1]:
-            moved[node] = sub[first]
+            renumbered[node] = sub[first]
             continue
-        place = digest & (len(table) - 1)
-        while table[place]:
-            other = start[table[place]]
-            if start[table[place] + 1] - other == size:
+        position = digest & (len(table) - 1)
+        while table[position]:
+            other = start[table[position]]
+            if start[table[position] + 1] - other == size:
                 # Elements are distinct, so the nodes are equal if each has a match. Most match in order.
                 matched = 0
                 while matched < size:
@@ -71,10 +71,10 @@ def _merge(
                     matched += 1
                 if matched == size:
                     break
-            place = (place + 1) & (len(table) - 1)
-        if not table[place]:
-            table[place] = n_nodes
+            position = (position + 1) & (len(table) - 1)
+        if not table[position]:
+            table[position] = n_nodes
             n_nodes += 1
             start[n_nodes] = last
-        moved[node] = table[place]
+        renumbered[node] = table[position]
     return n_nodes

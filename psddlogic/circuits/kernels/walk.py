@@ -7,16 +7,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from psddlogic.arrays import BLOCK_ROWS, Floats, Indices, Offsets, Words
-from psddlogic.circuits.circuit import Circuit, planned
-from psddlogic.circuits.kernels.boolean_passes import Masks, Unsigned, chunk_blocks, per_thread
-from psddlogic.circuits.kernels.route import BATCH_ROWS, BIT, LEVEL, route_of
+from psddlogic.circuits.circuit import Circuit, cached_on_circuit
+from psddlogic.circuits.kernels.chunks import Masks, Unsigned, chunk_blocks, per_thread
+from psddlogic.circuits.kernels.schedule import BATCH_ROWS, BIT, HEIGHT, schedule_of
 from psddlogic.circuits.rows import Rows, unpack
 from psddlogic.jit import kernel
 from psddlogic.threads import map_chunks
 
 
-@planned
-def choices_of(circuit: Circuit) -> Unsigned | None:
+@cached_on_circuit
+def elements_by_value(circuit: Circuit) -> Unsigned | None:
     """Each sum's element for either value of its deciding bit, or None if some sum has no such bit."""
     sizes, firsts = np.diff(circuit.start), circuit.start[:-1]
     if sizes.max() > 2:
@@ -40,10 +40,14 @@ def walk(
     weights: Floats,
     n_counts: int,
 ) -> Iterator[Floats]:
-    """Add to `scores`, unless empty, and yield each chunk's counts. Only `possible` rows' results have meaning."""
-    route, literals = route_of(circuit), np.ascontiguousarray(rows.literals).view(np.int64)
-    stack = per_thread(route.new_stack)
-    arrays = choices, circuit.prime, circuit.sub, route.stages, literals, log_theta, scores
+    """Add the rows' log probabilities to `scores`, unless it is empty, and yield each chunk's counts.
+
+    `choices` comes from `elements_by_value`. Rows that are not `possible` count for nothing, and their scores are
+    meaningless.
+    """
+    schedule, literals = schedule_of(circuit), np.ascontiguousarray(rows.literals).view(np.int64)
+    stack = per_thread(schedule.new_stack)
+    arrays = choices, circuit.prime, circuit.sub, schedule.stages, literals, log_theta, scores
 
     def task(first: int, last: int) -> Floats:
         counted = unpack(possible[first // 64 : -(-last // 64)], last - first).astype(np.float64)
@@ -78,14 +82,14 @@ def _walk(
         for row in range(size):
             stack[0, row] = len(choices) // 2 - 1
         for stage in range(len(stages)):
-            level = np.uint32(stages[stage, LEVEL])
+            height = np.uint32(stages[stage, HEIGHT])
             true = np.uint32(2 * stages[stage, BIT] + 1 if stages[stage, BIT] >= 0 else 0)
             for row in range(size):
-                node = stack[level, row]
+                node = stack[height, row]
                 if node > unit:
                     value = literals[true, np.uint64((batch + row) >> 6)] >> (row & 63) & 1
                     e = choices[2 * node + value]
-                    stack[level, row], stack[level + 1, row] = sub[e], prime[e]
+                    stack[height, row], stack[height + 1, row] = sub[e], prime[e]
                     if len(scores):
                         scores[np.uint64(batch + row)] += log_theta[e]
                     if len(counts):

@@ -1,1 +1,1 @@
-"""What can be asked of a circuit, in bits."""
+"""Queries on a circuit and its parameters. They speak of bits, and know nothing of columns."""

@@ -6,15 +6,15 @@ import numpy as np
 
 from psddlogic.arrays import Bits, Flags, Floats
 from psddlogic.circuits.circuit import Circuit
-from psddlogic.circuits.kernels.complete import NOTHING, follow
-from psddlogic.circuits.kernels.evidence import node_values, posterior_reach
+from psddlogic.circuits.kernels.complete import NOT_WANTED, score_and_count
+from psddlogic.circuits.kernels.evidence import node_posteriors, node_values
 from psddlogic.circuits.kernels.incomplete import marginalise
 from psddlogic.circuits.rows import Rows, unpack
 
 
 def log_likelihood(circuit: Circuit, log_theta: Floats, rows: Rows) -> Floats:
     """Each row's log probability, with its missing cells summed out."""
-    return _score(circuit, log_theta, rows, NOTHING, NOTHING)
+    return _score(circuit, log_theta, rows, NOT_WANTED, NOT_WANTED)
 
 
 def expected_counts(
@@ -34,7 +34,7 @@ def flows(circuit: Circuit, rows: Rows, weights: Floats | None = None) -> tuple[
     It needs no parameters, and is quicker than `expected_counts`.
     """
     counts, complete = np.zeros(circuit.n_elements), rows.present_words() & ~rows.incomplete_words()
-    return counts, unpack(follow(circuit, rows, complete, weights=_weights(weights), counts=counts), rows.n)
+    return counts, unpack(score_and_count(circuit, rows, complete, weights=_weights(weights), counts=counts), rows.n)
 
 
 def log_evidence(circuit: Circuit, log_theta: Floats, evidence: Bits) -> float:
@@ -47,19 +47,19 @@ def marginals(circuit: Circuit, log_theta: Floats, evidence: Bits) -> tuple[Floa
     values = node_values(circuit, log_theta, evidence)
     if values[-1] == -np.inf:
         return np.full(circuit.n_bits, np.nan), -np.inf
-    reach = posterior_reach(circuit, log_theta, values)
+    reach = node_posteriors(circuit, log_theta, values)
     false, true = reach[0 : circuit.unit : 2], reach[1 : circuit.unit : 2]
     return true / (false + true), float(values[-1])  # Dividing makes a certain bit exactly 0 or 1.
 
 
 def node_reach(circuit: Circuit, log_theta: Floats) -> Floats:
     """The probability that a row passes through each node. For `unit`, the expected number of visits."""
-    return posterior_reach(circuit, log_theta, np.zeros(circuit.n_nodes))
+    return node_posteriors(circuit, log_theta, np.zeros(circuit.n_nodes))
 
 
 def _weights(weights: Floats | None) -> Floats:
     if weights is None or (weights == 1).all():  # Counting bits is quicker than adding weights.
-        return NOTHING
+        return NOT_WANTED
     return np.require(weights, np.float64, ("C", "W"))
 
 
@@ -67,7 +67,9 @@ def _score(circuit: Circuit, log_theta: Floats, rows: Rows, weights: Floats, cou
     scores, incomplete = np.zeros(rows.n), rows.incomplete_words()
     scored = rows.present_words() & ~incomplete
     if scored.any():
-        scored = follow(circuit, rows, scored, log_theta=log_theta, scores=scores, weights=weights, counts=counts)
+        scored = score_and_count(
+            circuit, rows, scored, log_theta=log_theta, scores=scores, weights=weights, counts=counts
+        )
     scores[unpack(~scored, rows.n)] = -np.inf
     if incomplete.any():
         marginalise(circuit, log_theta, rows, incomplete, scores, weights, counts)

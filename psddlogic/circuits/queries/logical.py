@@ -12,43 +12,49 @@ from typing import TypeAlias
 import numpy as np
 
 from psddlogic.arrays import Bits, Flags, Floats
-from psddlogic.circuits.circuit import Circuit, planned
+from psddlogic.circuits.circuit import Circuit, cached_on_circuit
 from psddlogic.circuits.rows import Rows, unpack
 
 # Python does this many operations on short integers in less time than Numba takes to load.
-_SMALL_JOB = 500_000
+_FEW_OPERATIONS = 500_000
 _Agenda: TypeAlias = "tuple[int, _Agenda] | None"
 
 
 def satisfiable(circuit: Circuit, rows: Rows) -> Flags:
     """Which rows have a completion that is a model."""
     n_words = rows.literals.shape[1]
-    if "numba" in sys.modules or circuit.n_elements * (1 + n_words // 16) > _SMALL_JOB:
+    # An operation on 16 more words costs Python about as much as one more operation on a short integer.
+    if "numba" in sys.modules or circuit.n_elements * (1 + n_words // 16) > _FEW_OPERATIONS:
         from psddlogic.circuits.kernels.boolean_passes import possible_words
 
         return unpack(possible_words(circuit, rows), rows.n)
     leaves = [int.from_bytes(words.tobytes(), "little") for words in (*rows.literals, rows.present_words())]
-    found = _fold(circuit, leaves, or_, and_).to_bytes(8 * n_words, "little")
+    found = _fold(circuit, leaves, or_, and_)[-1].to_bytes(8 * n_words, "little")
     return unpack(np.frombuffer(found, np.uint64), rows.n)
 
 
-@planned
+@cached_on_circuit
 def count(circuit: Circuit) -> int:
     """The exact number of models."""
+    return model_counts(circuit)[-1]
+
+
+def model_counts(circuit: Circuit) -> list[int]:
+    """Each node's exact number of models, over the bits below its vtree node."""
     return _fold(circuit, [1] * (circuit.unit + 1), add, mul)
 
 
 def _fold(
     circuit: Circuit, leaves: list[int], plus: Callable[[int, int], int], times: Callable[[int, int], int]
-) -> int:
-    """The root's value in a semiring of Python integers, given the values of the literals and `unit`."""
+) -> list[int]:
+    """Each node's value in a semiring of Python integers, given the values of the literals and `unit`."""
     values = leaves.copy()
     # The maps are lazy, so a child's value is looked up only after it is appended.
     primes, subs = (map(values.__getitem__, side.data) for side in (circuit.prime, circuit.sub))
     terms = map(times, primes, subs)
     for size in np.diff(circuit.start[len(leaves) :]).tolist():
         values.append(next(terms) if size == 1 else reduce(plus, islice(terms, size), 0))
-    return values[-1]
+    return values
 
 
 def uniform(circuit: Circuit) -> Floats:
@@ -64,7 +70,7 @@ def models(circuit: Circuit) -> Iterator[Bits]:
     """Every model once, in the order of the elements."""
     start, prime, sub, unit = circuit.start.data, circuit.prime.data, circuit.sub.data, circuit.unit
     bits = np.zeros(circuit.n_bits, np.int8)
-    # A choice is an element still to try, the end of its node, and the linked list of nodes left to expand.
+    # A choice is an element still to try, the end of its node, and an agenda: a linked list of nodes left to expand.
     choices: list[tuple[int, int, _Agenda]] = []
     if start[-2] < start[-1]:
         choices.append((start[-2], start[-1], None))

@@ -30,10 +30,14 @@ def cheapest(circuit: Circuit, log_theta: Floats | None, rows: Rows, literal_cos
     return fill_with_best(circuit, log_theta, rows, np.array(literal_costs, np.float64))
 
 
-class _Found(NamedTuple):
-    """A model, as its departures from the best elements, and the further departures open to it, best first."""
+class _RankedModel(NamedTuple):
+    """A model that `k_best` has found.
 
-    departures: dict[int, int]
+    `deviations` maps a node to the element that the model takes there in place of the best one. The arrays list the
+    further deviations that it allows, best first, with the log probability of the model that each gives.
+    """
+
+    deviations: dict[int, int]
     nodes: Offsets
     elements: Offsets
     scores: Floats
@@ -42,36 +46,36 @@ class _Found(NamedTuple):
 def k_best(circuit: Circuit, log_theta: Floats, evidence: Bits, k: int) -> tuple[Bits, Floats]:
     """Up to `k` most probable models that agree with the evidence, best first, and their log probabilities.
 
-    This is Lawler's method: every other model departs from an earlier one at a single node, which comes after
-    that model's own departures, and takes the best elements from there on.
+    This is Lawler's method: every other model deviates from an earlier one at a single node, which comes after
+    that model's own deviations, and takes the best elements from there on.
     """
     values = node_values(circuit, log_theta, evidence, best=True)
     terms = log_theta + values[circuit.prime] + values[circuit.sub]
     rows: list[Bits] = []
     scores: list[float] = []
-    found: list[_Found] = []
+    found: list[_RankedModel] = []
     heap = [(-float(values[-1]), -1, 0)] if values[-1] > -np.inf else []
     while heap and len(rows) < k:
         loss, parent, rank = heapq.heappop(heap)
-        departures = {}
+        deviations = {}
         if parent >= 0:
             before = found[parent]
-            departures = {**before.departures, int(before.nodes[rank]): int(before.elements[rank])}
+            deviations = {**before.deviations, int(before.nodes[rank]): int(before.elements[rank])}
             if rank + 1 < len(before.scores):
                 heapq.heappush(heap, (-float(before.scores[rank + 1]), parent, rank + 1))
-        bits, nodes, elements = _expand(circuit, terms, departures)
+        bits, nodes, elements = _model_with(circuit, terms, deviations)
         rows.append(bits)
         scores.append(-loss)
         further = terms[elements] - values[nodes] - loss
         order = np.argsort(-further, kind="stable")[: min(k - len(rows), int((further > -np.inf).sum()))]
-        found.append(_Found(departures, nodes[order], elements[order], further[order]))
+        found.append(_RankedModel(deviations, nodes[order], elements[order], further[order]))
         if len(order):
             heapq.heappush(heap, (-float(further[order[0]]), len(found) - 1, 0))
     return np.array(rows, np.int8).reshape(len(rows), circuit.n_bits), np.array(scores)
 
 
-def _expand(circuit: Circuit, terms: Floats, departures: dict[int, int]) -> tuple[Bits, Offsets, Offsets]:
-    """The model with these departures, and the nodes and elements of the departures that may follow them."""
+def _model_with(circuit: Circuit, terms: Floats, deviations: dict[int, int]) -> tuple[Bits, Offsets, Offsets]:
+    """The model with these deviations, and the nodes and elements of the deviations that may follow them."""
     start, prime, sub, unit = circuit.start.data, circuit.prime.data, circuit.sub.data, circuit.unit
     bits, term_of = np.zeros(circuit.n_bits, np.int8), terms.data.__getitem__
     others: list[tuple[int, int]] = []
@@ -81,13 +85,13 @@ def _expand(circuit: Circuit, terms: Floats, departures: dict[int, int]) -> tupl
         if node < unit:
             bits[node >> 1] = node & 1
         elif node > unit:
-            if node in departures:
-                chosen = departures[node]
+            if node in deviations:
+                chosen = deviations[node]
                 others.clear()
             else:
-                options = range(start[node], start[node + 1])
-                chosen = max(options, key=term_of)
-                others += [(node, e) for e in options if e != chosen]
+                own = range(start[node], start[node + 1])
+                chosen = max(own, key=term_of)
+                others += [(node, e) for e in own if e != chosen]
             waiting += sub[chosen], prime[chosen]
     nodes, elements = np.array(others, np.int64).reshape(-1, 2).T
     return bits, nodes, elements

@@ -47,7 +47,7 @@ def entropy(circuit: Circuit, log_theta: Floats) -> float:
 
 
 def _inherit(log_theta: Floats, origins: Indices) -> Floats:
-    """The parameters of a factor's elements. A literal, at -1, has weight one."""
+    """For each element of a product, the parameter of the factor's element that it comes from. -1 gives log 1."""
     return np.append(log_theta, 0.0)[origins]
 
 

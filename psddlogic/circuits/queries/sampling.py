@@ -6,12 +6,12 @@ import numpy as np
 
 from psddlogic.arrays import Bits, Floats, Indices, Offsets
 from psddlogic.circuits.circuit import Circuit, padded
-from psddlogic.circuits.kernels.boolean_passes import Masks, Unsigned, chunk_blocks, per_thread
+from psddlogic.circuits.kernels.chunks import Masks, Unsigned, chunk_blocks, per_thread
 from psddlogic.circuits.kernels.evidence import posterior
 from psddlogic.circuits.kernels.incomplete import fill_at_random
-from psddlogic.circuits.kernels.route import BATCH_ROWS, BIT, CHOICE, LEVEL, LITERAL, route_of
+from psddlogic.circuits.kernels.schedule import BATCH_ROWS, BIT, CHOICE, HEIGHT, LITERAL, schedule_of
 from psddlogic.circuits.rows import Rows, n_words
-from psddlogic.circuits.simd import gather_bit, pick, scramble
+from psddlogic.circuits.simd import gather_bit, select, splitmix64
 from psddlogic.errors import ImpossibleEvidenceError
 from psddlogic.jit import kernel
 from psddlogic.threads import run_chunks
@@ -19,18 +19,19 @@ from psddlogic.threads import run_chunks
 
 def sample(circuit: Circuit, log_theta: Floats, n: int, evidence: Bits, rng: np.random.Generator) -> Rows:
     """`n` independent rows, given the evidence."""
+    # The second case is a root with no elements: an unsatisfiable circuit.
     if (evidence >= 0).any() or circuit.start[-2] == circuit.n_elements:
         log_theta, log_weight = posterior(circuit, log_theta, evidence)
         if log_weight == -np.inf:
             raise ImpossibleEvidenceError("The evidence has probability zero, so there is nothing to sample.")
-    walk, key = padded(circuit), _key(rng)
+    full, key = padded(circuit), _key(rng)
     keep = np.concatenate([np.ones(circuit.unit + 1), np.exp(log_theta)])
     alias = np.arange(len(keep), dtype=np.uint32)
-    _make_aliases(walk.start, keep, alias)
+    _make_aliases(full.start, keep, alias)
     rows = Rows(np.zeros((circuit.unit, n_words(n)), np.uint64), n)
-    route = route_of(circuit)
-    arrays = walk.start, walk.prime, walk.sub, keep, alias, route.stages, rows.literals.view(np.int64)
-    stack = per_thread(route.new_stack)
+    schedule = schedule_of(circuit)
+    arrays = full.start, full.prime, full.sub, keep, alias, schedule.stages, rows.literals.view(np.int64)
+    stack = per_thread(schedule.new_stack)
     size = BATCH_ROWS * chunk_blocks(20 * circuit.n_bits)
     run_chunks(lambda first, last: _draw(*arrays, key, first, last, stack()), n + -n % 64, size)
     np.bitwise_and(rows.literals, rows.present_words(), out=rows.literals)
@@ -43,6 +44,7 @@ def sample_completions(circuit: Circuit, log_theta: Floats, rows: Rows, rng: np.
 
 
 def _key(rng: np.random.Generator) -> int:
+    """The seed of the counter-based generator `splitmix64`, drawn from `rng`."""
     return int(rng.integers(1 << 63))
 
 
@@ -86,16 +88,16 @@ def _draw(
         for row in range(size):
             stack[0, row] = len(start) - 2
         for stage in range(len(stages)):
-            level, bit, choice = np.uint32(stages[stage, LEVEL]), stages[stage, BIT], stages[stage, CHOICE]
-            stream = scramble(key, stage)
+            height, bit, choice = np.uint32(stages[stage, HEIGHT]), stages[stage, BIT], stages[stage, CHOICE]
+            stream = splitmix64(key, stage)
             for row in range(size):
-                node = stack[level, row]
+                node = stack[height, row]
                 e = np.uint32(start[node])
                 if choice:
-                    chance = (scramble(stream, batch + row) >> 10) * 2.0**-53 * (start[node + 1] - e)
+                    chance = (splitmix64(stream, batch + row) >> 10) * 2.0**-53 * (start[node + 1] - e)
                     e = np.uint32(e + int(chance))
-                    e = np.uint32(pick(chance - int(chance) < keep[e], e, alias[e]))
-                stack[level, row], stack[level + 1, row] = sub[e], prime[e]
+                    e = np.uint32(select(chance - int(chance) < keep[e], e, alias[e]))
+                stack[height, row], stack[height + 1, row] = sub[e], prime[e]
             for word in range(size // 64 if stages[stage, LITERAL] else 0):
-                ones = gather_bit(stack, (level + 1) * BATCH_ROWS + 64 * word, 0)
+                ones = gather_bit(stack, (height + 1) * BATCH_ROWS + 64 * word, 0)
                 literals[2 * bit, batch // 64 + word], literals[2 * bit + 1, batch // 64 + word] = ~ones, ones

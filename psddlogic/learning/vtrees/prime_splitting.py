@@ -1,7 +1,8 @@
-"""Expansion of primes over several bits, for vtrees whose left children are not all leaves.
+"""Splitting primes over several bits, for vtrees whose left children are not all leaves.
 
-A right subtree learns of its left sibling only through which prime holds, and compiled primes say no more than
-the rules need. Expanding on every left assignment is exponential, so this expands on a few telling bits.
+In a PSDD, the bits of a right subtree depend on those of its left sibling only through which prime holds, and
+compiled primes draw only the distinctions that the rules need. A prime for every assignment of the left bits would be
+exponentially many, so primes are split on the few bits that are most informative about the right ones.
 """
 
 from __future__ import annotations
@@ -14,47 +15,52 @@ from psddlogic.arrays import Floats
 from psddlogic.circuits.builder import CircuitBuilder
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.kernels.product import conjoin
+from psddlogic.circuits.literals import literal_of
 from psddlogic.vtrees.tree import Tree
 
-_REPEATED = 0.03  # What is still worth hearing of something that another bit has said.
+# A bit earns at least this share of its information about another bit, even if a bit fixed earlier has more. The two
+# seldom carry the same information. The share is small, so that it mainly ranks bits that add nothing new.
+_REDUNDANT_SHARE = 0.03
 
 
 def widen(circuit: Circuit, information: Floats, each: int, most: int) -> Circuit:
-    """An equivalent circuit whose primes fix the bits that say most about their subs.
+    """An equivalent circuit whose primes fix the values of the bits that are most informative about their subs.
 
-    A node fixes `each` new bits, but `most` at the most with those that the primes above it fix.
+    `information[i, j]` is how much bit `i` says about bit `j`. The primes at a vtree node fix up to `each` new bits,
+    chosen greedily, and at most `most` bits together with those of its own that primes above it fix.
     """
     tree = circuit.tree
-    fixed: dict[int, list[int]] = {tree.root: []}
-    heard = {tree.root: np.zeros(len(information))}  # For each bit, the most that a bit shown to it says.
+    fixed: dict[int, list[int]] = {tree.root: []}  # For each vtree node, its bits that primes above it fix.
+    # For each vtree node and each bit, the most information about that bit in any one bit that primes above fix.
+    known_at = {tree.root: np.zeros(len(information))}
     for node in range(tree.root, -1, -1):
-        left, right, told = tree.left[node], tree.right[node], heard.pop(node)
+        left, right, known = tree.left[node], tree.right[node], known_at.pop(node)
         if left < 0:
             continue
         on_left, chosen = set(tree.below(left)), list[int]()
         if len(on_left) == 1:
-            told = np.maximum(told, information[min(on_left)])
+            known = np.maximum(known, information[min(on_left)])
         elif room := min(each, most - len(fixed[node]), len(on_left.difference(fixed[node]))):
-            free, listeners = np.array(sorted(on_left.difference(fixed[node]))), np.array(tree.below(right))
-            said = information[free[:, None], listeners]
+            free, on_right = np.array(sorted(on_left.difference(fixed[node]))), np.array(tree.below(right))
+            shared = information[free[:, None], on_right]
             for _ in range(room):
-                news = np.maximum(said - told[listeners], _REPEATED * said).sum(axis=1)
-                chosen.append(int(free[np.where(np.isin(free, chosen), -np.inf, news).argmax()]))
-                told = np.maximum(told, information[chosen[-1]])
+                gain = np.maximum(shared - known[on_right], _REDUNDANT_SHARE * shared).sum(axis=1)
+                chosen.append(int(free[np.where(np.isin(free, chosen), -np.inf, gain).argmax()]))
+                known = np.maximum(known, information[chosen[-1]])
         fixed[left] = [bit for bit in fixed[node] if bit in on_left] + chosen
         fixed[right] = [bit for bit in fixed[node] if bit not in on_left]
-        heard[left] = heard[right] = told
-    return conjoin(circuit, _tautology(tree, fixed))[0]
+        known_at[left] = known_at[right] = known
+    return conjoin(circuit, _split_tautology(tree, fixed))[0]
 
 
-def _tautology(tree: Tree[int], fixed: dict[int, list[int]]) -> Circuit:
-    """The circuit of every row, with a node at each vtree node for each assignment of the bits fixed above it."""
-    diagram, unit = CircuitBuilder(tree), 2 * len(tree.leaves)
+def _split_tautology(tree: Tree[int], fixed: dict[int, list[int]]) -> Circuit:
+    """The circuit that accepts every row, with a node at each vtree node for each assignment of its `fixed` bits."""
+    builder = CircuitBuilder(tree)
     nodes: list[dict[tuple[int, ...], int]] = []
     for node, bit in enumerate(tree.nodes):
         if bit is not None:
-            literals: dict[tuple[int, ...], int] = {(0,): 2 * bit, (1,): 2 * bit + 1}
-            nodes.append(literals if fixed[node] else {(): diagram.add([(2 * bit, unit), (2 * bit + 1, unit)])})
+            literals: dict[tuple[int, ...], int] = {(value,): literal_of(bit, value) for value in (0, 1)}
+            nodes.append(literals if fixed[node] else {(): builder.true_terminal(bit)})
             continue
         sides = tree.left[node], tree.right[node]
         bits = fixed[node] + [bit for bit in fixed[sides[0]] if bit not in fixed[node]]
@@ -62,5 +68,5 @@ def _tautology(tree: Tree[int], fixed: dict[int, list[int]]) -> Circuit:
         for values in product((0, 1), repeat=len(bits)):
             prime, sub = (nodes[side][tuple(values[bits.index(bit)] for bit in fixed[side])] for side in sides)
             elements.setdefault(values[: len(fixed[node])], []).append((prime, sub))
-        nodes.append({values: diagram.add(found) for values, found in elements.items()})
-    return diagram.circuit()
+        nodes.append({values: builder.add(found) for values, found in elements.items()})
+    return builder.circuit()

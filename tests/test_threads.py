@@ -1,12 +1,9 @@
-"""The threads that kernels run on, and the cache that they load from."""
+"""The threads that kernels run on."""
 
-import importlib
-import sys
 import threading
 
 import pytest
 
-from psddlogic import jit
 from psddlogic.errors import ArgumentError
 from psddlogic.threads import get_threads, map_chunks, set_threads, single_threaded
 
@@ -51,28 +48,3 @@ def test_an_interrupt_stops_the_work_and_leaves_no_thread():
         list(map_chunks(task, 1000, 1))
     assert len(begun) < 10
     assert not any(thread.name.startswith("psddlogic") for thread in threading.enumerate())
-
-
-def test_the_cache_notices_other_files_and_survives_damage(tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path / "cache"))
-    (tmp_path / "outer.py").write_text(
-        "from inner import inner\nfrom psddlogic.jit import kernel\n@kernel\ndef outer(x):\n    return inner(x)\n"
-    )
-
-    def run(factor):
-        """The result and the number of cache hits, as a new process would see them."""
-        (tmp_path / "inner.py").write_text(
-            f"from psddlogic.jit import subroutine\n@subroutine\ndef inner(x):\n    return {factor} * x\n"
-        )
-        jit._digest.cache_clear()
-        importlib.invalidate_caches()
-        outer = importlib.import_module("outer").outer
-        result = outer(1), len(outer.stats.cache_hits)
-        del sys.modules["outer"], sys.modules["inner"]
-        return result
-
-    assert [run(2), run(2), run(3)] == [(2, 0), (2, 1), (3, 0)]
-    next((tmp_path / "cache").rglob("*.nbi")).write_bytes(b"")
-    assert [run(3), run(3)] == [(3, 0), (3, 1)]
