@@ -19,9 +19,9 @@ from psddlogic.arrays import Floats
 from psddlogic.checking.verdicts import invalid_rows
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.literals import negation
+from psddlogic.circuits.queries.free_bits import with_free_bits
 from psddlogic.circuits.queries.maximisation import cheapest
 from psddlogic.circuits.queries.pairs import multiply
-from psddlogic.circuits.queries.transform import with_free_bits
 from psddlogic.circuits.rows import Rows
 from psddlogic.columns.column import BLANK, BOOLEAN_WORDS, OTHER, Column, Span, State
 from psddlogic.compiler.client import compile_formulas

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from oracle import all_bits, joint, random_circuit, random_tree
 
 from psddlogic.circuits.circuit import Circuit
+from psddlogic.circuits.queries.free_bits import with_free_bits
 from psddlogic.circuits.queries.likelihood import (
     expected_counts,
     flows,
@@ -21,7 +22,7 @@ from psddlogic.circuits.queries.logical import count, models, satisfiable, unifo
 from psddlogic.circuits.queries.maximisation import best_completions, cheapest, k_best
 from psddlogic.circuits.queries.pairs import entropy, kl_divergence, log_probability, multiply
 from psddlogic.circuits.queries.sampling import sample, sample_completions
-from psddlogic.circuits.queries.transform import condition, normalise, prune, share, with_free_bits
+from psddlogic.circuits.queries.transform import condition, normalise, prune, share
 from psddlogic.circuits.rows import Rows
 from psddlogic.circuits.validation import is_well_formed
 from psddlogic.errors import ImpossibleEvidenceError
