@@ -59,7 +59,8 @@ def test_the_support_is_exactly_the_valid_rows(seed, n, rows, missing, own_vtree
     models = all_bits(n)[valid]
     data = with_gaps(rng, rng.choice(models, rows, p=rng.dirichlet(np.full(len(models), 0.3))), missing)
     vtree = Vtree.random(names(n), rng) if own_vtree else None
-    model = learn(pd.DataFrame(data, columns=names(n)), Constraints({"f": formula}), vtree=vtree, **options)
+    rules = Constraints({"f": formula}, names(n))  # Naming the variables keeps a column whose cells are all missing.
+    model = learn(pd.DataFrame(data, columns=names(n)), rules, vtree=vtree, **options)
     probabilities = distribution(model)
     assert ((probabilities > 0) == valid).all()
     assert probabilities.sum() == pytest.approx(1)

@@ -2,7 +2,7 @@
 
 Two branches can merge cheaply if they predict the later bits alike, so a point has a coordinate for each later bit. It
 comes from the bit's log-odds in the branch: the autoregressive model's mean prediction, corrected by the residuals of
-the branch's real rows. The residuals carry what that model cannot express, such as parity.
+the branch's real rows. The residuals carry what that model cannot express, such as interactions.
 
 For two close probabilities `p`, the Kullback-Leibler divergence is about half the squared difference in either of two
 coordinates: the log-odds times `sqrt(p (1 - p))`, or the angle `2 arcsin sqrt(p)`. For distant ones they disagree. The
