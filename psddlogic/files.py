@@ -12,7 +12,7 @@ import tempfile
 import threading
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO, TypeAlias
 
@@ -57,6 +57,13 @@ def open_text(path: Path, encoding: str, label: object, newline: str | None = No
             yield file
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         raise FileError(f"Cannot read {label}: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def is_zip(path: PathLike) -> bool:
+    """Whether a file starts as a zip archive does. One that will not open is left for its reader to report."""
+    with suppress(OSError), as_path(path).open("rb") as file:
+        return file.read(4) == b"PK\x03\x04"
+    return False
 
 
 def read_text(path: PathLike, encoding: str | None = None) -> str:

@@ -68,7 +68,7 @@ class Constraints(Immutable):
         budget: Budget | None = None,
     ) -> None:
         if is_sdd_node(rules):
-            from psddlogic.formats.diagrams import rules_of_node
+            from psddlogic.formats.sdd_rules import rules_of_node
 
             self._set(_compiled=rules_of_node(rules, variables, tree_of(vtree), budget))
             return
@@ -166,7 +166,7 @@ class Constraints(Immutable):
             >>> Constraints.read("rules.sdd", ["a", "b"]).entails("a -> b")
             True
         """
-        from psddlogic.formats.diagrams import export_rules
+        from psddlogic.formats.sdd_rules import export_rules
 
         export_rules(self._compiled, path)
 

@@ -426,11 +426,11 @@ class Model(Immutable):
             real_number("smoothing", smoothing, most=1e100),
             whole_number("max_iterations", max_iterations, 1),
         )
-        tally = estimation.tally_table(
+        statistics = estimation.table_statistics(
             self._distribution.components, self._distribution.compiled, self._open(data), weights, counts, on_invalid
         )
         fitted, iterations = estimation.estimate(
-            self._distribution.components, tally, *settings, real_number("tolerance", tolerance)
+            self._distribution.components, statistics, *settings, real_number("tolerance", tolerance)
         )
         return self._around(
             replace(self._distribution, components=tuple(fitted), history=tuple(iterations)), self._constraints
@@ -459,7 +459,7 @@ class Model(Immutable):
             -5.78
         """
         advice = "Their probability is zero, so there is no BIC."
-        tally = estimation.tally_table(
+        statistics = estimation.table_statistics(
             self._distribution.components,
             self._distribution.compiled,
             self._open(data),
@@ -469,7 +469,7 @@ class Model(Immutable):
             advice,
         )
         return self._distribution.bic(
-            estimation.total_log_likelihood(self._distribution.components, tally), tally.total
+            estimation.total_log_likelihood(self._distribution.components, statistics), statistics.total
         )
 
     def verify(self, constraints: Any = None) -> bool:

@@ -11,7 +11,7 @@ from psddlogic.arguments import Seed, generator, real_number, whole_number
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.models.distribution import Distribution
 from psddlogic.paper import expansion, merging
-from psddlogic.paper.categorical import by_columns, spliced
+from psddlogic.paper.categorical import by_columns, on_bit_vtree
 from psddlogic.paper.merging import Compression
 
 
@@ -125,7 +125,7 @@ class PSDD(Model):
         policy = expansion.AtRandom(real_number("compression", compression, most=1), generator(seed))
         limit = whole_number("max_elements", max_elements, least=1)
         over_columns = expansion.expand(by_columns(rules._compiled, tree_of(vtree)), policy, limit)
-        return cls._uniform(rules, spliced(over_columns, rules._compiled.schema))
+        return cls._uniform(rules, on_bit_vtree(over_columns, rules._compiled.schema))
 
     def compressions(self) -> list[Compression]:
         """The possible merges: pairs of elements of one node whose subs mean the same formula.

@@ -10,12 +10,13 @@ import numpy as np
 
 from psddlogic.arguments import Variable, name_of, real_number
 from psddlogic.arrays import Floats
-from psddlogic.columns.parsing import fold
+from psddlogic.columns.parsing import fold_text
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import ArgumentError, UnknownVariableError, suggestion
 from psddlogic.immutable import Immutable, detached
 from psddlogic.repair.prices import Prices
-from psddlogic.repair.repairer import Change, Repairer, RepairSummary
+from psddlogic.repair.repairer import Repairer
+from psddlogic.repair.summary import Change, RepairSummary
 from psddlogic.tables.io.source import open_table
 from psddlogic.tables.table import Table
 
@@ -129,7 +130,7 @@ def make_repairer(
         if not isinstance(distribution := getattr(model, "_distribution", None), Distribution):
             raise ArgumentError(f"model must be a PSDD or a Mixture, not {type(model).__name__}.")
         preference = Preference(compiled, prices, distribution, approximate)
-    priced = {fold(name_of(key)) for key, _ in (() if costs is None else costs.items())}
+    priced = {fold_text(name_of(key)) for key, _ in (() if costs is None else costs.items())}
     return Repairer(compiled, prices, priced, preference)
 
 
@@ -150,7 +151,7 @@ def _costs(
         if name in names:
             result[names.index(name)] = cost
         elif name in table.names:  # A variable in other letter case, or a column that no rule names.
-            result[[fold(variable) == fold(name) for variable in names]] = cost
+            result[[fold_text(variable) == fold_text(name) for variable in names]] = cost
         else:
             raise UnknownVariableError(f"There is no column {name!r}.{suggestion(name, [*table.names, *names])}")
     return result

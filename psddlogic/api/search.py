@@ -139,7 +139,7 @@ def search(
     else:
         compression = real_number("compression", compression, most=1)
     seeds = generator(seed).integers(2**63, size=whole_number("candidates", candidates, least=1)).tolist()
-    settings = method.Settings(
+    settings = method.SearchSettings(
         compression,
         tree_of(vtree),
         real_number("smoothing", smoothing, most=1e100),

@@ -12,7 +12,7 @@ from psddlogic.checking.reports.result import CheckResult
 from psddlogic.checking.reports.store import ViolationStore
 from psddlogic.checking.verdicts import RowChecker
 from psddlogic.compiler.compiled import CompiledRules
-from psddlogic.errors import ArgumentError
+from psddlogic.errors import ArgumentError, option
 from psddlogic.tables.io.source import open_table
 from psddlogic.tables.memory import FrameBatch
 
@@ -40,7 +40,7 @@ def _limit(tolerance: object) -> int | Fraction:
     # 1.0 could mean one row or all of them.
     if share is None or not (0 <= share < 1 or (share == 1 and str(tolerance).endswith("%"))):
         raise ArgumentError(
-            f"tolerance must be a whole number of rows, a share below 1, or a percentage such as 2.5%, "
+            f"{option('tolerance')} must be a whole number of rows, a share below 1, or a percentage such as 2.5%, "
             f"not {tolerance!r}."
         )
     return share

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import psddlogic
 from psddlogic.checking.reports import rendering
-from psddlogic.checking.reports.output import Lines, csv_text
+from psddlogic.checking.reports.output import LineNumbers, csv_text
 from psddlogic.cli.common import compiled_of, emit_json, read_data, read_rules
 from psddlogic.errors import ArgumentError
 from psddlogic.files import atomic
@@ -52,7 +52,7 @@ def lint(args: Namespace) -> int:
 def repair(args: Namespace) -> int:
     """Write the repaired table, a batch at a time. The status is 1 if an invalid row is left."""
     from psddlogic.api.repair import make_repairer
-    from psddlogic.repair.repairer import RepairSummary
+    from psddlogic.repair.summary import RepairSummary
     from psddlogic.tables.io.writing import write_table
 
     rules = read_rules(args)
@@ -60,7 +60,7 @@ def repair(args: Namespace) -> int:
     model = psddlogic.load(args.model) if args.model else None
     costs = dict(map(_cost, args.cost))
     repairer = make_repairer(compiled_of(rules), table, model, costs, args.lock, args.blank, args.approximate)
-    summary, lines = RepairSummary(table), Lines(table)
+    summary, lines = RepairSummary(table), LineNumbers(table)
     with ExitStack() as stack:
         log = None
         if args.changes:

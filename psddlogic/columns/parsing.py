@@ -37,7 +37,7 @@ _OPPOSITES = {"no": "yes", "n": "y", "f": "t", "false": "true", "0": "1"}
 _OPPOSITES |= {true: false for false, true in _OPPOSITES.items()}
 
 
-class Marks(NamedTuple):
+class NumberMarks(NamedTuple):
     """A column's decimal mark and thousands separator, which settle how 1.234 or 1,234 is read.
 
     `thousands` is set only if the user stated the marks. Such a number with any other mark is ambiguous.
@@ -46,16 +46,16 @@ class Marks(NamedTuple):
     decimal: str
     thousands: str = ""
 
-    def among(self, cells: Iterable[object]) -> Marks:
+    def among(self, cells: Iterable[object]) -> NumberMarks:
         """These marks, unless they were not stated and some cells show a decimal comma."""
         return COMMA if not self.thousands and any(map(_shows_decimal_comma, cells)) else self
 
 
-POINT, COMMA, UNSURE = Marks("."), Marks(","), Marks("")
-STATED_MARKS = {".": Marks(".", ","), ",": Marks(",", ".")}
+POINT, COMMA, UNSURE = NumberMarks("."), NumberMarks(","), NumberMarks("")
+STATED_MARKS = {".": NumberMarks(".", ","), ",": NumberMarks(",", ".")}
 
 
-def fold(text: str) -> str:
+def fold_text(text: str) -> str:
     """Text without the differences that are accidents of typing: spaces, case and Unicode forms."""
     return " ".join(_INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).casefold().split())
 
@@ -73,7 +73,7 @@ def is_empty(value: object) -> bool:
 
 def says_missing(value: object) -> bool:
     """Whether a cell is a word such as NA, which among numbers or truth values means missing."""
-    return isinstance(value, str) and fold(value) in MISSING_WORDS
+    return isinstance(value, str) and fold_text(value) in MISSING_WORDS
 
 
 def as_text(value: Any) -> str:
@@ -101,7 +101,7 @@ def as_cell(value: object) -> str:
 
 def category_key(text: str) -> str:
     """A key that is equal for all spellings of one category. 1.0 is 1, but 007 is not 7."""
-    folded = fold(text)
+    folded = fold_text(text)
     if not folded[-1:].isdigit():
         return folded
     if duration := _DURATION.fullmatch(folded):  # A duration as pandas spells it gets Python's spelling.
@@ -121,7 +121,7 @@ def storage_text(value: Any) -> str | None:
 
 def as_truth(value: object) -> bool | None:
     """The truth value that a cell spells, if any."""
-    if isinstance(value, str) and (truth := BOOLEAN_WORDS.get(fold(value))) is not None:
+    if isinstance(value, str) and (truth := BOOLEAN_WORDS.get(fold_text(value))) is not None:
         return truth
     try:
         number = as_number(value)
@@ -136,15 +136,15 @@ def usual_truths(texts: Sequence[str]) -> tuple[str, str] | None:
     if text is None:
         return None
     truth = as_truth(text)
-    if word := _OPPOSITES.get(fold(text)):
+    if word := _OPPOSITES.get(fold_text(text)):
         made = word.upper() if text.isupper() else word.title() if text.istitle() else word
-        opposite = next((other.strip() for other in texts if fold(other) == word), made)
+        opposite = next((other.strip() for other in texts if fold_text(other) == word), made)
     else:
         opposite = str(int(not truth)) + (text[1:] if _WHOLE.fullmatch(text) else "")
     return (opposite, text) if truth else (text, opposite)
 
 
-def as_number(value: object, marks: Marks = POINT) -> float | None:
+def as_number(value: object, marks: NumberMarks = POINT) -> float | None:
     """The number that a cell spells, if any; whole numbers are exact. Raises if it could be either of two."""
     if isinstance(value, str):
         return _parse_number(value, marks)
@@ -157,7 +157,7 @@ def as_number(value: object, marks: Marks = POINT) -> float | None:
     return float(value) if isinstance(value, Real) else None
 
 
-def plain_floats(values: Sequence[object], marks: Marks) -> Floats:
+def plain_floats(values: Sequence[object], marks: NumberMarks) -> Floats:
     """The cells that are plain text such as -1.5, as numbers, and NaN for the rest. Quicker than `as_number`."""
     is_plain = (_SHORT_PLAIN if marks.decimal == "." else _SHORT_WHOLE).fullmatch
     return np.array([float(text) if isinstance(text, str) and is_plain(text) else np.nan for text in values])
@@ -167,7 +167,7 @@ def _shows_decimal_comma(value: object) -> bool:
     """Whether a cell is a number that only a writer of decimal commas would spell so."""
     if not isinstance(value, str) or ("," not in value and value.count(".") < 2):
         return False
-    text = fold(value).lstrip("\N{MINUS SIGN}")
+    text = fold_text(value).lstrip("\N{MINUS SIGN}")
     if grouped := _GROUPED.fullmatch(text):
         return not _TWO_READINGS.fullmatch(text) and grouped[2] != ","
     return bool(_DECIMAL_COMMA.fullmatch(text))
@@ -178,9 +178,9 @@ def shows_decimal_point(text: str) -> bool:
     return _shows_decimal_comma(text.translate(_SWAPPED_MARKS))
 
 
-def _parse_number(text: str, marks: Marks) -> float | None:
+def _parse_number(text: str, marks: NumberMarks) -> float | None:
     if marks.decimal != "." or not _PLAIN.fullmatch(text):
-        text = fold(text).replace("\N{MINUS SIGN}", "-")
+        text = fold_text(text).replace("\N{MINUS SIGN}", "-")
         if (doubt := _TWO_READINGS.fullmatch(text)) and doubt[1] != marks.decimal:
             if doubt[1] != marks.thousands:
                 raise DataError(
@@ -216,5 +216,5 @@ def as_span(value: Any) -> Span | None:
 
 def spreadsheet_safe(text: str) -> str:
     """Text for a CSV report, with an apostrophe in front if a spreadsheet would run it as a formula."""
-    is_formula = text.startswith(("\t", "\r")) or fold(text).startswith(("=", "+", "-", "@"))
+    is_formula = text.startswith(("\t", "\r")) or fold_text(text).startswith(("=", "+", "-", "@"))
     return f"'{text}" if is_formula and not _PLAIN.fullmatch(text.replace(",", ".", 1)) else text

@@ -11,13 +11,13 @@ from psddlogic.arrays import UNKNOWN
 from psddlogic.columns.column import BLANK, BOOLEAN_WORDS, OTHER, Column, Cut, Span
 from psddlogic.columns.parsing import (
     POINT,
-    Marks,
+    NumberMarks,
     as_number,
     as_span,
     as_text,
     as_truth,
     category_key,
-    fold,
+    fold_text,
     is_empty,
     says_missing,
     storage_text,
@@ -78,7 +78,7 @@ def _typed(category: str) -> object:
 def other_text(column: Column) -> str:
     """How OTHER is written in a file: in a way that none of the column's categories is."""
     text, taken = str(OTHER), _category_index(column.categories)[1]
-    while fold(text) in taken:
+    while fold_text(text) in taken:
         text = f"<{text}>"
     return text
 
@@ -94,7 +94,7 @@ class CellReader:
     Its error messages lack a subject, as in "is not a number". The caller puts the cell in front.
     """
 
-    def __init__(self, column: Column, neighbours: Sequence[object] = (), marks: Marks = POINT) -> None:
+    def __init__(self, column: Column, neighbours: Sequence[object] = (), marks: NumberMarks = POINT) -> None:
         self.column = column
         self.neighbours = neighbours
         self.marks = marks.among(neighbours) if column.kind == "numeric" else POINT
@@ -141,7 +141,7 @@ class CellReader:
         matches = by_key.get(key) or [state for word in _synonyms(key) for state in by_key.get(word, ())]
         matches = matches or self._bins_holding(value)
         if not matches and (stored := storage_text(value)):
-            matches = by_key.get(fold(stored), [])
+            matches = by_key.get(fold_text(stored), [])
         if not matches or (text == str(OTHER) and self._other_is_special()):
             return len(categories)
         if len(matches) > 1:
@@ -159,7 +159,7 @@ class CellReader:
         """Whether the text OTHER means the state OTHER. In a file typed in capitals it is a category "Other"."""
         exact, by_key = _category_index(self.column.categories)
         texts = {as_text(value) for value in self.neighbours if not is_empty(value)} - {str(OTHER)}
-        return not any(text.isupper() and text not in exact and fold(text) in by_key for text in texts)
+        return not any(text.isupper() and text not in exact and fold_text(text) in by_key for text in texts)
 
 
 @lru_cache(maxsize=4096)

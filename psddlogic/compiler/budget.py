@@ -37,7 +37,7 @@ class Budget:
         if self.size is not None:
             whole_number("The budget's size", self.size, least=1)
 
-    def exceeded(self, limit: str) -> BudgetError:
+    def _exceeded(self, limit: str) -> BudgetError:
         """The error for going over the limit "seconds", "memory" or "size"."""
         value = getattr(self, limit)
         amount = {"seconds": f"{value:g} s", "memory": f"{value / 1e9:g} GB", "size": f"{value:,} elements"}

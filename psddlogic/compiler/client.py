@@ -14,25 +14,12 @@ from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.literals import literal_of
 from psddlogic.circuits.validation import assemble, is_well_formed
 from psddlogic.compiler.budget import Budget
-from psddlogic.compiler.child.records import Record
+from psddlogic.compiler.child.records import SddRecord
 from psddlogic.compiler.process import run
 from psddlogic.logic.formula import Formula
 from psddlogic.vtrees.tree import Tree
 
-__all__ = [
-    "Budget",
-    "Fault",
-    "Trial",
-    "Trials",
-    "circuit_of_records",
-    "compile_formulas",
-    "find_fault",
-    "is_satisfiable",
-    "primes_overlap",
-    "sdd_records",
-]
-
-Trial = tuple[Circuit, int]  # A circuit, and the work that compiling it took, in elements made.
+Attempt = tuple[Circuit, int]  # A circuit, and the work that compiling it took, in elements made.
 
 # Circuits of this many elements have their equal nodes merged before a proof.
 # Merging loads Numba, which costs more than a small proof.
@@ -65,7 +52,7 @@ class Trials:
     def __init__(self, formulas: Sequence[Formula], budget: Budget) -> None:
         self._formulas, self._budget, self._started = _bare_gates(formulas), budget, time.monotonic()
 
-    def attempt(self, tree: Tree[int], work: int) -> Trial | None:
+    def attempt(self, tree: Tree[int], work: int) -> Attempt | None:
         """The circuit and the work that it took, or None if that would be more than `work` elements."""
         result = self._run("attempt", tree, work)
         return None if result is None else (assemble(tree, *result[0]), result[1])
@@ -111,12 +98,12 @@ def primes_overlap(circuit: Circuit, budget: Budget) -> Flags:
     return flags
 
 
-def sdd_records(circuit: Circuit, budget: Budget) -> list[Record]:
+def sdd_records(circuit: Circuit, budget: Budget) -> list[SddRecord]:
     """The canonical SDD of a deterministic circuit."""
     return list(run("records", circuit.tree.nodes, budget, _lists(circuit)))
 
 
-def circuit_of_records(records: Sequence[Record], tree: Tree[int], budget: Budget) -> Circuit | int:
+def circuit_of_records(records: Sequence[SddRecord], tree: Tree[int], budget: Budget) -> Circuit | int:
     """The canonical circuit of an SDD, or else the position of its first record whose elements overlap."""
     # Each record becomes one sum. That circuit is not normalised for the tree, until the child process makes it so.
     builder = CircuitBuilder(tree)

@@ -6,8 +6,9 @@ import sys
 from typing import Any, cast
 
 from psddlogic.circuits.circuit import Circuit
+from psddlogic.compiler.budget import Budget
 from psddlogic.compiler.child.records import records
-from psddlogic.compiler.client import Budget, circuit_of_records
+from psddlogic.compiler.client import circuit_of_records
 from psddlogic.vtrees.tree import Tree
 
 

@@ -98,9 +98,9 @@ class _Child:
         stderr = self.pipes[2].read().decode(errors="replace").strip()
         status = self.process.wait()
         if elapsed >= budget.seconds:
-            return budget.exceeded("seconds")
+            return budget._exceeded("seconds")
         if "alloc" in stderr or "MemoryError" in stderr or status == -signal.SIGSEGV:
-            return budget.exceeded("memory")
+            return budget._exceeded("memory")
         reason = stderr.rpartition("\n")[2] or "the system may have run out of memory"
         return PsddLogicError(f"The process that compiles rules ended with status {status}: {reason}.")
 
@@ -122,7 +122,7 @@ _idle: list[_Child] = []
 def run(job: str, nodes: tuple[int | None, ...], budget: Budget, *arguments: object, spent: float = 0) -> Any:
     """The result of one of the server's `JOBS` on the vtree with these nodes. `spent` seconds are used already."""
     if spent >= budget.seconds:
-        raise budget.exceeded("seconds")
+        raise budget._exceeded("seconds")
     size = None if budget.size is None else int(budget.size)
     request = pickle.dumps((job, nodes, float(budget.seconds - spent), int(budget.memory), size, arguments))
     child, started, reusable = _take(), time.monotonic(), False
@@ -137,7 +137,7 @@ def run(job: str, nodes: tuple[int | None, ...], budget: Budget, *arguments: obj
         else:
             child.stop()
     if limit:
-        raise budget.exceeded(limit)
+        raise budget._exceeded(limit)
     return result
 
 

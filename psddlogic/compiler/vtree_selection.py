@@ -14,8 +14,9 @@ from functools import cached_property
 from itertools import chain, starmap
 
 from psddlogic.circuits.circuit import Circuit
+from psddlogic.compiler.budget import Budget
 from psddlogic.compiler.child.clauses import MOST_PAIRWISE
-from psddlogic.compiler.client import Budget, Trial, Trials, compile_formulas
+from psddlogic.compiler.client import Attempt, Trials, compile_formulas
 from psddlogic.compiler.scopes import MOST_NARROW, scopes_of
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.schema import Schema
@@ -52,7 +53,7 @@ def choose_circuit(formulas: Sequence[Formula], schema: Schema, budget: Budget) 
     return result[0]
 
 
-def _smaller(best: Trial, other: Trial | None, times: int = 1) -> Trial:
+def _smaller(best: Attempt, other: Attempt | None, times: int = 1) -> Attempt:
     return other if other and times * other[0].n_elements < best[0].n_elements else best
 
 

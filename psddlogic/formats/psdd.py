@@ -16,7 +16,8 @@ import numpy as np
 from psddlogic.arrays import Flags, Floats, Offsets
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.literals import bit_of, literal_of, truth_of
-from psddlogic.compiler.client import Budget, find_fault
+from psddlogic.compiler.budget import Budget
+from psddlogic.compiler.client import find_fault
 from psddlogic.files import PathLike, as_path
 from psddlogic.formats.lines import NodeFile, write_nodes
 from psddlogic.formats.vtree import TreeEntry, read_vtree, tree_of

@@ -8,7 +8,7 @@ from psddlogic.arguments import Variable, names_of
 from psddlogic.compiler.budget import Budget, as_budget
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import FileError, option
-from psddlogic.files import PathLike, as_path, format_suffix, read_text
+from psddlogic.files import PathLike, as_path, format_suffix, is_zip, read_text
 from psddlogic.formats.dimacs import is_dimacs, parse_dimacs
 from psddlogic.formats.lines import reader_hint
 from psddlogic.logic.parser import parse_rules
@@ -27,11 +27,13 @@ def read_rules(
     """The rules in a file, whose suffix or first lines give its format."""
     kind = format_suffix(as_path(path)).removeprefix(".")
     if kind == "sdd":
-        from psddlogic.formats.diagrams import read_sdd_rules
+        from psddlogic.formats.sdd_rules import read_sdd_rules
 
         return read_sdd_rules(path, variables, vtree, budget)
     if kind in ("vtree", "psdd"):
         raise FileError(f"A .{kind} file such as {path} holds no rules.{reader_hint(kind)}")
+    if is_zip(path):
+        raise FileError(f"{path} is an archive, such as a saved model or a workbook. It holds no rules.")
     text = read_text(path, encoding)
     if "\0" in text:
         raise FileError(f"{path} is not text. If it was saved as UTF-16, name that with {option('encoding=')}.")

@@ -6,8 +6,9 @@ import math
 from collections.abc import Sequence
 
 from psddlogic.circuits.circuit import Circuit
-from psddlogic.compiler.child.records import Record
-from psddlogic.compiler.client import Budget, circuit_of_records, sdd_records
+from psddlogic.compiler.budget import Budget
+from psddlogic.compiler.child.records import SddRecord
+from psddlogic.compiler.client import circuit_of_records, sdd_records
 from psddlogic.files import PathLike
 from psddlogic.formats.lines import NodeFile, write_nodes
 from psddlogic.vtrees.tree import Tree
@@ -37,19 +38,19 @@ def read_sdd(
     return circuit
 
 
-def _record(file: NodeFile, fields: list[str]) -> Record:
+def _record(file: NodeFile, fields: list[str]) -> SddRecord:
     kind, size = fields[0], len(fields)
     if kind == "D" and size > 4 and size == 4 + 2 * file.integer(fields[3]):
         elements = zip(file.nodes(fields[4::2]), file.nodes(fields[5::2]), strict=True)
-        return Record(kind, file.integer(fields[2]), elements=tuple(elements))
+        return SddRecord(kind, file.integer(fields[2]), elements=tuple(elements))
     if kind in ("L", "T") and size == 4:  # A terminal may keep the vtree and variable that it had in a PSDD.
-        return Record(kind, file.integer(fields[2]), file.literal(fields[3]))
+        return SddRecord(kind, file.integer(fields[2]), file.literal(fields[3]))
     if kind in ("F", "T") and size == 2:
-        return Record(kind)
+        return SddRecord(kind)
     raise file.unreadable(fields, _FORMS)
 
 
-def _spans(file: NodeFile, records: list[Record], ranks: dict[int, int]) -> list[tuple[float, float]]:
+def _spans(file: NodeFile, records: list[SddRecord], ranks: dict[int, int]) -> list[tuple[float, float]]:
     """The lowest and highest rank of each node's variables, which must put its primes before its subs."""
     spans: list[tuple[float, float]] = []
     for number, record in enumerate(records):
@@ -69,7 +70,7 @@ def _spans(file: NodeFile, records: list[Record], ranks: dict[int, int]) -> list
 
 
 def _rebuilt_tree(
-    records: list[Record], leaves: dict[int, int], spans: list[tuple[float, float]], n_bits: int
+    records: list[SddRecord], leaves: dict[int, int], spans: list[tuple[float, float]], n_bits: int
 ) -> Tree[int]:
     """A vtree that fits the records, for a file that comes without one.
 

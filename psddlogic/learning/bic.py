@@ -53,10 +53,10 @@ class _BicScorer:
         """The BIC and the parameters that `fit` would give, after some steps of EM if cells are missing."""
         counts, _ = flows(circuit, self.train.rows, self.train.weights)
         components = [Component(circuit, normalise(circuit, np.log(counts + SMOOTHING)))]
-        tally = estimation.tally(components, self.data.rows, self.data.weights)
-        components, _ = estimation.estimate(components, tally, SMOOTHING, steps)
+        statistics = estimation.statistics_of(components, self.data.rows, self.data.weights)
+        components, _ = estimation.estimate(components, statistics, SMOOTHING, steps)
         model = Distribution(self.compiled, tuple(components))
-        return model.bic(estimation.total_log_likelihood(components, tally), tally.total), components[0]
+        return model.bic(estimation.total_log_likelihood(components, statistics), statistics.total), components[0]
 
 
 def most_compact(job: LearningJob, train: Sample, data: Sample) -> Component:

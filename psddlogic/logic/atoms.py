@@ -41,12 +41,12 @@ class Cardinality(_Atom):
     """A bound on how many formulas are true. Like SymPy's connectives, it evaluates once all are constants."""
 
     __slots__ = ()
-    function: str  # Its name in the rule language.
+    _function: str  # Its name in the rule language.
 
     def __new__(cls, k: int, *formulas: Any) -> Any:
         k, operands = whole_number("k", k), [_operand(formula) for formula in _spread(formulas)]
         if all(operand is true or operand is false for operand in operands):
-            least, most = count_bounds(cls.function, k, len(operands))
+            least, most = count_bounds(cls._function, k, len(operands))
             return true if least <= sum(map(bool, operands)) <= most else false
         return Basic.__new__(cls, Integer(k), *operands)
 
@@ -69,7 +69,7 @@ class Exactly(Cardinality):
     """
 
     __slots__ = ()
-    function = "exactly"
+    _function = "exactly"
 
 
 class AtMost(Cardinality):
@@ -90,7 +90,7 @@ class AtMost(Cardinality):
     """
 
     __slots__ = ()
-    function = "at_most"
+    _function = "at_most"
 
 
 class AtLeast(Cardinality):
@@ -111,7 +111,7 @@ class AtLeast(Cardinality):
     """
 
     __slots__ = ()
-    function = "at_least"
+    _function = "at_least"
 
 
 class Is(_Atom):

@@ -79,7 +79,7 @@ class _SympyConverter:
         if cls is boolalg.Exclusive:
             return add("count", args, (0, 1))
         if isinstance(node, atoms.Cardinality):
-            return add("count", args, count_bounds(node.function, int(node.args[0]), len(args)))
+            return add("count", args, count_bounds(node._function, int(node.args[0]), len(args)))
         if isinstance(node, boolalg.BooleanAtom):
             return self.builder.constant(bool(node))
         if isinstance(node, atoms.Is | atoms.OneOf):

@@ -26,7 +26,7 @@ MAX_ITERATIONS = 200  # EM usually settles long before.
 TOLERANCE = 1e-6  # Nats a row.
 
 
-class Tally(NamedTuple):
+class SufficientStatistics(NamedTuple):
     """All that estimation needs of some data.
 
     A complete row takes one path through a single circuit, so it is only counted. `total` is the weight of all rows,
@@ -38,17 +38,17 @@ class Tally(NamedTuple):
     hidden: list[tuple[Rows, Floats]]
 
 
-def tally(components: Sequence[Component], rows: Rows, weights: Floats) -> Tally:
+def statistics_of(components: Sequence[Component], rows: Rows, weights: Floats) -> SufficientStatistics:
     """The statistics of rows that are not invalid."""
     circuit = components[0].circuit
     counts, counted = np.zeros(circuit.n_elements), np.zeros(rows.n, np.bool_)
     if len(components) == 1:
         counts, counted = flows(circuit, rows, weights)
     hidden = [] if counted.all() else [(rows.take(~counted), weights[~counted])]
-    return Tally(float(weights.sum()), counts, hidden)
+    return SufficientStatistics(float(weights.sum()), counts, hidden)
 
 
-def tally_table(
+def table_statistics(
     components: Sequence[Component],
     compiled: CompiledRules,
     table: Table,
@@ -56,9 +56,9 @@ def tally_table(
     counts: Any,
     on_invalid: str,
     advice: str | None = None,
-) -> Tally:
+) -> SufficientStatistics:
     """The statistics of a user's table, made a batch at a time unless there are weights or counts."""
-    work = partial(_tally_batch, components, compiled, weights, counts, on_invalid)
+    work = partial(_batch_statistics, components, compiled, weights, counts, on_invalid)
     streams = weights is None and counts is None
     total, flow, hidden, invalid_batches = 0.0, np.zeros(components[0].circuit.n_elements), [], []
     for batch, found_invalid in map_batches(table, work, compiled.schema.names) if streams else [work(table)]:
@@ -68,25 +68,25 @@ def tally_table(
         invalid_batches.append(found_invalid)
     announce(compiled, table, invalid_batches, on_invalid, advice)
     require_rows(total)
-    return Tally(total, flow, hidden)
+    return SufficientStatistics(total, flow, hidden)
 
 
-def _tally_batch(
+def _batch_statistics(
     components: Sequence[Component], compiled: CompiledRules, weights: Any, counts: Any, on_invalid: str, batch: Table
-) -> tuple[Tally, InvalidRows]:
+) -> tuple[SufficientStatistics, InvalidRows]:
     rows, unreadable = encoded = encode_leniently(batch, compiled.schema)
     if len(components) == 1 and weights is None and counts is None and not unreadable:
         flow, counted = flows(components[0].circuit, rows)
         if counted.all():  # The usual case, in which counting has also shown every row to be valid.
-            return Tally(rows.n, flow, []), invalid_rows_of(compiled, encoded, ~counted)
+            return SufficientStatistics(rows.n, flow, []), invalid_rows_of(compiled, encoded, ~counted)
     invalid = ~satisfiable(components[0].circuit, rows)
     rows, weighting, found_invalid = screen(
         compiled, encoded, Weighting.of(weights, counts, rows.n), invalid, on_invalid
     )
-    return tally(components, rows, weighting.totals), found_invalid
+    return statistics_of(components, rows, weighting.totals), found_invalid
 
 
-def total_log_likelihood(components: Sequence[Component], data: Tally) -> float:
+def total_log_likelihood(components: Sequence[Component], data: SufficientStatistics) -> float:
     """The weighted sum of the rows' log probabilities."""
     hidden = (weights @ log_prob(components, rows) for rows, weights in data.hidden)
     return float(data.counts @ components[0].log_theta + sum(hidden))
@@ -94,7 +94,7 @@ def total_log_likelihood(components: Sequence[Component], data: Tally) -> float:
 
 def estimate(
     components: Sequence[Component],
-    data: Tally,
+    data: SufficientStatistics,
     smoothing: float,
     max_iterations: int = MAX_ITERATIONS,
     tolerance: float = TOLERANCE,
@@ -119,7 +119,7 @@ def estimate(
     return fitted, course
 
 
-def _expect(components: Sequence[Component], data: Tally) -> tuple[list[Floats], Floats, float]:
+def _expect(components: Sequence[Component], data: SufficientStatistics) -> tuple[list[Floats], Floats, float]:
     """The expected counts of each component's elements and of the components, and the log-likelihood."""
     counts = [data.counts.copy(), *(np.zeros(component.circuit.n_elements) for component in components[1:])]
     likelihood = float(data.counts @ components[0].log_theta)

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from contextlib import suppress
 
 from psddlogic.arguments import Variable
 from psddlogic.compiler.budget import Budget, as_budget
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.compiler.decompile import rules_of
 from psddlogic.errors import ArgumentError
-from psddlogic.files import PathLike, as_path
+from psddlogic.files import PathLike, is_zip
 from psddlogic.formats.psdd import read_psdd, write_psdd
 from psddlogic.formats.vtree import numbered_schema, with_vtree
 from psddlogic.logic.rule_set import RuleSet
@@ -21,7 +20,7 @@ from psddlogic.models.distribution import Distribution
 
 def read_model(path: PathLike, variables: Iterable[Variable] | None, budget: Budget | None) -> Distribution:
     """The model in a file that `save` wrote, or in the field's .psdd text format."""
-    if _is_archive(path):
+    if is_zip(path):
         if variables is not None:
             raise ArgumentError(f"{path} holds its own names. `variables` is for .psdd text files.")
         return storage.read(path, None if budget is None else as_budget(budget))
@@ -37,9 +36,3 @@ def export_model(model: Distribution, path: PathLike, two_parameter: bool) -> No
     labels, (circuit, log_theta, _) = model.schema.labels, model.components[0]
     with with_vtree(path, circuit.tree, labels):
         write_psdd(path, circuit, log_theta, labels, two_parameter=two_parameter)
-
-
-def _is_archive(path: PathLike) -> bool:
-    with suppress(OSError), as_path(path).open("rb") as file:  # The text reader reports a file that will not open.
-        return file.read(2) == b"PK"
-    return False

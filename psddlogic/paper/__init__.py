@@ -4,7 +4,7 @@ Decision Diagrams". Each part of the paper is listed with its code, by its path 
 Section 2, background
     Definitions 1 and 3, equations 1 and 2: SDDs     `circuits.circuit.Circuit`
     Definition 2: vtrees                             `vtrees.tree.Tree`
-    Definition 4: a node's context                   `circuits.queries.likelihood.node_reach` gives its probability
+    Definition 4: a node's context                   `circuits.queries.likelihood.node_probabilities` (its chance)
     Definition 5: PSDDs                              `models.components.Component`
     The base theorem: positive on exactly the models `models.verification.verify`
     Maximum likelihood in closed form                `models.estimation.estimate`

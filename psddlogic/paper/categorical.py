@@ -26,7 +26,7 @@ def by_columns(compiled: CompiledRules, vtree: ColumnTree | None) -> Circuit:
     return support if tree == support.tree else compile_formulas(compiled.rules.conjuncts, tree, compiled.budget)
 
 
-def spliced(circuit: Circuit, schema: Schema) -> Circuit:
+def on_bit_vtree(circuit: Circuit, schema: Schema) -> Circuit:
     """A structure grown from `by_columns`, rebuilt on the model's tree so that it fits the same distributions."""
     old, new = circuit.tree, schema.bit_vtree(schema.column_vtree(circuit.tree))
     if old == new:

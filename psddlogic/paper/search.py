@@ -14,11 +14,11 @@ from psddlogic.circuits.queries.logical import count
 from psddlogic.errors import TooLargeError
 from psddlogic.logic.schema import Schema
 from psddlogic.models.distribution import Distribution
-from psddlogic.models.estimation import estimate, tally, total_log_likelihood
+from psddlogic.models.estimation import estimate, statistics_of, total_log_likelihood
 from psddlogic.models.good_turing import good_turing_odds, with_odds
 from psddlogic.models.training import Training
 from psddlogic.models.verification import verify
-from psddlogic.paper.categorical import by_columns, spliced
+from psddlogic.paper.categorical import by_columns, on_bit_vtree
 from psddlogic.paper.dyck import random_vtree
 from psddlogic.paper.expansion import AtRandom, expand
 from psddlogic.vtrees.tree import ColumnTree
@@ -27,7 +27,7 @@ MAX_ELEMENTS = 100_000  # Lower than the limit for a single structure, since a s
 _CANDIDATES_PER_TASK = 10  # A task sends the rows to a worker, which costs too much to do for each candidate.
 
 
-class Settings(NamedTuple):
+class SearchSettings(NamedTuple):
     """The arguments of the public `search` that shape each candidate."""
 
     compression: str | float
@@ -38,7 +38,7 @@ class Settings(NamedTuple):
 
 
 def search(
-    training: Training, settings: Settings, seeds: list[int], n_jobs: int | None
+    training: Training, settings: SearchSettings, seeds: list[int], n_jobs: int | None
 ) -> tuple[Distribution, list[dict[str, Any]]]:
     """The best of the candidates that some seeds give, and a record of each."""
     support = training.compiled.support(settings.vtree)
@@ -65,7 +65,7 @@ def search(
 class _CandidateMaker:
     """What the candidates of one search share."""
 
-    settings: Settings
+    settings: SearchSettings
     training: Training
     n_valid: int  # The number of rows that the rules allow.
     odds: dict[int, float]  # See `_closed_odds`.
@@ -89,7 +89,7 @@ class _CandidateMaker:
         if (structure := self._structure(vtree, float(rate), rng)) is None:
             return None, record | {"skipped": True}
         verify(structure.components, compiled, compiled)
-        data = tally(structure.components, rows, weighting.totals)
+        data = statistics_of(structure.components, rows, weighting.totals)
         model = Distribution(
             compiled, tuple(with_odds(estimate(structure.components, data, self.settings.smoothing)[0], self.odds))
         )
@@ -117,7 +117,7 @@ class _CandidateMaker:
                 grown = expand(base, AtRandom(rate, rng), self.settings.max_elements)
         except TooLargeError:
             return None
-        return Distribution.uniform(compiled, spliced(grown, compiled.schema))
+        return Distribution.uniform(compiled, on_bit_vtree(grown, compiled.schema))
 
 
 def _closed_odds(training: Training, support: Circuit) -> dict[int, float]:

@@ -11,7 +11,7 @@ import graphviz
 import numpy as np
 
 from psddlogic.circuits.literals import bit_of, truth_of
-from psddlogic.circuits.queries.likelihood import node_reach
+from psddlogic.circuits.queries.likelihood import node_probabilities
 from psddlogic.errors import MissingDependencyError
 from psddlogic.logic.schema import Schema
 from psddlogic.models.components import Component
@@ -93,7 +93,7 @@ class _CircuitDrawer:
 
     def __init__(self, graph: graphviz.Digraph, component: Component, schema: Schema, prefix: str, whole: bool) -> None:
         self._graph, self._circuit, self._theta = graph, component.circuit, np.exp(component.log_theta)
-        self._reach = node_reach(component.circuit, component.log_theta)
+        self._reach = node_probabilities(component.circuit, component.log_theta)
         self._schema, self._prefix, self._branches = schema, prefix, None if whole else SUMMARY_BRANCHES
 
     def draw(self, room: int) -> str:

@@ -15,7 +15,7 @@ from psddlogic.checking.prepared_rules import PreparedRules
 from psddlogic.checking.reports.near_spellings import Spelling, merged, near_spellings, spellings, unnamed_values
 from psddlogic.checking.verdicts import RowChecker, Verdicts
 from psddlogic.circuits.rows import unpack
-from psddlogic.columns.parsing import fold
+from psddlogic.columns.parsing import fold_text
 from psddlogic.columns.values import expectation
 from psddlogic.errors import DataError, RuleError, plural
 from psddlogic.logic.schema import Schema
@@ -65,11 +65,11 @@ class FaultyRuleSigns:
         """Raise if a rule is the likelier culprit, except in the columns that the user gave a cost."""
         for near in near_spellings(schema, self.spellings) if self.blamed else ():
             changed = self.blamed[near.column, near.found]
-            if changed and near.n_found > max(near.n_named, 1) and fold(near.column) not in priced:
+            if changed and near.n_found > max(near.n_named, 1) and fold_text(near.column) not in priced:
                 raise RuleError(f"{near} Repair would change {plural(changed, 'row')} to suit the rule. {advice}")
         for name, count in self.erased.items():
             index = schema.index(name)
-            if count >= _MANY_CELLS and count > self.known[index] and fold(name) not in priced:
+            if count >= _MANY_CELLS and count > self.known[index] and fold_text(name) not in priced:
                 raise DataError(
                     f"Most cells of {name!r} ({count:,}) are not {expectation(schema.columns[index])}, as check shows, "
                     f"and repair would erase them all. {advice}"

@@ -24,7 +24,7 @@ from psddlogic.logic.text import quote_name
 from psddlogic.repair.cheapest import RepairedRows, RowRepairer
 from psddlogic.repair.faulty_rules import FaultyRuleSigns
 from psddlogic.repair.prices import Prices
-from psddlogic.repair.summary import SHOWN, Change, RepairedBatch, RepairSummary
+from psddlogic.repair.summary import SHOWN, Change, RepairedBatch
 from psddlogic.tables.editing import differences, edit
 from psddlogic.tables.encoding import Piece
 from psddlogic.tables.partitions import map_batches
@@ -153,6 +153,3 @@ class _Edit(NamedTuple):
     rows: Offsets
     states: NDArray[Any]
     allowed: NDArray[Any]
-
-
-__all__ = ["Change", "RepairSummary", "Repairer"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from psddlogic.checking.reports.output import Lines, place, printable
+from psddlogic.checking.reports.output import LineNumbers, place, printable
 from psddlogic.checking.reports.violations import cell_text, plain
 from psddlogic.errors import plural
 from psddlogic.logic.text import quote_name
@@ -39,7 +39,7 @@ class RepairSummary:
         self.rows = self.repaired = self.unrepaired = self.changed = self.emptied = 0
         self._changes: list[tuple[int | None, Change]] = []
         self._unrepaired: list[tuple[int, int | None, str]] = []
-        self._change_lines, self._unrepaired_lines = Lines(table), Lines(table)
+        self._change_lines, self._unrepaired_lines = LineNumbers(table), LineNumbers(table)
 
     def add(self, repaired: RepairedBatch) -> None:
         """Count one more batch."""

@@ -129,9 +129,9 @@ def _search(steps: Sequence[EdgeSlots], directed: bool, budget: Budget) -> list[
         )
         states, total = following, total + len(following)
         if total * (BYTES_PER_STATE + 8 * width) > budget.memory:
-            raise budget.exceeded("memory")
+            raise budget._exceeded("memory")
         if time.monotonic() - started > budget.seconds:
-            raise budget.exceeded("seconds")
+            raise budget._exceeded("seconds")
     return levels
 
 

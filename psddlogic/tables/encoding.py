@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from psddlogic.arrays import BLOCK_ROWS, UNKNOWN, Bits, Flags, Offsets, Words
 from psddlogic.circuits.rows import Rows, n_words, unpack
 from psddlogic.columns.column import Column, Cut
-from psddlogic.columns.parsing import Marks, plain_floats
+from psddlogic.columns.parsing import NumberMarks, plain_floats
 from psddlogic.columns.values import CellReader, UnreadableError, empty_state, expectation, value_of
 from psddlogic.errors import DataError
 from psddlogic.logic.schema import Schema
@@ -230,7 +230,7 @@ def _above(data: NDArray[Any], cut: Cut) -> Flags:
     return above
 
 
-def _states_by_value(cells: Coded, column: Column, batch: Batch, marks: Marks) -> NDArray[Any]:
+def _states_by_value(cells: Coded, column: Column, batch: Batch, marks: NumberMarks) -> NDArray[Any]:
     """The states of any cells, found once for each distinct value."""
     reader = CellReader(column, cells.values, marks)
     found, reasons = [UNKNOWN] * len(cells.values), {}

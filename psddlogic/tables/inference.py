@@ -19,7 +19,7 @@ from psddlogic.columns.parsing import (
     as_text,
     as_truth,
     category_key,
-    fold,
+    fold_text,
     is_empty,
     says_missing,
     usual_truths,
@@ -247,7 +247,7 @@ def _by_frequency(counts: dict[str, int]) -> list[str]:
 
 
 def _is_boolean(counts: dict[str, int]) -> bool:
-    words = {fold(text) for text in counts if not says_missing(text)}
+    words = {fold_text(text) for text in counts if not says_missing(text)}
     if words & {"t", "f"}:  # Beside other letters these are codes.
         return words == {"t", "f"}
     return bool(words or not counts) and all(as_truth(word) is not None and not _is_code(word) for word in words)
@@ -256,7 +256,7 @@ def _is_boolean(counts: dict[str, int]) -> bool:
 def _labels(counts: dict[str, int]) -> tuple[str, str] | None:
     """The column's words for false and true, unless they are digits or those two words themselves."""
     spellings = usual_truths(_by_frequency(counts))
-    return spellings if spellings and fold(spellings[1]) in ("yes", "y", "t") else None
+    return spellings if spellings and fold_text(spellings[1]) in ("yes", "y", "t") else None
 
 
 def _is_code(text: str) -> bool:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from psddlogic.columns.parsing import POINT, Marks, fold, is_empty
+from psddlogic.columns.parsing import POINT, NumberMarks, fold_text, is_empty
 from psddlogic.errors import DataError, listing, suggestion
 from psddlogic.tables.cells import Cells
 
@@ -50,7 +50,7 @@ class Table(ABC):
         line = next(islice(self.all_lines() or (), row, None), None)
         return f"line {line} of {self.label}" if line else f"row {row} of {self.label}"
 
-    def marks(self, position: int) -> Marks:
+    def marks(self, position: int) -> NumberMarks:
         """What a point and a comma mean in a column's numbers."""
         return POINT
 
@@ -73,7 +73,7 @@ class Table(ABC):
         exact = self._exact
         found = {name: exact[name] for name in names if name in exact}
         if loose := [name for name in names if name not in found]:
-            for key in (str.strip, fold):
+            for key in (str.strip, fold_text):
                 taken = {position for positions in found.values() for position in positions}
                 similar, wanted = _positions(map(key, self.names)), _positions(map(key, loose))
                 for name in loose:
@@ -164,7 +164,7 @@ class Batch(Table):
         """A sentence to append to a message about names, if the header itself looks wrong."""
         return self.origin.header_advice(wanted) if self.origin else ""
 
-    def marks(self, position: int) -> Marks:
+    def marks(self, position: int) -> NumberMarks:
         """What a point and a comma mean in a column's numbers."""
         return self.origin.marks(position) if self.origin else POINT
 

@@ -16,6 +16,7 @@ from psddlogic.checking.reports import store as tally
 from psddlogic.checking.reports import violations
 from psddlogic.cli.main import main
 from psddlogic.errors import DataError
+from psddlogic.tables.frames import gather
 from psddlogic.tables.memory import FrameBatch
 from psddlogic.tables.table import Table
 
@@ -145,13 +146,13 @@ def test_a_table_where_every_row_fails_is_summarised_and_detailed_on_request(mon
     monkeypatch.setattr(tally, "_KEPT", 3_500)
     monkeypatch.setattr(violations, "_CHUNK", 1_000)
     table = Generated(9)
-    report, whole = MANY.check(table), MANY.check(table.frame().reset_index(drop=True))
+    report, whole = MANY.check(table), MANY.check(gather(table, table.batches()).reset_index(drop=True))
     assert str(report) == str(whole)
     assert len(str(report).splitlines()) < 25
     assert "row 14000: c=false" in str(report)
     assert report.details.equals(whole.details)
     assert report.violations.equals(whole.details[["row", "rule"]])
-    assert len(report.violations) == 18_000 + 2_000 + (~table.frame()["b"]).sum()
+    assert len(report.violations) == 18_000 + 2_000 + (~gather(table, table.batches())["b"]).sum()
     assert "the first 1,000 of" in report.to_html()
     table.seed = 1
     with pytest.raises(DataError, match="changed since"):

@@ -12,7 +12,7 @@ from psddlogic.checking import prepared_rules, solver, verdicts
 from psddlogic.checking.network import Network, Program
 from psddlogic.checking.verdicts import broken_rules, invalid_rows
 from psddlogic.circuits.rows import Rows, unpack
-from psddlogic.compiler.client import Budget
+from psddlogic.compiler.budget import Budget
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import ArgumentError, BudgetError, DataError
 from psddlogic.logic.formula import FormulaBuilder

@@ -16,7 +16,7 @@ from psddlogic.circuits.queries.likelihood import (
     log_evidence,
     log_likelihood,
     marginals,
-    node_reach,
+    node_probabilities,
 )
 from psddlogic.circuits.queries.logical import count, models, satisfiable, uniform
 from psddlogic.circuits.queries.maximisation import best_completions, cheapest, k_best
@@ -116,7 +116,7 @@ def test_expected_counts(shift, seed):
         assert counts == pytest.approx(through[:, position(case.bits[counted])] @ each[counted])
     reach = np.bincount(case.circuit.owners(), through @ case.table)
     sums = slice(case.circuit.unit + 1, None)
-    assert node_reach(*case.model)[sums] == pytest.approx(reach[sums])
+    assert node_probabilities(*case.model)[sums] == pytest.approx(reach[sums])
 
 
 @seeds
@@ -207,7 +207,7 @@ def test_pairs(seed):
             assert np.exp(log_total) == pytest.approx(p.table @ factor, rel=1e-9, abs=0)
             assert joint(circuit, log_theta) * np.exp(log_total) == pytest.approx(p.table * factor)
             assert np.isfinite(log_theta).all()
-            assert node_reach(circuit, log_theta)[circuit.unit + 1 :].all()
+            assert node_probabilities(circuit, log_theta)[circuit.unit + 1 :].all()
         with np.errstate(divide="ignore"):
             expected = p.table[p.valid] @ np.log(p.table[p.valid] / q.table[p.valid])
         assert kl_divergence(*p.model, *q.model) == pytest.approx(expected)

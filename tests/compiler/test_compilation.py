@@ -9,11 +9,12 @@ from psddlogic.api.constraints import Constraints
 from psddlogic.api.vtree import Vtree
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.validation import is_well_formed
+from psddlogic.compiler.budget import Budget
 from psddlogic.compiler.child import recoding
 from psddlogic.compiler.child.conjunction import conjoin
 from psddlogic.compiler.child.manager import Manager
 from psddlogic.compiler.child.normalisation import circuit_arrays
-from psddlogic.compiler.client import Budget, Trials, compile_formulas, find_fault, is_satisfiable, primes_overlap
+from psddlogic.compiler.client import Trials, compile_formulas, find_fault, is_satisfiable, primes_overlap
 from psddlogic.compiler.decompile import formula_of
 from psddlogic.logic.formula import Formula, FormulaBuilder
 from psddlogic.logic.schema import Schema

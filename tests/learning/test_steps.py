@@ -137,7 +137,7 @@ def test_a_vtree_is_dropped_for_its_size():
 
 def test_running_out_of_seconds_is_an_error(monkeypatch):
     def too_slow(*_):
-        raise Budget().exceeded("seconds")
+        raise Budget()._exceeded("seconds")
 
     rules = Constraints("a or b")
     rules._compiled.circuit()

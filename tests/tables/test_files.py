@@ -192,7 +192,7 @@ def test_every_line_is_a_row_or_is_counted(saved, seed):
         expected.append(f"in {len(joined)} row{'s' * (len(joined) > 1)}, first on line {joined[0]} of")
     assert all(part in note for part, note in zip(expected, table.notes, strict=True))
     assert list(table.all_lines()) == [line for line, _ in kept]
-    assert "".join(map("".join, table.stretches())) == text
+    assert "".join(map("".join, table.text_by_rows())) == text
 
 
 def test_notes_are_warnings_once_and_leave_the_user_s_table_alone(saved):

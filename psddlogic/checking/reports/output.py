@@ -18,7 +18,7 @@ from psddlogic.tables.table import Table
 T = TypeVar("T")
 
 
-class Lines:
+class LineNumbers:
     """The lines of a file for ascending rows, in one pass. There are none if the file has none, or is gone."""
 
     def __init__(self, table: Table | None) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from psddlogic.arrays import Bits, Offsets
 from psddlogic.checking.reports.near_spellings import Spelling, merged, spellings
-from psddlogic.checking.reports.output import Lines
+from psddlogic.checking.reports.output import LineNumbers
 from psddlogic.checking.reports.violations import Blame, PieceViolations, Violations
 from psddlogic.checking.verdicts import RowChecker
 from psddlogic.circuits.rows import pack
@@ -111,9 +111,9 @@ class ViolationStore:
             return ((part.rows, part.rules()) for part in self._kept)
         return ((rows + offset, rules) for offset, found in self._pieces() for rows, rules in found.pairs())
 
-    def lines(self) -> Lines:
+    def lines(self) -> LineNumbers:
         """A pass over the file's lines, unless it has been written to since."""
-        return Lines(self._table if _stamp(self._table) == self._stamp else None)
+        return LineNumbers(self._table if _stamp(self._table) == self._stamp else None)
 
     def _pieces(self) -> Iterable[tuple[int, PieceViolations]]:
         """Each piece's first row and violations. A file is read again."""

@@ -52,7 +52,7 @@ def marginals(circuit: Circuit, log_theta: Floats, evidence: Bits) -> tuple[Floa
     return true / (false + true), float(values[-1])  # Dividing makes a certain bit exactly 0 or 1.
 
 
-def node_reach(circuit: Circuit, log_theta: Floats) -> Floats:
+def node_probabilities(circuit: Circuit, log_theta: Floats) -> Floats:
     """The probability that a row passes through each node. For `unit`, the expected number of visits."""
     return node_posteriors(circuit, log_theta, np.zeros(circuit.n_nodes))
 

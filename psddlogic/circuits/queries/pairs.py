@@ -8,7 +8,7 @@ from psddlogic.arrays import Floats, Indices
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.kernels.evidence import no_evidence, posterior
 from psddlogic.circuits.kernels.product import conjoin
-from psddlogic.circuits.queries.likelihood import log_evidence, node_reach
+from psddlogic.circuits.queries.likelihood import log_evidence, node_probabilities
 from psddlogic.circuits.queries.logical import count
 from psddlogic.circuits.queries.transform import condition
 
@@ -53,5 +53,5 @@ def _inherit(log_theta: Floats, origins: Indices) -> Floats:
 
 def _expectation(circuit: Circuit, log_theta: Floats, terms: Floats) -> float:
     """The expected sum of the terms of the elements that a row passes through."""
-    through = np.repeat(node_reach(circuit, log_theta), np.diff(circuit.start)) * np.exp(log_theta)
+    through = np.repeat(node_probabilities(circuit, log_theta), np.diff(circuit.start)) * np.exp(log_theta)
     return float(np.sum(through * terms))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 
-class Record(NamedTuple):
+class SddRecord(NamedTuple):
     """One node of an SDD, as in an .sdd file: false (F), true (T), a literal (L) or a decision (D).
 
     `position` is that of its vtree node, and `elements` are positions of earlier records.
@@ -17,9 +17,9 @@ class Record(NamedTuple):
     elements: tuple[tuple[int, int], ...] = ()
 
 
-def records(root: Any) -> list[Record]:
+def records(root: Any) -> list[SddRecord]:
     """The nodes of an SDD, children first."""
-    found: list[Record] = []
+    found: list[SddRecord] = []
     numbers: dict[int, int] = {}
     pending: list[tuple[Any, Any]] = [(root, None)]
     while pending:
@@ -28,14 +28,14 @@ def records(root: Any) -> list[Record]:
             continue
         if elements is not None:
             pairs = tuple((numbers[p.id], numbers[s.id]) for p, s in elements)
-            found.append(Record("D", node.vtree().position(), elements=pairs))
+            found.append(SddRecord("D", node.vtree().position(), elements=pairs))
         elif node.is_decision():
             elements = node.elements()
             pending += [(node, elements), *((child, None) for element in elements for child in element)]
             continue
         elif node.is_literal():
-            found.append(Record("L", node.vtree().position(), node.literal))
+            found.append(SddRecord("L", node.vtree().position(), node.literal))
         else:
-            found.append(Record("T" if node.is_true() else "F"))
+            found.append(SddRecord("T" if node.is_true() else "F"))
         numbers[node.id] = len(numbers)
     return found

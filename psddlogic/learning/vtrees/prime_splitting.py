@@ -23,7 +23,7 @@ from psddlogic.vtrees.tree import Tree
 _REDUNDANT_SHARE = 0.03
 
 
-def widen(circuit: Circuit, information: Floats, each: int, most: int) -> Circuit:
+def split_primes(circuit: Circuit, information: Floats, each: int, most: int) -> Circuit:
     """An equivalent circuit whose primes fix the values of the bits that are most informative about their subs.
 
     `information[i, j]` is how much bit `i` says about bit `j`. The primes at a vtree node fix up to `each` new bits,

@@ -14,7 +14,7 @@ from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import BudgetError
 from psddlogic.learning.sample import Sample
 from psddlogic.learning.vtrees.dependence import Dependence, spanning_tree
-from psddlogic.learning.vtrees.prime_splitting import widen
+from psddlogic.learning.vtrees.prime_splitting import split_primes
 from psddlogic.learning.workers import Deadline
 from psddlogic.logic.schema import Schema
 from psddlogic.vtrees.elimination import elimination_vtree
@@ -65,7 +65,7 @@ class VtreeProposal:
             if self.information is None:
                 return self.compiled
             fits = self.compiled.n_elements << self.split_bits[1] <= _MOST_SPLIT
-            return widen(self.compiled, self.information, *self.split_bits) if fits else None
+            return split_primes(self.compiled, self.information, *self.split_bits) if fits else None
         if not compiled.rules.formulas:
             return compiled.circuit(self.vtree)
         size = compiled.circuit().n_elements + self.room

@@ -14,7 +14,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import TextIO
 
-from psddlogic.columns.parsing import POINT, UNSURE, Marks, shows_decimal_point
+from psddlogic.columns.parsing import POINT, UNSURE, NumberMarks, shows_decimal_point
 from psddlogic.errors import ArgumentError, DataError, FileError, option, plural
 from psddlogic.files import format_suffix, open_text
 from psddlogic.tables.io.read_options import ReadOptions
@@ -120,7 +120,7 @@ class DelimitedFile(SpreadsheetFile):
         self.has_spaced_quotes = separator != " " and any(f'{separator} "' in line for line in self._unquoted_sample())
         self.read_header(header_line)
 
-    def usual_marks_in(self, rows: list[NumberedRow]) -> Marks:
+    def usual_marks_in(self, rows: list[NumberedRow]) -> NumberMarks:
         """A point, except that files with semicolons often come from places where 1.234 is over a thousand."""
         if self.separator == ";" and not any(map(shows_decimal_point, {cell for _, row in rows for cell in row})):
             return UNSURE

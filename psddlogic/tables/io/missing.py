@@ -13,11 +13,11 @@ from psddlogic.columns.column import Column
 from psddlogic.columns.parsing import (
     MISSING_WORDS,
     POINT,
-    Marks,
+    NumberMarks,
     as_number,
     as_text,
     as_truth,
-    fold,
+    fold_text,
     is_empty,
     plain_floats,
     says_missing,
@@ -88,7 +88,7 @@ class MissingCells:
 
     def _is_missing(self, position: int, word: str) -> bool:
         column = self.columns.get(position)
-        if column is not None and fold(word) in map(fold, column.categories):
+        if column is not None and fold_text(word) in map(fold_text, column.categories):
             return False
         if word not in self._numeric_with:
             self._numeric_with[word] = self._numeric_among(self._holding(word))
@@ -126,7 +126,7 @@ class MissingCells:
         return found | {place for place, seen in unsure.items() if seen}
 
 
-def _number(value: object, marks: Marks) -> float | None:
+def _number(value: object, marks: NumberMarks) -> float | None:
     """A cell's number, or None if it is not one or is in doubt. Digits such as 007 are a code, not a number."""
     with suppress(DataError):
         if not isinstance(value, bool) and not (isinstance(value, str) and _CODE.match(value)):

@@ -17,7 +17,7 @@ from itertools import accumulate, chain, count, dropwhile, islice, repeat
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
-from psddlogic.columns.parsing import POINT, STATED_MARKS, Marks, as_text, fold, is_empty
+from psddlogic.columns.parsing import POINT, STATED_MARKS, NumberMarks, as_text, fold_text, is_empty
 from psddlogic.errors import DataError, DataWarning, listing, option, plural
 from psddlogic.files import stamp
 from psddlogic.logic.schema import Schema
@@ -55,7 +55,7 @@ def has_value(cells: Sequence[Any]) -> bool:
 
 def words_in(cells: Iterable[Any]) -> set[str]:
     """The different values in some cells, in the form in which names are matched."""
-    return {fold(as_text(cell)) for cell in set(cells) if not is_empty(cell)}
+    return {fold_text(as_text(cell)) for cell in set(cells) if not is_empty(cell)}
 
 
 class SpreadsheetFile(Table):
@@ -129,11 +129,11 @@ class SpreadsheetFile(Table):
         # A later batch may hold nothing that shows its column's mark.
         self._marks = [self.usual_marks.among(set(column)) for column in zip(*filled, strict=False)]
 
-    def usual_marks_in(self, rows: list[NumberedRow]) -> Marks:
+    def usual_marks_in(self, rows: list[NumberedRow]) -> NumberMarks:
         """The decimal mark to assume in a column whose numbers do not show theirs."""
         return POINT
 
-    def marks(self, position: int) -> Marks:
+    def marks(self, position: int) -> NumberMarks:
         """What a point and a comma mean in a column's numbers."""
         return self._marks[position] if position < len(self._marks) else self.usual_marks
 
