@@ -332,7 +332,7 @@ class Constraints(Immutable):
         from psddlogic.models import queries
         from psddlogic.models.distribution import Distribution
 
-        uniform = Distribution.uniform(self._compiled, self._compiled.support())
+        uniform = Distribution.uniform(self._compiled, self._compiled.satisfiable_circuit())
         return queries.sample(uniform, whole_number("n", n), Event(given, uniform.schema), generator(seed))
 
     def check(self, data: Any, *, tolerance: float | str = 0) -> Report:

@@ -53,7 +53,7 @@ class PSDD(Model):
             0.333
         """
         rules = as_constraints(constraints)
-        return cls._uniform(rules, expansion.with_own_terminals(rules._compiled.support(tree_of(vtree))))
+        return cls._uniform(rules, expansion.with_own_terminals(rules._compiled.satisfiable_circuit(tree_of(vtree))))
 
     @classmethod
     def expanded(cls, constraints: Any, vtree: Vtree, *, max_elements: int = expansion.MAX_ELEMENTS) -> Self:

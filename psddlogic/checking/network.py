@@ -38,7 +38,7 @@ class Network:
     def __len__(self) -> int:
         return self.n_literals + len(self.thresholds)
 
-    def below(self, roots: Iterable[int], known: Container[int] = ()) -> list[int]:
+    def dependencies(self, roots: Iterable[int], known: Container[int] = ()) -> list[int]:
         """The roots and what they depend on, short of `known` nodes, arguments first."""
         seen = set(roots)
         pending = list(seen)
@@ -51,7 +51,7 @@ class Network:
 
     def literals(self, root: int) -> list[int]:
         """The literals that a node depends on."""
-        return [node for node in self.below([root]) if node < self.n_literals]
+        return [node for node in self.dependencies([root]) if node < self.n_literals]
 
     def include(self, formula: Formula, unsure: Mapping[int, int] | None = None) -> tuple[int, int]:
         """The nodes that say a formula over bits fails and holds. The inputs are the literals.
@@ -74,7 +74,7 @@ class Network:
             return args[0][1], args[0][0]
         add, n = self.add, len(args)
         if gate.op == "xor":
-            even, odd = args[0] if args else (add(0), add(1))
+            even, odd = args[0] if args else self._contradiction()
             for false, true in args[1:]:
                 even, odd = (
                     add(1, add(2, even, false), add(2, odd, true)),
@@ -87,11 +87,15 @@ class Network:
             return add(n - least + 1, *falses), add(least, *trues)
         least, most = gate.data
         if least > most:
-            return add(0), add(1)
+            return self._contradiction()
         return (
             add(1, add(n - least + 1, *falses), add(most + 1, *trues)),
             add(2, add(least, *trues), add(n - most, *falses)),
         )
+
+    def _contradiction(self) -> tuple[int, int]:
+        """The pair of a gate that is never true: at least none, and at least one, of no arguments."""
+        return self.add(0), self.add(1)
 
     def add(self, least: int, *args: int) -> int:
         """The node that is true when at least `least` of some nodes are."""
@@ -110,7 +114,7 @@ class Program:
     """Evaluates some of a network's nodes. Gates of one depth, threshold and size take one NumPy call together."""
 
     def __init__(self, network: Network, outputs: Sequence[int]) -> None:
-        nodes = network.below(outputs)
+        nodes = network.dependencies(outputs)
         literals = [node for node in nodes if node < network.n_literals]
         gates = {node: network.thresholds[node - network.n_literals] for node in nodes[len(literals) :]}
         shapes = dict.fromkeys(literals, (0, 0, 0))

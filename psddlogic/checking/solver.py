@@ -121,7 +121,7 @@ class _Encoding:
         self._solver.set_phases(phases[phases != 0].tolist())
 
     def _encode(self, roots: list[int]) -> None:
-        for node in self._network.below(roots, known=self._codes):
+        for node in self._network.dependencies(roots, known=self._codes):
             if node >= self._network.n_literals:
                 least, args = self._network.thresholds[node - self._network.n_literals]
                 code = self._name(node)

@@ -70,7 +70,7 @@ class CompiledRules:
 
         return choose_circuit(self.rules.conjuncts, self.schema, self.budget)
 
-    def support(self, vtree: ColumnTree | None = None) -> Circuit:
+    def satisfiable_circuit(self, vtree: ColumnTree | None = None) -> Circuit:
         """Like `circuit`, for uses that need a valid row."""
         circuit = self.circuit(vtree)
         if not circuit.n_elements:

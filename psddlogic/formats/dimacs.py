@@ -59,7 +59,7 @@ def parse_dimacs(text: str, source: str) -> tuple[list[str], dict[str, Formula]]
                 faults.append(str(error))
     if not header:
         raise FileError(f"{source} has no header of the form 'p cnf VARIABLES CLAUSES'.")
-    for number, kind in _other_counts(comments, header[0]):
+    for number, kind in _unsupported_requests(comments, header[0]):
         faults.append(
             f"{source}, line {number}: {comments[number][:40]!r} asks for a {kind} count, which is not supported. "
             "Remove all such lines to count every model once."
@@ -86,7 +86,7 @@ def _add_literals(clauses: list[list[int]], fields: list[str], n_variables: int,
             clauses.append([])
 
 
-def _other_counts(comments: dict[int, str], n_variables: int) -> Iterator[tuple[int, str]]:
+def _unsupported_requests(comments: dict[int, str], n_variables: int) -> Iterator[tuple[int, str]]:
     """The first line of a projection onto some of the variables, and the first with a weight other than 1."""
     lines = {number: line.lower() for number, line in comments.items()}
     shown = {number: match[1] for number, line in lines.items() if (match := _PROJECTION.fullmatch(line))}
@@ -124,6 +124,7 @@ def _labels(comments: dict[int, str], header: list[int]) -> dict[int, str]:
     for number, (variable, text) in found.items():
         listed = any(found.get(number + step, (-1,))[0] == variable + step for step in (-1, 1))
         if (plain := not _PROSE.search(f" {text} ")) or listed:
+            # Of two names for a variable, one that is both plain and listed wins, and then the later.
             ranked.append((listed + plain, number, variable, text))
     return {variable: text for _, _, variable, text in sorted(ranked)}
 

@@ -40,7 +40,7 @@ def learn(
     """A verified model of the training rows. `n_components` of None leaves their number to the held-out rows."""
     compiled, rows, weighting, closed = training
     _check_width(compiled)
-    base, everything = compiled.support(vtree), Sample.of(rows, *weighting)
+    base, everything = compiled.satisfiable_circuit(vtree), Sample.of(rows, *weighting)
     job = LearningJob(compiled, default_proposal(compiled, vtree, base), base, pool, rng, History())
     if objective == "bic":
         components = [most_compact(job, _all_for_growth(job, everything), everything)]

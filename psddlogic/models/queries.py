@@ -1,4 +1,4 @@
-"""The queries of a model, in bits."""
+"""Queries on a `Distribution`, with events and rows in their packed form."""
 
 from __future__ import annotations
 
@@ -80,7 +80,7 @@ def conditioned(model: Distribution, event: Event) -> list[Component]:
 
 
 def narrowed(model: Distribution, event: Event) -> tuple[Sequence[Component], Bits]:
-    """Components and possible evidence that together are the model given an event."""
+    """Components and evidence of positive probability that together are the model given an event."""
     if event.evidence is None:
         return conditioned(model, event), no_evidence(model.components[0].circuit)
     if event.evidence.max(initial=UNKNOWN) != UNKNOWN and _log_probability(model, [event]) == -math.inf:

@@ -83,7 +83,7 @@ def valid_rows(
     weighting = Weighting.of(weights, counts, encoded.rows.n)
     invalid = invalid_rows(compiled, encoded.rows)
     if invalid.all():
-        compiled.support()
+        compiled.satisfiable_circuit()
     rows, weighting, found_invalid = screen(compiled, encoded, weighting, invalid, on_invalid)
     announce(compiled, table, [found_invalid], on_invalid)
     require_rows(float(weighting.counts.sum()))

@@ -17,7 +17,7 @@ from psddlogic.vtrees.tree import ColumnTree, Tree
 
 def by_columns(compiled: CompiledRules, vtree: ColumnTree | None) -> Circuit:
     """The rules, compiled with a subtree of bits at each leaf of the vtree."""
-    schema, support = compiled.schema, compiled.support(vtree)
+    schema, support = compiled.schema, compiled.satisfiable_circuit(vtree)
     nodes: list[int | None] = []
     for name in schema.column_vtree(support.tree).nodes:
         bits = () if name is None else schema.bits(schema.index(name))

@@ -41,7 +41,7 @@ def search(
     training: Training, settings: SearchSettings, seeds: list[int], n_jobs: int | None
 ) -> tuple[Distribution, list[dict[str, Any]]]:
     """The best of the candidates that some seeds give, and a record of each."""
-    support = training.compiled.support(settings.vtree)
+    support = training.compiled.satisfiable_circuit(settings.vtree)
     base = None if settings.vtree is None else by_columns(training.compiled, settings.vtree)
     maker = _CandidateMaker(settings, training, count(support), _closed_odds(training, support), base)
     tasks = (

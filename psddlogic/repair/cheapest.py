@@ -77,7 +77,7 @@ class RowRepairer:
         """Each row's cheapest target, or the row itself and a flag if every target costs infinity."""
         from psddlogic.circuits.queries.maximisation import cheapest
 
-        targets, costs = cheapest(self.compiled.support(), None, rows, prices.of_literals())
+        targets, costs = cheapest(self.compiled.satisfiable_circuit(), None, rows, prices.of_literals())
         return targets, np.isinf(costs)
 
     def _excuses_blanks(self, rows: Rows, targets: Rows, prices: Prices) -> Flags:
@@ -139,7 +139,7 @@ def repair_rows(compiled: CompiledRules, rows: Rows) -> Rows:
     invalid = invalid_rows(compiled, rows)
     if not invalid.any():
         return rows
-    prices = Prices(compiled.schema, np.ones(len(compiled.schema.names)), blank=False)
+    prices = Prices(compiled.schema, np.ones(len(compiled.schema.names)), only_empties=False)
     broken = rows.take(invalid)
     repaired = RowRepairer(compiled, prices).repair(broken, {}).rows
     literals = rows.literals.copy()

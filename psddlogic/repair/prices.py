@@ -36,10 +36,10 @@ class Prices:
         of_states: For each column and state, the cost of moving there.
     """
 
-    def __init__(self, schema: Schema, costs: Floats, blank: bool) -> None:
-        self.schema, self.only_empties = schema, blank
+    def __init__(self, schema: Schema, costs: Floats, only_empties: bool) -> None:
+        self.schema, self.only_empties = schema, only_empties
         self.locked = np.isinf(costs)
-        self.written = [_written(column, blank) for column in schema.columns]
+        self.written = [_written(column, only_empties) for column in schema.columns]
         # `of_literals` adds up to 2 for each changed cell to settle ties, which must stay below any real difference.
         prices = _whole(costs, room=2 * len(costs) + 1)
         self.of_states = [
@@ -89,7 +89,7 @@ def is_value(state: object) -> bool:
 
 
 def _written(column: Column, only_empties: bool) -> Flags:
-    """The states that are written. A single number counts only in a blank() column, which has no other way to it."""
+    """The states that are written. Only a blank() column gets a number written: any other is emptied first."""
     values = [is_value(state) and (column.blank or not isinstance(state, Span)) for state in column.states]
     return np.array(
         [state is BLANK or (value and not only_empties) for state, value in zip(column.states, values, strict=True)]

@@ -75,7 +75,7 @@ def sample_of(rng, bits, missing=0):
 
 def job_for(rng, rules):
     compiled = rules._compiled
-    base = compiled.support(None)
+    base = compiled.satisfiable_circuit(None)
     default = default_proposal(compiled, None, base)
     return LearningJob(compiled, default, base, Workers(1, Deadline()), rng, History())
 

@@ -44,8 +44,8 @@ class _Workspace(NamedTuple):
 
     `pending` marks the rows still to do, and `trace_length[0]` is the number of elements in the trace of a block.
     The rest is for one group of rows. `steps` lists the elements that it reaches, and `wins` is filled by
-    `max_product`. For each slot, `values` has the node's value in each row, `extra` its flow or its negated cost,
-    and `marks` a mask of the rows that have been moved down to it.
+    `max_product`. For each slot, `values` has the node's value in each row, `flows_or_gains` its flow or its negated
+    cost, and `marks` a mask of the rows that have been moved down to it.
     """
 
     pending: Masks
@@ -54,7 +54,7 @@ class _Workspace(NamedTuple):
     steps: Unsigned
     wins: Unsigned
     values: Floats
-    extra: Floats
+    flows_or_gains: Floats
     marks: Masks
 
 
@@ -126,10 +126,10 @@ def _run_pass(
     @per_thread
     def space() -> _Workspace:
         steps, wins = np.empty((2, circuit.n_elements), np.uint32)
-        values, extra = (aligned((size, LANES), np.float64) for size in (n_slots, slotted.n_slots))
+        values, flows_or_gains = (aligned((size, LANES), np.float64) for size in (n_slots, slotted.n_slots))
         trace, marks = new_trace(circuit, with_rows=False), np.zeros(n_slots, np.int64)
         return _Workspace(
-            blocked(np.zeros_like(pending)), trace, np.zeros(1, np.int64), steps, wins, values, extra, marks
+            blocked(np.zeros_like(pending)), trace, np.zeros(1, np.int64), steps, wins, values, flows_or_gains, marks
         )
 
     def task(inputs: _PassInputs, first: int, last: int) -> Result:
@@ -225,10 +225,17 @@ def _marginalise(
             if lanes >> lane & 1:
                 value, weight = values[root, lane], weights[row + lane] if len(weights) else 1.0
                 scores[row + lane] = math.log(value) if inputs.linear else value
-                space.extra[source, lane] = weight / value if inputs.linear else weight
+                space.flows_or_gains[source, lane] = weight / value if inputs.linear else weight
         if lanes and len(counts):
             differentiate(
-                inputs.linear, inputs.theta, inputs.slots, steps, values, inputs.slotted.slots, space.extra, counts
+                inputs.linear,
+                inputs.theta,
+                inputs.slots,
+                steps,
+                values,
+                inputs.slotted.slots,
+                space.flows_or_gains,
+                counts,
             )
 
 
@@ -252,8 +259,8 @@ def _fill_with_best(
     inputs: _PassInputs, space: _Workspace, first: int, last: int, costs: Floats, filled: Masks, paid: Floats
 ) -> None:
     n_blocks, unit = len(space.pending), len(inputs.literals) // len(space.pending)
-    gains = space.extra[: len(space.extra) if len(costs) else 0]
-    store(space.extra, unit + 1, broadcast(-math.inf))
+    gains = space.flows_or_gains[: len(space.flows_or_gains) if len(costs) else 0]
+    store(space.flows_or_gains, unit + 1, broadcast(-math.inf))
     for row in range(BLOCK_ROWS * first, BLOCK_ROWS * last, LANES):
         n_steps = _start_group(inputs, space, row)
         if not n_steps:
@@ -269,4 +276,4 @@ def _fill_with_best(
         _write_group(space.marks, row, lanes, n_blocks, filled)
         for lane in range(space.values.shape[1]):
             if lanes >> lane & 1:
-                paid[row + lane] = 0.0 - space.extra[root, lane]
+                paid[row + lane] = 0.0 - space.flows_or_gains[root, lane]

@@ -1,4 +1,4 @@
-"""Expansion and compression, one vtree level at a time. The package's docstring defines the terms.
+"""Expansion and compression, one vtree level at a time. `growth/__init__.py` defines the terms.
 
 Each context is expanded into a branch for each of its elements, and the branches are compressed into the next level's
 contexts. Only branches that lead to the same node of the compiled rules merge, so the support never changes.
