@@ -14,7 +14,8 @@ from psddlogic import Constraints, learn
 RULES = Constraints([f"x{i} -> x{i + 1} or x{i + 2}" for i in range(1, 99)])
 JOBS = {
     "check": "model.constraints.check(path).summary",
-    "check, every row invalid": "psddlogic.Constraints([f'not ({r})' for r in model.constraints._compiled.rules.formulas]).check(path)",
+    "check, every row invalid": "psddlogic.Constraints([f'not ({r})' "
+    "for r in model.constraints._compiled.rules.formulas]).check(path)",
     "fit": "model.fit(path)",
     "score": "model.log_prob(path).mean()",
 }
