@@ -11,7 +11,21 @@ Nothing here recurses or imports SymPy, so formulas of any depth hash, pickle an
 | and, or, xor, equivalent  | any number      | (`and` of nothing is true, `or` of nothing false)   |
 | implies, ite              | two, three      |                                                     |
 | count                     | any number      | (least, most) of the arguments that are true        |
+| relation                  | two terms       | one of < <= > >= == !=                              |
+| matches, has              |                 | (column, text)                                      |
+| boolean, integer          | column gates    | (true; only a rule, or a conjunct at its top)       |
+| unique                    | column gates    | (only a whole rule)                                 |
+| warn                      | one             | (only a whole rule)                                 |
 | bit                       |                 | the bit's number                                    |
+
+These gates are terms, whose values are numbers:
+
+| column                    |                 | the column's name                                   |
+| number, date              |                 | an int or a float; ISO text                         |
+| add, multiply, min, max   | any number      |                                                     |
+| negate, abs, days         | one             |                                                     |
+| divide, power             | two             |                                                     |
+| indicator                 | one formula     | (1 if it is true, and otherwise 0)                  |
 
 A formula over bits, as `Schema.lower` gives, has only bit, not, and, or, xor and count gates.
 """
@@ -23,6 +37,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 ATOMS = frozenset({"var", "blank", "in", "compare"})
+_NAMING_A_COLUMN = ATOMS | {"column", "matches", "has"}
 
 
 class Gate(NamedTuple):
@@ -34,8 +49,8 @@ class Gate(NamedTuple):
 
     @property
     def column(self) -> str:
-        """The column that an atom speaks of."""
-        return str(self.data if self.op in ("var", "blank") else self.data[0])
+        """The column that an atom, a column gate, `matches` or `has` speaks of."""
+        return str(self.data if self.op in ("var", "blank", "column") else self.data[0])
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,12 +66,12 @@ class Formula:
         return builder.build(builder.add(op, [builder.include(operand) for operand in operands], data))
 
     def atoms(self) -> Iterator[Gate]:
-        """The gates that speak of columns."""
+        """The gates that compare one column with constants, so that its state decides them."""
         return (gate for gate in self.gates if gate.op in ATOMS)
 
     def columns(self) -> list[str]:
         """The columns mentioned, each once."""
-        return list(dict.fromkeys(gate.column for gate in self.atoms()))
+        return list(dict.fromkeys(gate.column for gate in self.gates if gate.op in _NAMING_A_COLUMN))
 
     def bits(self) -> list[int]:
         """The bits that a formula over bits mentions."""

@@ -1,11 +1,15 @@
 """Formulas written out in the rule language."""
 
+import re
+
 from psddlogic.logic.formula import Formula, Gate
-from psddlogic.logic.parser import KEYWORDS, PRECEDENCE
+from psddlogic.logic.grammar import KEYWORDS, PRECEDENCE
 from psddlogic.logic.tokens import PLAIN_NAME
 
 _SIGNS = {"equivalent": " <-> ", "implies": " -> ", "or": " or ", "xor": " xor ", "and": " and "}
 _ATOM_PRECEDENCE = max(PRECEDENCE.values()) + 1
+_VARIABLE_PRECEDENCE = _ATOM_PRECEDENCE + 1  # Marks a bare name, which in a term would not be read as a Boolean.
+_FUNCTIONS = ("abs", "min", "max", "days", "boolean", "integer", "unique", "warn")
 
 _Text = tuple[str, int]  # With the precedence of its outermost operator.
 
@@ -28,9 +32,11 @@ def to_text(formula: Formula, most: int = 200) -> str:
     texts: list[_Text] = []
     for gate in formula.gates:
         if gate.op == "not" and (inner := formula.gates[gate.args[0]]).op == "in":
-            text, precedence = _membership(inner, "!=", "not in"), _ATOM_PRECEDENCE
+            text, precedence = _membership(inner, "!=", "not in"), PRECEDENCE["relation"]
         elif gate.op == "not" and inner.op == "not":
             text, precedence = texts[inner.args[0]]
+        elif gate.op == "add" and gate.args:
+            text, precedence = _sum(formula, gate, texts), PRECEDENCE["add"]
         else:
             text, precedence = _gate_text(gate, [texts[arg] for arg in gate.args])
         # Shared subformulas can make the whole text exponentially long, so each is cut as it is made.
@@ -40,13 +46,13 @@ def to_text(formula: Formula, most: int = 200) -> str:
 
 def _gate_text(gate: Gate, args: list[_Text]) -> _Text:
     if gate.op == "var":
-        return quote_name(gate.column), _ATOM_PRECEDENCE
+        return quote_name(gate.column), _VARIABLE_PRECEDENCE
     if gate.op == "blank":
         return f"blank({quote_name(gate.column)})", _ATOM_PRECEDENCE
     if gate.op == "compare":
-        return f"{quote_name(gate.column)} {gate.data[1]} {quote_value(gate.data[2])}", _ATOM_PRECEDENCE
+        return f"{quote_name(gate.column)} {gate.data[1]} {quote_value(gate.data[2])}", PRECEDENCE["relation"]
     if gate.op == "in":
-        return _membership(gate, "==", "in"), _ATOM_PRECEDENCE
+        return _membership(gate, "==", "in"), PRECEDENCE["relation"]
     if gate.op == "not":
         return _negated(args[0])
     if gate.op == "count":
@@ -55,7 +61,47 @@ def _gate_text(gate: Gate, args: list[_Text]) -> _Text:
         return _joined("or", [_joined("and", args[:2]), _joined("and", [_negated(args[0]), args[2]])])
     if gate.op == "equivalent" and len(args) != 2:  # All equal, which a chain of <-> does not mean.
         return _joined("and", [_joined(gate.op, [args[0], arg]) for arg in args[1:]])
-    return _joined(gate.op, args)
+    if gate.op in _SIGNS:
+        return _joined(gate.op, args)
+    if gate.op == "relation":
+        return f"{args[0][0]} {gate.data} {args[1][0]}", PRECEDENCE["relation"]
+    if gate.op in ("matches", "has"):
+        # Only the backslashes that would be read as escapes are doubled, so that patterns look as they were written.
+        text = re.sub(r"""\\(?=["'\\]|\Z)|\"""", r"\\\g<0>", gate.data[1])
+        return f'{gate.op}({quote_name(gate.column)}, "{text}")', _ATOM_PRECEDENCE
+    if gate.op in _FUNCTIONS:
+        return f"{gate.op}({', '.join(text for text, _ in args)})", _ATOM_PRECEDENCE
+    return _term_text(gate, args)
+
+
+def _term_text(gate: Gate, args: list[_Text]) -> _Text:
+    if gate.op == "column":
+        return quote_name(gate.column), _ATOM_PRECEDENCE
+    if gate.op in ("number", "date"):
+        return str(gate.data), PRECEDENCE["negate"] if str(gate.data).startswith("-") else _ATOM_PRECEDENCE
+    if gate.op == "indicator":
+        return f"({args[0][0]}{' == true' * (args[0][1] == _VARIABLE_PRECEDENCE)})", _ATOM_PRECEDENCE
+    if not args:
+        return "0" if gate.op == "add" else "1", _ATOM_PRECEDENCE
+    own = PRECEDENCE[gate.op]
+    if gate.op == "negate":  # Before a digit the minus would be read as the sign of a number.
+        return f"-({args[0][0]})" if args[0][0][0].isdigit() else f"-{_bracketed(args[0], own + 1)}", own
+    if gate.op == "power":
+        return f"{_bracketed(args[0], own + 1)} ** {_bracketed(args[1], PRECEDENCE['negate'])}", own
+    factors = [_bracketed(args[0], own), *(_bracketed(arg, own + 1) for arg in args[1:])]
+    return (" * " if gate.op == "multiply" else " / ").join(factors), own
+
+
+def _sum(formula: Formula, gate: Gate, texts: list[_Text]) -> str:
+    parts = [_bracketed(texts[gate.args[0]], PRECEDENCE["multiply"])]
+    for arg in gate.args[1:]:
+        sign, term = ("-", formula.gates[arg].args[0]) if formula.gates[arg].op == "negate" else ("+", arg)
+        parts += sign, _bracketed(texts[term], PRECEDENCE["multiply"])
+    return " ".join(parts)
+
+
+def _bracketed(arg: _Text, loosest: int) -> str:
+    return arg[0] if arg[1] >= loosest else f"({arg[0]})"
 
 
 def _membership(gate: Gate, equals: str, among: str) -> str:
@@ -77,7 +123,7 @@ def _count(least: int, most: int, args: list[str]) -> _Text:
 
 
 def _negated(arg: _Text) -> _Text:
-    return f"not {arg[0]}" if arg[1] >= PRECEDENCE["not"] else f"not ({arg[0]})", PRECEDENCE["not"]
+    return f"not {_bracketed(arg, PRECEDENCE['not'])}", PRECEDENCE["not"]
 
 
 def _joined(op: str, args: list[_Text]) -> _Text:

@@ -2,6 +2,8 @@
 
 import math
 import re
+from datetime import datetime
+from itertools import pairwise
 from typing import NamedTuple
 
 from psddlogic.errors import RuleError
@@ -13,12 +15,14 @@ PLAIN_NAME = re.compile(rf"{_LETTER}+(?:\.{_LETTER}+)*")
 _TOKEN = re.compile(
     rf"""\s*(?:
       (?P<end>(?:;\s*)?(?:\#.*)?$)
+    | (?P<date>(?:[0-9]+-[0-9]+(?:-[0-9]+)?|[0-9]{{4}}/[0-9]{{1,2}}/[0-9]{{1,2}}|(?:[0-9]{{1,2}}/){{2}}[0-9]{{4}})
+               (?:(?:T|[ ](?=[0-9]+:))[0-9][0-9:.]*(?:Z|[-+][0-9:]+)?)?)
     | (?P<number>[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?!{_LETTER}|\.))
     | (?P<word>{_LETTER}+(?:[-.]{_LETTER}+)*)
     | (?P<quoted>`(?:[^`]|``)*+`)
     | (?P<string>"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|[\u201c\u201e][^\u201c\u201d]*[\u201c\u201d]
                 |\u2018[^\u2019]*\u2019)
-    | (?P<sign><->|<=>|->|=>|==|!=|<>|<=|>=|&&|\|\||\S)
+    | (?P<sign><->|<=>|->|=>|==|!=|<>|<=|>=|\*\*|&&|\|\||\S)
     )""",
     re.VERBOSE,
 )
@@ -40,16 +44,21 @@ _SIGNS = {
     "≠": "!=",
     "≤": "<=",
     "≥": ">=",
+    "\N{MINUS SIGN}": "-",
 }
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?P<zone>[-+Z].*)?)?")
+GROUPED = r"[-+]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]*)?"  # A number with commas between its thousands.
+_PADDED = r"(?<![^,])[-+]?[1-9][0-9]{0,2},(?:[0-9]{2},)*0[0-9]{2}(?![0-9])"  # As in 1,050: no member starts with 0.
 MAX_DIGITS = 400  # More than the largest float has, and fewer than Python's int() refuses.
 
 
 class Token(NamedTuple):
-    """`kind` is word, quoted, string, number, sign or end; `text` has no quotes; `place` counts from 0."""
+    """One word, sign or constant."""
 
-    kind: str
-    text: str
-    place: int
+    kind: str  # word, quoted, string, number, date, sign or end.
+    text: str  # Without its quotes.
+    place: int  # Counts from 0.
+    sign: str = ""  # The operator, keyword or function that it could be, in lower case.
 
 
 class RuleSyntaxError(RuleError):
@@ -58,6 +67,10 @@ class RuleSyntaxError(RuleError):
     def __init__(self, message: str, place: int = 0) -> None:
         super().__init__(message)
         self.place = place
+
+
+class AmbiguousError(RuleSyntaxError):
+    """Text that has two readings."""
 
 
 def tokens(line: str, place: int = 0) -> list[Token]:
@@ -76,7 +89,7 @@ def tokens(line: str, place: int = 0) -> list[Token]:
             if text in "`\"'\u201c\u2018":
                 raise RuleSyntaxError(f"The quote {text} is never closed.", start)
             text = _SIGNS.get(text, text)
-        found.append(Token(kind, text, start))
+        found.append(Token(kind, text, start, text.lower() if kind in ("sign", "word") else ""))
         if kind == "end":
             break
     return found
@@ -103,3 +116,45 @@ def number_of(token: Token) -> float:
         return int(token.text)
     value = float(token.text)
     return int(value) if value.is_integer() else value
+
+
+def date_of(token: Token) -> str:
+    """The ISO text of a date token. Anything else that looks like a date is such a token too, and is refused."""
+    if not (iso := _ISO_DATE.fullmatch(token.text)):
+        raise RuleSyntaxError(
+            f"{token.text[:40]} is not an ISO date. Write a date as 2020-01-31 or 2020-01-31T09:30:00, and arithmetic "
+            "with a space on each side of its signs.",
+            token.place,
+        )
+    if iso["zone"]:
+        raise RuleSyntaxError("A time in a rule has no zone. It is read in the zone of its column.", token.place)
+    try:
+        datetime.fromisoformat(token.text)
+    except ValueError as error:
+        raise RuleSyntaxError(f"There is no date {token.text}: {error}.", token.place) from None
+    return token.text.replace(" ", "T")
+
+
+def refuse_commas_in_numbers(members: list[Token]) -> None:
+    """Refuse a set whose commas may mark thousands, as in {1,500}, or decimals, as in {1,5, 2,5}."""
+    runs = [members[:1]]  # Numbers with only a comma between them.
+    for last, token in pairwise(members):
+        if last.kind == token.kind == "number" and token.place == last.place + len(last.text) + 1:
+            runs[-1].append(token)
+        else:
+            runs.append([token])
+    joined = [(",".join(token.text for token in run), run[0].place) for run in runs if len(run) > 1]
+    decimals = len(joined) > 1 and all(re.fullmatch(r"[-+]?[0-9]+,[0-9]+", text) for text, _ in joined)
+    codes = len(runs) == 1 and all(re.fullmatch(r"[0-9]{3}", token.text) for token in members)  # {200,301,404}
+    for text, place in joined:
+        if re.search(_PADDED, text) or (not codes and re.fullmatch(rf"(?:{GROUPED}(?:,|$))++", text)):
+            whole = re.sub(r",(?=[0-9]{3}(?![0-9]))", "", text).replace(",", ", ")
+        elif decimals:
+            whole = text.replace(",", ".")
+        else:
+            continue
+        raise AmbiguousError(
+            f"{text[:40]} reads two ways. Write {whole[:40]} if a comma is part of a number, or "
+            f"{text.replace(',', ', ')[:40]} if each one separates two.",
+            place,
+        )

@@ -1,0 +1,103 @@
+"""What a rule may hold, whether it comes as text or from SymPy. The limits keep all later work on it finite."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from psddlogic.errors import RuleError
+from psddlogic.logic.formula import FormulaBuilder
+
+MAX_TERM_DEPTH = 100
+MAX_EXPONENT = 1000  # Exact arithmetic needs digits in proportion to it.
+MAX_PATTERN = 10_000
+
+DECLARATIONS = ("boolean", "integer")
+WHOLE_RULES = ("unique", "warn")
+
+_ON_CONSTANTS: dict[str, Callable[..., float]] = {
+    "add": lambda *values: sum(values),
+    "multiply": lambda *values: math.prod(values),
+    "negate": operator.neg,
+    "divide": operator.truediv,
+    "power": math.pow,
+    "abs": abs,
+    "min": min,
+    "max": max,
+    "days": lambda seconds: seconds / 86_400,
+}
+
+
+class _Size(NamedTuple):
+    depth: int = 0
+    exponent: float = 1  # The largest product of nested constant exponents.
+    value: float = math.nan  # Roughly, if the term is a constant.
+
+
+class TermBuilder(FormulaBuilder):
+    """A builder that refuses terms beyond the limits."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._sizes: dict[int, _Size] = {}
+
+    def number(self, value: float) -> int:
+        """The position of a number."""
+        position = self.add("number", data=value)
+        self._sizes[position] = _Size(value=float(value))
+        return position
+
+    def term(self, op: str, args: Sequence[int]) -> int:
+        """The position of an arithmetic operation on terms."""
+        depths, exponents, values = zip(*(self._sizes.get(arg, _Size()) for arg in args), strict=True)
+        exponent = max(exponents)
+        if op == "power" and abs(values[1]) > 1:
+            exponent = max(exponents[0] * abs(values[1]), exponents[1])
+        if max(depths) >= MAX_TERM_DEPTH:
+            raise RuleError(f"Arithmetic may be nested at most {MAX_TERM_DEPTH} deep.")
+        if exponent > MAX_EXPONENT:
+            raise RuleError(f"An exponent, or a product of nested ones, may be at most {MAX_EXPONENT:,} in size.")
+        try:
+            value = math.nan if any(map(math.isnan, values)) else _ON_CONSTANTS[op](*values)
+        except OverflowError:
+            value = math.inf
+        except (ZeroDivisionError, ValueError):  # It has no value, which makes its comparison false.
+            value = math.nan
+        if math.isinf(value):
+            raise RuleError("This number is too large.")
+        position = self.add(op, args)
+        self._sizes[position] = _Size(max(depths) + 1, exponent, value)
+        return position
+
+
+def misplaced(op: str) -> str:
+    """The message for a declaration, key or warning inside another formula."""
+    joined = ", or be joined to the whole rule with 'and'" if op in DECLARATIONS else ""
+    return f"{op}(...) must stand alone as a rule{joined}."
+
+
+def check_pattern(pattern: str) -> None:
+    """Refuse a regular expression that RE2, which matches in linear time, does not take."""
+    import re2
+
+    if len(pattern) > MAX_PATTERN:
+        raise RuleError(f"A pattern may have at most {MAX_PATTERN:,} characters.")
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        re2.compile(pattern, options)
+    except UnicodeError:
+        raise RuleError("This pattern is not valid Unicode.") from None
+    except re2.error as error:
+        reason = error.args[0].decode(errors="replace")
+        kind, _, piece = reason.partition(": ")
+        hint = ""
+        if piece.startswith(("(?=", "(?!", "(?<=", "(?<!")):
+            hint = " Look-around cannot be matched in linear time. Join several matches(...) with 'and' and 'not'."
+        elif piece.startswith("(?P") or (kind == "invalid escape sequence" and piece[1:2] in "123456789gk"):
+            hint = " Back-references cannot be matched in linear time." * ("<" not in piece)
+        elif kind == "invalid repetition size":
+            hint = " A count, or a product of nested ones, may be at most 1,000."
+        raise RuleError(f"This pattern is not valid in RE2 syntax ({reason[:80]}).{hint}") from None
