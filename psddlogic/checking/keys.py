@@ -1,0 +1,143 @@
+"""The rows that repeat a key, found from a 128-bit fingerprint of each row's cells."""
+
+from __future__ import annotations
+
+import datetime
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
+from functools import partial
+from hashlib import blake2b
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from psddlogic.arrays import Flags, Offsets, Words
+from psddlogic.columns.parsing import as_text, is_empty
+from psddlogic.tables.cells import Cells, Numbers
+from psddlogic.tables.partitions import map_batches
+from psddlogic.tables.table import Batch, Table
+
+Keys: TypeAlias = Mapping[str, Sequence[str]]  # The columns of each `unique` rule.
+
+_WHOLE = re.compile(r"-?[1-9][0-9]{0,36}|0")  # As Python writes it, and within 128 bits. 007 is text.
+
+
+class Fingerprints(NamedTuple):
+    """The two halves of each key's fingerprint, for the rows of a batch that are `filled`: with no empty cell."""
+
+    filled: Flags
+    low: Words
+    high: Words
+
+
+class Repeats(NamedTuple):
+    """The ascending rows that share their key with another. Those with one key have the same number in `groups`."""
+
+    rows: Offsets
+    groups: Offsets
+
+
+def repeated_rows(table: Table, keys: Keys) -> dict[str, Offsets]:
+    """For each key, the ascending positions of all rows that share it with another."""
+    if not keys:
+        return {}
+    parts = list(map_batches(table, partial(batch_fingerprints, keys), key_columns(keys)))
+    return {name: find_repeats([part.pop(name) for part in parts]).rows for name in keys}
+
+
+def key_columns(keys: Keys) -> list[str]:
+    """The columns in any key, each once."""
+    return list(dict.fromkeys(name for columns in keys.values() for name in columns))
+
+
+def batch_fingerprints(keys: Keys, batch: Batch) -> dict[str, Fingerprints]:
+    """The fingerprints of each key in a batch."""
+    return {name: _fingerprints(map(batch.cells, batch.find(columns))) for name, columns in keys.items()}
+
+
+def find_repeats(parts: Sequence[Fingerprints]) -> Repeats:
+    """The repeats among the fingerprints of consecutive batches."""
+    low = np.concatenate([part.low for part in parts])
+    low.sort()  # Sorting one half in place is quick, and usually shows that nothing repeats.
+    if not (low[1:] == low[:-1]).any():
+        return Repeats(np.empty(0, np.int64), np.empty(0, np.int64))
+    np.concatenate([part.low for part in parts], out=low)
+    order = low.argsort()
+    low.sort()
+    shared = _in_runs(low[1:] == low[:-1])
+    order, low = order[shared], low[shared]
+    high = np.concatenate([part.high for part in parts])[order]
+    same = low[1:] == low[:-1]
+    if (same & (high[1:] != high[:-1])).any():
+        within = np.lexsort((high, low))
+        order, high = order[within], high[within]
+        same &= high[1:] == high[:-1]
+    shared = _in_runs(same)
+    order, groups = order[shared], np.cumsum(np.append(True, ~same))[shared]
+    ascending = order.argsort()
+    rows = np.flatnonzero(np.concatenate([part.filled for part in parts]))
+    return Repeats(rows[order[ascending]], groups[ascending])
+
+
+def _in_runs(same: Flags) -> Flags:
+    """Which items equal a neighbour, given which equal the next."""
+    return np.append(same, False) | np.append(False, same)
+
+
+def _fingerprints(columns: Iterable[Cells]) -> Fingerprints:
+    (filled, low, high), *others = map(_of_column, columns)
+    for other in others:
+        # A Feistel network loses nothing, and spreads the earlier cells over all 128 bits before the next joins them.
+        for _ in range(2):
+            high = high ^ _mixed(low)
+            low = low ^ _mixed(high)
+        filled, low, high = filled & other.filled, low ^ other.low, high ^ other.high
+    return Fingerprints(filled, low[filled], high[filled])
+
+
+def _mixed(words: Words) -> Words:
+    """One step of the generator SplitMix64."""
+    words = words + np.uint64(0x9E3779B97F4A7C15)
+    words = (words ^ words >> 30) * np.uint64(0xBF58476D1CE4E5B9)
+    words = (words ^ words >> 27) * np.uint64(0x94D049BB133111EB)
+    return words ^ words >> 31
+
+
+def _of_column(cells: Cells) -> Fingerprints:
+    """The fingerprint of every cell, empty or not. A whole number is its own, so most keys need no hashing."""
+    if isinstance(cells, Numbers):
+        empty = cells.empty()
+        filled = np.ones(len(cells.data), np.bool_) if empty is None else ~empty
+        data = cells.data if empty is None else np.where(empty, False, cells.data)
+        if data.dtype.kind != "f" or ((data == np.floor(data)) & (np.abs(data) < np.float64(2**63))).all():
+            return Fingerprints(filled, data.astype(np.int64).view(np.uint64), -(data < 0).astype(np.uint64))
+    codes, values = cells.coded()
+    digests = [*map(_digest, values), _EMPTY]
+    low, high = np.frombuffer(b"".join(digests), "<u8").reshape(-1, 2).T
+    is_filled = np.array([digest is not _EMPTY for digest in digests])
+    return Fingerprints(is_filled.take(codes), low.take(codes), high.take(codes))
+
+
+_EMPTY = bytes(16)
+
+
+def _digest(value: Any) -> bytes:
+    if is_empty(value):
+        return _EMPTY
+    text = as_text(value) if isinstance(value, str) else _spelling(value)
+    if _WHOLE.fullmatch(text):
+        return int(text).to_bytes(16, "little", signed=True)
+    return blake2b(text.encode(errors="surrogatepass"), digest_size=16).digest()
+
+
+def _spelling(value: Any) -> str:
+    """Text that is the same for equal values of different types."""
+    if isinstance(value, bool | np.bool_) or (isinstance(value, float | np.floating) and value.is_integer()):
+        return str(int(value))
+    if isinstance(value, float | np.floating | Decimal):  # By their digits, so that 0.1 equals 0.1.
+        text = f"{Decimal(str(value)) or Decimal(0):f}"
+        return text.rstrip("0").removesuffix(".") if "." in text else text
+    if isinstance(value, datetime.datetime) and value.tzinfo:
+        value = value.astimezone(datetime.UTC)
+    return as_text(value)
