@@ -37,6 +37,15 @@ from .logic.atoms import AtMost as AtMost
 from .logic.atoms import Blank as Blank
 from .logic.atoms import Compare as Compare
 from .logic.atoms import Exactly as Exactly
+from .logic.atoms import Has as Has
 from .logic.atoms import Is as Is
+from .logic.atoms import IsBoolean as IsBoolean
+from .logic.atoms import IsInteger as IsInteger
+from .logic.atoms import Matches as Matches
 from .logic.atoms import OneOf as OneOf
+from .logic.atoms import Unique as Unique
+from .logic.atoms import Warn as Warn
+from .logic.symbolic_terms import Date as Date
+from .logic.symbolic_terms import Days as Days
+from .logic.symbolic_terms import Indicator as Indicator
 from .threads import set_threads as set_threads

@@ -1,4 +1,4 @@
-"""Counts and comparisons that can stand inside any SymPy formula.
+"""SymPy formulas for the parts of the rule language that SymPy lacks.
 
 They subclass `Boolean`, not `BooleanFunction`, whose arguments SymPy's algorithms reorder and drop.
 """
@@ -10,13 +10,14 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sympy import Basic, Float, Integer, S, Symbol, false, true
+from sympy import Basic, Expr, Float, Integer, S, Symbol, false, true
 from sympy.core.symbol import Str
 from sympy.logic.boolalg import Boolean
 
 from psddlogic.arguments import Variable, in_stable_order, is_collection, name_of, whole_number
 from psddlogic.errors import RuleError
 from psddlogic.logic.formula import Formula, count_bounds
+from psddlogic.logic.limits import check_pattern
 from psddlogic.logic.text import to_text
 
 PYTHON_BOOL = (
@@ -44,7 +45,7 @@ class Cardinality(_Atom):
     _function: str  # Its name in the rule language.
 
     def __new__(cls, k: int, *formulas: Any) -> Any:
-        k, operands = whole_number("k", k), [_operand(formula) for formula in _spread(formulas)]
+        k, operands = whole_number("k", k), [as_operand(formula) for formula in _spread(formulas)]
         if all(operand is true or operand is false for operand in operands):
             least, most = count_bounds(cls._function, k, len(operands))
             return true if least <= sum(map(bool, operands)) <= most else false
@@ -184,16 +185,19 @@ class Blank(_Atom):
 
 
 class Compare(_Atom):
-    """The SymPy formula which compares a column with a number. Unlike SymPy's own, it is false of a blank cell.
+    """The SymPy formula which compares two terms, and which SymPy never rewrites.
+
+    It means what the comparison means in the rule language, also on blank cells and on a division by zero. With "=="
+    it says that two columns of any kind hold the same value.
 
     Args:
-        column: The column's name or symbol.
-        relation: "<", "<=", ">" or ">=".
-        number: The number on the right.
+        column: The left side: a column's name or symbol, or SymPy arithmetic.
+        relation: "<", "<=", ">", ">=", "==" or "!=".
+        number: The right side: a number, a column's symbol, a `Date` or SymPy arithmetic.
 
     Raises:
-        ArgumentError: The column is not a name.
-        RuleError: The relation is unknown, or the number is not finite.
+        ArgumentError: The left side is neither a name nor a term.
+        RuleError: The relation is unknown, or the right side is neither a finite number nor a term.
 
     Example:
         >>> from psddlogic import Blank, Compare, Constraints
@@ -204,13 +208,175 @@ class Compare(_Atom):
 
     __slots__ = ()
 
-    def __new__(cls, column: Variable, relation: str | Str, number: Any) -> Any:
-        if str(relation) not in ("<", "<=", ">", ">=") or not _constant(number).is_Number:
-            raise RuleError(f"Compare needs one of <, <=, > and >=, and a number, not {relation} {number!r}.")
-        return Basic.__new__(cls, _column(column), Str(str(relation)), _constant(number))
+    def __new__(cls, column: Any, relation: str | Str, number: Any) -> Any:
+        is_term = isinstance(number, Expr) and not number.is_number
+        if str(relation) not in ("<", "<=", ">", ">=", "==", "!=") or not (is_term or _constant(number).is_Number):
+            raise RuleError(
+                f"Compare needs one of <, <=, >, >=, == and !=, and a number or a term, not {relation} {number!r}. "
+                "Give a second column as a Symbol, a date as a Date, and compare with text by Is."
+            )
+        left = column if isinstance(column, Expr) and not column.is_Symbol else _column(column)
+        keeps_fraction = isinstance(number, Expr) and not left.is_Symbol
+        return cls._as_given(left, str(relation), number if is_term or keeps_fraction else _constant(number))
+
+    @classmethod
+    def _as_given(cls, left: Expr, relation: str, right: Expr) -> Any:
+        return Basic.__new__(cls, left, Str(relation), right)
 
     def _sympystr(self, printer: Any) -> str:
         return "({} {} {})".format(*self.args)
+
+
+class OnText(_Atom):
+    """A test of a cell's text."""
+
+    __slots__ = ()
+    _function: str
+
+    def __new__(cls, column: Variable, text: str | Str) -> Any:
+        if not isinstance(text, str | Str) or not str(text).strip():
+            raise RuleError(f"{cls.__name__} needs text that is not blank, not {text!r}. See also Blank.")
+        if cls._function == "matches":
+            check_pattern(str(text))
+        return Basic.__new__(cls, _column(column), Str(str(text)))
+
+
+class Matches(OnText):
+    """The SymPy formula which says that the whole of a cell matches a regular expression.
+
+    Args:
+        column: The column's name or symbol.
+        text: The pattern, in the syntax of RE2.
+
+    Raises:
+        ArgumentError: The column is not a name.
+        RuleError: The pattern is not valid or is too long, or has back-references or look-around.
+
+    Example:
+        >>> from psddlogic import Constraints, Matches
+        >>> Constraints(Matches("zip", "[0-9]{4}[A-Z]{2}")).check({"zip": ["1234AB", "1234"]}).status.tolist()
+        ['valid', 'invalid']
+    """
+
+    __slots__ = ()
+    _function = "matches"
+
+
+class Has(OnText):
+    """The SymPy formula which says that a list, or text split on spaces, commas, semicolons and bars, has an item.
+
+    Args:
+        column: The column's name or symbol.
+        text: The item.
+
+    Raises:
+        ArgumentError: The column is not a name.
+        RuleError: The item is blank, or is not text.
+
+    Example:
+        >>> from psddlogic import Constraints, Has
+        >>> Constraints(Has("signs", "fever")).check({"signs": ["cough, fever", "hayfever"]}).status.tolist()
+        ['valid', 'invalid']
+    """
+
+    __slots__ = ()
+    _function = "has"
+
+
+class OnColumns(_Atom):
+    """A declaration or key."""
+
+    __slots__ = ()
+    _function: str
+
+    def __new__(cls, *columns: Any) -> Any:
+        if not (columns := _spread(columns)):
+            raise RuleError(f"{cls.__name__} needs at least one column.")
+        return Basic.__new__(cls, *dict.fromkeys(map(_column, columns)))
+
+
+class IsBoolean(OnColumns):
+    """The SymPy formula which declares columns Boolean. It is a rule, or is joined to one with &.
+
+    Args:
+        *columns: Names or symbols, one by one or in a list.
+
+    Raises:
+        ArgumentError: A column is not a name.
+        RuleError: There are no columns.
+
+    Example:
+        >>> from sympy import symbols
+        >>> from psddlogic import Constraints, IsBoolean
+        >>> a, b, c = symbols("a b c")
+        >>> Constraints([IsBoolean(a, b, c), 3 * a + 4 * b + 3 * c <= 7]).count()
+        7
+    """
+
+    __slots__ = ()
+    _function = "boolean"
+
+
+class IsInteger(OnColumns):
+    """The SymPy formula which declares that columns hold whole numbers. It is a rule, or is joined to one with &.
+
+    Args:
+        *columns: Names or symbols, one by one or in a list.
+
+    Raises:
+        ArgumentError: A column is not a name.
+        RuleError: There are no columns.
+
+    Example:
+        >>> from psddlogic import Constraints, IsInteger
+        >>> Constraints([IsInteger("staff"), "2 < staff < 3"]).is_satisfiable()
+        False
+    """
+
+    __slots__ = ()
+    _function = "integer"
+
+
+class Unique(OnColumns):
+    """The SymPy formula which says that no two rows agree in all of some columns. It stands alone as a rule.
+
+    Args:
+        *columns: Names or symbols, one by one or in a list.
+
+    Raises:
+        ArgumentError: A column is not a name.
+        RuleError: There are no columns.
+
+    Example:
+        >>> from psddlogic import Constraints, Unique
+        >>> Constraints(Unique("id")).check({"id": [7, 8, 7]}).status.tolist()
+        ['invalid', 'valid', 'invalid']
+    """
+
+    __slots__ = ()
+    _function = "unique"
+
+
+class Warn(_Atom):
+    """The SymPy formula for a rule whose breaches are listed, but make no row invalid. It stands alone as a rule.
+
+    Args:
+        formula: A SymPy formula, or the name of a Boolean column.
+
+    Raises:
+        RuleError: The argument is not a Boolean formula.
+
+    Example:
+        >>> from sympy import Symbol
+        >>> from psddlogic import Constraints, Warn
+        >>> Constraints(Warn(Symbol("age") < 100)).check({"age": [30, 104]}).status.tolist()
+        ['valid', 'valid']
+    """
+
+    __slots__ = ()
+
+    def __new__(cls, formula: Any) -> Any:
+        return Basic.__new__(cls, as_operand(formula))
 
 
 class Opaque(_Atom):
@@ -253,7 +419,8 @@ def _column(column: Variable) -> Symbol:
     return Symbol(name_of(column))
 
 
-def _operand(formula: Any) -> Boolean:
+def as_operand(formula: Any) -> Boolean:
+    """A SymPy formula, from one or from the name of a Boolean column."""
     if isinstance(formula, str):
         return _column(formula)
     if isinstance(formula, Boolean):

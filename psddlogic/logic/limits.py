@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from psddlogic.errors import RuleError
-from psddlogic.logic.formula import FormulaBuilder
+from psddlogic.logic.formula import Formula, FormulaBuilder
 
 MAX_TERM_DEPTH = 100
 MAX_EXPONENT = 1000  # Exact arithmetic needs digits in proportion to it.
@@ -76,6 +76,18 @@ def misplaced(op: str) -> str:
     """The message for a declaration, key or warning inside another formula."""
     joined = ", or be joined to the whole rule with 'and'" if op in DECLARATIONS else ""
     return f"{op}(...) must stand alone as a rule{joined}."
+
+
+def refuse_misplaced(formula: Formula) -> None:
+    """Refuse a declaration, key or warning inside another formula."""
+    restricted: dict[int, str] = {}
+    for position, gate in enumerate(formula.gates):
+        for op in (restricted[arg] for arg in gate.args if arg in restricted):
+            if gate.op != "and" or op in WHOLE_RULES:
+                raise RuleError(misplaced(op))
+            restricted[position] = op
+        if gate.op in (*DECLARATIONS, *WHOLE_RULES):
+            restricted[position] = gate.op
 
 
 def check_pattern(pattern: str) -> None:

@@ -8,9 +8,11 @@ import sympy
 from sympy.core.relational import Relational
 from sympy.logic import boolalg
 
-from psddlogic.errors import RuleError, listing
+from psddlogic.errors import RuleError
 from psddlogic.logic import atoms
-from psddlogic.logic.formula import Formula, FormulaBuilder, Gate, count_bounds
+from psddlogic.logic.formula import Formula, Gate, count_bounds
+from psddlogic.logic.limits import TermBuilder, refuse_misplaced
+from psddlogic.logic.symbolic_terms import Date, TermConverter, term_expression, term_operands
 
 # SymPy recurses over a formula, and visits a shared subformula once for each use. A deeper one could pass Python's
 # recursion limit and a larger one is slow, so those are handed to it as one opaque atom.
@@ -28,28 +30,50 @@ _CLASSES = {
 }
 _OPS = {cls: op for op, cls in _CLASSES.items()}
 _NEGATED_OPS = {sympy.Nand: "and", sympy.Nor: "or", boolalg.Xnor: "xor"}
+_HELPERS = {cls._function: cls for cls in (atoms.Matches, atoms.Has, atoms.IsBoolean, atoms.IsInteger, atoms.Unique)}
+
+_Use = tuple[Any, bool]  # An expression, and whether it stands as a term. A symbol can do either.
 
 
 def from_sympy(expression: Any) -> tuple[Formula, set[str]]:
     """The formula, and the columns that it compares through SymPy's own relations."""
     converter = _SympyConverter()
     # By identity, because hashing and comparing expressions recurse.
-    done: dict[int, int] = {}
-    pending = [expression]
+    done: dict[tuple[int, bool], int] = {}
+    pending: list[_Use] = [(expression, False)]
     while pending:
-        operands = _operands(pending[-1])
-        if waiting := [operand for operand in operands if id(operand) not in done]:
+        node, is_term = pending[-1]
+        operands = term_operands(node) if is_term else _operands(node)
+        if waiting := [use for use in operands if (id(use[0]), use[1]) not in done]:
             pending += reversed(waiting)
         else:
-            node = pending.pop()
-            done[id(node)] = converter.gate(node, [done[id(operand)] for operand in operands])
-    return converter.builder.build(done[id(expression)]), converter.compared
+            pending.pop()
+            args = [done[id(operand), as_term] for operand, as_term in operands]
+            done[id(node), is_term] = (converter.term if is_term else converter.gate)(node, args)
+    formula = converter.builder.build(done[id(expression), False])
+    if converter.has_restricted:
+        refuse_misplaced(formula)
+    return formula, converter.compared
 
 
-def _operands(node: Any) -> tuple[Any, ...]:
+def _operands(node: Any) -> list[_Use]:
     if isinstance(node, atoms.Cardinality):
-        return tuple(node.args[1:])
-    return tuple(node.args) if isinstance(node, boolalg.BooleanFunction) or _equates_formulas(node) else ()
+        return [(arg, False) for arg in node.args[1:]]
+    if isinstance(node, boolalg.BooleanFunction | atoms.Warn) or _equates_formulas(node):
+        return [(arg, False) for arg in node.args]
+    if isinstance(node, Relational):
+        return [] if _with_constant(node) is not None else [(node.lhs, True), (node.rhs, True)]
+    if isinstance(node, atoms.Compare) and not (node.args[0].is_Symbol and node.args[2].is_Number):
+        return [(node.args[0], True), (node.args[2], True)]
+    return []
+
+
+def _with_constant(relation: Any) -> Any:
+    """The relation with its symbol on the left, if it compares one with a constant that is not a date. Else None."""
+    for symbol, other in relation.args, relation.args[::-1]:
+        if symbol.is_Symbol and not other.free_symbols and not other.has(Date):
+            return relation if symbol is relation.lhs else relation.reversed
+    return None
 
 
 def _equates_formulas(node: Any) -> bool:
@@ -62,11 +86,29 @@ def _equates_formulas(node: Any) -> bool:
     return all(isinstance(side, boolalg.Boolean) and not (side.is_Symbol and side.is_complex) for side in sides)
 
 
+def _columns_in_terms(relation: Any) -> set[str]:
+    """The columns that a relation computes with. Those in the formula of an indicator are not among them."""
+    names, seen, pending = set(), set(), list(relation.args)
+    while pending:
+        if id(node := pending.pop()) not in seen:
+            seen.add(id(node))
+            names.update([node.name] if node.is_Symbol else [])
+            pending += (operand for operand, is_term in term_operands(node) if is_term)
+    return names
+
+
 class _SympyConverter:
     def __init__(self) -> None:
-        self.builder = FormulaBuilder()
+        self.builder = TermBuilder()
+        self.has_restricted = False  # Whether there may be a gate that cannot stand inside a formula.
+        self._terms = TermConverter(self.builder)
         self.compared: set[str] = set()
         self._symbols: dict[str, Any] = {}
+
+    def term(self, node: Any, args: list[int]) -> int:
+        if isinstance(node, sympy.Symbol):
+            return self.builder.add("column", data=self._name(node))
+        return self._terms.gate(node, args)
 
     def gate(self, node: Any, args: list[int]) -> int:
         add, cls = self.builder.add, type(node)
@@ -87,14 +129,20 @@ class _SympyConverter:
         if cls is atoms.Blank:
             return add("blank", data=node.args[0].name)
         if cls is atoms.Compare:
-            column, relation, number = node.args
-            return add("compare", data=(column.name, str(relation), atoms.constant_value(number)))
+            return add("relation", args, str(node.args[1])) if args else self._comparison(*node.args)
+        if isinstance(node, atoms.OnText):
+            return add(node._function, data=(node.args[0].name, str(node.args[1])))
+        if isinstance(node, Relational):
+            return self._relation(node, args)
+        self.has_restricted = True
         if cls is atoms.Opaque:
             return self.builder.include(node.formula)
-        if isinstance(node, Relational):
-            return add("equivalent" if cls is sympy.Eq else "xor", args) if args else self._relation(node)
-        if isinstance(node, sympy.Add | sympy.Mul | sympy.Pow):
-            raise _arithmetic(node)
+        if cls is atoms.Warn:
+            return add("warn", args)
+        if isinstance(node, atoms.OnColumns):
+            return add(node._function, [add("column", data=column.name) for column in node.args])
+        if isinstance(node, sympy.Expr):
+            raise RuleError(f"A SymPy {cls.__name__} is not a Boolean formula. Compare it with another value.")
         raise RuleError(f"A SymPy {cls.__name__} is not a Boolean formula that psddlogic knows.")
 
     def _variable(self, symbol: Any) -> str:
@@ -103,6 +151,9 @@ class _SympyConverter:
                 f"The assumptions on {symbol.name!r} make SymPy treat it as a constant, and drop it from "
                 f"formulas. Use a plain Symbol({symbol.name!r})."
             )
+        return self._name(symbol)
+
+    def _name(self, symbol: Any) -> str:
         first = self._symbols.setdefault(symbol.name, symbol)
         if first != symbol and (first.is_Dummy or symbol.is_Dummy):
             raise RuleError(f"Two different symbols are both named {symbol.name!r}.")
@@ -116,23 +167,22 @@ class _SympyConverter:
         plain = (int(value) if isinstance(value, bool) else value for value in values)
         return self.builder.add("in", data=(column, tuple(dict.fromkeys(plain))))
 
-    def _relation(self, node: Any) -> int:
-        node = node if node.lhs.is_Symbol else node.reversed
-        if not node.lhs.is_Symbol or node.rhs.free_symbols:
-            raise _arithmetic(node)
+    def _relation(self, node: Any, args: list[int]) -> int:
+        if _equates_formulas(node):
+            return self.builder.add("equivalent" if isinstance(node, sympy.Eq) else "xor", args)
+        if args:
+            self.compared.update(_columns_in_terms(node))
+            return self.builder.add("relation", args, node.rel_op)
+        node = _with_constant(node)
         self.compared.add(node.lhs.name)
-        if node.rel_op not in ("==", "!="):
-            return self.gate(atoms.Compare(node.lhs, node.rel_op, node.rhs), [])
-        equal = self._membership(node.lhs.name, (node.rhs,))
-        return equal if node.rel_op == "==" else self.builder.add("not", [equal])
+        return self._comparison(node.lhs, node.rel_op, node.rhs)
 
-
-def _arithmetic(node: Any) -> RuleError:
-    return RuleError(
-        f"Arithmetic and comparisons between columns ({listing(sorted(map(str, node.free_symbols)))}) are not "
-        "supported. Compare one column with a constant, count Booleans with Exactly, AtMost or AtLeast, or "
-        "equate them with Equivalent."
-    )
+    def _comparison(self, column: Any, relation: Any, constant: Any) -> int:
+        if str(relation) not in ("==", "!="):
+            number = atoms.Compare(column, relation, constant).args[2]  # Which refuses all but numbers.
+            return self.builder.add("compare", data=(column.name, str(relation), atoms.constant_value(number)))
+        equal = self._membership(column.name, (constant,))
+        return equal if str(relation) == "==" else self.builder.add("not", [equal])
 
 
 def to_sympy(formula: Formula) -> Any:
@@ -145,8 +195,11 @@ def to_sympy(formula: Formula) -> Any:
         if depths[-1] > MAX_DEPTH or sizes[-1] > MAX_TREE_SIZE:
             return atoms.Opaque(formula)
     expressions: list[Any] = []
-    for gate in formula.gates:
-        expressions.append(_expression(gate, [expressions[arg] for arg in gate.args]))
+    try:
+        for gate in formula.gates:
+            expressions.append(_expression(gate, [expressions[arg] for arg in gate.args]))
+    except (ArithmeticError, TypeError, ValueError):  # SymPy cannot order constants that have no value, as 1 / 0.
+        return atoms.Opaque(formula)
     return expressions[-1]
 
 
@@ -159,8 +212,16 @@ def _expression(gate: Gate, args: list[Any]) -> Any:
         return atoms.Compare(*gate.data)
     if gate.op == "in":
         return (atoms.Is if len(gate.data[1]) == 1 else atoms.OneOf)(gate.column, *gate.data[1])
-    if gate.op != "count":
+    if gate.op in _CLASSES:
         return _CLASSES[gate.op](*args)
+    if gate.op == "relation":
+        return atoms.Compare._as_given(args[0], gate.data, args[1])
+    if gate.op in _HELPERS:
+        return _HELPERS[gate.op](*(args or gate.data))
+    if gate.op == "warn":
+        return atoms.Warn(*args)
+    if gate.op != "count":
+        return term_expression(gate, args)
     least, most = gate.data
     if least == most:
         return atoms.Exactly(least, *args)

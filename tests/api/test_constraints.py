@@ -158,7 +158,7 @@ def test_combining():
         (lambda: Constraints({"same": a == b}), RuleError, "'same'.*Python bool"),
         (lambda: Exactly(1, a, a != b), RuleError, "Python bool"),
         (lambda: Constraints([3]), RuleError, "not int"),
-        (lambda: Constraints({"sum": a + b <= 1}), RuleError, "'sum'.*Arithmetic"),
+        (lambda: Constraints({"sum": a + b}), RuleError, "'sum'.*not a Boolean formula"),
         (lambda: Constraints(~Symbol("p", positive=True)), RuleError, "assumptions"),
         (lambda: Constraints(sympy.Dummy("d") | sympy.Dummy("d")), RuleError, "both named"),
         (lambda: Constraints("logic", variables=["Logic"]), UnknownVariableError, "Did you mean 'Logic'"),
@@ -233,8 +233,7 @@ def test_odd_file_names(tmp_path, monkeypatch):
 def test_eq_and_ne_between_booleans():
     for rule, text in (Eq(a, b), "a <-> b"), (Ne(a, b) | c, "a xor b or c"), (Eq(a & b, c), "a and b <-> c"):
         assert as_set(Constraints(rule).models()) == as_set(Constraints(text).models())
-    with pytest.raises(RuleError, match="between columns"):
-        Constraints(Eq(*symbols("u v", real=True)))
+    assert list(Constraints(Eq(*symbols("u v", real=True))).rules) == ["u == v"]
 
 
 def test_an_added_rule_that_clashes_is_named_with_the_other():

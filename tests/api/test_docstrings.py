@@ -8,7 +8,8 @@ import pytest
 from public import CLASSES, ERRORS, FUNCTIONS, is_ours
 
 CONSTRUCTORS = {"Constraints", "Budget", "Mixture", "PSDDEstimator"}
-CONSTRUCTORS |= {"Exactly", "AtMost", "AtLeast", "Is", "OneOf", "Blank", "Compare"}
+CONSTRUCTORS |= {"Exactly", "AtMost", "AtLeast", "Is", "OneOf", "Blank", "Compare", "Matches", "Has"}
+CONSTRUCTORS |= {"Date", "Days", "Indicator", "IsBoolean", "IsInteger", "Unique", "Warn"}
 NEVER_RAISE = {"Vtree.to_nested", "Model.contexts", "Model.to_networkx"}
 
 

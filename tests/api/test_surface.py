@@ -67,6 +67,10 @@ def objects(tmp_path_factory):
         psddlogic.OneOf("a", ["x", "y"]),
         psddlogic.Blank("a"),
         psddlogic.Compare("a", "<", 1),
+        *(helper("a", "x") for helper in (psddlogic.Matches, psddlogic.Has, psddlogic.Unique)),
+        *(helper("a") for helper in (psddlogic.IsBoolean, psddlogic.IsInteger, psddlogic.Warn, psddlogic.Indicator)),
+        psddlogic.Date("2020-01-31"),
+        psddlogic.Days(psddlogic.Date("2020-01-31") - psddlogic.Date("2020-01-01")),
         CLASSES["PSDDEstimator"]().fit(rows),
     ]
     found = {name: value for name, cls in CLASSES.items() for value in made if isinstance(value, cls)}

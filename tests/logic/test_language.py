@@ -79,11 +79,6 @@ def test_rules_are_named_by_label_or_text():
         ("a)", "never opened"),
         ("a b", "backticks"),
         ("r: a\nr: b", "already used on line 1"),
-        ("total: a + b <= 1", "rule 'total'.*Arithmetic"),
-        ("end-start > 3", "Arithmetic"),
-        ("x * 2 > 3", "Arithmetic"),
-        ("x > 3 - 1", "Arithmetic"),
-        ("start < end", "another column"),
         ("x > 1,5", "decimals with a point"),
         ('x < "a"', "no order"),
         ('x == ""', "blank"),
@@ -177,7 +172,7 @@ def test_signs_that_read_one_way():
 @pytest.mark.parametrize(
     ("rules", "places"),
     [
-        ("a or\nb\nr: c\nr: d\n(e", ["Line 1", "Line 4", "Line 5"]),
+        ("a or)\nb\nr: c\nr: d\n(e", ["Line 1", "Line 4", "Line 5"]),
         (["a or", "b", 7, "c\nd e"], ["Rule 1, line 1", "Rule 3", "Rule 4, line 2"]),
         ({"p": "a or", "q": "b", "r": True}, ["Rule 'p'", "Rule 'r'"]),
         (
@@ -194,5 +189,5 @@ def test_all_faults_are_reported_at_once(rules, places):
 
 def test_a_list_of_faults_is_bounded():
     with pytest.raises(RuleError, match="and 950 more faults") as caught:
-        Constraints.parse("a or\n" * 1000)
+        Constraints.parse("a b\n" * 1000)
     assert len(str(caught.value)) < 10_000

@@ -1,0 +1,223 @@
+"""Arithmetic in SymPy: the terms that it lacks, and its own to gates and back."""
+
+from __future__ import annotations
+
+import math
+from datetime import date
+from fractions import Fraction
+from typing import Any
+
+import sympy
+from sympy.core.symbol import Str
+from sympy.logic.boolalg import Boolean
+
+from psddlogic.errors import RuleError
+from psddlogic.logic.atoms import as_operand
+from psddlogic.logic.formula import Gate
+from psddlogic.logic.limits import TermBuilder
+from psddlogic.logic.tokens import Token, date_of
+
+
+class _Term(sympy.Expr):  # type: ignore[misc]
+    __slots__ = ()
+    is_commutative = True
+    is_real = True
+    is_number = False  # Or SymPy would try to evaluate it.
+
+
+class Date(_Term):
+    """The SymPy term for a date, or a date with a time.
+
+    Args:
+        value: ISO text, a `datetime.date` or a `datetime.datetime`, with no zone.
+
+    Raises:
+        RuleError: The value is not such a date.
+
+    Example:
+        >>> from sympy import Symbol
+        >>> from psddlogic import Constraints, Date
+        >>> rules = Constraints(Symbol("admitted") >= Date("2020-01-01"))
+        >>> rules.check({"admitted": ["2021-03-04", "2019-12-31"]}).status.tolist()
+        ['valid', 'invalid']
+    """
+
+    __slots__ = ()
+
+    def __new__(cls, value: str | date | Str) -> Any:
+        text = value.isoformat() if isinstance(value, date) else str(value)
+        return sympy.Expr.__new__(cls, Str(date_of(Token("date", text, 0))))
+
+
+class Days(_Term):
+    """The SymPy term for the length of a difference between dates, in days and their fractions.
+
+    Args:
+        difference: One date column or `Date`, less another.
+
+    Raises:
+        RuleError: The argument is not a SymPy term.
+
+    Example:
+        >>> from sympy import symbols
+        >>> from psddlogic import Constraints, Days
+        >>> start, end = symbols("start end")
+        >>> Constraints(Days(end - start) <= 90).check({"start": ["2020-01-01"], "end": ["2020-06-01"]}).ok
+        False
+    """
+
+    __slots__ = ()
+
+    def __new__(cls, difference: Any) -> Any:
+        if not isinstance(difference, sympy.Expr):
+            raise RuleError(f"Days needs a difference of SymPy symbols or Dates, not {difference!r}.")
+        return sympy.Expr.__new__(cls, difference)
+
+
+class Indicator(_Term):
+    """The SymPy term that is 1 where a formula is true and 0 elsewhere. SymPy refuses formulas themselves in sums.
+
+    Args:
+        formula: A SymPy formula, or the name of a Boolean column.
+
+    Raises:
+        RuleError: The argument is not a Boolean formula.
+
+    Example:
+        >>> from psddlogic import Constraints, Indicator, Is
+        >>> Constraints(2 * Indicator("car") + Indicator(Is("plan", "family")) <= 2).count()
+        3
+    """
+
+    __slots__ = ()
+
+    def __new__(cls, formula: Any) -> Any:
+        operand = as_operand(formula)
+        if operand is sympy.true or operand is sympy.false:
+            return sympy.Integer(bool(operand))
+        return sympy.Expr.__new__(cls, operand)
+
+
+_CLASSES = {"add": sympy.Add, "multiply": sympy.Mul, "power": sympy.Pow}
+_CLASSES |= {"abs": sympy.Abs, "min": sympy.Min, "max": sympy.Max}
+_OPS = {cls: op for op, cls in _CLASSES.items()} | {Days: "days"}
+
+
+def term_operands(node: Any) -> list[tuple[Any, bool]]:
+    """The parts of a term, each with whether it is a term and not a formula."""
+    if type(node) in _OPS:
+        return [(arg, True) for arg in node.args]
+    if isinstance(node, Indicator):
+        return [(node.args[0], False)]
+    if isinstance(node, sympy.Piecewise):
+        return [(pair.args[1], False) for pair in node.args]
+    return [(node, False)] if isinstance(node, Boolean) and not node.is_Symbol else []
+
+
+class TermConverter:
+    """Makes gates of terms. SymPy holds a - b as a + -1*b and a / b as a * b**-1, and these are put back."""
+
+    def __init__(self, builder: TermBuilder) -> None:
+        self._builder = builder
+        self._quotients: dict[int, tuple[int, int]] = {}
+
+    def gate(self, node: Any, args: list[int]) -> int:
+        """The position of a term that is not a symbol, given those of its `term_operands`."""
+        builder = self._builder
+        if isinstance(node, sympy.Add):
+            return self._sum(node.args, args)
+        if isinstance(node, sympy.Mul):
+            return self._product(node.args, args)
+        if isinstance(node, sympy.Pow) and _is_negative(node.exp):
+            divisor = args[0] if node.exp == -1 else builder.term("power", [args[0], self._number(-node.exp)])
+            return self._quotient(builder.number(1), divisor)
+        if type(node) in _OPS:
+            return builder.term(_OPS[type(node)], args)
+        if isinstance(node, Date):
+            return builder.add("date", data=str(node.args[0]))
+        if isinstance(node, sympy.Piecewise):
+            return self._cases([pair.args for pair in node.args], args)
+        if isinstance(node, Indicator | Boolean):
+            return builder.add("indicator", args)
+        if node.is_number:
+            return self._number(node)
+        raise RuleError(
+            f"A SymPy {type(node).__name__} cannot stand in a rule. Arithmetic has +, -, *, /, **, Abs, Min and Max."
+        )
+
+    def _sum(self, terms: tuple[Any, ...], args: list[int]) -> int:
+        added, subtracted = [], []
+        for term, arg in sorted(zip(terms, args, strict=True), key=lambda pair: bool(pair[0].is_Number)):
+            if _is_negative(term):
+                subtracted.append(self._builder.term("negate", [self._number(-term)]))
+            else:
+                (subtracted if term.is_Mul and _is_negative(term.args[0]) else added).append(arg)
+        return self._builder.term("add", added + subtracted)
+
+    def _product(self, factors: tuple[Any, ...], args: list[int]) -> int:
+        term, one = self._builder.term, self._builder.number(1)
+        if is_negated := _is_negative(factors[0]):
+            args = [self._number(-factors[0]), *args[1:]]
+        above = [top for arg in args if (top := self._quotients.get(arg, (arg,))[0]) != one] or [one]
+        below = [self._quotients[arg][1] for arg in args if arg in self._quotients]
+        product = above[0] if len(above) == 1 else term("multiply", above)
+        if below:
+            product = term("divide", [product, below[0] if len(below) == 1 else term("multiply", below)])
+        return term("negate", [product]) if is_negated else product
+
+    def _quotient(self, above: int, below: int) -> int:
+        position = self._builder.term("divide", [above, below])
+        self._quotients[position] = above, below
+        return position
+
+    def _cases(self, pairs: list[tuple[Any, Any]], conditions: list[int]) -> int:
+        # A branch that is not taken would still be computed, and an empty cell or a zero divisor in it would count.
+        if pairs[-1][1] is not sympy.true or not all(value.is_Number for value, _ in pairs):
+            raise RuleError("A Piecewise needs a number in each case, and True as its last condition.")
+        add, terms = self._builder.add, []
+        for case, (value, condition) in enumerate(pairs):
+            needs = [add("not", [earlier]) for earlier in conditions[:case]]
+            needs += [conditions[case]] * (condition is not sympy.true)
+            indicator = add("indicator", needs if len(needs) == 1 else [add("and", needs)])
+            if not value.is_zero:
+                terms.append(self._product((value,), [self._number(value), indicator]))
+        return terms[0] if len(terms) == 1 else self._builder.term("add", terms or [self._builder.number(0)])
+
+    def _number(self, number: Any) -> int:
+        if not number.is_real or not math.isfinite(value := float(number)):
+            raise RuleError(f"A rule needs finite real numbers, not {number.evalf(3)}.")
+        if number.is_Integer:
+            return self._builder.number(int(number))
+        if not number.is_Rational:
+            value = _without_rounding(value)
+        elif Fraction(repr(value)) != Fraction(number.p, number.q):
+            return self._quotient(*map(self._number, number.as_numer_denom()))
+        return self._builder.number(int(value) if value.is_integer() else value)
+
+
+def _is_negative(node: Any) -> bool:
+    return bool(node.is_Number and node.is_negative)
+
+
+def _without_rounding(value: float) -> float:
+    """The short decimal that a float misses only by rounding, as when SymPy has added 0.1 and 0.2."""
+    short = float(f"{value:.12g}")
+    return short if abs(short - value) <= 2 * math.ulp(value) and not value.is_integer() else value
+
+
+def term_expression(gate: Gate, args: list[Any]) -> Any:
+    """A term's gate in SymPy. It is left unevaluated, because x / x is not 1 where x is 0."""
+    if gate.op == "column":
+        return sympy.Symbol(gate.column)
+    if gate.op == "number":
+        is_kept = isinstance(gate.data, float) and _without_rounding(gate.data) == gate.data
+        return sympy.Float(gate.data) if is_kept else sympy.Rational(str(gate.data))
+    if gate.op == "date":
+        return Date(gate.data)
+    if gate.op in ("days", "indicator"):
+        return (Days if gate.op == "days" else Indicator)(*args)
+    if gate.op == "negate":
+        return sympy.Mul(-1, *args, evaluate=False)
+    if gate.op == "divide":
+        return sympy.Mul(args[0], sympy.Pow(args[1], -1, evaluate=False), evaluate=False)
+    return _CLASSES[gate.op](*args, evaluate=False)
