@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from enum import Enum
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
 Kind: TypeAlias = Literal["boolean", "categorical", "numeric"]
+Scale: TypeAlias = Literal["number", "date", "ordered"]
 
 BOOLEAN_WORDS = {
     **dict.fromkeys(("1", "true", "yes", "y", "t"), True),
@@ -51,10 +54,14 @@ class Span(NamedTuple):
         return self.low.number == self.high.number
 
     def __str__(self) -> str:
+        return self.text(str)
+
+    def text(self, spell: Callable[[float], str]) -> str:
+        """The span as an interval or one value, given a way to write its ends."""
         if self.is_point:
-            return str(self.low.number)
+            return spell(self.low.number)
         opening, closing = "(" if self.low.above else "[", "]" if self.high.above else ")"
-        return f"{opening}{self.low.number}, {self.high.number}{closing}"
+        return f"{opening}{spell(self.low.number)}, {spell(self.high.number)}{closing}"
 
 
 LOWEST = Cut(-math.inf, above=True)
@@ -69,10 +76,13 @@ class Column:
 
     Attributes:
         categories: A categorical column's named values. All others share the state OTHER.
-        cuts: A numeric column's boundaries, sorted.
+        cuts: A numeric column's boundaries, sorted. Those of an `integer` column are just below whole numbers.
         blank: Whether an empty cell is a state of its own, rather than missing.
         labels: The words for false and true, if the data used words.
         typed: Whether the categories are the text of numbers or intervals, which results turn back into those.
+        scale: What a numeric column holds. Dates are seconds since 1970. An "ordered" column is only compared with
+            other columns, so its cells decide whether they are numbers or dates.
+        integer: Whether a numeric column holds whole numbers only. Its spans then end on the numbers in them.
     """
 
     name: str
@@ -82,6 +92,8 @@ class Column:
     blank: bool = False
     labels: tuple[str, str] | None = field(default=None, compare=False)
     typed: bool = field(default=False, compare=False)
+    scale: Scale = "number"
+    integer: bool = False
 
     @cached_property
     def states(self) -> tuple[State, ...]:
@@ -90,7 +102,8 @@ class Column:
         if self.kind == "categorical":
             values = (*self.categories, OTHER)
         elif self.kind == "numeric":
-            values = tuple(map(Span, (LOWEST, *self.cuts), (*self.cuts, HIGHEST)))
+            highs = [Cut(cut.number - 1, above=True) for cut in self.cuts] if self.integer else self.cuts
+            values = tuple(map(Span, (LOWEST, *self.cuts), (*highs, HIGHEST)))
         return (*values, BLANK) if self.blank else values
 
     @cached_property
@@ -103,11 +116,23 @@ class Column:
         """Each state as text. OTHER and BLANK get angle brackets if a category is spelt like them."""
         texts = []
         for state in self.states:
-            text = str(state)
+            text = state.text(self.number_text) if isinstance(state, Span) else str(state)
             while isinstance(state, Special) and text in self.positions:
                 text = f"<{text}>"
             texts.append(text)
         return tuple(texts)
+
+    def number_text(self, number: float) -> str:
+        """One of a numeric column's values as rules spell it: a number, or a date in ISO form."""
+        if self.scale != "date" or not math.isfinite(number):
+            return str(number)
+        return (datetime(1970, 1, 1) + timedelta(seconds=number)).isoformat().removesuffix("T00:00:00")
+
+    def cut_at(self, number: float, above: bool) -> Cut:
+        """The cut just above or below a number, in the form that `cuts` has it."""
+        if self.integer:
+            return Cut(math.floor(number) + 1 if above else math.ceil(number), above=False)
+        return Cut(number, above)
 
     def as_category(self, value: str | float) -> str | float:
         """The category that a number spells, such as a code or a rating, or else the value itself."""

@@ -13,7 +13,10 @@ from dataclasses import replace
 from psddlogic.arguments import natural_key
 from psddlogic.columns.column import BOOLEAN_WORDS, Column, Cut
 from psddlogic.errors import RuleError, UnknownVariableError, listing, suggestion
-from psddlogic.logic.formula import Formula, Gate
+from psddlogic.logic.formula import ATOMS, Formula, Gate
+from psddlogic.logic.kinds import DATE_ADVICE, with_kinds
+from psddlogic.logic.relations import rewrite_all
+from psddlogic.logic.terms import BEYOND_ATOMS, PATTERNS, is_binding
 
 
 def refined_columns(
@@ -25,10 +28,16 @@ def refined_columns(
     for column in known:
         atoms.setdefault(column.name, []).extend(_defining_atoms(column))
         originals.setdefault(column.name, column)
-    first = list(atoms)
-    for formula in formulas:
-        for atom in formula.atoms():
-            atoms.setdefault(atom.column, []).append(atom)
+    first, with_terms = list(atoms), list[Formula]()
+    for formula in filter(is_binding, formulas):
+        has_terms = False
+        for gate in formula.gates:
+            if gate.op in ATOMS:
+                atoms.setdefault(gate.column, []).append(gate)
+            elif gate.op in BEYOND_ATOMS:
+                has_terms = True
+                _declare(gate, formula, atoms)
+        with_terms += [formula] * has_terms
     if names is None:
         names = first + sorted(atoms.keys() - first, key=natural_key)
     elif absent := sorted(atoms.keys() - names):
@@ -37,17 +46,43 @@ def refined_columns(
             + suggestion(absent[0], names)
         )
     columns = (originals.get(name) or Column(name) for name in names)
-    return tuple(_refined(column, atoms[column.name]) if column.name in atoms else column for column in columns)
+    found = tuple(_refined(column, atoms[column.name]) if column.name in atoms else column for column in columns)
+    return _cut_for_relations(found, with_terms) if with_terms else found
+
+
+def _declare(gate: Gate, formula: Formula, atoms: dict[str, list[Gate]]) -> None:
+    """Note the column that a term or a pattern names, or what a declaration says of its columns."""
+    if gate.op == "column" or gate.op in PATTERNS:
+        atoms.setdefault(gate.column, [])
+    elif gate.op in ("boolean", "integer"):
+        for name in (formula.gates[arg].column for arg in gate.args):
+            atoms[name].append(Gate("var" if gate.op == "boolean" else "integer", data=name))
+
+
+def _cut_for_relations(drafts: Sequence[Column], formulas: Sequence[Formula]) -> tuple[Column, ...]:
+    """The columns with the kinds that relations give them, and with cuts for the relations on one column."""
+    columns = with_kinds({column.name: column for column in drafts}, formulas)
+    cuts: dict[str, set[Cut]] = {}
+    for rewritten in rewrite_all(formulas, columns):
+        for name, relation, number in (atom.data for atom in rewritten.formula.atoms() if atom.op == "compare"):
+            cuts.setdefault(name, set()).add(columns[name].cut_at(number, relation in ("<=", ">")))
+    return tuple(
+        replace(column, cuts=tuple(sorted(cuts[name].union(column.cuts)))) if name in cuts else column
+        for name, column in columns.items()
+    )
 
 
 def _defining_atoms(column: Column) -> Iterator[Gate]:
-    """Atoms from which `_refined` would make this very column."""
+    """Atoms from which `_refined` would make this very column. A scale is a gate too, and so is a cut of dates."""
     if column.kind == "boolean":
         yield Gate("var", data=column.name)
     if column.categories:
         yield Gate("in", data=(column.name, column.categories))
+    if column.kind == "numeric":
+        yield Gate("integer" if column.integer else column.scale, data=column.name)
     for number, above in column.cuts:
-        yield Gate("compare", data=(column.name, "<=" if above else "<", number))
+        op = "date" if column.scale == "date" else "compare"
+        yield Gate(op, data=(column.name, "<=" if above else "<", number))
     if column.blank:
         yield Gate("blank", data=column.name)
 
@@ -57,9 +92,15 @@ def _refined(original: Column, atoms: Sequence[Gate]) -> Column:
     name, ops = original.name, {atom.op for atom in atoms}
     values = [original.as_category(value) for atom in atoms if atom.op == "in" for value in atom.data[1]]
     column = Column(name, blank="blank" in ops, labels=original.labels, typed=original.typed)
+    if "date" in ops:
+        if ops & {"var", "in", "compare", "number", "integer"}:
+            raise RuleError(f"{name!r} is a date, so it can be compared only with dates. {DATE_ADVICE}")
+        dates = {Cut(atom.data[2], atom.data[1] == "<=") for atom in atoms if isinstance(atom.data, tuple)}
+        return replace(column, kind="numeric", scale="date", cuts=tuple(sorted(dates)))
     if "var" in ops:
         for atom in atoms:
-            list(true_states(column, atom))  # Raises on a comparison that no Boolean can meet.
+            if atom.op in ATOMS:
+                list(true_states(column, atom))  # Raises on a comparison that no Boolean can meet.
         return column
     categories = tuple(dict.fromkeys(value for value in values if isinstance(value, str)))
     cuts = {Cut(value, above) for value in values if not isinstance(value, str) for above in (False, True)}
@@ -69,8 +110,14 @@ def _refined(original: Column, atoms: Sequence[Gate]) -> Column:
             f"{name!r} is compared both with text ({categories[0]!r}) and with a number "
             f"({min(cuts).number}). Put the numbers in quotes if they are codes."
         )
-    if cuts:
-        return replace(column, kind="numeric", cuts=tuple(sorted(cuts)))
+    if cuts or ops & {"number", "integer", "ordered"}:
+        if categories:
+            raise RuleError(f"{name!r} is numeric, so it is never {categories[0]!r}.")
+        if "integer" in ops:
+            column = replace(column, integer=True)
+            cuts = {column.cut_at(*cut) for cut in cuts}
+        is_number = cuts or ops & {"number", "integer"}
+        return replace(column, kind="numeric", cuts=tuple(sorted(cuts)), scale="number" if is_number else "ordered")
     return replace(column, kind="categorical", categories=categories)
 
 
@@ -90,7 +137,7 @@ def true_states(column: Column, atom: Gate) -> Iterator[int]:
         boundary = _boundary(column, Cut(number, relation in ("<=", ">")))
         yield from range(boundary) if relation[0] == "<" else range(boundary, len(column.cuts) + 1)
     else:
-        yield from (_named_state(column, value) for value in atom.data[1])
+        yield from (state for value in atom.data[1] for state in _named_states(column, value))
 
 
 def _boundary(column: Column, cut: Cut) -> int:
@@ -98,25 +145,28 @@ def _boundary(column: Column, cut: Cut) -> int:
     if column.kind != "numeric":
         known = f" Name its values with == or in: {listing(map(repr, column.categories), 8)}." * bool(column.categories)
         raise RuleError(f"{column.name!r} is {column.kind}, so it cannot be compared with {cut.number}.{known}")
-    place = bisect_left(column.cuts, cut) + 1
-    if column.cuts[place - 1 : place] != (cut,):
+    own = column.cut_at(*cut)
+    place = bisect_left(column.cuts, own) + 1
+    if column.cuts[place - 1 : place] != (own,):
         raise RuleError(
-            f"Comparing {column.name!r} with {cut.number} splits its interval {column.states[place - 1]}, "
+            f"Comparing {column.name!r} with {column.number_text(cut.number)} splits its interval {column.texts[place - 1]}, "
             "inside which nothing is known. Make the comparison in a rule, or bin the column there."
         )
     return place
 
 
-def _named_state(column: Column, value: str | float) -> int:
-    """The position of the state that holds this value and no other."""
+def _named_states(column: Column, value: str | float) -> Sequence[int]:
+    """The position of the state that holds this value and no other. An integer column has none for a fraction."""
     if column.kind == "boolean":
         truth = BOOLEAN_WORDS.get(value.casefold()) if isinstance(value, str) else value
         if truth is None or truth not in (0, 1):
             raise RuleError(f"{column.name!r} is Boolean, so it is never {value!r}.")
-        return int(truth)
+        return [int(truth)]
     if not isinstance(value := column.as_category(value), str):
-        _boundary(column, Cut(value, above=True))
-        return _boundary(column, Cut(value, above=False))
+        if column.integer and value % 1:
+            return []
+        end = _boundary(column, Cut(value, above=True))
+        return range(_boundary(column, Cut(value, above=False)), end)
     if column.kind == "numeric":
         raise RuleError(f"{column.name!r} is numeric, so it is never {value!r}.")
     if value not in column.positions:
@@ -124,4 +174,4 @@ def _named_state(column: Column, value: str | float) -> int:
             f"{value!r} is not one of the known values of {column.name!r} "
             f"({listing(map(repr, column.categories), 8)}).{suggestion(value, column.categories)}"
         )
-    return column.positions[value]
+    return [column.positions[value]]

@@ -8,6 +8,7 @@ import sys
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from psddlogic.logic.faults import raise_all
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.parser import parse_formula, parse_lines
 from psddlogic.logic.schema import Schema
+from psddlogic.logic.terms import is_binding
 from psddlogic.logic.text import to_text
 
 MAX_NAME = 100  # An unnamed rule is called by its text, or past this length by its number.
@@ -86,19 +88,39 @@ class RuleReader:
 
 def schema_of(rules: Mapping[str, Formula], names: Sequence[str] | None = None, known: Sequence[Column] = ()) -> Schema:
     """`Schema.of`, with an error that names the rules which disagree on the kind of each column."""
+    warnings_of(rules)  # A faulty warning is refused at once, and not when a table is checked.
+    return _schema_of(rules, names, known)
+
+
+def warnings_of(rules: Mapping[str, Formula]) -> tuple[dict[str, Formula], Schema]:
+    """The formulas inside the `warn` rules, and their columns. The other rules add to what is known of their kinds."""
+    inside = {name: f.part(f.gates[-1].args[0]) for name, f in rules.items() if f.gates[-1].op == "warn"}
+    if not inside:
+        return {}, Schema()
+    mentioned = {name for formula in inside.values() for name in formula.columns()}
+    known = [replace(c, blank=False) for c in _schema_of({**rules, **inside}).columns if c.name in mentioned]
+    return inside, _schema_of(inside, known=known)
+
+
+def _schema_of(
+    rules: Mapping[str, Formula], names: Sequence[str] | None = None, known: Sequence[Column] = ()
+) -> Schema:
     try:
         return Schema.of(rules.values(), names, known)
     except RuleError:
+        rules = {name: formula for name, formula in rules.items() if is_binding(formula)}
         uses: dict[str, list[tuple[str, Formula]]] = {}
         for name, formula in rules.items():
             for atom in formula.atoms():
                 uses.setdefault(atom.column, []).append((name, Formula((atom,))))
         raise_all([clash for own in uses.values() if (clash := _clash(own))])
+        if clash := _clash(list(rules.items())):
+            raise_all([clash])
         raise  # The clash is with a known column.
 
 
 def _clash(uses: list[tuple[str, Formula]]) -> str:
-    """A message on the first two of a column's atoms that need different kinds of column, or nothing."""
+    """A message on the first two of some rules or atoms that need different kinds of column, or nothing."""
 
     def fault(some: list[tuple[str, Formula]]) -> str:
         try:
@@ -110,10 +132,12 @@ def _clash(uses: list[tuple[str, Formula]]) -> str:
     if not fault(uses):
         return ""
     second = bisect_left(range(len(uses)), True, key=lambda last: bool(fault(uses[: last + 1])))
+    if alone := fault([uses[second]]):
+        return f"Rule {uses[second][0]!r}: {alone}"
     first = bisect_left(range(second), True, key=lambda last: bool(fault([*uses[: last + 1], uses[second]])))
     one, other = uses[first][0], uses[second][0]
     where = f"Rule {one!r}" if one == other else f"Rules {one!r} and {other!r}"
-    return f"{where}: {fault([uses[first], uses[second]]) or fault(uses)}"
+    return f"{where}: {fault([uses[first], uses[second]]) or fault(uses[: second + 1])}"
 
 
 def refuse_blank(compared: Iterable[str], schema: Schema) -> None:

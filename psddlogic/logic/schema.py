@@ -14,10 +14,13 @@ from numpy.typing import NDArray
 from psddlogic.arrays import UNKNOWN, Bits, Indices, Octets
 from psddlogic.circuits.rows import Rows, n_words, unpack
 from psddlogic.columns.column import Column
-from psddlogic.errors import UnknownVariableError, VtreeError, listing, suggestion
+from psddlogic.errors import RuleError, UnknownVariableError, VtreeError, listing, suggestion
 from psddlogic.logic.folding import fold_constants
 from psddlogic.logic.formula import ATOMS, Formula, FormulaBuilder, Gate
 from psddlogic.logic.refinement import refined_columns, true_states
+from psddlogic.logic.relations import rewrite
+from psddlogic.logic.terms import has_terms
+from psddlogic.logic.text import to_text
 from psddlogic.vtrees.tree import ColumnTree, Tree
 
 _FEW_STATES = 16  # Up to here, a comparison for each state is quicker than setting each row's bit.
@@ -44,6 +47,7 @@ class Schema:
         """The columns with the fewest states that can tell the truth of every atom, and keep those of `known` apart.
 
         They are in the order of `names`. By default the known columns come first and the others sort naturally.
+        `warn` and `unique` rules are ignored.
         """
         return cls(refined_columns(formulas, names, known))
 
@@ -51,6 +55,17 @@ class Schema:
     def names(self) -> tuple[str, ...]:
         """The columns' names."""
         return tuple(column.name for column in self.columns)
+
+    @cached_property
+    def by_name(self) -> Mapping[str, Column]:
+        """The columns by name."""
+        return dict(zip(self.names, self.columns, strict=True))
+
+    @cached_property
+    def codes(self) -> Mapping[str, int]:
+        """A number for each named category, from 0 up, which is the same in every column that has it."""
+        categories = dict.fromkeys(category for column in self.columns for category in column.categories)
+        return {category: code for code, category in enumerate(categories)}
 
     @cached_property
     def _offsets(self) -> tuple[int, ...]:
@@ -177,8 +192,8 @@ class Schema:
     def unpack(self, rows: Rows, index: int) -> Indices:
         """The state of a column in each row, or UNKNOWN."""
         literals = self.state_literals(index)
-        if len(literals) == 1:
-            return np.zeros(rows.n, np.int32)
+        if len(literals) == 1:  # Only a missing cell may also be in no state.
+            return -unpack(rows.literals[literals.start - 1], rows.n).astype(np.int32)
         possible = rows.literals[literals.start : literals.stop : literals.step]
         states = unpack(possible[1], rows.n).astype(np.int32)
         seen, several = possible[0] | possible[1], possible[0] & possible[1]
@@ -207,7 +222,9 @@ class Schema:
         return formulas
 
     def lower(self, formula: Formula) -> Formula:
-        """The formula over bits that agrees with `formula` wherever `domain` holds."""
+        """The formula over bits that agrees with `formula` wherever `domain` holds. It may have no theory atom."""
+        if has_terms(formula):
+            formula = self._without_relations(formula)
         builder = FormulaBuilder()
         moved: list[int] = []
         for gate in formula.gates:
@@ -216,6 +233,15 @@ class Schema:
             else:
                 moved.append(_lower_connective(builder, gate, [moved[arg] for arg in gate.args]))
         return builder.build(moved[-1])
+
+    def _without_relations(self, formula: Formula) -> Formula:
+        rewritten, theory = rewrite(formula, {name: self.columns[self.index(name)] for name in formula.columns()})
+        if theory:
+            raise RuleError(
+                f"{to_text(formula.part(theory[0]))} depends on more than the categories and intervals of its columns, "
+                "so it cannot be part of an event. An event may compare a column with constants, or add up Booleans."
+            )
+        return rewritten
 
     def _lower_atom(self, builder: FormulaBuilder, atom: Gate) -> int:
         index = self.index(atom.column)

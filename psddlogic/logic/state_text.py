@@ -22,15 +22,16 @@ def describe(column: Column, states: Collection[int]) -> str:
     # Neighbouring spans are described as one range.
     for _, neighbours in groupby(enumerate(spans), lambda pair: pair[1][0] - pair[0]):
         run = [span for _, (_, span) in neighbours]
-        parts.append(_range(Span(run[0].low, run[-1].high)))
+        parts.append(_range(Span(run[0].low, run[-1].high), column))
     if BLANK in chosen:
         parts.append("blank")
     return " or ".join(parts)
 
 
-def _range(span: Span) -> str:
+def _range(span: Span, column: Column) -> str:
+    first, last = column.number_text(span.low.number), column.number_text(span.high.number)
     if span.is_point:
-        return str(span)
-    low = [f"{'>' if span.low.above else '>='} {span.low.number}"] if span.low != LOWEST else []
-    high = [f"{'<=' if span.high.above else '<'} {span.high.number}"] if span.high != HIGHEST else []
-    return " and ".join(low + high) or "any number"
+        return first
+    low = [f"{'>' if span.low.above else '>='} {first}"] if span.low != LOWEST else []
+    high = [f"{'<=' if span.high.above else '<'} {last}"] if span.high != HIGHEST else []
+    return " and ".join(low + high) or f"any {'value' if column.scale == 'ordered' else column.scale}"

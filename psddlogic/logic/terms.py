@@ -1,0 +1,118 @@
+"""The arithmetic in rules."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from fractions import Fraction
+from operator import itemgetter
+from typing import TypeAlias
+
+from psddlogic.logic.formula import Formula, Gate
+
+SECONDS_A_DAY = 86_400
+PATTERNS = frozenset({"matches", "has"})
+TERMS = frozenset(
+    {
+        "column",
+        "number",
+        "date",
+        "add",
+        "multiply",
+        "min",
+        "max",
+        "negate",
+        "abs",
+        "days",
+        "divide",
+        "power",
+        "indicator",
+    }
+)
+# Any formula that is more than atoms and connectives has one of these gates.
+BEYOND_ATOMS = PATTERNS | {"column", "relation", "boolean", "integer"}
+_MOST_BITS = 10_000  # In an exact power. A tower of powers could otherwise fill the memory.
+
+ONE = ""  # The variable of a constant term. No column has this name.
+Sum: TypeAlias = dict[str | int, Fraction]  # By variable, or by the position of a gate that is not linear.
+
+
+def is_binding(formula: Formula) -> bool:
+    """Whether a rule says which single rows are valid, as all do but `warn` and `unique`."""
+    return formula.gates[-1].op not in ("warn", "unique")
+
+
+def has_terms(formula: Formula) -> bool:
+    """Whether a formula has a relation, a pattern or a declaration."""
+    return not BEYOND_ATOMS.isdisjoint(map(itemgetter(0), formula.gates))
+
+
+def constant_of(gate: Gate) -> Fraction:
+    """A number as the decimal that was written, or a date as seconds since 1970."""
+    if gate.op == "number":
+        return Fraction(str(gate.data))
+    elapsed = datetime.fromisoformat(gate.data).replace(tzinfo=UTC) - datetime(1970, 1, 1, tzinfo=UTC)
+    return Fraction(elapsed // timedelta(microseconds=1), 10**6)
+
+
+def sums_of(formula: Formula) -> list[Sum | None]:
+    """For each gate, its sum. That of a formula is empty, and that of a product of columns is None."""
+    sums: list[Sum | None] = []
+    for position, gate in enumerate(formula.gates):
+        args = [own for arg in gate.args if (own := sums[arg]) is not None]
+        sums.append(_sum(gate, position, args) if len(args) == len(gate.args) else None)
+    return sums
+
+
+def _sum(gate: Gate, position: int, args: list[Sum]) -> Sum | None:
+    constants = [arg.get(ONE, Fraction()) for arg in args if arg.keys() <= {ONE}]
+    others = [arg for arg in args if not arg.keys() <= {ONE}]
+    if gate.op == "column":
+        return {gate.data: Fraction(1)}
+    if gate.op in ("number", "date"):
+        return {ONE: constant_of(gate)}
+    if gate.op in ("add", "negate", "days"):
+        factor = {"negate": -1, "days": Fraction(1, SECONDS_A_DAY)}.get(gate.op, 1)
+        return combined((factor, arg) for arg in args)
+    if gate.op == "multiply":
+        return None if len(others) > 1 else combined([(math.prod(constants), (others or [{ONE: Fraction(1)}])[0])])
+    if gate.op == "divide":
+        is_constant = args[1].keys() <= {ONE} and constants[-1]
+        return combined([(1 / constants[-1], args[0])]) if is_constant else None
+    if gate.op == "power":
+        if args[1] == {ONE: 1}:
+            return args[0]
+        if others or constants[1].denominator != 1 or (not constants[0] and constants[1] < 0):
+            return None
+        base, exponent = constants[0], int(constants[1])
+        return (
+            {ONE: base**exponent}
+            if abs(exponent) * (base.numerator * base.denominator).bit_length() <= _MOST_BITS
+            else None
+        )
+    if gate.op in ("abs", "min", "max") and not others:
+        return {ONE: abs(constants[0]) if gate.op == "abs" else (min if gate.op == "min" else max)(constants)}
+    if gate.op in PATTERNS:
+        return None
+    return {position: Fraction(1)} if gate.op in ("abs", "min", "max", "indicator") else {}
+
+
+def combined(terms: Iterable[tuple[Fraction | int, Sum]]) -> Sum:
+    """The sum of some multiples of sums."""
+    total: Sum = {}
+    for factor, own in terms:
+        for key, coefficient in own.items():
+            total[key] = total.get(key, 0) + factor * coefficient
+    return {key: coefficient for key, coefficient in total.items() if coefficient}
+
+
+def term_gates(formula: Formula, position: int) -> list[int]:
+    """The positions of the terms in a relation, in order, short of the formula in any indicator."""
+    seen: set[int] = set()
+    pending = [position]
+    while pending:
+        if (gate := formula.gates[pending.pop()]).op != "indicator":
+            pending += set(gate.args) - seen
+            seen.update(gate.args)
+    return sorted(seen)
