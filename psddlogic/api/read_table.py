@@ -20,6 +20,7 @@ def read_table(
     separator: str | None = None,
     header_line: int | None = None,
     second_header: bool = False,
+    day_first: bool | None = None,
 ) -> DataFile:
     r"""A data file, for any call that takes data. Its rows are read when they are needed.
 
@@ -35,6 +36,7 @@ def read_table(
         separator: One character, or "tab". By default it is detected.
         header_line: The line that names the columns, from 1. By default it is found by the names that the call needs.
         second_header: True if the line below the header is not data.
+        day_first: True if 01/02/2020 is in February, and False if in January. By default each column's dates show it.
 
     Returns:
         A `DataFile`. A call that takes it raises `DataError` if the file has changed since.
@@ -63,4 +65,4 @@ def read_table(
         header_line=header_line,
         second_header=second_header,
     )
-    return DataFile._of(_table=table)
+    return DataFile._of(_table=table.with_day_first(day_first))

@@ -63,7 +63,7 @@ def read_data(args: Namespace, path: str, rules: Constraints, *, numbered: bool 
         separator=args.separator,
         header_line=args.header_line,
         second_header=args.second_header,
-    )
+    ).with_day_first(args.day_first)
     compiled = compiled_of(rules)
     return open_table(table, compiled.schema, order=compiled.rules.order, numbered=numbered, quiet=quiet)
 

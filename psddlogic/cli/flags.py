@@ -16,6 +16,7 @@ FLAGS = {
     "encoding=": "--rules-encoding",
     "header_line": "--header-line",
     "on_invalid": "--on-invalid",
+    "read_table(day_first=)": "--day-first or --month-first",
     "read_table(decimal=)": "--decimal",
     "read_table(empty_rows=)": "--empty-rows",
     "read_table(encoding=)": "--encoding",

@@ -113,6 +113,11 @@ def _add_inputs(sub: ArgumentParser, inputs: tuple[str, ...]) -> None:
             sub.add_argument("--sheet", help="the sheet of an Excel workbook")
             sub.add_argument("--encoding", help="the data's text encoding (UTF-8)")
             sub.add_argument("--decimal", choices=(".", ","), metavar=".|,", help="the decimal mark, if in doubt")
+            order = sub.add_mutually_exclusive_group()
+            order.add_argument("--day-first", action="store_const", const=True, help="01/02/2020 is in February")
+            order.add_argument(
+                "--month-first", action="store_const", const=False, dest="day_first", help="01/02/2020 is in January"
+            )
             sub.add_argument("--missing", action="append", default=[], metavar="TEXT", help="read this cell as empty")
             sub.add_argument("--empty-rows", choices=("keep", "skip"), help="for rows with every cell empty")
         else:

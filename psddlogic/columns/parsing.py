@@ -6,14 +6,15 @@ import datetime
 import re
 import sys
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from psddlogic.arrays import Floats
+from psddlogic.arrays import Flags, Floats
 from psddlogic.columns.column import BLANK, BOOLEAN_WORDS, Cut, Span
 from psddlogic.errors import DataError, option
 
@@ -23,6 +24,8 @@ _PLAIN = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", 
 # A float holds 15 digits exactly.
 _SHORT_PLAIN = re.compile(r"-?\d{1,15}(?:\.\d+)?", re.ASCII)
 _SHORT_WHOLE = re.compile(r"-?\d{1,15}", re.ASCII)
+_SHORT_COMMA = re.compile(r"-?\d{1,15}(?:,\d+)?", re.ASCII)
+_CODE = re.compile(r"[+-]?0\d")
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(?:e[+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([ ',.])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?", re.ASCII)
 _TWO_READINGS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
@@ -71,6 +74,11 @@ def is_empty(value: object) -> bool:
     return "pandas" in sys.modules and value is sys.modules["pandas"].NA
 
 
+def empty_flags(values: Sequence[object]) -> Flags:
+    """Which cells hold nothing."""
+    return np.array([not value.strip() if type(value) is str else is_empty(value) for value in values], np.bool_)
+
+
 def says_missing(value: object) -> bool:
     """Whether a cell is a word such as NA, which among numbers or truth values means missing."""
     return isinstance(value, str) and fold_text(value) in MISSING_WORDS
@@ -110,6 +118,18 @@ def category_key(text: str) -> str:
     if _LONG_FRACTION.fullmatch(folded) and float(short := np.float32(folded)) == float(folded):
         return str(short)  # 0.10000000149011612 is a float32's 0.1, printed as a float64.
     return whole[1] if (whole := _WHOLE.fullmatch(folded)) else folded
+
+
+def value_key(value: object, marks: NumberMarks = POINT) -> Hashable:
+    """A key that is equal for cells of one value in any two columns: a `category_key`, a number or an instant."""
+    if isinstance(value, datetime.datetime) and value.tzinfo:
+        return value
+    key = category_key(as_text(value))
+    if key[-1:].isdigit() and not _CODE.match(key):
+        with suppress(DataError):
+            if (number := as_number(key if isinstance(value, str) else value, marks)) is not None:
+                return number
+    return int(BOOLEAN_WORDS[key]) if len(key) > 1 and key in BOOLEAN_WORDS else key
 
 
 def storage_text(value: Any) -> str | None:
@@ -159,8 +179,20 @@ def as_number(value: object, marks: NumberMarks = POINT) -> float | None:
 
 def plain_floats(values: Sequence[object], marks: NumberMarks) -> Floats:
     """The cells that are plain text such as -1.5, as numbers, and NaN for the rest. Quicker than `as_number`."""
+    if marks.decimal == ",":
+        is_plain = _SHORT_COMMA.fullmatch
+        return np.array(
+            [float(text.replace(",", ".")) if isinstance(text, str) and is_plain(text) else np.nan for text in values]
+        )
     is_plain = (_SHORT_PLAIN if marks.decimal == "." else _SHORT_WHOLE).fullmatch
     return np.array([float(text) if isinstance(text, str) and is_plain(text) else np.nan for text in values])
+
+
+def number_text(number: float) -> str:
+    """A number in the fewest digits that give it back, without an exponent unless that saves many."""
+    if isinstance(number, int) or not 1e-9 < abs(number) < 1e21:
+        return str(number or 0)
+    return np.format_float_positional(number, trim="-")
 
 
 def _shows_decimal_comma(value: object) -> bool:
@@ -201,14 +233,14 @@ def _parse_number(text: str, marks: NumberMarks) -> float | None:
     return number
 
 
-def as_span(value: Any) -> Span | None:
-    """The numbers in a `pandas.Interval`, or in one written out as text."""
+def as_span(value: Any, read: Callable[[str], float | None] = as_number) -> Span | None:
+    """The numbers in a `pandas.Interval`, or in one written out as text. `read` gives the number at an end."""
     if isinstance(value, Span):
         return value
     is_interval = isinstance(value, str) or hasattr(value, "closed")  # Not a list, which also prints as [1, 2].
     if not is_interval or not (interval := _INTERVAL.fullmatch(as_text(value))):
         return None
-    low, high = as_number(interval[2]), as_number(interval[3])
+    low, high = read(interval[2]), read(interval[3])
     if low is None or high is None or low > high:
         return None
     return Span(Cut(low, interval[1] == "("), Cut(high, interval[4] == "]"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,6 +10,7 @@ from functools import lru_cache
 
 from psddlogic.arrays import UNKNOWN
 from psddlogic.columns.column import BLANK, BOOLEAN_WORDS, OTHER, Column, Cut, Span
+from psddlogic.columns.dates import date_at, doubt, iso_text, read_dates
 from psddlogic.columns.parsing import (
     POINT,
     NumberMarks,
@@ -31,7 +33,11 @@ class UnreadableError(DataError):
 
 def expectation(column: Column) -> str:
     """What every cell of a Boolean or numeric column must be."""
-    return "Boolean" if column.kind == "boolean" else "a number"
+    if column.kind == "boolean":
+        return "Boolean"
+    if column.integer:
+        return "a whole number"
+    return {"date": "a date", "ordered": "a number or a date like the rest"}.get(column.scale, "a number")
 
 
 def state_of(column: Column, value: object) -> int:
@@ -52,6 +58,9 @@ def value_of(column: Column, state: int) -> object:
         return column.labels[value]
     if isinstance(value, str) and column.typed:
         return _typed(value)
+    if isinstance(value, Span) and column.scale == "date":
+        # An interval is text, because one of pandas' dates cannot be endless.
+        return date_at(value.low.number) if value.is_point else value.text(iso_text)
     if isinstance(value, Span):
         return value.low.number if value.is_point else _interval(value)
     return value
@@ -92,12 +101,18 @@ class CellReader:
     """Finds the states of a column's cells. The other values in the column settle doubtful spellings.
 
     Its error messages lack a subject, as in "is not a number". The caller puts the cell in front.
+    `day_first` settles dates such as 01/02/2020.
     """
 
-    def __init__(self, column: Column, neighbours: Sequence[object] = (), marks: NumberMarks = POINT) -> None:
-        self.column = column
-        self.neighbours = neighbours
-        self.marks = marks.among(neighbours) if column.kind == "numeric" else POINT
+    def __init__(
+        self,
+        column: Column,
+        neighbours: Sequence[object] = (),
+        marks: NumberMarks = POINT,
+        day_first: bool | None = None,
+    ) -> None:
+        self.column, self.neighbours, self.day_first = column, neighbours, day_first
+        self.marks = marks.among(neighbours) if column.kind == "numeric" and column.scale != "date" else POINT
 
     def state(self, value: object) -> int:
         """The position of a value's state, or UNKNOWN."""
@@ -113,19 +128,42 @@ class CellReader:
             return empty_state(column)
         if column.kind == "boolean":
             raise UnreadableError("is not Boolean. Use 1/0, true/false or yes/no, or leave it empty if it is missing.")
-        raise UnreadableError("is not a number. Leave it empty if it is missing.")
+        raise UnreadableError(f"is not {expectation(column)}. Leave it empty if it is missing.")
+
+    def number(self, value: object) -> float | None:
+        """The number in a cell of a numeric column, if it has one that the column allows. A date gives its seconds."""
+        column = self.column
+        if column.scale == "date":
+            return self._seconds(value)
+        if (number := as_number(value, self.marks)) is not None:
+            return None if column.integer and number % 1 else number
+        if all(cut.number in (0, 1) for cut in column.cuts) and (truth := as_truth(value)) is not None:
+            return int(truth)  # A rule may say `x == 1` of a column of yes and no.
+        return None
+
+    def _seconds(self, value: object) -> float | None:
+        dates = read_dates([value])
+        if dates.short_years[0] or (self.day_first is None and dates.swappable()[0]):
+            raise DataError(doubt(dates, 0))
+        is_month_first = dates.shown_orders()[0] < 0 if self.day_first is None else not self.day_first
+        seconds = float((dates.month_first if is_month_first else dates.day_first)[0])
+        return None if math.isnan(seconds) else seconds
+
+    def _end(self, text: str) -> float | None:
+        """The number at one end of an interval."""
+        return self._seconds(text) if self.column.scale == "date" and "inf" not in text else as_number(text)
 
     def _span(self, value: object) -> int | None:
         cuts = self.column.cuts
-        if (number := as_number(value, self.marks)) is not None:
+        if (number := self.number(value)) is not None:
             return bisect_right(cuts, Cut(number, above=False))
-        if all(cut.number in (0, 1) for cut in cuts) and (truth := as_truth(value)) is not None:
-            return self._span(truth)  # A rule may say `x == 1` of a column of yes and no.
-        if (span := as_span(value)) is None:
+        if (span := as_span(value, self._end)) is None:
             return None
-        state = bisect_right(cuts, span.low)
-        if bisect_left(cuts, span.high) > state:
-            raise DataError(f"holds numbers on both sides of {cuts[state].number}, where the rules differ.")
+        low, high = (self.column.cut_at(*cut) if math.isfinite(cut.number) else cut for cut in span)
+        state = bisect_right(cuts, low)
+        if bisect_left(cuts, high) > state:
+            shown = self.column.number_text(cuts[state].number)
+            raise DataError(f"holds numbers on both sides of {shown}, where the rules differ.")
         return state
 
     def _category(self, value: object) -> int:

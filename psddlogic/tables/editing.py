@@ -2,10 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+import datetime
+import math
+import re
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import suppress
-from functools import partial
+from dataclasses import replace
+from decimal import Decimal
+from functools import cached_property, partial
 from heapq import nsmallest
+from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -13,14 +19,26 @@ from numpy.typing import NDArray
 
 from psddlogic.arrays import UNKNOWN
 from psddlogic.circuits.rows import Rows, unpack
-from psddlogic.columns.column import OTHER, Column
-from psddlogic.columns.parsing import as_number, as_text, as_truth, is_empty, says_missing, usual_truths
+from psddlogic.columns.column import OTHER, Column, Span
+from psddlogic.columns.dates import DateSpelling, date_at, moment_at
+from psddlogic.columns.parsing import (
+    as_number,
+    as_text,
+    as_truth,
+    is_empty,
+    number_text,
+    says_missing,
+    usual_truths,
+    value_key,
+)
 from psddlogic.columns.values import CellReader, other_text, value_of
 from psddlogic.errors import DataError
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.cells import Coded, occurring_states
+from psddlogic.tables.dates import day_first, holds_dates
 from psddlogic.tables.memory import ArrowBatch, FrameBatch, TextBatch, TextEdit
 from psddlogic.tables.table import Batch
+from psddlogic.tables.values import Values
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,9 +46,13 @@ if TYPE_CHECKING:
 _MOST_EXAMPLES = 2000  # The commonest values of a column that are tried as spellings. It bounds the time on free text.
 # By the kind of a NumPy type, the Python type in which to write true and false.
 _TRUTH_TYPES = {"b": bool, "i": int, "u": int, "f": float}
+_ISO = re.compile(r"\d{4}")
+_PLACES = re.compile(r"-?\d+(?:[.,](\d+))?")
 
 # For each column, the ascending positions of some rows and their new states. UNKNOWN empties a cell.
 Edits: TypeAlias = dict[Column, tuple[NDArray[Any], NDArray[Any]]]
+# For each column, the ascending positions of some rows and their new values. NaN empties a cell.
+ValueEdits: TypeAlias = Mapping[Column, tuple[NDArray[Any], Values]]
 
 
 def differences(schema: Schema, before: Rows, after: Rows) -> Edits:
@@ -45,14 +67,15 @@ def differences(schema: Schema, before: Rows, after: Rows) -> Edits:
     return edits
 
 
-def edit(batch: Batch, edits: Edits) -> Batch:
-    """A copy of the batch with some cells changed, each spelt as its column spells such values."""
-    positions = batch.find([column.name for column in edits])
-    changes = {place: (column, *edits[column]) for place, column in zip(positions, edits, strict=True)}
+def edit(batch: Batch, edits: Edits, values: ValueEdits | None = None) -> Batch:
+    """A copy of the batch with new states or `values` in some cells, each spelt as its column spells such values."""
+    values = values or {}
+    columns = list(dict.fromkeys([*edits, *values]))
+    places = dict(zip(batch.find([column.name for column in columns]), columns, strict=True))
     if isinstance(batch, TextBatch):
-        return batch.edited({place: _edited_text(batch, place, *change) for place, change in changes.items()})
+        return batch.edited({place: _edited_text(batch, place, own, edits, values) for place, own in places.items()})
     return with_series(
-        batch, {place: partial(_edited_series, batch, place, *change) for place, change in changes.items()}
+        batch, {place: partial(_edited_series, batch, place, own, edits, values) for place, own in places.items()}
     )
 
 
@@ -72,40 +95,45 @@ def with_series(batch: Batch, changes: Mapping[int, Callable[[pd.Series[Any]], A
     return FrameBatch(with_columns(frame, columns))
 
 
-def _edited_text(batch: Batch, place: int, column: Column, rows: NDArray[Any], new: NDArray[Any]) -> TextEdit:
-    values, which = _CellWriter(column, batch, place).values(new)
-    return rows, Coded(which, values)
+def _edited_text(batch: Batch, place: int, column: Column, edits: Edits, values: ValueEdits) -> TextEdit:
+    rows, cells, which = _CellWriter(column, batch, place).changes(edits, values)
+    return rows, Coded(which, cells)
 
 
 def _edited_series(
-    batch: Batch, place: int, column: Column, rows: NDArray[Any], new: NDArray[Any], series: pd.Series[Any]
+    batch: Batch, place: int, column: Column, edits: Edits, values: ValueEdits, series: pd.Series[Any]
 ) -> Any:
-    from psddlogic.tables.series import assigned
+    from psddlogic.tables.series import assigned, narrowed
 
     dtype = series.dtype
-    if (
-        column.is_plain_boolean
-        and isinstance(dtype, np.dtype)
-        and dtype.kind in "biuf"
-        and new.min(initial=0) != UNKNOWN
-    ):
-        array = np.array(series.values)
-        array[rows] = new
-        return array
+    if column.is_plain_boolean and column not in values and isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+        rows, new = edits[column]
+        if new.min(initial=0) != UNKNOWN:
+            array = np.array(series.values)
+            array[rows] = new
+            return array
     writer = _CellWriter(column, batch, place, getattr(dtype, "categories", series).dtype)
-    return assigned(series, rows, *writer.values(new, truth_type=_TRUTH_TYPES.get(dtype.kind)))
+    edited = assigned(series, *writer.changes(edits, values, _TRUTH_TYPES.get(dtype.kind)))
+    return narrowed(edited, dtype) if column in values or writer.is_date else edited
 
 
 class _CellWriter:
     """Chooses how to write states in one column. `dtype` is that of its values, unless they are a file's text."""
 
     def __init__(self, column: Column, batch: Batch, place: int, dtype: Any = None) -> None:
-        self.column, self.is_text, self.dtype = column, batch.is_text, dtype
+        self.is_date = column.kind == "numeric" and holds_dates(batch, column)
+        self.given, self.is_text, self.dtype = column, batch.is_text, dtype
+        self.column = column = replace(column, scale="date") if self.is_date else column
         cells, is_declared = batch.cells(place).coded(), batch.is_declared_categorical(place)
         counted = [pair for pair in zip(cells.values, cells.counts(), strict=True) if pair[1] or is_declared]
         ranked = nsmallest(_MOST_EXAMPLES, counted, key=lambda pair: (-pair[1], str(pair[0])))
         self.usual = [cell.strip() if isinstance(cell, str) else cell for cell, _ in ranked if not is_empty(cell)]
-        self.reader = CellReader(column, self.usual, batch.marks(place))
+        is_swappable = self.is_date and any(isinstance(cell, str) and not _ISO.match(cell) for cell in self.usual)
+        order = day_first(batch, column.name) if is_swappable else None
+        self.reader = CellReader(column, self.usual, batch.marks(place), order)
+        # A column of whole numbers does not show its decimal mark, but the others in its file may.
+        marks = [self.reader.marks, *map(batch.marks, range(len(batch.names)))]
+        self.has_comma = next((own.decimal for own in marks if own.decimal), ".") == ","
         self.kind: type = str  # The type of the column's cells.
         if dtype is not None:
             from psddlogic.tables.series import cell_type
@@ -124,27 +152,107 @@ class _CellWriter:
             return self.reader.state(cell)
         return UNKNOWN
 
-    def values(self, new: NDArray[Any], truth_type: type | None = None) -> tuple[list[object], NDArray[Any]]:
-        """The values to write for some states, and the position among them of each state's."""
+    def changes(
+        self, edits: Edits, values: ValueEdits, truth_type: type | None = None
+    ) -> tuple[NDArray[Any], list[object], NDArray[Any]]:
+        """The rows that change, the cells to write, and the position among those of each row's. Values come first."""
+        rows, new = edits.get(self.given, (np.empty(0, np.intp), np.empty(0, np.intp)))
         states, which = occurring_states(new)
-        return [self._value(state, truth_type) for state in states], which
+        cells = [self._value(state, truth_type) for state in states]
+        if self.given not in values:
+            return rows, cells, which
+        at, own = values[self.given]
+        written, codes = self._cells(own, truth_type)
+        rows, first = np.unique(np.concatenate([at, rows]), return_index=True)
+        codes, cells = Coded(np.concatenate([codes + len(cells), which])[first], cells + written).compact()
+        return rows, list(cells), codes
+
+    def _cells(self, values: Values, truth_type: type | None) -> tuple[list[object], NDArray[Any]]:
+        """The cells that some values stand for, and the position among them of each value's."""
+        if self.column.kind != "numeric":
+            states, which = occurring_states(np.nan_to_num(values.numbers, nan=UNKNOWN).astype(np.intp))
+            if self.column.kind == "boolean":
+                return [self._value(state, truth_type) for state in states], which
+            return [None if code == UNKNOWN else self._category(values.texts[code]) for code in states], which
+        cells: list[object] = []
+        for row, number in enumerate(values.numbers.tolist()):
+            if math.isnan(number):
+                cells.append(None)
+            elif self.is_date:
+                cells.append(self._date(number, math.nan if values.offsets is None else values.offsets[row]))
+            else:
+                cells.append(self._number(int(values.fraction(row)) if number.is_integer() else number))
+        return cells, np.arange(len(cells))
+
+    def _number(self, number: float) -> object:
+        if issubclass(self.kind, str):
+            whole, _, fraction = number_text(number).partition(".")
+            fraction = fraction.ljust(self._places * (whole[-1].isdigit() and "e" not in whole + fraction), "0")
+            if len(fraction) == 3 and not self.reader.marks.decimal:  # It could be read as thousands.
+                fraction += "0"
+            return f"{whole}{',' if self.has_comma else '.'}{fraction}" if fraction else whole
+        if issubclass(self.kind, Decimal):
+            return Decimal(number_text(number))
+        return float(number) if issubclass(self.kind, float) and float(number) == number else number
+
+    @cached_property
+    def _places(self) -> int:
+        """The decimal places that all of the column's numbers show, such as two for money, or else 0."""
+        places = {len(match[1] or "") for cell in self.usual if (match := _PLACES.fullmatch(str(cell)))}
+        return places.pop() if len(places) == 1 and places != {3} else 0
+
+    def _date(self, seconds: float, offset: float = math.nan) -> object:
+        if issubclass(self.kind, str):
+            return self._date_spelling.text(seconds, offset)
+        if issubclass(self.kind, int | float) and (text := self._date_spelling.text(seconds)).isdigit():
+            return int(text)
+        if not issubclass(self.kind, datetime.datetime | np.datetime64):
+            return date_at(seconds)
+        from psddlogic.tables.series import in_zone
+
+        zone = getattr(getattr(self.dtype, "pyarrow_dtype", self.dtype), "tz", None)
+        zone = zone or next(filter(None, (getattr(cell, "tzinfo", None) for cell in self.usual)), None)
+        return in_zone(moment_at(seconds), zone, offset) if zone else moment_at(seconds)
+
+    @cached_property
+    def _date_spelling(self) -> DateSpelling:
+        return DateSpelling(map(as_text, self.usual), self.reader.day_first)
+
+    def _category(self, value: object) -> object:
+        """A cell of another column, or a named category, as this column would have it."""
+        if isinstance(value, str) and value in self.column.positions:
+            return self._value(self.column.positions[value], None)
+        key, is_word = value_key(value), isinstance(value, str) and issubclass(self.kind, str)
+        if key in self._usual_by_key and not (is_word and value in self.usual):
+            return self._usual_by_key[key]
+        if is_word:
+            return value
+        if isinstance(key, int | float) and not isinstance(value, bool) and not issubclass(self.kind, bool):
+            return self._number(key)
+        spellings = (own for own in self._spellings(value) if own is not None and value_key(own) == key)
+        return next(spellings, as_text(value) if self.is_text else value)
+
+    @cached_property
+    def _usual_by_key(self) -> dict[Hashable, object]:
+        return {value_key(cell, self.reader.marks): cell for cell in reversed(self.usual)}
 
     def _value(self, state: int, truth_type: type | None) -> object:
         column, value = self.column, value_of(self.column, state)
         if value is None:
             return None
+        if self.is_date and isinstance(span := column.states[state], Span):
+            return self._date(span.low.number) if span.is_point else value
         if value is OTHER or hasattr(value, "closed"):  # OTHER or an interval, which no existing cell spells.
             return (other_text(column) if value is OTHER else str(value)) if self.is_text else value
         if column.kind == "boolean" and truth_type:
             return truth_type(state)
-        for spelling in self._spellings(value):
+        for spelling in chain(self.usual, self._spellings(value)):
             if spelling is not None and self._state(spelling) == state:
                 return spelling
         return str(value) if self.is_text else value
 
     def _spellings(self, value: object) -> Iterator[object]:
-        """Ways in which the column might write a value, the likeliest first."""
-        yield from self.usual
+        """Ways in which the column might write a value that it lacks, the likeliest first."""
         truth = as_truth(value) if self.column.kind != "numeric" else None
         if issubclass(self.kind, str):
             if truth is not None and (words := usual_truths(list(map(as_text, self.usual)))):

@@ -6,23 +6,26 @@ Each cell first becomes a state: the number of its truth value, category or inte
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from psddlogic.arrays import BLOCK_ROWS, UNKNOWN, Bits, Flags, Offsets, Words
+from psddlogic.arrays import BLOCK_ROWS, UNKNOWN, Bits, Flags, Floats, Offsets, Words
 from psddlogic.circuits.rows import Rows, n_words, unpack
 from psddlogic.columns.column import Column, Cut
-from psddlogic.columns.parsing import NumberMarks, plain_floats
+from psddlogic.columns.parsing import empty_flags, plain_floats
 from psddlogic.columns.values import CellReader, UnreadableError, empty_state, expectation, value_of
 from psddlogic.errors import DataError
 from psddlogic.logic.schema import Schema
-from psddlogic.tables.cells import Cells, Coded, Numbers, occurring_states
+from psddlogic.tables.cells import Cells, Coded, Numbers, Texts, occurring_states
+from psddlogic.tables.dates import date_cells, holds_dates
 from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.table import Batch, Table
+from psddlogic.tables.values import ValuedRows, Values, coded_values, number_values
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,7 +40,7 @@ class Piece(NamedTuple):
     """The rows of a batch from `start` on, packed. An unreadable cell is packed as a missing one.
 
     By name, `unreadable` flags such cells in the columns that have any. `cells` and `states` are kept for those
-    columns, and for all that take more than one bit.
+    columns, for all that take more than one bit, and for those whose values the rows carry.
     """
 
     rows: Rows
@@ -71,6 +74,8 @@ class Piece(NamedTuple):
 
 def take_cells(cells: Cells, which: Flags | Offsets | slice) -> Cells:
     """The cells in some rows."""
+    if isinstance(cells, Texts):
+        return cells.take(which)
     if isinstance(cells, Coded):
         return Coded(cells.codes[which], cells.values)
     return Numbers(cells.data[which], None if cells.masked is None else cells.masked[which])
@@ -127,20 +132,27 @@ def _shown(value: object) -> str:
     return repr(value[:80]) if isinstance(value, str) else str(value)[:80]
 
 
-def encode_pieces(batch: Batch, schema: Schema) -> Iterator[Piece]:
-    """A batch's rows in at least one piece. Columns of many states make pieces short, which bounds memory."""
-    positions = batch.find(schema.names)
+def encode_pieces(batch: Batch, schema: Schema, valued: Collection[str] = ()) -> Iterator[Piece]:
+    """A batch's rows in at least one piece. Columns of many states make pieces short, which bounds memory.
+
+    If some columns are `valued`, the rows are `ValuedRows` with their values.
+    """
+    positions = batch.for_columns(schema, quiet=True).find(schema.names)
     step = batch.n
     if not schema.is_boolean:
         step = BLOCK_ROWS * (1 + _PIECE_BITS // (schema.n_literals * BLOCK_ROWS))
-    elif positions and (matrix := batch.matrix(positions)) is not None and (bits := _matrix_bits(matrix)) is not None:
+    elif positions and not valued and (bits := _matrix_bits(batch.matrix(positions))) is not None:
         yield Piece(Rows.from_bits(bits), 0, {}, {}, {})
         return
     cells: dict[str, Cells] = {}
     kept: dict[str, NDArray[Any]] = {}
+    places = {name: positions[schema.index(name)] for name in valued}
+    values = _read_values(batch, schema, places, cells, kept) if valued else {}
 
     def read(column: Column, position: int) -> NDArray[Any]:
-        found = _column_states(given := batch.cells(position), column, batch, position)
+        if column.name in values:
+            return kept[column.name]
+        given, found, _ = _read_column(batch, position, column)
         if not column.is_plain_boolean or _lowest(found) == UNREADABLE:
             cells[column.name], kept[column.name] = given, found
         return found
@@ -151,17 +163,43 @@ def encode_pieces(batch: Batch, schema: Schema) -> Iterator[Piece]:
     for start in range(0, batch.n, step) if batch.n else [0]:
         part = slice(start, min(start + step, batch.n))
         rows = schema.pack((found[part] for found in columns), part.stop - start)
+        if values:
+            rows = ValuedRows(rows.literals, rows.n, {name: own.take(part) for name, own in values.items()})
         found = {name: whole[part] for name, whole in kept.items()}
         unreadable = {name: own == UNREADABLE for name, own in found.items() if _lowest(own) == UNREADABLE}
         yield Piece(rows, start, {name: take_cells(whole, part) for name, whole in cells.items()}, found, unreadable)
+
+
+def _read_values(
+    batch: Batch, schema: Schema, places: dict[str, int], cells: dict[str, Cells], states: dict[str, NDArray[Any]]
+) -> dict[str, Values]:
+    """The values of the columns at some places. Their cells and states are added to those given."""
+    values, categorical = {}, {}
+    for name, place in places.items():
+        column = schema.columns[schema.index(name)]
+        cells[name], states[name], own = _read_column(batch, place, column, is_valued=True)
+        if own:
+            values[name] = own
+        elif column.kind == "boolean":
+            values[name] = Values.of(np.where((states[name] == 0) | (states[name] == 1), states[name], np.nan))
+        else:
+            categorical[column] = cells[name], states[name], batch.marks(place)
+    # A time without a zone, in a column of zoned ones, is taken to be in the zone of the others in its row.
+    zoned = [own.offsets for own in values.values() if own.offsets is not None]
+    for offsets in zoned:
+        for other in (*zoned, 0):
+            np.copyto(offsets, other, where=np.isnan(offsets))
+    return values | (coded_values(categorical, schema.codes) if categorical else {})
 
 
 def _lowest(found: NDArray[Any]) -> int:
     return 0 if found.dtype == np.bool_ else int(found.min(initial=0))
 
 
-def _matrix_bits(matrix: NDArray[Any]) -> Bits | None:
+def _matrix_bits(matrix: NDArray[Any] | None) -> Bits | None:
     """An array of zeros, ones and empty cells as bits, or None if it holds anything else."""
+    if matrix is None:
+        return None
     if matrix.dtype == np.bool_ and not isinstance(matrix, np.ma.MaskedArray):
         return matrix.view(np.int8)
     bits = np.empty(matrix.shape, np.int8)
@@ -175,15 +213,66 @@ def _matrix_bits(matrix: NDArray[Any]) -> Bits | None:
     return bits
 
 
-def _column_states(cells: Cells, column: Column, batch: Batch, position: int) -> NDArray[Any]:
-    """The state of each cell in a column of a batch, or UNKNOWN, or UNREADABLE. Raises at an ambiguous cell."""
-    if isinstance(cells, Numbers) and column.kind != "categorical":
-        found = (
-            _boolean_states(cells, empty_state(column)) if column.kind == "boolean" else _interval_states(cells, column)
-        )
+class _Read(NamedTuple):
+    """A column's cells, the state of each (or UNKNOWN, or UNREADABLE), and perhaps a numeric column's values."""
+
+    cells: Cells
+    states: NDArray[Any]
+    values: Values | None = None
+
+
+def _read_column(batch: Batch, position: int, column: Column, is_valued: bool = False) -> _Read:
+    """A column of a batch. Raises at an ambiguous cell."""
+    if column.kind == "numeric":
+        read = _read_dates if holds_dates(batch, column) else _read_numbers
+        return read(batch, position, column, is_valued)
+    cells = batch.cells(position)
+    if column.kind == "categorical" and not column.categories:  # Only whether a cell is empty matters.
+        if isinstance(cells, Numbers):
+            empty = cells.empty()
+        else:
+            codes, values = cells.coded()
+            empty = np.append(empty_flags(values), True).take(codes)
+        other = np.zeros(batch.n, np.int8)
+        return _Read(cells, other if empty is None else _emptied(other, empty, empty_state(column)))
+    if column.kind == "boolean" and isinstance(cells, Numbers):
+        found = _boolean_states(cells, empty_state(column))
         if found is not None:
-            return found
-    return _states_by_value(cells.coded(), column, batch, batch.marks(position))
+            return _Read(cells, found)
+    coded = cells.coded()
+    return _Read(cells, _states_by_value(coded, CellReader(column, coded.values), batch))
+
+
+def _read_numbers(batch: Batch, position: int, column: Column, is_valued: bool) -> _Read:
+    given, marks = batch.cells(position), batch.marks(position)
+    cells = (given.numbers() or given.coded()) if isinstance(given, Texts) else given
+    if isinstance(cells, Numbers):
+        found = _interval_states(cells, column)
+        if not is_valued:
+            return _Read(given, found)
+        numbers = cells.data.astype(np.float64)
+        if cells.masked is not None:
+            numbers[cells.masked] = np.nan
+    else:  # Numbers are seldom repeated, so the plain ones are converted together.
+        reader = CellReader(column, cells.values, marks)
+        numbers, marks = plain_floats(cells.values, reader.marks), reader.marks
+        found = _states_by_value(cells, reader, batch, numbers, is_valued)
+        if not is_valued:
+            return _Read(cells, found)
+        numbers = np.append(numbers, np.nan).take(cells.codes)
+    if column.integer:
+        numbers[found == UNREADABLE] = np.nan
+    return _Read(given, found, number_values(numbers, cells, marks))
+
+
+def _read_dates(batch: Batch, position: int, column: Column, is_valued: bool) -> _Read:
+    cells, seconds, offsets = date_cells(batch, position)
+    reader = CellReader(replace(column, scale="date"), day_first=batch.whole.day_first)
+    found = _states_by_value(cells, reader, batch, seconds, is_valued)
+    if not is_valued:
+        return _Read(cells, found)
+    own = None if np.isnan(offsets).all() else np.append(offsets, np.nan).take(cells.codes)
+    return _Read(cells, found, Values.of(np.append(seconds, np.nan).take(cells.codes), offsets=own, is_date=True))
 
 
 def _boolean_states(cells: Numbers, empty_state: int) -> NDArray[Any] | None:
@@ -213,6 +302,8 @@ def _interval_states(cells: Numbers, column: Column) -> NDArray[Any]:
     found = np.zeros(len(data), _state_type(column))
     for cut in column.cuts:
         found += _above(data, cut)
+    if column.integer and data.dtype.kind == "f":
+        found[(data != np.floor(data)) | np.isinf(data)] = UNREADABLE
     empty = cells.empty()
     return found if empty is None else _emptied(found, empty, empty_state(column))
 
@@ -230,17 +321,29 @@ def _above(data: NDArray[Any], cut: Cut) -> Flags:
     return above
 
 
-def _states_by_value(cells: Coded, column: Column, batch: Batch, marks: NumberMarks) -> NDArray[Any]:
-    """The states of any cells, found once for each distinct value."""
-    reader = CellReader(column, cells.values, marks)
-    found, reasons = [UNKNOWN] * len(cells.values), {}
-    unread: Iterable[int] = range(len(found))
-    if column.kind == "numeric":  # Numbers are seldom repeated, so the plain ones are converted together.
-        numbers = plain_floats(cells.values, reader.marks)
-        found, unread = _interval_states(Numbers(numbers), column).tolist(), np.flatnonzero(np.isnan(numbers)).tolist()
+def _states_by_value(
+    cells: Coded, reader: CellReader, batch: Batch, numbers: Floats | None = None, is_valued: bool = False
+) -> NDArray[Any]:
+    """The states of any cells, found once for each distinct value.
+
+    `numbers` has those of a numeric column's values that are read already. If it `is_valued`, the rest are filled in.
+    """
+    column, reasons = reader.column, {}
+    if numbers is None:
+        found, unread = np.full(len(cells.values), UNKNOWN, _state_type(column)), list(range(len(cells.values)))
+    else:
+        found, is_unread = _interval_states(Numbers(numbers), column), np.isnan(numbers)
+        if is_unread.any():
+            is_unread &= np.bincount(cells.codes.astype(np.intp) + 1, minlength=len(numbers) + 1)[1:] > 0
+        unread = np.flatnonzero(is_unread).tolist()
     for code in unread:
         try:
-            found[code] = reader.state(cells.values[code])
+            found[code] = state = reader.state(value := cells.values[code])
+            if is_valued and numbers is not None and state != empty_state(column):
+                if (number := reader.number(value)) is None:  # It is an interval, which has no one value.
+                    found[code] = UNREADABLE
+                else:
+                    numbers[code] = float(str(number))  # Too long a whole number becomes infinite.
         except UnreadableError:
             found[code] = UNREADABLE
         except DataError as reason:
@@ -249,9 +352,9 @@ def _states_by_value(cells: Coded, column: Column, batch: Batch, marks: NumberMa
         row, code = int(rows[0]), int(cells.codes[rows[0]])
         shown = _shown(cells.values[code])
         raise DataError(f"Column {column.name!r} has {shown} in {batch.locate(row)}, which {reasons[code]}")
-    if not column.blank and found == list(range(len(found))):
+    if not column.blank and np.array_equal(found, np.arange(len(found))):
         return cells.codes
-    return np.array([*found, empty_state(column)], _state_type(column)).take(cells.codes)
+    return np.append(found, found.dtype.type(empty_state(column))).take(cells.codes)
 
 
 def _state_type(column: Column) -> type[np.signedinteger[Any]]:

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from psddlogic.columns.parsing import as_number, as_span
+from psddlogic.columns.parsing import as_number, as_span, is_empty
 from psddlogic.tables.cells import Coded, from_arrow, from_pandas
 
 _CONVERSION_ERRORS = (TypeError, ValueError, ArithmeticError, NotImplementedError)
@@ -155,6 +155,29 @@ def assigned(series: pd.Series[Any], rows: NDArray[Any], values: Sequence[Any], 
     array = series.to_numpy(copy=True) if isinstance(series.dtype, np.dtype) else series.array.copy()
     array[rows] = pd.Series(values, dtype=series.dtype).array.take(which)
     return pd.Series(array, series.index, series.dtype, copy=False)
+
+
+def narrowed(series: pd.Series[Any], before: Any) -> pd.Series[Any]:
+    """Numbers or dates that outgrew the type `before`, in a type wide enough for all of them, if there is one."""
+    if not pd.api.types.is_object_dtype(series.dtype):
+        return series
+    cells = [None if is_empty(cell) else cell for cell in series.tolist()]
+    kinds = set(map(type, cells)) - {type(None)}
+    if before.kind in "biuf" and all(issubclass(kind, int | float | np.number) for kind in kinds):
+        return from_objects(list(map(as_number, cells))).set_axis(series.index)
+    is_mixed = before.kind == "M" or len(kinds) > 1
+    if is_mixed and all(issubclass(kind, datetime.date) for kind in kinds):
+        return from_objects([cell and pd.Timestamp(cell) for cell in cells]).set_axis(series.index)
+    return series
+
+
+def in_zone(moment: datetime.datetime, zone: Any, offset: float) -> pd.Timestamp:
+    """A time by the clocks of a zone. `offset` chooses between the two of an hour that they show twice."""
+    first, second = (
+        pd.Timestamp(moment).tz_localize(zone, ambiguous=is_summer, nonexistent="shift_forward")
+        for is_summer in (True, False)
+    )
+    return second if (second.utcoffset() or datetime.timedelta()).total_seconds() == offset else first
 
 
 def _holds(dtype: Any, values: Sequence[Any]) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from psddlogic.columns.parsing import POINT, NumberMarks, fold_text, is_empty
-from psddlogic.errors import DataError, listing, suggestion
+from psddlogic.errors import ArgumentError, DataError, listing, suggestion
 from psddlogic.tables.cells import Cells
 
 if TYPE_CHECKING:
@@ -35,6 +35,8 @@ class Table(ABC):
     has_index = False  # Whether rows carry labels that results should keep.
     label = "the data"
     is_text = False  # Whether every cell arrives as text, as in a CSV file.
+    day_first: bool | None = None  # Whether 01/02/2020 is in February, if the user has said.
+    _maybe_values: frozenset[str] = frozenset()  # Names in the rules that could be values without their quotes.
     notes: tuple[str, ...] = ()  # Remarks for the user on how it was read. Complete only after a whole pass.
 
     @abstractmethod
@@ -56,7 +58,30 @@ class Table(ABC):
 
     def for_columns(self, schema: Schema, quiet: bool) -> Self:
         """This table, prepared for reading the schema's columns. Unless `quiet`, its notes come as warnings."""
+        bare = {own.name for own in schema.columns if own.kind == "categorical" and len(own.states) == 1}
+        if not (absent := bare and bare - self.matches(schema.names).keys()):
+            return self
+        table = copy.copy(self)
+        table._maybe_values = frozenset(absent)
+        return table
+
+    @property
+    def whole(self) -> Table:
+        """The table that this one is a part of, or else itself."""
         return self
+
+    @cached_property
+    def settled(self) -> dict[tuple[str, str], bool | None]:
+        """By column and question, what the cells have shown about how to read them, for all batches to agree on."""
+        return {}
+
+    def with_day_first(self, day_first: bool | None) -> Self:
+        """This table, with the order of day and month stated for all of its columns, or left to their cells."""
+        if not isinstance(day_first, bool | np.bool_ | None):
+            raise ArgumentError(f"day_first must be True or False, not {day_first!r}.")
+        table = copy.copy(self)
+        table.day_first = None if day_first is None else bool(day_first)
+        return table
 
     def named(self, names: Sequence[str]) -> Self:
         """This table, with names for its unnamed columns."""
@@ -104,10 +129,12 @@ class Table(ABC):
         if not self.names:
             return "The data is empty: it has no columns."
         subject = "is no column" if len(names) == 1 else "are no columns"
+        value = next((name for name in names if name in self._maybe_values), None)
         return (
             f"There {subject} {listing(map(repr, names))} in {self.label}, whose columns are "
             f"{listing((repr(name[:60]) for name in self.names), 8)}."
             + suggestion(names[0], map(str.strip, self.names))
+            + (f' If {value} is a value, put it in quotes: "{value}".' if value else "")
             + self.header_advice(names)
         )
 
@@ -141,6 +168,11 @@ class Batch(Table):
     def is_declared_categorical(self, position: int) -> bool:
         """Whether a column's type says that its values are categories."""
         return False
+
+    @property
+    def whole(self) -> Table:
+        """The table that this one is a part of, or else itself."""
+        return self.origin or self
 
     def within(self, origin: Table, start: int) -> Self:
         """This batch, marked as a part of a larger table."""

@@ -1,0 +1,210 @@
+"""Packed rows that carry their cells as numbers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from psddlogic.arrays import Flags, Floats, Offsets
+from psddlogic.circuits.rows import Rows
+from psddlogic.columns.column import Column
+from psddlogic.columns.dates import iso_text
+from psddlogic.columns.parsing import NumberMarks, as_number, as_text, category_key, is_empty, number_text, value_key
+from psddlogic.errors import DataError
+from psddlogic.tables.cells import Cells, Coded, Numbers
+
+# Two sides are equal if they differ by less than this share of the numbers in them. That is eight roundings of a
+# float: enough for a long sum, and too little to hide 1 in 10^12, or a cent in it.
+ROUNDING = 2.0**-49
+_EXACT_FLOATS = 2**53  # Floats hold every whole number up to here.
+
+
+@dataclass(frozen=True)
+class Values:
+    """One column's cells as numbers: dates as seconds, truth values as 0 and 1, and text as a code for each value.
+
+    Attributes:
+        numbers: NaN where a cell is missing or blank.
+        magnitudes: What `ROUNDING` is a share of: the absolute value, or more for a short float. 0 for NaN.
+        exact: Gives the cells at some `rows` as fractions, for those too long for a float.
+        rows: For each cell, its row in the batch, or -1 if it has been rewritten.
+        offsets: For zoned times, the seconds by which they are ahead of UTC.
+        texts: For text, the cell that each code stands for.
+        is_date: Whether the numbers are dates.
+    """
+
+    numbers: Floats
+    magnitudes: Floats
+    exact: Callable[[Offsets], list[Fraction]] | None = None
+    rows: Offsets | None = None
+    offsets: Floats | None = None
+    texts: Sequence[Any] = ()
+    is_date: bool = False
+
+    @classmethod
+    def of(cls, numbers: Floats, **more: Any) -> Values:
+        """Values whose magnitudes are the usual ones."""
+        magnitudes = np.abs(numbers)
+        magnitudes[~np.isfinite(magnitudes)] = 0
+        return cls(numbers, magnitudes, **more)
+
+    def take(self, which: Flags | Offsets | slice) -> Values:
+        """The values in some rows."""
+        rows, offsets = (None if array is None else array[which] for array in (self.rows, self.offsets))
+        return replace(self, numbers=self.numbers[which], magnitudes=self.magnitudes[which], rows=rows, offsets=offsets)
+
+    def rewritten(self, flags: Flags, numbers: Floats | float) -> Values:
+        """The values with other numbers in the flagged rows."""
+        return replace(
+            self,
+            numbers=np.where(flags, numbers, self.numbers),
+            magnitudes=np.where(flags, np.nan_to_num(np.abs(numbers)), self.magnitudes),
+            rows=None if self.rows is None else np.where(flags, -1, self.rows),
+        )
+
+    def fraction(self, row: int) -> Fraction:
+        """A cell as the decimal that it shows, less any last digits that are only rounding. NaN gives 0."""
+        number = float(np.nan_to_num(self.numbers[row]))
+        if abs(number) >= _EXACT_FLOATS and self.exact and self.rows is not None and self.rows[row] >= 0:
+            if np.isfinite(self.numbers[row]):
+                return self.exact(self.rows[row : row + 1])[0]
+        if not number.is_integer() and (ratio := self.magnitudes[row] / abs(number)) > 2**20:  # It was a short float.
+            return Fraction(str(np.float16(number) if ratio > 2**30 else np.float32(number)))
+        return Fraction(int(number)) if number.is_integer() else Fraction(f"{number:.15g}")
+
+
+@dataclass(frozen=True, eq=False)
+class ValuedRows(Rows):
+    """Rows over the abstraction of some rules, with the values of the columns in their theory atoms."""
+
+    values: Mapping[str, Values]
+
+    def take(self, which: Flags | Offsets) -> ValuedRows:
+        """The rows that a mask or a list of positions picks."""
+        rows = Rows.take(self, which)
+        return ValuedRows(rows.literals, rows.n, {name: own.take(which) for name, own in self.values.items()})
+
+
+def number_values(numbers: Floats, cells: Coded | Numbers, marks: NumberMarks) -> Values:
+    """The values of a numeric column, given the nearest float to each of its cells."""
+    values = Values.of(numbers)
+    if values.magnitudes.max(initial=0) >= _EXACT_FLOATS:
+        values = replace(values, exact=partial(_exact, cells, marks), rows=np.arange(len(numbers)))
+    kind = cells.data.dtype.type if isinstance(cells, Numbers) else type(cells.values[0] if len(cells.values) else None)
+    if kind in (np.float32, np.float16):
+        return replace(values, magnitudes=values.magnitudes * (float(np.finfo(kind).eps) / ROUNDING))
+    return values
+
+
+def _exact(cells: Cells, marks: NumberMarks, rows: Offsets) -> list[Fraction]:
+    return [Fraction(str(as_number(cell, marks))) for cell in cells.pick(rows)]
+
+
+def coded_values(
+    columns: Mapping[Column, tuple[Cells, NDArray[Any], NumberMarks]], named: Mapping[str, int]
+) -> dict[str, Values]:
+    """The values of categorical columns, given their cells, states and marks, and the code of each named category.
+
+    Equal values have one code in all of the columns.
+    """
+    texts: list[Any] = [None] * (max(named.values(), default=-1) + 1)
+    for text, code in named.items():
+        texts[code] = text
+    plain = [cells for column, (cells, *_) in columns.items() if isinstance(cells, Numbers) and not column.categories]
+    if plain and len(plain) == len(columns) and _are_comparable(plain):
+        distinct, codes = np.unique(np.concatenate([cells.data for cells in plain]), return_inverse=True)
+        found = list((codes + float(len(texts))).reshape(len(plain), -1))
+        for numbers, own in zip(found, plain, strict=True):
+            if (empty := own.empty()) is not None:
+                numbers[empty] = np.nan
+        texts += distinct.tolist()
+    else:
+        keys: dict[Hashable, int] = {value_key(text): code for text, code in named.items()}
+        keys |= {category_key(text): code for text, code in named.items()}
+        found = [_codes(column, *own, named, keys, texts) for column, own in columns.items()]
+    return {column.name: Values.of(numbers, texts=texts) for column, numbers in zip(columns, found, strict=True)}
+
+
+def _are_comparable(columns: Sequence[Numbers]) -> bool:
+    """Whether the numbers keep their values in one array. A short float would gain digits, and a long integer lose."""
+    kinds = {cells.data.dtype for cells in columns}
+    if not kinds.isdisjoint(map(np.dtype, (np.float32, np.float16))):
+        return False
+    whole = (cells.data for cells in columns if cells.data.dtype.kind in "iu")
+    return len(kinds) == 1 or all(
+        max(int(data.max(initial=0)), -int(data.min(initial=0))) < _EXACT_FLOATS for data in whole
+    )
+
+
+def _codes(
+    column: Column,
+    cells: Cells,
+    states: NDArray[Any],
+    marks: NumberMarks,
+    named: Mapping[str, int],
+    keys: dict[Hashable, int],
+    texts: list[Any],
+) -> Floats:
+    """Each cell's code. New values are added to `keys` and `texts`."""
+    coded = cells.coded()
+    values = list(coded.values)
+    marks = marks.among(values)
+
+    def code_of(value: object) -> float:
+        if is_empty(value):
+            return math.nan
+        if (text := as_text(value)) in named:
+            return named[text]
+        if (code := keys.setdefault(value_key(value, marks), len(texts))) == len(texts):
+            texts.append(value)
+        return code
+
+    codes = np.array([*map(code_of, values), math.nan]).take(coded.codes)
+    if not column.categories:
+        return codes
+    own = np.array([*(named[category] for category in column.categories), math.nan])
+    is_named = (states >= 0) & (states < len(column.categories))
+    return np.where(is_named, own.take(states, mode="clip"), codes)
+
+
+def require_one_scale(values: Mapping[str, Values]) -> None:
+    """Raise if, of some numeric columns that are compared with each other, some hold dates and some numbers."""
+    held = {own.is_date: name for name, own in values.items() if not np.isnan(own.numbers).all()}
+    if len(held) > 1:
+        raise DataError(
+            f"Column {held[True]!r} holds dates and column {held[False]!r} holds numbers, so the rules cannot "
+            "compare them. Write dates as 2020-12-31."
+        )
+
+
+def value_text(column: Column, values: Values, number: float) -> str:
+    """One of a column's `numbers` for a message: a number, an ISO date, a truth value or quoted text."""
+    if math.isnan(number):
+        return "empty"
+    if column.kind == "boolean":
+        return str(int(number))
+    if column.kind == "categorical":
+        cell = values.texts[int(number)]
+        return as_text(cell) if isinstance(cell, int | float | np.number) else f'"{as_text(cell)}"'
+    if values.is_date or column.scale == "date":
+        return iso_text(number)
+    return number_text(int(number) if number % 1 == 0 and abs(number) < _EXACT_FLOATS else float(f"{number:.15g}"))
+
+
+def shortest_decimals(numbers: Floats, errors: Floats) -> Floats:
+    """For each number, the decimal of fewest places that lies within its error."""
+    found, pending = numbers.copy(), np.flatnonzero(np.isfinite(numbers))
+    for places in range(16):
+        rounded = np.round(numbers[pending], places)
+        near = np.abs(rounded - numbers[pending]) <= errors[pending]
+        found[pending[near]], pending = rounded[near] + 0.0, pending[~near]  # Adding zero turns -0.0 into 0.0.
+        if not len(pending):
+            break
+    return found
