@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -121,7 +122,7 @@ def make_repairer(
     """The repairer for the arguments of `Constraints.repair`."""
     if not isinstance(blank, bool | np.bool_):
         raise ArgumentError(f"blank must be True or False, not {blank!r}.")
-    prices, preference = Prices(compiled.schema, _costs(compiled, table, costs, locked), blank), None
+    prices, prefer = Prices(compiled.schema, _costs(compiled, table, costs, locked), blank), None
     if model is not None:
         from psddlogic.models.distribution import Distribution
         from psddlogic.models.preference import Preference
@@ -129,21 +130,22 @@ def make_repairer(
         # Models import `Constraints`, which imports this module, so `Model` cannot be imported for isinstance.
         if not isinstance(distribution := getattr(model, "_distribution", None), Distribution):
             raise ArgumentError(f"model must be a PSDD or a Mixture, not {type(model).__name__}.")
-        preference = Preference(compiled, prices, distribution, approximate)
+        prefer = partial(Preference, prices=prices, model=distribution, approximate=approximate)
     priced = {fold_text(name_of(key)) for key, _ in (() if costs is None else costs.items())}
-    return Repairer(compiled, prices, priced, preference)
+    return Repairer(compiled, prices, priced, prefer)
 
 
 def _costs(
     compiled: CompiledRules, table: Table, costs: Mapping[Any, float] | None, locked: Iterable[Variable]
 ) -> Floats:
-    """The cost of changing each variable, which is infinite if it is locked."""
+    """The cost of changing each variable, which is infinite if it is locked. A key is locked unless it has a cost."""
     if costs is not None and not hasattr(costs, "items"):
         raise ArgumentError(f"costs must be a dict from column to number, not {type(costs).__name__}.")
     if isinstance(locked, str) or not isinstance(locked, Iterable):
         locked = [] if locked is None else [locked]
     names = compiled.schema.names
-    result = np.ones(len(names))
+    keys = {name for columns in compiled.rules.keys.values() for name in columns}
+    result = np.array([math.inf if name in keys else 1.0 for name in names])
     for key, cost in (*(() if costs is None else costs.items()), *((key, math.inf) for key in locked)):
         name = name_of(key)
         if not (isinstance(cost, float) and cost == math.inf):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
@@ -22,6 +22,8 @@ from psddlogic.logic.text import quote_name
 from psddlogic.tables.encoding import Piece, encode_pieces
 
 if TYPE_CHECKING:
+    from psddlogic.checking.solver import Solver
+    from psddlogic.checking.theory.atoms import Theory
     from psddlogic.tables.table import Batch
 
 _LARGE = 2_000  # Gates. A rule this long slows every question to the solver, so it is left out where it can be.
@@ -32,14 +34,22 @@ class PreparedRules:
     """Rules by position, as a network of threshold gates.
 
     `fails[rule]` and `holds[rule]` are the nodes which say that a rule is false and that it is true. `asserted` has
-    the nodes that every valid row makes true, and `large` those of very long rules.
+    the nodes that every valid row makes true, and `large` those of very long rules. `formulas` are the rules as
+    written. In `abstract` each theory atom is a variable, and `schema` has those after the user's columns.
     """
 
     def __init__(self, compiled: CompiledRules) -> None:
-        self.schema: Schema = compiled.schema
-        self.names = list(compiled.rules.formulas)
-        self.formulas = list(compiled.rules.formulas.values())
-        self.lowered = [compiled.rules.lowered[name] for name in self.names]
+        rules, abstraction = compiled.rules, compiled.rules.abstraction
+        self.schema: Schema = abstraction.schema
+        self.names = list(rules.binding)
+        self.formulas = list(rules.binding.values())
+        self.abstract = [abstraction.formulas[name] for name in self.names]
+        self.lowered = [abstraction.lowered[name] for name in self.names]
+        self.theory: Theory | None = None
+        if rules.theory_atoms:
+            from psddlogic.checking.theory import atoms
+
+            self.theory = atoms.Theory(rules)
         self.network = Network(self.schema.n_literals)
         pairs = [self.network.include(formula) for formula in self.lowered]
         self.fails, self.holds = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
@@ -79,7 +89,20 @@ class PreparedRules:
 
     def encode(self, batch: Batch) -> Iterator[Piece]:
         """A batch's rows, in pieces. A variable that no rule names is not read, and has its first state."""
-        return (piece._replace(rows=self._widened(piece.rows)) for piece in encode_pieces(batch, self.needed))
+        theory = self.theory
+        for piece in encode_pieces(batch, self.needed, valued=theory.valued if theory else ()):
+            rows = self._widened(piece.rows)
+            yield piece._replace(rows=theory.evaluated(piece, rows) if theory else rows)
+
+    def solver(self, large: Set[int] = frozenset()) -> Solver:
+        """A new solver for questions about the rules. It knows what their linear atoms mean."""
+        if self.theory is None:
+            from psddlogic.checking import solver
+
+            return solver.Solver(self.network, self.schema, large)
+        from psddlogic.checking.theory.smt import SmtSolver
+
+        return SmtSolver(self.network, self.theory)
 
     def _widened(self, rows: Rows) -> Rows:
         if len(self.used) == len(self.schema.columns):

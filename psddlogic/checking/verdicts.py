@@ -4,13 +4,15 @@
 2. A missing bit that the undecided rules want only one way, a pure literal, is given that value.
 3. The rows still in doubt go to a SAT solver, once for each distinct set of undecided rules and known cells.
 4. When the solver has worked for as long as compiling would take, the compiled circuit answers for the rest.
+
+Rules that are tied to a theory atom go from the first step to `theory/questions.py`.
 """
 
 from __future__ import annotations
 
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,9 +21,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias, cast
 import numpy as np
 
 from psddlogic.arrays import Flags, Offsets, Words
+from psddlogic.checking.grouping import certain, distinct, in_any, in_two, members
 from psddlogic.checking.prepared_rules import PreparedRules, prepared_rules
 from psddlogic.circuits.circuit import Circuit
-from psddlogic.circuits.literals import literal_of, negation
+from psddlogic.circuits.literals import literal_of
 from psddlogic.circuits.rows import Rows, pack, unpack
 from psddlogic.compiler.client import compile_formulas
 from psddlogic.compiler.compiled import CompiledRules
@@ -31,13 +34,14 @@ from psddlogic.logic.schema import Schema
 
 if TYPE_CHECKING:
     from psddlogic.checking.solver import Solver
+    from psddlogic.checking.theory.questions import Reasoner, Refutation
+    from psddlogic.tables.values import ValuedRows
 
 _ROUNDS = 8  # Of fixing pure literals. Each round can expose more, but later ones settle few rows.
 _GUESSES = 4  # Completions tried on all rows at once, before the solver is asked about each.
 _FEW_ROWS = 64  # For so few rows the solver is quicker than another pass over all of them.
 _SOLVER_WORK = 15_000_000  # Propagations after which the rules are compiled instead. They take about as long.
 _QUESTION_WORK = 300  # The overhead of one call of the solver, in propagations.
-_UNPACKED_FLAGS = 1 << 24  # Bounds the memory for grouping rows, at 16 MB.
 
 _Goal: TypeAlias = tuple[int, bool] | None  # That one rule has a truth value, or that all of them hold.
 
@@ -46,25 +50,27 @@ _Goal: TypeAlias = tuple[int, bool] | None  # That one rule has a truth value, o
 class Verdicts:
     """For each rule, the rows that cannot satisfy it (`broken`) and those that may or may not (`open`).
 
-    `joint` are the rows that break no rule alone but have no valid completion.
+    `joint` are the rows that break no rule alone but have no valid completion. `refutations` has those of them
+    that fail on rules tied to a theory atom.
     """
 
     broken: Words
     open: Words | None
     joint: Words
     n: int
+    refutations: Sequence[Refutation] = ()
 
     @cached_property
     def invalid(self) -> Flags:
         """The rows with no valid completion."""
-        return unpack(_any(self.broken) | self.joint, self.n)
+        return unpack(in_any(self.broken) | self.joint, self.n)
 
     @cached_property
     def undecided(self) -> Flags:
         """The rows with both valid and invalid completions."""
         if self.open is None:
             return np.zeros(self.n, np.bool_)
-        return unpack(_any(self.open), self.n) & ~self.invalid
+        return unpack(in_any(self.open), self.n) & ~self.invalid
 
 
 class RowChecker:
@@ -88,6 +94,28 @@ class RowChecker:
             self._thread.solver = Solver(self.prepared.network, self.prepared.schema, self.prepared.large)
         return cast("Solver", self._thread.solver)
 
+    @property
+    def reasoner(self) -> Reasoner:
+        """What answers for the rules that are tied to a theory atom."""
+        from psddlogic.checking.theory.questions import Reasoner
+
+        assert self.prepared.theory is not None
+        if not hasattr(self._thread, "reasoner"):
+            self._thread.reasoner = Reasoner(self.prepared, self.prepared.theory, self._solver)
+        return cast("Reasoner", self._thread.reasoner)
+
+    @cached_property
+    def _abstraction(self) -> CompiledRules:
+        return self.compiled.for_rules(self.compiled.rules.abstraction) if self.prepared.theory else self.compiled
+
+    def _split(self, unsettled: Words) -> tuple[Words, Words | None]:
+        """The rows of the rules that are not tied to a theory atom, and of those that are, if any."""
+        if self.prepared.theory is None:
+            return unsettled, None
+        others = unsettled.copy()
+        others[self.prepared.theory.tied] = 0
+        return others, unsettled ^ others
+
     def decide(self, rows: Rows) -> Verdicts:
         """What each rule, and all of them together, make of each row."""
         prepared, present = self.prepared, rows.present_words()
@@ -97,19 +125,33 @@ class RowChecker:
             return Verdicts(fails, None, np.zeros_like(present), rows.n)
         holds = prepared.can_hold.run(rows.literals)
         self._correct(rows, fails, holds)
+        if prepared.theory is not None:
+            self.reasoner.correct(cast("ValuedRows", rows), fails, holds)
         broken, unsettled = fails & ~holds, fails & holds
-        doubtful = self._without_easy_completion(rows, unsettled & ~_any(broken))
+        others, tied = self._split(unsettled & ~in_any(broken))
+        doubtful = self._without_easy_completion(rows, others)
         questions = (
             (positions, cells + [prepared.holds[rule] for rule in rules])
             for positions, rules, cells in self._questions(rows, doubtful)
         )
-        return Verdicts(broken, unsettled, self._refuted(None, rows, _any(doubtful), questions), rows.n)
+        joint = self._refuted(None, rows, in_any(doubtful), questions)
+        refutations = [] if tied is None else self.reasoner.refutations(cast("ValuedRows", rows), tied)
+        if refutations:
+            flags = np.zeros(rows.n, np.bool_)
+            flags[np.concatenate([found.positions for found in refutations])] = True
+            joint |= pack(flags)
+        return Verdicts(broken, unsettled, joint, rows.n, refutations)
 
     def conflicts(self, rows: Rows, verdicts: Verdicts) -> dict[int, tuple[int, ...]]:
         """For each row that is invalid only jointly, a minimal set of rules that it cannot satisfy together."""
         found: dict[int, tuple[int, ...]] = {}
         if verdicts.open is not None and verdicts.joint.any():
-            for positions, rules, cells in self._questions(rows, verdicts.open & verdicts.joint):
+            left = unpack(verdicts.joint, rows.n)
+            if verdicts.refutations:
+                for positions, mask in self.reasoner.minimal(cast("ValuedRows", rows), verdicts.refutations):
+                    found |= dict.fromkeys(positions.tolist(), tuple(members(mask)))
+                    left[positions] = False
+            for positions, rules, cells in self._questions(rows, self._split(verdicts.open)[0] & pack(left)):
                 chosen = self._solver.minimal([self.prepared.holds[rule] for rule in rules], cells)
                 found |= dict.fromkeys(positions.tolist(), tuple(rules[i] for i in chosen))
         return found
@@ -133,7 +175,7 @@ class RowChecker:
                     )
                     questions = (
                         (positions, [nodes[rule], *literals[flags].tolist()])
-                        for positions, flags in _distinct(_known(rows, literals), among)
+                        for positions, flags in distinct(certain(rows, literals), among)
                     )
                     words[rule] &= ~self._refuted((rule, truth), rows, among, questions)
 
@@ -144,9 +186,9 @@ class RowChecker:
         """
         prepared, literals = self.prepared, rows.literals.copy()
         falses, trues = literal_of(prepared.plain, 0), literal_of(prepared.plain, 1)
-        unsettled = unsettled & _two(unsettled)
+        unsettled = unsettled & in_two(unsettled)
         for _ in range(_ROUNDS):
-            before = np.bitwise_count(_any(unsettled)).sum()
+            before = np.bitwise_count(in_any(unsettled)).sum()
             if before <= _FEW_ROWS:
                 break
             wanted_false, wanted_true = np.split(prepared.wanted.run(unsettled), 2)
@@ -155,8 +197,8 @@ class RowChecker:
             literals[trues] = true & ~(missing & ~wanted_true)
             literals[falses] = false & ~(missing & wanted_true & ~wanted_false)
             unsettled &= prepared.can_fail.run(literals)
-            unsettled &= _two(unsettled)
-            if np.bitwise_count(_any(unsettled)).sum() > 0.9 * before:
+            unsettled &= in_two(unsettled)
+            if np.bitwise_count(in_any(unsettled)).sum() > 0.9 * before:
                 break
         return unsettled
 
@@ -172,7 +214,7 @@ class RowChecker:
                     if not solver.satisfiable(nodes):
                         # The solver's core names the cells at fault. Every row with those cells is refuted too.
                         cells = [node for node in solver.core() - self._asserted(goal) if node < len(rows.literals)]
-                        refuted |= np.bitwise_and.reduce(_known(rows, np.array(cells, np.int64)), axis=0) & among
+                        refuted |= np.bitwise_and.reduce(certain(rows, np.array(cells, np.int64)), axis=0) & among
                     self._work[goal] += solver.work - before + _QUESTION_WORK
                 pending[positions] = False
         except BudgetError:
@@ -198,23 +240,23 @@ class RowChecker:
         if goal not in self._circuits:
             circuit = None
             with suppress(BudgetError):
-                circuit = self.compiled.circuit() if goal is None else self._compile(*goal)
+                circuit = self._abstraction.circuit() if goal is None else self._compile(*goal)
             self._circuits[goal] = circuit
         return self._circuits[goal]
 
     def _compile(self, rule: int, truth: bool) -> Circuit:
-        compiled, formula = self.compiled, self.prepared.lowered[rule]
+        compiled, formula = self._abstraction, self.prepared.lowered[rule]
         formulas = [*compiled.schema.domain(), formula if truth else Formula.of("not", formula)]
         return compile_formulas(formulas, compiled.schema.bit_vtree(compiled.vtree), compiled.budget)
 
     def _questions(self, rows: Rows, unsettled: Words) -> Iterator[tuple[Offsets, list[int], list[int]]]:
         """Groups of rows with the same open rules and the same known literals in those rules."""
-        among = _any(unsettled)
+        among = in_any(unsettled)
         if not among.any():
             return
-        known = _known(rows, np.arange(len(rows.literals)))
+        known = certain(rows, np.arange(len(rows.literals)))
         known &= self.prepared.mentioned.run(unsettled).repeat(2, axis=0)
-        for positions, flags in _distinct(np.concatenate([unsettled, known]), among):
+        for positions, flags in distinct(np.concatenate([unsettled, known]), among):
             rules, cells = flags[: len(unsettled)], flags[len(unsettled) :]
             yield positions, np.flatnonzero(rules).tolist(), np.flatnonzero(cells).tolist()
 
@@ -247,33 +289,3 @@ def flags_at(words: Words, rows: Offsets) -> Flags:
     """The flags of some rows."""
     flags: Flags = words.view(np.uint8)[rows >> 3] >> (rows & 7) & 1 == 1
     return flags
-
-
-def _known(rows: Rows, literals: Offsets) -> Words:
-    """For each of some literals, the rows in which it is certain."""
-    known: Words = rows.literals[literals] & ~rows.literals[negation(literals)]
-    return known
-
-
-def _any(words: Words) -> Words:
-    union: Words = np.bitwise_or.reduce(words, axis=0)
-    return union
-
-
-def _two(words: Words) -> Words:
-    """Where at least two of the arrays have a one."""
-    return _any(np.bitwise_or.accumulate(words[:-1], axis=0) & words[1:])
-
-
-def _distinct(words: Words, among: Words) -> Iterator[tuple[Offsets, Flags]]:
-    """The distinct patterns that some rows have in the arrays, each with its rows."""
-    positions = np.flatnonzero(unpack(among, 64 * len(among)))
-    groups: dict[bytes, list[int]] = {}
-    stride = max(_UNPACKED_FLAGS // (len(words) + 1), 1)
-    for start in range(0, len(positions), stride):
-        part = positions[start : start + stride]
-        flags = words.view(np.uint8).take(part >> 3, axis=1) & (1 << (part & 7)).astype(np.uint8)
-        for position, key in zip(part.tolist(), np.packbits(flags.T, axis=1), strict=True):
-            groups.setdefault(key.tobytes(), []).append(position)
-    for key, members in groups.items():
-        yield np.array(members), np.unpackbits(np.frombuffer(key, np.uint8), count=len(words)).view(np.bool_)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+import math
+from collections.abc import Callable, Collection
 from itertools import groupby
 
 from psddlogic.columns.column import BLANK, HIGHEST, LOWEST, OTHER, Column, Span
@@ -22,14 +23,15 @@ def describe(column: Column, states: Collection[int]) -> str:
     # Neighbouring spans are described as one range.
     for _, neighbours in groupby(enumerate(spans), lambda pair: pair[1][0] - pair[0]):
         run = [span for _, (_, span) in neighbours]
-        parts.append(_range(Span(run[0].low, run[-1].high), column))
+        parts.append(range_text(Span(run[0].low, run[-1].high), column))
     if BLANK in chosen:
         parts.append("blank")
     return " or ".join(parts)
 
 
-def _range(span: Span, column: Column) -> str:
-    first, last = column.number_text(span.low.number), column.number_text(span.high.number)
+def range_text(span: Span, column: Column, number_text: Callable[[float], str] | None = None) -> str:
+    """A range in words, with its ends written as the column or `number_text` writes them."""
+    first, last = ((number_text or column.number_text)(cut.number) if math.isfinite(cut.number) else "" for cut in span)
     if span.is_point:
         return first
     low = [f"{'>' if span.low.above else '>='} {first}"] if span.low != LOWEST else []

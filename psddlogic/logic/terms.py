@@ -116,3 +116,9 @@ def term_gates(formula: Formula, position: int) -> list[int]:
             pending += set(gate.args) - seen
             seen.update(gate.args)
     return sorted(seen)
+
+
+def term_columns(formula: Formula, position: int) -> list[str]:
+    """The columns whose blank makes a comparison false: those in it, short of any bracketed formula."""
+    gates = (formula.gates[place] for place in term_gates(formula, position))
+    return [gate.data for gate in gates if gate.op == "column"]

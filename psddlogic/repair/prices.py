@@ -33,6 +33,7 @@ class Prices:
         only_empties: Whether the user asked for cells to be emptied and never rewritten.
         locked: For each column, whether it may not change.
         written: For each column and state, whether a cell that moves there is written, not emptied.
+        of_columns: For each column, the cost of changing its cell.
         of_states: For each column and state, the cost of moving there.
     """
 
@@ -41,10 +42,10 @@ class Prices:
         self.locked = np.isinf(costs)
         self.written = [_written(column, only_empties) for column in schema.columns]
         # `of_literals` adds up to 2 for each changed cell to settle ties, which must stay below any real difference.
-        prices = _whole(costs, room=2 * len(costs) + 1)
+        self.of_columns = _whole(costs, room=2 * len(costs) + 1)
         self.of_states = [
             np.where(written | (not column.blank), price, np.inf)
-            for column, written, price in zip(schema.columns, self.written, prices, strict=True)
+            for column, written, price in zip(schema.columns, self.written, self.of_columns, strict=True)
         ]
 
     def without_numbers(self) -> Prices:

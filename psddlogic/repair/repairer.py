@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator, Mapping
+from dataclasses import replace
 from functools import cache, partial, reduce
 from itertools import repeat
 from operator import add, itemgetter
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from psddlogic.arrays import UNKNOWN, Indices, Offsets
-from psddlogic.checking.verdicts import RowChecker, broken_rules
+from psddlogic.arrays import UNKNOWN, Flags, Indices, Offsets
+from psddlogic.checking.keys import repeated_rows
+from psddlogic.checking.prepared_rules import prepared_rules
+from psddlogic.checking.verdicts import RowChecker, broken_rules, invalid_rows
 from psddlogic.circuits.rows import Rows
 from psddlogic.columns.column import Column
 from psddlogic.columns.misspelling import Vocabulary
@@ -22,6 +25,7 @@ from psddlogic.errors import listing
 from psddlogic.logic.state_text import describe
 from psddlogic.logic.text import quote_name
 from psddlogic.repair.cheapest import RepairedRows, RowRepairer
+from psddlogic.repair.deduction import TiedRepairer
 from psddlogic.repair.faulty_rules import FaultyRuleSigns
 from psddlogic.repair.prices import Prices
 from psddlogic.repair.summary import SHOWN, Change, RepairedBatch
@@ -29,6 +33,7 @@ from psddlogic.tables.editing import differences, edit
 from psddlogic.tables.encoding import Piece
 from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.table import Batch, Table
+from psddlogic.tables.values import ValuedRows, Values
 
 
 class TieBreaker(Protocol):
@@ -41,15 +46,33 @@ class TieBreaker(Protocol):
         """For each invalid row, a valid one that it prefers to the target and that costs no more."""
 
 
+def split_rules(compiled: CompiledRules) -> tuple[CompiledRules, CompiledRules | None]:
+    """The rules that can be compiled, and any that are tied to a theory atom. The two share no column."""
+    prepared = prepared_rules(compiled)
+    if prepared.theory is None:
+        return compiled, None
+    tied = {prepared.names[rule]: prepared.formulas[rule] for rule in prepared.theory.tied}
+    others = {name: formula for name, formula in compiled.rules.binding.items() if name not in tied}
+    return compiled.for_rules(replace(compiled.rules, formulas=others)), compiled.for_rules(
+        replace(compiled.rules, formulas=tied)
+    )
+
+
 class Repairer:
     """Repairs tables batch by batch, under one set of rules and options."""
 
     def __init__(
-        self, compiled: CompiledRules, prices: Prices, priced: Container[str], preference: TieBreaker | None
+        self,
+        compiled: CompiledRules,
+        prices: Prices,
+        priced: Container[str],
+        prefer: Callable[[CompiledRules], TieBreaker] | None,
     ) -> None:
-        """`priced` has the folded names of the columns that the user gave a cost."""
+        """`priced` has the folded names of the columns that the user gave a cost. `prefer` makes a tie breaker."""
         self._compiled, self._checker, self._prices = compiled, RowChecker(compiled), prices
-        self._priced, self._preference = priced, preference
+        self._compilable, tied = split_rules(compiled)
+        self._tied = tied and TiedRepairer(tied, prices)
+        self._priced, self._preference = priced, prefer and prefer(self._compilable)
         self._vocabularies: dict[str, Vocabulary] = {}
 
     def batches(self, table: Table) -> Iterator[RepairedBatch]:
@@ -58,7 +81,7 @@ class Repairer:
         After the last, it raises if the changes suggest that a rule is wrong, and not the data.
         """
         offset, signs = 0, None
-        for (batch, changes, unrepaired, reasons), more in map_batches(table, self._repair_batch):
+        for (batch, changes, unrepaired, reasons), more in self._repaired_batches(table):
             changes = [Change(change.row + offset, *change[1:]) for change in changes] if offset else changes
             yield RepairedBatch(batch, changes, [row + offset for row in unrepaired], reasons)
             offset, signs = offset + batch.n, more if signs is None else signs + more
@@ -66,30 +89,75 @@ class Repairer:
             advice = "Nothing was changed. Correct the rule or, to repair these rows anyway, give the column a cost."
             signs.refuse(self._checker.prepared.needed, advice, self._priced)
 
-    def _repair_batch(self, batch: Batch) -> tuple[RepairedBatch, FaultyRuleSigns]:
-        """One batch after repair, with rows counted from its own start."""
+    def _repaired_batches(self, table: Table) -> Iterator[tuple[RepairedBatch, FaultyRuleSigns]]:
+        repeated = repeated_rows(table, self._compiled.rules.keys)
+        if not any(map(len, repeated.values())):
+            yield from map_batches(table, self._repair_batch)
+            return
+        start = 0
+        for batch in table.batches():  # In order, since only that tells which rows of the table a batch has.
+            ends = [start, start + batch.n]
+            yield self._repair_batch(
+                batch, {key: rows[slice(*rows.searchsorted(ends))] - start for key, rows in repeated.items()}
+            )
+            start += batch.n
+
+    def _repair_batch(
+        self, batch: Batch, repeated: Mapping[str, Offsets] | None = None
+    ) -> tuple[RepairedBatch, FaultyRuleSigns]:
+        """One batch after repair, with rows counted from its own start. Those that repeat a key are left alone."""
         evidence = self._preference and cache(partial(self._preference.evidence, batch))
         found: dict[Column, list[_Edit]] = {}
-        unrepaired, reasons, all_signs = list[int](), list[str](), []
+        unrepaired, reasons, all_signs, values = list[int](), list[str](), [], dict[str, Values]()
         for piece in self._checker.prepared.encode(batch):
-            verdicts = self._checker.decide(piece.rows)
-            invalid = verdicts.invalid | piece.any_unreadable()
-            changed = invalid.copy()
-            if invalid.any():
-                positions, before = piece.start + np.flatnonzero(invalid), piece.take(invalid)
-                after = self._repaired(before, evidence().take(positions) if evidence else None)
-                for column, each in self._edits(before, after, positions):
-                    found.setdefault(column, []).append(each)
-                changed[invalid] = ~after.unrepaired
-                unrepaired += positions[after.unrepaired].tolist()
-                reasons += self._reasons(before.take(np.flatnonzero(after.unrepaired)[: SHOWN - len(reasons)]))
+            verdicts, numbers = self._checker.decide(piece.rows), piece.start + np.arange(piece.rows.n)
+            repeats = {key: np.isin(numbers, rows) for key, rows in (repeated or {}).items()}
+            left = reduce(np.logical_or, repeats.values(), np.zeros(piece.rows.n, np.bool_))
+            changed = (verdicts.invalid | piece.any_unreadable()) & ~left
+            if changed.any():
+                positions = numbers[changed]
+                edits, failed = self._changes(
+                    piece.take(changed.copy()), evidence().take(positions) if evidence else None
+                )
+                for column, each in edits:
+                    found.setdefault(column, []).append(each._replace(rows=positions[each.rows]))
+                left[changed] = failed
+                changed &= ~left
+            unrepaired += numbers[left].tolist()
+            if len(shown := np.flatnonzero(left)[: SHOWN - len(reasons)]):
+                reasons += self._reasons(piece.take(shown), {key: flags[shown] for key, flags in repeats.items()})
             all_signs.append(FaultyRuleSigns.of(self._checker.prepared, piece, verdicts, changed))
-        joined = {column: _Edit(*map(np.concatenate, zip(*parts, strict=True))) for column, parts in found.items()}
-        edited, changes = edit(batch, {column: (at, new) for column, (at, new, _) in joined.items()}), list[Change]()
-        for column, (at, _, allowed) in joined.items():
-            name = batch.names[batch.find([column.name])[0]]
-            changes += map(Change, at.tolist(), repeat(name), batch.values(name, at), edited.values(name, at), allowed)
-        return RepairedBatch(edited, sorted(changes, key=itemgetter(0)), unrepaired, reasons), reduce(add, all_signs)
+            values |= getattr(piece.rows, "values", {})
+        edited, changes = _applied(batch, found, values)
+        return RepairedBatch(edited, changes, unrepaired, reasons), reduce(add, all_signs)
+
+    def _changes(self, piece: Piece, evidence: Rows | None) -> tuple[list[tuple[Column, _Edit]], Flags]:
+        """The changed cells of invalid rows by column, and the rows that have no repair and keep all their cells."""
+        schema, tied = self._compiled.schema, self._tied
+        if tied is None:
+            after = self._repaired(piece, evidence)
+            return list(self._edits(piece, after)), after.unrepaired
+        unreadable = {schema.index(name): flags for name, flags in piece.unreadable.items()}
+        deduced, failed = tied.repair(cast("ValuedRows", piece.rows), unreadable)
+        edits: dict[int, list[_Edit]] = {}
+        for index, new in deduced:
+            by_value = schema.columns[index].kind != "boolean" and schema.names[index] in tied.theory.valued
+            edits.setdefault(index, []).append(_Edit(new.rows, new.numbers if by_value else new.states, new.allowed))
+        rest = piece._replace(
+            rows=Rows(piece.rows.literals[: schema.n_literals], piece.rows.n),
+            states={name: own for name, own in piece.states.items() if schema.index(name) not in tied.columns},
+            unreadable={schema.names[index]: own for index, own in unreadable.items() if index not in tied.columns},
+        )
+        if rest.unreadable or invalid_rows(self._compilable, rest.rows).any():
+            after = self._repaired(rest, evidence)
+            edits |= {schema.index(column.name): [each] for column, each in self._edits(rest, after)}
+            failed = failed | after.unrepaired
+        kept = (
+            (index, _Edit(*(array[~failed[each.rows]] for array in each)))
+            for index in sorted(edits)
+            for each in edits[index]
+        )
+        return [(schema.columns[index], each) for index, each in kept if len(each.rows)], failed
 
     def _repaired(self, piece: Piece, evidence: Rows | None) -> RepairedRows:
         """Invalid rows after their cheapest repair. `evidence` is the same rows as the model reads them."""
@@ -98,7 +166,7 @@ class Repairer:
         respelt = schema.with_states(piece.rows, corrected) if (corrected := self._corrections(piece)) else None
         if self._preference is not None and evidence is not None:
             prefer = partial(self._preference.improved, evidence)
-        return RowRepairer(self._compiled, self._prices).repair(piece.rows, unreadable, respelt, prefer)
+        return RowRepairer(self._compilable, self._prices).repair(piece.rows, unreadable, respelt, prefer)
 
     def _corrections(self, piece: Piece) -> dict[int, Indices]:
         """By column, the states with each near spelling of a named value read as that value."""
@@ -118,7 +186,7 @@ class Repairer:
             self._vocabularies[column.name] = Vocabulary(column.categories)
         return self._vocabularies[column.name]
 
-    def _edits(self, before: Piece, after: RepairedRows, positions: Offsets) -> Iterator[tuple[Column, _Edit]]:
+    def _edits(self, before: Piece, after: RepairedRows) -> Iterator[tuple[Column, _Edit]]:
         """The changed cells of each column."""
         schema = self._compiled.schema
         edits = differences(schema, before.rows, after.rows)
@@ -134,22 +202,48 @@ class Repairer:
                 distinct, inverse = np.unique(after.allowed[index][rows[emptied]], axis=0, return_inverse=True)
                 texts = [describe(column, np.flatnonzero(flags).tolist()) for flags in distinct]
                 allowed[emptied] = [texts[kind] for kind in inverse.ravel().tolist()]
-            yield column, _Edit(positions[rows], new, allowed)
+            yield column, _Edit(rows, new, allowed)
 
-    def _reasons(self, piece: Piece) -> Iterator[str]:
+    def _reasons(self, piece: Piece, repeats: Mapping[str, Flags]) -> Iterator[str]:
         """What is wrong with each of some rows, with the empty cells in the rules that it breaks."""
         schema, formulas = self._compiled.schema, self._compiled.rules.formulas
-        for row, rules in enumerate(broken_rules(self._compiled, piece.rows) if piece.rows.n else ()):
+        for row, rules in enumerate(broken_rules(self._compiled, piece.rows)):
             names = dict.fromkeys(name for rule in rules for name in formulas[rule].columns())
             columns = (schema.columns[schema.index(name)] for name in names)
             blanks = [c.name for c in columns if c.blank and piece.states[c.name][row] == len(c.states) - 1]
             parts = [*piece.encoded(schema).faults(row), *(f"{quote_name(name)} is empty" for name in blanks[:5])]
+            parts += [f"its key is repeated, against {key!r}" for key, flags in repeats.items() if flags[row]]
             yield "; ".join([*parts, *([f"it breaks {listing(map(repr, rules))}"] if rules else [])])
 
 
 class _Edit(NamedTuple):
-    """Some rows, their new states in one column, and the text of what is allowed where a cell is emptied."""
+    """Some rows, their new cells in one column, and the text of what is allowed where a cell is emptied.
+
+    The cells are states, or if they are floats, the numbers of `Values`.
+    """
 
     rows: Offsets
-    states: NDArray[Any]
+    cells: NDArray[Any]
     allowed: NDArray[Any]
+
+
+def _applied(
+    batch: Batch, found: Mapping[Column, list[_Edit]], values: Mapping[str, Values]
+) -> tuple[Batch, list[Change]]:
+    """The batch with its new cells, and the list of changes."""
+    joined = {}
+    for column, parts in found.items():
+        arrays = list(map(np.concatenate, zip(*parts, strict=True)))
+        order = np.argsort(arrays[0], kind="stable")
+        joined[column] = _Edit(*(array[order] for array in arrays))
+    by_state = {column: (at, new) for column, (at, new, _) in joined.items() if new.dtype.kind != "f"}
+    by_value = {
+        column: (at, replace(values[column.name], numbers=new, magnitudes=np.abs(new), rows=None, offsets=None))
+        for column, (at, new, _) in joined.items()
+        if column not in by_state
+    }
+    edited, changes = edit(batch, by_state, values=by_value), list[Change]()
+    for column, (at, _, allowed) in joined.items():
+        name = batch.names[batch.find([column.name])[0]]
+        changes += map(Change, at.tolist(), repeat(name), batch.values(name, at), edited.values(name, at), allowed)
+    return edited, sorted(changes, key=itemgetter(0))

@@ -92,7 +92,7 @@ class RepairSummary:
         if self.unrepaired:
             lines.append(
                 f"Left {plural(self.unrepaired, 'invalid row')} alone, because any repair would change a locked "
-                "column, invent a value, or change an answer to excuse an empty cell:"
+                "column or a key, invent a value, or change an answer to excuse an empty cell:"
             )
             lines += [f"    {place(row, line)}: {printable(reason, 200)}" for row, line, reason in self._unrepaired]
             if self.unrepaired > SHOWN:

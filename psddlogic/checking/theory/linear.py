@@ -1,0 +1,290 @@
+"""Formulas as alternatives, each a set of linear inequalities: a disjunctive normal form.
+
+Every column is one variable, with its `Values`. A blank() column has a second, which is 1 if the cell is blank.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from fractions import Fraction
+from itertools import combinations, groupby, pairwise, product
+from typing import NamedTuple, TypeAlias
+
+from psddlogic.checking.grouping import members
+from psddlogic.checking.network import Network
+from psddlogic.checking.theory.atoms import Theory
+from psddlogic.circuits.literals import bit_of, negation, truth_of
+from psddlogic.columns.column import BLANK, HIGHEST, LOWEST, OTHER, Column, Cut, Span
+from psddlogic.logic.formula import ATOMS, Formula, Gate
+from psddlogic.logic.refinement import true_states
+from psddlogic.logic.terms import ONE, Sum, combined, sums_of, term_columns
+
+MOST_CASES = 64  # Each alternative is projected and evaluated apart. Past this many, Z3 is quicker.
+
+
+class Inequality(NamedTuple):
+    """The sum of the variables times their coefficients is at most zero, or if `strict` below it."""
+
+    coefficients: tuple[tuple[str, int], ...]
+    strict: bool
+
+
+Case: TypeAlias = frozenset[Inequality]
+Cases: TypeAlias = "tuple[Case, ...] | None"  # None stands for more than MOST_CASES.
+TRUE: Cases = (frozenset(),)
+FALSE: Cases = ()
+
+
+def blank_variable(name: str) -> str:
+    """The variable which says that a cell is blank."""
+    return f"{name}\0blank"
+
+
+def both(*parts: Cases) -> Cases:
+    """The conjunction."""
+    if FALSE in parts:
+        return FALSE
+    found = TRUE
+    for part in parts:
+        if found is None or part is None or len(found) * len(part) > MOST_CASES:
+            return None
+        found = tuple(dict.fromkeys(case | other for case in found for other in part))
+    return found
+
+
+def either(*parts: Cases) -> Cases:
+    """The disjunction."""
+    if TRUE in parts:
+        return TRUE
+    found = tuple(dict.fromkeys(case for part in parts for case in part or ()))
+    return None if None in parts or len(found) > MOST_CASES else found
+
+
+def inequality(terms: Mapping[str, Fraction | int], strict: bool = False) -> Cases:
+    """That a sum is at most zero, in whole coefficients."""
+    if not any(coefficient for name, coefficient in terms.items() if name != ONE):
+        constant = terms.get(ONE, 0)
+        return TRUE if constant < 0 or (constant == 0 and not strict) else FALSE
+    scale = math.lcm(*(coefficient.denominator for coefficient in terms.values()))
+    whole = tuple(sorted((name, int(coefficient * scale)) for name, coefficient in terms.items() if coefficient))
+    return (frozenset([Inequality(whole, strict)]),)
+
+
+def spans_of(column: Column, states: Collection[int], codes: Mapping[str, int]) -> list[Span]:
+    """The numbers in some states of a column, apart from a blank. `codes` gives the number of each category."""
+    chosen = [column.states[state] for state in sorted(states)]
+    if column.kind == "numeric":
+        runs = groupby(enumerate(s for s in sorted(states) if column.states[s] is not BLANK), lambda p: p[1] - p[0])
+        spans = ([span for _, state in run if isinstance(span := column.states[state], Span)] for _, run in runs)
+        return [Span(run[0].low, run[-1].high) for run in spans]
+    if OTHER in chosen:
+        excluded = sorted(codes[value] for value in set(column.categories).difference(chosen))
+        lows = [LOWEST, *(Cut(code, above=True) for code in excluded)]
+        return list(map(Span, lows, [*(Cut(code, above=False) for code in excluded), HIGHEST]))
+    numbers = (
+        codes[state] if isinstance(state, str) else int(state) for state in chosen if isinstance(state, str | bool)
+    )
+    return [Span(Cut(number, above=False), Cut(number, above=True)) for number in numbers]
+
+
+def _within(name: str, span: Span) -> Cases:
+    low, high = span
+    return both(
+        TRUE if low == LOWEST else inequality({name: -1, ONE: Fraction(str(low.number))}, low.above),
+        TRUE if high == HIGHEST else inequality({name: 1, ONE: -Fraction(str(high.number))}, not high.above),
+    )
+
+
+class Problem(NamedTuple):
+    """Alternative systems of inequalities, each with the mask of its rule, and the variables that are not known."""
+
+    systems: list[list[tuple[Inequality, int]]]
+    reals: list[str]
+    integers: list[str]
+
+
+class Expander:
+    """Finds the alternatives in which the nodes of a network are true."""
+
+    def __init__(self, network: Network, theory: Theory) -> None:
+        self._network, self._theory, self._schema, self._codes = network, theory, theory.schema, theory.schema.codes
+        self._atoms: dict[int, tuple[Cases, Cases]] = {}
+        self._nodes: dict[tuple[int, int], Cases] = {}
+        self._scopes: dict[int, int] = {}
+
+    def forget(self) -> None:
+        """Free what was kept for later calls."""
+        self._nodes.clear()
+
+    def problem(
+        self, rules: Mapping[int, int], missing: int, literals: int, filled: str | None, most: int
+    ) -> Problem | None:
+        """That the node of each rule is true, given masks of the missing columns and of the known literals.
+
+        The column `filled` may not be blank. The result is None if there would be over `most` inequalities.
+        """
+        parts = [(self._node(node, literals), 1 << rule) for rule, node in rules.items()]
+        columns = [self._schema.columns[index] for index in members(missing)]
+        # A Boolean in a sum must be 0 or 1. Elsewhere each mention of it says so.
+        summed = (c for c in columns if c.kind == "boolean" and c.name in self._theory.valued)
+        parts += [(self.in_states(column, range(len(column.states))), 0) for column in summed]
+        parts += [] if filled is None else [(self._blankness(filled)[0], 0)]
+        if any(cases is None for cases, _ in parts):
+            return None
+        options = [[[(own, rule) for own in sorted(case)] for case in cases or ()] for cases, rule in parts]
+        n_cases = math.prod(map(len, options))
+        if n_cases > MOST_CASES or n_cases * sum(max(map(len, own), default=0) for own in options) > 4 * most:
+            return None
+        reals = [c.name for c in columns if not c.integer] + [blank_variable(c.name) for c in columns if c.blank]
+        systems = [[pair for case in cases for pair in case] for cases in product(*options)]
+        return Problem(systems, reals, [column.name for column in columns if column.integer])
+
+    def _node(self, root: int, literals: int) -> Cases:
+        network = self._network
+        if root not in self._scopes:
+            self._scopes[root] = sum({3 << 2 * bit_of(literal) for literal in network.literals(root)})
+        if (key := (root, literals & self._scopes[root])) not in self._nodes:
+            found: dict[int, Cases] = {}
+            for node in network.dependencies([root]):
+                least, args = network.thresholds[node - network.n_literals] if node >= network.n_literals else (1, ())
+                if node < network.n_literals:
+                    is_known = literals >> node & 1 or literals >> negation(node) & 1
+                    found[node] = (TRUE if literals >> node & 1 else FALSE) if is_known else self._literals(1, [node])
+                elif self._is_one_missing_column(args, literals):
+                    found[node] = self._literals(least, args)
+                else:
+                    found[node] = _at_least(least, [found[arg] for arg in args])
+            self._nodes[key] = found[root]
+        return self._nodes[key]
+
+    def _is_one_missing_column(self, args: Sequence[int], literals: int) -> bool:
+        if not args or max(args) >= self._network.n_literals or literals >> 2 * bit_of(args[0]) & 3:
+            return False
+        owners = {self._schema.owners[bit_of(arg)] for arg in args}
+        return len(owners) == 1 and self._schema.is_one_hot(owners.pop())
+
+    def _literals(self, least: int, literals: Sequence[int]) -> Cases:
+        """That at least so many literals of one column are true. Neighbouring states then make one range."""
+        index = self._schema.owners[bit_of(literals[0])]
+        atom, column = index - self._theory.n_columns, self._schema.columns[index]
+        if atom >= 0 and self._theory.linear >> atom & 1:
+            if atom not in self._atoms:
+                self._atoms[atom] = self._expand(self._theory.atoms[atom])
+            return self._atoms[atom][truth_of(literals[0])]
+        if column.is_plain_boolean:
+            return self.in_states(column, [truth_of(literals[0])])
+        times, negative = Counter(literals), sum(not truth_of(literal) for literal in literals)
+        own = enumerate(self._schema.state_literals(index))
+        return self.in_states(column, [s for s, true in own if negative + times[true] - times[negation(true)] >= least])
+
+    def _expand(self, formula: Formula) -> tuple[Cases, Cases]:
+        """The alternatives in which a linear atom is false, and those in which it is true."""
+        sums, pairs = sums_of(formula), list[tuple[Cases, Cases]]()
+        for position, gate in enumerate(formula.gates):
+            if gate.op == "relation":
+                pairs.append(self._relation(formula, position, sums, pairs))
+            elif gate.op in ATOMS:
+                pairs.append(self._atom(gate))
+            else:
+                pairs.append(_connective(gate, [pairs[arg] for arg in gate.args]))
+        return pairs[-1]
+
+    def _atom(self, gate: Gate) -> tuple[Cases, Cases]:
+        column = self._schema.columns[self._schema.index(gate.column)]
+        true = set(true_states(column, gate))
+        return self.in_states(column, set(range(len(column.states))) - true), self.in_states(column, true)
+
+    def in_states(self, column: Column, states: Collection[int]) -> Cases:
+        """That a column is in one of some states."""
+        inside = either(*(_within(column.name, span) for span in spans_of(column, states, self._codes)))
+        if not column.blank:
+            return inside
+        filled, blank = self._blankness(column.name)
+        return either(both(filled, inside), blank if len(column.states) - 1 in states else FALSE)
+
+    def _blankness(self, name: str) -> tuple[Cases, Cases]:
+        if not self._schema.columns[self._schema.index(name)].blank:
+            return TRUE, FALSE
+        return inequality({blank_variable(name): 1}), inequality({blank_variable(name): -1, ONE: 1})
+
+    def _relation(
+        self, formula: Formula, position: int, sums: Sequence[Sum | None], pairs: Sequence[tuple[Cases, Cases]]
+    ) -> tuple[Cases, Cases]:
+        gate = formula.gates[position]
+        left, right = (sums[arg] or {} for arg in gate.args)
+
+        def below(total: Sum, strict: bool, budget: list[int]) -> Cases:
+            """That a sum is at most zero. A maximum is so if each of its arguments is, and a minimum if any is."""
+            place = next((key for key in total if isinstance(key, int)), None)
+            if place is None:
+                return inequality({str(key): coefficient for key, coefficient in total.items()}, strict)
+            budget[0] -= 1
+            if budget[0] < 0:
+                return None
+            factor, inner = total[place], formula.gates[place]
+            rest = {key: coefficient for key, coefficient in total.items() if key != place}
+            options = [sums[arg] or {} for arg in inner.args]
+            if inner.op == "indicator":
+                options = [{}, {ONE: Fraction(1)}]
+            elif inner.op == "abs":
+                options.append(combined([(-1, options[0])]))
+            parts = [below(combined([(1, rest), (factor, option)]), strict, budget) for option in options]
+            if inner.op == "indicator":
+                return either(*map(both, pairs[inner.args[0]], parts))
+            return both(*parts) if (inner.op == "min") == (factor < 0) else either(*parts)
+
+        def holds(relation: str) -> Cases:
+            if relation in ("==", "!="):
+                return both(holds("<="), holds(">=")) if relation == "==" else either(holds("<"), holds(">"))
+            sign = 1 if relation[0] == "<" else -1
+            return below(combined([(sign, left), (-sign, right)]), "=" not in relation, [4 * MOST_CASES])
+
+        blankness = list(map(self._blankness, term_columns(formula, position)))
+        filled, blank = both(*(pair[0] for pair in blankness)), either(*(pair[1] for pair in blankness))
+        false, true = both(filled, holds(_OPPOSITES[gate.data])), both(filled, holds(gate.data))
+        return (false, either(blank, true)) if gate.data == "!=" else (either(blank, false), true)
+
+
+_OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
+
+
+def _connective(gate: Gate, args: list[tuple[Cases, Cases]]) -> tuple[Cases, Cases]:
+    """The alternatives of a gate, from those of its arguments. A term has none of its own."""
+    falses, trues = [false for false, _ in args], [true for _, true in args]
+    if gate.op == "not":
+        return trues[0], falses[0]
+    if gate.op == "and":
+        return either(*falses), both(*trues)
+    if gate.op == "or":
+        return both(*falses), either(*trues)
+    if gate.op == "implies":
+        return both(trues[0], falses[1]), either(falses[0], trues[1])
+    if gate.op == "ite":
+        false, true = (either(both(trues[0], own[1]), both(falses[0], own[2])) for own in (falses, trues))
+        return false, true
+    if gate.op == "equivalent":
+        unequal = (either(both(a[0], b[1]), both(a[1], b[0])) for a, b in pairwise(args))
+        return either(*unequal), either(both(*falses), both(*trues))
+    if gate.op == "xor":
+        even, odd = TRUE, FALSE
+        for false, true in args:
+            even, odd = either(both(even, false), both(odd, true)), either(both(even, true), both(odd, false))
+        return even, odd
+    if gate.op == "count":
+        least, most = gate.data
+        too_few, too_many = _at_least(len(args) - least + 1, falses), _at_least(most + 1, trues)
+        return either(too_few, too_many), both(_at_least(least, trues), _at_least(len(args) - most, falses))
+    return None, None
+
+
+def _at_least(k: int, parts: list[Cases]) -> Cases:
+    k, unsure = k - parts.count(TRUE), [part for part in parts if part not in (TRUE, FALSE)]
+    if k <= 0:
+        return TRUE
+    if k in (1, len(unsure)):
+        return either(*unsure) if k == 1 else both(*unsure)
+    return (
+        None if math.comb(len(unsure), k) > MOST_CASES else either(*(both(*some) for some in combinations(unsure, k)))
+    )

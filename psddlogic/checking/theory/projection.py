@@ -1,0 +1,228 @@
+"""Fourier-Motzkin elimination: what linear inequalities say of the known cells, whatever the missing ones are.
+
+Each derived inequality remembers the rules that it came from, so one that a row breaks also says whom to blame.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import reduce
+from operator import attrgetter, or_
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from psddlogic.arrays import Flags, Floats, Offsets
+from psddlogic.checking.theory.linear import Inequality, Problem
+from psddlogic.logic.terms import ONE
+from psddlogic.tables.values import ROUNDING
+
+MOST_INEQUALITIES = 500  # Elimination can square their number at each step. Past this many, Z3 is quicker.
+
+Known: TypeAlias = Mapping[str, tuple[Floats, Floats]]  # Each variable's numbers in some rows, and their magnitudes.
+
+
+class Derived(NamedTuple):
+    """An inequality, with masks of the given inequalities and of the rules that it is a sum of."""
+
+    coefficients: dict[str, int]
+    strict: bool
+    sources: int
+    rules: int
+
+
+def _given(inequalities: Iterable[tuple[Inequality, int]]) -> list[Derived]:
+    """Some inequalities, each with the mask of its rule, before any elimination."""
+    return [Derived(dict(own), strict, 1 << i, rules) for i, ((own, strict), rules) in enumerate(inequalities)]
+
+
+def eliminate(system: list[Derived], variables: Collection[str], most: int) -> list[Derived] | None:
+    """The inequalities on the other variables with the same real solutions, unless there are over `most`."""
+    pending = set(variables)
+    while True:
+        signs = Counter((name, own[name] > 0) for own, *_ in system for name in own if name in pending)
+        if not signs:
+            return system
+        name = min({name for name, _ in signs}, key=lambda name: (signs[name, True] * signs[name, False], name))
+        if signs[name, True] * signs[name, False] > 4 * most or len(system) > most:
+            return None
+        system = _without(system, name)
+        pending.remove(name)
+
+
+def _without(system: list[Derived], name: str) -> list[Derived]:
+    uppers = [own for own in system if own.coefficients.get(name, 0) > 0]
+    lowers = [own for own in system if own.coefficients.get(name, 0) < 0]
+    found = [own for own in system if name not in own.coefficients]
+    masks = [own.sources for own in system]
+    for upper in uppers:
+        for lower in lowers:
+            sources, inside = upper.sources | lower.sources, 0
+            # The sum follows from others if a third inequality comes from the same sources (Chernikov's rule).
+            for mask in masks:
+                if mask | sources == sources and (inside := inside + 1) > 2:
+                    break
+            else:
+                up, down = upper.coefficients, lower.coefficients
+                total = {key: down.get(key, 0) * up[name] - up.get(key, 0) * down[name] for key in up | down}
+                divisor = math.gcd(*total.values())
+                own = {key: coefficient // divisor for key, coefficient in total.items() if coefficient}
+                found.append(Derived(own, upper.strict or lower.strict, sources, upper.rules | lower.rules))
+    return found
+
+
+class Bounds(NamedTuple):
+    """For each row, the range of a variable, and the rounding error of its ends."""
+
+    low: Floats
+    high: Floats
+    excludes_low: Flags
+    excludes_high: Flags
+    error: Floats
+
+    def whole(self) -> Bounds:
+        """The range of the whole numbers in this one."""
+        low = np.where(self.excludes_low, np.floor(self.low + self.error) + 1, np.ceil(self.low - self.error))
+        high = np.where(self.excludes_high, np.ceil(self.high - self.error) - 1, np.floor(self.high + self.error))
+        return Bounds(low, high, np.isinf(low), np.isinf(high), np.zeros_like(low))
+
+
+class Matrix:
+    """Inequalities as a matrix, to evaluate on many rows. The variable `apart` is left out of the sums."""
+
+    def __init__(self, system: Sequence[Derived], apart: str | None = None) -> None:
+        self.system = [own for own in system if not _always_holds(own)]
+        self.names = sorted({name for own in self.system for name in own.coefficients} - {ONE, apart})
+        # Dividing by a power of two keeps whole numbers exact, and keeps huge coefficients within a float.
+        self._scales = [
+            1 << max(max(map(abs, own.coefficients.values()), default=0).bit_length() - 60, 0) for own in self.system
+        ]
+        table = [
+            [own.coefficients.get(name, 0) / scale for name in (*self.names, ONE, apart or "\0")]
+            for own, scale in zip(self.system, self._scales, strict=True)
+        ]
+        whole = np.array(table).reshape(len(self.system), len(self.names) + 2)
+        self._factors, self._constants, self._apart = whole[:, :-2], whole[:, -2:-1], whole[:, -1:]
+        self._strict = np.array([own.strict for own in self.system], np.bool_)[:, None]
+
+    def _sums(self, known: Known, n: int) -> tuple[Floats, Floats]:
+        cells = np.array([known[name] for name in self.names]).reshape(len(self.names), 2, n)
+        errors = ROUNDING * (np.abs(self._factors) @ cells[:, 1] + np.abs(self._constants))
+        return self._factors @ cells[:, 0] + self._constants, errors
+
+    def broken(self, known: Known, n: int) -> tuple[Flags, Flags]:
+        """For each inequality, the rows that break it. Then the rows whose numbers are too long to be sure."""
+        with np.errstate(all="ignore"):
+            sums, errors = self._sums(known, n)
+            is_tie = np.abs(sums) <= errors
+            unsure = (is_tie & (errors >= 0.5) | ~np.isfinite(sums)).any(axis=0)
+        return np.where(is_tie, self._strict, sums > 0) & (self._apart == 0), unsure
+
+    def bounds(self, known: Known, n: int) -> Bounds:
+        """The range that the inequalities leave to the variable `apart`."""
+        ends: list[tuple[Floats, Flags, Floats]] = []
+        with np.errstate(all="ignore"):
+            sums, errors = self._sums(known, n)
+            for sign in (-1, 1):
+                own = sign * self._apart[:, 0] > 0
+                limits, error = -sums[own] / np.abs(self._apart[own]), errors[own] / np.abs(self._apart[own])
+                tightest = limits.min(axis=0, initial=np.inf)
+                binds = limits <= tightest + error
+                excluded = (binds & self._strict[own]).any(axis=0) | np.isinf(tightest)
+                ends.append((sign * tightest, excluded, (error * binds).max(axis=0, initial=0)))
+        (low, excludes_low, low_error), (high, excludes_high, high_error) = ends
+        return Bounds(low, high, excludes_low, excludes_high, low_error + high_error)
+
+
+def _always_holds(own: Derived) -> bool:
+    constant = own.coefficients.get(ONE, 0)
+    return own.coefficients.keys() <= {ONE} and (constant < 0 or (constant == 0 and not own.strict))
+
+
+class Answer(NamedTuple):
+    """The rows that have no solution, by the mask of the rules that show it, and those that need a solver."""
+
+    refuted: list[tuple[int, Offsets]]
+    unsure: Flags
+
+
+class _Case(NamedTuple):
+    """One system without its unknowns, and the range of each whole unknown given those before it."""
+
+    final: Matrix
+    steps: list[tuple[str, Matrix]]
+
+    def is_met_in_integers(self, known: Known, n: int) -> Flags:
+        """The rows in which choosing each whole unknown in turn, from the middle of its range, finds a solution."""
+        chosen, met = dict(known), np.ones(n, np.bool_)
+        for name, matrix in self.steps:
+            bounds = matrix.bounds(chosen, n)
+            met &= bounds.error < 0.25
+            low, high, *_ = bounds.whole()
+            met &= low <= high
+            with np.errstate(invalid="ignore"):
+                middle = np.where(np.isfinite(low + high), (low + high) // 2, np.clip(0, low, high))
+            chosen[name] = middle, np.abs(middle)
+        return met
+
+
+class Projection:
+    """What a problem says of the known cells, and of the variable `apart` if there is one."""
+
+    def __init__(self, cases: list[_Case], problem: Problem) -> None:
+        self._cases, self._integers = cases, problem.integers
+        # Elimination keeps every minimal combination, so in one system of reals the lowest mask is a minimal one.
+        self.is_sharp = len(cases) == 1 and not problem.integers
+
+    @classmethod
+    def of(cls, problem: Problem, apart: str | None, most: int) -> Projection | None:
+        """The projection, unless a step would have over `most` inequalities."""
+        cases = []
+        for system in problem.systems:
+            rest, steps = eliminate(_given(system), set(problem.reals) - {apart}, most), []
+            for name in problem.integers:
+                if rest is not None and name != apart:
+                    steps.append((name, Matrix(rest, name)))
+                    rest = eliminate(rest, [name], most)
+            if rest is None:
+                return None
+            cases.append(_Case(Matrix(sorted(rest, key=attrgetter("rules")), apart), steps[::-1]))
+        return cls(cases, problem)
+
+    def decide(self, known: Known, n: int) -> Answer:
+        """What the known cells of `n` rows make of the problem."""
+        met, unsure = np.zeros((2, n), np.bool_)
+        firsts = np.zeros((len(self._cases), n), np.intp)
+        for case, first in zip(self._cases, firsts, strict=True):
+            broken, is_long = case.final.broken(known, n)
+            possible = ~broken.any(axis=0)
+            unsure |= possible | is_long
+            met |= possible & ~is_long & case.is_met_in_integers(known, n)
+            if not possible.all():
+                first[:] = broken.argmax(axis=0)
+        refuted: dict[int, list[int]] = {}
+        rows = np.flatnonzero(~unsure)
+        for row, places in zip(rows.tolist(), firsts[:, rows].T.tolist(), strict=True):
+            masks = (case.final.system[place].rules for case, place in zip(self._cases, places, strict=True))
+            refuted.setdefault(reduce(or_, masks, 0), []).append(row)
+        return Answer([(rules, np.array(own)) for rules, own in refuted.items()], unsure & ~met)
+
+    def ranges(self, known: Known, n: int, apart: str) -> Iterator[tuple[Bounds, Flags, Flags]]:
+        """For each system: the range of `apart`, the rows in which it has one, and those that need a solver."""
+        for case in self._cases:
+            broken, unsure = case.final.broken(known, n)
+            bounds = case.final.bounds(known, n)
+            unsure |= ~(bounds.error < 0.25)
+            low, high, excludes_low, excludes_high, error = bounds = (
+                bounds.whole() if apart in self._integers else bounds
+            )
+            is_point = np.abs(high - low) <= error
+            exists = ~broken.any(axis=0) & np.where(is_point, ~excludes_low & ~excludes_high, low < high)
+            if case.steps:  # Other unknowns are whole, so an end counts only if it has a solution.
+                for end, excluded in ((low, excludes_low), (high, excludes_high)):
+                    tried = np.where(np.isfinite(end), end, np.clip(0, low, high))
+                    met = case.is_met_in_integers({**known, apart: (tried, np.abs(tried))}, n)
+                    unsure |= exists & (~met | excluded & np.isfinite(end))
+            yield bounds, exists, unsure

@@ -1,0 +1,197 @@
+"""Whether rows with missing cells can satisfy rules that have linear atoms, and if not, which rules are to blame.
+
+Rows are grouped by the question that they pose. A question that many rows share is projected onto their known cells,
+and answered on arrays. Z3 answers the others, row by row.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from psddlogic.arrays import Flags, Floats, Offsets, Words
+from psddlogic.checking.grouping import certain, distinct, in_any, in_two, mask_of, members
+from psddlogic.checking.prepared_rules import PreparedRules
+from psddlogic.checking.theory.atoms import Theory, connected, union
+from psddlogic.checking.theory.linear import Expander, blank_variable
+from psddlogic.checking.theory.projection import MOST_INEQUALITIES, Known, Projection
+from psddlogic.circuits.literals import literal_of
+from psddlogic.circuits.rows import pack
+from psddlogic.tables.values import ValuedRows, Values
+
+if TYPE_CHECKING:
+    from psddlogic.checking.solver import Solver
+    from psddlogic.checking.theory.smt import SmtSolver
+
+_INEQUALITIES_A_ROW = 6  # Deriving this many takes about as long as asking Z3 about one row.
+_FEWEST_INEQUALITIES = 24  # Up to here a projection is quicker than Z3 even for one row.
+_MOST_KEPT = 20_000  # Projections. It bounds memory where patterns of missing cells seldom repeat.
+
+
+class Question(NamedTuple):
+    """Can some rules all have a truth value? The rest, all masks, says which of their columns and atoms are not
+    known, and which of their literals are."""
+
+    rules: int
+    truth: bool
+    missing: int
+    literals: int
+
+
+class Refutation(NamedTuple):
+    """Rows that cannot satisfy the rules of a question, and whether it is known that no rule can be left out."""
+
+    positions: Offsets
+    question: Question
+    is_minimal: bool
+
+
+class Reasoner:
+    """Answers questions about rows. It holds solvers, so it serves one thread."""
+
+    def __init__(self, prepared: PreparedRules, theory: Theory, solver: Solver) -> None:
+        self.prepared, self.theory, self._solver = prepared, theory, solver
+        self._expander = Expander(prepared.network, theory)
+        self._literals = [sum(3 << literal_of(bit, 0) for bit in bits) for bits in prepared.bits]
+        self._scopes = [c | a << theory.n_columns for c, a in zip(theory.rule_columns, theory.rule_atoms, strict=True)]
+        self._projections: dict[tuple[Question, str | None], Projection | int] = {}
+
+    @cached_property
+    def smt(self) -> SmtSolver:
+        """The solver for what arrays cannot settle."""
+        from psddlogic.checking.theory.smt import SmtSolver
+
+        return SmtSolver(self.prepared.network, self.theory)
+
+    def correct(self, rows: ValuedRows, fails: Words, holds: Words) -> None:
+        """Clear the rows in which a rule could fail or hold if its atoms were free, but no values make it do so."""
+        missing = self.theory.missing(rows)
+        for rule, free in enumerate(self.theory.free_columns):
+            if not free:
+                continue
+            bound = [missing[self.theory.n_columns + atom] & ~in_any(missing[own]) for atom, own in free.items()]
+            among = in_any(np.array(bound))
+            for truth, words in ((True, holds), (False, fails)):
+                scope, literals = list(members(self._scopes[rule])), list(members(self._literals[rule]))
+                keys = np.concatenate([missing[scope], certain(rows, np.array(literals))])
+                refuted = np.zeros(rows.n, np.bool_)
+                for positions, flags in distinct(keys, among & fails[rule] & holds[rule]):
+                    lacking, known = _chosen(scope, flags), _chosen(literals, flags[len(scope) :])
+                    for found in self._refuted(Question(1 << rule, truth, lacking, known), rows, positions):
+                        refuted[found.positions] = True
+                words[rule] &= ~pack(refuted)
+
+    def refutations(self, rows: ValuedRows, unsettled: Words) -> list[Refutation]:
+        """The rows that can satisfy each of their unsettled rules, but not all together."""
+        return [
+            found
+            for question, positions in self.questions(rows, unsettled & in_two(unsettled)).items()
+            if question.rules.bit_count() > 1
+            for found in self._refuted(question, rows, positions)
+        ]
+
+    def minimal(self, rows: ValuedRows, refutations: Sequence[Refutation]) -> Iterator[tuple[Offsets, int]]:
+        """Each refuted row once, with a minimal set of rules that it cannot satisfy. Later rules are dropped first."""
+        seen, pending = np.zeros(rows.n, np.bool_), []
+        for positions, question, is_minimal in sorted(refutations, key=lambda found: found.question.rules):
+            positions = positions[~seen[positions]]
+            seen[positions] = True
+            pending.append((positions, question, question.rules if is_minimal else 0))
+        while pending:
+            positions, question, needed = pending.pop()
+            if not len(positions):
+                continue
+            if question.rules.bit_count() <= 2 or not question.rules & ~needed:  # No rule is broken alone.
+                yield positions, question.rules
+                continue
+            last = 1 << (question.rules & ~needed).bit_length() - 1
+            found = list(self._refuted(self._narrowed(question, question.rules ^ last), rows, positions))
+            pending += [(own, smaller, smaller.rules if is_minimal else needed) for own, smaller, is_minimal in found]
+            rest = np.setdiff1d(positions, np.concatenate([positions[:0], *(each.positions for each in found)]))
+            pending.append((rest, question, needed | last))
+
+    def questions(self, rows: ValuedRows, unsettled: Words) -> dict[Question, Offsets]:
+        """The rows of each question. Rules that share no missing cell are separate questions."""
+        if not (among := in_any(unsettled)).any():
+            return {}
+        known = certain(rows, np.arange(len(rows.literals))) & self.prepared.mentioned.run(unsettled).repeat(2, axis=0)
+        missing, found = self.theory.missing(rows), dict[Question, list[Offsets]]()
+        for positions, flags in distinct(np.concatenate([unsettled, missing, known]), among):
+            rules, lacking, literals = map(mask_of, np.split(flags, [len(unsettled), len(unsettled) + len(missing)]))
+            for scope, group in connected((self._scopes[rule] & lacking, 1 << rule) for rule in members(rules)):
+                question = Question(group, True, scope, literals & union(self._literals, group))
+                found.setdefault(question, []).append(positions)
+        return {question: np.concatenate(parts) for question, parts in found.items()}
+
+    def _narrowed(self, question: Question, rules: int) -> Question:
+        missing, literals = union(self._scopes, rules), union(self._literals, rules)
+        return Question(rules, question.truth, question.missing & missing, question.literals & literals)
+
+    def _nodes(self, question: Question) -> list[int]:
+        nodes = self.prepared.holds if question.truth else self.prepared.fails
+        return [nodes[rule] for rule in members(question.rules)]
+
+    def _refuted(self, question: Question, rows: ValuedRows, positions: Offsets) -> Iterator[Refutation]:
+        """Those of some rows for which the answer is no, each with rules that are enough to make it so."""
+        if not question.missing >> self.theory.n_columns & self.theory.linear:  # Then the values play no part.
+            if not self._solver.satisfiable([*self._nodes(question), *members(question.literals)]):
+                yield Refutation(positions, self._blamed(question, self._solver.core()), False)
+            return
+        values = self.known_values(question, rows)
+        if projection := self.projection(question, len(positions)):
+            answer = projection.decide(known_cells(values, positions), len(positions))
+            for rules, own in answer.refuted:
+                yield Refutation(positions[own], self._narrowed(question, rules or question.rules), projection.is_sharp)
+            positions = positions[answer.unsure]
+        if len(positions):
+            assumptions, blamed = self.assumptions(question), dict[Question, list[int]]()
+            for row in positions.tolist():
+                if not self.smt.holds([*assumptions, *self.smt.cells(values, row)]):
+                    blamed.setdefault(self._blamed(question, self.smt.core()), []).append(row)
+            yield from (Refutation(np.array(own), smaller, False) for smaller, own in blamed.items())
+
+    def _blamed(self, question: Question, core: set[int]) -> Question:
+        pairs = zip(members(question.rules), self._nodes(question), strict=True)
+        return self._narrowed(question, sum(1 << rule for rule, node in pairs if node in core))
+
+    def assumptions(self, question: Question) -> list[object]:
+        """A question in Z3, apart from the values of the known cells."""
+        return self.smt.about([*self._nodes(question), *members(question.literals)], question.missing)
+
+    def known_values(self, question: Question, rows: ValuedRows) -> dict[str, Values]:
+        """The known columns in the unknown linear atoms of a question."""
+        theory = self.theory
+        columns = union(theory.atom_columns, question.missing >> theory.n_columns & theory.linear) & ~question.missing
+        return {name: rows.values[name] for name in map(theory.schema.names.__getitem__, members(columns))}
+
+    def projection(self, question: Question, n_rows: int, apart: str | None = None) -> Projection | None:
+        """A question without its missing cells, other than `apart`, if that is worth finding for so many rows."""
+        most = min(_FEWEST_INEQUALITIES + _INEQUALITIES_A_ROW * n_rows, MOST_INEQUALITIES)
+        found = self._projections.get((question, apart), 0)  # A number is the limit under which it failed before.
+        if isinstance(found, int) and (2 * found <= most or found < most == MOST_INEQUALITIES):
+            if len(self._projections) >= _MOST_KEPT:
+                self._projections.clear()
+                self._expander.forget()
+            rules = dict(zip(members(question.rules), self._nodes(question), strict=True))
+            problem = self._expander.problem(rules, question.missing, question.literals, apart, most)
+            found = (problem and Projection.of(problem, apart, most)) or most
+            self._projections[question, apart] = found
+        return None if isinstance(found, int) else found
+
+
+def known_cells(values: dict[str, Values], positions: Offsets) -> Known:
+    """Each variable's numbers in some rows, and their magnitudes."""
+    cells: dict[str, tuple[Floats, Floats]] = {}
+    for name, own in values.items():
+        numbers = own.numbers[positions]
+        if (blank := np.isnan(numbers)).any():
+            numbers[blank] = 0
+        cells[name], cells[blank_variable(name)] = (numbers, own.magnitudes[positions]), (blank * 1.0, blank * 0.0)
+    return cells
+
+
+def _chosen(positions: list[int], flags: Flags) -> int:
+    return sum(1 << position for position, flag in zip(positions, flags.tolist(), strict=False) if flag)
