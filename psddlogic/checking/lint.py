@@ -1,10 +1,11 @@
-"""Faults in the rules themselves, each traced to a minimal set of them by a SAT solver."""
+"""Faults in the rules themselves, each traced to a minimal set of them by a solver."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from psddlogic.errors import BudgetError, TooLargeError, listing
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.state_text import describe
 
-MOST_RULES = 30_000  # The time grows with the square of this.
+MOST_RULES = 30_000  # The time grows with the square of this, if the rules share columns.
 _NAMED = 12  # Rules or variables listed in one message.
 _KINDS = ("contradiction", "spelling", "never", "always", "equal", "premise", "redundant", "unknown")
 
@@ -37,32 +38,40 @@ def lint(compiled: CompiledRules) -> list[Finding]:
             f"lint compares each rule with all the others, so it takes at most {MOST_RULES:,} rules, not "
             f"{len(compiled.rules.formulas):,}. Lint them in parts."
         )
-    linter = _Linter(compiled)
-    findings = list(linter.contradictions())
+    prepared = PreparedRules(compiled)  # A private one, because questions add nodes to its network.
+    rules = _Rules(compiled, prepared)
+    whole = _Linter(rules, range(len(prepared.names)))
+    findings = list(whole.contradictions())
     if not findings:
-        findings = [*linter.fixed(), *linter.equal(), *linter.premises(), *linter.redundant()]
-    findings += _spellings(compiled)
+        # Rules that can be satisfied say nothing about columns that they are not connected to.
+        for component in rules.components():
+            linter = whole if len(component) == len(prepared.names) else _Linter(rules, component)
+            findings += [*linter.fixed(), *linter.equal(), *linter.premises(), *linter.redundant()]
+        findings.sort(key=rules.place)
+    findings += _spellings(prepared, listed=compiled.rules.order is not None)
     return sorted(findings, key=lambda finding: _KINDS.index(finding.kind))
 
 
 def contradiction(compiled: CompiledRules) -> Finding | None:
     """A minimal set of rules that no row satisfies, if one can be found."""
-    finding = next(_Linter(compiled).contradictions(), None)
+    prepared = PreparedRules(compiled)
+    finding = next(_Linter(_Rules(compiled, prepared), range(len(prepared.names))).contradictions(), None)
     return finding if finding is not None and finding.kind == "contradiction" else None
 
 
-def _spellings(compiled: CompiledRules) -> Iterator[Finding]:
+def _spellings(prepared: PreparedRules, listed: bool) -> Iterator[Finding]:
     """Names of columns, and values of one column, that different rules spell nearly alike."""
     names: dict[str, list[str]] = {}
     values: dict[str, dict[str, list[str]]] = {}
-    for rule, formula in compiled.rules.formulas.items():
+    for rule, formula in zip(prepared.names, prepared.formulas, strict=True):
+        for name in formula.columns():
+            names.setdefault(name, []).append(rule)
         for atom in formula.atoms():
-            names.setdefault(atom.column, []).append(rule)
             for value in atom.data[1] if atom.op == "in" else ():
                 if isinstance(value, str):
                     values.setdefault(atom.column, {}).setdefault(value, []).append(rule)
     # Variables that were listed, as in a DIMACS file, are distinct on purpose.
-    for column, uses in [(None, names if compiled.rules.order is None else {}), *values.items()]:
+    for column, uses in [(None, {} if listed else names), *values.items()]:
         for pair in _near_pairs(uses):
             if column is None and not _is_slip_in_name(*pair):
                 continue
@@ -98,23 +107,74 @@ def _near_pairs(uses: dict[str, list[str]]) -> list[tuple[str, ...]]:
     return list(dict.fromkeys(pairs))
 
 
+class _Rules:
+    """The prepared rules, with the user's columns that each depends on. A declaration depends on none."""
+
+    def __init__(self, compiled: CompiledRules, prepared: PreparedRules) -> None:
+        self.compiled, self.prepared = compiled, prepared
+        self.compiles = prepared.theory is None  # The compiler would take the theory atoms to be independent.
+        self.positions = {name: rule for rule, name in enumerate(prepared.names)}
+        schema = prepared.schema
+        self.atoms = dict(enumerate(compiled.rules.theory_atoms, len(compiled.rules.schema.columns)))
+        self.owners = [{schema.owners[bit] for bit in bits} for bits in prepared.bits]
+        self.columns = [self.users_columns(own) for own in self.owners]
+
+    def users_columns(self, indices: Iterable[int]) -> list[int]:
+        """Some columns, with those of each theory atom in place of the column that stands for it."""
+        found: list[int] = []
+        for index in indices:
+            found += map(self.prepared.schema.index, self.atoms[index].columns()) if index in self.atoms else [index]
+        return list(dict.fromkeys(found))
+
+    def components(self) -> Iterator[list[int]]:
+        """The smallest groups of rules such that no two groups share a column."""
+        users: dict[int, list[int]] = {}
+        for rule, columns in enumerate(self.columns):
+            for index in columns:
+                users.setdefault(index, []).append(rule)
+        reached: set[int] = set()
+        for first in range(len(self.columns)):
+            pending, component = [first], []
+            while pending:
+                if (rule := pending.pop()) not in reached:
+                    reached.add(rule)
+                    component.append(rule)
+                    pending += [other for index in self.columns[rule] for other in users.pop(index, ())]
+            if component:
+                yield sorted(component)
+
+    def place(self, finding: Finding) -> int:
+        """The position of the rule, or else of the first column, that a finding is about."""
+        if finding.rule is None:
+            return self.prepared.schema.index(finding.variables[0])
+        return self.positions[finding.rule]
+
+
 class _Linter:
-    def __init__(self, compiled: CompiledRules) -> None:
-        self._compiled, self._compiles = compiled, True
-        self._prepared = PreparedRules(compiled)  # A private one, because questions add nodes to its network.
-        self._schema, self._network = self._prepared.schema, self._prepared.network
+    """Questions about some of the rules, which share no column with the others."""
+
+    def __init__(self, every: _Rules, rules: Iterable[int]) -> None:
+        prepared = self._prepared = every.prepared
+        self._every, self._rules = every, list(rules)
+        self._schema, self._network = prepared.schema, prepared.network
+        self._holding = [prepared.holds[rule] for rule in self._rules]
+        owners = {index for rule in self._rules for index in every.owners[rule]}
+        self._columns = sorted(every.users_columns(owners))
+        owners.update(self._columns)
+        self._plain = np.array(self._schema.bits_of(filterfalse(self._schema.is_one_hot, self._columns)), np.int64)
+        self._bits = np.array(self._schema.bits_of(owners), np.int64)
         # Setting large rules aside asks each question twice, which pays only if it leaves much less to solve.
-        sizes = [len(formula.gates) for formula in self._prepared.lowered]
-        aside = sum(
-            size for size, node in zip(sizes, self._prepared.holds, strict=True) if node in self._prepared.large
+        sizes = [len(prepared.lowered[rule].gates) for rule in self._rules]
+        aside = sum(size for size, node in zip(sizes, self._holding, strict=True) if node in prepared.large)
+        self._size = sum(sizes)
+        # The SAT solver is much the quicker, and is exact for rules that have no theory atom.
+        self._new_solver: Callable[..., Solver] = (
+            partial(Solver, self._network, self._schema) if owners.isdisjoint(every.atoms) else prepared.solver
         )
-        self._solver = Solver(
-            self._network, self._schema, self._prepared.large if 10 * aside > sum(sizes) else frozenset()
-        )
-        self._rules = list(range(len(self._prepared.names)))
+        self._solver = self._new_solver(prepared.large if 10 * aside > self._size else frozenset())
         self._rng = np.random.default_rng(0)
         self._seen = np.zeros(self._schema.n_literals, np.bool_)  # The literals of some valid row.
-        self._classes = np.zeros(self._schema.n_bits, np.int64)  # Equal in every valid row so far.
+        self._classes = np.zeros(len(self._plain), np.int64)  # Equal for bits that are equal in every valid row so far.
 
     def contradictions(self) -> Iterator[Finding]:
         """Minimal sets of rules with no rule in common, until the rest can be satisfied."""
@@ -128,50 +188,57 @@ class _Linter:
     def fixed(self) -> Iterator[Finding]:
         """Columns with only one possible state, and named values that cannot occur."""
         local: dict[int, list[int]] = {}
-        for rule, columns in enumerate(self._prepared.columns):
-            if len(columns) == 1:
+        for rule in self._rules:
+            if len(columns := self._every.columns[rule]) == 1:
                 local.setdefault(columns[0], []).append(rule)
-        for index in self._prepared.used:
+        for index in self._columns:
             column, literals = self._schema.columns[index], self._schema.state_literals(index)
+            states: Sequence[int] = range(len(literals))
+            if index in local and not column.is_plain_boolean:
+                # A rule on this column alone states its range, and excludes the other values on purpose.
+                own, solver = [self._prepared.holds[rule] for rule in local[index]], Solver(self._network, self._schema)
+                states = [s for s in states if self._seen[literals[s]] or solver.satisfiable([literals[s], *own])]
             lost: dict[int, Finding] = {}
-            for state, literal in enumerate(literals):
-                if not self._seen[literal]:
+            for state in states:
+                if not self._seen[literals[state]]:
                     kind = "always" if column.is_plain_boolean and not state else "never"
                     value = "true" if column.is_plain_boolean else describe(column, [state])
                     claim = f"{column.name!r} is {kind} {value}"
-                    for finding in self._prove(kind, claim, [literal], variables=(column.name,)):
-                        lost[state] = finding
+                    for finding in self._prove(kind, claim, [literals[state]], variables=(column.name,)):
+                        if finding.kind == "unknown":
+                            yield finding
+                        else:
+                            lost[state] = finding
+            left = [state for state in states if state not in lost]
             if column.is_plain_boolean:
                 yield from lost.values()
-                continue
-            # A rule on this column alone states its range, and excludes the other values on purpose.
-            own = [self._prepared.holds[rule] for rule in local.get(index, ())]
-            surprising = [state for state in lost if self._solver.satisfiable([*own, literals[state]])]
-            left = [state for state in range(len(literals)) if state not in lost]
-            if surprising and len(left) == 1 and column.states[left[0]] is not OTHER:
+            elif lost and len(left) == 1 and column.states[left[0]] is not OTHER:
                 claim = f"{column.name!r} is always {describe(column, left)}"
                 yield from self._prove("always", claim, [negation(literals[left[0]])], variables=(column.name,))
             else:
-                named = (s for s in surprising if not isinstance(column.states[s], Span))
+                named = (state for state in lost if not isinstance(column.states[state], Span))
                 yield from (lost[state] for state in named if column.states[state] is not OTHER)
 
     def equal(self) -> Iterator[Finding]:
         """Boolean variables that vary, but only together, as a cycle of implications makes them."""
-        pending = [[bit for bit in self._prepared.plain.tolist() if self._seen[literal_of(bit, np.arange(2))].all()]]
+        plain = self._plain.tolist()
+        pending = [[place for place, bit in enumerate(plain) if self._seen[literal_of(bit, np.arange(2))].all()]]
         while pending:
-            for group in _grouped(pending.pop(), self._classes.__getitem__):
+            for places in _grouped(pending.pop(), self._classes.__getitem__):
+                group = [plain[place] for place in places]
                 names = tuple(self._schema.names[self._schema.owners[bit]] for bit in group)
                 unequal = [self._network.add(1, *(literal_of(bit, value) for bit in group)) for value in (0, 1)]
                 claim = f"{listing(map(repr, names), _NAMED)} are always equal"
                 found = self._prove("equal", claim, unequal, variables=names)
                 if not found:
-                    pending.append(group)
+                    pending.append(places)
                 elif not self._is_stated(found[0]):
                     yield from found
 
     def premises(self) -> Iterator[Finding]:
         """Implications that no valid row sets off."""
-        for name, formula in zip(self._prepared.names, self._prepared.formulas, strict=True):
+        for rule in self._rules:
+            name, formula = self._prepared.names[rule], self._prepared.abstract[rule]
             pending: list[tuple[int, list[int]]] = [(len(formula.gates) - 1, [])]
             visited = set()
             while pending:
@@ -188,7 +255,8 @@ class _Linter:
                     if len(given) == 1 and self._was_seen(given[0]):
                         found = []
                     else:
-                        about = tuple(premise.columns())
+                        indices = self._every.users_columns(map(self._schema.index, premise.columns()))
+                        about = tuple(self._schema.names[index] for index in indices)
                         claim = f"the premise of {name!r} never holds"
                         if position < len(formula.gates) - 1:
                             claim = f"the premise on {listing(map(repr, about))} in {name!r} never holds"
@@ -198,12 +266,12 @@ class _Linter:
                         pending.append((args[1], given))
 
     def redundant(self) -> Iterator[Finding]:
-        """Rules that exclude no row which the others allow."""
-        for rule, name in enumerate(self._prepared.names):
-            others = self._rules[:rule] + self._rules[rule + 1 :]
-            yield from self._prove(
-                "redundant", f"the rule {name!r} always holds", [self._prepared.fails[rule]], others, rule=name
-            )
+        """Rules that exclude no row which the others allow. A declaration also says how cells are read."""
+        for place, rule in enumerate(self._rules):
+            if not any(gate.op in ("boolean", "integer") for gate in self._prepared.formulas[rule].gates):
+                name, others = self._prepared.names[rule], self._rules[:place] + self._rules[place + 1 :]
+                claim = f"the rule {name!r} always holds"
+                yield from self._prove("redundant", claim, [self._prepared.fails[rule]], others, rule=name)
 
     def _was_seen(self, node: int) -> bool:
         """Whether the literals of the valid rows so far show that a node can be true."""
@@ -217,8 +285,11 @@ class _Linter:
 
     def _is_stated(self, finding: Finding) -> bool:
         """Whether the finding only repeats one rule that is an equivalence."""
-        because = [self._prepared.formulas[self._prepared.names.index(name)] for name in finding.because]
-        return [formula.gates[-1].op for formula in because] == ["equivalent"]
+        if len(finding.because) != 1:
+            return False
+        gates = self._prepared.formulas[self._every.positions[finding.because[0]]].gates
+        op, args, data = gates[-1]
+        return op == "equivalent" or (op == "relation" and data == "==" and all(gates[a].op == "column" for a in args))
 
     def _prove(
         self, kind: str, claim: str, denial: list[int], rules: Sequence[int] | None = None, **about: Any
@@ -226,11 +297,11 @@ class _Linter:
         """A finding unless the rules, by default all, are known to allow the nodes that deny a claim."""
         holds = self._prepared.holds
         if rules is None:
-            self._solver.prefer(
-                self._rng.random(self._schema.n_bits) < 0.5
-            )  # Varied rows rule out more findings unasked.
+            self._solver.prefer(self._varied_bits())
         try:
-            possible = self._solver.satisfiable(denial + (holds if rules is None else [holds[r] for r in rules]))
+            possible = self._solver.satisfiable(
+                denial + (self._holding if rules is None else [holds[r] for r in rules])
+            )
             core = set() if possible else self._solver.core()
         except BudgetError:
             if rules is None or (answer := self._decide_by_compiling(rules, about.get("rule"))) is None:
@@ -242,32 +313,47 @@ class _Linter:
             return []
         suspects = [rule for rule in (self._rules if rules is None else rules) if holds[rule] in core]
         # A solver's time grows with all that it knows, so a few small rules get a new solver of their own.
-        small = 10 * sum(len(self._prepared.formulas[rule].gates) for rule in suspects) < len(self._network)
-        solver = Solver(self._network, self._schema) if small else self._solver
+        small = 10 * sum(len(self._prepared.lowered[rule].gates) for rule in suspects) < self._size
+        solver = self._new_solver() if small else self._solver
         kept = solver.minimal([holds[rule] for rule in suspects], denial)
         because = tuple(self._prepared.names[suspects[position]] for position in kept)
         reason = f"given the rule{'s' * (len(because) > 1)} {listing(map(repr, because), _NAMED)}"
-        return [Finding(kind, f"{claim}, {reason if because else 'whatever the rules say'}.", because, **about)]
+        reason = reason if because else "whatever the rules say"
+        # Declarations hold in every question, so they are in no minimal set, though it may rest on them.
+        involved = [*map(self._every.positions.__getitem__, (*because, about["rule"]) if "rule" in about else because)]
+        columns = [
+            self._schema.columns[i] for i in sorted({i for rule in involved for i in self._prepared.columns[rule]})
+        ]
+        if whole := [repr(column.name) for column in columns if column.integer]:
+            reason += f", with whole numbers in {listing(whole, _NAMED)}"
+        return [Finding(kind, f"{claim}, {reason}.", because, **about)]
 
     def _decide_by_compiling(self, rules: Sequence[int], denied: str | None) -> bool | None:
         """Whether some rules can hold while another fails, by compiling, which is better at counting arguments.
 
         There is no answer once a compilation has run out of its budget.
         """
-        compiled = self._compiled
-        formulas = [*self._schema.domain(), *(self._prepared.lowered[rule] for rule in rules)]
-        if denied is not None:
-            formulas.append(Formula.of("not", compiled.rules.lowered[denied]))
-        if self._compiles:
+        every, compiled = self._every, self._every.compiled
+        if every.compiles:
+            formulas = [*self._schema.domain(), *(self._prepared.lowered[rule] for rule in rules)]
+            if denied is not None:
+                formulas.append(Formula.of("not", self._prepared.lowered[every.positions[denied]]))
             with suppress(BudgetError):
                 return is_satisfiable(formulas, self._schema.bit_vtree(compiled.vtree), compiled.budget)
-        self._compiles = False
+        every.compiles = False
         return None
+
+    def _varied_bits(self) -> Flags:
+        """Values to try first. A row with states that are not yet seen rules out more findings unasked."""
+        bits = np.zeros(self._schema.n_bits, np.bool_)
+        false, true = (self._seen[literal_of(self._bits, value)] for value in (0, 1))
+        bits[self._bits] = np.where(false == true, self._rng.random(len(self._bits)) < 0.5, false)
+        return bits
 
     def _note(self, bits: Flags) -> None:
         """Record a valid row, which shows that its literals can occur and that its unequal bits can differ."""
-        self._seen[literal_of(np.arange(len(bits)), bits)] = True
-        self._classes[:] = np.unique(2 * self._classes + bits, return_inverse=True)[1]
+        self._seen[literal_of(self._bits, bits[self._bits])] = True
+        self._classes[:] = np.unique(2 * self._classes + bits[self._plain], return_inverse=True)[1]
 
 
 def _grouped(items: Iterable[int], key: Callable[[int], Any]) -> list[list[int]]:
