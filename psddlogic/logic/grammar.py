@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from psddlogic.errors import RuleError, suggestion
 from psddlogic.logic.formula import Formula, count_bounds
@@ -23,10 +23,13 @@ _COUNTS = ("exactly", "at_most", "at_least")
 _ON_TERMS = ("abs", "days", "min", "max")
 _ON_NAMES = ("blank", "matches", "has", "unique", *DECLARATIONS)
 _ON_OPERANDS = frozenset({*_COUNTS, *_ON_TERMS, "warn"})
+_PREFIXES = _ON_OPERANDS | {"~", "not", "(", "-"}
+_TAKING_A_TERM = frozenset({*_ARITHMETIC, *_MIRRORED, "in"})
 _VALUES = ("number", "string")
 
 
-class _Operand(NamedTuple):
+@dataclass(slots=True)
+class _Operand:
     """A name or constant becomes a gate only when its operator is known: `a` is a formula, but not in `a + 1`."""
 
     kind: str  # name, number, string, truth, term, formula, or the function that may not stand inside a formula.
@@ -42,7 +45,7 @@ class _OpenOperator:
     token: Token
     arity: int = 1
     k: int = 0
-    relations: list[str] = field(default_factory=list)
+    relations: tuple[str, ...] = ()
 
 
 class Parser:
@@ -93,6 +96,8 @@ class Parser:
         while True:
             token = self._next()
             sign = token.sign
+            if sign not in _PREFIXES and token.kind != "number":
+                break
             if sign in ("~", "not") and PRECEDENCE.get(self._waiting(), 0) <= PRECEDENCE["not"]:
                 self._pending.append(_OpenOperator("not", token))
             elif token.text in ("~", "not") and sign:
@@ -107,8 +112,8 @@ class Parser:
                 self._next()
                 self._pending.append(_OpenOperator(sign, token, k=self._bound(sign) if sign in _COUNTS else 0))
             else:
-                self._operands.append(self._atom(token))
-                return
+                break
+        self._operands.append(self._atom(token))
 
     def _split_sign(self, number: Token) -> Token:
         """The sign of a number. Its digits are read next."""
@@ -129,7 +134,7 @@ class Parser:
             return _Operand("term", self._builder.add("date", data=date_of(token)), token)
         if token.sign in ("true", "false"):
             return _Operand("truth", token.sign == "true", token)
-        if token.kind == "word" and self._ahead() == "(":
+        if token.kind == "word" and self._tokens[-1].sign == "(":
             return self._call(token)
         return _Operand("name", _name(token), token)
 
@@ -192,13 +197,13 @@ class Parser:
     def _relation(self, token: Token) -> None:
         self._reduce(PRECEDENCE["relation"])
         last = self._operands[-1]
-        if last.kind == "name" and (self._tokens[-1].kind not in _VALUES or self._peek(1).sign in _ARITHMETIC):
+        if last.kind == "name" and (self._tokens[-1].kind not in _VALUES or self._tokens[-2].sign in _ARITHMETIC):
             self._term(last)  # Columns keep the order in which they are written.
         if self._waiting() == "relation":
             self._pending[-1].arity += 1
-            self._pending[-1].relations.append(token.sign)
+            self._pending[-1].relations += (token.sign,)
         else:
-            self._pending.append(_OpenOperator("relation", token, 2, 0, [token.sign]))
+            self._pending.append(_OpenOperator("relation", token, 2, 0, (token.sign,)))
 
     def _arithmetic(self, op: str, token: Token) -> None:
         self._reduce(PRECEDENCE[op])
@@ -256,12 +261,13 @@ class Parser:
         elif op in _ON_TERMS or PRECEDENCE.get(op, 0) > PRECEDENCE["relation"]:
             result = self._operation(op, operands, token)
         else:
-            args = [self._formula(operand, DECLARATIONS if op == "and" else ()) for operand in operands]
+            allowed = DECLARATIONS if op == "and" else ()
+            args = [each.value if each.kind == "formula" else self._formula(each, allowed) for each in operands]
             gate = add("count", args, count_bounds(op, pending.k, len(args))) if op in _COUNTS else add(op, args)
             result = _Operand("warn" if op == "warn" else "formula", gate, token)
             for operand in operands:
                 if operand.kind in DECLARATIONS:  # The conjunction is then as restricted as the declaration.
-                    result = operand._replace(value=gate)
+                    result = _Operand(operand.kind, gate, operand.token)
         self._operands.append(result)
 
     def _operation(self, op: str, operands: list[_Operand], token: Token) -> _Operand:
@@ -280,13 +286,14 @@ class Parser:
     def _last_as_formula(self, allowed: tuple[str, ...] = ()) -> None:
         last = self._operands[-1]
         if last.kind != "formula" and last.kind not in allowed:
-            self._operands[-1] = _Operand("formula", self._formula(last), last.token)
+            last.kind, last.value = "formula", self._formula(last)
 
     def _last_as_term(self) -> None:
-        self._operands[-1] = _Operand("term", self._term(self._operands[-1]), self._operands[-1].token)
+        last = self._operands[-1]
+        last.kind, last.value = "term", self._term(last)
 
     def _formula(self, operand: _Operand, allowed: tuple[str, ...] = ()) -> int:
-        kind, value, token = operand
+        kind, value, token = operand.kind, operand.value, operand.token
         if kind == "formula" or kind in allowed:
             return int(value)
         if kind == "name":
@@ -302,7 +309,7 @@ class Parser:
         raise RuleSyntaxError(misplaced(kind), token.place)
 
     def _term(self, operand: _Operand) -> int:
-        kind, value, token = operand
+        kind, value, token = operand.kind, operand.value, operand.token
         if kind == "term":
             return int(value)
         if kind == "name":
@@ -348,7 +355,7 @@ class Parser:
                 atoms.append(self._member(members[-1]))
         refuse_commas_in_numbers(members)
         after = self._tokens[-1]
-        if self._waiting() == "relation" or after.kind == "number" or after.sign in (*_ARITHMETIC, *_MIRRORED, "in"):
+        if self._waiting() == "relation" or after.kind == "number" or after.sign in _TAKING_A_TERM:
             raise RuleSyntaxError("Put brackets round a formula that stands for 0 or 1.", token.place)
         left, add = self._operands.pop(), self._builder.add
         if left.kind == "name" and all(atom.kind in _VALUES for atom in atoms):

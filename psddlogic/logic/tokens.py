@@ -2,9 +2,9 @@
 
 import math
 import re
+from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
-from typing import NamedTuple
 
 from psddlogic.errors import RuleError
 
@@ -46,13 +46,15 @@ _SIGNS = {
     "≥": ">=",
     "\N{MINUS SIGN}": "-",
 }
+_ESCAPE = re.compile(r"""\\(["'\\])""")  # Any other backslash stands for itself, as patterns need.
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?P<zone>[-+Z].*)?)?")
 GROUPED = r"[-+]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]*)?"  # A number with commas between its thousands.
 _PADDED = r"(?<![^,])[-+]?[1-9][0-9]{0,2},(?:[0-9]{2},)*0[0-9]{2}(?![0-9])"  # As in 1,050: no member starts with 0.
 MAX_DIGITS = 400  # More than the largest float has, and fewer than Python's int() refuses.
 
 
-class Token(NamedTuple):
+@dataclass(slots=True)
+class Token:
     """One word, sign or constant."""
 
     kind: str  # word, quoted, string, number, date, sign or end.
@@ -76,15 +78,15 @@ class AmbiguousError(RuleSyntaxError):
 def tokens(line: str, place: int = 0) -> list[Token]:
     """The tokens of one line from `place` on. The last has kind `end`."""
     found: list[Token] = []
-    while match := _TOKEN.match(line, place):
+    for match in _TOKEN.finditer(line, place):
         kind = str(match.lastgroup)
-        text, start, place = match[kind], match.start(kind), match.end()
+        text, start = match[kind], match.start(kind)
         if kind == "end" and found and text.startswith("#"):
             _refuse_attached_comment(found[-1], line, match.start(), start)
         elif kind == "quoted":
             text = text[1:-1].replace("``", "`")
         elif kind == "string":
-            text = re.sub(r"""\\(["'\\])""", r"\1", text[1:-1])
+            text = _ESCAPE.sub(r"\1", text[1:-1]) if "\\" in text else text[1:-1]
         elif kind == "sign":
             if text in "`\"'\u201c\u2018":
                 raise RuleSyntaxError(f"The quote {text} is never closed.", start)
@@ -143,6 +145,8 @@ def refuse_commas_in_numbers(members: list[Token]) -> None:
             runs[-1].append(token)
         else:
             runs.append([token])
+    if len(runs) == len(members):
+        return
     joined = [(",".join(token.text for token in run), run[0].place) for run in runs if len(run) > 1]
     decimals = len(joined) > 1 and all(re.fullmatch(r"[-+]?[0-9]+,[0-9]+", text) for text, _ in joined)
     codes = len(runs) == 1 and all(re.fullmatch(r"[0-9]{3}", token.text) for token in members)  # {200,301,404}
