@@ -93,7 +93,8 @@ class FormulaBuilder:
 
     def add(self, op: str, args: Iterable[int] = (), data: Any = None) -> int:
         """The position of a gate, added if it is new."""
-        return self._positions.setdefault(Gate(op, tuple(args), data), len(self._positions))
+        gate = tuple.__new__(Gate, (op, tuple(args), data))  # Twice as fast as Gate(...).
+        return self._positions.setdefault(gate, len(self._positions))
 
     def add_all(self, gates: Iterable[Gate]) -> list[int]:
         """The positions of gates that are made already."""

@@ -66,7 +66,9 @@ def parse_lines(text: str, source: str, faults: list[str]) -> list[tuple[str | N
 def _rule_name(line: str) -> tuple[str | None, int]:
     """The name that a line starts with, and where its formula starts."""
     named = _RULE_NAME.match(line)
-    if not named or (named[3] and _COLON_IN_FORMULA.search(line, 0, named.end() + 1)):
+    if not named:
+        return None, 0
+    if named[3] and not named[3].isidentifier() and _COLON_IN_FORMULA.search(line, 0, named.end() + 1):
         return None, 0
     return (named[1] or named[2] or named[3]).replace("``", "`").strip(), named.end()
 

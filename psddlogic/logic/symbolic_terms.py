@@ -146,7 +146,8 @@ class TermConverter:
         )
 
     def _sum(self, terms: tuple[Any, ...], args: list[int]) -> int:
-        added, subtracted = [], []
+        added: list[int] = []
+        subtracted: list[int] = []
         for term, arg in sorted(zip(terms, args, strict=True), key=lambda pair: bool(pair[0].is_Number)):
             if _is_negative(term):
                 subtracted.append(self._builder.term("negate", [self._number(-term)]))
