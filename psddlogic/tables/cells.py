@@ -1,19 +1,29 @@
-"""One column of a batch, in one of two forms that whole-array operations can work on."""
+"""One column of a batch, in one of three forms that whole-array operations can work on."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from psddlogic.arrays import Flags
-from psddlogic.columns.parsing import is_empty
+from psddlogic.arrays import Flags, Octets, Offsets, Words
+from psddlogic.columns.parsing import is_empty, says_missing
+from psddlogic.tables.factorising import MOST_WORDS, blocks, factorise
 
 if TYPE_CHECKING:
     import pandas as pd
     import pyarrow as pa
+
+FEW_VALUES = 16  # Comparing bytes with so many values is quicker than widening them for bincount.
+
+_FEW_DIGITS = 3  # Numbers so short have few distinct values, and reading each of those once is quicker.
+_FIRST_ROWS = 500  # A look at these often spares a slow pass over all the rows.
+_FILLER = b"\xff"  # No UTF-8 text has this byte.
+_INLINE = 12  # The bytes of text that an Arrow string view holds itself, after four for their number.
 
 
 class Coded(NamedTuple):
@@ -28,7 +38,7 @@ class Coded(NamedTuple):
 
     def counts(self) -> list[int]:
         """How many cells hold each value."""
-        if len(self.values) <= 4:  # A few comparisons are quicker than widening the codes for bincount.
+        if len(self.values) <= FEW_VALUES // self.codes.itemsize + 2:
             return [int(np.count_nonzero(self.codes == code)) for code in range(len(self.values))]
         counts = np.bincount(self.codes.astype(np.intp) + 1, minlength=len(self.values) + 1)
         return list(counts[1:].tolist())
@@ -39,6 +49,25 @@ class Coded(NamedTuple):
         moved = np.full(len(self.values) + 1, -1, np.int32)
         moved[used] = np.arange(len(used))
         return Coded(moved.take(self.codes), [self.values[code] for code in used.tolist()])
+
+    def by_appearance(self) -> Coded:
+        """The same cells, with each value that is used listed once, in the order in which they first are."""
+        positions: dict[Any, int] = {}
+        moved = np.full(len(self.values) + 1, -2, np.int8 if len(self.values) < 128 else np.int32)
+
+        def renumbered(codes: NDArray[Any], used: NDArray[Any]) -> NDArray[Any]:
+            distinct, firsts = np.unique(used, return_index=True)
+            for code in distinct[firsts.argsort()].tolist():
+                if code >= 0:
+                    positions.setdefault(self.values[code], len(positions))
+            moved[:] = [*(positions.get(value, -2) for value in self.values), -1]
+            return moved.take(codes)
+
+        codes = renumbered(self.codes, self.codes[:_FIRST_ROWS])
+        if codes.min(initial=0) == -2:
+            later = self.codes[rows := np.flatnonzero(codes == -2)]
+            codes[rows] = renumbered(later, later)
+        return Coded(codes, list(positions))
 
     def pick(self, rows: NDArray[Any]) -> list[Any]:
         """The values in some rows, with None for an empty cell."""
@@ -82,7 +111,106 @@ class Numbers(NamedTuple):
         return [None if is_none else value for value, is_none in zip(values, empty.tolist(), strict=True)]
 
 
-Cells: TypeAlias = Coded | Numbers
+@dataclass(frozen=True, eq=False)
+class Texts:
+    """Cells of a text file, as ascending ranges of its UTF-8 bytes. Only those that are asked for become strings."""
+
+    octets: Octets
+    starts: NDArray[np.int32]
+    ends: NDArray[np.int32]
+
+    @classmethod
+    def of(cls, array: pa.Array) -> Texts:
+        """The cells of an Arrow array of strings without nulls."""
+        _, offsets, data = array.buffers()
+        ends = np.frombuffer(offsets, np.int32, array.offset + len(array) + 1)[array.offset :]
+        return cls(np.frombuffer(data, np.uint8), ends[:-1], ends[1:])
+
+    def take(self, which: Flags | Offsets | slice) -> Texts:
+        """The cells in some rows. Unless those are a slice they are copied, so that the file's text can be freed."""
+        if isinstance(which, slice):
+            is_all = which.indices(len(self.starts)) == (0, len(self.starts), 1)
+            return self if is_all else Texts(self.octets, self.starts[which], self.ends[which])
+        rows = np.flatnonzero(which) if which.dtype == np.bool_ else which % max(len(self.starts), 1)
+        return Texts.of(self._with_gaps().take(arrow_indices(2 * rows)))
+
+    def arrow(self) -> pa.Array:
+        """The cells as an Arrow array of strings."""
+        return self._with_gaps().take(arrow_indices(np.arange(0, 2 * len(self.starts), 2)))
+
+    def pick(self, rows: NDArray[Any]) -> list[Any]:
+        """The values in some rows, with None for an empty cell."""
+        text, bounds = self.octets.data, zip(self.starts[rows].tolist(), self.ends[rows].tolist(), strict=True)
+        return [cell if (cell := str(text[start:end], "utf-8")).strip() else None for start, end in bounds]
+
+    def coded(self) -> Coded:
+        """The same cells, by their distinct values."""
+        return self._coded
+
+    def numbers(self) -> Numbers | None:
+        """The cells as floats, if each is missing or a plain number, with any decimal mark a point."""
+        import pyarrow as pa
+
+        lengths = self.ends - self.starts
+        if lengths.max(initial=0) <= _FEW_DIGITS:
+            return None
+        first = self.octets.take(self.starts, mode="clip")
+        plain = (first >= ord("+")) & (first <= ord("9")) & (lengths > 0)
+        try:
+            head = slice(_FIRST_ROWS)  # Arrow is slow to refuse many cells.
+            self.take(head)._with_gaps(plain[head]).cast(pa.float64())
+            data = arrow_numbers(self._with_gaps(plain).cast(pa.float64()))[::2].copy()
+        except pa.ArrowInvalid:
+            return None
+        if not plain.all():
+            if not all(is_empty(word) or says_missing(word) for word in self.take(~plain).coded().compact().values):
+                return None
+            data[~plain] = 0
+        if not -(2**53) < data.min() <= data.max() < 2**53:  # A longer whole number may have been rounded.
+            return None
+        data[~plain] = np.nan
+        return Numbers(data)
+
+    def _with_gaps(self, chosen: Flags | None = None) -> pa.Array:
+        """An Arrow array on the same bytes, with each cell and then what follows it. If some cells are `chosen`,
+        everything else is null."""
+        import pyarrow as pa
+
+        n = len(self.starts)
+        offsets = np.empty(2 * n + 1, np.int32)
+        offsets[:-1:2], offsets[1::2], offsets[-1] = self.starts, self.ends, len(self.octets)
+        valid = None
+        if chosen is not None:
+            valid = pa.py_buffer(np.packbits(chosen.astype("<u2").view(np.uint8), bitorder="little"))
+        return pa.Array.from_buffers(pa.string(), 2 * n, [valid, pa.py_buffer(offsets), pa.py_buffer(self.octets)])
+
+    @cached_property
+    def _coded(self) -> Coded:
+        import pyarrow as pa
+
+        lengths = self.ends - self.starts
+        longest = int(lengths.max(initial=0))
+        if 1 < longest <= 8 * MOST_WORDS:
+            width = -(-longest // 8)
+            padding = b"".join(bytes(length).ljust(8 * width, _FILLER) for length in range(longest + 1))
+            fillers = np.frombuffer(padding, np.uint64).reshape(-1, width)
+            parts = (self._words(part, width) | fillers.take(lengths[part], axis=0) for part in blocks(len(lengths)))
+            if found := factorise(parts, len(lengths)):
+                return Coded(found[0], [words.tobytes().rstrip(_FILLER).decode() for words in found[1]])
+        if longest == 1:
+            return _by_character(self.octets.view(np.int8).take(self.starts, mode="clip"), lengths)
+        return from_arrow(pa.chunked_array([self.arrow()])).coded()
+
+    def _words(self, part: slice, width: int) -> Words:
+        """So many words from the start of each of some cells."""
+        starts, octets, size = self.starts[part].astype(np.intp), self.octets, 8 * width
+        if starts[-1] + size > len(octets):
+            octets, starts = np.concatenate([octets[starts[0] :], np.zeros(size, np.uint8)]), starts - starts[0]
+        windows: NDArray[Any] = np.ndarray(len(octets) - size + 1, f"V{size}", octets, strides=(1,))
+        return windows[starts].view(np.uint64).reshape(len(starts), -1)
+
+
+Cells: TypeAlias = Coded | Numbers | Texts
 
 
 def occurring_states(states: NDArray[Any]) -> tuple[list[int], NDArray[Any]]:
@@ -157,7 +285,11 @@ def from_arrow(column: pa.ChunkedArray) -> Cells:
 
     kind = column.type
     if pa.types.is_dictionary(kind):
-        return _from_dictionaries(column.chunks)
+        joined, values = from_dictionaries(column)
+        merged = from_list(values)
+        return Coded(
+            joined if len(merged.values) == len(values) else np.append(merged.codes, -1)[joined], merged.values
+        )
     if not len(column):
         return from_list([])
     if getattr(kind, "extension_name", "").startswith("pandas."):  # Only pandas knows its periods and intervals.
@@ -179,20 +311,20 @@ def from_arrow(column: pa.ChunkedArray) -> Cells:
     return Coded(_codes(encoded), _objects(encoded.dictionary))
 
 
-def _from_dictionaries(chunks: Sequence[pa.DictionaryArray]) -> Coded:
-    """Each chunk has its own dictionary, which may repeat a value or hold a null. Arrow cannot merge those."""
+def from_dictionaries(column: pa.ChunkedArray) -> Coded:
+    """Codes into the chunks' dictionaries, which may repeat a value or hold a null. Arrow cannot merge them."""
     import pyarrow as pa
 
     codes, values = [np.empty(0, np.int8)], list[Any]()
-    for chunk in chunks:
+    for chunk in column.chunks:
         own = _codes(chunk)
-        codes.append(np.where(own < 0, -1, own.astype(np.intp) + len(values)) if values else own)
+        shifted = own + np.int32(len(values)) if values else own
+        codes.append(np.where(own < 0, -1, shifted) if values and chunk.indices.null_count else shifted)
         if pa.types.is_floating(chunk.type.value_type) or isinstance(chunk.type.value_type, pa.BaseExtensionType):
             values += from_arrow(pa.chunked_array([chunk.dictionary])).pick(np.arange(len(chunk.dictionary)))
         else:
             values += _objects(chunk.dictionary)
-    merged, joined = from_list(values), np.concatenate(codes)
-    return Coded(joined if len(merged.values) == len(values) else np.append(merged.codes, -1)[joined], merged.values)
+    return Coded(np.concatenate(codes), values)
 
 
 def _objects(array: pa.Array) -> list[Any]:
@@ -224,6 +356,13 @@ def arrow_numbers(array: pa.Array) -> NDArray[Any]:
     return np.frombuffer(array.buffers()[1], kind, array.offset + len(array))[array.offset :]
 
 
+def arrow_indices(rows: Offsets) -> pa.Array:
+    """Some positions in Arrow. `pa.array` would import pandas."""
+    import pyarrow as pa
+
+    return pa.Array.from_buffers(pa.int64(), len(rows), [None, pa.py_buffer(np.ascontiguousarray(rows, np.int64))])
+
+
 def _bits(array: pa.Array, buffer: int) -> NDArray[np.uint8]:
     octets = np.frombuffer(array.buffers()[buffer], np.uint8)
     return np.unpackbits(octets, count=array.offset + len(array), bitorder="little")[array.offset :]
@@ -239,8 +378,33 @@ def _characters(array: pa.Array) -> Coded | None:
     if lengths.max() > 1:
         return None
     octets = np.frombuffer(data, np.int8)[ends[0] : ends[-1]]
-    least, most = int(octets.min()), int(octets.max())
-    codes = octets - np.int8(least)
-    if len(codes) < len(array):
-        codes = codes.take(ends[:-1] - ends[0], mode="clip") | (lengths.astype(np.int8) - 1)  # Empty is -1.
-    return Coded(codes, [chr(octet) for octet in range(least, most + 1)])
+    return _by_character(
+        octets if len(octets) == len(array) else octets.take(ends[:-1] - ends[0], mode="clip"), lengths
+    )
+
+
+def _by_character(octets: NDArray[np.int8], lengths: NDArray[np.int32]) -> Coded:
+    """Cells of one character at most, from the byte at which each starts."""
+    empty = lengths.astype(np.int8) - 1  # All bits are set for an empty cell, and none for another.
+    octets = octets | empty
+    least, most = int(octets.view(np.uint8).min()), int(octets.max())
+    return Coded(octets - np.int8(least) | empty, [chr(octet) for octet in range(least, most + 1)])
+
+
+def from_views(column: pa.ChunkedArray) -> Coded | None:
+    """The cells of an Arrow column of string views, if they are short and have few distinct values."""
+    chunks = [chunk for chunk in column.chunks if len(chunk)]
+    views = (np.frombuffer(chunk.buffers()[1], np.uint64, 2 * len(chunk), 16 * chunk.offset) for chunk in chunks)
+    parts = (words.reshape(-1, 2)[part] for words in views for part in blocks(len(words) // 2))
+    if not (found := factorise(parts, len(column))):
+        return None
+    codes, distinct = found
+    lengths = [int(words.view(np.uint32)[0]) for words in distinct]
+    if max(lengths, default=0) > _INLINE:
+        return None
+    if column.null_count:
+        codes |= np.concatenate([_bits(c, 0) - 1 if c.null_count else np.zeros(len(c), np.uint8) for c in chunks]).view(
+            np.int8
+        )
+    values = [words.tobytes()[4 : 4 + n].decode(errors="replace") for words, n in zip(distinct, lengths, strict=True)]
+    return Coded(codes, values).by_appearance() if column.null_count else Coded(codes, values)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from psddlogic.errors import DataError
-from psddlogic.tables.memory import ArrayBatch, ArrowBatch, EmptyBatch, FrameBatch, ListBatch
+from psddlogic.tables.cells import Cells, from_arrow, from_views
+from psddlogic.tables.memory import ArrayBatch, ArrowBatch, DeferredBatch, EmptyBatch, FrameBatch, ListBatch
 from psddlogic.tables.table import Table
 
 if TYPE_CHECKING:
@@ -62,7 +64,29 @@ def with_pandas_types(schema: pa.Schema) -> pa.Schema:
 
 
 def _polars(data: Any) -> Table:
-    """A Polars frame. Its own conversion would give the addresses of Python objects."""
+    """A Polars frame. Copying its text into Arrow's usual form would take longer than checking it."""
+    import polars as pl
+
+    texts = {place: column for place, column in enumerate(data.get_columns()) if column.dtype == pl.String}
+    others = _polars_in_arrow(data.with_columns(pl.lit(None).alias(column.name) for column in texts.values()))
+    readers = {place: partial(_polars_text, column) for place, column in texts.items()}
+    return DeferredBatch(others, readers, partial(_polars_table, data)) if texts else others
+
+
+def _polars_table(data: Any) -> pa.Table:
+    return _polars_in_arrow(data).data
+
+
+def _polars_text(column: Any) -> Cells:
+    import polars as pl
+
+    frame = column.to_frame()
+    views = frame.to_arrow(compat_level=pl.CompatLevel.newest()).column(0)
+    return from_views(views) or from_arrow(frame.to_arrow().column(0))
+
+
+def _polars_in_arrow(data: Any) -> ArrowBatch:
+    """A Polars frame in Arrow. Its own conversion would give the addresses of Python objects."""
     import polars as pl
 
     kinds = ("Object", "Int128", "UInt128")  # Arrow has no such integers.

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from psddlogic.tables.cells import Cells, Coded, Numbers, from_arrow, from_list, from_numpy, from_pandas
+from psddlogic.tables.cells import Cells, Coded, Numbers, Texts, from_arrow, from_list, from_numpy, from_pandas
 from psddlogic.tables.table import Batch, numbered_names
 
 if TYPE_CHECKING:
@@ -145,6 +145,32 @@ class ArrowBatch(Batch):
         return frame
 
 
+class DeferredBatch(ArrowBatch):
+    """An Arrow table that is made only when it is needed, since its text is read more quickly from another form.
+
+    `others` has its other columns, `texts` gives the cells of the text columns by position, and `convert` makes it.
+    """
+
+    def __init__(
+        self, others: ArrowBatch, texts: Mapping[int, Callable[[], Cells]], convert: Callable[[], pa.Table]
+    ) -> None:
+        self.n, self.names, self.replaced = others.n, others.names, others.replaced
+        self._others, self._texts, self._convert = others, texts, convert
+
+    @cached_property
+    def data(self) -> pa.Table:
+        """The whole table."""
+        return self._convert()
+
+    def cells(self, position: int) -> Cells:
+        """The column at a position."""
+        return self._texts[position]() if position in self._texts else self._others.cells(position)
+
+    def is_declared_categorical(self, position: int) -> bool:
+        """Whether a column's type says that its values are categories."""
+        return self._others.is_declared_categorical(position)
+
+
 class _VerbatimBatch(Batch):
     """Cells such as NA, which are read as missing but must be written back as they were."""
 
@@ -180,22 +206,26 @@ class ListBatch(_VerbatimBatch):
 
 
 class TextBatch(_VerbatimBatch):
-    """Rows of a text file. `load` gives the column at a position, and is asked for each once at most."""
+    """Rows of a text file. `load` gives the column at a position, and is asked for each once at most.
+
+    It may give `Texts` only for a column that needs no reinterpreting, and whose decimal mark is a point.
+    """
 
     is_text = True
 
     def __init__(self, names: Sequence[str], load: Callable[[int], Cells], n: int) -> None:
         self.names, self._load, self.n = tuple(names), load, n
-        self._loaded: dict[int, Coded] = {}
+        self._loaded: dict[int, Cells] = {}
         self.edits: Mapping[int, TextEdit] = {}
 
     def cells(self, position: int) -> Cells:
         """The column at a position."""
-        return self._read(position, self._written(position))
+        cells = self._written(position)
+        return cells if isinstance(cells, Texts) else self._read(position, cells.coded())
 
-    def _written(self, position: int) -> Coded:
+    def _written(self, position: int) -> Cells:
         if position not in self._loaded:
-            self._loaded[position] = self._load(position).coded()
+            self._loaded[position] = self._load(position)
         return self._loaded[position]
 
     def edited(self, edits: Mapping[int, TextEdit]) -> TextBatch:
@@ -203,8 +233,8 @@ class TextBatch(_VerbatimBatch):
 
         def load(position: int) -> Cells:
             if position not in edits:
-                return self._written(position)
-            old, (rows, new) = self._written(position), edits[position]
+                return self._written(position).coded()
+            old, (rows, new) = self._written(position).coded(), edits[position]
             codes = old.codes.astype(np.int8 if len(old.values) + len(new.values) < 128 else np.int32)
             codes[rows] = new.codes + len(old.values)
             return Coded(codes, [*old.values, *new.values])

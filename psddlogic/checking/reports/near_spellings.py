@@ -14,6 +14,7 @@ from psddlogic.columns.misspelling import Vocabulary, resembling
 from psddlogic.columns.parsing import as_text, says_missing
 from psddlogic.errors import listing, option, plural
 from psddlogic.logic.schema import Schema
+from psddlogic.tables.cells import FEW_VALUES, Coded
 from psddlogic.tables.encoding import Piece, take_cells
 
 _MOST_VALUES = 2_000  # Unnamed values kept for each column, which bounds memory on free text.
@@ -55,17 +56,23 @@ def spellings(schema: Schema, piece: Piece) -> dict[str, Spelling]:
     for column in schema.columns:
         if column.categories:
             states = piece.states[column.name]
-            named = np.bincount(states[states >= 0], minlength=len(column.states))[: len(column.categories)]
+            named = np.array(Coded(states, column.states).counts()[: len(column.categories)])
             found[column.name] = Spelling(named, unnamed_values(column, piece))
     return found
 
 
 def unnamed_values(column: Column, piece: Piece, among: Flags | bool = True) -> Counter[str]:
     """The commonest values of a column that no rule names, in some rows."""
-    codes, values = take_cells(
-        piece.cells[column.name], among & (piece.states[column.name] == len(column.categories))
-    ).coded()
-    counts, found = np.bincount(codes), Counter[str]()
+    cells, states = piece.cells[column.name], piece.states[column.name]
+    unnamed = states == len(column.categories)
+    unnamed = unnamed if among is True else unnamed & among
+    if isinstance(cells, Coded) and len(cells.values) <= FEW_VALUES:  # Selecting the rows would take longer.
+        values = cells.values
+        counts = np.array([np.count_nonzero((cells.codes == code) & unnamed) for code in range(len(values))], np.intp)
+    else:
+        codes, values = take_cells(cells, np.flatnonzero(unnamed)).coded()
+        counts = np.bincount(codes)
+    found = Counter[str]()
     occurring = np.flatnonzero(counts)
     for code in occurring[np.argsort(-counts[occurring], kind="stable")[:_MOST_VALUES]].tolist():
         if values[code] is not OTHER:

@@ -7,6 +7,7 @@ import json
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,11 +17,11 @@ import pyarrow.parquet as pq
 from psddlogic.columns.parsing import as_cell, is_empty
 from psddlogic.errors import ArgumentError, DataError, FileError, listing, plural
 from psddlogic.files import stamp
-from psddlogic.tables.cells import Cells, from_arrow, from_pandas
+from psddlogic.tables.cells import Cells, from_arrow, from_dictionaries, from_pandas
 from psddlogic.tables.conversion import with_pandas_types
 from psddlogic.tables.io.folders import list_files, partition_column, partition_values
 from psddlogic.tables.io.read_options import ReadOptions
-from psddlogic.tables.memory import UNNAMED_INDEX, ArrowBatch, pandas_columns
+from psddlogic.tables.memory import UNNAMED_INDEX, ArrowBatch, DeferredBatch, pandas_columns
 from psddlogic.tables.table import Batch, Table
 
 if TYPE_CHECKING:
@@ -28,6 +29,8 @@ if TYPE_CHECKING:
 
 BATCH_CELLS = 8_000_000  # Larger batches spread the fixed cost of each column, and take more memory.
 _FEWEST_ROWS, _MOST_ROWS = 1 << 12, 1 << 18  # In a batch of a very wide table, and of a very narrow one.
+_CODE_BYTES = 1.5  # Text that takes less than this for a cell is stored as codes, with few distinct values.
+_ROW_GROUP_BYTES = 8000  # Added for each row group, since each has its own dictionary to convert.
 _CONVERSION_ERRORS = (pa.ArrowException, OverflowError, TypeError, ValueError)
 
 
@@ -40,6 +43,39 @@ def _schema_of(file: pq.ParquetFile) -> pa.Schema:
             if pa.types.is_dictionary(field.type) and pa.types.is_temporal(kind) and place >= 0:
                 schema = schema.set(place, schema.field(place).with_type(kind))
     return schema
+
+
+def _coded_text(file: pq.ParquetFile, schema: pa.Schema) -> list[str]:
+    """Those columns of a schema that a file stores as codes into short lists of texts."""
+    texts, own = (pa.string(), pa.large_string()), file.schema_arrow
+    names = {field.name for field in schema if field.type in texts} & {
+        field.name for field in own if field.type in texts
+    }
+    groups, found = list(map(file.metadata.row_group, range(file.num_row_groups if names else 0))), []
+    for place in range(len(file.schema) if names else 0):
+        if (column := file.schema.column(place)).path == column.name and column.name in names:
+            chunks = [group.column(place) for group in groups]
+            size = sum(chunk.total_uncompressed_size + _ROW_GROUP_BYTES for chunk in chunks)
+            is_delta = any(name.startswith("DELTA") for chunk in chunks for name in chunk.encodings)
+            if size < _CODE_BYTES * file.metadata.num_rows and not is_delta:
+                found.append(column.name)
+    return found
+
+
+def _tables(parts: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.Table]:
+    """Tables of `size` rows. Arrow cuts a batch short wherever a dictionary changes."""
+    held, n = [], 0
+    for part in parts:
+        held.append(part)
+        if (n := n + part.num_rows) >= size:
+            yield pa.Table.from_batches(held)
+            held, n = [], 0
+    if held:
+        yield pa.Table.from_batches(held)
+
+
+def _text_cells(column: pa.ChunkedArray) -> Cells:
+    return from_dictionaries(column).by_appearance()
 
 
 class ParquetFile(Table):
@@ -76,11 +112,13 @@ class ParquetFile(Table):
         return Path(self.label, file.relative_to(self.path))
 
     @contextmanager
-    def _open(self, file: Path) -> Iterator[pq.ParquetFile]:
+    def _open(self, file: Path, **options: Any) -> Iterator[pq.ParquetFile]:
         try:
             with pa.OSFile(str(file)) as source:
                 # In nanoseconds, Spark's dates outside the years 1677 to 2262 would wrap round.
-                yield pq.ParquetFile(source, buffer_size=1 << 16, pre_buffer=False, coerce_int96_timestamp_unit="us")
+                yield pq.ParquetFile(
+                    source, buffer_size=1 << 16, pre_buffer=False, coerce_int96_timestamp_unit="us", **options
+                )
         except (pa.ArrowException, OSError) as error:
             raise FileError(f"Cannot read {self._name(file)} as a Parquet file: {error}") from None
 
@@ -121,17 +159,32 @@ class ParquetFile(Table):
         size = min(max(BATCH_CELLS // max(len(schema), 1), _FEWEST_ROWS), _MOST_ROWS)
         for number, file in enumerate(self._stamps):
             with self._open(file) as opened:
-                for part in opened.iter_batches(size, columns=stored):
-                    yield ArrowBatch(self._completed(part, number, schema)).within(self, start)
+                coded, metadata = _coded_text(opened, schema) if columns else [], opened.metadata
+            with self._open(file, metadata=metadata, read_dictionary=coded) as opened:
+                for part in _tables(opened.iter_batches(size, columns=stored), size):
+                    yield self._batch(part, number, schema, coded).within(self, start)
                     start += part.num_rows
         self._require_unchanged()
         if not start:
             yield ArrowBatch(pa.Table.from_batches([], self.schema)).within(self, 0)
 
-    def _completed(self, part: pa.RecordBatch, number: int, schema: pa.Schema) -> pa.Table:
+    def _batch(self, part: pa.Table, number: int, schema: pa.Schema, coded: Sequence[str]) -> Batch:
+        """Rows of one of the files, in which some columns of text were read as dictionaries."""
+        if not coded:
+            return ArrowBatch(self._completed(part, number, schema))
+        others, without = part, schema
+        for name in coded:
+            field = pa.field(name, pa.null())
+            others = others.set_column(part.schema.get_field_index(name), field, pa.nulls(part.num_rows))
+            without = without.set(schema.get_field_index(name), field)
+        texts = {schema.get_field_index(name): partial(_text_cells, part[name]) for name in coded}
+        batch = ArrowBatch(self._completed(others, number, without))
+        return DeferredBatch(batch, texts, partial(self._completed, part, number, schema))
+
+    def _completed(self, part: pa.Table, number: int, schema: pa.Schema) -> pa.Table:
         """Rows of one of the files, with the columns and types of the whole table."""
         if part.schema == schema:
-            return pa.Table.from_batches([part], schema)
+            return part.replace_schema_metadata(schema.metadata)
         given = {name: pa.repeat(values[number], part.num_rows) for name, values in self._partitions.items()}
         columns = [given[name] if name in given else part[name] for name in schema.names]
         return pa.table(columns, schema.names).cast(schema)

@@ -21,7 +21,7 @@ from psddlogic.columns.parsing import POINT, STATED_MARKS, NumberMarks, as_text,
 from psddlogic.errors import DataError, DataWarning, listing, option, plural
 from psddlogic.files import stamp
 from psddlogic.logic.schema import Schema
-from psddlogic.tables.cells import Coded
+from psddlogic.tables.cells import Cells, Coded
 from psddlogic.tables.io.missing import MissingCells
 from psddlogic.tables.io.read_options import NO_LINE, ReadOptions
 from psddlogic.tables.memory import ListBatch, TextBatch
@@ -219,6 +219,12 @@ class SpreadsheetFile(Table):
     def _missing(self) -> MissingCells:
         return MissingCells(self, self.options.missing, self.schema, self.raw_batches, self.add_note)
 
+    def has_plain_numbers(self, position: int) -> bool:
+        """Whether the caller reads a column as numbers, and nothing but its cells says what those are."""
+        column = self._missing.columns.get(position)
+        is_numeric = column is not None and column.kind == "numeric"
+        return is_numeric and not self.options.missing and self.marks(position).decimal == "."
+
     def check_header(self) -> None:
         """Refuse a title that stands where the header should, and name the lines that are skipped above it."""
         if not self.is_header_known and 2 * len(words_in(self.names)) < self._n_first_values:
@@ -261,7 +267,9 @@ def needs_header(source: Table | None) -> bool:
     return not isinstance(source, SpreadsheetFile) or source.header_line > 0
 
 
-def _without_listed(missing: MissingCells, batch: Batch, position: int) -> Coded:
+def _without_listed(missing: MissingCells, batch: Batch, position: int) -> Cells:
+    if not missing.listed:
+        return batch.cells(position)
     codes, values = batch.cells(position).coded()
     return Coded(codes, missing.without_listed(position, values))
 
