@@ -11,6 +11,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -113,6 +114,7 @@ def _midnight(parts: dict[str, str]) -> float:
     return math.nan
 
 
+@lru_cache(maxsize=1 << 17)  # Every batch has the same seconds of the day.
 def _read_clock(text: str) -> tuple[float, float]:
     """The seconds since midnight, and those ahead of UTC or NaN."""
     if not text:

@@ -25,6 +25,8 @@ _PLAIN = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", 
 _SHORT_PLAIN = re.compile(r"-?\d{1,15}(?:\.\d+)?", re.ASCII)
 _SHORT_WHOLE = re.compile(r"-?\d{1,15}", re.ASCII)
 _SHORT_COMMA = re.compile(r"-?\d{1,15}(?:,\d+)?", re.ASCII)
+_WORD = re.compile("[A-Za-z][!-~]*")
+_TRUTH_KEYS = {word: int(truth) for word, truth in BOOLEAN_WORDS.items() if len(word) > 1}  # Letters may be codes.
 _CODE = re.compile(r"[+-]?0\d")
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(?:e[+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([ ',.])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?", re.ASCII)
@@ -122,6 +124,8 @@ def category_key(text: str) -> str:
 
 def value_key(value: object, marks: NumberMarks = POINT) -> Hashable:
     """A key that is equal for cells of one value in any two columns: a `category_key`, a number or an instant."""
+    if isinstance(value, str) and _WORD.fullmatch(value):  # Most cells, at a tenth of the cost.
+        return _TRUTH_KEYS.get(key := value.lower(), key)
     if isinstance(value, datetime.datetime) and value.tzinfo:
         return value
     key = category_key(as_text(value))
@@ -129,7 +133,7 @@ def value_key(value: object, marks: NumberMarks = POINT) -> Hashable:
         with suppress(DataError):
             if (number := as_number(key if isinstance(value, str) else value, marks)) is not None:
                 return number
-    return int(BOOLEAN_WORDS[key]) if len(key) > 1 and key in BOOLEAN_WORDS else key
+    return _TRUTH_KEYS.get(key, key)
 
 
 def storage_text(value: Any) -> str | None:

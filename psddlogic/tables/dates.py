@@ -14,7 +14,7 @@ from psddlogic.columns.column import Column
 from psddlogic.columns.dates import Dates, doubt, order_advice, read_dates
 from psddlogic.columns.parsing import as_number
 from psddlogic.errors import DataError
-from psddlogic.tables.cells import Cells, Coded, Numbers, from_arrow
+from psddlogic.tables.cells import Cells, Coded, Numbers, Texts, arrow_numbers, from_arrow
 from psddlogic.tables.memory import ArrowBatch, FrameBatch
 from psddlogic.tables.table import Batch, Table
 
@@ -31,7 +31,7 @@ class DateCells(NamedTuple):
 
 
 class _Stored(Sequence[Any]):
-    """The cells of a column of a date type. Making a Python object of each would take most of the time."""
+    """The cells of an Arrow array. Making a Python object of each would take most of the time."""
 
     def __init__(self, array: Any) -> None:
         self._array = array
@@ -41,8 +41,6 @@ class _Stored(Sequence[Any]):
 
     def __getitem__(self, row: Any) -> Any:
         cell = self._array[int(row)]
-        if not hasattr(cell, "as_py"):
-            return cell
         with suppress(OverflowError):  # Python's dates end with the year 9999.
             return cell.as_py()
         return cell.cast("string").as_py()
@@ -66,10 +64,11 @@ def typed_dates(batch: Batch, position: int) -> DateCells | None:
         return None
     counted = from_arrow(array.cast(f"int{kind.bit_width}"))
     if not isinstance(counted, Numbers):  # There are no rows.
-        return DateCells(counted, np.empty(0), np.empty(0))
+        return DateCells(counted.coded(), np.empty(0), np.empty(0))
     ticks, unit = counted.data.astype(np.int64), getattr(kind, "unit", "ms")
     whole, rest = (ticks * 86_400, 0) if kind.bit_width == 32 else np.divmod(ticks, _TICKS[unit])
-    seconds, offsets, codes = whole + rest / _TICKS[unit], np.full(batch.n, np.nan), np.arange(batch.n)
+    seconds: Floats = np.add(whole, rest / _TICKS[unit])
+    offsets, codes = np.full(batch.n, np.nan), np.arange(batch.n)
     if counted.masked is not None:
         whole[counted.masked], seconds[counted.masked], codes[counted.masked] = 0, np.nan, -1
     if getattr(kind, "tz", None):
@@ -81,11 +80,33 @@ def typed_dates(batch: Batch, position: int) -> DateCells | None:
     return DateCells(Coded(codes, _Stored(array)), seconds, offsets)
 
 
+def _plain_dates(texts: Texts) -> DateCells | None:
+    """A long file's cells, if each is empty or in ISO form without a zone. Arrow reads those far faster."""
+    import pyarrow as pa
+
+    lengths = texts.ends - texts.starts
+    if (lengths == len("2020-12-31T10")).any():  # Arrow alone takes an hour without minutes.
+        return None
+    array = texts.take(is_filled := lengths > 0).arrow()
+    try:
+        array[:_DECIDING_CELLS].cast(pa.timestamp("us"))  # Arrow is slow to refuse many cells.
+        ticks = arrow_numbers(array.cast(pa.timestamp("us")).cast(pa.int64()))
+    except pa.ArrowInvalid:
+        return None
+    if ticks.min(initial=0) < np.datetime64("0001-01-01", "us").astype(np.int64):
+        return None
+    whole, rest = np.divmod(ticks, _TICKS["us"])
+    codes = np.where(is_filled, np.cumsum(is_filled) - 1, -1)
+    return DateCells(Coded(codes, _Stored(array)), whole + rest / _TICKS["us"], np.full(len(array), np.nan))
+
+
 def date_cells(batch: Batch, position: int) -> DateCells:
     """A column of any type as dates. Raises at a cell that could be either of two."""
     if typed := typed_dates(batch, position):
         return typed
-    cells, stated = batch.cells(position).coded(), batch.whole.day_first
+    if isinstance(given := batch.cells(position), Texts) and (plain := _plain_dates(given)):
+        return plain
+    cells, stated = given.coded(), batch.whole.day_first
     dates, name = read_dates(cells.values), batch.names[position]
 
     def refuse(flags: Any, reason: Callable[[int], str]) -> None:
@@ -107,7 +128,7 @@ def date_cells(batch: Batch, position: int) -> DateCells:
 
 def _first_row(cells: Coded, flags: Any) -> int | None:
     """The first row that holds one of the flagged values."""
-    rows = np.flatnonzero(np.append(flags, False).take(cells.codes)) if flags.any() else ()
+    rows = np.flatnonzero(np.append(flags, False).take(cells.codes) if flags.any() else False)
     return int(rows[0]) if len(rows) else None
 
 

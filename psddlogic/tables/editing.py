@@ -164,8 +164,8 @@ class _CellWriter:
         at, own = values[self.given]
         written, codes = self._cells(own, truth_type)
         rows, first = np.unique(np.concatenate([at, rows]), return_index=True)
-        codes, cells = Coded(np.concatenate([codes + len(cells), which])[first], cells + written).compact()
-        return rows, list(cells), codes
+        used = Coded(np.concatenate([codes + len(cells), which])[first], cells + written).compact()
+        return rows, list(used.values), used.codes
 
     def _cells(self, values: Values, truth_type: type | None) -> tuple[list[object], NDArray[Any]]:
         """The cells that some values stand for, and the position among them of each value's."""

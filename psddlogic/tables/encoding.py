@@ -187,8 +187,9 @@ def _read_values(
     # A time without a zone, in a column of zoned ones, is taken to be in the zone of the others in its row.
     zoned = [own.offsets for own in values.values() if own.offsets is not None]
     for offsets in zoned:
-        for other in (*zoned, 0):
+        for other in zoned:
             np.copyto(offsets, other, where=np.isnan(offsets))
+        offsets[np.isnan(offsets)] = 0
     return values | (coded_values(categorical, schema.codes) if categorical else {})
 
 

@@ -57,7 +57,8 @@ class Values:
 
     def take(self, which: Flags | Offsets | slice) -> Values:
         """The values in some rows."""
-        rows, offsets = (None if array is None else array[which] for array in (self.rows, self.offsets))
+        rows = None if self.rows is None else self.rows[which]
+        offsets = None if self.offsets is None else self.offsets[which]
         return replace(self, numbers=self.numbers[which], magnitudes=self.magnitudes[which], rows=rows, offsets=offsets)
 
     def rewritten(self, flags: Flags, numbers: Floats | float) -> Values:
@@ -72,10 +73,10 @@ class Values:
     def fraction(self, row: int) -> Fraction:
         """A cell as the decimal that it shows, less any last digits that are only rounding. NaN gives 0."""
         number = float(np.nan_to_num(self.numbers[row]))
-        if abs(number) >= _EXACT_FLOATS and self.exact and self.rows is not None and self.rows[row] >= 0:
-            if np.isfinite(self.numbers[row]):
-                return self.exact(self.rows[row : row + 1])[0]
-        if not number.is_integer() and (ratio := self.magnitudes[row] / abs(number)) > 2**20:  # It was a short float.
+        is_long = _EXACT_FLOATS <= abs(self.numbers[row]) < math.inf
+        if is_long and self.exact and self.rows is not None and self.rows[row] >= 0:
+            return self.exact(self.rows[row : row + 1])[0]
+        if not number.is_integer() and (ratio := self.magnitudes[row] / abs(number)) > 2**20:  # A short float.
             return Fraction(str(np.float16(number) if ratio > 2**30 else np.float32(number)))
         return Fraction(int(number)) if number.is_integer() else Fraction(f"{number:.15g}")
 
@@ -120,7 +121,7 @@ def coded_values(
     plain = [cells for column, (cells, *_) in columns.items() if isinstance(cells, Numbers) and not column.categories]
     if plain and len(plain) == len(columns) and _are_comparable(plain):
         distinct, codes = np.unique(np.concatenate([cells.data for cells in plain]), return_inverse=True)
-        found = list((codes + float(len(texts))).reshape(len(plain), -1))
+        found: list[Floats] = list((codes + len(texts)).astype(np.float64).reshape(len(plain), -1))
         for numbers, own in zip(found, plain, strict=True):
             if (empty := own.empty()) is not None:
                 numbers[empty] = np.nan
@@ -160,7 +161,7 @@ def _codes(
     def code_of(value: object) -> float:
         if is_empty(value):
             return math.nan
-        if (text := as_text(value)) in named:
+        if named and (text := as_text(value)) in named:
             return named[text]
         if (code := keys.setdefault(value_key(value, marks), len(texts))) == len(texts):
             texts.append(value)

@@ -299,3 +299,13 @@ def test_a_missing_column_could_be_a_value_without_quotes(suffix, tmp_path):
     with pytest.raises(DataError) as error:
         pieces(data, Column("married"))
     assert "quotes" not in str(error.value)
+
+
+@pytest.mark.parametrize(
+    "odd", ["", "NA", "2020-01-01 10", "0000-01-01", "2020-02-30", "2020-01-01T10:00Z", "1 Jan 2020"]
+)
+def test_one_odd_cell_in_a_long_file_does_not_change_the_others(odd, tmp_path):
+    start = dt.datetime(1969, 12, 31, 23)
+    texts = [str(start + dt.timedelta(seconds=step * 1.25)) for step in range(6000)]
+    found = numbers(csv(tmp_path, [*texts, odd]), DATE)
+    np.testing.assert_equal(found, [*(np.arange(6000) * 1.25 - 3600), *numbers({"x": [odd]}, DATE)])
