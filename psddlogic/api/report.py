@@ -23,7 +23,7 @@ class ReportEntry(NamedTuple):
         line: Its line in a text file or workbook, and otherwise None.
         rule: The name of the rule that it cannot satisfy.
         jointly: Whether the row could satisfy this rule alone, but not together with others.
-        cells: The row's cells in the rule's columns, as text.
+        cells: The row's cells in the rule's columns as text, with both sides of a failed comparison.
     """
 
     row: int
@@ -123,6 +123,17 @@ class Report(Immutable):
         return self._result.n_violations
 
     @property
+    def n_warnings(self) -> int:
+        """The number of pairs of a row and a `warn` rule that it breaches.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> Constraints("old: warn(age < 100)").check({"age": [40, 104]}).n_warnings
+            1
+        """
+        return self._result.n_warnings
+
+    @property
     def status(self) -> pd.Series[str]:
         """Each row's "valid", "invalid" or "undecided", on the index of the data frame if there was one.
 
@@ -170,6 +181,20 @@ class Report(Immutable):
         return detached(self._result.details)
 
     @property
+    def warnings(self) -> pd.DataFrame:
+        """Each `row` with each `warn` `rule` that it breaches, the rule's `cells`, and for a file the `line`.
+
+        Warnings do not affect a row's status, or `ok`.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> report = Constraints("old: warn(age < 100)").check({"age": [40, 104]})
+            >>> report.ok, report.warnings.to_dict("records")
+            (True, [{'row': 1, 'rule': 'old', 'cells': 'age=104'}])
+        """
+        return detached(self._result.warnings)
+
+    @property
     def notes(self) -> list[str]:
         """Likely causes: rules that contradict each other, misspelt values, or doubts about the file.
 
@@ -206,7 +231,7 @@ class Report(Immutable):
     @overload
     def to_json(self, path: PathLike) -> None: ...
     def to_json(self, path: PathLike | None = None) -> str | None:
-        """The counts and every violation as JSON.
+        """The counts and every violation and warning as JSON.
 
         Args:
             path: The file to write, if any.
@@ -257,7 +282,7 @@ class Report(Immutable):
     @overload
     def to_html(self, path: PathLike) -> None: ...
     def to_html(self, path: PathLike | None = None) -> str | None:
-        """One self-contained HTML page with a chart and the first violations.
+        """One self-contained HTML page with a chart and the first violations and warnings.
 
         Args:
             path: The file to write, if any.

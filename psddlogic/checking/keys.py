@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from functools import partial
 from hashlib import blake2b
@@ -13,7 +13,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from psddlogic.arrays import Flags, Offsets, Words
-from psddlogic.columns.parsing import as_text, is_empty
+from psddlogic.columns.parsing import as_text, is_empty, says_missing
+from psddlogic.logic.schema import Schema
 from psddlogic.tables.cells import Cells, Numbers
 from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.table import Batch, Table
@@ -21,6 +22,7 @@ from psddlogic.tables.table import Batch, Table
 Keys: TypeAlias = Mapping[str, Sequence[str]]  # The columns of each `unique` rule.
 
 _WHOLE = re.compile(r"-?[1-9][0-9]{0,36}|0")  # As Python writes it, and within 128 bits. 007 is text.
+_EMPTY = bytes(16)  # Told from the number 0 by identity.
 
 
 class Fingerprints(NamedTuple):
@@ -38,11 +40,14 @@ class Repeats(NamedTuple):
     groups: Offsets
 
 
-def repeated_rows(table: Table, keys: Keys) -> dict[str, Offsets]:
-    """For each key, the ascending positions of all rows that share it with another."""
+def repeated_rows(table: Table, keys: Keys, schema: Schema | None = None) -> dict[str, Offsets]:
+    """For each key, the ascending positions of all rows that share it with another.
+
+    A word such as NA is an empty cell in the columns that `schema` has as numbers, dates or truth values.
+    """
     if not keys:
         return {}
-    parts = list(map_batches(table, partial(batch_fingerprints, keys), key_columns(keys)))
+    parts = list(map_batches(table, partial(batch_fingerprints, keys, schema or Schema()), key_columns(keys)))
     return {name: find_repeats([part.pop(name) for part in parts]).rows for name in keys}
 
 
@@ -51,9 +56,16 @@ def key_columns(keys: Keys) -> list[str]:
     return list(dict.fromkeys(name for columns in keys.values() for name in columns))
 
 
-def batch_fingerprints(keys: Keys, batch: Batch) -> dict[str, Fingerprints]:
+def batch_fingerprints(keys: Keys, schema: Schema, batch: Batch) -> dict[str, Fingerprints]:
     """The fingerprints of each key in a batch."""
-    return {name: _fingerprints(map(batch.cells, batch.find(columns))) for name, columns in keys.items()}
+    names = key_columns(keys)
+    columns = {
+        name: _of_column(
+            batch.cells(place), name in schema and schema.columns[schema.index(name)].kind != "categorical"
+        )
+        for name, place in zip(names, batch.find(names), strict=True)
+    }
+    return {name: _combined(*(columns[column] for column in key)) for name, key in keys.items()}
 
 
 def find_repeats(parts: Sequence[Fingerprints]) -> Repeats:
@@ -85,8 +97,8 @@ def _in_runs(same: Flags) -> Flags:
     return np.append(same, False) | np.append(False, same)
 
 
-def _fingerprints(columns: Iterable[Cells]) -> Fingerprints:
-    (filled, low, high), *others = map(_of_column, columns)
+def _combined(first: Fingerprints, *others: Fingerprints) -> Fingerprints:
+    filled, low, high = first
     for other in others:
         # A Feistel network loses nothing, and spreads the earlier cells over all 128 bits before the next joins them.
         for _ in range(2):
@@ -104,7 +116,7 @@ def _mixed(words: Words) -> Words:
     return words ^ words >> 31
 
 
-def _of_column(cells: Cells) -> Fingerprints:
+def _of_column(cells: Cells, is_typed: bool) -> Fingerprints:
     """The fingerprint of every cell, empty or not. A whole number is its own, so most keys need no hashing."""
     if isinstance(cells, Numbers):
         empty = cells.empty()
@@ -113,13 +125,12 @@ def _of_column(cells: Cells) -> Fingerprints:
         if data.dtype.kind != "f" or ((data == np.floor(data)) & (np.abs(data) < np.float64(2**63))).all():
             return Fingerprints(filled, data.astype(np.int64).view(np.uint64), -(data < 0).astype(np.uint64))
     codes, values = cells.coded()
+    if is_typed:
+        values = [None if says_missing(value) else value for value in values]
     digests = [*map(_digest, values), _EMPTY]
     low, high = np.frombuffer(b"".join(digests), "<u8").reshape(-1, 2).T
     is_filled = np.array([digest is not _EMPTY for digest in digests])
     return Fingerprints(is_filled.take(codes), low.take(codes), high.take(codes))
-
-
-_EMPTY = bytes(16)
 
 
 def _digest(value: Any) -> bytes:

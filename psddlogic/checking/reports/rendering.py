@@ -19,27 +19,43 @@ _ENTRIES_IN_NOTEBOOK = 10
 _WIDTH = 160
 
 
-def text(report: CheckResult, complete: str = ".details") -> str:
-    """The counts, and the most violated rules with examples. `complete` names the way to see the rest."""
+def text(report: CheckResult, complete: str = ".details", complete_warnings: str = ".warnings") -> str:
+    """The counts, and the most violated rules with examples. The arguments name the ways to see the rest."""
+    lines = [*headlines(report), *_examples(report, "", "violation", complete)]
+    if report.warned:
+        lines += _examples(report.warned, "Warning: ", "warning", complete_warnings)
+    if report.notes:
+        lines += ["", *(f"Note: {note}" for note in report.notes)]
+    return "\n".join(map(printable, lines))
+
+
+def _examples(report: CheckResult, label: str, noun: str, complete: str) -> list[str]:
     violated = [counts for counts in report.ranking() if counts.violations]
     examples: dict[str, list[Entry]] = {counts.rule: [] for counts in violated[:_RULES_IN_TEXT]}
     for entry in report.examples(examples):
         examples[entry.rule].append(entry)
-    lines = headlines(report)
+    lines = []
     for counts in violated[:_RULES_IN_TEXT]:
-        title = counts.rule if counts.rule == counts.formula else f"{counts.rule}: {counts.formula}"
-        lines += ["", f"{printable(title, _WIDTH - 30)}  ({plural(counts.violations, 'row')})"]
-        lines += [
-            printable(f"    {place(entry.row, entry.line)}: {_reason(entry)}", _WIDTH)
-            for entry in examples[counts.rule]
-        ]
+        title = (
+            counts.rule
+            if counts.rule in (counts.formula, f"warn({counts.formula})")
+            else f"{counts.rule}: {counts.formula}"
+        )
+        lines += ["", f"{printable(label + title, _WIDTH - 30)}  ({plural(counts.violations, 'row')})"]
+        for entry in examples[counts.rule]:
+            line = printable(f"    {place(entry.row, entry.line)}: {_reason(entry)}")
+            if len(line) > _WIDTH and (explanation := entry.case.explanation):  # It would be cut off.
+                lines += [
+                    printable(line.replace(f": {explanation}", ""), _WIDTH),
+                    printable(f"        {explanation}", _WIDTH),
+                ]
+            else:
+                lines.append(printable(line, _WIDTH))
     if (hidden := report.n_violations - sum(map(len, examples.values()))) > 0:
         rules = len(violated) - len(examples)
         more = f", and {plural(rules, 'more violated rule')}" if rules else ""
-        lines += ["", f"Not shown: {plural(hidden, 'violation')}{more}. {complete} lists them all."]
-    if report.notes:
-        lines += ["", *(f"Note: {note}" for note in report.notes)]
-    return "\n".join(map(printable, lines))
+        lines += ["", f"Not shown: {plural(hidden, noun)}{more}. {complete} lists them all."]
+    return lines
 
 
 def headlines(report: CheckResult) -> list[str]:
@@ -57,12 +73,18 @@ def headlines(report: CheckResult) -> list[str]:
     if report.tolerance and report.n_invalid:
         within = "within" if report.ok else "over"
         lines.append(f"That is {within} the tolerance of {plural(report.tolerance, 'invalid row')}.")
+    if report.n_warnings:
+        lines.append(f"{plural(report.n_warnings, 'warning')}. A warning makes no row invalid.")
     return lines
 
 
 def whole_text(report: CheckResult) -> Iterator[str]:
-    """A line for every violation, and then the counts."""
-    entries = (f"{place(entry.row, entry.line)}: {entry.rule}: {_reason(entry)}" for entry in report.entries())
+    """A line for every violation and warning, and then the counts."""
+    entries = (
+        f"{place(entry.row, entry.line)}: {label}{entry.rule}: {_reason(entry)}"
+        for label, result in (("", report), ("warning: ", report.warned))
+        for entry in (result.entries() if result else ())
+    )
     notes = (f"Note: {note}" for note in report.notes)
     return (printable(line) + "\n" for line in chain(entries, headlines(report), notes))
 
@@ -79,18 +101,36 @@ def as_json(report: CheckResult) -> Iterator[str]:
         "tolerance": report.tolerance,
         "notes": report.notes,
         "summary": [counts._asdict() for counts in report.ranking()],
+        "warning_summary": [
+            {"rule": counts.rule, "warnings": counts.violations, "formula": counts.formula}
+            for counts in (report.warned.ranking() if report.warned else ())
+        ],
     }
-    violations = (
-        {"row": row, "line": line, "rule": rule, "together_with": case.together, "cells": case.cells}
-        for row, line, rule, case in report.entries()
-    )
     return chain(
         [json.dumps(head).removesuffix("}"), ', "undecided_rows": '],
         json_list(report.undecided_rows()),
         [', "violations": '],
-        json_list(violations),
+        json_list(map(_record, report.entries())),
+        [', "warnings": '],
+        json_list(map(_record, report.warned.entries() if report.warned else ())),
         ["}\n"],
     )
+
+
+def _record(entry: Entry) -> dict[str, object]:
+    row, line, rule, case = entry
+    record: dict[str, object] = {
+        "row": row,
+        "line": line,
+        "rule": rule,
+        "together_with": case.together,
+        "cells": case.cells,
+    }
+    if case.explanation:
+        record["explanation"] = case.explanation
+    if case.elsewhere:
+        record["also_in"] = {"rows": case.elsewhere.rows, "lines": case.elsewhere.lines, "count": case.elsewhere.n}
+    return record
 
 
 def as_csv(report: CheckResult) -> Iterator[str]:
@@ -108,7 +148,7 @@ def page(report: CheckResult, whole: bool) -> str:
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     environment.filters |= {"number": "{:,}".format, "short": printable, "reason": _reason}
     template = environment.from_string(files(__package__).joinpath("report.html").read_text("utf-8"))
-    ranking = report.ranking()
+    ranking, most = report.ranking(), _ENTRIES_IN_PAGE if whole else _ENTRIES_IN_NOTEBOOK
     troubled = [counts for counts in ranking if counts.violations or counts.undecided]
     return template.render(
         report=report,
@@ -118,7 +158,8 @@ def page(report: CheckResult, whole: bool) -> str:
         troubled=troubled,
         charted=troubled[:_RULES_IN_CHART],
         longest=max((counts.violations + counts.undecided for counts in troubled[:_RULES_IN_CHART]), default=1),
-        entries=list(islice(report.entries(), _ENTRIES_IN_PAGE if whole else _ENTRIES_IN_NOTEBOOK)),
+        entries=list(islice(report.entries(), most)),
+        warnings=list(islice(report.warned.entries(), most)) if report.warned else [],
     )
 
 

@@ -45,16 +45,25 @@ class CheckResult:
     """Which rows are valid, invalid or undecided, and why.
 
     A row is invalid when no way of filling its missing cells satisfies all rules together, valid when every
-    way does, and undecided otherwise. `source` names the table and `tolerance` is a number of rows.
+    way does, and undecided otherwise. `source` names the table and `tolerance` is a number of rows. If there are
+    `warn` rules, `warned` is the result for those, whose violations are the warnings.
     """
 
-    def __init__(self, store: ViolationStore, source: str, index: pd.Index[Any] | None, tolerance: int) -> None:
+    def __init__(
+        self,
+        store: ViolationStore,
+        source: str,
+        index: pd.Index[Any] | None = None,
+        tolerance: int = 0,
+        warned: CheckResult | None = None,
+    ) -> None:
         self._store, self._index = store, index
-        self.source, self.tolerance = source, tolerance
-        self.n_rows, self.n_rules = store.totals.n, len(store.checker.prepared.names)
-        self.n_valid, self.n_invalid, self.n_undecided = map(int, store.totals.by_status)
-        self.n_joint = store.totals.joint
-        self.n_violations = store.totals.n_violations
+        self.source, self.tolerance, self.warned = source, tolerance, warned
+        self.n_rows = store.totals.n
+        self.n_rules = len(store.checker.compiled.rules.formulas)
+        (self.n_valid, self.n_invalid, self.n_undecided), self.n_joint = store.counts()
+        self.n_violations = store.totals.n_violations + sum(len(key.rows) for key in store.keys.values())
+        self.n_warnings: int = warned.n_violations if warned else 0
 
     @property
     def ok(self) -> bool:
@@ -66,7 +75,7 @@ class CheckResult:
         """Each row's "valid", "invalid" or "undecided", on the index of the data frame if there was one."""
         import pandas as pd
 
-        codes = np.concatenate(list(self._store.totals.statuses()))
+        codes = np.concatenate(list(self._store.statuses()))
         return pd.Series(pd.Categorical.from_codes(codes, pd.Index(STATUSES)), self._index, name="status")
 
     @property
@@ -82,14 +91,21 @@ class CheckResult:
 
         Where no single rule is to blame, a row has a minimal set of rules that it cannot satisfy together.
         """
-        return self._frame(list(self._store.pairs()))
+        return self._frame(self._store.pairs())
 
     @cached_property
     def details(self) -> pd.DataFrame:
         """`violations`, with whether each is `jointly`, the rule's `cells`, and for a file the `line`."""
+        return self._details(list(self._store.violations()))
+
+    @cached_property
+    def warnings(self) -> pd.DataFrame:
+        """The `details` of the breaches of `warn` rules, each of which stands alone."""
+        return (self.warned.details if self.warned else self._details([])).drop(columns="jointly")
+
+    def _details(self, parts: list[Violations]) -> pd.DataFrame:
         import pandas as pd
 
-        parts = list(self._store.violations())
         frame = self._frame([(part.rows, part.rules()) for part in parts])
         cases = [case for part in parts for case in part.cases]
         starts = np.cumsum([0, *(len(part.cases) for part in parts)])
@@ -103,18 +119,19 @@ class CheckResult:
     @cached_property
     def notes(self) -> list[str]:
         """Likely causes: rules that contradict each other, misspelt values, or doubts about the file."""
-        store = self._store
-        notes = [
-            *store.notes,
-            *spelling_notes(store.checker.prepared.schema, store.totals.spellings),
-            *self._blank_notes(),
-        ]
-        if self.n_invalid == self.n_rows > 0:
+        notes = list(
+            dict.fromkeys([*self._store.notes, *self._doubts(), *(self.warned._doubts() if self.warned else ())])
+        )
+        if self._store.totals.by_status[STATUSES.index("invalid")] == self.n_rows > 0:
             from psddlogic.checking.lint import contradiction
 
             if (found := contradiction(self._store.checker.compiled)) is not None:
                 notes.insert(0, f"The rules contradict each other: {found.message}")
         return notes
+
+    def _doubts(self) -> Iterator[str]:
+        yield from spelling_notes(self._store.checker.prepared.schema, self._store.totals.spellings)
+        yield from self._blank_notes()
 
     def entries(self) -> Iterator[Entry]:
         """Every violation in order, lazily and in bounded memory."""
@@ -122,25 +139,29 @@ class CheckResult:
 
     def examples(self, rules: Container[str]) -> Iterator[Entry]:
         """The first three violations of each of some rules."""
-        chosen = np.array([name in rules for name in self._store.checker.prepared.checks], np.bool_)
+        chosen = np.array([name in rules for name in self._store.checks], np.bool_)
         return self._entries(part.take(chosen[part.rules()]) for part in self._store.examples())
 
     def undecided_rows(self) -> Iterator[int]:
         """The positions of the undecided rows."""
         offset = 0
-        for codes in self._store.totals.statuses():
+        for codes in self._store.statuses():
             yield from (np.flatnonzero(codes == STATUSES.index("undecided")) + offset).tolist()
             offset += len(codes)
 
     @cached_property
     def _counts(self) -> list[RuleCounts]:
-        prepared, by_rule = self._store.checker.prepared, self._store.totals.by_rule.T.tolist()
-        formulas = [*map(to_text, prepared.formulas), *prepared.checks[self.n_rules :]]
-        counts = [
-            RuleCounts(name, alone + jointly, jointly, undecided, formula)
-            for name, formula, (alone, jointly, undecided, _) in zip(prepared.checks, formulas, by_rule, strict=True)
+        """The rules as they were written, and then the checks on cells that some row fails."""
+        store, formulas = self._store, self._store.checker.compiled.rules.formulas
+        n_binding, by_rule = len(store.checker.prepared.names), store.totals.by_rule.T.tolist()
+        numbers = [(alone + jointly, jointly, undecided) for alone, jointly, undecided, _ in by_rule]
+        by_name = dict(zip(store.checks[:n_binding], numbers, strict=False))
+        by_name |= {name: (len(key.rows), 0, 0) for name, key in store.keys.items()}
+        on_cells = zip(store.checks[n_binding:], numbers[n_binding:], strict=False)
+        return [
+            *(RuleCounts(name, *by_name[name], to_text(own)) for name, own in formulas.items() if name in by_name),
+            *(RuleCounts(name, *own, name) for name, own in on_cells if own[0]),
         ]
-        return [each for check, each in enumerate(counts) if check < self.n_rules or each.violations]
 
     def _blank_notes(self) -> Iterator[str]:
         """A sentence for each of the first rules that fail only because another made an empty cell a value."""
@@ -167,11 +188,11 @@ class CheckResult:
     def _frame(self, pairs: list[tuple[Offsets, Offsets]]) -> pd.DataFrame:
         import pandas as pd
 
-        rules = pd.Index(self._store.checker.prepared.checks).take(_joined(rules for _, rules in pairs))
+        rules = pd.Index(self._store.checks, dtype=str).take(_joined(rules for _, rules in pairs))
         return pd.DataFrame({"row": _joined(rows for rows, _ in pairs), "rule": rules}, copy=False)
 
     def _entries(self, parts: Iterable[Violations]) -> Iterator[Entry]:
-        names, lines = self._store.checker.prepared.checks, self._store.lines()
+        names, lines = self._store.checks, self._store.lines()
         for rows, kinds, cases in parts:
             for row, kind in zip(rows.tolist(), kinds.tolist(), strict=True):
                 yield Entry(row, lines(row), names[cases[kind].rule], cases[kind])

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from psddlogic.arrays import Bits, Offsets
+from psddlogic.checking.keys import Fingerprints, Keys, batch_fingerprints, find_repeats, key_columns
 from psddlogic.checking.reports.near_spellings import Spelling, merged, spellings
 from psddlogic.checking.reports.output import LineNumbers
-from psddlogic.checking.reports.violations import Blame, PieceViolations, Violations
+from psddlogic.checking.reports.repeats import KeyViolations
+from psddlogic.checking.reports.violations import Blame, PieceViolations, Violations, interleaved
 from psddlogic.checking.verdicts import RowChecker
 from psddlogic.circuits.rows import pack
 from psddlogic.errors import DataError
@@ -24,6 +27,7 @@ from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.table import Batch, Table
 
 STATUSES = ("valid", "invalid", "undecided")
+_INVALID, _JOINT = 1, 3  # A row is stored as its position in `STATUSES`, or as invalid only jointly.
 EXAMPLES = 3  # The violations of each rule that a short report shows.
 ALONE, JOINTLY, UNDECIDED, THROUGH_BLANK = range(4)  # The rows of `CheckTotals.by_rule`.
 _KEPT = 20_000  # Up to this many violations, a few megabytes, are kept. For more, a file is read again.
@@ -31,7 +35,7 @@ _KEPT = 20_000  # Up to this many violations, a few megabytes, are kept. For mor
 
 @dataclass(eq=False)
 class CheckTotals:
-    """What is counted in a check.
+    """What is counted in a check, before keys are compared across batches.
 
     Attributes:
         by_status: The number of rows with each of `STATUSES`.
@@ -58,10 +62,6 @@ class CheckTotals:
         """The number of pairs of a row and a rule that it violates."""
         return int(self.by_rule[[ALONE, JOINTLY]].sum())
 
-    def statuses(self) -> Iterator[Bits]:
-        """For each batch, the position in `STATUSES` of each row's status."""
-        return (np.frombuffer(zlib.decompress(codes), np.int8) for codes in self.packed)
-
     def extend(self, other: CheckTotals) -> None:
         """Count the next batch too."""
         self.by_status, self.by_rule = self.by_status + other.by_status, self.by_rule + other.by_rule
@@ -70,46 +70,119 @@ class CheckTotals:
         self.spellings = merged(self.spellings, other.spellings)
 
 
-class ViolationStore:
-    """The totals of a whole table, and its violations on request."""
+class Inspector(NamedTuple):
+    """The rules to judge rows by.
 
-    def __init__(self, checker: RowChecker, table: Table) -> None:
-        self.checker = checker
-        self._in_memory: list[tuple[int, PieceViolations]] = []  # Each piece with its first row, unless read again.
-        self._table: Table | None = None
-        self._kept: list[Violations] = []
-        self._complete = False  # Whether every violation is kept.
-        self._stamp = _stamp(table)
-        if isinstance(table, Batch):
-            (self.totals, first), *others = _inspect(checker, table)
-            self._in_memory.append((0, first))
-            for totals, found in others:
-                self._in_memory.append((self.totals.n, found))
-                self.totals.extend(totals)
-        else:
-            self._table = table
-            self.totals, self._kept = _joined(
-                map_batches(table, partial(_summarise, checker), checker.prepared.needed.names)
-            )
-            self._complete = self.totals.n_violations <= _KEPT
+    With `warns`, each stands alone, and the unreadable cells of the checks in `shared` are left to the binding rules.
+    """
+
+    checker: RowChecker
+    warns: bool = False
+    shared: frozenset[str] = frozenset()
+
+
+@dataclass(eq=False)
+class _Outcome:
+    """The totals of consecutive rows, with violations that are worded (`kept`) or with each piece and its first row."""
+
+    totals: CheckTotals
+    kept: list[Violations] = field(default_factory=list)
+    pieces: list[tuple[int, PieceViolations]] = field(default_factory=list)
+
+    def extend(self, other: _Outcome) -> None:
+        """Add the next rows. Past a bound, only examples are kept."""
+        self.kept += [part.shifted(self.totals.n) for part in other.kept]
+        self.pieces += [(self.totals.n + offset, found) for offset, found in other.pieces]
+        self.totals.extend(other.totals)
+        if self.totals.n_violations > _KEPT:
+            self.kept = list(_firsts(self.kept))
+
+
+def read_stores(table: Table, inspectors: Sequence[Inspector], keys: Keys) -> list[ViolationStore]:
+    """What each inspector finds in one pass over a table. The first also gets the repeats of the keys."""
+    opened = _stamp(table)
+    names = chain(*(inspector.checker.prepared.needed.names for inspector in inspectors), key_columns(keys))
+    survey = partial(_survey, inspectors, keys, isinstance(table, Batch))
+    outcomes: list[_Outcome] = []
+    fingerprints = []
+    for more, own in map_batches(table, survey, list(dict.fromkeys(names))):
+        for outcome, following in zip(outcomes, more, strict=False):
+            outcome.extend(following)
+        outcomes = outcomes or more
+        fingerprints.append(own)
+    stores = [ViolationStore(*pair, table, opened) for pair in zip(inspectors, outcomes, strict=True)]
+    for name, columns in keys.items():
+        repeats = find_repeats([own.pop(name) for own in fingerprints])
+        stores[0].add_key(name, KeyViolations(len(stores[0].checks), columns, repeats, table, _KEPT))
+    return stores
+
+
+class ViolationStore:
+    """The totals of a whole table, and its violations on request.
+
+    `checks` are `PreparedRules.checks` and then the names of the `keys`.
+    """
+
+    def __init__(self, inspector: Inspector, outcome: _Outcome, table: Table, opened: object) -> None:
+        self.inspector, self.checker, self.totals = inspector, inspector.checker, outcome.totals
+        self.checks, self.keys = list(self.checker.prepared.checks), dict[str, KeyViolations]()
+        self._in_memory, self._kept = outcome.pieces, outcome.kept
+        self._table, self._stamp = None if isinstance(table, Batch) else table, opened
+        self._complete = self._table is not None and self.totals.n_violations <= _KEPT  # Whether all are kept.
         self.notes = table.notes
+
+    def add_key(self, name: str, found: KeyViolations) -> None:
+        """Count the rows that repeat a key as invalid too."""
+        self.checks.append(name)
+        self.keys[name] = found
+
+    def counts(self) -> tuple[list[int], int]:
+        """The number of rows with each of `STATUSES`, and of the invalid ones that no single rule rejects."""
+        if not any(len(key.rows) for key in self.keys.values()):
+            return self.totals.by_status.tolist(), self.totals.joint
+        valid, alone, undecided, joint = np.sum(
+            [np.bincount(codes, minlength=4) for codes in self._codes()], 0
+        ).tolist()
+        return [valid, alone + joint, undecided], joint
+
+    def statuses(self) -> Iterator[Bits]:
+        """For each piece, the position in `STATUSES` of each row's status."""
+        return (np.where(codes == _JOINT, _INVALID, codes) if self.totals.joint else codes for codes in self._codes())
+
+    def _codes(self) -> Iterator[Bits]:
+        start = 0
+        for packed in self.totals.packed:
+            codes = np.frombuffer(zlib.decompress(packed), np.int8).copy()
+            for key in self.keys.values():
+                codes[key.rows[slice(*key.rows.searchsorted([start, start + len(codes)]))] - start] = _INVALID
+            yield codes
+            start += len(codes)
 
     def examples(self) -> Iterator[Violations]:
         """The first few violations of each rule."""
         fresh = (part.shifted(offset) for offset, found in self._in_memory for part in found.violations(EXAMPLES))
-        return _firsts(chain(self._kept, fresh))
+        return self._with_keys(_firsts(chain(self._kept, fresh)), EXAMPLES)
 
     def violations(self) -> Iterator[Violations]:
         """Every violation, in order."""
         if self._complete:
-            return iter(self._kept)
-        return (part.shifted(offset) for offset, found in self._pieces() for part in found.violations())
+            return self._with_keys(iter(self._kept))
+        return self._with_keys(part.shifted(offset) for offset, found in self._pieces() for part in found.violations())
 
-    def pairs(self) -> Iterator[tuple[Offsets, Offsets]]:
+    def _with_keys(self, parts: Iterator[Violations], most: int | None = None) -> Iterator[Violations]:
+        return interleaved([parts, *(key.violations(self.lines, most) for key in self.keys.values())])
+
+    def pairs(self) -> list[tuple[Offsets, Offsets]]:
         """The rows and rules of `violations`."""
         if self._complete:
-            return ((part.rows, part.rules()) for part in self._kept)
-        return ((rows + offset, rules) for offset, found in self._pieces() for rows, rules in found.pairs())
+            pairs = [(part.rows, part.rules()) for part in self._kept]
+        else:
+            pairs = [(rows + offset, rules) for offset, found in self._pieces() for rows, rules in found.pairs()]
+        if repeats := [(key.rows, np.full(len(key.rows), key.check)) for key in self.keys.values() if len(key.rows)]:
+            rows, rules = map(np.concatenate, zip(*pairs, *repeats, strict=True))
+            order = rows.argsort(kind="stable")
+            return [(rows[order], rules[order])]
+        return pairs
 
     def lines(self) -> LineNumbers:
         """A pass over the file's lines, unless it has been written to since."""
@@ -123,7 +196,7 @@ class ViolationStore:
         changed = DataError(f"{table.label} has changed since it was checked. Check it again.")
         offset, by_rule, packed = 0, np.zeros_like(self.totals.by_rule), iter(self.totals.packed)
         for batch in table.batches(self.checker.prepared.needed.names):
-            for totals, found in _inspect(self.checker, batch):
+            for totals, found in _inspect(self.inspector, batch):
                 if totals.packed != [next(packed, None)]:
                     raise changed
                 yield offset, found
@@ -137,17 +210,18 @@ def _stamp(table: Table | None) -> object:
     return path and stamp(path)
 
 
-def _inspect(checker: RowChecker, batch: Batch) -> Iterator[tuple[CheckTotals, PieceViolations]]:
-    return (_inspect_piece(checker, piece) for piece in checker.prepared.encode(batch))
+def _inspect(inspector: Inspector, batch: Batch) -> Iterator[tuple[CheckTotals, PieceViolations]]:
+    return (_inspect_piece(inspector, batch, piece) for piece in inspector.checker.prepared.encode(batch))
 
 
-def _inspect_piece(checker: RowChecker, piece: Piece) -> tuple[CheckTotals, PieceViolations]:
+def _inspect_piece(inspector: Inspector, batch: Batch, piece: Piece) -> tuple[CheckTotals, PieceViolations]:
     """Decide each row of a piece, and find the checks to blame for the invalid ones."""
-    prepared, rows, n_rules = checker.prepared, piece.rows, len(checker.prepared.names)
+    checker, rows = inspector.checker, piece.rows
+    prepared, n_rules = checker.prepared, len(checker.prepared.names)
     verdicts = checker.decide(rows)
     invalid = verdicts.invalid | piece.any_unreadable()
     undecided = verdicts.undecided & ~invalid
-    conflicts = checker.conflicts(rows, verdicts)
+    conflicts = {} if inspector.warns else checker.conflicts(rows, verdicts)
     pairs = [(row, rule) for row, rules in conflicts.items() for rule in rules]
     joint, rules = np.array(pairs, np.int64).reshape(-1, 2).T
     blamed, by_rule = verdicts.broken, np.zeros((4, len(prepared.checks)), np.int64)
@@ -158,6 +232,7 @@ def _inspect_piece(checker: RowChecker, piece: Piece) -> tuple[CheckTotals, Piec
     checks = list(range(n_rules))
     if piece.unreadable:
         typed = {check: c.name for check, c in enumerate(prepared.typed, n_rules) if c.name in piece.unreadable}
+        typed = {check: name for check, name in typed.items() if prepared.checks[check] not in inspector.shared}
         blamed = np.vstack([blamed, *(pack(piece.unreadable[name]) for name in typed.values())])
         checks += typed
     blame = Blame.of(blamed, np.array(checks, np.int64))
@@ -166,29 +241,32 @@ def _inspect_piece(checker: RowChecker, piece: Piece) -> tuple[CheckTotals, Piec
     if verdicts.open is not None:
         by_rule[UNDECIDED, :n_rules] = np.bitwise_count(verdicts.open).sum(axis=1)
     counts = [np.count_nonzero(invalid), np.count_nonzero(undecided)]
-    packed = zlib.compress((invalid.view(np.int8) + 2 * undecided.view(np.int8)).data, 1)
+    codes = invalid.view(np.int8) + 2 * undecided.view(np.int8)
+    codes[joint] = _JOINT
+    packed = zlib.compress(codes.data, 1)
     by_status = np.array([rows.n - sum(counts), *counts])
     totals = CheckTotals(by_status, len(conflicts), by_rule, [packed], spellings(prepared.needed, piece))
-    return totals, PieceViolations(prepared, piece, invalid, blame, conflicts)
+    return totals, PieceViolations(prepared, batch, piece, invalid, blame, conflicts)
 
 
-def _summarise(checker: RowChecker, batch: Batch) -> tuple[CheckTotals, list[Violations]]:
-    """A batch's totals, with all of its violations if they are few, and otherwise examples."""
-    return _joined(
-        (totals, list(found.violations(EXAMPLES if totals.n_violations > _KEPT else None)))
-        for totals, found in _inspect(checker, batch)
-    )
+def _survey(
+    inspectors: Sequence[Inspector], keys: Keys, is_whole: bool, batch: Batch
+) -> tuple[list[_Outcome], dict[str, Fingerprints]]:
+    """What each inspector finds in a batch, and the fingerprints of its keys."""
+    outcomes = []
+    for inspector in inspectors:
+        parts = (_outcome(*pair, is_whole) for pair in _inspect(inspector, batch))
+        outcomes.append(next(parts))
+        for part in parts:
+            outcomes[-1].extend(part)
+    return outcomes, batch_fingerprints(keys, inspectors[0].checker.prepared.needed, batch)
 
 
-def _joined(parts: Iterator[tuple[CheckTotals, list[Violations]]]) -> tuple[CheckTotals, list[Violations]]:
-    """The totals and violations of consecutive rows as one. Past a bound, only examples are kept."""
-    total, kept = next(parts)
-    for totals, more in parts:
-        kept += [part.shifted(total.n) for part in more]
-        total.extend(totals)
-        if total.n_violations > _KEPT:
-            kept = list(_firsts(kept))
-    return total, kept
+def _outcome(totals: CheckTotals, found: PieceViolations, is_whole: bool) -> _Outcome:
+    """A table in memory keeps its pieces. Any other keeps all violations if they are few, and otherwise examples."""
+    if is_whole:
+        return _Outcome(totals, pieces=[(0, found)])
+    return _Outcome(totals, list(found.violations(EXAMPLES if totals.n_violations > _KEPT else None)))
 
 
 def _firsts(parts: Iterable[Violations]) -> Iterator[Violations]:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeAlias
 
@@ -14,11 +14,15 @@ import numpy as np
 from psddlogic.arrays import Flags, Offsets, Words
 from psddlogic.checking.prepared_rules import PreparedRules
 from psddlogic.checking.reports.output import printable
+from psddlogic.checking.theory.explanation import Explanation, has_explanation
 from psddlogic.checking.verdicts import flags_at
 from psddlogic.circuits.rows import unpack
-from psddlogic.columns.values import expectation
+from psddlogic.columns.values import CellReader, expectation
+from psddlogic.logic.terms import has_terms
 from psddlogic.logic.text import quote_name, quote_value
 from psddlogic.tables.encoding import Piece, take_cells
+from psddlogic.tables.table import Batch
+from psddlogic.tables.values import ValuedRows
 
 Cell: TypeAlias = bool | int | float | str | None
 
@@ -26,26 +30,49 @@ _WIDE = 12  # A rule on more columns than this leaves out its false cells.
 _CHUNK = 1 << 20  # Violations that are unpacked at a time, which bounds memory.
 
 
+class Elsewhere(NamedTuple):
+    """The first of the `n` other rows that have the same key, with their lines if the table has lines."""
+
+    rows: list[int]
+    lines: list[int]
+    n: int
+
+    def __str__(self) -> str:
+        places = ("on line" if self.lines else "in row") + "s" * (self.n > 1)
+        more = f" and {self.n - len(self.rows):,} more" if self.n > len(self.rows) else ""
+        return f"also {places} {', '.join(map(str, self.lines or self.rows))}{more}"
+
+
 @dataclass(frozen=True)
 class Case:
     """A way to violate a rule: with these cells, and alone or `together` with other rules.
 
-    Where the fault is one unreadable cell, `expected` says what it should have been.
+    Where the fault is one unreadable cell, `expected` says what it should have been. Where it is a repeated key,
+    `elsewhere` has the other rows. `explain` words the comparisons that fail.
     """
 
     rule: int
     together: tuple[str, ...]
     cells: dict[str, Cell]
-    rest_false: bool
+    rest_false: bool = False
     expected: str = ""
+    elsewhere: Elsewhere | None = None
+    explain: Callable[[], str] | None = None
 
     @cached_property
     def text(self) -> str:
-        """The cells on one line."""
+        """The cells on one line, and what is wrong with them."""
         parts = [f"{quote_name(name)}={cell_text(value)}" for name, value in self.cells.items()]
         if self.rest_false:
             parts.append("the rest false" if parts else "all false")
-        return ", ".join(parts) + (f", which is not {self.expected}" if self.expected else "")
+        if self.expected or self.elsewhere:
+            parts.append(str(self.elsewhere or f"which is not {self.expected}"))
+        return ", ".join(parts) + (f": {self.explanation}" if self.explain and self.explanation else "")
+
+    @cached_property
+    def explanation(self) -> str:
+        """Both sides of each comparison that fails, if the rule has any."""
+        return printable(self.explain()) if self.explain else ""
 
 
 class Violations(NamedTuple):
@@ -67,6 +94,29 @@ class Violations(NamedTuple):
     def shifted(self, offset: int) -> Violations:
         """The same, with rows counted from an earlier batch."""
         return self._replace(rows=self.rows + offset)
+
+
+def interleaved(streams: Iterable[Iterator[Violations]]) -> Iterator[Violations]:
+    """Several ascending streams of violations as one. Within a row, those of an earlier stream come first."""
+    heads = [(part, stream) for stream in streams if (part := next(stream, None)) is not None]
+    while len(heads) > 1:
+        end = min(part.rows[-1] if len(part.rows) else -1 for part, _ in heads)
+        rows, kinds, cases, rest = [], [], list[Case](), []
+        for part, stream in heads:
+            stop = int(part.rows.searchsorted(end, "right"))
+            early = part.take(slice(stop))
+            rows.append(early.rows)
+            kinds.append(early.kinds + len(cases))
+            cases += early.cases
+            if stop < len(part.rows):
+                rest.append((Violations(part.rows[stop:], part.kinds[stop:], part.cases), stream))
+            elif (following := next(stream, None)) is not None:
+                rest.append((following, stream))
+        heads, order = rest, np.argsort(positions := np.concatenate(rows), kind="stable")
+        yield Violations(positions[order], np.concatenate(kinds)[order], cases)
+    for part, stream in heads:
+        yield part
+        yield from stream
 
 
 class Blame(NamedTuple):
@@ -107,11 +157,24 @@ class PieceViolations:
     """
 
     def __init__(
-        self, prepared: PreparedRules, piece: Piece, invalid: Flags, blame: Blame, conflicts: dict[int, tuple[int, ...]]
+        self,
+        prepared: PreparedRules,
+        batch: Batch,
+        piece: Piece,
+        invalid: Flags,
+        blame: Blame,
+        conflicts: dict[int, tuple[int, ...]],
     ) -> None:
         self.prepared, self.blame, self.conflicts = prepared, blame, conflicts
         self._invalid = np.flatnonzero(invalid)
         self._given = {name: take_cells(cells, self._invalid) for name, cells in piece.cells.items()}
+        values = piece.rows.values if isinstance(piece.rows, ValuedRows) else {}
+        self._values = {name: own.take(self._invalid) for name, own in values.items()}
+        # How numbers and dates were read, in case an explanation needs their values.
+        self._spellings = {
+            name: (batch.marks(place), batch.whole.settled.get((name, "day_first"), batch.whole.day_first))
+            for name, place in zip(piece.cells, batch.find(list(piece.cells)), strict=True)
+        }
         # The cells of the other columns are single bits, which are shown from their two literals.
         firsts = slice(None) if prepared.schema.is_boolean else list(prepared.schema.first_bits)
         self._false, self._true = piece.rows.can_be_false[firsts], piece.rows.can_be_true[firsts]
@@ -156,12 +219,26 @@ class PieceViolations:
         _, firsts, inverse = np.unique(key, return_index=True, return_inverse=True)
         names = [schema.names[index] for index in indices]
         table = [[values[code] for code in codes[firsts].tolist()] for values, codes in columns]
-        cases = []
-        for *values, together in zip(*table, strict=True):
+        cases, explanation = [], self._explanation(rule, rows[firsts], dict(zip(names, table, strict=False)))
+        for kind, (*values, together) in enumerate(zip(*table, strict=True)):
             pairs = zip(names, values, strict=True)
             shown = {name: value for name, value in pairs if len(names) <= _WIDE or value is not False}
-            cases.append(Case(rule, together, shown, len(shown) < len(names)))
+            explain = partial(explanation.text, kind) if explanation else None
+            cases.append(Case(rule, together, shown, len(shown) < len(names), explain=explain))
         return cases, inverse
+
+    def _explanation(self, rule: int, rows: Offsets, shown: dict[str, list[Any]]) -> Explanation | None:
+        """What can say why some rows, with the cells `shown`, break a rule."""
+        formula, schema, places = self.prepared.formulas[rule], self.prepared.schema, self._invalid.searchsorted(rows)
+        if not has_terms(formula) or not has_explanation(formula):
+            return None
+        cells = {name: self._given[name].pick(places) if name in self._given else own for name, own in shown.items()}
+        readers = {
+            name: CellReader(schema.columns[schema.index(name)], own, *self._spellings.get(name, ()))
+            for name, own in cells.items()
+        }
+        values = {name: own.take(places) for name, own in self._values.items() if name in cells}
+        return Explanation(formula, cells, readers, values)
 
     def _cells(self, index: int, rows: Offsets) -> tuple[list[Cell], Offsets]:
         """A column's distinct cells in some rows, and which of them each row has."""
@@ -191,7 +268,9 @@ def _factorised(values: Iterable[Any]) -> tuple[list[Any], Offsets]:
 def plain(value: object) -> Cell:
     """A cell as a value that JSON has."""
     if isinstance(value, np.generic):
-        value = value.item()
+        value = (
+            float(str(value)) if isinstance(value, np.floating) else value.item()
+        )  # A short float would gain digits.
     if value is None or isinstance(value, int | str) or (isinstance(value, float) and math.isfinite(value)):
         return value
     return str(value)

@@ -88,11 +88,19 @@ def _settle_long_numbers(
         if name in values:
             doubtful &= values[name].numbers % 1 == 0
     for row in np.flatnonzero(doubtful).tolist():
-        exact: dict[int, Any] = {}
-        for place, gate in enumerate(formula.gates[:position]):
-            if isinstance(result := results[place], Term):
-                exact[place] = _exact(gate, [exact.get(arg) for arg in gate.args], result, values, row)
+        exact = exact_terms(formula, position, results, values, row)
         truths[row] = RELATIONS[relation.data](*(exact[arg] for arg in relation.args))
+
+
+def exact_terms(
+    formula: Formula, position: int, results: list[Any], values: Mapping[str, Values], row: int
+) -> dict[int, Any]:
+    """The terms before a position in one row, as fractions. `results` are from `evaluate`."""
+    exact: dict[int, Any] = {}
+    for place, gate in enumerate(formula.gates[:position]):
+        if isinstance(result := results[place], Term):
+            exact[place] = _exact(gate, [exact.get(arg) for arg in gate.args], result, values, row)
+    return exact
 
 
 def _exact(gate: Gate, args: list[Any], rounded: Term, values: Mapping[str, Values], row: int) -> Any:
