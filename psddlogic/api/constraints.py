@@ -17,7 +17,7 @@ from psddlogic.errors import ArgumentError, plural
 from psddlogic.files import PathLike
 from psddlogic.formats.rule_files import read_rules
 from psddlogic.immutable import Immutable
-from psddlogic.logic.events import Event, assignment_of, is_assignment, states_of
+from psddlogic.logic.events import Event, assignment_of, is_assignment
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.rules import RuleReader, schema_of
@@ -157,6 +157,7 @@ class Constraints(Immutable):
             path: The file to write.
 
         Raises:
+            RuleError: A rule ties columns that are not Boolean together, or has a pattern.
             FileError: A file cannot be written, or another circuit's .vtree file is in the way.
             BudgetError: The rules do not compile within their budget.
 
@@ -217,6 +218,7 @@ class Constraints(Immutable):
             False if the rules contradict each other.
 
         Raises:
+            RuleError: The answer depends on a pattern or a power, which only a row's cells can decide.
             BudgetError: The rules do not compile within their budget.
 
         Example:
@@ -224,7 +226,9 @@ class Constraints(Immutable):
             >>> Constraints(["a", "not a"]).is_satisfiable()
             False
         """
-        return self._compiled.circuit().n_elements > 0
+        from psddlogic.checking.theory.decisions import is_satisfiable
+
+        return is_satisfiable(self._compiled)
 
     def count(self) -> int:
         """The number of valid rows. Each named value, each interval and OTHER count once.
@@ -233,6 +237,7 @@ class Constraints(Immutable):
             The exact number, however large.
 
         Raises:
+            RuleError: A rule ties columns that are not Boolean together, or has a pattern.
             BudgetError: The rules do not compile within their budget.
 
         Example:
@@ -255,6 +260,7 @@ class Constraints(Immutable):
 
         Raises:
             RuleError, UnknownVariableError, DataError: An event is malformed, or does not suit the columns.
+            RuleError: The answer depends on a pattern or a power, which only a row's cells can decide.
             BudgetError: The rules do not compile within their budget.
 
         Example:
@@ -262,7 +268,9 @@ class Constraints(Immutable):
             >>> Constraints(["a -> b", "b -> c"]).entails("a -> c")
             True
         """
-        return self._compiled.entails(event)
+        from psddlogic.checking.theory.decisions import entails
+
+        return entails(self._compiled, event)
 
     def models(self) -> Iterator[dict[str, Any]]:
         """Every valid row. In logic these are called the models of the rules.
@@ -271,6 +279,7 @@ class Constraints(Immutable):
             A lazy iterator with a dict of values for each row.
 
         Raises:
+            RuleError: A rule ties columns that are not Boolean together, or has a pattern.
             BudgetError: The rules do not compile within their budget.
 
         Example:
@@ -285,7 +294,8 @@ class Constraints(Immutable):
     def restrict(self, evidence: Mapping[Any, Any]) -> Constraints:
         """The constraints on the other variables, once the values in a dict are filled in.
 
-        The rules are simplified, and those that became true are dropped. The other columns keep their states.
+        The rules are simplified, and those that became true are dropped. The other columns keep their states. A column
+        that a rule compares with another, or with a pattern, needs one exact value and not an interval.
 
         Args:
             evidence: A dict from variables to their values.
@@ -304,7 +314,9 @@ class Constraints(Immutable):
         """
         if not is_assignment(evidence):
             raise ArgumentError("restrict takes a dict of values. Add a formula as a rule with &.")
-        return Constraints._of(_compiled=self._compiled.restricted(states_of(evidence, self._compiled.schema)))
+        rules, given = self._compiled.rules.restricted(evidence, _has_pattern), self._compiled.given_vtree
+        vtree = given and given.project({name: name for name in rules.schema.names})
+        return Constraints._of(_compiled=CompiledRules(rules, self._compiled.budget, vtree))
 
     def sample(self, n: int, *, given: Any = None, seed: Seed = None) -> pd.DataFrame:
         """Rows drawn uniformly from the valid ones.
@@ -318,6 +330,7 @@ class Constraints(Immutable):
             A data frame with a column for each variable.
 
         Raises:
+            RuleError: A rule ties columns that are not Boolean together, or has a pattern.
             UnsatisfiableError: No row is valid.
             ImpossibleEvidenceError: The evidence has probability zero.
             RuleError, UnknownVariableError, DataError: An event is malformed, or does not suit the columns.
@@ -443,7 +456,7 @@ class Constraints(Immutable):
         # A space goes first, to keep its vtree and methods.
         first, second = sorted((self, other), key=lambda side: type(side) is Constraints)
         more = second._compiled.rules
-        combined = first._extended(first._compiled.rules.with_rules(more.formulas, more.schema.columns, more.compared))
+        combined = first._extended(first._compiled.rules.with_rules(more.formulas, more.known_columns, more.compared))
         if first._compiled.budget != Budget():  # A budget that was set wins over the default one.
             return combined
         return combined._with(replace(combined._compiled, budget=second._compiled.budget))
@@ -473,6 +486,13 @@ class Constraints(Immutable):
         if len(formulas) > _RULES_SHOWN:
             lines.append(f"  and {len(formulas) - _RULES_SHOWN:,} more")
         return "\n".join(lines)
+
+
+def _has_pattern(cell: Any, op: str, text: str) -> bool:
+    from psddlogic.tables.cells import from_list
+    from psddlogic.tables.patterns import pattern_states
+
+    return bool(pattern_states(from_list([cell]), op, text)[0] == 1)
 
 
 def as_constraints(constraints: Any) -> Constraints:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from numbers import Real
 from typing import Any
@@ -12,14 +13,18 @@ import numpy as np
 from psddlogic.arguments import name_of
 from psddlogic.arrays import UNKNOWN, Bits
 from psddlogic.columns.column import BLANK, HIGHEST, LOWEST, OTHER, Column, Span
+from psddlogic.columns.dates import read_dates
 from psddlogic.columns.misspelling import Vocabulary, resembling
-from psddlogic.columns.parsing import as_span
+from psddlogic.columns.parsing import as_number, as_span
 from psddlogic.columns.values import state_of, value_of
 from psddlogic.errors import ImpossibleEvidenceError, RuleError
 from psddlogic.logic.formula import Formula, FormulaBuilder
 from psddlogic.logic.rules import RuleReader, is_sympy, refuse_blank
 from psddlogic.logic.schema import Schema
+from psddlogic.logic.terms import has_terms
 from psddlogic.logic.text import to_text
+
+_ONLY_RULES = frozenset({"boolean", "integer", "unique", "warn"})
 
 
 class Event:
@@ -42,6 +47,7 @@ class Event:
         else:
             reader = RuleReader()
             self.formula = reader.formula(event)
+            check_event(self.formula, schema)
             self.evidence = _fixed_bits(self.lowered, schema.n_bits)
             refuse_blank(reader.compared, schema)
 
@@ -86,18 +92,44 @@ def is_assignment(event: Any) -> bool:
     return isinstance(event, Mapping) or (hasattr(event, "items") and getattr(event, "ndim", 0) == 1)
 
 
+def check_event(formula: Formula, schema: Schema) -> None:
+    """Refuse what only a rule can say, and terms that do not suit the kinds of their columns."""
+    columns = [schema.columns[schema.index(name)] for name in formula.columns()]
+    if op := next((gate.op for gate in formula.gates if gate.op in _ONLY_RULES), None):
+        raise RuleError(f"{op}(...) can only be a rule. It is not an event, which one row has or lacks.")
+    if has_terms(formula) or any(column.scale == "date" for column in columns):
+        Schema.of([formula], known=columns)
+
+
+def values_of(assignment: Any, schema: Schema) -> dict[str, Any]:
+    """A dict's values by the names of their columns."""
+    states_of(assignment, schema)  # Raises on unknown names and on values that do not suit.
+    return {name_of(key): _plain(value) for key, value in assignment.items()}
+
+
 def states_of(assignment: Any, schema: Schema) -> dict[int, int]:
     """For each column to which a dict gives a value, the position of its state."""
     states: dict[int, int] = {}
     for key, value in assignment.items():
         index = schema.index(key if type(key) is str else name_of(key))
         column, value = schema.columns[index], _plain(value)
-        state = state_of(column, value)
+        state = given_state(column, value)
         if column.categories and state == len(column.categories) and not _is_other(value):
             refuse_misspelling(column, value, loosely=True)
         if state != UNKNOWN and states.setdefault(index, state) != state:
             raise RuleError(f"{schema.names[index]!r} is given two different values.")
     return states
+
+
+def given_state(column: Column, value: Any) -> int:
+    """`state_of` for a lone value, which settles whether an "ordered" column holds numbers or dates."""
+    is_date = column.scale == "ordered" and not isinstance(value, Real) and np.isfinite(_seconds(value))
+    return state_of(replace(column, scale="date") if is_date else column, value)
+
+
+def _seconds(value: Any) -> float:
+    dates = read_dates([value])
+    return float(np.fmax(dates.day_first, dates.month_first)[0])
 
 
 def refuse_misspelling(column: Column, value: object, loosely: bool = False) -> None:
@@ -137,20 +169,30 @@ def state_gate(builder: FormulaBuilder, column: Column, position: int) -> int:
         return variable if state else builder.add("not", [variable])
     if isinstance(state, bool):
         return builder.truth(name, state)
-    if isinstance(state, str) or (isinstance(state, Span) and state.is_point):
-        return builder.add("in", data=(name, (state if isinstance(state, str) else state.low.number,)))
+    if isinstance(state, str):
+        return builder.add("in", data=(name, (state,)))
+    if isinstance(state, Span) and state.is_point:
+        return _comparison(builder, column, "==", state.low.number)
     parts = []
     if isinstance(state, Span):
         if state.low != LOWEST:
-            parts.append(builder.add("compare", data=(name, ">" if state.low.above else ">=", state.low.number)))
+            parts.append(_comparison(builder, column, ">" if state.low.above else ">=", state.low.number))
         if state.high != HIGHEST:
-            parts.append(builder.add("compare", data=(name, "<=" if state.high.above else "<", state.high.number)))
-    else:
-        if column.categories:
-            parts.append(builder.add("not", [builder.add("in", data=(name, column.categories))]))
-        if column.blank:
-            parts.append(builder.add("not", [builder.add("blank", data=name)]))
+            parts.append(_comparison(builder, column, "<=" if state.high.above else "<", state.high.number))
+    elif column.categories:
+        parts.append(builder.add("not", [builder.add("in", data=(name, column.categories))]))
+    if column.blank and not column.cuts:  # A comparison rules out a blank by itself.
+        parts.append(builder.add("not", [builder.add("blank", data=name)]))
     return parts[0] if len(parts) == 1 else builder.add("and", parts)
+
+
+def _comparison(builder: FormulaBuilder, column: Column, relation: str, number: float) -> int:
+    if column.scale == "date":
+        sides = builder.add("column", data=column.name), builder.add("date", data=column.number_text(number))
+        return builder.add("relation", sides, relation)
+    if relation == "==":
+        return builder.add("in", data=(column.name, (number,)))
+    return builder.add("compare", data=(column.name, relation, number))
 
 
 def literal_texts(schema: Schema) -> list[str]:
@@ -168,10 +210,14 @@ def _require_whole_state(column: Column, position: int, value: Any) -> None:
     state = column.states[position]
     if isinstance(state, str) and isinstance(value, Real):  # A number may have fallen into a bin of pandas.cut.
         state = as_span(state) or state
-    if isinstance(state, Span) and not state.is_point and not _covers(as_span(value), state):
+
+    def end(text: str) -> float | None:
+        return _seconds(text) if column.scale == "date" and "inf" not in text else as_number(text)
+
+    if isinstance(state, Span) and not state.is_point and not _covers(as_span(value, end), state):
         raise RuleError(
-            f"{column.name} == {value} splits the interval {state}, inside which nothing is known. Ask for the "
-            "whole interval."
+            f"{column.name} == {value} splits the interval {state.text(column.number_text)}, inside which nothing is "
+            "known. Ask for the whole interval."
         )
 
 

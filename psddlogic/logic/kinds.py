@@ -70,14 +70,15 @@ def _uses(formula: Formula, columns: Mapping[str, Column]) -> Iterable[_Use]:
             use = _joined(args, "arithmetic")
         elif gate.op in ("min", "max"):
             use = _joined(args, "ordered")
-        elif gate.op in ("power", "indicator") or (gate.op == "number" and gate.data):  # Zero is a duration too.
+        elif gate.op == "number" and not gate.data:  # Zero is also the time between a date and itself.
+            use = _joined([], "arithmetic")
+        elif gate.op in ("power", "indicator", "number"):
             use = _joined(args, "number")
         elif gate.op == "relation":
             if gate.data in ("==", "!=") and all(formula.gates[arg].op == "column" for arg in gate.args):
                 yield _joined([arg if arg.names else _joined([], "boolean") for arg in args])
             else:
-                has_zero = any(formula.gates[arg].op == "number" for arg in gate.args)
-                yield _joined(args, "arithmetic" if has_zero else "ordered")
+                yield _joined(args, "ordered")
         uses.append(use)
 
 
@@ -129,7 +130,11 @@ def _check_dates(formula: Formula, columns: Mapping[str, Column]) -> None:
             factor = math.prod(other.get(ONE, Fraction()) for other in others)
             own = sum(args, own) * (1 / Fraction(factor) if gate.op == "divide" and factor else factor)
         elif gate.op in ("abs", "days", "power") and any(args):
-            raise RuleError(f"{gate.op} cannot take a date, only the difference of two. {DATE_ADVICE}")
+            is_hyphen = (inner := formula.gates[gate.args[0]]).op == "column" and "-" in inner.column
+            advice = (
+                f"{inner.column!r} is one name. To subtract, put spaces round the minus." if is_hyphen else DATE_ADVICE
+            )
+            raise RuleError(f"{gate.op} cannot take a date, only the difference of two. {advice}")
         elif gate.op in ("min", "max", "relation"):
             if any(abs(arg) > 1 for arg in args):
                 raise RuleError(f"Two dates cannot be added. {DATE_ADVICE}")

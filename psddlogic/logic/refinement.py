@@ -98,12 +98,15 @@ def _refined(original: Column, atoms: Sequence[Gate]) -> Column:
         dates = {Cut(atom.data[2], atom.data[1] == "<=") for atom in atoms if isinstance(atom.data, tuple)}
         return replace(column, kind="numeric", scale="date", cuts=tuple(sorted(dates)))
     if "var" in ops:
+        if ops & {"number", "ordered"} and "compare" not in ops:
+            raise RuleError(f"{name!r} is numeric, not Boolean. Compare it with a value.")
         for atom in atoms:
             if atom.op in ATOMS:
                 list(true_states(column, atom))  # Raises on a comparison that no Boolean can meet.
         return column
     categories = tuple(dict.fromkeys(value for value in values if isinstance(value, str)))
-    cuts = {Cut(value, above) for value in values if not isinstance(value, str) for above in (False, True)}
+    numbers = [value for value in values if not isinstance(value, str) and not ("integer" in ops and value % 1)]
+    cuts = {Cut(number, above) for number in numbers for above in (False, True)}
     cuts |= {Cut(atom.data[2], atom.data[1] in ("<=", ">")) for atom in atoms if atom.op == "compare"}
     if categories and cuts:
         raise RuleError(
@@ -149,8 +152,9 @@ def _boundary(column: Column, cut: Cut) -> int:
     place = bisect_left(column.cuts, own) + 1
     if column.cuts[place - 1 : place] != (own,):
         raise RuleError(
-            f"Comparing {column.name!r} with {column.number_text(cut.number)} splits its interval {column.texts[place - 1]}, "
-            "inside which nothing is known. Make the comparison in a rule, or bin the column there."
+            f"Comparing {column.name!r} with {column.number_text(cut.number)} splits its interval "
+            f"{column.texts[place - 1]}, inside which nothing is known. Make the comparison in a rule, or bin the "
+            "column there."
         )
     return place
 

@@ -94,7 +94,8 @@ class _Rewriter:
         if left is None or right is None:
             if any(self._gates[place].op in ("column", "indicator") for place in inside):
                 return None
-            return self.builder.constant(_holds_roughly(self._gates, inside, position))
+            holds = _holds_roughly(self._gates, inside, position)
+            return None if holds is None else self.builder.constant(holds)
         total = combined([(1, left), (-1, right)])
         keys = set(total)
         for place in reversed(inside):
@@ -240,14 +241,16 @@ _FLOAT_ARITHMETIC: dict[str, Callable[..., Any]] = {
 }
 
 
-def _holds_roughly(gates: Sequence[Gate], inside: list[int], position: int) -> bool:
-    """The truth of a relation between constants that are not fractions, such as roots. It is false if one is undefined."""
+def _holds_roughly(gates: Sequence[Gate], inside: list[int], position: int) -> bool | None:
+    """The truth of a relation between constants such as roots: false if one is undefined, and None if too large."""
     values: dict[int, float] = {}
     try:
         for place in inside:
             op, args, _ = gate = gates[place]
             values[place] = _FLOAT_ARITHMETIC[op](*map(values.get, args)) if args else float(constant_of(gate))
-    except (ArithmeticError, ValueError):
+    except OverflowError:
+        return None
+    except (ZeroDivisionError, ValueError):
         return False
     left, right = (values[arg] for arg in gates[position].args)
     return bool(_RELATIONS[gates[position].data](left, left if math.isclose(left, right, rel_tol=2**-48) else right))

@@ -10,12 +10,14 @@ from types import MappingProxyType
 from typing import Any
 
 from psddlogic.columns.column import Column
-from psddlogic.errors import RuleError, listing
-from psddlogic.logic.events import Event, is_assignment, refuse_misspelling
+from psddlogic.columns.parsing import is_empty
+from psddlogic.errors import DataError, RuleError, listing
+from psddlogic.logic.events import Event, check_event, is_assignment, refuse_misspelling, states_of, values_of
 from psddlogic.logic.formula import Formula, FormulaBuilder
 from psddlogic.logic.relations import rewrite_all
 from psddlogic.logic.rules import MAX_NAME, RuleReader, name_rules, refuse_blank, schema_of, warnings_of
 from psddlogic.logic.schema import Schema
+from psddlogic.logic.substitution import PatternTest, Substitution, is_one_value
 from psddlogic.logic.terms import has_terms, is_binding
 from psddlogic.logic.text import to_text
 
@@ -106,11 +108,11 @@ class RuleSet:
     def refuse_theory_atoms(self) -> None:
         """Raise an error that names the rules with theory atoms, which no circuit can hold, if there are any."""
         if rules := list(self._theory):
+            named = f"rule{'s' * (len(rules) > 1)} {listing(map(repr, rules), 20)}"
             raise RuleError(
-                f"Cannot count, sample, export or learn under the rule{'s' * (len(rules) > 1)} {listing(map(repr, rules), 20)}: "
-                f"{to_text(self.theory_atoms[0], 80)} depends on more than the categories and intervals of its columns. "
-                "Such rules can be checked, linted and repaired, so leave them out only here. If the columns of a sum "
-                "are Boolean, say so with boolean(...)."
+                f"Cannot count, sample, export or learn under the {named}, because the categories and intervals of "
+                f"the columns do not decide {to_text(self.theory_atoms[0], 80)}. Leave such rules out here: check, "
+                "lint and repair take them. If a sum is of Boolean columns, declare them with boolean(...)."
             )
 
     @cached_property
@@ -133,43 +135,88 @@ class RuleSet:
             rules._lowered.update(self._lowered)
         return rules
 
+    @cached_property
+    def known_columns(self) -> tuple[Column, ...]:
+        """The columns, less the kinds that were only inferred from terms, which further rules may correct."""
+        inferred = {name for formula in self.binding.values() if has_terms(formula) for name in formula.columns()}
+        own = Schema.of(self.binding.values()).by_name if inferred else {}
+        return tuple(
+            Column(c.name, "categorical", labels=c.labels)
+            if c.name in inferred and not c.categories and c == own[c.name]
+            else c
+            for c in self.schema.columns
+        )
+
     def with_rules(
         self, more: Mapping[str, Formula], columns: Iterable[Column] = (), compared: Iterable[str] = ()
     ) -> RuleSet:
         """These rules and more, over any further `columns` too."""
         added = [(name, formula) for name, formula in more.items() if self.formulas.get(name) != formula]
         formulas = name_rules([*self.formulas.items(), *added])
-        schema = schema_of(formulas, known=(*self.schema.columns, *columns))
+        schema = schema_of(formulas, known=(*self.known_columns, *columns))
         return RuleSet(formulas, schema, self.order == schema.names, self.compared.union(compared))
 
     def with_denial(self, event: Any) -> RuleSet:
-        """These rules and the negation of an event, which no row satisfies if the rules entail the event."""
+        """The binding rules and the negation of an event, which no row satisfies if the rules entail the event."""
         reader = RuleReader()
-        if is_assignment(event):
-            asked = Event.asked(event, self.schema)
-            # The rules cannot entail a category that none of them names, so such an event counts as false.
-            formula = Formula.of("or") if asked.names_unseen else asked.formula
-        else:
-            formula = reader.formula(event)
+        formula = self._having(event) if is_assignment(event) else reader.formula(event)
+        check_event(formula, self.schema)
         for atom in formula.atoms():
-            column = self.schema.columns[self.schema.index(atom.column)]
+            column = self.schema.by_name[atom.column]
             if atom.op == "blank" and not column.blank:
                 raise RuleError(f"No rule has blank({atom.column}), so an empty cell there is not a value.")
             for value in atom.data[1] if atom.op == "in" else ():
                 refuse_misspelling(column, value)
-        return self.with_rules({"denial": Formula.of("not", formula)}, compared=reader.compared)
+        # The event may not change a column's kind, as a further rule could.
+        denial = {"denial": Formula.of("not", formula)}
+        return replace(self, formulas=self.binding).with_rules(denial, self.schema.columns, reader.compared)
 
-    def restricted(self, states: Mapping[int, int]) -> RuleSet:
-        """The simplified rules on the other columns, once some are in the given states, both by position."""
-        true, false = Formula.of("and"), Formula.of("or")
+    def _having(self, assignment: Any) -> Formula:
+        """The formula which says that a row has the values in a dict."""
+        values = values_of(assignment, self.schema)
+        exact = {name: value for name, value in values.items() if name in self._tied and is_one_value(value)}
+        asked = Event.asked({name: value for name, value in values.items() if name not in exact}, self.schema)
+        if asked.names_unseen:  # The rules cannot entail a category that none of them names.
+            return Formula.of("or")
+        return Formula.of("and", asked.formula, *map(Substitution(self.schema, exact, exact).equality, exact))
+
+    @cached_property
+    def _tied(self) -> frozenset[str]:
+        """The columns in theory atoms."""
+        return frozenset(name for atom in self.theory_atoms for name in atom.columns())
+
+    def restricted(self, evidence: Mapping[Any, Any], test: PatternTest) -> RuleSet:
+        """The simplified rules on the other columns, once those in a dict have its values."""
+        given = values_of(evidence, self.schema)
+        values = {name: given[name] for name in map(self.schema.names.__getitem__, states_of(given, self.schema))}
+        substitution, true, false = Substitution(self.schema, values, self._tied), Formula.of("and"), Formula.of("or")
         entries: list[tuple[str | None, Formula]] = []
         for name, formula in self.formulas.items():
-            if (rest := self.schema.substitute(formula, states)) != true:
+            rest = substitution.apply(formula, test) if is_binding(formula) else self._rest_of_check(name, values, test)
+            if rest != true:
                 # A rule that is called by its text takes its new text, unless that would only say "false".
                 unnamed = rest != false and re.sub(r" \(\d+\)$", "", name) == to_text(formula, MAX_NAME)
                 entries.append((None if unnamed else name, rest))
-        schema = Schema(tuple(column for index, column in enumerate(self.schema.columns) if index not in states))
-        return replace(self, formulas=name_rules(entries), schema=schema)
+        formulas, columns = name_rules(entries), tuple(c for c in self.schema.columns if c.name not in values)
+        # What tied a column to a given one may now be a threshold or a category of its own.
+        schema = schema_of(formulas, known=columns) if self._tied else Schema(columns)
+        return replace(self, formulas=formulas, schema=schema)
+
+    def _rest_of_check(self, name: str, values: Mapping[str, Any], test: PatternTest) -> Formula:
+        """What is left of a `unique` or `warn` rule. It is true if the values are too vague for the rule."""
+        true = Formula.of("and")
+        if name in self.keys:
+            rest = [Formula.of("column", data=column) for column in self.keys[name] if column not in values]
+            repeats = rest and not any(is_empty(values[column]) for column in self.keys[name] if column in values)
+            return Formula.of("unique", *rest) if repeats else true
+        assert self.warnings is not None
+        formula = self.warnings.formulas[name]
+        own = {column: values[column] for column in formula.columns() if column in values}
+        try:
+            inside = Substitution(self.warnings.schema, own, self.warnings._tied).apply(formula, test)
+        except DataError:
+            return true
+        return true if inside == true else Formula.of("warn", inside)
 
 
 def _in_standard_order(formula: Formula, root: int) -> Formula:

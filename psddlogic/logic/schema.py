@@ -15,7 +15,6 @@ from psddlogic.arrays import UNKNOWN, Bits, Indices, Octets
 from psddlogic.circuits.rows import Rows, n_words, unpack
 from psddlogic.columns.column import Column
 from psddlogic.errors import RuleError, UnknownVariableError, VtreeError, listing, suggestion
-from psddlogic.logic.folding import fold_constants
 from psddlogic.logic.formula import ATOMS, Formula, FormulaBuilder, Gate
 from psddlogic.logic.refinement import refined_columns, true_states
 from psddlogic.logic.relations import rewrite
@@ -253,17 +252,6 @@ class Schema:
         else:
             literals = builder.add_all(self._bit_gates[first + state] for state in states)
         return literals[0] if len(literals) == 1 else builder.add("or", literals)
-
-    def substitute(self, formula: Formula, states: Mapping[int, int]) -> Formula:
-        """What is left of a formula once some columns are in the given states, both by position."""
-        builder = FormulaBuilder()
-        moved: list[int] = []
-        for gate in formula.gates:
-            if gate.op in ATOMS and (index := self.index(gate.column)) in states:
-                moved.append(builder.constant(states[index] in true_states(self.columns[index], gate)))
-            else:
-                moved.append(fold_constants(builder, gate.op, [moved[arg] for arg in gate.args], gate.data))
-        return builder.build(moved[-1])
 
     def bit_vtree(self, vtree: ColumnTree) -> Tree[int]:
         """The tree over bits, in which each column's leaf is replaced by decisions on its bits, one after another.

@@ -47,7 +47,7 @@ class Preference:
         self._compiled, self._prices = compiled, prices
         model.require_tractable("The most probable repair", approximate)
         self._model, self._model_schema = model, model.schema
-        ruled = {name for formula in compiled.rules.formulas.values() for name in formula.columns()}
+        ruled = {name for formula in compiled.rules.binding.values() for name in formula.columns()}
         self._ruled_columns = [index for index, name in enumerate(compiled.schema.names) if name in ruled]
         refined = (_refined(compiled.schema.columns[index], self._model_schema) for index in self._ruled_columns)
         known = set(self._model_schema.columns)
@@ -84,8 +84,8 @@ class Preference:
     @cached_property
     def _circuits(self) -> list[tuple[Circuit, Floats]]:
         """Each component over `_schema`, conditioned on the rules."""
-        rules = self._compiled.rules.formulas.values()
-        if not self._refinements and set(rules) <= set(self._model.compiled.rules.formulas.values()):
+        rules = self._compiled.rules.binding.values()
+        if not self._refinements and set(rules) <= set(self._model.compiled.rules.binding.values()):
             return [(component.circuit, component.log_theta) for component in self._model.components]
         formulas = [*self._schema.domain(), *map(self._schema.lower, (*rules, *self._links()))]
         added: dict[int, list[int]] = {}  # A refinement's bits go beside the model's column, or else beside bit 0.

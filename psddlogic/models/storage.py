@@ -26,6 +26,7 @@ from psddlogic.vtrees.tree import Tree
 VERSION = 1
 
 _ARRAYS = {"start": np.int64, "prime": np.int32, "sub": np.int32, "log_theta": np.float64}
+_LATER_DEFAULTS = (("scale", "number"), ("integer", False))
 _IS_MIXTURE = {"PSDD": False, "Mixture": True}
 
 
@@ -36,7 +37,7 @@ def save(model: Distribution, path: PathLike) -> None:
         "format": "psddlogic",
         "version": VERSION,
         "kind": "Mixture" if model.is_mixture else "PSDD",
-        "columns": [asdict(column) for column in compiled.schema.columns],
+        "columns": [_fields(column) for column in compiled.schema.columns],
         "ordered": compiled.rules.ordered,
         "rules": {name: formula.gates for name, formula in compiled.rules.formulas.items()},
         "budget": [compiled.budget.seconds, compiled.budget.memory, compiled.budget.size],
@@ -81,6 +82,11 @@ def _model(header: dict[str, Any], archive: Any, budget: Budget) -> Distribution
     if not all(is_well_formed(component.circuit) for component in components) or not has_proper_parameters(components):
         raise ValueError("The arrays are not a PSDD.")
     return Distribution(compiled, tuple(components), _IS_MIXTURE[header["kind"]], tuple(header["history"]))
+
+
+def _fields(column: Column) -> dict[str, Any]:
+    """A column as JSON. Earlier releases can read it unless it needs one of the later fields."""
+    return {key: value for key, value in asdict(column).items() if (key, value) not in _LATER_DEFAULTS}
 
 
 def _column(fields: dict[str, Any]) -> Column:

@@ -60,6 +60,7 @@ def prepare(
     on_invalid: str = "raise",
 ) -> Training:
     """The training set of a structure learner, which models the data's columns as well as the rules'."""
+    compiled.rules.refuse_theory_atoms()
     listed = None if columns is None else names_of(columns)
     data = data if isinstance(data, str | os.PathLike | Table | DataFile) else as_table(data)
     positional = listed is None and isinstance(data, Table) and not data.has_names
@@ -138,7 +139,7 @@ def announce(
     if any(batch.repaired for batch in batches):
         # The rules alone tell the values that they name from those that only the data has.
         rules = CompiledRules(
-            RuleSet(formulas := compiled.rules.formulas, Schema.of(formulas.values())), compiled.budget
+            RuleSet(formulas := compiled.rules.binding, Schema.of(formulas.values())), compiled.budget
         )
         refuse_faulty_rules(RowChecker(rules), table, "Correct the rule, or repair the table first.")
     n_invalid, n = sum(len(batch.positions) for batch in batches), sum(batch.n for batch in batches)

@@ -24,12 +24,13 @@ _FAULTS = {
 def verify(components: Sequence[Component], own: CompiledRules, claimed: CompiledRules) -> None:
     """Raise unless each component, over the columns of `own`, is well formed and has the `claimed` support."""
     schema = own.schema
+    claimed.rules.refuse_theory_atoms()
     if absent := [name for name in claimed.schema.names if name not in schema]:
         raise VerificationError(f"The model lacks variables of the rules: {listing(map(repr, absent))}.")
     formulas = (
         own.rules.conjuncts
         if claimed is own
-        else [*schema.domain(), *map(schema.lower, claimed.rules.formulas.values())]
+        else [*schema.domain(), *map(schema.lower, claimed.rules.binding.values())]
     )
     for component in components:
         if fault := find_fault(component.circuit, formulas, claimed.budget):

@@ -66,7 +66,7 @@ class VtreeProposal:
                 return self.compiled
             fits = self.compiled.n_elements << self.split_bits[1] <= _MOST_SPLIT
             return split_primes(self.compiled, self.information, *self.split_bits) if fits else None
-        if not compiled.rules.formulas:
+        if not compiled.rules.binding:
             return compiled.circuit(self.vtree)
         size = compiled.circuit().n_elements + self.room
         seconds = min(_PATIENCE * compiled.budget.seconds, max(deadline.remaining, 0.001), 1e9)
@@ -101,6 +101,7 @@ def propose(compiled: CompiledRules, default: VtreeProposal, sample: Sample, dea
             ),
         ]
     scopes = [sorted({schema.owners[bit] for bit in rule.bits()}) for rule in compiled.rules.lowered.values()]
+    scopes = list(filter(None, scopes))  # A declaration names no bit.
     proposals = [default] if scopes else []
     if scopes and len(schema.names) > _FEW_COLUMNS:
         # Unlike the rules' own vtree, this lets every column depend on every other, which is worth a larger circuit.
