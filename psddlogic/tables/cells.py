@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 FEW_VALUES = 16  # Comparing bytes with so many values is quicker than widening them for bincount.
 
 _FEW_DIGITS = 3  # Numbers so short have few distinct values, and reading each of those once is quicker.
-_FIRST_ROWS = 500  # A look at these often spares a slow pass over all the rows.
+_FIRST_ROWS = 500  # Most values of a column appear in these, so that few others need sorting.
 _FILLER = b"\xff"  # No UTF-8 text has this byte.
 _INLINE = 12  # The bytes of text that an Arrow string view holds itself, after four for their number.
 
@@ -154,21 +154,21 @@ class Texts:
         lengths = self.ends - self.starts
         if lengths.max(initial=0) <= _FEW_DIGITS:
             return None
-        first = self.octets.take(self.starts, mode="clip")
-        plain = (first >= ord("+")) & (first <= ord("9")) & (lengths > 0)
+        data, plain = np.empty(len(lengths)), lengths > 0
         try:
-            head = slice(_FIRST_ROWS)  # Arrow is slow to refuse many cells.
-            self.take(head)._with_gaps(plain[head]).cast(pa.float64())
-            data = arrow_numbers(self._with_gaps(plain).cast(pa.float64()))[::2].copy()
+            for part in blocks(len(data)):  # Arrow is slow to refuse many cells, and does not stop at the first.
+                first = self.octets.take(self.starts[part], mode="clip")
+                plain[part] &= (first >= ord("+")) & (first <= ord("9"))
+                data[part] = arrow_numbers(self.take(part)._with_gaps(plain[part]).cast(pa.float64()))[::2]
         except pa.ArrowInvalid:
             return None
-        if not plain.all():
-            if not all(is_empty(word) or says_missing(word) for word in self.take(~plain).coded().compact().values):
+        if len(others := np.flatnonzero(~plain)):
+            if not all(is_empty(word) or says_missing(word) for word in self.take(others).coded().compact().values):
                 return None
-            data[~plain] = 0
+            data[others] = 0
         if not -(2**53) < data.min() <= data.max() < 2**53:  # A longer whole number may have been rounded.
             return None
-        data[~plain] = np.nan
+        data[others] = np.nan
         return Numbers(data)
 
     def _with_gaps(self, chosen: Flags | None = None) -> pa.Array:
