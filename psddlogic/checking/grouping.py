@@ -46,7 +46,7 @@ def distinct(words: Words, among: Words) -> Iterator[tuple[Offsets, Flags]]:
     order = np.argsort(keys[:, 0] if keys.shape[1] == 1 else keys.view(f"V{keys[0].nbytes}")[:, 0], kind="stable")
     keys, positions = keys[order], positions[order]
     bounds = [0, *(1 + np.flatnonzero((keys[1:] != keys[:-1]).any(axis=1))).tolist(), len(keys)]
-    flags = (words & among).any(axis=1)
+    flags = np.array((words & among).any(axis=1))
     for start, stop in sorted(pairwise(bounds), key=lambda pair: positions[pair[0]]):
         flags[varies] = np.unpackbits(keys[start].view(np.uint8), count=len(octets))
         yield positions[start:stop], flags.copy()

@@ -16,6 +16,8 @@ from psddlogic.logic.schema import Schema
 from psddlogic.vtrees.shapes import right_linear
 from psddlogic.vtrees.tree import ColumnTree, Tree
 
+CONTRADICTION = "The rules contradict each other: no row is valid. lint names the rules at fault."
+
 
 @dataclass
 class _CircuitSlot:
@@ -74,7 +76,7 @@ class CompiledRules:
         """Like `circuit`, for uses that need a valid row."""
         circuit = self.circuit(vtree)
         if not circuit.n_elements:
-            raise UnsatisfiableError("The rules contradict each other: no row is valid. lint names the rules at fault.")
+            raise UnsatisfiableError(CONTRADICTION)
         return circuit
 
     def entails(self, event: Any) -> bool:

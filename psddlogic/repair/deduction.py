@@ -17,8 +17,8 @@ from psddlogic.checking.theory.ranges import ranges
 from psddlogic.checking.verdicts import RowChecker
 from psddlogic.circuits.rows import unpack
 from psddlogic.columns.column import Column
-from psddlogic.compiler.compiled import CompiledRules
-from psddlogic.errors import listing
+from psddlogic.compiler.compiled import CONTRADICTION, CompiledRules
+from psddlogic.errors import UnsatisfiableError, listing
 from psddlogic.logic.state_text import describe, range_text
 from psddlogic.repair.localisation import ErrorLocaliser, flags_by_column, opened
 from psddlogic.repair.prices import Prices, is_value
@@ -81,7 +81,15 @@ class TiedRepairer:
                 fixed[row] |= 1 << index
             unrepaired[pending] = failed
             pending = np.array([row for row, _ in again], np.int64)
+        if unrepaired.all():  # One repaired row would show that the rules can be met.
+            self._refuse_contradiction()
         return found, unrepaired
+
+    def _refuse_contradiction(self) -> None:
+        """Raise if no row can satisfy the rules."""
+        prepared = self._checker.prepared
+        if not prepared.solver().satisfiable(prepared.holds):
+            raise UnsatisfiableError(CONTRADICTION)
 
     def _chosen(
         self, localiser: ErrorLocaliser, rows: ValuedRows, fixed: list[int], blanks: list[int]
@@ -186,7 +194,8 @@ class TiedRepairer:
         partners: list[Column] = [c for c in self._schema.columns if c.kind == "categorical" and c.name in valued]
         codes = self._schema.codes
         named = sorted({codes[category] for partner in partners for category in partner.categories})
-        for numbers in (*named, _UNSEEN, *(rows.values[partner.name].numbers for partner in partners)):
+        others: list[Any] = [rows.values[partner.name].numbers for partner in partners]
+        for numbers in [*named, _UNSEEN, *others]:
             states = np.where(np.isnan(numbers), UNKNOWN, len(column.categories))
             for state, category in enumerate(column.categories):
                 states = np.where(numbers == codes[category], state, states)

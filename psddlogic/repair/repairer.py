@@ -71,7 +71,7 @@ class Repairer:
         """`priced` has the folded names of the columns that the user gave a cost. `prefer` makes a tie breaker."""
         self._compiled, self._checker, self._prices = compiled, RowChecker(compiled), prices
         self._compilable, tied = split_rules(compiled)
-        self._tied = tied and TiedRepairer(tied, prices)
+        self._tied = None if tied is None else TiedRepairer(tied, prices)
         self._priced, self._preference = priced, prefer and prefer(self._compilable)
         self._vocabularies: dict[str, Vocabulary] = {}
 

@@ -72,7 +72,8 @@ class Values:
 
     def fraction(self, row: int) -> Fraction:
         """A cell as the decimal that it shows, less any last digits that are only rounding. NaN gives 0."""
-        number = float(np.nan_to_num(self.numbers[row]))
+        number = float(self.numbers[row])
+        number = number if math.isfinite(number) else float(np.nan_to_num(number))
         is_long = _EXACT_FLOATS <= abs(self.numbers[row]) < math.inf
         if is_long and self.exact and self.rows is not None and self.rows[row] >= 0:
             return self.exact(self.rows[row : row + 1])[0]

@@ -47,7 +47,7 @@ def evaluate(formula: Formula, values: Mapping[str, Values], truth: Callable[[Ga
         for position, gate in enumerate(formula.gates):
             args = [results[arg] for arg in gate.args]
             inherits = gate.op != "indicator"
-            blank = reduce(operator.or_, (blanks[arg] for arg in gate.args if inherits), False)
+            blank: Any = reduce(operator.or_, (blanks[arg] for arg in gate.args if inherits), False)
             result: Any
             if gate.op == "column":
                 own = values[gate.data]

@@ -118,7 +118,7 @@ class Matrix:
             sums, errors = self._sums(known, n)
             is_tie = np.abs(sums) <= errors
             unsure = (is_tie & (errors >= 0.5) | ~np.isfinite(sums)).any(axis=0)
-        return np.where(is_tie, self._strict, sums > 0) & (self._apart == 0), unsure
+        return np.where(is_tie, self._strict, sums > 0) & (self._apart == 0), np.asarray(unsure)
 
     def bounds(self, known: Known, n: int) -> Bounds:
         """The range that the inequalities leave to the variable `apart`."""

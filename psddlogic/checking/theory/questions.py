@@ -20,11 +20,12 @@ from psddlogic.checking.theory.linear import Expander, blank_variable
 from psddlogic.checking.theory.projection import MOST_INEQUALITIES, Known, Projection
 from psddlogic.circuits.literals import literal_of
 from psddlogic.circuits.rows import pack
+from psddlogic.columns.column import Span
 from psddlogic.tables.values import ValuedRows, Values
 
 if TYPE_CHECKING:
     from psddlogic.checking.solver import Solver
-    from psddlogic.checking.theory.smt import SmtSolver
+    from psddlogic.checking.theory.smt import RowSolver
 
 _INEQUALITIES_A_ROW = 6  # Deriving this many takes about as long as asking Z3 about one row.
 _FEWEST_INEQUALITIES = 24  # Up to here a projection is quicker than Z3 even for one row.
@@ -60,11 +61,11 @@ class Reasoner:
         self._projections: dict[tuple[Question, str | None], Projection | int] = {}
 
     @cached_property
-    def smt(self) -> SmtSolver:
+    def smt(self) -> RowSolver:
         """The solver for what arrays cannot settle."""
-        from psddlogic.checking.theory.smt import SmtSolver
+        from psddlogic.checking.theory.smt import RowSolver
 
-        return SmtSolver(self.prepared.network, self.theory)
+        return RowSolver(self.prepared.network, self.theory)
 
     def correct(self, rows: ValuedRows, fails: Words, holds: Words) -> None:
         """Clear the rows in which a rule could fail or hold if its atoms were free, but no values make it do so."""
@@ -147,19 +148,31 @@ class Reasoner:
                 yield Refutation(positions[own], self._narrowed(question, rules or question.rules), projection.is_sharp)
             positions = positions[answer.unsure]
         if len(positions):
-            assumptions, blamed = self.assumptions(question), dict[Question, list[int]]()
+            nodes, literals, blamed = self._nodes(question), list(members(question.literals)), dict[int, list[int]]()
+            rules, lacking = list(members(question.rules)), self.smt.lacking([*nodes, *literals], question.missing)
             for row in positions.tolist():
-                if not self.smt.holds([*assumptions, *self.smt.cells(values, row)]):
-                    blamed.setdefault(self._blamed(question, self.smt.core()), []).append(row)
-            yield from (Refutation(np.array(own), smaller, False) for smaller, own in blamed.items())
+                with self.smt.row(lacking, values, row):
+                    if not self.smt.satisfiable([*nodes, *literals]):
+                        core = self.smt.core()
+                        suspects = [place for place, node in enumerate(nodes) if node in core]
+                        kept = (
+                            self.smt.minimal([nodes[i] for i in suspects], literals)
+                            if len(suspects) > 2
+                            else range(len(suspects))
+                        )
+                        blamed.setdefault(sum(1 << rules[suspects[i]] for i in kept), []).append(row)
+            for mask, refuted in blamed.items():
+                yield Refutation(np.array(refuted), self._narrowed(question, mask), True)
 
     def _blamed(self, question: Question, core: set[int]) -> Question:
         pairs = zip(members(question.rules), self._nodes(question), strict=True)
         return self._narrowed(question, sum(1 << rule for rule, node in pairs if node in core))
 
-    def assumptions(self, question: Question) -> list[object]:
-        """A question in Z3, apart from the values of the known cells."""
-        return self.smt.about([*self._nodes(question), *members(question.literals)], question.missing)
+    def extent(self, question: Question, values: dict[str, Values], row: int, name: str) -> Span | None:
+        """From Z3, the least range that has every value of a missing number for which the answer is yes."""
+        nodes = [*self._nodes(question), *members(question.literals)]
+        with self.smt.row(self.smt.lacking(nodes, question.missing), values, row):
+            return self.smt.extent(nodes, name)
 
     def known_values(self, question: Question, rows: ValuedRows) -> dict[str, Values]:
         """The known columns in the unknown linear atoms of a question."""
@@ -170,6 +183,8 @@ class Reasoner:
     def projection(self, question: Question, n_rows: int, apart: str | None = None) -> Projection | None:
         """A question without its missing cells, other than `apart`, if that is worth finding for so many rows."""
         most = min(_FEWEST_INEQUALITIES + _INEQUALITIES_A_ROW * n_rows, MOST_INEQUALITIES)
+        if 2 * question.rules.bit_count() > most:
+            return None
         found = self._projections.get((question, apart), 0)  # A number is the limit under which it failed before.
         if isinstance(found, int) and (2 * found <= most or found < most == MOST_INEQUALITIES):
             if len(self._projections) >= _MOST_KEPT:

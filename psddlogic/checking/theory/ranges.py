@@ -38,8 +38,7 @@ def ranges(reasoner: Reasoner, rows: ValuedRows, unsettled: Words, index: int) -
                 spans[row].append(Span(Cut(*cuts[:2]), Cut(*cuts[2:])))
         for row, position in enumerate(positions.tolist()):
             if unsure[row]:
-                assumptions = [*reasoner.assumptions(question), *reasoner.smt.cells(values, position)]
-                spans[row] = [span] if (span := reasoner.smt.extent(assumptions, column.name)) else []
+                spans[row] = [span] if (span := reasoner.extent(question, values, position, column.name)) else []
             found[position] = _merged(spans[row], column.integer)
     return found
 
