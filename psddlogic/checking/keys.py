@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import datetime
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from functools import partial
-from hashlib import blake2b
+from itertools import compress
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from psddlogic.arrays import Flags, Offsets, Words
 from psddlogic.columns.parsing import as_text, is_empty, says_missing
@@ -21,8 +22,8 @@ from psddlogic.tables.table import Batch, Table
 
 Keys: TypeAlias = Mapping[str, Sequence[str]]  # The columns of each `unique` rule.
 
-_WHOLE = re.compile(r"-?[1-9][0-9]{0,36}|0")  # As Python writes it, and within 128 bits. 007 is text.
-_EMPTY = bytes(16)  # Told from the number 0 by identity.
+_WHOLE = re.compile(r"-?[1-9][0-9]{0,17}|0")  # As Python writes it. 007 is text.
+_LONG = 1e18  # Whole numbers from here on are hashed as text.
 
 
 class Fingerprints(NamedTuple):
@@ -94,7 +95,8 @@ def find_repeats(parts: Sequence[Fingerprints]) -> Repeats:
 
 def _in_runs(same: Flags) -> Flags:
     """Which items equal a neighbour, given which equal the next."""
-    return np.append(same, False) | np.append(False, same)
+    in_runs: Flags = np.append(same, False) | np.append(False, same)
+    return in_runs
 
 
 def _combined(first: Fingerprints, *others: Fingerprints) -> Fingerprints:
@@ -113,37 +115,53 @@ def _mixed(words: Words) -> Words:
     words = words + np.uint64(0x9E3779B97F4A7C15)
     words = (words ^ words >> 30) * np.uint64(0xBF58476D1CE4E5B9)
     words = (words ^ words >> 27) * np.uint64(0x94D049BB133111EB)
-    return words ^ words >> 31
+    return np.asarray(words ^ words >> 31, np.uint64)
 
 
 def _of_column(cells: Cells, is_typed: bool) -> Fingerprints:
-    """The fingerprint of every cell, empty or not. A whole number is its own, so most keys need no hashing."""
+    """The fingerprint of every cell, empty or not. A short whole number is its own, so most keys need no hashing."""
     if isinstance(cells, Numbers):
         empty = cells.empty()
         filled = np.ones(len(cells.data), np.bool_) if empty is None else ~empty
         data = cells.data if empty is None else np.where(empty, False, cells.data)
-        if data.dtype.kind != "f" or ((data == np.floor(data)) & (np.abs(data) < np.float64(2**63))).all():
-            return Fingerprints(filled, data.astype(np.int64).view(np.uint64), -(data < 0).astype(np.uint64))
+        if (
+            float(data.min(initial=0)) > -_LONG
+            and float(data.max(initial=0)) < _LONG
+            and (data.dtype.kind != "f" or (data == np.floor(data)).all())
+        ):
+            return Fingerprints(filled, *_of_whole(data))
     codes, values = cells.coded()
     if is_typed:
-        values = [None if says_missing(value) else value for value in values]
-    digests = [*map(_digest, values), _EMPTY]
-    low, high = np.frombuffer(b"".join(digests), "<u8").reshape(-1, 2).T
-    is_filled = np.array([digest is not _EMPTY for digest in digests])
-    return Fingerprints(is_filled.take(codes), low.take(codes), high.take(codes))
+        values = [None if _is_word(value) and says_missing(value) else value for value in values]
+    # Text with no space round it, which is most, is its own spelling.
+    texts = [value if type(value) is str and value == value.strip() else _spelling(value) for value in values]
+    halves, is_filled = np.zeros((2, len(texts) + 1), np.uint64), np.fromiter(map(bool, [*texts, ""]), np.bool_)
+    is_whole = np.fromiter(map(bool, map(_WHOLE.fullmatch, texts)), np.bool_)
+    whole = np.fromiter(map(int, compress(texts, is_whole.tolist())), np.int64)
+    halves[:, :-1][:, is_whole] = _of_whole(whole)
+    halves[:, :-1][:, ~is_whole] = _hashed(compress(texts, (~is_whole).tolist()))
+    return Fingerprints(is_filled.take(codes), halves[0].take(codes), halves[1].take(codes))
 
 
-def _digest(value: Any) -> bytes:
-    if is_empty(value):
-        return _EMPTY
-    text = as_text(value) if isinstance(value, str) else _spelling(value)
-    if _WHOLE.fullmatch(text):
-        return int(text).to_bytes(16, "little", signed=True)
-    return blake2b(text.encode(errors="surrogatepass"), digest_size=16).digest()
+def _is_word(value: object) -> bool:
+    return isinstance(value, str) and not value[-1:].isdigit()
+
+
+def _of_whole(numbers: NDArray[Any]) -> tuple[Words, Words]:
+    return numbers.astype(np.int64).view(np.uint64), np.zeros(len(numbers), np.uint64)
+
+
+def _hashed(texts: Iterable[str]) -> Words:
+    from hashlib import blake2s  # Loading OpenSSL would slow every short check.
+
+    digests = [blake2s(text.encode("utf-8", "surrogatepass")).digest() for text in texts]
+    return np.frombuffer(b"".join(digests), "<u8").reshape(-1, 4)[:, :2].T
 
 
 def _spelling(value: Any) -> str:
-    """Text that is the same for equal values of different types."""
+    """Text that is the same for equal values of different types, and empty for an empty cell."""
+    if is_empty(value):
+        return ""
     if isinstance(value, bool | np.bool_) or (isinstance(value, float | np.floating) and value.is_integer()):
         return str(int(value))
     if isinstance(value, float | np.floating | Decimal):  # By their digits, so that 0.1 equals 0.1.

@@ -32,8 +32,9 @@ def repeated(*columns):
 
 
 def test_keys_compare_by_value_whatever_the_type_of_each_batch():
-    assert repeated([1, -2, 5], [1.0, np.nan, np.nan], [-2.0, 0.5], pd.array([None, 6], "Int8")) == [0, 1, 3, 5]
+    assert repeated([1, -2, 5], [1.0, np.nan, np.nan], [-2.0, 0.5], pd.array([None, 6], "Int8")) == [0, 1, 3, 6]
     assert repeated(np.float32([0.1, 3]), [0.1], [Decimal("3.00"), Decimal("0.10"), Decimal("30")]) == [0, 1, 2, 3, 4]
+    assert repeated([10**18 - 1, 5], [10**18, 6], [str(10**18 - 1), str(10**18), " 5"]) == [0, 1, 2, 4, 5, 6]
     assert repeated([0, 1], [False], [-0.0, 0.5], [Decimal("-0.0")]) == [0, 2, 3, 5]
     assert repeated([2**53, 2**53 + 1, -1], np.uint64([2**64 - 1]), [2**64 - 1, 10**50], [2.0**53]) == [0, 3, 4, 6]
     assert repeated(["01", "1", "1.0", "a", "A", "", " ", None], pd.Categorical(["a", None]), [1]) == [1, 3, 8, 10]

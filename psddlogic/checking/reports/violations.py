@@ -7,14 +7,13 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from psddlogic.arrays import Flags, Offsets, Words
 from psddlogic.checking.prepared_rules import PreparedRules
 from psddlogic.checking.reports.output import printable
-from psddlogic.checking.theory.explanation import Explanation, has_explanation
 from psddlogic.checking.verdicts import flags_at
 from psddlogic.circuits.rows import unpack
 from psddlogic.columns.values import CellReader, expectation
@@ -23,6 +22,9 @@ from psddlogic.logic.text import quote_name, quote_value
 from psddlogic.tables.encoding import Piece, take_cells
 from psddlogic.tables.table import Batch
 from psddlogic.tables.values import ValuedRows
+
+if TYPE_CHECKING:
+    from psddlogic.checking.theory.explanation import Explanation
 
 Cell: TypeAlias = bool | int | float | str | None
 
@@ -230,7 +232,11 @@ class PieceViolations:
     def _explanation(self, rule: int, rows: Offsets, shown: dict[str, list[Any]]) -> Explanation | None:
         """What can say why some rows, with the cells `shown`, break a rule."""
         formula, schema, places = self.prepared.formulas[rule], self.prepared.schema, self._invalid.searchsorted(rows)
-        if not has_terms(formula) or not has_explanation(formula):
+        if not has_terms(formula):
+            return None
+        from psddlogic.checking.theory import explanation
+
+        if not explanation.has_explanation(formula):
             return None
         cells = {name: self._given[name].pick(places) if name in self._given else own for name, own in shown.items()}
         readers = {
@@ -238,7 +244,7 @@ class PieceViolations:
             for name, own in cells.items()
         }
         values = {name: own.take(places) for name, own in self._values.items() if name in cells}
-        return Explanation(formula, cells, readers, values)
+        return explanation.Explanation(formula, cells, readers, values)
 
     def _cells(self, index: int, rows: Offsets) -> tuple[list[Cell], Offsets]:
         """A column's distinct cells in some rows, and which of them each row has."""

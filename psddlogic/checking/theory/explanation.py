@@ -312,5 +312,5 @@ class _Comparison:
 
 
 def _number_text(number: float | Fraction) -> str:
-    is_whole = math.isfinite(number) and number % 1 == 0 and abs(number) < 1e21
+    is_whole = abs(float(number)) < 1e21 and number % 1 == 0
     return number_text(int(number) if is_whole else float(number))
