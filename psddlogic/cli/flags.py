@@ -27,7 +27,6 @@ FLAGS = {
     "read_table(sheet=)": "--sheet",
     "separator": "--separator",
     "tolerance": "--tolerance",
-    " Constraints.parse reads a rule a line.": "",
     " Open it with Constraints.read.": " It holds rules.",
     " Open it with Vtree.read.": " It holds only a vtree.",
     " Open it with load.": " It holds a model.",

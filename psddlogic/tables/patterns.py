@@ -43,7 +43,7 @@ def _compiled(pattern: str) -> Any:
 
 def _matches(values: Sequence[Any], pattern: str) -> Flags:
     compiled = _compiled(pattern)
-    texts = [(value if type(value) is str else _text(value)).encode(errors="replace") for value in values]
+    texts = [(value.strip() if type(value) is str else as_text(value)).encode(errors="replace") for value in values]
     if len(texts) < _MANY_TEXTS or "\\Q" in pattern:  # An open \Q would quote the brackets that Arrow needs.
         return np.array([compiled.fullmatch(text) is not None for text in texts], np.bool_)
     import pyarrow as pa
@@ -51,10 +51,6 @@ def _matches(values: Sequence[Any], pattern: str) -> Flags:
 
     array = pa.array(texts, pa.large_binary()).view(pa.large_string())
     return arrow_numbers(pc.match_substring_regex(array, rf"\A(?:{pattern})\z").cast(pa.int8())).view(np.bool_)
-
-
-def _text(value: object) -> str:
-    return str(value) if isinstance(value, str) else as_text(value)
 
 
 def _has(values: Sequence[Any], item: str) -> Flags:

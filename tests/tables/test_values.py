@@ -14,6 +14,7 @@ import pytest
 
 from psddlogic import ArgumentError, DataError, RuleError, read_table
 from psddlogic.arrays import UNKNOWN
+from psddlogic.cli.main import main
 from psddlogic.columns.column import Column, Cut
 from psddlogic.columns.dates import DateSpelling, read_dates
 from psddlogic.columns.values import state_of, value_of
@@ -260,12 +261,12 @@ def test_a_pattern_matches_the_whole_cell(many, monkeypatch):
     rng = random.Random(2)
     texts = ["a" + "".join(rng.choices("abé1 \n", k=rng.randrange(4))) for _ in range(300)]
     for pattern in ("a|ab", "a.", "(?i)A[B1]*", "a[^b]+"):
-        assert states({"x": texts}, "matches", pattern) == [bool(re.fullmatch(pattern, text)) for text in texts]
+        assert states({"x": texts}, "matches", pattern) == [bool(re.fullmatch(pattern, text.strip())) for text in texts]
     assert states({"x": ["a" * 5000 + "!"]}, "matches", "(a+)+") == [0]
 
 
 def test_numbers_match_as_they_are_written(tmp_path, capfd):
-    assert states(csv(tmp_path, ["0123", "123", ""]), "matches", r"\d{4}") == [1, 0, UNKNOWN]
+    assert states(csv(tmp_path, [" 0123", "123", ""]), "matches", r"\d{4}") == [1, 0, UNKNOWN]
     assert states(pd.DataFrame({"x": [1234.0, 12.5, NAN]}), "matches", r"\d{4}") == [1, 0, UNKNOWN]
     with pytest.raises(RuleError, match="not a valid pattern"):
         states({"x": ["a"]}, "matches", "(")
@@ -309,3 +310,9 @@ def test_one_odd_cell_in_a_long_file_does_not_change_the_others(odd, tmp_path):
     texts = [str(start + dt.timedelta(seconds=step * 1.25)) for step in range(6000)]
     found = numbers(csv(tmp_path, [*texts, odd]), DATE)
     np.testing.assert_equal(found, [*(np.arange(6000) * 1.25 - 3600), *numbers({"x": [odd]}, DATE)])
+
+
+@pytest.mark.parametrize(("flag", "status"), [("--day-first", 0), ("--month-first", 1), ("--all", 2)])
+def test_the_command_takes_the_order_of_day_and_month(flag, status, tmp_path):
+    (rules := tmp_path / "rules.txt").write_text("x >= 2020-02-01")
+    assert main(["check", str(rules), str(csv(tmp_path, ["01/02/2020"])), flag]) == status
