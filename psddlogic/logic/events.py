@@ -21,7 +21,7 @@ from psddlogic.errors import ImpossibleEvidenceError, RuleError
 from psddlogic.logic.formula import Formula, FormulaBuilder
 from psddlogic.logic.rules import RuleReader, is_sympy, refuse_blank
 from psddlogic.logic.schema import Schema
-from psddlogic.logic.terms import has_terms
+from psddlogic.logic.terms import has_terms, is_binding
 from psddlogic.logic.text import to_text
 
 _ONLY_RULES = frozenset({"boolean", "integer", "unique", "warn"})
@@ -94,11 +94,11 @@ def is_assignment(event: Any) -> bool:
 
 def check_event(formula: Formula, schema: Schema) -> None:
     """Refuse what only a rule can say, and terms that do not suit the kinds of their columns."""
-    columns = [schema.columns[schema.index(name)] for name in formula.columns()]
+    if is_binding(formula) and not has_terms(formula) and not schema.has_dates:
+        return
     if op := next((gate.op for gate in formula.gates if gate.op in _ONLY_RULES), None):
         raise RuleError(f"{op}(...) can only be a rule. It is not an event, which one row has or lacks.")
-    if has_terms(formula) or any(column.scale == "date" for column in columns):
-        Schema.of([formula], known=columns)
+    Schema.of([formula], known=[schema.columns[schema.index(name)] for name in formula.columns()])
 
 
 def values_of(assignment: Any, schema: Schema) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from fractions import Fraction
 from itertools import combinations, groupby, pairwise
 from typing import Any, NamedTuple
@@ -228,7 +228,7 @@ def _roots(graph: list[tuple[Fraction, Fraction]]) -> Iterable[Fraction]:
                 yield root
 
 
-_FLOAT_ARITHMETIC: dict[str, Callable[..., Any]] = {
+_FLOAT_ARITHMETIC: dict[str, Any] = {
     "add": lambda *args: math.fsum(args),
     "multiply": lambda *args: math.prod(args),
     "min": lambda *args: min(args),

@@ -162,7 +162,7 @@ class RuleSet:
         formula = self._having(event) if is_assignment(event) else reader.formula(event)
         check_event(formula, self.schema)
         for atom in formula.atoms():
-            column = self.schema.by_name[atom.column]
+            column = self.schema.columns[self.schema.index(atom.column)]
             if atom.op == "blank" and not column.blank:
                 raise RuleError(f"No rule has blank({atom.column}), so an empty cell there is not a value.")
             for value in atom.data[1] if atom.op == "in" else ():

@@ -126,6 +126,11 @@ class Schema:
         """Whether each column is one bit, so that a row of states is a row of bits."""
         return all(column.is_plain_boolean for column in self.columns)
 
+    @cached_property
+    def has_dates(self) -> bool:
+        """Whether some column holds dates."""
+        return any(column.scale == "date" for column in self.columns)
+
     def is_one_hot(self, index: int) -> bool:
         """Whether a column has a bit for each state."""
         return not self.columns[index].is_plain_boolean

@@ -73,7 +73,7 @@ def _sum(gate: Gate, position: int, args: list[Sum]) -> Sum | None:
     if gate.op in ("number", "date"):
         return {ONE: constant_of(gate)}
     if gate.op in ("add", "negate", "days"):
-        factor = {"negate": -1, "days": Fraction(1, SECONDS_A_DAY)}.get(gate.op, 1)
+        factor = {"negate": Fraction(-1), "days": Fraction(1, SECONDS_A_DAY)}.get(gate.op, Fraction(1))
         return combined((factor, arg) for arg in args)
     if gate.op == "multiply":
         return None if len(others) > 1 else combined([(math.prod(constants), (others or [{ONE: Fraction(1)}])[0])])
