@@ -61,7 +61,7 @@ class Coded(NamedTuple):
                 if code >= 0:
                     positions.setdefault(self.values[code], len(positions))
             moved[:] = [*(positions.get(value, -2) for value in self.values), -1]
-            return moved.take(codes)
+            return look_up(moved, codes)
 
         codes = renumbered(self.codes, self.codes[:_FIRST_ROWS])
         if codes.min(initial=0) == -2:
@@ -213,6 +213,14 @@ class Texts:
 Cells: TypeAlias = Coded | Numbers | Texts
 
 
+def look_up(table: NDArray[Any], codes: NDArray[Any]) -> NDArray[Any]:
+    """`table.take(codes)` for codes from -1 up. NumPy would widen single bytes first."""
+    if table.dtype != np.int8 or codes.dtype != np.int8:
+        return table.take(codes)
+    translation = table[:128].tobytes().ljust(255) + table[-1:].tobytes()
+    return np.frombuffer(bytearray(codes.data).translate(translation), np.int8)
+
+
 def occurring_states(states: NDArray[Any]) -> tuple[list[int], NDArray[Any]]:
     """The distinct states in ascending order, and each cell's position among them. Quicker than `np.unique`."""
     shifted = states + 1  # The least state is -1, for an empty cell.
@@ -317,8 +325,8 @@ def from_dictionaries(column: pa.ChunkedArray) -> Coded:
 
     codes, values = [np.empty(0, np.int8)], list[Any]()
     for chunk in column.chunks:
-        own = _codes(chunk)
-        shifted = own + np.int32(len(values)) if values else own
+        own = _codes(chunk).astype(np.int8 if len(values) + len(chunk.dictionary) < 128 else np.int32)
+        shifted = own + len(values) if values else own
         codes.append(np.where(own < 0, -1, shifted) if values and chunk.indices.null_count else shifted)
         if pa.types.is_floating(chunk.type.value_type) or isinstance(chunk.type.value_type, pa.BaseExtensionType):
             values += from_arrow(pa.chunked_array([chunk.dictionary])).pick(np.arange(len(chunk.dictionary)))

@@ -21,7 +21,7 @@ from psddlogic.columns.parsing import empty_flags, plain_floats
 from psddlogic.columns.values import CellReader, UnreadableError, empty_state, expectation, value_of
 from psddlogic.errors import DataError
 from psddlogic.logic.schema import Schema
-from psddlogic.tables.cells import Cells, Coded, Numbers, Texts, occurring_states
+from psddlogic.tables.cells import Cells, Coded, Numbers, Texts, look_up, occurring_states
 from psddlogic.tables.dates import date_cells, holds_dates
 from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.table import Batch, Table
@@ -355,7 +355,7 @@ def _states_by_value(
         raise DataError(f"Column {column.name!r} has {shown} in {batch.locate(row)}, which {reasons[code]}")
     if not column.blank and np.array_equal(found, np.arange(len(found))):
         return cells.codes
-    return np.append(found, found.dtype.type(empty_state(column))).take(cells.codes)
+    return look_up(np.append(found, found.dtype.type(empty_state(column))), cells.codes)
 
 
 def _state_type(column: Column) -> type[np.signedinteger[Any]]:

@@ -251,11 +251,14 @@ class PieceViolations:
         column, false, true = self.prepared.schema.columns[index], self._false[index], self._true[index]
         if column.name not in self._given:
             return [False, True, None], flags_at(true, rows) * (1 + flags_at(false, rows).astype(np.int64))
-        cells = self._given[column.name].pick(self._invalid.searchsorted(rows))
+        given = take_cells(self._given[column.name], self._invalid.searchsorted(rows)).coded()
+        _, firsts, inverse = np.unique(given.codes, return_index=True, return_inverse=True)
+        cells, rows = given.pick(firsts), rows[firsts]
         if column.is_plain_boolean:  # Its readable cells are shown as in any other Boolean column.
             known = zip(cells, flags_at(false ^ true, rows).tolist(), flags_at(true, rows).tolist(), strict=True)
             cells = [truth if is_known else cell for cell, is_known, truth in known]
-        return _factorised(map(plain, cells))
+        distinct, codes = _factorised(map(plain, cells))
+        return distinct, codes[inverse]
 
     def _partners(self, rule: int, rows: Offsets) -> tuple[list[tuple[str, ...]], Offsets]:
         """The distinct sets of other rules that share the blame in some rows, and which each row has."""

@@ -62,6 +62,17 @@ def _coded_text(file: pq.ParquetFile, schema: pa.Schema) -> list[str]:
     return found
 
 
+def _read(file: pq.ParquetFile, size: int, names: list[str] | None, coded: list[str]) -> Iterator[pa.Table]:
+    """Tables of some columns. Those that are `coded` are read apart, or the others would come in pieces too."""
+    tables = _tables(file.iter_batches(size, columns=names and [name for name in names if name not in coded]), size)
+    for texts in _tables(file.iter_batches(size, columns=coded), size) if coded else ():
+        table = next(tables)
+        for field, column in zip(texts.schema, texts.columns, strict=True):
+            table = table.append_column(field, column)
+        yield table
+    yield from tables
+
+
 def _tables(parts: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.Table]:
     """Tables of `size` rows. Arrow cuts a batch short wherever a dictionary changes."""
     held, n = [], 0
@@ -161,7 +172,7 @@ class ParquetFile(Table):
             with self._open(file) as opened:
                 coded, metadata = _coded_text(opened, schema) if columns else [], opened.metadata
             with self._open(file, metadata=metadata, read_dictionary=coded) as opened:
-                for part in _tables(opened.iter_batches(size, columns=stored), size):
+                for part in _read(opened, size, stored, coded):
                     yield self._batch(part, number, schema, coded).within(self, start)
                     start += part.num_rows
         self._require_unchanged()

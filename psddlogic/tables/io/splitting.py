@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from psddlogic.arrays import Octets
@@ -17,7 +18,8 @@ def split(text: bytes, separator: str, width: int) -> list[Texts] | None:
     """The columns of some lines, or None unless all have `width` cells, end alike, and quote only whole plain cells."""
     text = text if text.endswith(b"\n") else text + b"\n"
     octets = np.frombuffer(text, np.uint8)
-    ends = np.empty((width, _count(octets, _FEED)), np.int32)
+    # Arrow's pool keeps its memory from one segment to the next. NumPy's would come fresh from the system.
+    starts, ends = np.frombuffer(pa.allocate_buffer(8 * width * _count(octets, _FEED)), np.int32).reshape(2, width, -1)
     start = row = 0
     while start < len(text):
         stop = text.find(b"\n", start + _CACHED_BYTES) + 1 or len(text)
@@ -29,12 +31,13 @@ def split(text: bytes, separator: str, width: int) -> list[Texts] | None:
             return None
         np.add(places.astype(np.int32).reshape(n, width).T, start, out=ends[:, row : row + n])
         start, row = stop, row + n
-    befores = [np.concatenate([[np.int32(-1)], ends[-1, :-1]]), *ends[:-1]]
+    starts[0, 0], starts[0, 1:] = 0, ends[-1, :-1] + 1
+    np.add(ends[:-1], 1, out=starts[1:])
     if b"\r" in text:
         ends[-1] -= 1
         if _count(octets, _RETURN) != row or (octets.take(ends[-1]) != _RETURN).any():
             return None
-    columns = [Texts(octets, before + 1, end) for before, end in zip(befores, ends, strict=True)]
+    columns = [Texts(octets, *bounds) for bounds in zip(starts, ends, strict=True)]
     if b'"' in text and 2 * sum(map(_unquote, columns)) != _count(octets, _QUOTE):
         return None
     return columns
