@@ -4,13 +4,16 @@ import pickle
 
 import numpy as np
 import pytest
+import z3
 from checking_oracle import World, pigeons
 from oracle import holds
+from theory_oracle import Case
 
 from psddlogic.api.constraints import Constraints
 from psddlogic.checking import lint, solver
+from psddlogic.checking.prepared_rules import PreparedRules
 from psddlogic.compiler.budget import Budget
-from psddlogic.errors import TooLargeError
+from psddlogic.errors import BudgetError, TooLargeError
 
 
 def found(text):
@@ -80,6 +83,116 @@ def test_findings_equal_brute_force_and_their_reasons_are_minimal():
     assert kinds == {"contradiction", "never", "always", "equal", "premise", "redundant"}
 
 
+def test_findings_on_linear_rules_equal_the_oracles_and_their_reasons_are_minimal():
+    kinds = set()
+    for seed in range(60):
+        case = Case(seed)
+        findings = Constraints.parse(case.text).lint()
+        truths = {name: case.values[name] for name, kind in case.kinds.items() if kind == "boolean"}
+        truths = {name: value for name, value in truths.items() if name not in case.blanks}
+        denials = {("contradiction", ()): z3.BoolVal(True)}
+        denials |= {("redundant", name): z3.Not(holds) for name, holds in case.holds.items()}
+        denials |= {("premise", name): rule.premise for name, rule in case.rules.items() if rule.premise is not None}
+        denials |= {("never", (name,)): value for name, value in truths.items()}
+        denials |= {("always", (name,)): z3.Not(value) for name, value in truths.items()}
+
+        def follows(claim, rules, case=case, denials=denials):
+            return not case.possible({}, denials[claim], *(case.holds[name] for name in rules))
+
+        claims = set()
+        for finding in findings:
+            assert finding.kind != "unknown" and set(finding.variables) <= case.kinds.keys(), case.text
+            claim, because = (finding.kind, finding.rule or finding.variables), set(finding.because)
+            if finding.kind == "equal":
+                values = [truths[name] for name in finding.variables]
+                assert not case.possible({}, case.all_hold, z3.Or(values), z3.Not(z3.And(values))), case.text
+            elif (claim in denials and "the premise on" not in finding.message) or finding.kind == "redundant":
+                assert follows(claim, because), case.text
+                assert not any(follows(claim, because - {spare}) for spare in because), case.text
+                claims.add(claim)
+        expected = {
+            (kind, about)
+            for kind, about in denials
+            if follows((kind, about), case.rules.keys() - {about if kind == "redundant" else None})
+        }
+        assert claims == (expected & {("contradiction", ())} or expected), case.text
+        kinds |= {kind for kind, _ in claims}
+    assert kinds == {"contradiction", "never", "always", "premise", "redundant"}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("p: x < y\nq: y < z\nr: z < x\ns: x > 0", {("contradiction", (), ("p", "q", "r"))}),
+        ("p: x + y == t\nq: y >= 0\nr: x <= t", {("redundant", "q", ("p", "r")), ("redundant", "r", ("p", "q"))}),
+        ("p: 2 * x + 2 * y == 3", set()),
+        ("p: 2 * x + 2 * y == 3\nq: integer(x, y)", {("contradiction", (), ("p",))}),
+        ("p: 0 < x < 1\nq: integer(x)", {("contradiction", (), ("p",))}),
+        (
+            "p: days(left - came) >= 10\nq: came >= 2020-01-01\nr: left < 2020-01-11",
+            {("contradiction", (), ("p", "q", "r"))},
+        ),
+        ("p: days(left - came) >= 10\nq: came >= 2020-01-01\nr: left <= 2020-01-11", set()),
+        ("p: came <= left\nq: days(left - came) < 0 -> odd", {("premise", "q", ("p",)), ("redundant", "q", ("p",))}),
+        ("p: boolean(a, b)\nq: a == b", set()),
+        ("p: x > y\nq: x < z\nr: y > 1\ns: z < 3", set()),  # A column that stands for an atom is always true here.
+        ("p: x > y <-> a\nq: a <-> y > z", set()),
+    ],
+)
+def test_rules_across_columns(text, expected):
+    assert found(text) == expected
+
+
+def test_messages_name_the_users_columns_dates_and_whole_numbers():
+    text = "p: x + y <= 1\nq: (x + y > 2 and a -> b) and (b -> c)"
+    (finding,) = Constraints.parse(text).lint()
+    assert str(finding) == "premise: the premise on 'x', 'y', 'a' in 'q' never holds, given the rule 'p'."
+    assert finding.variables == ("x", "y", "a")
+    (finding,) = Constraints.parse("p: x < y\nq: y < x + 1\nr: integer(x, y)").lint()
+    assert finding.message == "no row is valid, given the rules 'p', 'q', with whole numbers in 'x', 'y'."
+    findings = Constraints.parse("p: came >= 2020-01-01\nq: came <= left\nr: a -> left < 2020-01-01").lint()
+    assert "'left' is always >= 2020-01-01, given the rules 'p', 'q'." in [finding.message for finding in findings]
+
+
+def test_declarations_keys_and_warnings_are_never_redundant():
+    text = "integer(x)\ninteger(x, y) and x + y >= 0\nboolean(a)\nunique(x)\nunique(x, y)\nwarn(x + y > -5)"
+    assert found(f"{text}\nwarn(x + y < -5)\nx + y > 1 or a and x + y > 0") == set()
+
+
+def test_non_linear_rules_and_patterns_give_only_certain_findings():
+    assert found('p: x * y > 1\nq: x * y > 2\nr: matches(s, "a+")\nt: matches(s, "a*")\nu: has(s, "b") -> c') == set()
+    assert found("p: x * y > 1\nq: not (x * y > 1)") == {("contradiction", (), ("p", "q"))}
+    assert found('p: not matches(s, "a+")\nq: matches(s, "a+") -> x ** 2 > 1') == {
+        ("premise", "q", ("p",)),
+        ("redundant", "q", ("p",)),
+    }
+
+
+def test_linear_rules_that_are_too_hard_are_unknown_and_not_compiled(monkeypatch):
+    def give_up(self, nodes):
+        raise BudgetError("Too hard.")
+
+    rules = Constraints.parse("p: x < y\nq: y < x")
+    monkeypatch.setattr(type(PreparedRules(rules._compiled).solver()), "satisfiable", give_up)
+    assert [finding.kind for finding in rules.lint()] == ["unknown"]
+
+
+def test_the_work_on_unconnected_rules_is_in_proportion_to_their_number(monkeypatch):
+    solvers, start = [], solver.Solver.__init__
+    monkeypatch.setattr(solver.Solver, "__init__", lambda self, *args: solvers.append(self) or start(self, *args))
+
+    def work(n):
+        solvers.clear()
+        forms = [f"blank(x{i}) or x{i} in {{1, 2}}\nx{i} != 1 -> blank(y{i})\nx{i} != 3" for i in range(n)]
+        declaration = f"integer({', '.join(f'x{i}' for i in range(n))})"
+        assert [finding.kind for finding in Constraints.parse("\n".join([*forms, declaration])).lint()] == [
+            "redundant"
+        ] * n
+        return sum(each.work for each in solvers)
+
+    assert work(80) < 5 * work(20)
+
+
 def test_a_cycle_of_prerequisites_forces_equal_courses():
     text = "p: a -> b\nq: b -> c\nr: c -> a\ns: d -> a"
     assert found(text) == {("equal", ("a", "b", "c"), ("p", "q", "r"))}
@@ -142,6 +255,7 @@ def test_findings_print_pickle_and_serialise():
         ('p: job in {"baker", "maker"}\nq: a -> job == "baker"\nr: b -> job == "maker"', set()),
         ('p: a -> sex == "male"\nq: b -> sex == "female"\nr: c -> other == "mole"', set()),
         ("p: smoker -> a\nq: smokr -> b", {(("smoker", "smokr"), ("p", "q"))}),
+        ("p: turnover + a > b\nq: turnovr < 2 * c", {(("turnover", "turnovr"), ("p", "q"))}),
         ("p: Age > 3\nq: age < 9", {(("Age", "age"), ("p", "q"))}),
         ("p: height > 3\nq: weight < 9\nr: COS333 or a\ns: COS333I or b", set()),
     ],
