@@ -325,7 +325,7 @@ def from_dictionaries(column: pa.ChunkedArray) -> Coded:
 
     codes, values = [np.empty(0, np.int8)], list[Any]()
     for chunk in column.chunks:
-        own = _codes(chunk).astype(np.int8 if len(values) + len(chunk.dictionary) < 128 else np.int32)
+        own: NDArray[Any] = _codes(chunk).astype(np.int8 if len(values) + len(chunk.dictionary) < 128 else np.int32)
         shifted = own + len(values) if values else own
         codes.append(np.where(own < 0, -1, shifted) if values and chunk.indices.null_count else shifted)
         if pa.types.is_floating(chunk.type.value_type) or isinstance(chunk.type.value_type, pa.BaseExtensionType):

@@ -151,12 +151,22 @@ def test_text_has_the_same_values_in_the_same_order_from_any_source(tmp_path, mo
     table = pa.table({"t": pa.array(cells, pa.string()), "n": np.arange(len(cells))})
     pq.write_table(table, path := tmp_path / "data.parquet", row_group_size=25_000)
     monkeypatch.setattr(parquet, "_MOST_ROWS", 20_000)
-    batches = list(open_table(path).batches(["n", "t"]))
+    names = ["t", "n"][: 1 + (seed % 3 > 0)]
+    batches = list(open_table(path).batches(names))
     assert [batch.n for batch in batches] == [20_000, 20_000, 9000]
     for batch in batches:
-        assert isinstance(batch, DeferredBatch) and not batch.is_declared_categorical(1)
-        assert_holds(batch.cells(1), cells[batch.start :][: batch.n])
-        assert batch.data == table.select(["n", "t"]).slice(batch.start, batch.n)
+        assert isinstance(batch, DeferredBatch) and not batch.is_declared_categorical(0)
+        assert_holds(batch.cells(0), cells[batch.start :][: batch.n])
+        assert batch.data == table.select(names).slice(batch.start, batch.n)
+
+
+def test_coded_text_is_read_from_a_folder_with_categories_beside_it(tmp_path):
+    kinds = pa.array(["p", "q"] * 30_000).dictionary_encode()
+    for year, towns in ((2020, ["a", "b", None]), (2021, ["b"] * 3)):
+        (folder := tmp_path / f"year={year}").mkdir()
+        pq.write_table(pa.table({"t": towns * 20_000, "k": kinds}), folder / "0.parquet", row_group_size=25_000)
+    assert Constraints('t == "b" or year > 2020').check(tmp_path).n_invalid == 20_000
+    assert Constraints('t == "a" or k == "p" or year < 2021').check(tmp_path).n_invalid == 30_000
 
 
 def test_parquet_text_that_arrow_cannot_read_as_codes_is_read_as_text(tmp_path):

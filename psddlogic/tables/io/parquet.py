@@ -64,13 +64,14 @@ def _coded_text(file: pq.ParquetFile, schema: pa.Schema) -> list[str]:
 
 def _read(file: pq.ParquetFile, size: int, names: list[str] | None, coded: list[str]) -> Iterator[pa.Table]:
     """Tables of some columns. Those that are `coded` are read apart, or the others would come in pieces too."""
-    tables = _tables(file.iter_batches(size, columns=names and [name for name in names if name not in coded]), size)
-    for texts in _tables(file.iter_batches(size, columns=coded), size) if coded else ():
-        table = next(tables)
-        for field, column in zip(texts.schema, texts.columns, strict=True):
-            table = table.append_column(field, column)
+    others = [name for name in names or () if name not in coded]
+    groups = [others, coded] if others and coded else [names]
+    for parts in zip(*(_tables(file.iter_batches(size, columns=group), size) for group in groups), strict=True):
+        table = parts[0]
+        for texts in parts[1:]:
+            for field, column in zip(texts.schema, texts.columns, strict=True):
+                table = table.append_column(field, column)
         yield table
-    yield from tables
 
 
 def _tables(parts: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.Table]:
