@@ -95,7 +95,7 @@ def z3_costs(rules, frame):
     optimiser.add(*in_z3(rules))
     for row in cells(frame):
         optimiser.push()
-        goal = [optimiser.add_soft(cell) for cell in row][0]
+        goal, *_ = map(optimiser.add_soft, row)
         optimiser.check()
         costs.append(goal.value().as_long())
         optimiser.pop()

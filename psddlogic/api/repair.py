@@ -11,6 +11,7 @@ import numpy as np
 
 from psddlogic.arguments import Variable, name_of, real_number
 from psddlogic.arrays import Floats
+from psddlogic.checking.check import checked_columns
 from psddlogic.columns.parsing import fold_text
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import ArgumentError, UnknownVariableError, suggestion
@@ -97,7 +98,7 @@ def repair(
 
     from psddlogic.tables.frames import gather
 
-    table = open_table(data, compiled.schema, order=compiled.rules.order)
+    table = open_table(data, checked_columns(compiled.rules), order=compiled.rules.order)
     summary, edited, changes, unrepaired = RepairSummary(table), [], [], []
     for repaired_batch in make_repairer(compiled, table, model, costs, locked, blank, approximate).batches(table):
         summary.add(repaired_batch)

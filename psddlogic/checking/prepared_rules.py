@@ -223,7 +223,8 @@ def _shape(formula: Formula, schema: Schema) -> _Shape:
         elif _is_some_states(gate, formula, schema):
             shapes.append(shapes[gate.args[0]])
         else:
-            shapes.append(_joined(gate.op, [shapes[arg] for arg in gate.args]))
+            is_monotone = gate.op in ("and", "or") or (gate.op == "count" and gate.data[1] >= len(gate.args))
+            shapes.append(_joined(gate.op, is_monotone, [shapes[arg] for arg in gate.args]))
     return shapes[-1]
 
 
@@ -236,8 +237,7 @@ def _is_some_states(gate: Gate, formula: Formula, schema: Schema) -> bool:
     return len(owners) == 1 and len(args) < len(schema.bits(owners.pop()))
 
 
-def _joined(op: str, args: list[_Shape]) -> _Shape:
-    monotone = op in ("and", "or")
+def _joined(op: str, monotone: bool, args: list[_Shape]) -> _Shape:
     rises = falls = clash = 0
     for arg in args:
         up, down = (arg.rises, arg.falls) if monotone else (arg.rises | arg.falls,) * 2

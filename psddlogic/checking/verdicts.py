@@ -116,8 +116,8 @@ class RowChecker:
         others[self.prepared.theory.tied] = 0
         return others, unsettled ^ others
 
-    def decide(self, rows: Rows) -> Verdicts:
-        """What each rule, and all of them together, make of each row."""
+    def decide(self, rows: Rows, jointly: bool = True) -> Verdicts:
+        """What each rule makes of each row, and if `jointly`, what all of them do together."""
         prepared, present = self.prepared, rows.present_words()
         fails = prepared.can_fail.run(rows.literals)
         fails &= present
@@ -128,6 +128,8 @@ class RowChecker:
         if prepared.theory is not None:
             self.reasoner.correct(cast("ValuedRows", rows), fails, holds)
         broken, unsettled = fails & ~holds, fails & holds
+        if not jointly:
+            return Verdicts(broken, unsettled, np.zeros_like(present), rows.n)
         others, tied = self._split(unsettled & ~in_any(broken))
         doubtful = self._without_easy_completion(rows, others)
         questions = (

@@ -10,15 +10,12 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 import psddlogic
-from psddlogic.api.constraints import Constraints
 from psddlogic.checking.check import checked_columns
 from psddlogic.checking.reports import rendering
 from psddlogic.checking.reports.output import LineNumbers, csv_text
 from psddlogic.cli.common import compiled_of, emit_json, read_data, read_rules
-from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import ArgumentError
 from psddlogic.files import atomic
-from psddlogic.logic.rule_set import RuleSet
 
 if TYPE_CHECKING:
     from psddlogic.tables.table import Batch
@@ -27,7 +24,9 @@ if TYPE_CHECKING:
 def check(args: Namespace) -> int:
     """Report on the rows. The status is 1 if more are invalid than the tolerance."""
     rules = read_rules(args)
-    table = read_data(args, args.data, _all_columns(rules), quiet=True)  # The report shows the table's notes itself.
+    table = read_data(
+        args, args.data, rules, checked_columns(compiled_of(rules).rules), quiet=True
+    )  # The report shows the table's notes itself.
     report = rules.check(table, tolerance=args.tolerance or 0)
     if args.csv:
         report.to_csv(args.csv)
@@ -60,7 +59,7 @@ def repair(args: Namespace) -> int:
     from psddlogic.tables.io.writing import write_table
 
     rules = read_rules(args)
-    table = read_data(args, args.data, _all_columns(rules))
+    table = read_data(args, args.data, rules, checked_columns(compiled_of(rules).rules))
     model = psddlogic.load(args.model) if args.model else None
     costs = dict(map(_cost, args.cost))
     repairer = make_repairer(compiled_of(rules), table, model, costs, args.lock, args.blank, args.approximate)
@@ -86,12 +85,6 @@ def repair(args: Namespace) -> int:
     else:
         print(summary.text(complete="--changes FILE"))
     return int(summary.unrepaired > 0)
-
-
-def _all_columns(rules: Constraints) -> Constraints:
-    """No rules, over the columns by which a file is opened: those of keys and warnings too."""
-    own = compiled_of(rules).rules
-    return Constraints._of(_compiled=CompiledRules(RuleSet({}, checked_columns(own), own.ordered)))
 
 
 def _cost(text: str) -> tuple[str, float]:

@@ -14,6 +14,7 @@ from psddlogic.errors import RuleError
 if TYPE_CHECKING:
     from psddlogic.api.model import Model
     from psddlogic.compiler.compiled import CompiledRules
+    from psddlogic.logic.schema import Schema
     from psddlogic.models.distribution import Distribution
     from psddlogic.tables.table import Table
 
@@ -48,8 +49,19 @@ def _budget(args: Namespace) -> Budget:
     return Budget(seconds, memory)
 
 
-def read_data(args: Namespace, path: str, rules: Constraints, *, numbered: bool = False, quiet: bool = False) -> Table:
-    """A file's table, read with the command's options. `open_table` describes `numbered` and `quiet`."""
+def read_data(
+    args: Namespace,
+    path: str,
+    rules: Constraints,
+    columns: Schema | None = None,
+    *,
+    numbered: bool = False,
+    quiet: bool = False,
+) -> Table:
+    """A file's table, read with the command's options. `columns` are by default those of the rules.
+
+    `open_table` describes `numbered` and `quiet`.
+    """
     from psddlogic.tables.io.source import open_file, open_table
 
     table = open_file(
@@ -65,7 +77,7 @@ def read_data(args: Namespace, path: str, rules: Constraints, *, numbered: bool 
         second_header=args.second_header,
     ).with_day_first(args.day_first)
     compiled = compiled_of(rules)
-    return open_table(table, compiled.schema, order=compiled.rules.order, numbered=numbered, quiet=quiet)
+    return open_table(table, columns or compiled.schema, order=compiled.rules.order, numbered=numbered, quiet=quiet)
 
 
 def emit_json(value: Any) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -101,9 +100,3 @@ class CompiledRules:
         same = CompiledRules(rules, self.budget, self.given_vtree)
         same._slot.circuit = self._slot.circuit
         return same
-
-    def restricted(self, states: Mapping[int, int]) -> CompiledRules:
-        """The rules on the other columns, once some are in the given states."""
-        rules = self.rules.restricted(states)
-        vtree = self.given_vtree and self.given_vtree.project({name: name for name in rules.schema.names})
-        return CompiledRules(rules, self.budget, vtree)

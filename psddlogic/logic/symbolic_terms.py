@@ -18,14 +18,14 @@ from psddlogic.logic.limits import TermBuilder
 from psddlogic.logic.tokens import Token, date_of
 
 
-class _Term(sympy.Expr):  # type: ignore[misc]
+class _SymbolicTerm(sympy.Expr):  # type: ignore[misc]
     __slots__ = ()
     is_commutative = True
     is_real = True
     is_number = False  # Or SymPy would try to evaluate it.
 
 
-class Date(_Term):
+class Date(_SymbolicTerm):
     """The SymPy term for a date, or a date with a time.
 
     Args:
@@ -49,7 +49,7 @@ class Date(_Term):
         return sympy.Expr.__new__(cls, Str(date_of(Token("date", text, 0))))
 
 
-class Days(_Term):
+class Days(_SymbolicTerm):
     """The SymPy term for the length of a difference between dates, in days and their fractions.
 
     Args:
@@ -74,7 +74,7 @@ class Days(_Term):
         return sympy.Expr.__new__(cls, difference)
 
 
-class Indicator(_Term):
+class Indicator(_SymbolicTerm):
     """The SymPy term that is 1 where a formula is true and 0 elsewhere. SymPy refuses formulas themselves in sums.
 
     Args:

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from psddlogic.arrays import Floats
+from psddlogic.arrays import Floats, Offsets
 from psddlogic.checking.verdicts import invalid_rows
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.literals import negation
@@ -80,6 +80,15 @@ class Preference:
             best[better] = scores[better]
             chosen = proposed.where(better, chosen)
         return chosen
+
+    def scores(self, evidence: Rows, rows: Offsets, column: Column, state: int) -> Floats:
+        """The log probability of some of the rows if a column had a named value, or -inf if the model lacks it."""
+        schema = self._model_schema
+        if column.name not in schema or (own := schema.columns[index := schema.index(column.name)]).kind != column.kind:
+            return np.full(len(rows), -np.inf)
+        known = Rows(evidence.take(rows).literals[: schema.n_literals], len(rows))
+        states = np.full(len(rows), _coarse_state(own, column.states[state]))
+        return log_prob(self._model.components, schema.with_states(known, {index: states}))
 
     @cached_property
     def _circuits(self) -> list[tuple[Circuit, Floats]]:

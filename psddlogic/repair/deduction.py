@@ -1,30 +1,39 @@
-"""Repairs under rules that are tied to a theory atom: which cells change, and what can be deduced of each."""
+"""What can be deduced of a cell that must change: its only possible value, or else all that are allowed."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from functools import partial, reduce
-from operator import or_
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from itertools import permutations
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from psddlogic.arrays import UNKNOWN, Flags, Floats, Indices, Offsets
-from psddlogic.checking.grouping import members
+from psddlogic.checking.grouping import in_any
 from psddlogic.checking.theory.atoms import Theory, union
+from psddlogic.checking.theory.evaluation import evaluate
 from psddlogic.checking.theory.ranges import ranges
 from psddlogic.checking.verdicts import RowChecker
 from psddlogic.circuits.rows import unpack
 from psddlogic.columns.column import Column
-from psddlogic.compiler.compiled import CONTRADICTION, CompiledRules
-from psddlogic.errors import UnsatisfiableError, listing
+from psddlogic.errors import listing
+from psddlogic.logic.formula import Formula
 from psddlogic.logic.state_text import describe, range_text
-from psddlogic.repair.localisation import ErrorLocaliser, flags_by_column, opened
-from psddlogic.repair.prices import Prices, is_value
-from psddlogic.tables.values import ValuedRows, value_text
+from psddlogic.repair.localisation import flags_by_column
+from psddlogic.repair.prices import is_value
+from psddlogic.tables.values import ROUNDING, ValuedRows, shortest_decimals, value_text
 
+Scorer: TypeAlias = Callable[[Offsets, Column, int], Floats]  # How probable some rows are with a column in a state.
 _UNSEEN = -1.0  # The code of text that no cell and no rule has.
+
+
+class Hints(NamedTuple):
+    """What chooses among several valid values: by column, the state that each misspelt cell is near, and a model."""
+
+    meant: Mapping[int, Indices]
+    score: Scorer | None
 
 
 class Deduced(NamedTuple):
@@ -40,109 +49,104 @@ class Deduced(NamedTuple):
         return Deduced(*(array[which] for array in self))  # type: ignore[arg-type]
 
 
-class TiedRepairer:
-    """Writes a value where only one is possible, and otherwise empties the cell."""
+class Deducer:
+    """Writes a value where only one is possible, and otherwise empties the cell.
 
-    def __init__(self, tied: CompiledRules, prices: Prices) -> None:
-        self._checker, self._only_empties = RowChecker(tied), prices.only_empties
-        assert self._checker.prepared.theory is not None
-        self.theory: Theory = self._checker.prepared.theory
-        self._schema, self._costs = self.theory.schema, prices.of_columns
-        self.columns = set(members(reduce(or_, self.theory.rule_columns)))
+    Attributes:
+        formulas: By column, a rule that is not linear and gives its value, such as `total == price * quantity`.
+    """
 
-    def repair(self, rows: ValuedRows, unreadable: Mapping[int, Flags]) -> tuple[list[tuple[int, Deduced]], Flags]:
-        """The new cells by column, and the rows that have no repair. An `unreadable` cell must change."""
-        localiser = ErrorLocaliser(self._checker, self.theory, self._costs)
-        schema, unrepaired, found = self._schema, np.zeros(rows.n, np.bool_), []
-        erased = _masks({index: flags for index, flags in unreadable.items() if index in self.columns}, rows.n)
-        fillable = (
-            index for index in self.columns if schema.columns[index].blank and not localiser.locked >> index & 1
-        )
-        blanks = _masks(
-            {index: unpack(self.theory.blank(rows, schema.names[index]), rows.n) for index in fillable}, rows.n
-        )
-        fixed, pending = [0] * rows.n, np.arange(rows.n)
-        while len(pending):
-            own, numbers = rows.take(pending), pending.tolist()
-            chosen = self._chosen(localiser, own, [fixed[row] for row in numbers], [blanks[row] for row in numbers])
-            impossible = np.array(
-                [c is None or erased[row] & localiser.locked for c, row in zip(chosen, numbers, strict=True)], np.bool_
-            )
-            masks = [
-                0 if no else (c or 0) | erased[row] for c, row, no in zip(chosen, numbers, impossible, strict=True)
-            ]
-            cells, stuck = self._deduced(opened(self.theory, own, masks), masks)
-            failed = impossible | (stuck >= 0)
-            found += [(index, new._replace(rows=pending[new.rows]).take(~failed[new.rows])) for index, new in cells]
-            # An answer that could be neither emptied nor deduced stays, and other cells are tried.
-            again = [(row, index) for row, index in zip(numbers, stuck.tolist(), strict=True) if index >= 0]
-            again = [(row, index) for row, index in again if not (blanks[row] | erased[row]) >> index & 1]
-            for row, index in again:
-                fixed[row] |= 1 << index
-            unrepaired[pending] = failed
-            pending = np.array([row for row, _ in again], np.int64)
-        if unrepaired.all():  # One repaired row would show that the rules can be met.
-            self._refuse_contradiction()
-        return found, unrepaired
+    def __init__(self, checker: RowChecker, theory: Theory, only_empties: bool) -> None:
+        self._checker, self._theory, self._schema, self._only_empties = checker, theory, theory.schema, only_empties
+        self.formulas: dict[int, tuple[Formula, int]] = {}
+        for rule, atoms in zip(checker.prepared.formulas, theory.rule_atoms, strict=True):
+            top = rule.gates[-1]
+            if atoms & ~theory.linear and (top.op, top.data) == ("relation", "=="):
+                for alone, other in permutations(top.args):
+                    if (gate := rule.gates[alone]).op == "column" and gate.data not in rule.part(other).columns():
+                        self.formulas[self._schema.index(gate.data)] = rule, other
 
-    def _refuse_contradiction(self) -> None:
-        """Raise if no row can satisfy the rules."""
-        prepared = self._checker.prepared
-        if not prepared.solver().satisfiable(prepared.holds):
-            raise UnsatisfiableError(CONTRADICTION)
+    def deduce(
+        self, rows: ValuedRows, masks: list[int], numbering: Offsets, hints: Hints
+    ) -> tuple[list[tuple[int, Deduced]], Offsets]:
+        """The new cells of rows whose `masks` are open, and for each row a column that can get none, or else -1.
 
-    def _chosen(
-        self, localiser: ErrorLocaliser, rows: ValuedRows, fixed: list[int], blanks: list[int]
-    ) -> list[int | None]:
-        """The cells to change. No answer changes to excuse a blank, so answers are chosen as if blanks were free."""
-        if not any(blanks):
-            return localiser.cheapest(rows, fixed)
-        answers = localiser.cheapest(opened(self.theory, rows, blanks), fixed)
-        filled = localiser.cheapest(opened(self.theory, rows, [own or 0 for own in answers]), [~own for own in blanks])
-        return [
-            None if one is None or other is None else one | other for one, other in zip(answers, filled, strict=True)
-        ]
-
-    def _deduced(self, rows: ValuedRows, masks: list[int]) -> tuple[list[tuple[int, Deduced]], Offsets]:
-        """The new cells of rows whose `masks` are open, and for each row a column that got none, or else -1."""
+        Such a row has no new cells. The result and the hints know the rows by their `numbering`.
+        """
         found, stuck, flags = [], np.full(rows.n, -1), flags_by_column(masks)
         # Choosing a blank narrows what the other cells may hold, so those columns go first.
         for index in sorted(flags, key=lambda index: not self._schema.columns[index].blank):
-            column, positions = self._schema.columns[index], np.flatnonzero(flags[index] & (stuck < 0))
-            own = rows.take(positions)
-            is_measured = column.kind == "numeric" and column.name in self.theory.valued
-            states, numbers, allowed = (self._by_range if is_measured else self._by_trial)(own, index)
-            # A rule that is not linear has had no say so far.
-            states[self._only_empties or ~self._accepts(own, index, states, numbers)] = UNKNOWN
-            if column.blank:
-                blank = len(column.states) - 1
-                can_be_blank = self._accepts(own, index, blank, np.nan)
-                states[can_be_blank], allowed[:] = blank, None
-                numbers[can_be_blank] = np.nan
-                stuck[positions[states == UNKNOWN]] = index
-            elif caveat := self._caveat(index):
-                allowed += caveat
-            numbers[states == UNKNOWN], allowed[states != UNKNOWN] = np.nan, None
-            found.append((index, Deduced(positions, states, numbers, allowed)))
-            all_states, all_numbers = np.zeros(rows.n, np.int32), np.zeros(rows.n)
-            all_states[positions], all_numbers[positions] = states, numbers
-            rows = self.theory.rewritten(rows, {index: (flags[index] & (stuck < 0), all_states, all_numbers)})
-        return found, stuck
+            if not len(positions := np.flatnonzero(flags[index] & (stuck < 0))):
+                continue
+            new = Deduced(positions, *self._cells(rows.take(positions), index))
+            if index in hints.meant:
+                self._choose(rows, index, new, partial(_nearness, hints.meant[index][numbering[positions]]))
+            if self._schema.columns[index].blank:
+                if hints.score is not None:
+                    self._choose(rows, index, new, partial(hints.score, numbering[positions]))
+                stuck[positions[new.states == UNKNOWN]] = index
+            found.append((index, new))
+            states, numbers = np.zeros(rows.n, np.int32), np.zeros(rows.n)
+            states[positions], numbers[positions] = new.states, new.numbers
+            rows = self._theory.rewritten(rows, {index: (flags[index] & (stuck < 0), states, numbers)})
+        return [(i, new._replace(rows=numbering[new.rows]).take(stuck[new.rows] < 0)) for i, new in found], stuck
+
+    def _cells(self, rows: ValuedRows, index: int) -> tuple[Indices, Floats, NDArray[Any]]:
+        """A column's new state and number in each row, and the text of what is allowed where it is emptied."""
+        column = self._schema.columns[index]
+        is_measured = column.kind == "numeric" and column.name in self._theory.valued
+        states, numbers, allowed = (self._by_range if is_measured else self._by_trial)(rows, index)
+        # The rules that are not linear have had no say so far.
+        states[self._only_empties or ~self._accepts(rows, index, states, numbers)] = UNKNOWN
+        numbers[states == UNKNOWN] = np.nan
+        if column.blank:
+            can_be_blank = self._accepts(rows, index, len(column.states) - 1, np.nan)
+            states[can_be_blank], numbers[can_be_blank] = len(column.states) - 1, np.nan
+        elif caveat := self._caveat(index):
+            allowed += caveat
+        allowed[states != UNKNOWN] = None
+        return states, numbers, allowed
+
+    def _choose(self, rows: ValuedRows, index: int, new: Deduced, score: Callable[[Column, int], Floats]) -> None:
+        """Give each new cell that has no value yet the valid named one that scores best."""
+        column, best = self._schema.columns[index], np.where(new.states == UNKNOWN, -np.inf, np.inf)
+        if column.kind == "numeric" or self._only_empties or self._theory.has_pattern(column.name):
+            return
+        rows = rows.take(new.rows)
+        for state, value in enumerate(column.states):
+            if isinstance(value, bool | str):
+                number, scores = self._schema.codes[value] if isinstance(value, str) else state, score(column, state)
+                better = self._accepts(rows, index, np.where(scores > best, state, UNKNOWN), number)
+                best[better], new.states[better], new.numbers[better] = scores[better], state, number
+                new.allowed[better] = None
+
+    def _computed(self, rows: ValuedRows, index: int) -> Floats:
+        """What a column's formula gives, or NaN where a cell in that is missing."""
+        rule, position = self.formulas[index]
+        term = evaluate(rule, rows.values, partial(self._theory.truth, rows), rows.n)[position]
+        columns = list(map(self._schema.index, rule.part(position).columns()))
+        lacking = unpack(in_any(self._theory.missing(rows)[columns]), rows.n)
+        numbers = np.where(lacking | ~np.isfinite(term.value), np.nan, term.value)
+        return shortest_decimals(numbers, np.broadcast_to(ROUNDING / 4 * term.magnitude, rows.n))
 
     def _accepts(self, rows: ValuedRows, index: int, states: Any, numbers: Any) -> Flags:
         """Which rows can be completed once a column has these states and numbers. UNKNOWN is never accepted."""
         tried = np.broadcast_to(np.not_equal(states, UNKNOWN), rows.n).copy()
         if tried.any():
-            changed = self.theory.rewritten(rows, {index: (tried, states, numbers)})
+            changed = self._theory.rewritten(rows, {index: (tried, states, numbers)})
             tried[tried] = ~self._checker.decide(changed.take(tried.copy())).invalid
         return tried
 
     def _by_range(self, rows: ValuedRows, index: int) -> tuple[Indices, Floats, NDArray[Any]]:
         """A numeric column's only possible value in each row, if there is one, and the text of all that are."""
         column, unsettled = self._schema.columns[index], self._checker.decide(rows).open
-        assert unsettled is not None or not rows.n
-        found = [] if unsettled is None else ranges(self._checker.reasoner, rows, unsettled, index)
+        assert unsettled is not None
+        found = ranges(self._checker.reasoner, rows, unsettled, index)
         numbers = np.array([own[0].low.number if len(own) == 1 and own[0].is_point else np.nan for own in found], float)
+        if index in self.formulas:
+            numbers = np.where(np.isnan(numbers), self._computed(rows, index), numbers)
+        if column.integer:
+            numbers[numbers % 1 != 0] = np.nan
         states = np.zeros(rows.n, np.int32)
         for cut in column.cuts:
             states += numbers > cut.number if cut.above else numbers >= cut.number
@@ -159,7 +163,7 @@ class TiedRepairer:
         only_states, only_numbers = np.full(rows.n, UNKNOWN, np.int32), np.full(rows.n, np.nan)
         allowed, is_text = (
             np.full(rows.n, None, object),
-            column.kind == "categorical" and column.name in self.theory.valued,
+            column.kind == "categorical" and column.name in self._theory.valued,
         )
         for row, flags in enumerate(accepted):
             options = dict(zip(numbers[row, flags].tolist(), states[row, flags].tolist(), strict=True))
@@ -181,13 +185,13 @@ class TiedRepairer:
                 [(number, state)] = options.items()
                 if number != _UNSEEN if is_text else is_value(column.states[state]):
                     only_states[row], only_numbers[row] = state, number
-        if self.theory.has_pattern(column.name):  # No new text is put to a pattern.
+        if self._theory.has_pattern(column.name):  # No new text is put to a pattern.
             only_states[:] = UNKNOWN
         return only_states, only_numbers, allowed
 
     def _candidates(self, rows: ValuedRows, index: int) -> Iterator[tuple[Any, Any]]:
         """States to try, each with its number. Text that is compared with other columns may take their values."""
-        column, valued = self._schema.columns[index], self.theory.valued
+        column, valued = self._schema.columns[index], self._theory.valued
         if column.kind != "categorical" or column.name not in valued:
             yield from ((state, float(state)) for state in range(len(column.states) - column.blank))
             return
@@ -203,16 +207,11 @@ class TiedRepairer:
 
     def _caveat(self, index: int) -> str:
         """The rules on a column that its range takes no account of."""
-        theory, names = self.theory, self._checker.prepared.names
+        theory, names = self._theory, self._checker.prepared.names
         others = (union(theory.atom_columns, atoms & ~theory.linear) for atoms in theory.rule_atoms)
         unheeded = [repr(name) for name, columns in zip(names, others, strict=True) if columns >> index & 1]
         return f", subject to {listing(unheeded)}" if unheeded else ""
 
 
-def _masks(flags: Mapping[int, Flags], n: int) -> list[int]:
-    """For each row, the columns that flag it."""
-    masks = [0] * n
-    for index, own in flags.items():
-        for row in np.flatnonzero(own).tolist():
-            masks[row] |= 1 << index
-    return masks
+def _nearness(meant: Indices, column: Column, state: int) -> Floats:
+    return np.where(meant == state, 0, -np.inf)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Protocol, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from psddlogic.arrays import UNKNOWN, Flags, Indices, Offsets
+from psddlogic.arrays import UNKNOWN, Flags, Floats, Indices, Offsets
 from psddlogic.checking.keys import repeated_rows
 from psddlogic.checking.prepared_rules import prepared_rules
 from psddlogic.checking.verdicts import RowChecker, broken_rules, invalid_rows
@@ -25,10 +25,11 @@ from psddlogic.errors import listing
 from psddlogic.logic.state_text import describe
 from psddlogic.logic.text import quote_name
 from psddlogic.repair.cheapest import RepairedRows, RowRepairer
-from psddlogic.repair.deduction import TiedRepairer
+from psddlogic.repair.deduction import Hints
 from psddlogic.repair.faulty_rules import FaultyRuleSigns
 from psddlogic.repair.prices import Prices
 from psddlogic.repair.summary import SHOWN, Change, RepairedBatch
+from psddlogic.repair.tied import TiedRepairer
 from psddlogic.tables.editing import differences, edit
 from psddlogic.tables.encoding import Piece
 from psddlogic.tables.partitions import map_batches
@@ -44,6 +45,9 @@ class TieBreaker(Protocol):
 
     def improved(self, evidence: Rows, rows: Rows, targets: Rows) -> Rows:
         """For each invalid row, a valid one that it prefers to the target and that costs no more."""
+
+    def scores(self, evidence: Rows, rows: Offsets, column: Column, state: int) -> Floats:
+        """The log probability of some of the rows, if a column had one of its named values."""
 
 
 def split_rules(compiled: CompiledRules) -> tuple[CompiledRules, CompiledRules | None]:
@@ -90,7 +94,7 @@ class Repairer:
             signs.refuse(self._checker.prepared.needed, advice, self._priced)
 
     def _repaired_batches(self, table: Table) -> Iterator[tuple[RepairedBatch, FaultyRuleSigns]]:
-        repeated = repeated_rows(table, self._compiled.rules.keys)
+        repeated = repeated_rows(table, self._compiled.rules.keys, self._checker.prepared.needed)
         if not any(map(len, repeated.values())):
             yield from map_batches(table, self._repair_batch)
             return
@@ -108,7 +112,7 @@ class Repairer:
         """One batch after repair, with rows counted from its own start. Those that repeat a key are left alone."""
         evidence = self._preference and cache(partial(self._preference.evidence, batch))
         found: dict[Column, list[_Edit]] = {}
-        unrepaired, reasons, all_signs, values = list[int](), list[str](), [], dict[str, Values]()
+        unrepaired, reasons, all_signs, values = list[int](), list[str](), [], list[Mapping[str, Values]]()
         for piece in self._checker.prepared.encode(batch):
             verdicts, numbers = self._checker.decide(piece.rows), piece.start + np.arange(piece.rows.n)
             repeats = {key: np.isin(numbers, rows) for key, rows in (repeated or {}).items()}
@@ -127,7 +131,7 @@ class Repairer:
             if len(shown := np.flatnonzero(left)[: SHOWN - len(reasons)]):
                 reasons += self._reasons(piece.take(shown), {key: flags[shown] for key, flags in repeats.items()})
             all_signs.append(FaultyRuleSigns.of(self._checker.prepared, piece, verdicts, changed))
-            values |= getattr(piece.rows, "values", {})
+            values.append(getattr(piece.rows, "values", {}))
         edited, changes = _applied(batch, found, values)
         return RepairedBatch(edited, changes, unrepaired, reasons), reduce(add, all_signs)
 
@@ -138,7 +142,10 @@ class Repairer:
             after = self._repaired(piece, evidence)
             return list(self._edits(piece, after)), after.unrepaired
         unreadable = {schema.index(name): flags for name, flags in piece.unreadable.items()}
-        deduced, failed = tied.repair(cast("ValuedRows", piece.rows), unreadable)
+        score = self._preference and evidence and partial(self._preference.scores, evidence)
+        deduced, failed = tied.repair(
+            cast("ValuedRows", piece.rows), unreadable, Hints(self._corrections(piece), score or None)
+        )
         edits: dict[int, list[_Edit]] = {}
         for index, new in deduced:
             by_value = schema.columns[index].kind != "boolean" and schema.names[index] in tied.theory.valued
@@ -228,20 +235,21 @@ class _Edit(NamedTuple):
 
 
 def _applied(
-    batch: Batch, found: Mapping[Column, list[_Edit]], values: Mapping[str, Values]
+    batch: Batch, found: Mapping[Column, list[_Edit]], values: list[Mapping[str, Values]]
 ) -> tuple[Batch, list[Change]]:
-    """The batch with its new cells, and the list of changes."""
+    """The batch with its new cells, and the list of changes. `values` has those of each piece."""
     joined = {}
     for column, parts in found.items():
         arrays = list(map(np.concatenate, zip(*parts, strict=True)))
         order = np.argsort(arrays[0], kind="stable")
         joined[column] = _Edit(*(array[order] for array in arrays))
     by_state = {column: (at, new) for column, (at, new, _) in joined.items() if new.dtype.kind != "f"}
-    by_value = {
-        column: (at, replace(values[column.name], numbers=new, magnitudes=np.abs(new), rows=None, offsets=None))
-        for column, (at, new, _) in joined.items()
-        if column not in by_state
-    }
+    by_value = {}
+    for column in joined.keys() - by_state.keys():
+        at, new, _ = joined[column]
+        old = values[-1][column.name]
+        offsets = None if old.offsets is None else np.concatenate([own[column.name].offsets for own in values])[at]
+        by_value[column] = at, replace(old, numbers=new, magnitudes=np.abs(new), rows=None, offsets=offsets)
     edited, changes = edit(batch, by_state, values=by_value), list[Change]()
     for column, (at, _, allowed) in joined.items():
         name = batch.names[batch.find([column.name])[0]]

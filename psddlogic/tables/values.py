@@ -197,7 +197,8 @@ def value_text(column: Column, values: Values, number: float) -> str:
         return as_text(cell) if isinstance(cell, int | float | np.number) else f'"{as_text(cell)}"'
     if values.is_date or column.scale == "date":
         return iso_text(number)
-    return number_text(int(number) if number % 1 == 0 and abs(number) < _EXACT_FLOATS else float(f"{number:.15g}"))
+    is_whole = isinstance(number, int) or (number % 1 == 0 and abs(number) < _EXACT_FLOATS)
+    return number_text(int(number) if is_whole else float(f"{number:.15g}"))
 
 
 def shortest_decimals(numbers: Floats, errors: Floats) -> Floats:
@@ -206,6 +207,7 @@ def shortest_decimals(numbers: Floats, errors: Floats) -> Floats:
     for places in range(16):
         rounded = np.round(numbers[pending], places)
         near = np.abs(rounded - numbers[pending]) <= errors[pending]
+        near &= np.abs(rounded) < 10.0 ** (15 - places)  # More digits than these are the float's own.
         found[pending[near]], pending = rounded[near] + 0.0, pending[~near]  # Adding zero turns -0.0 into 0.0.
         if not len(pending):
             break

@@ -82,6 +82,10 @@ class Bounds(NamedTuple):
     excludes_high: Flags
     error: Floats
 
+    def is_point(self) -> Flags:
+        """Where the two ends are one number."""
+        return np.isfinite(self.low) & (self.high <= self.low + self.error) & (self.low <= self.high + self.error)
+
     def whole(self) -> Bounds:
         """The range of the whole numbers in this one."""
         low = np.where(self.excludes_low, np.floor(self.low + self.error) + 1, np.ceil(self.low - self.error))
@@ -148,7 +152,7 @@ class Answer(NamedTuple):
     unsure: Flags
 
 
-class _Case(NamedTuple):
+class _System(NamedTuple):
     """One system without its unknowns, and the range of each whole unknown given those before it."""
 
     final: Matrix
@@ -171,7 +175,7 @@ class _Case(NamedTuple):
 class Projection:
     """What a problem says of the known cells, and of the variable `apart` if there is one."""
 
-    def __init__(self, cases: list[_Case], problem: Problem) -> None:
+    def __init__(self, cases: list[_System], problem: Problem) -> None:
         self._cases, self._integers = cases, problem.integers
         # Elimination keeps every minimal combination, so in one system of reals the lowest mask is a minimal one.
         self.is_sharp = len(cases) == 1 and not problem.integers
@@ -188,7 +192,7 @@ class Projection:
                     rest = eliminate(rest, [name], most)
             if rest is None:
                 return None
-            cases.append(_Case(Matrix(sorted(rest, key=attrgetter("rules")), apart), steps[::-1]))
+            cases.append(_System(Matrix(sorted(rest, key=attrgetter("rules")), apart), steps[::-1]))
         return cls(cases, problem)
 
     def decide(self, known: Known, n: int) -> Answer:
@@ -215,11 +219,8 @@ class Projection:
             broken, unsure = case.final.broken(known, n)
             bounds = case.final.bounds(known, n)
             unsure |= ~(bounds.error < 0.25)
-            low, high, excludes_low, excludes_high, error = bounds = (
-                bounds.whole() if apart in self._integers else bounds
-            )
-            is_point = np.abs(high - low) <= error
-            exists = ~broken.any(axis=0) & np.where(is_point, ~excludes_low & ~excludes_high, low < high)
+            low, high, excludes_low, excludes_high, _ = bounds = bounds.whole() if apart in self._integers else bounds
+            exists = ~broken.any(axis=0) & np.where(bounds.is_point(), ~excludes_low & ~excludes_high, low < high)
             if case.steps:  # Other unknowns are whole, so an end counts only if it has a solution.
                 for end, excluded in ((low, excludes_low), (high, excludes_high)):
                     tried = np.where(np.isfinite(end), end, np.clip(0, low, high))

@@ -7,7 +7,8 @@ and answered on arrays. Z3 answers the others, row by row.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, reduce
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -149,7 +150,7 @@ class Reasoner:
             positions = positions[answer.unsure]
         if len(positions):
             nodes, literals, blamed = self._nodes(question), list(members(question.literals)), dict[int, list[int]]()
-            rules, lacking = list(members(question.rules)), self.smt.lacking([*nodes, *literals], question.missing)
+            numbers, lacking = list(members(question.rules)), self.smt.lacking([*nodes, *literals], question.missing)
             for row in positions.tolist():
                 with self.smt.row(lacking, values, row):
                     if not self.smt.satisfiable([*nodes, *literals]):
@@ -160,7 +161,7 @@ class Reasoner:
                             if len(suspects) > 2
                             else range(len(suspects))
                         )
-                        blamed.setdefault(sum(1 << rules[suspects[i]] for i in kept), []).append(row)
+                        blamed.setdefault(sum(1 << numbers[suspects[i]] for i in kept), []).append(row)
             for mask, refuted in blamed.items():
                 yield Refutation(np.array(refuted), self._narrowed(question, mask), True)
 
@@ -174,11 +175,24 @@ class Reasoner:
         with self.smt.row(self.smt.lacking(nodes, question.missing), values, row):
             return self.smt.extent(nodes, name)
 
-    def known_values(self, question: Question, rows: ValuedRows) -> dict[str, Values]:
-        """The known columns in the unknown linear atoms of a question."""
+    def known_values(self, question: Question, rows: ValuedRows, apart: str | None = None) -> dict[str, Values]:
+        """The known columns in the unknown linear atoms of a question.
+
+        Zoned times that meet only each other are read on one clock: that of the missing column `apart`, if it has one.
+        """
         theory = self.theory
-        columns = union(theory.atom_columns, question.missing >> theory.n_columns & theory.linear) & ~question.missing
-        return {name: rows.values[name] for name in map(theory.schema.names.__getitem__, members(columns))}
+        atoms = question.missing >> theory.n_columns & theory.linear
+        columns = union(theory.atom_columns, atoms) & ~question.missing
+        values = {name: rows.values[name] for name in map(theory.schema.names.__getitem__, members(columns))}
+        zones = {name: own.offsets for name, own in values.items() if own.offsets is not None}
+        if not zones or any(own.is_date and name not in zones for name, own in values.items()):
+            return values
+        if any(gate.op == "date" for atom in members(atoms) for gate in theory.atoms[atom].gates):
+            return values
+        clock = np.nan_to_num(reduce(np.fmax, zones.values()))
+        if apart is not None and (own := rows.values[apart].offsets) is not None:
+            clock = np.where(np.isnan(own), clock, own)
+        return values | {n: replace(values[n], numbers=values[n].numbers - zone + clock) for n, zone in zones.items()}
 
     def projection(self, question: Question, n_rows: int, apart: str | None = None) -> Projection | None:
         """A question without its missing cells, other than `apart`, if that is worth finding for so many rows."""

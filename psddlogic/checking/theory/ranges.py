@@ -20,7 +20,7 @@ def ranges(reasoner: Reasoner, rows: ValuedRows, unsettled: Words, index: int) -
     for question, positions in reasoner.questions(rows, unsettled).items():
         if not question.missing >> index & 1:
             continue
-        values, n = reasoner.known_values(question, rows), len(positions)
+        values, n = reasoner.known_values(question, rows, column.name), len(positions)
         spans: list[list[Span]] = [[] for _ in range(n)]
         projection = reasoner.projection(question, 10 * n, column.name)  # Z3 takes ten times as long over a range.
         unsure = np.full(n, projection is None)
@@ -29,7 +29,7 @@ def ranges(reasoner: Reasoner, rows: ValuedRows, unsettled: Words, index: int) -
         ):
             unsure |= doubt
             low, high = (shortest_decimals(end, bounds.error / 4) for end in bounds[:2])
-            high = np.where(np.abs(high - low) <= bounds.error, low, high)
+            high = np.where(bounds.is_point(), low, high)
             ends = (
                 array[exists].tolist()
                 for array in (np.arange(n), low, bounds.excludes_low, high, ~bounds.excludes_high)

@@ -158,7 +158,8 @@ class RowSolver(_Z3Solver):
                 return None
             infinite, number, short = (Fraction(part.as_string()) for part in goal.upper_values())
             is_reached = not infinite and not short
-            cuts.append(Cut(math.inf * sign if infinite else float(sign * number), (sign > 0) == is_reached))
+            end = int(number) if number.denominator == 1 else float(number)  # A float would round a long one.
+            cuts.append(Cut(sign * (math.inf if infinite else end), (sign > 0) == is_reached))
         return Span(*cuts)
 
 

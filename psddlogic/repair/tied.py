@@ -1,0 +1,87 @@
+"""Repairs under rules that are tied to a theory atom: first which cells change, then what each becomes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import reduce
+from operator import or_
+
+import numpy as np
+
+from psddlogic.arrays import Flags, Offsets
+from psddlogic.checking.grouping import members
+from psddlogic.checking.theory.atoms import Theory
+from psddlogic.checking.verdicts import RowChecker
+from psddlogic.circuits.rows import unpack
+from psddlogic.compiler.compiled import CONTRADICTION, CompiledRules
+from psddlogic.errors import UnsatisfiableError
+from psddlogic.repair.deduction import Deduced, Deducer, Hints
+from psddlogic.repair.localisation import ErrorLocaliser, opened
+from psddlogic.repair.prices import Prices
+from psddlogic.tables.values import ValuedRows
+
+
+class TiedRepairer:
+    """Sets of columns are masks, as in `Theory`. `columns` has the positions of all that the rules depend on."""
+
+    def __init__(self, tied: CompiledRules, prices: Prices) -> None:
+        self._checker = RowChecker(tied)
+        assert self._checker.prepared.theory is not None
+        self.theory: Theory = self._checker.prepared.theory
+        self.columns = set(members(reduce(or_, self.theory.rule_columns)))
+        self._deducer = Deducer(self._checker, self.theory, prices.only_empties)
+        # Of equally cheap cells, one that a formula gives is changed, since it need not be emptied.
+        costs = [cost + (index not in self._deducer.formulas) for index, cost in enumerate(prices.of_columns)]
+        self._localiser = ErrorLocaliser(self._checker, self.theory, costs)
+
+    def repair(
+        self, rows: ValuedRows, unreadable: Mapping[int, Flags], hints: Hints
+    ) -> tuple[list[tuple[int, Deduced]], Flags]:
+        """The new cells by column, and the rows that have no repair. An `unreadable` cell must change."""
+        schema, locked = self.theory.schema, self._localiser.locked
+        erased = _masks({index: flags for index, flags in unreadable.items() if index in self.columns}, rows.n)
+        fillable = [index for index in self.columns if schema.columns[index].blank and not locked >> index & 1]
+        blanks = _masks({i: unpack(self.theory.blank(rows, schema.names[i]), rows.n) for i in fillable}, rows.n)
+        found, unrepaired = list[tuple[int, Deduced]](), np.ones(rows.n, np.bool_)
+        fixed = {row: 0 for row in range(rows.n) if not erased[row] & locked}
+        while fixed:
+            chosen = self._chosen(rows, fixed, blanks)
+            positions, masks = np.array(list(chosen), np.int64), [own | erased[row] for row, own in chosen.items()]
+            cells, stuck = self._deducer.deduce(
+                opened(self.theory, rows.take(positions), masks), masks, positions, hints
+            )
+            found += cells
+            unrepaired[positions[stuck < 0]] = False
+            # An answer that could be neither emptied nor deduced stays, and other cells are tried.
+            fixed = {
+                row: fixed[row] | 1 << index
+                for row, index in zip(chosen, stuck.tolist(), strict=True)
+                if index >= 0 and not (blanks[row] | erased[row]) >> index & 1
+            }
+        prepared = self._checker.prepared
+        if unrepaired.all() and not prepared.solver().satisfiable(prepared.holds):
+            raise UnsatisfiableError(CONTRADICTION)
+        return found, unrepaired
+
+    def _chosen(self, rows: ValuedRows, fixed: Mapping[int, int], all_blanks: list[int]) -> dict[int, int]:
+        """The cells to change in each row that `fixed` lists, if any will do.
+
+        No answer changes to excuse a blank, so answers are chosen as if blanks were free, and only then the blanks.
+        """
+        positions: Offsets = np.array(list(fixed), np.int64)
+        rows, blanks = rows.take(positions), [all_blanks[row] for row in fixed]
+        answers = filled = self._localiser.cheapest(opened(self.theory, rows, blanks), list(fixed.values()))
+        if any(blanks):
+            rows = opened(self.theory, rows, [own or 0 for own in answers])
+            filled = self._localiser.cheapest(rows, [~own for own in blanks])
+        pairs = zip(fixed, answers, filled, strict=True)
+        return {row: one | other for row, one, other in pairs if one is not None and other is not None}
+
+
+def _masks(flags: Mapping[int, Flags], n: int) -> list[int]:
+    """For each row, the columns that flag it."""
+    masks = [0] * n
+    for index, own in flags.items():
+        for row in np.flatnonzero(own).tolist():
+            masks[row] |= 1 << index
+    return masks
