@@ -189,14 +189,19 @@ class _Linter:
         """Columns with only one possible state, and named values that cannot occur."""
         local: dict[int, list[int]] = {}
         for rule in self._rules:
+            formula = self._prepared.abstract[rule]
             if len(columns := self._every.columns[rule]) == 1:
-                local.setdefault(columns[0], []).append(rule)
+                local.setdefault(columns[0], []).append(self._prepared.holds[rule])
+            elif formula.gates[-1].op == "and":
+                for part in map(formula.part, formula.gates[-1].args):
+                    if len(names := part.columns()) == 1:
+                        local.setdefault(self._schema.index(names[0]), []).append(self._holds(part))
         for index in self._columns:
             column, literals = self._schema.columns[index], self._schema.state_literals(index)
             states: Sequence[int] = range(len(literals))
             if index in local and not column.is_plain_boolean:
-                # A rule on this column alone states its range, and excludes the other values on purpose.
-                own, solver = [self._prepared.holds[rule] for rule in local[index]], Solver(self._network, self._schema)
+                # A rule, or a part of one, on this column alone states its range on purpose.
+                own, solver = local[index], Solver(self._network, self._schema)
                 states = [s for s in states if self._seen[literals[s]] or solver.satisfiable([literals[s], *own])]
             lost: dict[int, Finding] = {}
             for state in states:

@@ -79,7 +79,13 @@ class Values:
             return self.exact(self.rows[row : row + 1])[0]
         if not number.is_integer() and (ratio := self.magnitudes[row] / abs(number)) > 2**20:  # A short float.
             return Fraction(str(np.float16(number) if ratio > 2**30 else np.float32(number)))
-        return Fraction(int(number)) if number.is_integer() else Fraction(f"{number:.15g}")
+        if number.is_integer():
+            return Fraction(int(number))
+        if float(decimal := f"{number:.15g}") != number:  # It was computed, perhaps as a third.
+            simple = Fraction(number).limit_denominator(1000)
+            if abs(simple - Fraction(number)) <= ROUNDING * abs(number):
+                return simple
+        return Fraction(decimal)
 
 
 @dataclass(frozen=True, eq=False)

@@ -262,3 +262,9 @@ def test_findings_print_pickle_and_serialise():
 )
 def test_near_spellings_between_rules(text, expected):
     assert {(about, because) for kind, about, because in found(text) if kind == "spelling"} == expected
+
+
+def test_ranges_that_one_rule_states_for_several_columns_are_no_findings():
+    assert Constraints("a >= 0 and b >= 0 and a + b < c").lint().ok
+    [finding] = Constraints(["a >= 0 and a < b", "b < 0 -> a < 5"]).lint()[:1]
+    assert (finding.kind, finding.variables) == ("always", ("b",))

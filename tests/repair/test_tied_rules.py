@@ -38,6 +38,9 @@ def statuses(rules, data):
         ("3 * a == b", {"a": 1, "b": 10}, "b", [("a", 10 / 3)]),
         ("3 * a == b\ninteger(a)", {"a": 1, "b": 10}, "b", []),
         ("2 * a < b\ninteger(a)", {"a": 9, "b": 10}, "b", [("a", "<= 4")]),
+        ("0.1 * a + b <= 0.3\n2 * a + 0.5 * b > 3\ninteger(b)", {"a": 1, "b": None}, "", [("a", "> 1.5")]),
+        ("2 * abs(p - 0.1 * a) == a\nboolean(p)\na > 0", {"a": 2.0, "p": None}, "", [("a", 5 / 3)]),
+        ("a + b > c\na + b < 0\n(a > b) <= 5", {"a": None, "b": None, "c": 1}, "", [("c", "< 0")]),
         ("a * b == c", {"a": 1.1, "b": 3, "c": 7.0}, "", [("c", 3.3)]),
         ("a * b == c\nc <= 5", {"a": 2, "b": 3, "c": 7}, "ab", None),
         ("r: a / b < 2\nb > 0", {"a": 1, "b": 0}, "", [("b", "> 0, subject to 'r'")]),
@@ -67,6 +70,11 @@ def test_rounding_never_decides_with_missing_cells():
     assert statuses(rules, {"a": [0.1, 0.1], "b": None, "c": [0.3, 0.29999999]}) == ["undecided", "invalid"]
     long = {"a": [10**18] * 2, "b": None, "c": [10**18 + 1, 10**18]}
     assert statuses(rules, long) == ["undecided", "invalid"]
+
+
+def test_a_real_that_equals_a_sum_of_unbounded_whole_numbers_is_whole():
+    rules = "w >= 0.2 and w < 1\nx + y - w == z\ninteger(x, y)"
+    assert statuses(rules, {"w": None, "x": None, "y": None, "z": [5, 5.5]}) == ["invalid", "undecided"]
 
 
 def test_times_in_different_zones_meet_as_instants_across_a_missing_one():

@@ -23,7 +23,7 @@ from psddlogic.circuits.rows import pack
 from psddlogic.errors import DataError
 from psddlogic.files import stamp
 from psddlogic.tables.encoding import Piece
-from psddlogic.tables.partitions import map_batches
+from psddlogic.tables.partitions import PartitionedTable, map_batches
 from psddlogic.tables.table import Batch, Table
 
 STATUSES = ("valid", "invalid", "undecided")
@@ -31,6 +31,7 @@ _INVALID, _JOINT = 1, 3  # A row is stored as its position in `STATUSES`, or as 
 EXAMPLES = 3  # The violations of each rule that a short report shows.
 ALONE, JOINTLY, UNDECIDED, THROUGH_BLANK = range(4)  # The rows of `CheckTotals.by_rule`.
 _KEPT = 20_000  # Up to this many violations, a few megabytes, are kept. For more, a file is read again.
+_PIECE_BYTES = 1 << 24  # Up to here they are kept unworded, which costs no time unless they are asked for.
 
 
 @dataclass(eq=False)
@@ -89,25 +90,37 @@ class _Outcome:
     kept: list[Violations] = field(default_factory=list)
     pieces: list[tuple[int, PieceViolations]] = field(default_factory=list)
 
-    def extend(self, other: _Outcome) -> None:
-        """Add the next rows. Past a bound, only examples are kept."""
+    def extend(self, other: _Outcome, is_whole: bool) -> None:
+        """Add the next rows. A table in memory keeps all its pieces, and any other only while they are small."""
         self.kept += [part.shifted(self.totals.n) for part in other.kept]
         self.pieces += [(self.totals.n + offset, found) for offset, found in other.pieces]
         self.totals.extend(other.totals)
-        if self.totals.n_violations > _KEPT:
+        if not is_whole:
+            self.shrink(_PIECE_BYTES)
+
+    def shrink(self, size: int) -> None:
+        """Word the pieces if they take over `size` bytes. Of many violations, keep only examples."""
+        are_many = self.totals.n_violations > _KEPT
+        if are_many or sum(found.size for _, found in self.pieces) >= size:
+            self.kept, self.pieces = [*self.kept, *_worded(self.pieces, EXAMPLES if are_many else None)], []
+        if are_many:
             self.kept = list(_firsts(self.kept))
+
+
+def _worded(pieces: Iterable[tuple[int, PieceViolations]], most: int | None = None) -> Iterator[Violations]:
+    return (part.shifted(offset) for offset, found in pieces for part in found.violations(most))
 
 
 def read_stores(table: Table, inspectors: Sequence[Inspector], keys: Keys) -> list[ViolationStore]:
     """What each inspector finds in one pass over a table. The first also gets the repeats of the keys."""
-    opened = _stamp(table)
+    opened, is_whole = _stamp(table), isinstance(table, Batch)
     names = chain(*(inspector.checker.prepared.needed.names for inspector in inspectors), key_columns(keys))
-    survey = partial(_survey, inspectors, keys, isinstance(table, Batch))
+    survey = partial(_survey, inspectors, keys, is_whole, 0 if isinstance(table, PartitionedTable) else _PIECE_BYTES)
     outcomes: list[_Outcome] = []
     fingerprints = []
     for more, own in map_batches(table, survey, list(dict.fromkeys(names))):
         for outcome, following in zip(outcomes, more, strict=False):
-            outcome.extend(following)
+            outcome.extend(following, is_whole)
         outcomes = outcomes or more
         fingerprints.append(own)
     stores = [ViolationStore(*pair, table, opened) for pair in zip(inspectors, outcomes, strict=True)]
@@ -160,24 +173,19 @@ class ViolationStore:
 
     def examples(self) -> Iterator[Violations]:
         """The first few violations of each rule."""
-        fresh = (part.shifted(offset) for offset, found in self._in_memory for part in found.violations(EXAMPLES))
-        return self._with_keys(_firsts(chain(self._kept, fresh)), EXAMPLES)
+        return self._with_keys(_firsts(chain(self._kept, _worded(self._in_memory, EXAMPLES))), EXAMPLES)
 
     def violations(self) -> Iterator[Violations]:
         """Every violation, in order."""
-        if self._complete:
-            return self._with_keys(iter(self._kept))
-        return self._with_keys(part.shifted(offset) for offset, found in self._pieces() for part in found.violations())
+        return self._with_keys(chain(self._kept if self._complete else (), _worded(self._pieces())))
 
     def _with_keys(self, parts: Iterator[Violations], most: int | None = None) -> Iterator[Violations]:
         return interleaved([parts, *(key.violations(self.lines, most) for key in self.keys.values())])
 
     def pairs(self) -> list[tuple[Offsets, Offsets]]:
         """The rows and rules of `violations`."""
-        if self._complete:
-            pairs = [(part.rows, part.rules()) for part in self._kept]
-        else:
-            pairs = [(rows + offset, rules) for offset, found in self._pieces() for rows, rules in found.pairs()]
+        pairs = [(part.rows, part.rules()) for part in self._kept if self._complete]
+        pairs += [(rows + offset, rules) for offset, found in self._pieces() for rows, rules in found.pairs()]
         if repeats := [(key.rows, np.full(len(key.rows), key.check)) for key in self.keys.values() if len(key.rows)]:
             rows, rules = map(np.concatenate, zip(*pairs, *repeats, strict=True))
             order = rows.argsort(kind="stable")
@@ -189,8 +197,8 @@ class ViolationStore:
         return LineNumbers(self._table if _stamp(self._table) == self._stamp else None)
 
     def _pieces(self) -> Iterable[tuple[int, PieceViolations]]:
-        """Each piece's first row and violations. A file is read again."""
-        return self._in_memory if self._table is None else self._reread(self._table)
+        """Each piece's first row and violations, except those that are all kept. A file may be read again."""
+        return self._in_memory if self._table is None or self._complete else self._reread(self._table)
 
     def _reread(self, table: Table) -> Iterator[tuple[int, PieceViolations]]:
         changed = DataError(f"{table.label} has changed since it was checked. Check it again.")
@@ -250,23 +258,18 @@ def _inspect_piece(inspector: Inspector, batch: Batch, piece: Piece) -> tuple[Ch
 
 
 def _survey(
-    inspectors: Sequence[Inspector], keys: Keys, is_whole: bool, batch: Batch
+    inspectors: Sequence[Inspector], keys: Keys, is_whole: bool, size: int, batch: Batch
 ) -> tuple[list[_Outcome], dict[str, Fingerprints]]:
-    """What each inspector finds in a batch, and the fingerprints of its keys."""
+    """What each inspector finds in a batch, and the fingerprints of its keys. Pieces over `size` bytes are worded."""
     outcomes = []
     for inspector in inspectors:
-        parts = (_outcome(*pair, is_whole) for pair in _inspect(inspector, batch))
+        parts = (_Outcome(totals, pieces=[(0, found)]) for totals, found in _inspect(inspector, batch))
         outcomes.append(next(parts))
         for part in parts:
-            outcomes[-1].extend(part)
+            outcomes[-1].extend(part, is_whole)
+        if not is_whole:
+            outcomes[-1].shrink(size)
     return outcomes, batch_fingerprints(keys, inspectors[0].checker.prepared.needed, batch)
-
-
-def _outcome(totals: CheckTotals, found: PieceViolations, is_whole: bool) -> _Outcome:
-    """A table in memory keeps its pieces. Any other keeps all violations if they are few, and otherwise examples."""
-    if is_whole:
-        return _Outcome(totals, pieces=[(0, found)])
-    return _Outcome(totals, list(found.violations(EXAMPLES if totals.n_violations > _KEPT else None)))
 
 
 def _firsts(parts: Iterable[Violations]) -> Iterator[Violations]:

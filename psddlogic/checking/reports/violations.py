@@ -19,6 +19,7 @@ from psddlogic.circuits.rows import unpack
 from psddlogic.columns.values import CellReader, expectation
 from psddlogic.logic.terms import has_terms
 from psddlogic.logic.text import quote_name, quote_value
+from psddlogic.tables.cells import Coded
 from psddlogic.tables.encoding import Piece, take_cells
 from psddlogic.tables.table import Batch
 from psddlogic.tables.values import ValuedRows
@@ -180,6 +181,12 @@ class PieceViolations:
         # The cells of the other columns are single bits, which are shown from their two literals.
         firsts = slice(None) if prepared.schema.is_boolean else list(prepared.schema.first_bits)
         self._false, self._true = piece.rows.can_be_false[firsts], piece.rows.can_be_true[firsts]
+
+    @property
+    def size(self) -> float:
+        """Roughly the bytes that it holds beyond its invalid rows. The values of cells may hold a whole batch."""
+        texts = sum(len(cells.values) for cells in self._given.values() if isinstance(cells, Coded))
+        return math.inf if self._values else 2 * (self._false.nbytes + self._true.nbytes) + 100 * texts
 
     def pairs(self) -> Iterator[tuple[Offsets, Offsets]]:
         """The rows and rules of all violations, in order and in chunks. This spares wording their cells."""

@@ -43,7 +43,8 @@ class Theory:
         self.atom_columns = [_mask(map(self.schema.index, formula.columns())) for formula in self.atoms]
         owners = self.schema.owners
         own = [_mask(owners[bit] for bit in formula.bits()) for formula in rules.abstraction.lowered.values()]
-        self.rule_atoms = [columns >> self.n_columns for columns in own]
+        named = (_mask(map(self.schema.index, formula.columns())) for formula in rules.abstraction.binding.values())
+        self.rule_atoms = [columns >> self.n_columns for columns in named]
         self._direct = [columns % (1 << self.n_columns) for columns in own]
         self.rule_columns = [
             direct | union(self.atom_columns, atoms)

@@ -78,7 +78,7 @@ class Reasoner:
             among = in_any(np.array(bound))
             for truth, words in ((True, holds), (False, fails)):
                 scope, literals = list(members(self._scopes[rule])), list(members(self._literals[rule]))
-                keys = np.concatenate([missing[scope], certain(rows, np.array(literals))])
+                keys = np.concatenate([missing[scope], certain(rows, np.array(literals, np.int64))])
                 refuted = np.zeros(rows.n, np.bool_)
                 for positions, flags in distinct(keys, among & fails[rule] & holds[rule]):
                     lacking, known = _chosen(scope, flags), _chosen(literals, flags[len(scope) :])

@@ -150,6 +150,7 @@ class RowSolver(_Z3Solver):
         for sign in (-1, 1):
             optimiser = z3.Optimize(ctx=terms.context)
             optimiser.set(rlimit=MOST_STEPS)
+            optimiser.set("smt.arith.solver", 2)  # The default gives up on an open end if some unknowns are whole.
             optimiser.add(terms.all([*self._z3.assertions(), *self._assumed(nodes), terms.filled(name)]))
             goal = optimiser.maximize(sign * terms.variables[name])
             if (answer := optimiser.check()) == z3.unknown:

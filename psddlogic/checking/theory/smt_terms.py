@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from functools import reduce
+from itertools import filterfalse
 from typing import Any
 
 import z3
@@ -33,6 +34,7 @@ class Terms:
             sort = z3.Int if column.integer or column.kind == "boolean" else z3.Real
             self.variables[column.name] = sort(f"value {index}", self.context)
         self._links: dict[int, Any] = {}
+        self._definitions: list[Any] = []  # Of the further variables in the atom that is being translated.
 
     def link(self, index: int) -> Any:
         """What ties a column's bits to its value, or an atom's bit to its comparison. None if nothing does."""
@@ -40,8 +42,10 @@ class Terms:
             atom, name = index - self._theory.n_columns, self._schema.names[index]
             found = self._column_meaning(name) if name in self.variables else None
             if atom >= 0 and (self._nonlinear or self._theory.linear >> atom & 1):
+                self._definitions.clear()
                 meaning = self._meaning(self._theory.atoms[atom])
-                found = None if meaning is None else self.bits[self._theory.bit(atom)] == meaning
+                if meaning is not None:
+                    found = self.all([self.bits[self._theory.bit(atom)] == meaning, *self._definitions])
             self._links[index] = found
         return self._links[index]
 
@@ -68,11 +72,16 @@ class Terms:
     def _sides(self, total: Sum, found: list[Any]) -> tuple[Any, Any]:
         """A linear comparison in whole coefficients. Z3 can search for ever if it takes whole numbers for reals."""
         scale = math.lcm(*(factor.denominator for factor in total.values()))
-        terms = (
+        terms = [
             self._number(factor * scale) * (found[key] if isinstance(key, int) else self.variables[key])
             for key, factor in total.items()
             if key != ONE
-        )
+        ]
+        whole = list(filter(z3.is_int, terms))
+        if 1 < len(whole) < len(terms):  # Their sum gets a variable, on which Z3 can branch.
+            named = z3.FreshInt(ctx=self.context)
+            self._definitions.append(named == z3.Sum(whole))
+            terms = [named, *filterfalse(z3.is_int, terms)]
         return z3.Sum(self._number(0), *terms), self._number(-total.get(ONE, 0) * scale)
 
     def filled(self, name: str) -> Any:
