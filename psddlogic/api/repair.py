@@ -139,14 +139,14 @@ def make_repairer(
 def _costs(
     compiled: CompiledRules, table: Table, costs: Mapping[Any, float] | None, locked: Iterable[Variable]
 ) -> Floats:
-    """The cost of changing each variable, which is infinite if it is locked. A key is locked unless it has a cost."""
+    """The cost of changing each variable, which is infinite if it is locked or in a key."""
     if costs is not None and not hasattr(costs, "items"):
         raise ArgumentError(f"costs must be a dict from column to number, not {type(costs).__name__}.")
     if isinstance(locked, str) or not isinstance(locked, Iterable):
         locked = [] if locked is None else [locked]
     names = compiled.schema.names
     keys = {name for columns in compiled.rules.keys.values() for name in columns}
-    result = np.array([math.inf if name in keys else 1.0 for name in names])
+    result = np.ones(len(names))
     for key, cost in (*(() if costs is None else costs.items()), *((key, math.inf) for key in locked)):
         name = name_of(key)
         if not (isinstance(cost, float) and cost == math.inf):
@@ -157,4 +157,5 @@ def _costs(
             result[[fold_text(variable) == fold_text(name) for variable in names]] = cost
         else:
             raise UnknownVariableError(f"There is no column {name!r}.{suggestion(name, [*table.names, *names])}")
+    result[[name in keys for name in names]] = math.inf  # A new value there could repeat that of another row.
     return result

@@ -36,4 +36,7 @@ def range_text(span: Span, column: Column, number_text: Callable[[float], str] |
         return first
     low = [f"{'>' if span.low.above else '>='} {first}"] if span.low != LOWEST else []
     high = [f"{'<=' if span.high.above else '<'} {last}"] if span.high != HIGHEST else []
-    return " and ".join(low + high) or f"any {'value' if column.scale == 'ordered' else column.scale}"
+    return (
+        " and ".join(low + high)
+        or f"any {'whole ' * column.integer}{'value' if column.scale == 'ordered' else column.scale}"
+    )

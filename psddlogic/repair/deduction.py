@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from psddlogic.arrays import UNKNOWN, Flags, Floats, Indices, Offsets
 from psddlogic.checking.grouping import in_any
 from psddlogic.checking.theory.atoms import Theory, union
-from psddlogic.checking.theory.evaluation import evaluate
+from psddlogic.checking.theory.evaluation import LARGEST_IN_CENTS, evaluate
 from psddlogic.checking.theory.ranges import ranges
 from psddlogic.checking.verdicts import RowChecker
 from psddlogic.circuits.rows import unpack
@@ -78,7 +78,8 @@ class Deducer:
         for index in sorted(flags, key=lambda index: not self._schema.columns[index].blank):
             if not len(positions := np.flatnonzero(flags[index] & (stuck < 0))):
                 continue
-            new = Deduced(positions, *self._cells(rows.take(positions), index))
+            new, has_none = self._cells(rows, positions, index)
+            stuck[positions[has_none]] = index
             if index in hints.meant:
                 self._choose(rows, index, new, partial(_nearness, hints.meant[index][numbering[positions]]))
             if self._schema.columns[index].blank:
@@ -91,13 +92,17 @@ class Deducer:
             rows = self._theory.rewritten(rows, {index: (flags[index] & (stuck < 0), states, numbers)})
         return [(i, new._replace(rows=numbering[new.rows]).take(stuck[new.rows] < 0)) for i, new in found], stuck
 
-    def _cells(self, rows: ValuedRows, index: int) -> tuple[Indices, Floats, NDArray[Any]]:
-        """A column's new state and number in each row, and the text of what is allowed where it is emptied."""
-        column = self._schema.columns[index]
+    def _cells(self, rows: ValuedRows, positions: Offsets, index: int) -> tuple[Deduced, Flags]:
+        """A column's new cells in some rows, and which of those turn out to have no valid value."""
+        column, rows = self._schema.columns[index], rows.take(positions)
         is_measured = column.kind == "numeric" and column.name in self._theory.valued
         states, numbers, allowed = (self._by_range if is_measured else self._by_trial)(rows, index)
         # The rules that are not linear have had no say so far.
-        states[self._only_empties or ~self._accepts(rows, index, states, numbers)] = UNKNOWN
+        accepted, is_short = self._accepts(rows, index, states, numbers), np.abs(numbers) < LARGEST_IN_CENTS
+        has_none = ~accepted & is_short & bool(self._caveat(index)) & (not column.blank)
+        # No new value is put to a pattern, and none is written whose last digits are rounding.
+        unwritten = self._only_empties or self._theory.has_pattern(column.name)
+        states[unwritten or ~accepted | ~is_short & (numbers % 1 != 0)] = UNKNOWN
         numbers[states == UNKNOWN] = np.nan
         if column.blank:
             can_be_blank = self._accepts(rows, index, len(column.states) - 1, np.nan)
@@ -105,7 +110,7 @@ class Deducer:
         elif caveat := self._caveat(index):
             allowed += caveat
         allowed[states != UNKNOWN] = None
-        return states, numbers, allowed
+        return Deduced(positions, states, numbers, allowed), has_none
 
     def _choose(self, rows: ValuedRows, index: int, new: Deduced, score: Callable[[Column, int], Floats]) -> None:
         """Give each new cell that has no value yet the valid named one that scores best."""
@@ -145,12 +150,10 @@ class Deducer:
         numbers = np.array([own[0].low.number if len(own) == 1 and own[0].is_point else np.nan for own in found], float)
         if index in self.formulas:
             numbers = np.where(np.isnan(numbers), self._computed(rows, index), numbers)
-        if column.integer:
-            numbers[numbers % 1 != 0] = np.nan
         states = np.zeros(rows.n, np.int32)
         for cut in column.cuts:
             states += numbers > cut.number if cut.above else numbers >= cut.number
-        states[np.isnan(numbers)] = UNKNOWN
+        states[np.isnan(numbers) | column.integer & (numbers % 1 != 0)] = UNKNOWN
         number_text = partial(value_text, column, rows.values[column.name])
         texts = [" or ".join(range_text(span, column, number_text) for span in own) for own in found]
         return states, numbers, np.array(texts, object)
@@ -185,8 +188,6 @@ class Deducer:
                 [(number, state)] = options.items()
                 if number != _UNSEEN if is_text else is_value(column.states[state]):
                     only_states[row], only_numbers[row] = state, number
-        if self._theory.has_pattern(column.name):  # No new text is put to a pattern.
-            only_states[:] = UNKNOWN
         return only_states, only_numbers, allowed
 
     def _candidates(self, rows: ValuedRows, index: int) -> Iterator[tuple[Any, Any]]:

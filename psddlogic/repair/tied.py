@@ -52,7 +52,7 @@ class TiedRepairer:
             )
             found += cells
             unrepaired[positions[stuck < 0]] = False
-            # An answer that could be neither emptied nor deduced stays, and other cells are tried.
+            # An answer that can be given no valid cell stays, and other cells are tried.
             fixed = {
                 row: fixed[row] | 1 << index
                 for row, index in zip(chosen, stuck.tolist(), strict=True)

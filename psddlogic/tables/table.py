@@ -130,10 +130,14 @@ class Table(ABC):
             return "The data is empty: it has no columns."
         subject = "is no column" if len(names) == 1 else "are no columns"
         value = next((name for name in names if name in self._maybe_values), None)
+        if "-" in names[0] and any(part in self._exact for part in names[0].split("-")):
+            hint = " For a subtraction, put a space on each side of the minus."
+        else:
+            hint = suggestion(names[0], map(str.strip, self.names))
         return (
             f"There {subject} {listing(map(repr, names))} in {self.label}, whose columns are "
             f"{listing((repr(name[:60]) for name in self.names), 8)}."
-            + suggestion(names[0], map(str.strip, self.names))
+            + hint
             + (f' If {value} is a value, put it in quotes: "{value}".' if value else "")
             + self.header_advice(names)
         )

@@ -42,7 +42,10 @@ def statuses(rules, data):
         ("2 * abs(p - 0.1 * a) == a\nboolean(p)\na > 0", {"a": 2.0, "p": None}, "", [("a", 5 / 3)]),
         ("a + b > c\na + b < 0\n(a > b) <= 5", {"a": None, "b": None, "c": 1}, "", [("c", "< 0")]),
         ("a * b == c", {"a": 1.1, "b": 3, "c": 7.0}, "", [("c", 3.3)]),
-        ("a * b == c\nc <= 5", {"a": 2, "b": 3, "c": 7}, "ab", None),
+        ("a * b == c\nc <= 5", {"a": 2, "b": 3, "c": 7}, "ab", []),
+        ("a * b == c\ninteger(c)", {"a": 0.5, "b": 3, "c": 7}, "ab", []),
+        ("a + b == c\nc / n < 5", {"a": 50, "b": 50, "c": 4, "n": 1}, "abn", []),
+        ("a + b == c\nr: matches(c, '[0-9]{2}')", {"a": 100, "b": 100, "c": 20}, "ab", [("c", "200, subject to 'r'")]),
         ("r: a / b < 2\nb > 0", {"a": 1, "b": 0}, "", [("b", "> 0, subject to 'r'")]),
         ("a == b", {"a": "NL", "b": "FR"}, "a", [("b", "NL")]),
         ("a != b\nb in {'x', 'y', 'z'}", {"a": "x", "b": "x"}, "a", [("b", '"y" or "z"')]),
@@ -58,11 +61,12 @@ def statuses(rules, data):
     ],
 )
 def test_a_cell_gets_its_only_value_or_else_its_range(rules, row, locked, expected):
-    found = changes(rules, [row], locked=list(locked))
-    if expected is None:  # The formula's value is not allowed, so it is not written.
-        assert found == [("c", "<= 5, subject to 'a * b == c'")]
-    else:
-        assert found == expected
+    assert changes(rules, [row], locked=list(locked)) == expected
+
+
+def test_a_cent_counts_in_large_sums():
+    data = {"a": 3000000000000.01, "b": [0.01, 0.01, 0.02], "c": [3000000000000.02, 3000000000000.03, 3000000000000.03]}
+    assert statuses("a + b == c", data) == ["valid", "invalid", "valid"]
 
 
 def test_rounding_never_decides_with_missing_cells():
@@ -89,10 +93,10 @@ def test_times_in_different_zones_meet_as_instants_across_a_missing_one():
     assert statuses("a <= b\nb <= c", data) == ["undecided", "invalid"]
 
 
-def test_rows_that_repeat_a_key_are_left_and_keys_change_only_at_a_cost():
+def test_rows_that_repeat_a_key_are_left_and_keys_never_change():
     rules, data = "unique(id)\nid > 0\na < b", {"id": [1, 1, 2, -1], "a": [2, 1, 2, 1], "b": [1, 2, 1, 2]}
     assert Constraints.parse(rules).repair(data).unrepaired == [0, 1, 3]
-    assert changes(rules, data, locked=["b"], costs={"id": 1}) == [("a", "< 1"), ("id", "> 0")]
+    assert changes(rules, data, locked=["b"], costs={"id": 1}) == [("a", "< 1")]
 
 
 def test_a_model_fills_a_named_value_that_may_not_be_empty():

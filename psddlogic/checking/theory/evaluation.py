@@ -24,6 +24,8 @@ RELATIONS = {
     "!=": operator.ne,
 }
 LARGEST_EXACT_POWER = 64  # Higher powers of fractions could take very long, so they stay floats.
+LARGEST_IN_CENTS = 1e13  # A float holds 15 digits.
+_HALF_CENT = 0.005
 
 
 class Term(NamedTuple):
@@ -77,17 +79,21 @@ def _compared(relation: str, left: Term, right: Term) -> Any:
 def _settle_long_numbers(
     formula: Formula, position: int, results: list[Any], values: Mapping[str, Values], truths: Flags
 ) -> None:
-    """Compare again in fractions where whole numbers are so long that rounding could hide a difference of one."""
+    """Compare again in fractions where numbers are so long that rounding could hide a difference of one in whole
+    numbers, or of a cent in a plain sum of decimals."""
     relation = formula.gates[position]
     left, right = (results[arg] for arg in relation.args)
     error = ROUNDING * (left.magnitude + right.magnitude)
-    if not np.any(error >= 0.5):
+    if not np.any(error >= _HALF_CENT):
         return
-    doubtful = np.broadcast_to((error >= 0.5) & (np.abs(left.value - right.value) <= error), len(truths)).copy()
-    for name in formula.part(position).columns():
-        if name in values:
-            doubtful &= values[name].numbers % 1 == 0
-    for row in np.flatnonzero(doubtful).tolist():
+    part, is_tie = formula.part(position), np.abs(left.value - right.value) <= error
+    cells = [values[name] for name in part.columns() if name in values]
+    doubtful = reduce(operator.and_, (own.numbers % 1 == 0 for own in cells), error >= 0.5)
+    if not any(gate.op in ("multiply", "divide", "power", "days") for gate in part.gates):
+        in_cents = ((np.round(own.numbers, 2) == own.numbers) & (own.magnitudes < LARGEST_IN_CENTS) for own in cells)
+        # Equal floats of this size are equal to the cent.
+        doubtful |= reduce(operator.and_, in_cents, (error >= _HALF_CENT) & (left.value != right.value))
+    for row in np.flatnonzero(np.broadcast_to(doubtful & is_tie, len(truths))).tolist():
         exact = exact_terms(formula, position, results, values, row)
         truths[row] = RELATIONS[relation.data](*(exact[arg] for arg in relation.args))
 
