@@ -144,6 +144,11 @@ def order_advice() -> str:
     return f"State a file's order with {option('read_table(day_first=)')}, or write dates as 2020-12-31."
 
 
+def is_in_calendar(seconds: float) -> bool:
+    """Whether a time lies in the years 1 to 9999."""
+    return (datetime.datetime.min - _EPOCH).days * _DAY <= seconds < ((datetime.datetime.max - _EPOCH).days + 1) * _DAY
+
+
 def moment_at(seconds: float) -> datetime.datetime:
     """The time that a wall clock shows, to the microsecond and within the years 1 to 9999."""
     try:

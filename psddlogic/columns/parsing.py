@@ -26,8 +26,14 @@ _SHORT_PLAIN = re.compile(r"-?\d{1,15}(?:\.\d+)?", re.ASCII)
 _SHORT_WHOLE = re.compile(r"-?\d{1,15}", re.ASCII)
 _SHORT_COMMA = re.compile(r"-?\d{1,15}(?:,\d+)?", re.ASCII)
 _WORD = re.compile("[A-Za-z][!-~]*")
-_TRUTH_KEYS = {word: int(truth) for word, truth in BOOLEAN_WORDS.items() if len(word) > 1}  # Letters may be codes.
-_CODE = re.compile(r"[+-]?0\d")
+_TRUTH_KEYS = {"false": 0, "true": 1}  # Other truth words may be codes: NO is Norway.
+# Codes that only look like numbers: 007, and 2E1, though not 2e-05, which is how programs write floats.
+_CODE = re.compile(r"[+-]?0\d|(?![+-]?[1-9](?:[.,]\d+)?e[+-]\d\d).*e")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6}(\d*))?)?(?:Z|[+-][\d:]+)?)?", re.ASCII)
+_CLOCK_TIME = re.compile(
+    r"(?:-?\d+ days?,? \+?|-)?\d+:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?", re.ASCII | re.IGNORECASE
+)
+_EPOCHS = datetime.datetime(1970, 1, 1), datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(?:e[+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([ ',.])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?", re.ASCII)
 _TWO_READINGS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
@@ -126,14 +132,28 @@ def value_key(value: object, marks: NumberMarks = POINT) -> Hashable:
     """A key that is equal for cells of one value in any two columns: a `category_key`, a number or an instant."""
     if isinstance(value, str) and _WORD.fullmatch(value):  # Most cells, at a tenth of the cost.
         return _TRUTH_KEYS.get(key := value.lower(), key)
-    if isinstance(value, datetime.datetime) and value.tzinfo:
-        return value
-    key = category_key(as_text(value))
-    if key[-1:].isdigit() and not _CODE.match(key):
+    if date := _ISO_DATE.fullmatch(text := as_text(value)):
+        with suppress(ValueError):
+            is_zoned = (moment := datetime.datetime.fromisoformat(text)).tzinfo is not None
+            return moment - _EPOCHS[is_zoned], (date[1] or "").rstrip("0"), is_zoned  # Python drops nanoseconds.
+    key = category_key(text)
+    if key[-1:].isdigit() and not (isinstance(value, str) and _CODE.match(key)):
         with suppress(DataError):
             if (number := as_number(key if isinstance(value, str) else value, marks)) is not None:
-                return number
+                return without_rounding(number) if len(text) > 15 else number
     return _TRUTH_KEYS.get(key, key)
+
+
+def without_rounding(number: float) -> float:
+    """A number to 15 significant digits, unless it is whole. The further digits of a float are its own rounding."""
+    return float(f"{number:.15g}") if number % 1 else number
+
+
+def is_time(value: object) -> bool:
+    """Whether a cell is a time of day without a date, or a duration."""
+    if isinstance(value, str):
+        return bool(_CLOCK_TIME.fullmatch(value.strip()))
+    return isinstance(value, datetime.time | datetime.timedelta | np.timedelta64) and not is_empty(value)
 
 
 def storage_text(value: Any) -> str | None:

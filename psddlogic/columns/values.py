@@ -177,6 +177,8 @@ class CellReader:
                 return exact[spelling]
         key = category_key(text)
         matches = by_key.get(key) or [state for word in _synonyms(key) for state in by_key.get(word, ())]
+        if key == "0" and "NO" in exact and "yes" not in by_key and by_key.keys() - BOOLEAN_WORDS.keys():
+            matches = by_key.get(key, [])  # Among other codes, NO is no truth value.
         matches = matches or self._bins_holding(value)
         if not matches and (stored := storage_text(value)):
             matches = by_key.get(fold_text(stored), [])

@@ -12,7 +12,7 @@ import numpy as np
 from psddlogic.arrays import Floats
 from psddlogic.columns.column import Column
 from psddlogic.columns.dates import Dates, doubt, order_advice, read_dates
-from psddlogic.columns.parsing import as_number
+from psddlogic.columns.parsing import as_number, is_time
 from psddlogic.errors import DataError
 from psddlogic.tables.cells import Cells, Coded, Numbers, Texts, arrow_numbers, from_arrow
 from psddlogic.tables.memory import ArrowBatch, FrameBatch
@@ -148,32 +148,37 @@ def _first_order(cells: Coded) -> bool | None:
 
 
 def holds_dates(table: Table, column: Column) -> bool:
-    """Whether a numeric column holds dates. Where the rules do not say, its first cells do."""
+    """Whether a numeric column holds dates. Where the rules do not say, its first cells do. Raises at bare times."""
     if column.scale != "ordered":
         return column.scale == "date"
     settled = table.whole.settled
     if (column.name, "dates") not in settled:
-        votes: list[bool] = []
+        votes: list[str] = []
         for part in _parts(table, column.name):
-            votes += [True] * _DECIDING_CELLS if part is None else _votes(part, _DECIDING_CELLS - len(votes))
+            votes += ["date"] * _DECIDING_CELLS if part is None else _votes(part, _DECIDING_CELLS - len(votes))
             if len(votes) >= _DECIDING_CELLS:
                 break
-        settled[column.name, "dates"] = 2 * sum(votes) > len(votes)
+        if 2 * votes.count("time") > len(votes):
+            raise DataError(
+                f"Column {column.name!r} holds times of day or durations, which the rules cannot put in order. "
+                "Convert them to numbers, such as seconds, or give each time its date, as in 2020-12-31 09:00."
+            )
+        settled[column.name, "dates"] = votes.count("date") > votes.count("number")
     return bool(settled[column.name, "dates"])
 
 
-def _votes(cells: Cells, most: int) -> list[bool]:
-    """For the first cells that are numbers or dates, whether they are dates."""
+def _votes(cells: Cells, most: int) -> list[str]:
+    """For each of the first cells that is a "number", a "date" or a "time", which it is."""
     if isinstance(cells, Numbers):
         empty = cells.empty()
-        return [False] * min(most, len(cells.data) - (0 if empty is None else int(empty.sum())))
-    votes: list[bool] = []
+        return ["number"] * min(most, len(cells.data) - (0 if empty is None else int(empty.sum())))
+    votes: list[str] = []
     rows = np.flatnonzero(cells.codes >= 0 if isinstance(cells, Coded) else cells.ends > cells.starts)
     for start in range(0, len(rows), 10 * _DECIDING_CELLS):
         values = cells.pick(rows[start : start + 10 * _DECIDING_CELLS])
         for value, is_date in zip(values, _are_dates(read_dates(values)), strict=True):
-            if (is_number := _is_number(value)) or is_date:
-                votes.append(not is_number)
+            if (is_number := _is_number(value)) or is_date or is_time(value):
+                votes.append("number" if is_number else "date" if is_date else "time")
         if len(votes) >= most:
             break
     return votes[:most]

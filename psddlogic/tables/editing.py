@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from psddlogic.arrays import UNKNOWN
 from psddlogic.circuits.rows import Rows, unpack
 from psddlogic.columns.column import OTHER, Column, Span
-from psddlogic.columns.dates import DateSpelling, date_at, moment_at
+from psddlogic.columns.dates import DateSpelling, date_at, is_in_calendar, moment_at
 from psddlogic.columns.parsing import (
     as_number,
     as_text,
@@ -114,7 +114,7 @@ def _edited_series(
             return array
     writer = _CellWriter(column, batch, place, getattr(dtype, "categories", series).dtype)
     edited = assigned(series, *writer.changes(edits, values, _TRUTH_TYPES.get(dtype.kind)))
-    return narrowed(edited, dtype) if column in values or writer.is_date else edited
+    return narrowed(edited, dtype) if column in values or column.kind == "numeric" else edited
 
 
 class _CellWriter:
@@ -202,6 +202,9 @@ class _CellWriter:
         return places.pop() if len(places) == 1 and places != {3} else 0
 
     def _date(self, seconds: float, offset: float = math.nan) -> object:
+        """A date as a cell, which is empty if there is no such date."""
+        if not is_in_calendar(seconds):
+            return None
         if issubclass(self.kind, str):
             return self._date_spelling.text(seconds, offset)
         if issubclass(self.kind, int | float) and (text := self._date_spelling.text(seconds)).isdigit():
@@ -228,7 +231,7 @@ class _CellWriter:
         if is_word:
             return value
         if isinstance(key, int | float) and not isinstance(value, bool) and not issubclass(self.kind, bool):
-            return self._number(key)
+            return self._number(value if isinstance(value, float) and value % 1 else key)
         spellings = (own for own in self._spellings(value) if own is not None and value_key(own) == key)
         return next(spellings, as_text(value) if self.is_text else value)
 

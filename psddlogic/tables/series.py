@@ -171,12 +171,13 @@ def narrowed(series: pd.Series[Any], before: Any) -> pd.Series[Any]:
     return series
 
 
-def in_zone(moment: datetime.datetime, zone: Any, offset: float) -> pd.Timestamp:
-    """A time by the clocks of a zone. `offset` chooses between the two of an hour that they show twice."""
+def in_zone(moment: datetime.datetime, zone: Any, offset: float) -> pd.Timestamp | None:
+    """A time by the clocks of a zone, or None if they skip it. `offset` chooses in an hour that they show twice."""
     first, second = (
-        pd.Timestamp(moment).tz_localize(zone, ambiguous=is_summer, nonexistent="shift_forward")
-        for is_summer in (True, False)
+        pd.Timestamp(moment).tz_localize(zone, ambiguous=is_summer, nonexistent="NaT") for is_summer in (True, False)
     )
+    if not (isinstance(first, pd.Timestamp) and isinstance(second, pd.Timestamp)):
+        return None
     return second if (second.utcoffset() or datetime.timedelta()).total_seconds() == offset else first
 
 

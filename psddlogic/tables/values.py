@@ -16,7 +16,16 @@ from psddlogic.arrays import Flags, Floats, Offsets
 from psddlogic.circuits.rows import Rows
 from psddlogic.columns.column import Column
 from psddlogic.columns.dates import iso_text
-from psddlogic.columns.parsing import NumberMarks, as_number, as_text, category_key, is_empty, number_text, value_key
+from psddlogic.columns.parsing import (
+    NumberMarks,
+    as_number,
+    as_text,
+    category_key,
+    is_empty,
+    number_text,
+    value_key,
+    without_rounding,
+)
 from psddlogic.errors import DataError
 from psddlogic.tables.cells import Cells, Coded, Numbers
 
@@ -128,6 +137,9 @@ def coded_values(
     plain = [cells for column, (cells, *_) in columns.items() if isinstance(cells, Numbers) and not column.categories]
     if plain and len(plain) == len(columns) and _are_comparable(plain):
         distinct, codes = np.unique(np.concatenate([cells.data for cells in plain]), return_inverse=True)
+        if distinct.dtype.kind == "f":
+            is_new = _differ_from_previous(distinct)
+            distinct, codes = distinct[is_new], (np.cumsum(is_new) - 1).take(codes)
         found: list[Floats] = list((codes + len(texts)).astype(np.float64).reshape(len(plain), -1))
         for numbers, own in zip(found, plain, strict=True):
             if (empty := own.empty()) is not None:
@@ -136,8 +148,20 @@ def coded_values(
     else:
         keys: dict[Hashable, int] = {value_key(text): code for text, code in named.items()}
         keys |= {category_key(text): code for text, code in named.items()}
+        if "yes" in keys and "no" in keys:  # The rules show that these are truth values.
+            keys = {1: keys["yes"], 0: keys["no"]} | keys
         found = [_codes(column, *own, named, keys, texts) for column, own in columns.items()]
     return {column.name: Values.of(numbers, texts=texts) for column, numbers in zip(columns, found, strict=True)}
+
+
+def _differ_from_previous(ascending: Floats) -> Flags:
+    """Which floats differ from the one before by more than rounding. Only close neighbours need their digits."""
+    differ = np.ones(len(ascending), np.bool_)
+    with np.errstate(all="ignore"):
+        close = np.flatnonzero(np.diff(ascending) <= 2e-14 * np.abs(ascending[1:]))
+    pairs = zip(ascending[close].tolist(), ascending[close + 1].tolist(), strict=True)
+    differ[close + 1] = [without_rounding(low) != without_rounding(high) for low, high in pairs]
+    return differ
 
 
 def _are_comparable(columns: Sequence[Numbers]) -> bool:

@@ -12,7 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from psddlogic import ArgumentError, DataError, RuleError, read_table
+from psddlogic import ArgumentError, Constraints, DataError, RuleError, read_table
 from psddlogic.arrays import UNKNOWN
 from psddlogic.cli.main import main
 from psddlogic.columns.column import Column, Cut
@@ -100,7 +100,25 @@ def test_truth_values_are_zero_and_one():
         (np.float32([0.1, 0.2]), [0.1, 0.3], [True, False]),
         ([1, 7, 1.5], ["1", "007", "1.50"], [True, False, True]),
         (["NL", "de ", "fr", "Aa"], ["nl", "DE", "be", "aa"], [True, True, False, False]),
-        ([True, False, True], ["yes", 0, "no"], [True, True, False]),
+        ([True, False, True], ["TRUE", 0, "false"], [True, True, False]),
+        (
+            ["0", "1E3", "2E1", "1e3", "1e-05"],
+            ["NO", "10E2", "20", "1E3", "0.00001"],
+            [False, False, False, True, True],
+        ),
+        (
+            [0.1 + 0.2, 1 - 2**-53, 1 + 1e-14, 2.0**52, NAN],
+            [0.3, 1, 1, 2.0**52 + 1, NAN],
+            [True, True, False, False, False],
+        ),
+        ([0.1 + 0.2, 1 - 2**-53, 1 + 1e-14, 2.0**52], ["0.3", "1", "1", str(2**52 + 1)], [True, True, False, False]),
+        (["2020-01-31 00:00:00", "2020-01-31 00:00:01"], ["2020-01-31", dt.date(2020, 1, 31)], [True, False]),
+        (
+            ["2020-01-31T10:00Z"] * 3,
+            ["2020-01-31T11:00+01:00", "2020-01-31T10:00+01:00", "2020-01-31T10:00"],
+            [True, False, False],
+        ),
+        (pd.to_datetime([1, 2]), ["1970-01-01T00:00:00.000000001"] * 2, [True, False]),
     ],
 )
 def test_equal_values_share_a_code(left, right, equal):
@@ -316,3 +334,52 @@ def test_one_odd_cell_in_a_long_file_does_not_change_the_others(odd, tmp_path):
 def test_the_command_takes_the_order_of_day_and_month(flag, status, tmp_path):
     (rules := tmp_path / "rules.txt").write_text("x >= 2020-02-01")
     assert main(["check", str(rules), str(csv(tmp_path, ["01/02/2020"])), flag]) == status
+
+
+def test_a_subtraction_without_spaces_gets_a_hint():
+    with pytest.raises(DataError, match="put a space on each side of the minus"):
+        Constraints("end-start > 3").check({"end": [1], "start": [0]})
+
+
+def test_a_country_code_is_no_truth_value():
+    rules = Constraints(["a == b", 'b in {"NO", "SE"}'])
+    assert not rules.check({"a": ["0"], "b": ["NO"]}).ok
+    assert rules.repair({"a": ["0", "SE"], "b": ["NO", "SE"]}, locked=["b"]).data["a"].tolist() == ["NO", "SE"]
+    assert rules.repair({"a": ["0"], "b": ["SE"]}, locked=["a"]).unrepaired == [0]
+
+
+@pytest.mark.parametrize("rule", ["boolean(a, b)", 'b in {"yes", "no"}'])
+def test_yes_is_true_where_the_rules_show_it(rule):
+    rules = Constraints(["a == b", rule])
+    assert rules.check({"a": [True, False], "b": ["yes", "no"]}).ok
+    assert not rules.check({"a": [True], "b": ["no"]}).ok
+
+
+def test_dates_in_other_spellings_are_equal_once_declared():
+    assert Constraints("days(a - b) == 0").check({"a": ["31/01/2020"], "b": ["2020-01-31"]}).ok
+
+
+@pytest.mark.parametrize(
+    "cells", [[dt.time(9), dt.time(17)], ["09:00", "17:00"], np.array([1, 2], "m8[h]"), ["1 days 02:00:00", "0:05:00"]]
+)
+def test_times_and_durations_are_refused_and_not_erased(cells):
+    with pytest.raises(DataError, match="times of day or durations"):
+        Constraints("a <= b").repair({"a": cells, "b": cells})
+
+
+def test_a_fraction_among_integers_makes_floats():
+    series = Constraints("3 * c == 1").repair({"c": [5]}).data["c"]
+    assert (series.dtype, series.tolist()) == (float, [1 / 3])
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        (pd.to_datetime(["2020-03-28 02:30"]), pd.to_datetime(["2020-01-01"]).tz_localize("Europe/Amsterdam")),
+        (["9999-12-31"], ["2020-01-01"]),
+        ([dt.date.max], [dt.date(2020, 1, 1)]),
+    ],
+)
+def test_a_date_that_does_not_exist_is_emptied(a, b):
+    repair = Constraints("days(b - a) == 1").repair(pd.DataFrame({"a": a, "b": b}), locked=["a"])
+    assert repair.data["b"].isna().all()
