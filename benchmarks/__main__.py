@@ -4,7 +4,18 @@ import argparse
 import subprocess
 import sys
 
-NAMES = ("compilation", "checking", "tables", "edits", "tables", "kernels", "interfaces", "latency", "memory", "learning")
+NAMES = (
+    "compilation",
+    "checking",
+    "tables",
+    "edits",
+    "tables",
+    "kernels",
+    "interfaces",
+    "latency",
+    "memory",
+    "learning",
+)
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("folder", help="the public data sets, laid out as docs/performance.md says")

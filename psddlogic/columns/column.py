@@ -41,6 +41,11 @@ class Cut(NamedTuple):
     number: float
     above: bool
 
+    def for_floats(self) -> Cut:
+        """The cut moved out by a few roundings, so that 0.1 + 0.2 counts as 0.3. A cent never fits in the margin."""
+        margin = abs(self.number) * 2.0**-50 if abs(self.number) < 1e12 else 0
+        return Cut(self.number + margin if self.above else self.number - margin, self.above)
+
 
 class Span(NamedTuple):
     """The numbers between two neighbouring cuts."""

@@ -156,7 +156,7 @@ class CellReader:
     def _span(self, value: object) -> int | None:
         cuts = self.column.cuts
         if (number := self.number(value)) is not None:
-            return bisect_right(cuts, Cut(number, above=False))
+            return bisect_right(cuts, Cut(number, above=False), key=Cut.for_floats if type(number) is float else None)
         if (span := as_span(value, self._end)) is None:
             return None
         low, high = (self.column.cut_at(*cut) if math.isfinite(cut.number) else cut for cut in span)

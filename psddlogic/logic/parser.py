@@ -78,8 +78,11 @@ def _parse_rule(lines: list[_Line], start: int, rest: deque[_Line]) -> Formula:
     words = tokens(lines[0][1], start)
     try:
         return Parser(words).formula()
-    except RuleSyntaxError:
+    except RuleSyntaxError as error:
         depth, wants_operand = _progress(words, 0, True)
+        # Without a name or an indent to show otherwise, the line may have been cut short, and would swallow a rule.
+        if wants_operand and not depth and not start and rest and _indent(rest[0][1]) <= _indent(lines[0][1]):
+            raise RuleSyntaxError(f"{error} If the rule goes on, indent its next line.", error.place) from None
     while (depth > 0 or wants_operand) and rest and not _starts_a_rule(rest[0][1]):
         lines[-1] = lines[-1][0], lines[-1][1][: words[-1].place]
         lines.append(rest.popleft())
@@ -89,6 +92,10 @@ def _parse_rule(lines: list[_Line], start: int, rest: deque[_Line]) -> Formula:
             break  # It is raised again below, at its place in the whole rule.
         depth, wants_operand = _progress(words, depth, wants_operand)
     return Parser(tokens(" ".join(line for _, line in lines), start)).formula()
+
+
+def _indent(line: str) -> int:
+    return len(line.expandtabs()) - len(line.expandtabs().lstrip())
 
 
 def _progress(words: list[Token], depth: int, wants_operand: bool) -> tuple[int, bool]:

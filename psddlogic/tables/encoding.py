@@ -311,7 +311,7 @@ def _interval_states(cells: Numbers, column: Column) -> NDArray[Any]:
 
 def _above(data: NDArray[Any], cut: Cut) -> Flags:
     """Which numbers lie above a cut. NumPy alone would round large integers to compare them with floats."""
-    number, strictly = cut
+    number, strictly = cut.for_floats() if data.dtype == np.float64 else cut
     if data.dtype.kind != "f":
         return data > math.floor(number) if strictly else data >= math.ceil(number)
     with np.errstate(over="ignore"):

@@ -213,6 +213,13 @@ def test_rules_run_over_lines():
     assert to_text(parse_formula('a  # why\nor has(x, "#")')) == 'a or has(x, "#")'
 
 
+def test_a_line_that_was_cut_short_does_not_swallow_the_next_rule():
+    with pytest.raises(RuleError, match=r"Line 1: .* indent its next line"):
+        parse_rules("p and\nq or r")
+    for text in ("p and\n\tq", "rule: p and\nq", "(p and\nq)"):
+        assert [to_text(formula) for _, formula in parse_rules(text)] == ["p and q"]
+
+
 def test_a_fault_is_shown_on_its_own_line_and_spares_the_next_rule():
     with pytest.raises(RuleError) as caught:
         parse_rules("p: (a or  # one\n\n  b c)\nq: (a\nr: x +\ns: b or\n 'c")
@@ -273,7 +280,7 @@ def test_errors_give_cause_and_place(text, message, marked, capfd):
 
 
 def test_a_long_sum_is_not_deep():
-    assert len(parse_rules(" -\n".join(f"2 * x{i}" for i in range(3000)) + " < 1")[0][1].columns()) == 3000
+    assert len(parse_rules(" -\n ".join(f"2 * x{i}" for i in range(3000)) + " < 1")[0][1].columns()) == 3000
 
 
 @pytest.mark.parametrize(

@@ -69,6 +69,13 @@ def test_a_cent_counts_in_large_sums():
     assert statuses("a + b == c", data) == ["valid", "invalid", "valid"]
 
 
+@pytest.mark.parametrize("rule", ["c == 0.3", "2 * c <= 0.6", "not c > 0.3", "c in {0.3, 1}"])
+@pytest.mark.parametrize("form", [float, repr, lambda number: f" {number!r}"])
+def test_a_computed_cell_meets_a_threshold(rule, form):
+    assert statuses(rule, {"c": [form(0.1 + 0.2), form(0.30000000000001)]}) == ["valid", "invalid"]
+    assert Constraints(rule).restrict({"c": 0.1 + 0.2}).is_satisfiable()
+
+
 def test_rounding_never_decides_with_missing_cells():
     rules = "a + b == c\nb >= 0.2"
     assert statuses(rules, {"a": [0.1, 0.1], "b": None, "c": [0.3, 0.29999999]}) == ["undecided", "invalid"]

@@ -71,7 +71,7 @@ def series(values, dtype=None):
         (WORD, 1, series([np.nan, np.nan]), series(["red", np.nan], object)),
         (WORD, 3, series([None, "blue"]), series([OTHER, "blue"])),
         (NUMBER, 3, series([1, 2], "int16"), series([7, 2], "int16")),
-        (NUMBER, 1, series([1, 2]), series([2.5, 2], object)),
+        (NUMBER, 1, series([1, 2]), series([2.5, 2])),
         (NUMBER, 1, series(["1,5", "2"]), series(["2,5", "2"])),
         (NUMBER, -1, series([1, 2**53 + 1]), series([None, 2**53 + 1], "Int64")),
         (NUMBER, 3, series(["?", 1]), series([7, 1], object)),
