@@ -81,7 +81,7 @@ def _parse_rule(lines: list[_Line], start: int, rest: deque[_Line]) -> Formula:
     except RuleSyntaxError as error:
         depth, wants_operand = _progress(words, 0, True)
         # Without a name or an indent to show otherwise, the line may have been cut short, and would swallow a rule.
-        if wants_operand and not depth and not start and rest and _indent(rest[0][1]) <= _indent(lines[0][1]):
+        if wants_operand and not depth and not start and rest and _could_be_next_rule(rest[0][1], lines[0][1]):
             raise RuleSyntaxError(f"{error} If the rule goes on, indent its next line.", error.place) from None
     while (depth > 0 or wants_operand) and rest and not _starts_a_rule(rest[0][1]):
         lines[-1] = lines[-1][0], lines[-1][1][: words[-1].place]
@@ -94,8 +94,14 @@ def _parse_rule(lines: list[_Line], start: int, rest: deque[_Line]) -> Formula:
     return Parser(tokens(" ".join(line for _, line in lines), start)).formula()
 
 
-def _indent(line: str) -> int:
-    return len(line.expandtabs()) - len(line.expandtabs().lstrip())
+def _could_be_next_rule(line: str, before: str) -> bool:
+    """Whether a line is a whole formula, and is indented no further than the one before."""
+    try:
+        Parser(tokens(line)).formula()
+    except RuleSyntaxError:
+        return False
+    own, other = (len(text) - len(text.lstrip()) for text in (line.expandtabs(), before.expandtabs()))
+    return own <= other
 
 
 def _progress(words: list[Token], depth: int, wants_operand: bool) -> tuple[int, bool]:

@@ -280,7 +280,7 @@ def test_errors_give_cause_and_place(text, message, marked, capfd):
 
 
 def test_a_long_sum_is_not_deep():
-    assert len(parse_rules(" -\n ".join(f"2 * x{i}" for i in range(3000)) + " < 1")[0][1].columns()) == 3000
+    assert len(parse_rules(" -\n".join(f"2 * x{i}" for i in range(3000)) + " < 1")[0][1].columns()) == 3000
 
 
 @pytest.mark.parametrize(
