@@ -132,7 +132,7 @@ def main():
     rng, sbs = np.random.default_rng(args.seed), args.folder / "edits" / "sbs2000.rules"
     report(measure("sbs2000", Constraints.read(sbs), retailers(args.rows, rng), None, PEER_ROWS))
     report(measure("120 signs, 30 sums", *accounts(args.rows // 100, rng), 40, 10))
-    report(measure("150 sums", *sums(args.rows // 400, rng), 10, 3))
+    report(measure("150 sums", *sums(args.rows // 400, rng), 5, 3))  # A row with several errors can take minutes.
     seconds, _ = timed(Constraints.read(args.folder / "edits" / "redcap-demo.rules").lint)
     print(f"\nlint of redcap-demo.rules: {seconds:.2f} s")
 

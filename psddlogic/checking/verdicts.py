@@ -76,7 +76,9 @@ class Verdicts:
 class RowChecker:
     """Decides batches of rows under one set of rules."""
 
-    def __init__(self, compiled: CompiledRules) -> None:
+    def __init__(self, compiled: CompiledRules, blames: bool = True) -> None:
+        """`blames` says whether `conflicts` will be asked for. It affects only the speed."""
+        self._blames = blames
         self.prepared: PreparedRules = prepared_rules(compiled)
         self.compiled = compiled
         self._thread = threading.local()
@@ -84,7 +86,7 @@ class RowChecker:
         self._circuits: dict[_Goal, Circuit | None] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return RowChecker, (self.compiled,)
+        return RowChecker, (self.compiled, self._blames)
 
     @property
     def _solver(self) -> Solver:
@@ -101,7 +103,7 @@ class RowChecker:
 
         assert self.prepared.theory is not None
         if not hasattr(self._thread, "reasoner"):
-            self._thread.reasoner = Reasoner(self.prepared, self.prepared.theory, self._solver)
+            self._thread.reasoner = Reasoner(self.prepared, self.prepared.theory, self._solver, self._blames)
         return cast("Reasoner", self._thread.reasoner)
 
     @cached_property

@@ -73,7 +73,7 @@ class Repairer:
         prefer: Callable[[CompiledRules], TieBreaker] | None,
     ) -> None:
         """`priced` has the folded names of the columns that the user gave a cost. `prefer` makes a tie breaker."""
-        self._compiled, self._checker, self._prices = compiled, RowChecker(compiled), prices
+        self._compiled, self._checker, self._prices = compiled, RowChecker(compiled, blames=False), prices
         self._compilable, tied = split_rules(compiled)
         self._tied = None if tied is None else TiedRepairer(tied, prices)
         self._priced, self._preference = priced, prefer and prefer(self._compilable)

@@ -25,7 +25,7 @@ class TiedRepairer:
     """Sets of columns are masks, as in `Theory`. `columns` has the positions of all that the rules depend on."""
 
     def __init__(self, tied: CompiledRules, prices: Prices) -> None:
-        self._checker = RowChecker(tied)
+        self._checker = RowChecker(tied, blames=False)
         assert self._checker.prepared.theory is not None
         self.theory: Theory = self._checker.prepared.theory
         self.columns = set(members(reduce(or_, self.theory.rule_columns)))

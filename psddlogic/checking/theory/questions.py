@@ -54,7 +54,9 @@ class Refutation(NamedTuple):
 class Reasoner:
     """Answers questions about rows. It holds solvers, so it serves one thread."""
 
-    def __init__(self, prepared: PreparedRules, theory: Theory, solver: Solver) -> None:
+    def __init__(self, prepared: PreparedRules, theory: Theory, solver: Solver, blames: bool) -> None:
+        """With `blames`, Z3's refutations are made minimal at once, which is quicker than doing so later."""
+        self._blames = blames
         self.prepared, self.theory, self._solver = prepared, theory, solver
         self._expander = Expander(prepared.network, theory)
         self._literals = [sum(3 << literal_of(bit, 0) for bit in bits) for bits in prepared.bits]
@@ -158,12 +160,12 @@ class Reasoner:
                         suspects = [place for place, node in enumerate(nodes) if node in core]
                         kept = (
                             self.smt.minimal([nodes[i] for i in suspects], literals)
-                            if len(suspects) > 2
+                            if self._blames and len(suspects) > 2
                             else range(len(suspects))
                         )
                         blamed.setdefault(sum(1 << numbers[suspects[i]] for i in kept), []).append(row)
             for mask, refuted in blamed.items():
-                yield Refutation(np.array(refuted), self._narrowed(question, mask), True)
+                yield Refutation(np.array(refuted), self._narrowed(question, mask), self._blames)
 
     def _blamed(self, question: Question, core: set[int]) -> Question:
         pairs = zip(members(question.rules), self._nodes(question), strict=True)
