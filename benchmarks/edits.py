@@ -119,7 +119,7 @@ def measure(name, rules, frame, n_repaired, n_peer):
 
 
 def row(name, job, n, seconds, peer):
-    speeds = {"Rows a second": f"{n / seconds:,.0f}", "Z3": f"{peer:,.1f}", "Ratio": f"{n / seconds / peer:.1f}"}
+    speeds = {"Rows a second": f"{n / seconds:,.2f}", "Z3": f"{peer:,.2f}", "Ratio": f"{n / seconds / peer:.1f}"}
     return {"Rules": name, "Job": job, "Rows": f"{n:,}", **speeds}
 
 
