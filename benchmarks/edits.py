@@ -15,7 +15,7 @@ import z3
 
 from benchmarks.timing import report, timed
 from psddlogic import Constraints
-from psddlogic.checking.theory.evaluation import RELATIONS
+from psddlogic.logic.terms import RELATIONS
 
 PEER_ROWS = 500
 OPERATIONS = {"add": z3.Sum, "multiply": z3.Product, "negate": lambda a: -a, "abs": z3.Abs}

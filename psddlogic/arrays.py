@@ -15,6 +15,7 @@ Flags: TypeAlias = NDArray[np.bool_]
 Bits: TypeAlias = NDArray[np.int8]  # 0, 1 or UNKNOWN
 
 UNKNOWN = -1
+EXACT_FLOATS = 2**53  # Floats hold every whole number up to here.
 
 BLOCK_WORDS = 8  # Packed rows come in blocks of one cache line for each literal.
 BLOCK_ROWS = 64 * BLOCK_WORDS

@@ -21,7 +21,7 @@ from psddlogic.columns.parsing import as_text, is_empty
 from psddlogic.errors import option
 
 _EPOCH = datetime.datetime(1970, 1, 1)
-_DAY = 86_400
+SECONDS_A_DAY = 86_400
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _MONTH_NUMBERS = {name[:end]: month for month, name in enumerate(_MONTHS, 1) for end in (3, None)} | {"sept": 9}
 _FIELD, _GAP = r"(\d{1,4}|[a-z]{3,9})", r"(?:st|nd|rd|th)?([-/., ]*)"
@@ -146,7 +146,11 @@ def order_advice() -> str:
 
 def is_in_calendar(seconds: float) -> bool:
     """Whether a time lies in the years 1 to 9999."""
-    return (datetime.datetime.min - _EPOCH).days * _DAY <= seconds < ((datetime.datetime.max - _EPOCH).days + 1) * _DAY
+    return (
+        (datetime.datetime.min - _EPOCH).days * SECONDS_A_DAY
+        <= seconds
+        < ((datetime.datetime.max - _EPOCH).days + 1) * SECONDS_A_DAY
+    )
 
 
 def moment_at(seconds: float) -> datetime.datetime:
@@ -159,7 +163,7 @@ def moment_at(seconds: float) -> datetime.datetime:
 
 def date_at(seconds: float) -> datetime.date:
     """A date, with a time only if it is not midnight."""
-    return moment_at(seconds) if seconds % _DAY else moment_at(seconds).date()
+    return moment_at(seconds) if seconds % SECONDS_A_DAY else moment_at(seconds).date()
 
 
 def iso_text(seconds: float) -> str:
@@ -192,7 +196,7 @@ class DateSpelling:
         first, gap, second, other_gap, third = self._fields
         fields = [self._field(moment, *pair) for pair in zip(self._order, (first, second, third), strict=True)]
         day = f"{fields[0]}{gap}{fields[1]}{other_gap}{fields[2]}"
-        if not self._clock and not seconds % _DAY:
+        if not self._clock and not seconds % SECONDS_A_DAY:
             return day
         hours, _, has_seconds, fraction, half, zone = self._clock or ("00", "00", ":00", "", "", "")
         hour = (moment.hour - 1) % 12 + 1 if half else moment.hour

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from psddlogic.arrays import Flags, Floats
+from psddlogic.arrays import EXACT_FLOATS, Flags, Floats
 from psddlogic.columns.column import BLANK, BOOLEAN_WORDS, Cut, Span
 from psddlogic.errors import DataError, option
 
@@ -43,7 +43,6 @@ _DURATION = re.compile(r"(-?\d{1,9}) days \+?(\d\d):(\d\d:\d\d(?:\.\d+)?)", re.A
 _LONG_FRACTION = re.compile(r"-?\d{1,9}\.\d{10,20}(?:e-\d\d)?", re.ASCII)
 _INVISIBLE = re.compile("[\0\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}]")
 _SWAPPED_MARKS = str.maketrans(".,", ",.")
-_EXACT_FLOATS = 2.0**53  # Floats hold every whole number up to here.
 _OPPOSITES = {"no": "yes", "n": "y", "f": "t", "false": "true", "0": "1"}
 _OPPOSITES |= {true: false for false, true in _OPPOSITES.items()}
 
@@ -251,7 +250,7 @@ def _parse_number(text: str, marks: NumberMarks) -> float | None:
                 return None
             text = f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or 0}"
     number = float(text)
-    is_inexact = abs(number) >= _EXACT_FLOATS and "e" not in text.lower()
+    is_inexact = abs(number) >= EXACT_FLOATS and "e" not in text.lower()
     if number.is_integer() and (is_inexact or text.lstrip("+-").isdigit()):
         return int(Decimal(text))
     return number

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.compiler.budget import Budget
-from psddlogic.compiler.client import compile_formulas, is_satisfiable
+from psddlogic.compiler.client import compile_formulas
 from psddlogic.errors import UnsatisfiableError
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
@@ -77,11 +76,6 @@ class CompiledRules:
         if not circuit.n_elements:
             raise UnsatisfiableError(CONTRADICTION)
         return circuit
-
-    def entails(self, event: Any) -> bool:
-        """Whether every valid row has an event."""
-        denied = self.rules.with_denial(event)
-        return not is_satisfiable(denied.conjuncts, denied.schema.bit_vtree(self.vtree), self.budget)
 
     def for_rules(self, rules: RuleSet) -> CompiledRules:
         """Other rules over these columns and perhaps more. A given vtree is kept, with any new columns on top."""

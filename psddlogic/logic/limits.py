@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from psddlogic.errors import RuleError
 from psddlogic.logic.formula import Formula, FormulaBuilder
+from psddlogic.logic.terms import FLOAT_ARITHMETIC
 
 MAX_TERM_DEPTH = 100
 MAX_EXPONENT = 1000  # Exact arithmetic needs digits in proportion to it.
@@ -16,18 +16,6 @@ MAX_PATTERN = 10_000
 
 DECLARATIONS = ("boolean", "integer")
 WHOLE_RULES = ("unique", "warn")
-
-_ON_CONSTANTS: dict[str, Callable[..., float]] = {
-    "add": lambda *values: sum(values),
-    "multiply": lambda *values: math.prod(values),
-    "negate": operator.neg,
-    "divide": operator.truediv,
-    "power": math.pow,
-    "abs": abs,
-    "min": min,
-    "max": max,
-    "days": lambda seconds: seconds / 86_400,
-}
 
 
 class _Size(NamedTuple):
@@ -60,7 +48,7 @@ class TermBuilder(FormulaBuilder):
         if exponent > MAX_EXPONENT:
             raise RuleError(f"An exponent, or a product of nested ones, may be at most {MAX_EXPONENT:,} in size.")
         try:
-            value = math.nan if any(map(math.isnan, values)) else _ON_CONSTANTS[op](*values)
+            value = math.nan if any(map(math.isnan, values)) else FLOAT_ARITHMETIC[op](*values)
         except OverflowError:
             value = math.inf
         except (ZeroDivisionError, ValueError):  # It has no value, which makes its comparison false.

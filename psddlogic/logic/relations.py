@@ -7,29 +7,29 @@ Every other relation, and every pattern, is a theory atom.
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Container, Iterable, Mapping, Sequence
 from fractions import Fraction
 from itertools import combinations, groupby, pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from psddlogic.columns.column import Column
 from psddlogic.logic.boolean_sums import at_least
 from psddlogic.logic.formula import Formula, FormulaBuilder, Gate
-from psddlogic.logic.terms import ONE, PATTERNS, SECONDS_A_DAY, Sum, combined, constant_of, sums_of, term_gates
+from psddlogic.logic.terms import (
+    FLOAT_ARITHMETIC,
+    ONE,
+    PATTERNS,
+    RELATIONS,
+    Sum,
+    combined,
+    constant_of,
+    sums_of,
+    term_gates,
+)
 
 MOST_SPLITS = 64  # Each abs, min and max in a sum of truth values splits it into cases, whose numbers multiply.
 # The thresholds that a column can be cut at: what a float holds, and the seconds of the years 1 to 9999.
 _NUMBERS, _DATES = (-(10**300), 10**300), (-62_135_596_800, 253_402_300_799)
-
-_RELATIONS = {
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "==": operator.eq,
-    "!=": operator.ne,
-}
 
 
 class Rewritten(NamedTuple):
@@ -186,7 +186,7 @@ class _Rewriter:
         # The points, and the open intervals round them, each as (low, high) with None for infinity.
         ends: list[Fraction | None] = [None, *(point for point in points for _ in range(2)), None]
         inner = [x for low, high in pairwise(_padded(points)) for x in ((low + high) / 2, high)][:-1]
-        truths = [_RELATIONS[relation](value(total, x), 0) for x in inner]
+        truths = [RELATIONS[relation](value(total, x), 0) for x in inner]
         ranges = []
         for holds, pieces in groupby(range(len(inner)), truths.__getitem__):
             if holds:
@@ -228,29 +228,16 @@ def _roots(graph: list[tuple[Fraction, Fraction]]) -> Iterable[Fraction]:
                 yield root
 
 
-_FLOAT_ARITHMETIC: dict[str, Any] = {
-    "add": lambda *args: math.fsum(args),
-    "multiply": lambda *args: math.prod(args),
-    "min": lambda *args: min(args),
-    "max": lambda *args: max(args),
-    "negate": operator.neg,
-    "abs": abs,
-    "days": lambda seconds: seconds / SECONDS_A_DAY,
-    "divide": operator.truediv,
-    "power": math.pow,
-}
-
-
 def _holds_roughly(gates: Sequence[Gate], inside: list[int], position: int) -> bool | None:
     """The truth of a relation between constants such as roots: false if one is undefined, and None if too large."""
     values: dict[int, float] = {}
     try:
         for place in inside:
             op, args, _ = gate = gates[place]
-            values[place] = _FLOAT_ARITHMETIC[op](*map(values.get, args)) if args else float(constant_of(gate))
+            values[place] = FLOAT_ARITHMETIC[op](*map(values.get, args)) if args else float(constant_of(gate))
     except OverflowError:
         return None
     except (ZeroDivisionError, ValueError):
         return False
     left, right = (values[arg] for arg in gates[position].args)
-    return bool(_RELATIONS[gates[position].data](left, left if math.isclose(left, right, rel_tol=2**-48) else right))
+    return bool(RELATIONS[gates[position].data](left, left if math.isclose(left, right, rel_tol=2**-48) else right))

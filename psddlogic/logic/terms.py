@@ -3,15 +3,35 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
-from operator import itemgetter
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
+from psddlogic.columns.dates import SECONDS_A_DAY
 from psddlogic.logic.formula import Formula, Gate
 
-SECONDS_A_DAY = 86_400
+RELATIONS = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+}
+OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
+FLOAT_ARITHMETIC: dict[str, Any] = {
+    "add": lambda *args: math.fsum(args),
+    "multiply": lambda *args: math.prod(args),
+    "min": lambda *args: min(args),
+    "max": lambda *args: max(args),
+    "negate": operator.neg,
+    "abs": abs,
+    "days": lambda seconds: seconds / SECONDS_A_DAY,
+    "divide": operator.truediv,
+    "power": math.pow,
+}
 PATTERNS = frozenset({"matches", "has"})
 TERMS = frozenset(
     {
@@ -45,7 +65,7 @@ def is_binding(formula: Formula) -> bool:
 
 def has_terms(formula: Formula) -> bool:
     """Whether a formula has a relation, a pattern or a declaration."""
-    return not BEYOND_ATOMS.isdisjoint(map(itemgetter(0), formula.gates))
+    return not BEYOND_ATOMS.isdisjoint(map(operator.itemgetter(0), formula.gates))
 
 
 def constant_of(gate: Gate) -> Fraction:

@@ -144,7 +144,7 @@ class Deducer:
 
     def _by_range(self, rows: ValuedRows, index: int) -> tuple[Indices, Floats, NDArray[Any]]:
         """A numeric column's only possible value in each row, if there is one, and the text of all that are."""
-        column, unsettled = self._schema.columns[index], self._checker.decide(rows).open
+        column, unsettled = self._schema.columns[index], self._checker.decide(rows, jointly=False).open
         assert unsettled is not None
         found = ranges(self._checker.reasoner, rows, unsettled, index)
         numbers = np.array([own[0].low.number if len(own) == 1 and own[0].is_point else np.nan for own in found], float)

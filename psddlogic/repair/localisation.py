@@ -70,7 +70,7 @@ def _hitting_set(conflicts: frozenset[int], costs: tuple[float, ...]) -> int | N
         return None
     formula = WCNF()
     formula.extend([[column + 1 for column in members(cells)] for cells in sorted(conflicts)])
-    columns = set(members(union(list(conflicts), (1 << len(conflicts)) - 1)))
+    columns = {column for cells in conflicts for column in members(cells)}
     for column in sorted(columns):
         formula.append([-column - 1], weight=int(costs[column]))
     with RC2(formula) as solver:

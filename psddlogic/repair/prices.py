@@ -13,13 +13,12 @@ from fractions import Fraction
 
 import numpy as np
 
-from psddlogic.arrays import Flags, Floats
+from psddlogic.arrays import EXACT_FLOATS, Flags, Floats
 from psddlogic.circuits.rows import Rows, unpack
 from psddlogic.columns.column import BLANK, Column, Span
 from psddlogic.errors import ArgumentError
 from psddlogic.logic.schema import Schema
 
-_EXACT_FLOATS = 2**53  # A float holds every whole number up to here.
 _FEWEST_STEPS = 10**6  # Costs that must be rounded keep six digits of the smallest.
 
 
@@ -105,7 +104,7 @@ def _whole(costs: Floats, room: int) -> list[float]:
     """
     paid = {cost: _fraction(cost) for cost in set(costs.tolist()) if 0 < cost < math.inf}
     step = room * (np.count_nonzero(costs == 0) + 1)
-    most = _EXACT_FLOATS // int(step) - len(costs) - 1
+    most = EXACT_FLOATS // int(step) - len(costs) - 1
     total = sum((paid[cost] * n for cost, n in Counter(costs.tolist()).items() if cost in paid), Fraction())
     unit = Fraction(math.gcd(*(f.numerator for f in paid.values())), math.lcm(*(f.denominator for f in paid.values())))
     if total > unit * most:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from psddlogic.arrays import Flags, Octets, Offsets, Words
+from psddlogic.arrays import EXACT_FLOATS, Flags, Octets, Offsets, Words
 from psddlogic.columns.parsing import is_empty, says_missing
 from psddlogic.tables.factorising import MOST_WORDS, blocks, factorise
 
@@ -166,7 +166,7 @@ class Texts:
             if not all(is_empty(word) or says_missing(word) for word in self.take(others).coded().compact().values):
                 return None
             data[others] = 0
-        if not -(2**53) < data.min() <= data.max() < 2**53:  # A longer whole number may have been rounded.
+        if not -EXACT_FLOATS < data.min() <= data.max() < EXACT_FLOATS:  # A longer whole number may have been rounded.
             return None
         data[others] = np.nan
         return Numbers(data)

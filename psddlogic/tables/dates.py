@@ -11,7 +11,7 @@ import numpy as np
 
 from psddlogic.arrays import Floats
 from psddlogic.columns.column import Column
-from psddlogic.columns.dates import Dates, doubt, order_advice, read_dates
+from psddlogic.columns.dates import SECONDS_A_DAY, Dates, doubt, order_advice, read_dates
 from psddlogic.columns.parsing import as_number, is_time
 from psddlogic.errors import DataError
 from psddlogic.tables.cells import Cells, Coded, Numbers, Texts, arrow_numbers, from_arrow
@@ -66,7 +66,7 @@ def typed_dates(batch: Batch, position: int) -> DateCells | None:
     if not isinstance(counted, Numbers):  # There are no rows.
         return DateCells(counted.coded(), np.empty(0), np.empty(0))
     ticks, unit = counted.data.astype(np.int64), getattr(kind, "unit", "ms")
-    whole, rest = (ticks * 86_400, 0) if kind.bit_width == 32 else np.divmod(ticks, _TICKS[unit])
+    whole, rest = (ticks * SECONDS_A_DAY, 0) if kind.bit_width == 32 else np.divmod(ticks, _TICKS[unit])
     seconds: Floats = np.add(whole, rest / _TICKS[unit])
     offsets, codes = np.full(batch.n, np.nan), np.arange(batch.n)
     if counted.masked is not None:

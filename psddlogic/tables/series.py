@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from psddlogic.arrays import EXACT_FLOATS
 from psddlogic.columns.parsing import as_number, as_span, is_empty
 from psddlogic.tables.cells import Coded, from_arrow, from_pandas
 
@@ -39,7 +40,7 @@ def from_objects(values: Sequence[Any]) -> pd.Series[Any]:
     kind = pd.api.types.infer_dtype(series, skipna=True)
     if kind in ("boolean", "integer") and series.hasnans:
         return series.convert_dtypes()
-    if kind == "interval" or (kind == "mixed-integer-float" and (series.dropna().abs() > 2**53).any()):
+    if kind == "interval" or (kind == "mixed-integer-float" and (series.dropna().abs() > EXACT_FLOATS).any()):
         return series
     if kind in ("floating", "mixed-integer-float", "integer-na"):
         return pd.Series(series.to_numpy(float, na_value=np.nan))

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from psddlogic.arrays import Flags, Floats, Offsets
+from psddlogic.arrays import EXACT_FLOATS, Flags, Floats, Offsets
 from psddlogic.circuits.rows import Rows
 from psddlogic.columns.column import Column
 from psddlogic.columns.dates import iso_text
@@ -32,7 +32,6 @@ from psddlogic.tables.cells import Cells, Coded, Numbers
 # Two sides are equal if they differ by less than this share of the numbers in them. That is eight roundings of a
 # float: enough for a long sum, and too little to hide 1 in 10^12, or a cent in it.
 ROUNDING = 2.0**-49
-_EXACT_FLOATS = 2**53  # Floats hold every whole number up to here.
 
 
 @dataclass(frozen=True)
@@ -83,7 +82,7 @@ class Values:
         """A cell as the decimal that it shows, less any last digits that are only rounding. NaN gives 0."""
         number = float(self.numbers[row])
         number = number if math.isfinite(number) else float(np.nan_to_num(number))
-        is_long = _EXACT_FLOATS <= abs(self.numbers[row]) < math.inf
+        is_long = EXACT_FLOATS <= abs(self.numbers[row]) < math.inf
         if is_long and self.exact and self.rows is not None and self.rows[row] >= 0:
             return self.exact(self.rows[row : row + 1])[0]
         if not number.is_integer() and (ratio := self.magnitudes[row] / abs(number)) > 2**20:  # A short float.
@@ -112,7 +111,7 @@ class ValuedRows(Rows):
 def number_values(numbers: Floats, cells: Coded | Numbers, marks: NumberMarks) -> Values:
     """The values of a numeric column, given the nearest float to each of its cells."""
     values = Values.of(numbers)
-    if values.magnitudes.max(initial=0) >= _EXACT_FLOATS:
+    if values.magnitudes.max(initial=0) >= EXACT_FLOATS:
         values = replace(values, exact=partial(_exact, cells, marks), rows=np.arange(len(numbers)))
     kind = cells.data.dtype.type if isinstance(cells, Numbers) else type(cells.values[0] if len(cells.values) else None)
     if kind in (np.float32, np.float16):
@@ -171,7 +170,7 @@ def _are_comparable(columns: Sequence[Numbers]) -> bool:
         return False
     whole = (cells.data for cells in columns if cells.data.dtype.kind in "iu")
     return len(kinds) == 1 or all(
-        max(int(data.max(initial=0)), -int(data.min(initial=0))) < _EXACT_FLOATS for data in whole
+        max(int(data.max(initial=0)), -int(data.min(initial=0))) < EXACT_FLOATS for data in whole
     )
 
 
@@ -227,7 +226,7 @@ def value_text(column: Column, values: Values, number: float) -> str:
         return as_text(cell) if isinstance(cell, int | float | np.number) else f'"{as_text(cell)}"'
     if values.is_date or column.scale == "date":
         return iso_text(number)
-    is_whole = isinstance(number, int) or (number % 1 == 0 and abs(number) < _EXACT_FLOATS)
+    is_whole = isinstance(number, int) or (number % 1 == 0 and abs(number) < EXACT_FLOATS)
     return number_text(int(number) if is_whole else float(f"{number:.15g}"))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from psddlogic.checking.grouping import members
 from psddlogic.checking.prepared_rules import PreparedRules
+from psddlogic.compiler import client
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import RuleError, listing
 from psddlogic.logic.terms import PATTERNS
@@ -19,11 +20,12 @@ def is_satisfiable(compiled: CompiledRules) -> bool:
 
     prepared = PreparedRules(compiled)
     assert prepared.theory is not None
-    if not prepared.solver().satisfiable(prepared.holds):
-        return False
-    solver = SmtSolver(prepared.network, prepared.theory, nonlinear=True)
-    if not solver.satisfiable(prepared.holds):
-        return False
+    for nonlinear in (False, True):  # The linear atoms alone are far easier, and may settle it.
+        solver = SmtSolver(prepared.network, prepared.theory, nonlinear)
+        if not solver.satisfiable(prepared.holds):
+            return False
+        if not solver.free:
+            return True
     if doubtful := sum(1 << atom for atom in members(solver.free) if not _is_independent(prepared, atom)):
         names = (name for name, own in zip(prepared.names, prepared.theory.rule_atoms, strict=True) if own & doubtful)
         raise RuleError(
@@ -50,4 +52,4 @@ def entails(compiled: CompiledRules, event: Any) -> bool:
     denied = compiled.rules.with_denial(event)
     if denied.theory_atoms:
         return not is_satisfiable(CompiledRules(denied, compiled.budget))
-    return compiled.entails(event)
+    return not client.is_satisfiable(denied.conjuncts, denied.schema.bit_vtree(compiled.vtree), compiled.budget)

@@ -11,18 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from psddlogic.arrays import Flags
+from psddlogic.columns.dates import SECONDS_A_DAY
 from psddlogic.logic.formula import Formula, Gate
-from psddlogic.logic.terms import SECONDS_A_DAY, constant_of
+from psddlogic.logic.terms import RELATIONS, constant_of
 from psddlogic.tables.values import ROUNDING, Values
 
-RELATIONS = {
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "==": operator.eq,
-    "!=": operator.ne,
-}
 LARGEST_EXACT_POWER = 64  # Higher powers of fractions could take very long, so they stay floats.
 LARGEST_IN_CENTS = 1e13  # A float holds 15 digits.
 _HALF_CENT = 0.005

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from psddlogic.arrays import UNKNOWN, Flags, Floats, Offsets
+from psddlogic.arrays import EXACT_FLOATS, UNKNOWN, Flags, Floats, Offsets
 from psddlogic.checking.theory.evaluation import evaluate, exact_terms
 from psddlogic.columns.column import Column
 from psddlogic.columns.dates import iso_text
@@ -21,13 +21,12 @@ from psddlogic.columns.values import CellReader
 from psddlogic.errors import DataError
 from psddlogic.logic.formula import Formula, Gate
 from psddlogic.logic.refinement import true_states
-from psddlogic.logic.terms import PATTERNS, TERMS, term_gates
+from psddlogic.logic.terms import OPPOSITES, PATTERNS, TERMS, term_gates
 from psddlogic.logic.text import quote_name, to_text
 from psddlogic.tables.cells import from_list
 from psddlogic.tables.patterns import pattern_states
 from psddlogic.tables.values import ROUNDING, Values, shortest_decimals, value_text
 
-_OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 # What the left side is to the right where a relation fails, for numbers and for dates.
 _FAILURES = {
     "<": ("not less than", "not before"),
@@ -238,7 +237,7 @@ class _Comparison:
         """Both sides in a row, and how they stand to each other."""
         gates = self._atom.gates
         relation, (left, right) = gates[-1].data, gates[-1].args
-        relation = _OPPOSITES[relation] if self.truth[row] else relation
+        relation = OPPOSITES[relation] if self.truth[row] else relation
         written = self._written(row)
         for side in (left, right):
             if math.isnan(self._numbers[side][row]):
@@ -280,7 +279,7 @@ class _Comparison:
             hours, minutes = divmod(abs(int(offset := values.offsets[row])) // 60, 60)
             day, _, clock = iso_text(number).partition("T")
             return f"{day}T{clock or '00:00:00'}{'-' if offset < 0 else '+'}{hours:02}:{minutes:02}"
-        if values.is_date or not math.isfinite(number) or abs(number) == values.magnitudes[row] < 2**53:
+        if values.is_date or not math.isfinite(number) or abs(number) == values.magnitudes[row] < EXACT_FLOATS:
             return value_text(column, values, number)
         return _number_text(values.fraction(row))
 

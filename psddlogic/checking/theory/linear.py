@@ -19,7 +19,7 @@ from psddlogic.circuits.literals import bit_of, negation, truth_of
 from psddlogic.columns.column import BLANK, HIGHEST, LOWEST, OTHER, Column, Cut, Span
 from psddlogic.logic.formula import ATOMS, Formula, Gate
 from psddlogic.logic.refinement import true_states
-from psddlogic.logic.terms import ONE, Sum, combined, sums_of, term_columns
+from psddlogic.logic.terms import ONE, OPPOSITES, Sum, combined, sums_of, term_columns
 
 MOST_CASES = 64  # Each alternative is projected and evaluated apart. Past this many, Z3 is quicker.
 
@@ -243,11 +243,8 @@ class Expander:
 
         blankness = list(map(self._blankness, term_columns(formula, position)))
         filled, blank = both(*(pair[0] for pair in blankness)), either(*(pair[1] for pair in blankness))
-        false, true = both(filled, holds(_OPPOSITES[gate.data])), both(filled, holds(gate.data))
+        false, true = both(filled, holds(OPPOSITES[gate.data])), both(filled, holds(gate.data))
         return (false, either(blank, true)) if gate.data == "!=" else (either(blank, false), true)
-
-
-_OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 
 
 def _connective(gate: Gate, args: list[tuple[Cases, Cases]]) -> tuple[Cases, Cases]:

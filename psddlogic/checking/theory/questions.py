@@ -77,10 +77,11 @@ class Reasoner:
             if not free:
                 continue
             bound = [missing[self.theory.n_columns + atom] & ~in_any(missing[own]) for atom, own in free.items()]
-            among = in_any(np.array(bound))
+            if not (among := in_any(np.array(bound))).any():
+                continue
+            scope, literals = list(members(self._scopes[rule])), list(members(self._literals[rule]))
+            keys = np.concatenate([missing[scope], certain(rows, np.array(literals, np.int64))])
             for truth, words in ((True, holds), (False, fails)):
-                scope, literals = list(members(self._scopes[rule])), list(members(self._literals[rule]))
-                keys = np.concatenate([missing[scope], certain(rows, np.array(literals, np.int64))])
                 refuted = np.zeros(rows.n, np.bool_)
                 for positions, flags in distinct(keys, among & fails[rule] & holds[rule]):
                     lacking, known = _chosen(scope, flags), _chosen(literals, flags[len(scope) :])
@@ -151,21 +152,22 @@ class Reasoner:
                 yield Refutation(positions[own], self._narrowed(question, rules or question.rules), projection.is_sharp)
             positions = positions[answer.unsure]
         if len(positions):
-            nodes, literals, blamed = self._nodes(question), list(members(question.literals)), dict[int, list[int]]()
-            numbers, lacking = list(members(question.rules)), self.smt.lacking([*nodes, *literals], question.missing)
-            for row in positions.tolist():
-                with self.smt.row(lacking, values, row):
-                    if not self.smt.satisfiable([*nodes, *literals]):
-                        core = self.smt.core()
-                        suspects = [place for place, node in enumerate(nodes) if node in core]
-                        kept = (
-                            self.smt.minimal([nodes[i] for i in suspects], literals)
-                            if self._blames and len(suspects) > 2
-                            else range(len(suspects))
-                        )
-                        blamed.setdefault(sum(1 << numbers[suspects[i]] for i in kept), []).append(row)
-            for mask, refuted in blamed.items():
-                yield Refutation(np.array(refuted), self._narrowed(question, mask), self._blames)
+            yield from self._refuted_by_z3(question, values, positions)
+
+    def _refuted_by_z3(self, question: Question, values: dict[str, Values], positions: Offsets) -> Iterator[Refutation]:
+        literals, refuted = list(members(question.literals)), dict[Question, list[int]]()
+        nodes = [*self._nodes(question), *literals]
+        lacking = self.smt.lacking(nodes, question.missing)
+        for row in positions.tolist():
+            with self.smt.row(lacking, values, row):
+                if self.smt.satisfiable(nodes):
+                    continue
+                blamed = self._blamed(question, self.smt.core())
+                if self._blames and len(rules := list(members(blamed.rules))) > 2:
+                    kept = self.smt.minimal(self._nodes(blamed), literals)
+                    blamed = self._narrowed(blamed, sum(1 << rules[place] for place in kept))
+                refuted.setdefault(blamed, []).append(row)
+        return (Refutation(np.array(rows), blamed, self._blames) for blamed, rows in refuted.items())
 
     def _blamed(self, question: Question, core: set[int]) -> Question:
         pairs = zip(members(question.rules), self._nodes(question), strict=True)

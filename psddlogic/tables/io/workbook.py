@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
+from psddlogic.arrays import EXACT_FLOATS
 from psddlogic.errors import ArgumentError, FileError, listing, option, plural, suggestion
 from psddlogic.files import format_suffix
 from psddlogic.tables.io.read_options import ReadOptions
@@ -151,6 +152,6 @@ def _value(cell: object) -> object:
     """A cell as the sheet shows it. A workbook stores every number as a float."""
     if isinstance(cell, CellError):
         return cell.value
-    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < EXACT_FLOATS:
         return int(cell)
     return None if cell == "" else cell
