@@ -222,8 +222,8 @@ class Report(Immutable):
             [ReportEntry(row=1, line=None, rule='r', jointly=False, cells='a=true, b=false')]
         """
         return (
-            ReportEntry(row, line, rule, bool(case.together), case.text)
-            for row, line, rule, case in self._result.entries()
+            ReportEntry(entry.row, entry.line, entry.rule, bool(entry.case.together), entry.text)
+            for entry in self._result.entries()
         )
 
     @overload

@@ -9,7 +9,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from psddlogic.checking.keys import key_columns
-from psddlogic.checking.reports.result import CheckResult
+from psddlogic.checking.reports.result import CheckResult, RowWording
 from psddlogic.checking.reports.store import Inspector, read_stores
 from psddlogic.checking.verdicts import RowChecker
 from psddlogic.columns.column import Column
@@ -21,7 +21,9 @@ from psddlogic.tables.io.source import open_table
 from psddlogic.tables.memory import FrameBatch
 
 
-def check(compiled: CompiledRules, data: Any, *, tolerance: float | str = 0) -> CheckResult:
+def check(
+    compiled: CompiledRules, data: Any, *, tolerance: float | str = 0, wording: RowWording | None = None
+) -> CheckResult:
     """The status of each row, and the rules that it violates. A file is read in batches: once, unless keys repeat."""
     limit = _limit(tolerance)
     rules = compiled.rules
@@ -33,7 +35,8 @@ def check(compiled: CompiledRules, data: Any, *, tolerance: float | str = 0) -> 
     store, *warned = read_stores(table, inspectors, rules.keys)
     allowed = limit if isinstance(limit, int) else math.floor(limit * store.totals.n)
     index = table.data.index if isinstance(table, FrameBatch) else None
-    return CheckResult(store, table.label, index, allowed, *(CheckResult(own, table.label) for own in warned))
+    warnings = CheckResult(warned[0], table.label, wording=wording) if warned else None
+    return CheckResult(store, table.label, index, allowed, warnings, wording)
 
 
 def checked_columns(rules: RuleSet) -> Schema:

@@ -90,6 +90,14 @@ class Rows:
         literals[:, n // 64 :] &= rows.present_words()[n // 64 :]
         return rows
 
+    @classmethod
+    def from_true(cls, true: Words, n: int) -> Rows:
+        """Complete rows, from the packed rows in which each bit is true."""
+        rows = cls(np.empty((2 * len(true), true.shape[1]), np.uint64), n)
+        rows.can_be_true[:] = true
+        np.bitwise_xor(true, rows.present_words(), out=rows.can_be_false)
+        return rows
+
     def to_bits(self) -> Bits:
         """The array that `from_bits` takes."""
         octets = np.ascontiguousarray(self.literals).view(np.uint8)

@@ -27,7 +27,11 @@ def check(args: Namespace) -> int:
     table = read_data(
         args, args.data, rules, checked_columns(compiled_of(rules).rules), quiet=True
     )  # The report shows the table's notes itself.
-    report = rules.check(table, tolerance=args.tolerance or 0)
+    return show_report(args, rules.check(table, tolerance=args.tolerance or 0))
+
+
+def show_report(args: Namespace, report: psddlogic.Report) -> int:
+    """Print and write a report as the options ask, and give the exit status."""
     if args.csv:
         report.to_csv(args.csv)
     if args.html:

@@ -33,13 +33,13 @@ def distribution_of(model: Model) -> Distribution:
 
 def read_rules(args: Namespace) -> Constraints:
     """The command's rules."""
-    rules = Constraints.read(args.rules, encoding=args.rules_encoding, budget=_budget(args))
+    rules = Constraints.read(args.rules, encoding=args.rules_encoding, budget=budget_of(args))
     if not compiled_of(rules).rules.formulas and not rules.variables:  # Any data would pass.
         raise RuleError(f"{args.rules} has no rules.")
     return rules
 
 
-def _budget(args: Namespace) -> Budget:
+def budget_of(args: Namespace) -> Budget:
     """The budget. Its ranges are those of `Budget`, checked here in the units of the flags."""
     seconds, memory = Budget.seconds, Budget.memory
     if args.budget_seconds is not None:
@@ -62,9 +62,17 @@ def read_data(
 
     `open_table` describes `numbered` and `quiet`.
     """
-    from psddlogic.tables.io.source import open_file, open_table
+    from psddlogic.tables.io.source import open_table
 
-    table = open_file(
+    compiled, table = compiled_of(rules), open_data(args, path)
+    return open_table(table, columns or compiled.schema, order=compiled.rules.order, numbered=numbered, quiet=quiet)
+
+
+def open_data(args: Namespace, path: str) -> Table:
+    """A file's table with the command's options, not yet prepared for any columns."""
+    from psddlogic.tables.io.source import open_file
+
+    return open_file(
         path,
         encoding=args.encoding,
         header=not args.no_header,
@@ -76,8 +84,6 @@ def read_data(
         header_line=args.header_line,
         second_header=args.second_header,
     ).with_day_first(args.day_first)
-    compiled = compiled_of(rules)
-    return open_table(table, columns or compiled.schema, order=compiled.rules.order, numbered=numbered, quiet=quiet)
 
 
 def emit_json(value: Any) -> None:

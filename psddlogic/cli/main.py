@@ -53,7 +53,7 @@ def _check_numbers(args: Namespace) -> None:
     """Refuse a number that is out of range before any work, and by the name of its flag."""
     from psddlogic.arguments import real_number, whole_number  # It imports NumPy, which --help does without.
 
-    for flag, least in ("-n", 0), ("--seed", 0), ("--most-probable", 1), ("--components", 1):
+    for flag, least in ("-n", 0), ("-k", 0), ("--seed", 0), ("--most-probable", 1), ("--components", 1):
         if (value := getattr(args, flag.lstrip("-").replace("-", "_"), None)) not in (None, "auto"):
             whole_number(flag, value, least)
     if getattr(args, "time_limit", None) is not None:
@@ -68,7 +68,7 @@ def _paths(args: Namespace, *options: str) -> dict[str, Path]:
 
 def _check_outputs(args: Namespace) -> None:
     """Refuse, before any work, an output that has no folder or would spoil another file of the command."""
-    inputs = _paths(args, "rules", "data", "model", "validation", "vtree")
+    inputs = _paths(args, "rules", "catalogue", "data", "model", "validation", "vtree")
     taken = {name: path.resolve() for name, path in inputs.items()}
     for option, given in _paths(args, *_OUTPUTS).items():
         path = given.resolve()

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import sys
 from argparse import Namespace
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -33,12 +34,23 @@ def count(args: Namespace) -> int:
 
 def learn(args: Namespace) -> int:
     """Learn and save a model."""
-    rules = read_rules(args) if args.rules else psddlogic.Constraints()
-    table = read_data(args, args.data, rules, numbered=not rules.variables)
+    rules: psddlogic.Constraints
+    read: Callable[[str], Table]
+    if args.catalogue:
+        from psddlogic.cli.enrolments import read_catalogue, term_rows
+
+        if args.rules:
+            raise ArgumentError("Give --rules or --catalogue, not both.")
+        rules = read_catalogue(args)
+        read = partial(term_rows, args, rules)
+    else:
+        rules = read_rules(args) if args.rules else psddlogic.Constraints()
+        read = partial(read_data, args, rules=rules, numbered=not rules.variables)
+    table = read(args.data)
     model = psddlogic.learn(
         table,
         rules,
-        validation=args.validation and read_data(args, args.validation, rules, numbered=not rules.variables),
+        validation=args.validation and read(args.validation),
         columns=_columns(args, table, rules),
         objective=args.objective,
         components=args.components,

@@ -3,7 +3,7 @@
 from argparse import Action, ArgumentParser, ArgumentTypeError
 from typing import Any
 
-_STATUS = "Exit status: 0 when all is well, 1 when check or lint finds something, 2 on an error."
+_STATUS = "Exit status: 0 when all is well, 1 when check, audit or lint finds something, 2 on an error."
 
 
 class _Version(Action):
@@ -29,11 +29,8 @@ def parser() -> ArgumentParser:
         sub.add_argument("--json", action="store_true", help="print the result as JSON")
         return sub
 
-    sub = command("checking", "check", "find the rows that break the rules", "rules", "data")
-    sub.add_argument("--all", action="store_true", help="list every violation, not only the first few")
-    sub.add_argument("--csv", metavar="FILE", help="write every violation as CSV")
-    sub.add_argument("--html", metavar="FILE", help="write a report as one page")
-    sub.add_argument("--tolerance", metavar="N|P%", help="pass with up to this many invalid rows")
+    _add_report(command("checking", "check", "find the rows that break the rules", "rules", "data"))
+    _add_report(command("enrolments", "audit", "find the enrolments that break a catalogue", "catalogue", "records"))
 
     command("checking", "lint", "find contradictory, redundant and dead rules", "rules")
     command("modelling", "count", "count the valid rows exactly", "rules")
@@ -49,6 +46,9 @@ def parser() -> ArgumentParser:
 
     sub = command("modelling", "learn", "learn a model that obeys the rules", "data", "--rules")
     _add_output(sub, "the model")
+    sub.add_argument("--catalogue", metavar="CATALOGUE", help="read DATA as enrolment records under this catalogue")
+    _add_catalogue(sub)
+    _add_records(sub)
     sub.add_argument("--validation", metavar="FILE", help="rows to choose settings on (default: held out)")
     sub.add_argument(
         "--columns", nargs="+", action="extend", metavar="COLUMN", help="model only these and the rules' columns"
@@ -89,6 +89,14 @@ def parser() -> ArgumentParser:
     sub.add_argument("--what", choices=("circuit", "vtree", "marginals"), default="circuit", help="what to draw")
     _add_given(sub)
 
+    sub = command(
+        "enrolments", "recommend", "list the courses that a student is likeliest to take next", "catalogue", "model"
+    )
+    sub.add_argument(
+        "--passed", nargs="+", action="extend", default=[], metavar="COURSE[=GRADE]", help="the courses passed"
+    )
+    sub.add_argument("-k", type=int, default=5, help="the number of courses (5)")
+
     command("modelling", "info", "describe a model", "model")
     return top
 
@@ -104,8 +112,10 @@ def _add_inputs(sub: ArgumentParser, inputs: tuple[str, ...]) -> None:
     for name in inputs:
         if name == "model":
             sub.add_argument("model", metavar="MODEL", help="a saved model, or a .psdd text file")
-        elif name == "data":
-            sub.add_argument("data", metavar="DATA", help="a CSV, TSV, gzip, Parquet or Excel file")
+        elif name in ("data", "records"):
+            sub.add_argument("data", metavar=name.upper(), help="a CSV, TSV, gzip, Parquet or Excel file")
+            if name == "records":
+                _add_records(sub)
             sub.add_argument("--no-header", action="store_true", help="the first row is data")
             sub.add_argument("--header-line", type=int, metavar="N", help="the line that names the columns, from 1")
             sub.add_argument("--second-header", action="store_true", help="the line below the header is not data")
@@ -121,11 +131,39 @@ def _add_inputs(sub: ArgumentParser, inputs: tuple[str, ...]) -> None:
             sub.add_argument("--missing", action="append", default=[], metavar="TEXT", help="read this cell as empty")
             sub.add_argument("--empty-rows", choices=("keep", "skip"), help="for rows with every cell empty")
         else:
-            sub.add_argument(name, metavar="RULES", help="a file of rules, or DIMACS")
-            flags = ["--rules-encoding"] if "data" in inputs else ["--encoding", "--rules-encoding"]
+            if name == "catalogue":
+                sub.add_argument(name, metavar="CATALOGUE", help="rules, or a table of courses and requirements")
+                _add_catalogue(sub)
+            else:
+                sub.add_argument(name, metavar="RULES", help="a file of rules, or DIMACS")
+            flags = ["--rules-encoding"] if {"data", "records"} & set(inputs) else ["--encoding", "--rules-encoding"]
             sub.add_argument(*flags, dest="rules_encoding", metavar="ENCODING", help="the rules' encoding (UTF-8)")
             sub.add_argument("--budget-seconds", type=float, metavar="S", help="the time that compiling may take")
             sub.add_argument("--budget-memory", type=float, metavar="GB", help="the memory that it may take")
+
+
+def _add_report(sub: ArgumentParser) -> None:
+    sub.add_argument("--all", action="store_true", help="list every violation, not only the first few")
+    sub.add_argument("--csv", metavar="FILE", help="write every violation as CSV")
+    sub.add_argument("--html", metavar="FILE", help="write a report as one page")
+    sub.add_argument("--tolerance", metavar="N|P%", help="pass with up to this many invalid rows")
+
+
+def _add_catalogue(sub: ArgumentParser) -> None:
+    sub.add_argument("--max-credits", type=float, metavar="N", help="the most credits in a term")
+    sub.add_argument("--grades", type=_listed, metavar="G,G,...", help="the grades, lowest first")
+
+
+def _add_records(sub: ArgumentParser) -> None:
+    for name in "student", "term", "course":
+        sub.add_argument(f"--{name}", default=name, metavar="COLUMN", help=f"the records' column of {name}s ({name})")
+    sub.add_argument("--grade", metavar="COLUMN", help="the records' column of grades (grade, if there is one)")
+    sub.add_argument("--passing", type=_listed, metavar="G[,G...]", help="the lowest passing grade, or all of them")
+    sub.add_argument("--terms", type=_listed, metavar="T,T,...", help="the terms, earliest first")
+
+
+def _listed(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",")]
 
 
 def _add_output(sub: ArgumentParser, what: str, required: bool = True) -> None:

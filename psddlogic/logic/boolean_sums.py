@@ -13,6 +13,7 @@ from psddlogic.logic.formula import FormulaBuilder
 
 # Up to this total weight, a sum is a count in which each argument is repeated. A count compiles well on any vtree.
 MOST_REPEATS = 1_000
+_MEAN_REPEATS = 10  # So is a longer sum with at most this mean weight, such as the credits of a whole catalogue.
 MOST_NODES = 10_000  # In the decision diagram of a heavier sum.
 
 _FALSE, _TRUE = 0, 1
@@ -36,7 +37,7 @@ def at_least(builder: FormulaBuilder, weights: Mapping[int, Fraction], bound: Fr
     unit = math.gcd(*whole.values())
     least = -(-least // unit)
     terms = [(gate if weights[gate] > 0 else builder.add("not", [gate]), own // unit) for gate, own in whole.items()]
-    if (total := sum(weight for _, weight in terms)) <= max(MOST_REPEATS, len(terms)):
+    if (total := sum(weight for _, weight in terms)) <= max(MOST_REPEATS, _MEAN_REPEATS * len(terms)):
         args = [gate for gate, weight in terms for _ in range(weight)]
         return builder.add("or", args) if least == 1 else builder.add("count", args, (least, total))
     terms.sort(key=lambda term: -term[1])

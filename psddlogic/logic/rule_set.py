@@ -31,12 +31,14 @@ class RuleSet:
         schema: The columns, which may be more or finer than the formulas need.
         ordered: Whether someone stated the order of the columns, so that it can name those of an array.
         compared: The columns in SymPy's own comparisons, which no later rule may put in blank().
+        locked: The columns that a repair on the way to learning leaves alone.
     """
 
     formulas: Mapping[str, Formula]
     schema: Schema
     ordered: bool = True
     compared: frozenset[str] = frozenset()
+    locked: frozenset[str] = frozenset()
     _lowered: dict[str, Formula] = field(default_factory=dict, init=False, repr=False)  # Filled on first need.
 
     def __post_init__(self) -> None:
@@ -44,7 +46,7 @@ class RuleSet:
         object.__setattr__(self, "formulas", MappingProxyType(dict(self.formulas)))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return RuleSet, (dict(self.formulas), self.schema, self.ordered, self.compared)
+        return RuleSet, (dict(self.formulas), self.schema, self.ordered, self.compared, self.locked)
 
     @property
     def order(self) -> tuple[str, ...] | None:
@@ -154,7 +156,7 @@ class RuleSet:
         added = [(name, formula) for name, formula in more.items() if self.formulas.get(name) != formula]
         formulas = name_rules([*self.formulas.items(), *added])
         schema = schema_of(formulas, known=(*self.known_columns, *columns))
-        return RuleSet(formulas, schema, self.order == schema.names, self.compared.union(compared))
+        return RuleSet(formulas, schema, self.order == schema.names, self.compared.union(compared), self.locked)
 
     def with_denial(self, event: Any) -> RuleSet:
         """The binding rules and the negation of an event, which no row satisfies if the rules entail the event."""

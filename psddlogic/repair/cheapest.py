@@ -139,7 +139,8 @@ def repair_rows(compiled: CompiledRules, rows: Rows) -> Rows:
     invalid = invalid_rows(compiled, rows)
     if not invalid.any():
         return rows
-    prices = Prices(compiled.schema, np.ones(len(compiled.schema.names)), only_empties=False)
+    costs = np.array([np.inf if name in compiled.rules.locked else 1 for name in compiled.schema.names], np.float64)
+    prices = Prices(compiled.schema, costs, only_empties=False)
     broken = rows.take(invalid)
     repaired = RowRepairer(compiled, prices).repair(broken, {}).rows
     literals = rows.literals.copy()

@@ -1,8 +1,23 @@
-"""Structured spaces: constraints whose valid rows are sets, rankings or paths."""
+"""Structured spaces: constraints whose valid rows are enrolments, sets, rankings or paths."""
 
+from psddlogic.spaces.courses.needs import Needs
+from psddlogic.spaces.courses.space import Enrolments, enrolments
 from psddlogic.spaces.orderings import Rankings, rankings
 from psddlogic.spaces.paths import Paths, simple_paths
 from psddlogic.spaces.sets import Sets, hierarchy, prerequisites, subsets
 from psddlogic.spaces.space import Space
 
-__all__ = ["Paths", "Rankings", "Sets", "Space", "hierarchy", "prerequisites", "rankings", "simple_paths", "subsets"]
+__all__ = [
+    "Enrolments",
+    "Needs",
+    "Paths",
+    "Rankings",
+    "Sets",
+    "Space",
+    "enrolments",
+    "hierarchy",
+    "prerequisites",
+    "rankings",
+    "simple_paths",
+    "subsets",
+]

@@ -10,10 +10,11 @@ from psddlogic.arrays import Bits
 from psddlogic.columns.column import Column
 from psddlogic.compiler.budget import Budget, as_budget
 from psddlogic.compiler.compiled import CompiledRules
-from psddlogic.errors import ArgumentError, DataError
+from psddlogic.errors import ArgumentError, DataError, RuleError
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
+from psddlogic.spaces.courses.needs import Needs
 from psddlogic.spaces.requirements import read_requirements
 from psddlogic.spaces.space import Items, Space, exactly
 from psddlogic.vtrees.shapes import right_linear
@@ -116,8 +117,11 @@ def prerequisites(graph: Any, *, budget: Budget | None = None) -> Sets:
         7
     """
     if isinstance(graph, Mapping):
-        return Sets._over(*read_requirements(graph), budget)
-    return _closed_sets(_predecessors(graph), "course", budget)
+        items, rules = read_requirements(graph)
+        if any(isinstance(item, Needs) for item in items.values):
+            raise RuleError("A set of courses has no terms or grades. Use enrolments for requirements with Needs.")
+        return Sets._over(items, rules, budget)
+    return _closed_sets(predecessors(graph), "course", budget)
 
 
 def hierarchy(graph: Any, *, budget: Budget | None = None) -> Sets:
@@ -139,7 +143,7 @@ def hierarchy(graph: Any, *, budget: Budget | None = None) -> Sets:
         True
     """
     if not isinstance(graph, Mapping):
-        return _closed_sets(_predecessors(graph), "label", budget)
+        return _closed_sets(predecessors(graph), "label", budget)
     parents: dict[Hashable, list[Hashable]] = {label: [] for label in graph}
     for parent, children in graph.items():
         if not is_collection(children) or (isinstance(children, Mapping) and any(children.values())):
@@ -149,7 +153,8 @@ def hierarchy(graph: Any, *, budget: Budget | None = None) -> Sets:
     return _closed_sets(parents, "label", budget)
 
 
-def _predecessors(graph: Any) -> dict[Hashable, list[Hashable]]:
+def predecessors(graph: Any) -> dict[Hashable, list[Hashable]]:
+    """For each node of a directed graph, those with an edge to it."""
     import networkx as nx
 
     if not isinstance(graph, nx.DiGraph):

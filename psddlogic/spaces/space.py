@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -21,9 +20,15 @@ if TYPE_CHECKING:
 
 
 class Items:
-    """Distinct objects, numbered from 0, each with a distinct name."""
+    """Distinct objects, numbered from 0, each with a distinct name. `aliases` are other spellings of them."""
 
-    def __init__(self, items: Iterable[Hashable], noun: str = "item", names: tuple[str, ...] = ()) -> None:
+    def __init__(
+        self,
+        items: Iterable[Hashable],
+        noun: str = "item",
+        names: tuple[str, ...] = (),
+        aliases: Mapping[Hashable, int] | None = None,
+    ) -> None:
         if not is_collection(items):
             raise ArgumentError(f"Expected a list of {noun}s, not {items!r}.")
         self.values, self.noun = tuple(in_stable_order(items)), noun
@@ -35,6 +40,7 @@ class Items:
             raise ArgumentError(f"The {noun} {counts.most_common(1)[0][0]!r} is listed more than once.")
         self.names = names or distinct(map(item_name, self.values))
         self._numbers = {key: number for keys in (self.names, self.values) for number, key in enumerate(keys)}
+        self._numbers |= aliases or {}
 
     def number(self, item: Any) -> int:
         """The number of an item, given as itself or by its name."""
@@ -47,16 +53,16 @@ class Items:
         return len(self.values)
 
 
-class Space(Constraints, ABC):
+class Space(Constraints):
     """Constraints whose valid rows stand for objects. Rules added with `&` leave it the same kind of space.
 
-    Get one from `prerequisites`, `hierarchy`, `subsets`, `rankings` or `simple_paths`.
+    Get one from `enrolments`, `prerequisites`, `hierarchy`, `subsets`, `rankings` or `simple_paths`.
     """
 
     _object_variables: tuple[str, ...]  # The Boolean variables that describe an object. Added rules may bring others.
 
     def __init__(self, *_: object, **__: object) -> None:
-        raise ArgumentError("Get a space from prerequisites, hierarchy, subsets, rankings or simple_paths.")
+        raise ArgumentError("Get a space from enrolments, prerequisites, hierarchy, subsets, rankings or simple_paths.")
 
     def encode(self, objects: Iterable[Any]) -> pd.DataFrame:
         """The table of some objects.
@@ -120,13 +126,13 @@ class Space(Constraints, ABC):
                 raise DataError(f"Cannot decode {opened.locate(row)}: {error}") from None
         return objects
 
-    @abstractmethod
     def _write(self, obj: Any, bits: Bits) -> None:
         """Set an object's variables in a row of zeros."""
+        raise NotImplementedError
 
-    @abstractmethod
     def _read(self, bits: Bits) -> Any:
         """The object that a row describes."""
+        raise NotImplementedError
 
     def _ones(self, bits: Bits) -> list[int]:
         """The positions of the true variables in a row. A missing cell is an error."""

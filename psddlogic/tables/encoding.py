@@ -144,6 +144,9 @@ def encode_pieces(batch: Batch, schema: Schema, valued: Collection[str] = ()) ->
     elif positions and not valued and (bits := _matrix_bits(batch.matrix(positions))) is not None:
         yield Piece(Rows.from_bits(bits), 0, {}, {}, {})
         return
+    elif positions and not valued and (words := batch.packed(positions)) is not None:
+        yield Piece(Rows.from_true(words, batch.n), 0, {}, {}, {})
+        return
     cells: dict[str, Cells] = {}
     kept: dict[str, NDArray[Any]] = {}
     places = {name: positions[schema.index(name)] for name in valued}

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from psddlogic.arrays import Words
 from psddlogic.columns.parsing import POINT, NumberMarks, fold_text, is_empty
 from psddlogic.errors import ArgumentError, DataError, listing, suggestion
 from psddlogic.tables.cells import Cells
@@ -167,6 +168,10 @@ class Batch(Table):
 
     def matrix(self, positions: Sequence[int]) -> NDArray[Any] | None:
         """Some columns as one array of numbers, if they are stored row by row."""
+        return None
+
+    def packed(self, positions: Sequence[int]) -> Words | None:
+        """The rows in which each of some columns is true, if they are stored as bits and no cell is empty."""
         return None
 
     def is_declared_categorical(self, position: int) -> bool:

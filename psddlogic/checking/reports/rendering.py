@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator
+from functools import partial
 from importlib.resources import files
 from itertools import chain, islice
 
-from psddlogic.checking.reports.output import csv_pieces, json_list, place, printable
+from psddlogic.checking.reports.output import csv_pieces, json_list, printable
 from psddlogic.checking.reports.result import CheckResult, Entry
+from psddlogic.checking.reports.violations import plain
 from psddlogic.errors import listing, plural
 
 # What fits on a screen, or on a page that a browser opens quickly.
@@ -43,8 +45,10 @@ def _examples(report: CheckResult, label: str, noun: str, complete: str) -> list
         )
         lines += ["", f"{printable(label + title, _WIDTH - 30)}  ({plural(counts.violations, 'row')})"]
         for entry in examples[counts.rule]:
-            line = printable(f"    {place(entry.row, entry.line)}: {_reason(entry)}")
-            if len(line) > _WIDTH and (explanation := entry.case.explanation):  # It would be cut off.
+            line = printable(f"    {entry.place}: {_reason(entry)}")
+            if entry.finding:  # Its end has the cause, so it is not cut.
+                lines.append(line)
+            elif len(line) > _WIDTH and (explanation := entry.case.explanation):  # It would be cut off.
                 lines += [
                     printable(line.replace(f": {explanation}", ""), _WIDTH),
                     printable(f"        {explanation}", _WIDTH),
@@ -60,8 +64,9 @@ def _examples(report: CheckResult, label: str, noun: str, complete: str) -> list
 
 def headlines(report: CheckResult) -> list[str]:
     """The outcome in a few sentences."""
+    each = f" (one for each {' and '.join(report.keys)})" if report.keys else ""
     lines = [
-        f"Checked {plural(report.n_rows, 'row')} of {report.source} against "
+        f"Checked {plural(report.n_rows, 'row')}{each} of {report.source} against "
         f"{plural(report.n_rules, 'rule')}: {report.n_valid:,} valid, {report.n_invalid:,} invalid, "
         f"{report.n_undecided:,} undecided."
     ]
@@ -81,7 +86,7 @@ def headlines(report: CheckResult) -> list[str]:
 def whole_text(report: CheckResult) -> Iterator[str]:
     """A line for every violation and warning, and then the counts."""
     entries = (
-        f"{place(entry.row, entry.line)}: {label}{entry.rule}: {_reason(entry)}"
+        f"{entry.place}: {label}{'' if entry.finding else f'{entry.rule}: '}{_reason(entry)}"
         for label, result in (("", report), ("warning: ", report.warned))
         for entry in (result.entries() if result else ())
     )
@@ -106,28 +111,30 @@ def as_json(report: CheckResult) -> Iterator[str]:
             for counts in (report.warned.ranking() if report.warned else ())
         ],
     }
+    record = partial(_record, report.keys)
     return chain(
         [json.dumps(head).removesuffix("}"), ', "undecided_rows": '],
         json_list(report.undecided_rows()),
         [', "violations": '],
-        json_list(map(_record, report.entries())),
+        json_list(map(record, report.entries())),
         [', "warnings": '],
-        json_list(map(_record, report.warned.entries() if report.warned else ())),
+        json_list(map(record, report.warned.entries() if report.warned else ())),
         ["}\n"],
     )
 
 
-def _record(entry: Entry) -> dict[str, object]:
-    row, line, rule, case = entry
+def _record(keys: tuple[str, ...], entry: Entry) -> dict[str, object]:
+    row, line, rule, case, labels, finding = entry
     record: dict[str, object] = {
         "row": row,
         "line": line,
+        **dict(zip(keys, map(plain, labels), strict=True)),
         "rule": rule,
         "together_with": case.together,
         "cells": case.cells,
     }
-    if case.explanation:
-        record["explanation"] = case.explanation
+    if explanation := finding or case.explanation:
+        record["explanation"] = explanation
     if case.elsewhere:
         record["also_in"] = {"rows": case.elsewhere.rows, "lines": case.elsewhere.lines, "count": case.elsewhere.n}
     return record
@@ -136,9 +143,10 @@ def _record(entry: Entry) -> dict[str, object]:
 def as_csv(report: CheckResult) -> Iterator[str]:
     """Every violation as CSV, in pieces."""
     records: Iterable[tuple[object, ...]] = (
-        (row, line, rule, "; ".join(case.together), case.text) for row, line, rule, case in report.entries()
+        (entry.row, entry.line, *map(plain, entry.labels), entry.rule, "; ".join(entry.case.together), entry.text)
+        for entry in report.entries()
     )
-    return csv_pieces(("row", "line", "rule", "together_with", "cells"), records)
+    return csv_pieces(("row", "line", *report.keys, "rule", "together_with", "cells"), records)
 
 
 def page(report: CheckResult, whole: bool) -> str:
@@ -165,4 +173,4 @@ def page(report: CheckResult, whole: bool) -> str:
 
 def _reason(entry: Entry) -> str:
     together = entry.case.together
-    return entry.case.text + (f" (together with {listing(map(repr, together))})" if together else "")
+    return entry.text + (f" (together with {listing(map(repr, together))})" if together else "")

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
 from psddlogic.arrays import Offsets
 from psddlogic.checking.reports.near_spellings import spelling_notes
+from psddlogic.checking.reports.output import place
 from psddlogic.checking.reports.store import STATUSES, THROUGH_BLANK, ViolationStore
 from psddlogic.checking.reports.violations import Case, Violations
+from psddlogic.columns.parsing import as_text
 from psddlogic.errors import listing, plural
 from psddlogic.logic.text import quote_name, to_text
 
@@ -32,13 +34,41 @@ class RuleCounts(NamedTuple):
     formula: str
 
 
+class RowWording(Protocol):
+    """How a space words the violations of its rows. `keys` name the parts of a row's label."""
+
+    keys: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    def labels(self, row: int) -> tuple[Any, ...]:
+        """A row's value for each of `keys`."""
+
+    def index(self) -> pd.Index[Any] | None:
+        """The labels of all rows, if the table has no index to give them."""
+
+    def finding(self, labels: tuple[Any, ...], rule: str, case: Case) -> str:
+        """A violation as a sentence that names its rule, or nothing to show its cells."""
+
+
 class Entry(NamedTuple):
-    """One violation, with its line where the table is a file that has lines."""
+    """One violation, with its line where the table is a file that has lines, and what a `RowWording` adds."""
 
     row: int
     line: int | None
     rule: str
     case: Case
+    labels: tuple[Any, ...] = ()
+    finding: str = ""
+
+    @property
+    def place(self) -> str:
+        """Words that lead the user to its row."""
+        return ", ".join(map(as_text, self.labels)) or place(self.row, self.line)
+
+    @property
+    def text(self) -> str:
+        """What is wrong."""
+        return self.finding or self.case.text
 
 
 class CheckResult:
@@ -56,8 +86,10 @@ class CheckResult:
         index: pd.Index[Any] | None = None,
         tolerance: int = 0,
         warned: CheckResult | None = None,
+        wording: RowWording | None = None,
     ) -> None:
-        self._store, self._index = store, index
+        self._store, self._index, self._wording = store, index, wording
+        self.keys = wording.keys if wording else ()
         self.source, self.tolerance, self.warned = source, tolerance, warned
         self.n_rows = store.totals.n
         self.n_rules = len(store.checker.compiled.rules.formulas)
@@ -76,7 +108,8 @@ class CheckResult:
         import pandas as pd
 
         codes = np.concatenate(list(self._store.statuses()))
-        return pd.Series(pd.Categorical.from_codes(codes, pd.Index(STATUSES)), self._index, name="status")
+        index = self._wording.index() if self._index is None and self._wording else self._index
+        return pd.Series(pd.Categorical.from_codes(codes, pd.Index(STATUSES)), index, name="status")
 
     @property
     def summary(self) -> pd.DataFrame:
@@ -111,7 +144,13 @@ class CheckResult:
         starts = np.cumsum([0, *(len(part.cases) for part in parts)])
         kinds = _joined(part.kinds + start for part, start in zip(parts, starts, strict=False))
         frame["jointly"] = np.array([bool(case.together) for case in cases], np.bool_)[kinds]
-        frame["cells"] = pd.Index([case.text for case in cases]).take(kinds)
+        if self._wording is None:
+            frame["cells"] = pd.Index([case.text for case in cases]).take(kinds)
+        else:
+            entries = list(self._entries(parts))
+            frame["cells"] = pd.Index([entry.text for entry in entries], dtype=str)
+            for position, key in enumerate(self.keys):
+                frame.insert(1 + position, key, [entry.labels[position] for entry in entries])
         if (lines := self._store.lines())(0) is not None:
             frame.insert(1, "line", np.fromiter(map(lines, frame["row"].tolist()), np.int64))
         return frame
@@ -119,8 +158,11 @@ class CheckResult:
     @cached_property
     def notes(self) -> list[str]:
         """Likely causes: rules that contradict each other, misspelt values, or doubts about the file."""
+        given = self._wording.notes if self._wording else ()
         notes = list(
-            dict.fromkeys([*self._store.notes, *self._doubts(), *(self.warned._doubts() if self.warned else ())])
+            dict.fromkeys(
+                [*given, *self._store.notes, *self._doubts(), *(self.warned._doubts() if self.warned else ())]
+            )
         )
         if self._store.totals.by_status[STATUSES.index("invalid")] == self.n_rows > 0:
             from psddlogic.checking.lint import contradiction
@@ -195,7 +237,12 @@ class CheckResult:
         names, lines = self._store.checks, self._store.lines()
         for rows, kinds, cases in parts:
             for row, kind in zip(rows.tolist(), kinds.tolist(), strict=True):
-                yield Entry(row, lines(row), names[cases[kind].rule], cases[kind])
+                entry = row, lines(row), (rule := names[cases[kind].rule]), cases[kind]
+                if self._wording is None:
+                    yield Entry(*entry)
+                else:
+                    labels = self._wording.labels(row)
+                    yield Entry(*entry, labels, self._wording.finding(labels, rule, cases[kind]))
 
 
 def _joined(arrays: Iterable[Any]) -> Any:

@@ -1,0 +1,64 @@
+"""A required course with its conditions, and how text spells one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from psddlogic.arguments import stable_text
+from psddlogic.columns.parsing import as_text, is_empty
+from psddlogic.errors import ArgumentError, RuleError
+
+_CONDITIONS = re.compile(r"(.*?\S)\s*((?:\[[^\[\]]+\]\s*)+)")
+_CONCURRENT = "concurrent"
+
+
+@dataclass(frozen=True)
+class Needs:
+    """A course in a requirement of `enrolments`, with conditions.
+
+    Args:
+        course: The course.
+        grade: The lowest grade with which it must have been passed.
+        concurrent: Whether taking it in the same term will do too.
+
+    Raises:
+        ArgumentError: An argument has the wrong type.
+
+    Example:
+        >>> from psddlogic.spaces import Needs, enrolments
+        >>> enrolments({"Lab": Needs("Physics", concurrent=True)}).entails("Lab -> Physics or `passed Physics`")
+        True
+    """
+
+    course: Hashable
+    _: KW_ONLY
+    grade: Any = None
+    concurrent: bool = False
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.course, Hashable) or isinstance(self.course, Needs) or is_empty(self.course):
+            raise ArgumentError(f"Needs takes one course, not {self.course!r}.")
+        if self.grade is not None and (not isinstance(self.grade, Hashable) or is_empty(self.grade)):
+            raise ArgumentError(f"grade must be one grade, the lowest that will do, not {self.grade!r}.")
+        if self.concurrent not in (True, False):
+            raise ArgumentError(f"concurrent must be True or False, not {self.concurrent!r}.")
+
+    def __str__(self) -> str:
+        conditions = [as_text(self.grade)] * (self.grade is not None) + [_CONCURRENT] * bool(self.concurrent)
+        return stable_text(self.course) + f" [{', '.join(conditions)}]" * bool(conditions)
+
+
+def as_needs(item: Any) -> Needs:
+    """A course of a requirement as `Needs`. Text may end in its conditions, as in "MAT101 [C, concurrent]"."""
+    if isinstance(item, Needs):
+        return item
+    if not isinstance(item, str) or not (found := _CONDITIONS.fullmatch(item)):
+        return Needs(item)
+    conditions = [word.strip() for word in re.findall(r"[^\[\],]+", found[2]) if word.strip()]
+    grades = [word for word in conditions if word.casefold() != _CONCURRENT]
+    if len(grades) > 1:
+        raise RuleError(f"In {item!r}, the square brackets may hold one grade and the word {_CONCURRENT}.")
+    return Needs(found[1], grade=next(iter(grades), None), concurrent=len(grades) < len(conditions))

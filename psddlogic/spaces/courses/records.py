@@ -1,0 +1,144 @@
+"""Reading a long table of records into arrays of numbers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from psddlogic.arrays import Indices
+from psddlogic.columns.column import Column
+from psddlogic.columns.parsing import as_text, is_empty
+from psddlogic.errors import ArgumentError, DataError, listing, option, plural, suggestion
+from psddlogic.logic.schema import Schema
+from psddlogic.spaces.courses.catalogue import Catalogue
+from psddlogic.spaces.courses.grades import Grades
+from psddlogic.spaces.courses.terms import TRANSFER, rank_terms
+from psddlogic.tables.cells import Coded
+from psddlogic.tables.io.source import open_table
+from psddlogic.tables.partitions import map_batches
+from psddlogic.tables.table import Batch, Table
+
+_CREDIT = "TR"  # Stands in for the grade where records have none, since it passes and meets any minimum.
+
+
+@dataclass(frozen=True, eq=False)
+class Records:
+    """Records as columns of codes, sorted by student and term.
+
+    Attributes:
+        keys: The names of the columns of students and of terms.
+        term: Its codes are ranks in time, or TRANSFER.
+        course: The number of each record's course in the catalogue, or -1.
+        grade: An empty grade has the code -1, and the value None at that position.
+        others: Columns that the rules speak of, such as the student's year.
+        notes: What the user should know about them.
+    """
+
+    label: str
+    keys: tuple[str, str]
+    student: Coded
+    term: Coded
+    course: Indices
+    grade: Coded
+    grades: Grades
+    others: dict[str, Coded]
+    notes: tuple[str, ...]
+
+
+def open_records(data: Any, names: Iterable[str]) -> Table:
+    """Any form of records as a table that has some columns."""
+    return open_table(data, Schema(tuple(Column(name, "categorical") for name in names)), quiet=True)
+
+
+def read_records(
+    table: Table,
+    catalogue: Catalogue,
+    names: Sequence[str],
+    others: Sequence[str],
+    passing: Any,
+    terms: Iterable[Any] | None,
+    grades: Iterable[Any] | None,
+    notes: Sequence[str],
+) -> Records:
+    """The records of a table. `names` are its columns of students, terms and courses, and of grades if it has any."""
+    if len(set(table.find(names))) < len(names):
+        raise ArgumentError(f"The student, term, course and grade must be different columns, not {listing(names)}.")
+    if len(names) < 4 and passing is not None:
+        raise ArgumentError(f"{option('passing=')} needs a column of grades. Name it with {option('grade=')}.")
+    columns = read_columns(table, [*names, *others])
+    student, term, course = columns[:3]
+    filled = np.logical_or.reduce([column.codes >= 0 for column in columns])
+    for noun, column in ("student", student), ("course", course):
+        if (lacking := filled & (column.codes < 0)).any():
+            raise DataError(f"The record in {table.locate(int(lacking.argmax()))} has no {noun}.")
+    ranks = rank_terms(term.values, terms, table.day_first)
+    labels = dict(zip(ranks[::-1].tolist(), term.values[::-1], strict=True))
+    when = np.append(ranks, TRANSFER).astype(np.int32).take(term.codes)
+    order = np.argsort(student.codes * np.int64(len(labels) + 1) + when, kind="stable")[np.count_nonzero(~filled) :]
+    numbers = np.array([*map(catalogue.find, course.values), -1], np.int32)
+    notes = [*table.notes, *notes, *_unknown_courses(catalogue, course, numbers)]
+    if len(names) > 3:
+        grade = Coded(columns[3].codes[order], [*columns[3].values, None])
+        marks = table.marks(table.find(names[3:])[0]).among(grade.values)
+        scale = Grades(catalogue.grades if grades is None else grades, passing, marks)
+    else:
+        grade, scale = Coded(np.zeros(len(order), np.int8), [_CREDIT, None]), Grades(None)
+    return Records(
+        table.label,
+        (names[0], names[1]),
+        Coded(student.codes[order], student.values),
+        Coded(when[order], [labels[rank] for rank in range(int(ranks.max(initial=TRANSFER)) + 1)]),
+        numbers.take(course.codes[order]),
+        grade,
+        scale,
+        {name: Coded(own.codes[order], own.values) for name, own in zip(others, columns[len(names) :], strict=True)},
+        tuple(notes),
+    )
+
+
+def read_columns(table: Table, names: Sequence[str]) -> list[Coded]:
+    """Some whole columns of a table, in one pass."""
+    parts = list(map_batches(table, partial(_cells, names), list(dict.fromkeys(names))))
+    return [_joined(own) for own in zip(*parts, strict=True)]
+
+
+def _cells(names: Sequence[str], batch: Batch) -> list[Coded]:
+    return [batch.cells(position).coded().compact() for position in batch.find(names)]
+
+
+def _joined(parts: Iterable[Coded]) -> Coded:
+    """The batches of one column, with each value once, in order of appearance. Spaces round text do not count."""
+    numbers: dict[str, int] = {}
+    values, joined = list[Any](), []
+    for codes, own in parts:
+        firsts = np.full(len(own) + 1, len(codes))
+        np.minimum.at(firsts, codes, np.arange(len(codes)))
+        moved = [-1] * (len(own) + 1)
+        for code in firsts[:-1].argsort().tolist():
+            if not is_empty(value := own[code]):
+                moved[code] = numbers.setdefault(text := as_text(value), len(numbers))
+                if len(values) < len(numbers):
+                    values.append(text if isinstance(value, str) else value)
+        joined.append(np.array(moved, np.int32).take(codes))
+    return Coded(np.concatenate(joined), values)
+
+
+def _unknown_courses(catalogue: Catalogue, course: Coded, numbers: Indices) -> list[str]:
+    """A note on the courses that the catalogue lacks, if there are any. Raises if it has none of them."""
+    if not len(unknown := np.flatnonzero(numbers[:-1] < 0)):
+        return []
+    counts = np.array(course.counts())
+    names = [as_text(course.values[code]) for code in unknown[np.argsort(-counts[unknown], kind="stable")]]
+    if len(unknown) == len(course.values):  # Every row would pass.
+        raise DataError(
+            f"The catalogue has none of the records' courses: they are {listing(names, 3)}, and its own are "
+            f"{listing(catalogue.courses.names, 3) or 'none'}.{suggestion(names[0], catalogue.courses.names)}"
+        )
+    return [
+        f"The catalogue lacks {plural(len(names), 'course')} in {plural(int(counts[unknown].sum()), 'record')}: "
+        f"{listing(names, 50)}. Such a course has no column, no requirement and no credits."
+    ]

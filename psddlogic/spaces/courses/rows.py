@@ -1,0 +1,190 @@
+"""Records as a row for each student and term, and back.
+
+A variable is true in a few runs of rows, so runs are stored, and become bits only a batch at a time.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from psddlogic.arrays import Flags, Offsets, Words
+from psddlogic.circuits.rows import Rows, n_words, unpack
+from psddlogic.columns.parsing import as_text
+from psddlogic.errors import DataError, option
+from psddlogic.spaces.courses.catalogue import Catalogue
+from psddlogic.spaces.courses.records import Records
+from psddlogic.spaces.courses.terms import TRANSFER
+from psddlogic.tables.cells import Cells, Coded, Numbers
+from psddlogic.tables.table import Batch, Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_PLAIN_CELLS = 100_000_000  # A larger frame has Arrow's Booleans, which take a bit each and not a byte.
+_BATCH_CELLS = 1 << 29  # A batch takes 64 MB.
+
+
+class TermTable(Table):
+    """The rows of some records. `student` and `term` have the codes of each row's."""
+
+    def __init__(self, catalogue: Catalogue, records: Records) -> None:
+        self.catalogue, self.records, self.label = catalogue, records, records.label
+        self.names = (*catalogue.variables, *records.others)
+        students, terms = records.student.codes, records.term.codes
+        is_dated = terms != TRANSFER
+        is_first = is_dated & ((np.diff(students, prepend=-1) != 0) | (np.diff(terms, prepend=TRANSFER) != 0))
+        self.student, self.term, self.n = students[is_first], terms[is_first], int(is_first.sum())
+        # The row after a record's own. For transfer credit, which is sorted first, that is the student's first row.
+        following = np.cumsum(is_first)
+        self._ends = np.cumsum(np.bincount(self.student, minlength=len(records.student.values)))
+        self._others = {name: self._by_row(name, following - 1, is_dated) for name in records.others}
+        taken = is_dated & (records.course >= 0)
+        counted = (records.course >= 0) & (following < self._ends[students])
+        # A run is its first row and its variable, in one number.
+        runs = [_distinct((following[taken] - 1) << 32 | records.course[taken])]
+        passes = np.sort(
+            np.concatenate([variables << 32 | following[which] for which, variables in self._passes(counted)])
+        )
+        starts, variables = passes & 0xFFFFFFFF, passes >> 32
+        is_earliest = (np.diff(variables, prepend=-1) != 0) | (np.diff(self.student[starts], prepend=-1) != 0)
+        self._runs = np.sort(np.concatenate([*runs, (starts << 32 | variables)[is_earliest]]))
+
+    def _passes(self, counted: Flags) -> Iterator[tuple[Offsets, Offsets]]:
+        """The records that make a `passed` variable true, with that variable."""
+        records, catalogue, scale = self.records, self.catalogue, self.records.grades
+        kinds = 2 * (records.grade.codes.astype(np.int64) % len(records.grade.values)) + (
+            records.term.codes == TRANSFER
+        )
+        outcomes = {kind: (records.grade.values[kind // 2], bool(kind % 2)) for kind in _distinct(kinds).tolist()}
+        passing = {kind: outcome for kind, outcome in outcomes.items() if scale.passes(*outcome)}
+        passed = np.flatnonzero(counted & np.isin(kinds, list(passing), kind="table" if passing else None))
+        courses, variable = records.course[passed].astype(np.int64), 2 * len(catalogue.courses)
+        yield passed, len(catalogue.courses) + courses
+        is_graded = any(map(scale.rank, records.grade.values))
+        for course, low, high in catalogue.ranked if is_graded else ():
+            if not scale.meets(high, low):
+                raise DataError(
+                    f"The rules on {course} take {high!r} to be better than {low!r}. "
+                    f"Give {option('grades=')} to enrolments too."
+                )
+        for course, minimums in catalogue.minimums.items():
+            own = passed[courses == catalogue.courses.number(course)]
+            for minimum in minimums:
+                met = [k for k in _distinct(kinds[own]).tolist() if scale.meets(passing[k][0], minimum, passing[k][1])]
+                yield (chosen := own[np.isin(kinds[own], met)]), np.full(len(chosen), variable)
+                variable += 1
+
+    def _by_row(self, name: str, rows: Offsets, is_dated: Flags) -> Coded:
+        """A further column of the records, whose cells must agree within a student's term."""
+        codes, values = self.records.others[name]
+        known, own = is_dated & (codes >= 0), np.full(self.n, -1, np.int32)
+        own[rows[known]] = codes[known]
+        if len(clashes := rows[known][own[rows[known]] != codes[known]]):
+            raise DataError(f"The records of {self.locate(int(clashes[0]))} disagree on {name!r}.")
+        return Coded(own, values)
+
+    def labels(self, row: int) -> tuple[Any, Any]:
+        """A row's student and term."""
+        return self.records.student.values[self.student[row]], self.records.term.values[self.term[row]]
+
+    def locate(self, row: int) -> str:
+        """A row's student and term, for a message."""
+        return ", ".join(map(as_text, self.labels(row)))
+
+    @cached_property
+    def index(self) -> pd.MultiIndex:
+        """The student and term of each row."""
+        import pandas as pd
+
+        levels = [pd.Index(own.values, tupleize_cols=False) for own in (self.records.student, self.records.term)]
+        return pd.MultiIndex(levels, [self.student, self.term], names=self.records.keys).remove_unused_levels()
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[TermBatch]:
+        """The rows, in batches of whole students."""
+        start = 0
+        while True:
+            last = min(start + max(_BATCH_CELLS // (len(self.names) + 1), 1), self.n) - 1
+            stop = int(self._ends[self.student[last]]) if self.n else 0
+            yield self.part(start, stop)
+            if (start := stop) == self.n:
+                return
+
+    def fastest(self) -> Table:
+        """This table, as one batch if it fits in one. A check words the violations of a batch only on request."""
+        return self.part(0, self.n) if self.n * len(self.names) <= _BATCH_CELLS else self
+
+    def part(self, start: int, stop: int) -> TermBatch:
+        """The rows of some whole students."""
+        runs = self._runs[slice(*self._runs.searchsorted([start << 32, stop << 32]))]
+        firsts, variables = runs >> 32, runs & 0xFFFFFFFF
+        ends = np.where(variables < len(self.catalogue.courses), firsts + 1, self._ends[self.student[firsts]])
+        # Each end of a run flips all the bits from there on.
+        words = np.zeros((len(self.catalogue.variables), n_words(stop - start)), np.uint64)
+        for edges in firsts - start, ends - start:
+            inside = edges < 64 * words.shape[1]
+            places, shifts = (variables * words.shape[1] + (edges >> 6))[inside], (edges[inside] & 63).astype(np.uint64)
+            np.bitwise_xor.at(words.reshape(-1), places, ~np.uint64(0) << shifts)
+        for line in words.view(np.int64):
+            line[1:] ^= np.bitwise_xor.accumulate(line[:-1] >> 63)
+        others = [Coded(codes[start:stop], values) for codes, values in self._others.values()]
+        return TermBatch(self.names, words, others, stop - start).within(self, start)
+
+
+class TermBatch(Batch):
+    """Rows whose Boolean columns are packed, followed by some others."""
+
+    def __init__(self, names: Sequence[str], words: Words, others: list[Coded], n: int) -> None:
+        self.names, self._words, self._others, self.n = tuple(names), words, others, n
+
+    def cells(self, position: int) -> Cells:
+        """The column at a position."""
+        if position >= len(self._words):
+            return self._others[position - len(self._words)]
+        return Numbers(unpack(self._words[position], self.n))
+
+    def packed(self, positions: Sequence[int]) -> Words | None:
+        """The rows in which each of some columns is true, if all are packed."""
+        return self._words[list(positions)] if max(positions) < len(self._words) else None
+
+    def frame(self) -> pd.DataFrame:
+        """The rows in pandas."""
+        import pandas as pd
+        import pyarrow as pa
+
+        names = list(self.names[: len(self._words)])
+        if self.n * len(names) <= MOST_PLAIN_CELLS:
+            frame = pd.DataFrame(unpack(self._words, self.n).T, columns=names, copy=False)
+        else:
+            arrays = (pa.Array.from_buffers(pa.bool_(), self.n, [None, pa.py_buffer(line)]) for line in self._words)
+            frame = pd.DataFrame(dict(zip(names, map(pd.arrays.ArrowExtensionArray, arrays), strict=True)), copy=False)
+        for name, cells in zip(self.names[len(names) :], self._others, strict=True):
+            frame[name] = cells.pick(np.arange(self.n))
+        return frame
+
+
+def records_of(rows: Rows, n_courses: int, students: Offsets) -> tuple[Offsets, Offsets, Flags]:
+    """The row and course of each record behind complete rows, and whether it is credit that no earlier row explains.
+
+    `students` has a code for each row's. A student's rows are in order of time.
+    """
+    found = []
+    for course in range(n_courses):
+        taken, passed = (np.flatnonzero(unpack(rows.can_be_true[bit], rows.n)) for bit in (course, n_courses + course))
+        first_taken = np.full(int(students.max(initial=-1)) + 1, rows.n)
+        np.minimum.at(first_taken, students[taken], taken)
+        firsts = passed[np.unique(students[passed], return_index=True)[1]]
+        credited = firsts[firsts <= first_taken[students[firsts]]]
+        found += [2 * credited * n_courses + course, (2 * taken + 1) * n_courses + course]
+    doubled, courses = np.divmod(np.sort(np.concatenate([np.empty(0, np.int64), *found])), max(n_courses, 1))
+    return doubled // 2, courses, doubled % 2 == 0
+
+
+def _distinct(numbers: Offsets) -> Offsets:
+    """`np.unique`, which is several times slower where it hashes."""
+    ordered = np.sort(numbers)
+    distinct: Offsets = ordered[np.diff(ordered, prepend=-1) != 0]
+    return distinct
