@@ -9,7 +9,7 @@ NAMES = (
     "checking",
     "tables",
     "edits",
-    "tables",
+    "enrolments",
     "kernels",
     "interfaces",
     "latency",

@@ -23,8 +23,8 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(python|console|rules)\n(.*?)^```\n(?:\s*^```text\n(.*?)^```)?", re.MULTILINE | re.DOTALL)
 COMMAND = re.compile(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)(?:\$ echo \$\?\n(\d+)\n)?", re.MULTILINE)
 EXPECTED_LINES = {
-    "advising.py": "The usual way to Vision without Statistics (5...%): "
-    "Algebra Calculus Learning Optimisation Probability Programming Vision",
+    "advising.py": "After Calculus I, Calculus II, Programming: "
+    "Linear Algebra 8...%, Mechanics 8...%, Physics Lab 8...%",
     "cleaning.py": "93 of the 105 changed cells have their true value back.",
     "courses.py": "Pr(L, K, P, A) = 0.024",
     "paper.py": "<Search of 200 candidates (0 skipped): best BIC -722.9... "
