@@ -1,6 +1,8 @@
 """The errors that psddlogic raises, and the wording that they share."""
 
 import difflib
+import sys
+import warnings
 from collections.abc import Iterable
 from itertools import islice
 
@@ -79,6 +81,14 @@ class VerificationError(PsddLogicError):
     def __init__(self, message: str, row: dict[str, object] | None = None) -> None:
         super().__init__(message)
         self.row = row
+
+
+def warn(message: str, category: type[DataWarning] = DataWarning) -> None:
+    """Issue a warning that points at the user's own line."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "psddlogic":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
 
 
 def near_match(name: str, candidates: Iterable[str]) -> str | None:

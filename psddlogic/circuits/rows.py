@@ -148,7 +148,10 @@ class Rows:
 
     def incomplete_words(self) -> Words:
         """`incomplete`, packed."""
-        words: Words = np.bitwise_or.reduce(self.can_be_false & self.can_be_true, axis=0)
+        words, step = np.zeros(self.literals.shape[1], np.uint64), 1 + 8 * _CACHED_CELLS // (self.n + 1)
+        for first in range(0, self.n_bits, step):
+            some = slice(first, first + step)
+            words |= np.bitwise_or.reduce(self.can_be_false[some] & self.can_be_true[some], axis=0)
         return words & self.present_words()
 
     def present_words(self) -> Words:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
 from argparse import Namespace
 from typing import Any
 
 import psddlogic
 from psddlogic.cli.checking import show_report
 from psddlogic.cli.common import budget_of, emit_json, open_data
-from psddlogic.errors import DataWarning, RuleError
+from psddlogic.errors import RuleError, warn
 from psddlogic.spaces import Enrolments, enrolments
 from psddlogic.spaces.courses.sources import is_table_file
 from psddlogic.tables.io.source import open_file
@@ -39,7 +38,7 @@ def term_rows(args: Namespace, space: Enrolments, path: str) -> Table:
     """A file's records as a row for each student and term."""
     table = space._rows(open_data(args, path), **_options(args), grades=None, finds_grades=True)
     for note in table.records.notes:
-        warnings.warn(note, DataWarning, stacklevel=1)
+        warn(note)
     return table
 
 

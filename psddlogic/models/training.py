@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -14,7 +13,7 @@ from psddlogic.arrays import Flags, Offsets
 from psddlogic.checking.verdicts import RowChecker, broken_rules, invalid_rows
 from psddlogic.circuits.rows import Rows
 from psddlogic.compiler.compiled import CompiledRules
-from psddlogic.errors import DataError, InvalidRowsError, InvalidRowsWarning, listing, option, plural
+from psddlogic.errors import DataError, InvalidRowsError, InvalidRowsWarning, listing, option, plural, warn
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
 from psddlogic.models.weighting import Weighting
@@ -146,9 +145,15 @@ def announce(
     if not n_invalid or on_invalid == "drop":
         if handled := n_invalid or sum(batch.repaired for batch in batches):
             message = f"{'Dropped' if n_invalid else 'Repaired'} {handled:,} of {n:,} rows for breaking the rules."
-            warnings.warn(message, InvalidRowsWarning, stacklevel=4)
+            warn(message, InvalidRowsWarning)
         return
-    if on_invalid == "repair":
+    if compiled.rules.locked and advice is None:
+        advice = (
+            f'To read a breach as a waiver and keep every enrolment, set {option("on_invalid")} to "repair".'
+            if on_invalid == "raise"
+            else "No repair keeps every enrolment. Loosen the rule, or leave out these terms."
+        )
+    elif on_invalid == "repair":
         advice = (
             f'No repair exists without inventing a value. Correct such rows, or set {option("on_invalid")} to "drop".'
         )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -25,7 +24,7 @@ from psddlogic.columns.parsing import (
     usual_truths,
 )
 from psddlogic.columns.values import CellReader
-from psddlogic.errors import DataError, DataWarning, listing, option, plural
+from psddlogic.errors import DataError, listing, option, plural, warn
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.memory import UNNAMED_INDEX
 from psddlogic.tables.partitions import map_batches
@@ -124,7 +123,7 @@ def infer_schema(
         raise DataError(f"There are no columns to model in {table.label}{described and ': '}{described}.")
     if valueless:
         done = "Modelled no values of" if positional else "Left out"
-        warnings.warn(f"{done} {plural(len(valueless), 'column')}: {described}.", DataWarning, stacklevel=4)
+        warn(f"{done} {plural(len(valueless), 'column')}: {described}.")
     drafts = in_rules | {place: Column(name, "categorical") for place, name in others.items() if place not in valueless}
     found = {place: _refined(column, value_counts[place]) for place, column in drafts.items()}
     closed = {column.name for place, column in found.items() if value_counts[place].is_closed}

@@ -61,6 +61,11 @@ class FrameBatch(Batch):
         kind = getattr(getattr(stored, "dtype", None), "pyarrow_dtype", None)
         return hasattr(stored, "categories") or hasattr(kind, "index_type")
 
+    def locate(self, row: int) -> str:
+        """Where the row at a position is, with its labels if the index has several levels."""
+        labels = f" ({', '.join(map(str, self.data.index[row]))})" if self.data.index.nlevels > 1 else ""
+        return super().locate(row) + labels
+
     def frame(self) -> pd.DataFrame:
         """The data frame itself."""
         return self.data

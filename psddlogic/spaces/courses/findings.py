@@ -68,11 +68,15 @@ class Attempts:
             scale = records.grades
             passes = [attempt for attempt in earlier if scale.passes(*attempt[:2])]
             grade, is_transfer, when = max(passes, key=lambda own: scale.rank(own[0]) or ()) if passes else earlier[-1]
-            place = "as transfer credit" if is_transfer else f"in {as_text(records.term.values[when])}"
+            place = "as transfer credit" if is_transfer else f"in {self._term(when)}"
             return f"{course} {scale.words(grade, is_transfer)} {place}"
         if attempts[0][0] == now:
             return f"{course} was taken in the same term"
-        return f"{course} was not taken until {as_text(records.term.values[attempts[0][0]])}"
+        return f"{course} was not taken until {self._term(attempts[0][0])}"
+
+    def _term(self, rank: int) -> str:
+        text = as_text(self._records.term.values[rank])
+        return f"term {text}" if text.isdecimal() else text
 
 
 class EnrolmentWording:

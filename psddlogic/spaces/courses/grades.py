@@ -15,7 +15,7 @@ _MINUS_SIGNS = str.maketrans("\u2212\u2013", "--")
 _FAILED = "was failed"
 # Marks that have no place among the grades, and do not pass, with what a finding says of each.
 _NOT_PASSED = {
-    **dict.fromkeys(("w", "wd", "wf", "wp", "wu", "withdrawn", "withdrew", "withdrawal"), "was withdrawn from"),
+    **dict.fromkeys(("w", "wd", "wf", "wp", "wu", "withdrawn", "withdrew", "withdrawal"), "was withdrawn"),
     **dict.fromkeys(("i", "inc", "incomplete"), "was left incomplete"),
     **dict.fromkeys(("ip", "in progress"), "is still in progress"),
     **dict.fromkeys(("au", "aud", "audit"), "was only audited"),

@@ -33,7 +33,7 @@ class Records:
         keys: The names of the columns of students and of terms.
         term: Its codes are ranks in time, or TRANSFER.
         course: The number of each record's course in the catalogue, or -1.
-        grade: An empty grade has the code -1, and the value None at that position.
+        grade: An empty grade has the value None, and a code like any other.
         others: Columns that the rules speak of, such as the student's year.
         notes: What the user should know about them.
     """
@@ -82,11 +82,11 @@ def read_records(
     numbers = np.array([*map(catalogue.find, course.values), -1], np.int32)
     notes = [*table.notes, *notes, *_unknown_courses(catalogue, course, numbers)]
     if len(names) > 3:
-        grade = Coded(columns[3].codes[order], [*columns[3].values, None])
+        grade = Coded(columns[3].codes[order] + 1, [None, *columns[3].values])
         marks = table.marks(table.find(names[3:])[0]).among(grade.values)
         scale = Grades(catalogue.grades if grades is None else grades, passing, marks)
     else:
-        grade, scale = Coded(np.zeros(len(order), np.int8), [_CREDIT, None]), Grades(None)
+        grade, scale = Coded(np.zeros(len(order), np.int32), [_CREDIT]), Grades(None)
     return Records(
         table.label,
         (names[0], names[1]),
@@ -107,7 +107,7 @@ def read_columns(table: Table, names: Sequence[str]) -> list[Coded]:
 
 
 def _cells(names: Sequence[str], batch: Batch) -> list[Coded]:
-    return [batch.cells(position).coded().compact() for position in batch.find(names)]
+    return [batch.cells(position).coded() for position in batch.find(names)]
 
 
 def _joined(parts: Iterable[Coded]) -> Coded:
@@ -115,15 +115,17 @@ def _joined(parts: Iterable[Coded]) -> Coded:
     numbers: dict[str, int] = {}
     values, joined = list[Any](), []
     for codes, own in parts:
-        firsts = np.full(len(own) + 1, len(codes))
-        np.minimum.at(firsts, codes, np.arange(len(codes)))
-        moved = [-1] * (len(own) + 1)
-        for code in firsts[:-1].argsort().tolist():
-            if not is_empty(value := own[code]):
-                moved[code] = numbers.setdefault(text := as_text(value), len(numbers))
-                if len(values) < len(numbers):
-                    values.append(text if isinstance(value, str) else value)
-        joined.append(np.array(moved, np.int32).take(codes))
+        firsts = np.full(len(own) + 1, len(codes), np.int32)
+        np.minimum.at(firsts, codes, np.arange(len(codes), dtype=np.int32))
+        used = firsts[:-1].argsort()[: np.count_nonzero(firsts[:-1] < len(codes))]
+        cells = [own[code] for code in used.tolist()]
+        # Most identifiers need no tidying, and there may be a million of them.
+        texts = [c if type(c) is str and c.isalnum() else "" if is_empty(c) else as_text(c) for c in cells]
+        moved, n_known = np.full(len(own) + 1, -1, np.int32), len(numbers)
+        moved[used] = found = [numbers.setdefault(text, len(numbers)) if text else -1 for text in texts]
+        distinct, places = np.unique(np.array(found, np.int32), return_index=True)
+        values += [texts[i] if isinstance(cells[i], str) else cells[i] for i in places[distinct >= n_known].tolist()]
+        joined.append(moved.take(codes))
     return Coded(np.concatenate(joined), values)
 
 

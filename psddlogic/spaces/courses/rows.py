@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -51,17 +52,22 @@ class TermTable(Table):
         )
         starts, variables = passes & 0xFFFFFFFF, passes >> 32
         is_earliest = (np.diff(variables, prepend=-1) != 0) | (np.diff(self.student[starts], prepend=-1) != 0)
-        self._runs = np.sort(np.concatenate([*runs, (starts << 32 | variables)[is_earliest]]))
+        self._runs = np.concatenate([*runs, (starts << 32 | variables)[is_earliest]])
+
+    @cached_property
+    def _runs_by_row(self) -> Offsets:
+        return np.sort(self._runs)
 
     def _passes(self, counted: Flags) -> Iterator[tuple[Offsets, Offsets]]:
         """The records that make a `passed` variable true, with that variable."""
         records, catalogue, scale = self.records, self.catalogue, self.records.grades
-        kinds = 2 * (records.grade.codes.astype(np.int64) % len(records.grade.values)) + (
-            records.term.codes == TRANSFER
-        )
-        outcomes = {kind: (records.grade.values[kind // 2], bool(kind % 2)) for kind in _distinct(kinds).tolist()}
+        kinds = 2 * records.grade.codes + (records.term.codes == TRANSFER)
+        outcomes = {
+            kind: (records.grade.values[kind // 2], bool(kind % 2))
+            for kind in np.flatnonzero(np.bincount(kinds)).tolist()
+        }
         passing = {kind: outcome for kind, outcome in outcomes.items() if scale.passes(*outcome)}
-        passed = np.flatnonzero(counted & np.isin(kinds, list(passing), kind="table" if passing else None))
+        passed = np.flatnonzero(counted & np.isin(np.arange(2 * len(records.grade.values)), list(passing))[kinds])
         courses, variable = records.course[passed].astype(np.int64), 2 * len(catalogue.courses)
         yield passed, len(catalogue.courses) + courses
         is_graded = any(map(scale.rank, records.grade.values))
@@ -109,29 +115,36 @@ class TermTable(Table):
         while True:
             last = min(start + max(_BATCH_CELLS // (len(self.names) + 1), 1), self.n) - 1
             stop = int(self._ends[self.student[last]]) if self.n else 0
-            yield self.part(start, stop)
+            yield self.part(start, stop, columns)
             if (start := stop) == self.n:
                 return
 
-    def fastest(self) -> Table:
+    def fastest(self, columns: Sequence[str]) -> Table:
         """This table, as one batch if it fits in one. A check words the violations of a batch only on request."""
-        return self.part(0, self.n) if self.n * len(self.names) <= _BATCH_CELLS else self
+        return self.part(0, self.n, columns) if self.n * len(self.names) <= _BATCH_CELLS else self
 
-    def part(self, start: int, stop: int) -> TermBatch:
-        """The rows of some whole students."""
-        runs = self._runs[slice(*self._runs.searchsorted([start << 32, stop << 32]))]
+    def part(self, start: int, stop: int, columns: Sequence[str] | None = None) -> TermBatch:
+        """The rows of some whole students. Of the variables it has only those in `columns`, if given."""
+        wanted = set(self.names if columns is None else columns)
+        is_kept = np.array([name in wanted for name in self.catalogue.variables], np.bool_)
+        runs = self._runs
+        if stop - start < self.n:
+            runs = self._runs_by_row[slice(*self._runs_by_row.searchsorted([start << 32, stop << 32]))]
+        runs = runs[is_kept[runs & 0xFFFFFFFF]]
         firsts, variables = runs >> 32, runs & 0xFFFFFFFF
-        ends = np.where(variables < len(self.catalogue.courses), firsts + 1, self._ends[self.student[firsts]])
-        # Each end of a run flips all the bits from there on.
-        words = np.zeros((len(self.catalogue.variables), n_words(stop - start)), np.uint64)
-        for edges in firsts - start, ends - start:
-            inside = edges < 64 * words.shape[1]
-            places, shifts = (variables * words.shape[1] + (edges >> 6))[inside], (edges[inside] & 63).astype(np.uint64)
-            np.bitwise_xor.at(words.reshape(-1), places, ~np.uint64(0) << shifts)
-        for line in words.view(np.int64):
-            line[1:] ^= np.bitwise_xor.accumulate(line[:-1] >> 63)
+        lines, is_pass = (np.cumsum(is_kept) - 1)[variables], variables >= len(self.catalogue.courses)
+        ends = np.where(is_pass, self._ends[self.student[firsts]], firsts + 1)
+        words = np.zeros((int(is_kept.sum()), n_words(stop - start)), np.uint64)
+        flat, offsets = words.reshape(-1), 64 * words.shape[1] * lines - start
+        firsts, ends = firsts + offsets, ends + offsets
+        while len(firsts):  # A word of each run at a time. Runs never overlap, so adding sets their bits.
+            stops = np.minimum(ends, (firsts | 63) + 1)
+            ones = ~np.uint64(0) >> (64 - stops + firsts).view(np.uint64)
+            np.add.at(flat, firsts >> 6, ones << (firsts & 63).view(np.uint64))
+            firsts, ends = stops[stops < ends], ends[stops < ends]
+        names = [*compress(self.catalogue.variables, is_kept), *self._others]
         others = [Coded(codes[start:stop], values) for codes, values in self._others.values()]
-        return TermBatch(self.names, words, others, stop - start).within(self, start)
+        return TermBatch(names, words, others, stop - start).within(self, start)
 
 
 class TermBatch(Batch):
@@ -148,6 +161,8 @@ class TermBatch(Batch):
 
     def packed(self, positions: Sequence[int]) -> Words | None:
         """The rows in which each of some columns is true, if all are packed."""
+        if list(positions) == list(range(len(self._words))):
+            return self._words
         return self._words[list(positions)] if max(positions) < len(self._words) else None
 
     def frame(self) -> pd.DataFrame:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Hashable, Iterable, Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from psddlogic.arguments import is_collection, name_of, whole_number
 from psddlogic.checking.check import check, checked_columns
 from psddlogic.compiler.budget import Budget, as_budget
 from psddlogic.compiler.compiled import CompiledRules
-from psddlogic.errors import ArgumentError, DataError, DataWarning, option
+from psddlogic.errors import ArgumentError, DataError, option, warn
 from psddlogic.logic.schema import Schema
 from psddlogic.spaces.courses.catalogue import Catalogue, passed_variable
 from psddlogic.spaces.courses.findings import EnrolmentWording
@@ -91,7 +91,7 @@ class Enrolments(Space):
         """
         table = self._rows(records, student, term, course, grade, passing, terms, grades, finds_grades=False)
         for note in table.records.notes:
-            warnings.warn(note, DataWarning, stacklevel=2)
+            warn(note)
         frame = table.part(0, table.n).frame()
         frame.index, frame.attrs["records"] = table.index, RecordsLabel(table.records)
         return frame
@@ -133,11 +133,24 @@ class Enrolments(Space):
             >>> from psddlogic.spaces import enrolments
             >>> records = {"student": [7, 7], "term": [1, 2], "course": ["Logic", "AI"], "grade": ["F", "B"]}
             >>> enrolments({"AI": "Logic"}).audit(records).details["cells"].tolist()
-            ['AI needs Logic; Logic was failed in 1']
+            ['AI needs Logic; Logic was failed in term 1']
         """
         table = self._rows(records, student, term, course, grade, passing, terms, grades, finds_grades=True)
         wording = EnrolmentWording(self._catalogue, table.labels, table.records, table)
-        return Report._of(_result=check(self._compiled, table.fastest(), tolerance=tolerance, wording=wording))
+        return Report._of(
+            _result=check(self._named, table.fastest(self._named.schema.names), tolerance=tolerance, wording=wording)
+        )
+
+    @cached_property
+    def _named(self) -> CompiledRules:
+        """The rules over only the variables that they name, which spares an audit a third of its bits."""
+        rules = self._compiled.rules
+        named = {name for formula in rules.formulas.values() for name in formula.columns()}
+        schema = Schema(tuple(column for column in rules.schema.columns if column.name in named))
+        return CompiledRules(rules.with_schema(schema), self._compiled.budget)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in super().__getstate__().items() if key != "_named"}
 
     def _rows(
         self,
@@ -187,7 +200,7 @@ class Enrolments(Space):
             >>> space = enrolments({"AI": "Logic"})
             >>> rows = space.encode({"student": [7, 7], "term": [1, 2], "course": ["AI", "Logic"]})
             >>> space.check(rows).details["cells"].tolist()
-            ['AI needs Logic; Logic was not taken until 2']
+            ['AI needs Logic; Logic was not taken until term 2']
         """
         rules = self._compiled.rules
         table = open_table(data, checked_columns(rules), order=rules.order, quiet=True)

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import copy
 import re
-import warnings
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,7 +17,7 @@ from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 from psddlogic.columns.parsing import POINT, STATED_MARKS, NumberMarks, as_text, fold_text, is_empty
-from psddlogic.errors import DataError, DataWarning, listing, option, plural
+from psddlogic.errors import DataError, listing, option, plural, warn
 from psddlogic.files import stamp
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.cells import Cells, Coded
@@ -142,7 +141,7 @@ class SpreadsheetFile(Table):
         if note not in self.notes:
             self.notes += (note,)
             if not self.quiet:
-                warnings.warn(note, DataWarning, stacklevel=2)
+                warn(note)
 
     def note_counts(self, counts: LineCounts) -> None:
         """Add notes on the empty and joined rows that a whole pass over the file has seen."""
