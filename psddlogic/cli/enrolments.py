@@ -27,16 +27,19 @@ def read_catalogue(args: Namespace) -> Enrolments:
     return space
 
 
+def _passing(args: Namespace) -> Any:
+    return args.passing[0] if args.passing and len(args.passing) == 1 else args.passing
+
+
 def _options(args: Namespace) -> dict[str, Any]:
-    passing = args.passing[0] if args.passing and len(args.passing) == 1 else args.passing
     return {name: getattr(args, name) for name in ("student", "term", "course", "grade", "terms")} | {
-        "passing": passing
+        "passing": _passing(args)
     }
 
 
 def term_rows(args: Namespace, space: Enrolments, path: str) -> Table:
     """A file's records as a row for each student and term."""
-    table = space._rows(open_data(args, path), **_options(args), grades=None, finds_grades=True)
+    table = space._rows(open_data(args, path), **_options(args), grades=None, is_audit=True)
     for note in table.records.notes:
         warn(note)
     return table
@@ -51,7 +54,9 @@ def audit(args: Namespace) -> int:
 def recommend(args: Namespace) -> int:
     """Print the courses that a student is likeliest to take next."""
     passed = {course: grade or None for course, _, grade in (text.partition("=") for text in args.passed)}
-    chances = read_catalogue(args).recommend(psddlogic.load(args.model), passed=passed, k=args.k)
+    chances = read_catalogue(args).recommend(
+        psddlogic.load(args.model), passed=passed, k=args.k, passing=_passing(args)
+    )
     if args.json:
         emit_json({"recommended": [{"course": course, "probability": p} for course, p in chances.items()]})
     else:

@@ -151,6 +151,7 @@ def _add_report(sub: ArgumentParser) -> None:
 
 def _add_catalogue(sub: ArgumentParser) -> None:
     sub.add_argument("--max-credits", type=float, metavar="N", help="the most credits in a term")
+    sub.add_argument("--passing", type=_listed, metavar="G[,G...]", help="the lowest passing grade, or all of them")
     sub.add_argument("--grades", type=_listed, metavar="G,G,...", help="the grades, lowest first")
 
 
@@ -158,7 +159,6 @@ def _add_records(sub: ArgumentParser) -> None:
     for name in "student", "term", "course":
         sub.add_argument(f"--{name}", default=name, metavar="COLUMN", help=f"the records' column of {name}s ({name})")
     sub.add_argument("--grade", metavar="COLUMN", help="the records' column of grades (grade, if there is one)")
-    sub.add_argument("--passing", type=_listed, metavar="G[,G...]", help="the lowest passing grade, or all of them")
     sub.add_argument("--terms", type=_listed, metavar="T,T,...", help="the terms, earliest first")
 
 

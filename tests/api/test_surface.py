@@ -60,6 +60,8 @@ def objects(tmp_path_factory):
         psddlogic.read_table(path),
         PSDD.expanded(Constraints([], ["a", "b"]), Vtree.balanced(["a", "b"])).compressions()[0],
         spaces.subsets(["a", "b"], 1),
+        spaces.enrolments({"a": "b"}),
+        spaces.Needs("a", grade="C"),
         spaces.rankings(["a", "b"]),
         spaces.simple_paths(nx.cycle_graph(3), 0, 1),
         *(count(1, "a", "b") for count in (psddlogic.Exactly, psddlogic.AtMost, psddlogic.AtLeast)),

@@ -364,7 +364,7 @@ def test_findings_name_what_is_lacking_and_say_what_is_true(seed):
         if finding.rule == "credits":
             taken = s.taken(student, term) & set(s.needs)
             load = sum(s.credits.get(course, 1) for course in taken)
-            assert finding.cells.startswith(f"{float(load):g} credits are over the limit of {float(s.limit):g}: ")
+            assert re.match(f"{float(load):g} credit(s are| is) over the limit of {float(s.limit):g}: ", finding.cells)
             assert {course for course in taken if s.credits.get(course, 1)} <= named(finding.cells) <= taken
             continue
         first, *remarks = finding.cells.split("; ")
@@ -374,7 +374,7 @@ def test_findings_name_what_is_lacking_and_say_what_is_true(seed):
         remarks = [remark.split(" ", 1) for remark in remarks]
         assert sorted(course for course, _ in remarks) == sorted(c for c in absent if s.attempts(student, c))
         for course, remark in remarks:
-            remark = re.sub(r"\bterm (?=\d)", "", remark).replace("withdrawn from", "withdrawn")
+            remark = re.sub(r"\bterm (?=\d)", "", remark)
             assert remark in set(statements(s, student, term, course)), (term, s.attempts(student, course))
 
 

@@ -34,6 +34,7 @@ def findings(space, table, **options):
         ["Fall 2023", "Winter 2024"],
         ["2023-1", "2023-2", "2023-10", "2024-1"],
         ["Semester 2 2023", "Semester 1 2024"],
+        ["2.2022", "1.2023"],
         ["Term 2", "Term 10"],
         ["9", "10", "202310"],
         [2023.1, 2023.2, 2024],
@@ -59,6 +60,7 @@ def test_terms_are_ordered_in_time(terms):
         ["Michaelmas", "Lent"],
         ["Fall 23", "Spring 24"],
         ["S23", "S99"],
+        ["2023.9", "2023.10"],
         ["Fall 2023", 202410],
         ["Fall 2023", "Spring 2023-24"],
         ["01/02/2024", "02/01/2024"],
@@ -116,6 +118,8 @@ def test_grades_where_lower_is_better():
         ("a [B, concurrent] | b", {"or": [Needs("a", grade="B", concurrent=True), "b"]}),
         ("at_least(2, a, b, c)", "at_least(2, a, b, c)"),
         ("None", None),
+        ("No prerequisites.", None),
+        ("a and b [co-req].", ["a", Needs("b", concurrent=True)]),
     ],
 )
 def test_a_table_means_what_a_dict_does(cell, needs):
@@ -124,10 +128,43 @@ def test_a_table_means_what_a_dict_does(cell, needs):
     assert read.rules == given.rules
 
 
-@pytest.mark.parametrize("cell", ["a, b or c", "either a or b", "a with honours", "a and", "a [B, C]"])
+@pytest.mark.parametrize(
+    "cell",
+    [
+        "a, b or c",
+        "either a or b",
+        "a with honours",
+        "a and",
+        "a [B, C]",
+        "a and/or b",
+        "a + b",
+        "MAT 1 or 2",
+        "a\nb",
+        "a [may be concurrent]",
+        "a or b (C or better)",
+        "a; or b",
+    ],
+)
 def test_doubtful_cells_are_refused(cell):
     with pytest.raises(RuleError):
         enrolments(pd.DataFrame({"course": ["X"], "requirement": [cell]}))
+
+
+def test_a_table_s_spellings_and_headings():
+    table = pd.DataFrame(
+        {"Course": ["X 1", "x1"], "Prerequisite courses": ["a", "b"], "Min. prereq grade": ["C", None]}
+    )
+    assert enrolments(table).rules == enrolments({"X 1": [Needs("a", grade="C"), "b"]}).rules
+    with pytest.raises(DataError, match="Antirequisites"):
+        enrolments(table.assign(Antirequisites="c"))
+    with pytest.raises(RuleError, match="names courses"):
+        enrolments(Constraints("B -> `passed A`"))
+
+
+def test_records_without_terms_do_not_pass_unnoticed():
+    with pytest.raises(DataError, match="No record"):
+        SPACE.audit(records(*((student, None, "B") for student in range(30))))
+    assert "1 record with no term" in str(SPACE.audit(records((1, None, "B"))))
 
 
 def test_every_form_of_catalogue():
@@ -196,7 +233,12 @@ def test_waivers_keep_the_rates():
     with pytest.warns(DataWarning, match="Repaired 100"):
         model = learn(SPACE.encode(table), SPACE, on_invalid="repair")
     assert model.probability("B") == pytest.approx(0.25, abs=0.01)
-    with pytest.raises(ArgumentError, match="not learned under this catalogue"):
+    with pytest.raises(ArgumentError, match="not learned under these rules"):
+        (SPACE & "not B").recommend(model, passed=["A"])
+    with pytest.raises(DataError, match="passes"):
+        SPACE.recommend(model, passed={"A": 20})
+    assert list(SPACE.recommend(model, passed={"A": 20}, passing=50).index) == ["A"]
+    with pytest.raises(ArgumentError, match="not learned under these rules"):
         SPACE.recommend(learn(SPACE.encode(table)), passed=[])
 
 

@@ -10,13 +10,13 @@ from typing import Any
 
 from psddlogic.arguments import real_number
 from psddlogic.columns.column import Column
-from psddlogic.columns.parsing import as_text, category_key
+from psddlogic.columns.parsing import as_text
 from psddlogic.errors import ArgumentError, RuleError, listing, option
 from psddlogic.logic.formula import Formula, FormulaBuilder
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.rules import schema_of
 from psddlogic.spaces.courses.grades import Grades, grade_key
-from psddlogic.spaces.courses.needs import Needs, as_needs
+from psddlogic.spaces.courses.needs import Needs, as_needs, course_key
 from psddlogic.spaces.courses.sources import read_catalogue
 from psddlogic.spaces.requirements import read_requirements
 from psddlogic.spaces.space import Items, distinct
@@ -94,8 +94,8 @@ class Catalogue:
         names = self.courses.names
         graded = (passed_variable(course, grade) for course, own in self.minimums.items() for grade in own)
         variables = (*names, *map(passed_variable, names), *graded)
-        if len(set(variables)) < len(variables):
-            raise RuleError(f"Rename the course {max(variables, key=variables.count)!r}: a variable has that name.")
+        if clash := next((name for name in names if name.startswith("passed ")), None):
+            raise RuleError(f"A requirement names courses, as in MAT101 or `MAT101 [C]`, and not {clash!r}.")
         return variables
 
     @cached_property
@@ -147,7 +147,7 @@ class Catalogue:
     def find(self, course: Any) -> int:
         """The number of a course as records spell it, or -1. Case, spaces and hyphens count only between courses."""
         text = as_text(course)
-        return self._numbers.get(text, self._loose_numbers.get(_loose(text), -1))
+        return self._numbers.get(text, self._loose_numbers.get(course_key(text), -1))
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
@@ -156,13 +156,9 @@ class Catalogue:
     @cached_property
     def _loose_numbers(self) -> dict[str, int]:
         numbers: dict[str, int] = {}
-        for number, key in enumerate(map(_loose, self.courses.names)):
+        for number, key in enumerate(map(course_key, self.courses.names)):
             numbers[key] = -1 if key in numbers else number
         return numbers
-
-
-def _loose(name: str) -> str:
-    return category_key(name).replace(" ", "").replace("-", "")
 
 
 def _courses(keys: Iterable[Hashable], others: Iterable[Hashable]) -> Items:
@@ -170,11 +166,11 @@ def _courses(keys: Iterable[Hashable], others: Iterable[Hashable]) -> Items:
     values = list(keys)
     known: dict[str, list[int]] = {}
     for number, name in enumerate(Items(values).names):
-        known.setdefault(_loose(name), []).append(number)
+        known.setdefault(course_key(name), []).append(number)
     aliases, exact = {}, set(values)
     for course in others:
         if course not in exact:
-            same = known.setdefault(_loose(as_text(course)), [len(values)])
+            same = known.setdefault(course_key(as_text(course)), [len(values)])
             if len(same) > 1:
                 raise RuleError(f"{course!r} could be any of the courses {listing(repr(values[n]) for n in same)}.")
             if same[0] == len(values):

@@ -10,6 +10,7 @@ import numpy as np
 
 from psddlogic.checking.reports.violations import Case, Cell
 from psddlogic.columns.parsing import as_text, number_text, without_rounding
+from psddlogic.errors import plural
 from psddlogic.logic.text import to_text
 from psddlogic.spaces.courses.catalogue import Catalogue, passed_variable
 from psddlogic.spaces.courses.needs import Needs
@@ -94,6 +95,8 @@ class EnrolmentWording:
         self.keys: tuple[str, ...] = ("student", "term") if labels else ()
         self._attempts = records and Attempts(catalogue, records)
         self.notes = records.notes if records else ()
+        if records and (n := np.count_nonzero(records.term.codes == TRANSFER)):
+            self.notes += (f"Read as transfer credit: {plural(int(n), 'record')} with no term.",)
 
     def labels(self, row: int) -> tuple[Any, ...]:
         """A row's student and term, or nothing."""
@@ -109,7 +112,8 @@ class EnrolmentWording:
         if rule == catalogue.limit_rule and catalogue.max_credits is not None and not case.together:
             taken = [course for course, cell in case.cells.items() if cell is True]
             total = number_text(without_rounding(sum(catalogue.credits[course] for course in taken)))
-            return f"{total} credits are over the limit of {number_text(catalogue.max_credits)}: {', '.join(taken)}"
+            load = "1 credit is" if total == "1" else f"{total} credits are"
+            return f"{load} over the limit of {number_text(catalogue.max_credits)}: {', '.join(taken)}"
         if rule not in catalogue.requirements or case.cells.get(rule) is not True:
             return ""
         if (lacking := _lacking(catalogue, rule, tuple(case.cells.items()))).holds:
@@ -135,7 +139,7 @@ def _lacking(catalogue: Catalogue, course: str, cells: tuple[tuple[str, Cell], .
             settles = op == "or"
             holds = settles if settles in truths else None if None in truths else not settles
             texts = (f"({part.text})" if part.joined_by not in ("", op) else part.text for part in shown)
-            part = shown[0] if len(shown) == 1 else _Part(holds, f" {op} ".join(texts), courses, op)
+            part = shown[0] if len(shown) == 1 else _Part(holds, f" {op} ".join(dict.fromkeys(texts)), courses, op)
             parts.append(part._replace(holds=holds))
         else:
             holds = None if op != "not" or truths[0] is None else not truths[0]

@@ -36,7 +36,7 @@ class Grades:
     """The meaning of the arguments `passing` and `grades`, which `Enrolments.encode` describes."""
 
     def __init__(self, order: Iterable[Any] | None, passing: Any = None, marks: NumberMarks = POINT) -> None:
-        listed = None if order is None else listed_order("grades=", order)
+        listed = None if order is None else listed_order(option("grades="), order)
         self._listed = listed and {key.translate(_MINUS_SIGNS): place for key, place in listed.items()}
         self._passing = set(map(grade_key, passing)) if is_collection(passing) else None
         self._lowest, self._marks = None if is_collection(passing) else passing, marks
@@ -91,10 +91,6 @@ class Grades:
         if self.rank(grade) is None and grade_key(grade) not in _PASSED:
             raise DataError(f"A grade is {grade!r}, {self._unknown}")
         return self.rank(grade) is not None and self._reaches(grade, minimum)
-
-    def surely_fails(self, grade: Any) -> bool:
-        """Whether a grade is one that passes nowhere, such as F or W."""
-        return grade_key(grade) == "f" or grade_key(grade) in _NOT_PASSED
 
     def words(self, grade: Any, is_transfer: bool = False) -> str:
         """What became of a course with this grade, as a sentence without its subject."""

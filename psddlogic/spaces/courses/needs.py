@@ -8,7 +8,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from psddlogic.arguments import stable_text
-from psddlogic.columns.parsing import as_text, is_empty
+from psddlogic.columns.parsing import as_text, category_key, is_empty
 from psddlogic.errors import ArgumentError, RuleError
 
 _CONDITIONS = re.compile(r"(.*?\S)\s*((?:\[[^\[\]]+\]\s*)+)")
@@ -51,6 +51,11 @@ class Needs:
         return stable_text(self.course) + f" [{', '.join(conditions)}]" * bool(conditions)
 
 
+def course_key(name: str) -> str:
+    """A key that is equal for all spellings of one course."""
+    return category_key(name).replace(" ", "").replace("-", "")
+
+
 def as_needs(item: Any) -> Needs:
     """A course of a requirement as `Needs`. Text may end in its conditions, as in "MAT101 [C, concurrent]"."""
     if isinstance(item, Needs):
@@ -58,7 +63,7 @@ def as_needs(item: Any) -> Needs:
     if not isinstance(item, str) or not (found := _CONDITIONS.fullmatch(item)):
         return Needs(item)
     conditions = [word.strip() for word in re.findall(r"[^\[\],]+", found[2]) if word.strip()]
-    grades = [word for word in conditions if word.casefold() != _CONCURRENT]
-    if len(grades) > 1:
+    grades = [word for word in conditions if not re.fullmatch(r"concurrent(ly)?|co-?req(uisite)?", word.casefold())]
+    if len(grades) > 1 or (grades and len(grades[0].split()) > 2):
         raise RuleError(f"In {item!r}, the square brackets may hold one grade and the word {_CONCURRENT}.")
     return Needs(found[1], grade=next(iter(grades), None), concurrent=len(grades) < len(conditions))

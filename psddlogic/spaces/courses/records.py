@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from psddlogic.arrays import Indices
 from psddlogic.columns.column import Column
-from psddlogic.columns.parsing import as_text, is_empty
+from psddlogic.columns.parsing import as_text
 from psddlogic.errors import ArgumentError, DataError, listing, option, plural, suggestion
 from psddlogic.logic.schema import Schema
 from psddlogic.spaces.courses.catalogue import Catalogue
@@ -19,9 +18,10 @@ from psddlogic.spaces.courses.grades import Grades
 from psddlogic.spaces.courses.terms import TRANSFER, rank_terms
 from psddlogic.tables.cells import Coded
 from psddlogic.tables.io.source import open_table
-from psddlogic.tables.partitions import map_batches
-from psddlogic.tables.table import Batch, Table
+from psddlogic.tables.table import Table
+from psddlogic.tables.whole_columns import read_columns
 
+_MANY = 20  # Fewer records may all be transfer credit.
 _CREDIT = "TR"  # Stands in for the grade where records have none, since it passes and meets any minimum.
 
 
@@ -49,8 +49,12 @@ class Records:
     notes: tuple[str, ...]
 
 
-def open_records(data: Any, names: Iterable[str]) -> Table:
+def open_records(data: Any, names: Sequence[str]) -> Table:
     """Any form of records as a table that has some columns."""
+    if in_index := [
+        name for name in getattr(getattr(data, "index", None), "names", ()) if name in names and name not in data
+    ]:
+        data = data.reset_index(in_index)
     return open_table(data, Schema(tuple(Column(name, "categorical") for name in names)), quiet=True)
 
 
@@ -76,6 +80,8 @@ def read_records(
         if (lacking := filled & (column.codes < 0)).any():
             raise DataError(f"The record in {table.locate(int(lacking.argmax()))} has no {noun}.")
     ranks = rank_terms(term.values, terms, table.day_first)
+    if not len(term.values) and np.count_nonzero(filled) >= _MANY:
+        raise DataError(f"No record of {table.label} has a term in {names[1]!r}, so there is nothing to audit.")
     labels = dict(zip(ranks[::-1].tolist(), term.values[::-1], strict=True))
     when = np.append(ranks, TRANSFER).astype(np.int32).take(term.codes)
     order = np.argsort(student.codes * np.int64(len(labels) + 1) + when, kind="stable")[np.count_nonzero(~filled) :]
@@ -98,35 +104,6 @@ def read_records(
         {name: Coded(own.codes[order], own.values) for name, own in zip(others, columns[len(names) :], strict=True)},
         tuple(notes),
     )
-
-
-def read_columns(table: Table, names: Sequence[str]) -> list[Coded]:
-    """Some whole columns of a table, in one pass."""
-    parts = list(map_batches(table, partial(_cells, names), list(dict.fromkeys(names))))
-    return [_joined(own) for own in zip(*parts, strict=True)]
-
-
-def _cells(names: Sequence[str], batch: Batch) -> list[Coded]:
-    return [batch.cells(position).coded() for position in batch.find(names)]
-
-
-def _joined(parts: Iterable[Coded]) -> Coded:
-    """The batches of one column, with each value once, in order of appearance. Spaces round text do not count."""
-    numbers: dict[str, int] = {}
-    values, joined = list[Any](), []
-    for codes, own in parts:
-        firsts = np.full(len(own) + 1, len(codes), np.int32)
-        np.minimum.at(firsts, codes, np.arange(len(codes), dtype=np.int32))
-        used = firsts[:-1].argsort()[: np.count_nonzero(firsts[:-1] < len(codes))]
-        cells = [own[code] for code in used.tolist()]
-        # Most identifiers need no tidying, and there may be a million of them.
-        texts = [c if type(c) is str and c.isalnum() else "" if is_empty(c) else as_text(c) for c in cells]
-        moved, n_known = np.full(len(own) + 1, -1, np.int32), len(numbers)
-        moved[used] = found = [numbers.setdefault(text, len(numbers)) if text else -1 for text in texts]
-        distinct, places = np.unique(np.array(found, np.int32), return_index=True)
-        values += [texts[i] if isinstance(cells[i], str) else cells[i] for i in places[distinct >= n_known].tolist()]
-        joined.append(moved.take(codes))
-    return Coded(np.concatenate(joined), values)
 
 
 def _unknown_courses(catalogue: Catalogue, course: Coded, numbers: Indices) -> list[str]:

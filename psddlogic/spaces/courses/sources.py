@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Container, Hashable, Mapping
 from typing import Any
-
-import numpy as np
 
 from psddlogic.api.constraints import Constraints
 from psddlogic.columns.column import Column
@@ -19,25 +17,28 @@ from psddlogic.logic.parser import parse_formula
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
 from psddlogic.logic.text import quote_name
-from psddlogic.spaces.courses.needs import as_needs
+from psddlogic.spaces.courses.needs import as_needs, course_key
 from psddlogic.spaces.sets import predecessors
 from psddlogic.tables.io.data_formats import DATA_FORMATS
 from psddlogic.tables.io.source import open_table
 from psddlogic.tables.table import Table
+from psddlogic.tables.whole_columns import read_columns
 
-# What the headings of a catalogue's columns may be, without spaces or hyphens.
+# Each column's usual heading, without spaces or hyphens, and failing that a part of it.
 _HEADINGS = {
-    "course": re.compile(r"course(code|id)?|code"),
-    "requirement": re.compile(r"require(ment|ments|s)|prereq(uisite)?s?|needs"),
-    "corequisite": re.compile(r"coreq(uisite)?s?"),
-    "grade": re.compile(r"(min(imum)?)?grade"),
-    "credits": re.compile(r"credits?|credithours|units"),
+    "course": (r"course(code|id)?|code", r"^course(no|num)"),
+    "grade": (r"(min(imum)?)?grade", r"grade"),
+    "corequisite": (r"coreq(uisite)?s?", r"coreq"),
+    "credits": (r"credits?|units|ects", r"credit"),
+    "requirement": (r"require(ment|ments|s)|prereq(uisite)?s?|needs", r"prereq|require"),
 }
+_MEANINGFUL = re.compile(r"requi|reqs?$|grade|credit|exclu")
+_NOTHING = re.compile(r"[-\u2013\u2014]*|(no|none)( pre-?req\w*| require\w*)?\.?", re.IGNORECASE)
 _OPERATOR = re.compile(r"(\b(?:and|or|not)\b|[&|~();,](?![^\[]*\]))", re.IGNORECASE)
 _RULE_LANGUAGE = re.compile(r"""[`"<>=]|\b(at_least|at_most|exactly)\(""")
 _GRADE = r"(?:with )?(?:an? )?(?:grade (?:of )?)?([A-F][+-]?|\d+) or (?:better|higher|above)"
 _OR_BETTER = re.compile(rf"\s*\({_GRADE}\)|\s+(?=with ){_GRADE}", re.IGNORECASE)
-_PROSE = re.compile(r"\b(with|better|higher|concurrent(ly)?|either|one of|both)\b(?![^\[]*\])", re.IGNORECASE)
+_PROSE = re.compile(r"[/+\n]|\b(with|better|higher|concurrent(ly)?|either|one of|both)\b", re.IGNORECASE)
 
 
 def is_table_file(path: Any) -> bool:
@@ -76,68 +77,88 @@ def _from_rules(rules: RuleSet) -> dict[Hashable, Any]:
 
 def _from_table(table: Table) -> tuple[dict[Hashable, Any], dict[Hashable, float]]:
     places = _columns(table)
-    needs: dict[Hashable, list[Formula]] = {}
+    columns = dict(zip(places, read_columns(table, [table.names[place] for place in places.values()]), strict=True))
+    courses: dict[str, str] = {}
+    for course in map(as_text, columns["course"].values):
+        courses.setdefault(course_key(course), course)
+    needs: dict[Hashable, list[Formula]] = {course: [] for course in courses.values()}
     credits: dict[Hashable, float] = {}
-    for batch in table.batches():
-        columns = {role: batch.cells(place).pick(np.arange(batch.n)) for role, place in places.items()}
-        for row in range(batch.n):
-            cells = {role: own[row] for role, own in columns.items() if own[row] is not None}
-            texts = {role: as_text(cell) for role, cell in cells.items() if not _says_none(as_text(cell))}
-            try:
-                if texts and "course" not in texts:
-                    raise RuleError("It names no course.")
-                for role, concurrent in ("requirement", ""), ("corequisite", " [concurrent]"):
-                    if role in texts:
-                        conditions = f" [{texts['grade']}]" * ("grade" in texts) + concurrent
-                        needs.setdefault(texts["course"], []).append(_requirement(texts[role], conditions))
-                if "credits" in texts:
-                    number = as_number(cells["credits"], batch.marks(places["credits"]).among(columns["credits"]))
-                    if number is None or credits.setdefault(texts["course"], number) != number:
-                        raise RuleError(f"The credits {texts['credits']!r} are not the course's one number.")
-            except RuleError as error:
-                raise RuleError(f"In {batch.locate(row)}: {error}") from None
-            if texts:
-                needs.setdefault(texts["course"], [])
+    for row in range(len(columns["course"].codes)):
+        cells = {role: values[codes[row]] for role, (codes, values) in columns.items() if codes[row] >= 0}
+        texts = {
+            role: text for role, cell in cells.items() if not _says_none(text := as_text(cell)) or role == "course"
+        }
+        try:
+            if not (course := courses.get(course_key(texts.get("course", "")), "")) and texts:
+                raise RuleError("It names no course.")
+            grade = f" [{texts['grade']}]" if "grade" in texts else ""
+            for role, conditions in ("requirement", grade), ("corequisite", f"{grade} [concurrent]"):
+                if role in texts:
+                    needs[course].append(_requirement(texts[role], conditions, courses))
+            if "credits" in texts:
+                number = as_number(cells["credits"], table.marks(places["credits"]).among(columns["credits"].values))
+                if number is None or credits.setdefault(course, number) != number:
+                    raise RuleError(f"The credits {texts['credits']!r} are not the course's one number.")
+        except RuleError as error:
+            raise RuleError(f"In {table.locate(row)}: {error}") from None
     return {course: {"and": formulas} for course, formulas in needs.items()}, credits
 
 
 def _says_none(text: str) -> bool:
-    return says_missing(text) or not text.strip("-\u2013\u2014")
+    return says_missing(text) or bool(_NOTHING.fullmatch(text))
 
 
 def _columns(table: Table) -> dict[str, int]:
     """The position of each column that the catalogue has."""
-    keys, places = [re.sub(r"[\W_]", "", fold_text(name)) for name in table.names], dict[str, int]()
-    for role, heading in _HEADINGS.items():
-        if len(found := [place for place, key in enumerate(keys) if heading.fullmatch(key)]) > 1:
+    keys, places = dict(enumerate(re.sub(r"[\W_]", "", fold_text(name)) for name in table.names)), dict[str, int]()
+    for role, (usual, part) in _HEADINGS.items():
+        found = [place for place, key in keys.items() if re.fullmatch(usual, key)]
+        if len(found := found or [place for place, key in keys.items() if re.search(part, key)]) > 1:
             names = listing(repr(table.names[place]) for place in found)
             raise DataError(f"The columns {names} of {table.label} could each be the {role}. Rename all but one.")
         if found:
             places[role] = found[0]
+            del keys[found[0]]
     if "course" not in places or not places.keys() & {"requirement", "corequisite"}:
         raise DataError(
             f"A catalogue has the columns 'course' and 'requirement', but {table.label} has "
             f"{listing(map(repr, table.names), 8) or 'none'}.{table.header_advice(['course', 'requirement'])}"
         )
+    if unread := [repr(table.names[place]) for place, key in keys.items() if _MEANINGFUL.search(key)]:
+        raise DataError(
+            f"Cannot tell what {listing(unread)} of {table.label} asks. Write it into the requirement, or remove it."
+        )
     return places
 
 
-def _requirement(text: str, conditions: str) -> Formula:
+def _requirement(text: str, conditions: str, courses: Container[str]) -> Formula:
     """A cell's requirement, with more conditions on each course. Whatever lies between two operators is a course."""
-    if not _RULE_LANGUAGE.search(text):
-        bracketed = _OR_BETTER.sub(lambda found: f" [{found[1] or found[2]}]", text)
-        parts = [part.strip() for part in _OPERATOR.split(bracketed)]
-        parts[1::2] = operators = [operator.casefold() for operator in parts[1::2]]
-        if "," in operators and {"or", "|"} & set(operators):
-            raise RuleError(f"A comma in {text!r} could mean 'and' or 'or'. Write the word, with brackets.")
-        if _PROSE.search(bracketed):
-            raise RuleError(
-                f"Cannot read {text!r}. Join courses with and, or and brackets, and write a course's conditions as "
-                "in MAT101 [C] or PHY101 [concurrent]."
-            )
-        parts[::2] = [name and quote_name(name + conditions) for name in parts[::2]]
-        words = " ".join({",": "and", ";": ") and ("}.get(part, part) for part in parts if part)
-        text = f"({words.replace('and and', 'and')})" if ";" in operators else words.replace("and and", "and")
-    elif conditions:
-        raise RuleError(f"In {text!r}, write the conditions{conditions} on each course, inside its backticks.")
-    return parse_formula(text)
+    if _RULE_LANGUAGE.search(text):
+        if conditions:
+            raise RuleError(f"In {text!r}, write the conditions{conditions} on each course, inside its backticks.")
+        return parse_formula(text)
+    text = text.rstrip(".;, ")
+    bracketed = _OR_BETTER.sub(lambda found: f" [{found[1] or found[2]}]", text)
+    parts = [part.strip() for part in _OPERATOR.split(bracketed)]
+    parts[1::2] = operators = [operator.casefold() for operator in parts[1::2]]
+    names = list(filter(None, parts[::2]))
+    if "," in operators and {"or", "|"} & set(operators):
+        raise RuleError(f"A comma in {text!r} could mean 'and' or 'or'. Write the word, with brackets.")
+    unreadable = RuleError(
+        f"Cannot read {text!r}. Name each course in full, join them with and, or and brackets, and write a course's "
+        "conditions as in MAT101 [C] or PHY101 [concurrent]."
+    )
+    # One grade at the very end may be meant for all of the courses.
+    if len(names) > 1 and (graded := _OR_BETTER.search(text)) and graded.end() == len(text):
+        raise unreadable
+    for name in (str(as_needs(name).course) for name in names):
+        is_shortened = name.isdecimal() and not str(as_needs(names[0]).course).isdecimal()  # As in "MAT 101 or 102".
+        if course_key(name) not in courses and (is_shortened or _PROSE.search(name)):
+            raise unreadable
+    parts[::2] = [name and quote_name(name + conditions) for name in parts[::2]]
+    words = " ".join({",": "and", ";": ") and ("}.get(part, part) for part in parts if part)
+    words = words.replace("and and", "and").replace(") and ( and", ") and (")
+    try:
+        return parse_formula(f"({words})" if ";" in operators else words)
+    except RuleError:
+        raise unreadable from None

@@ -13,7 +13,7 @@ from psddlogic.arguments import is_collection, name_of, whole_number
 from psddlogic.checking.check import check, checked_columns
 from psddlogic.compiler.budget import Budget, as_budget
 from psddlogic.compiler.compiled import CompiledRules
-from psddlogic.errors import ArgumentError, DataError, option, warn
+from psddlogic.errors import ArgumentError, DataError, listing, option, warn
 from psddlogic.logic.schema import Schema
 from psddlogic.spaces.courses.catalogue import Catalogue, passed_variable
 from psddlogic.spaces.courses.findings import EnrolmentWording
@@ -89,7 +89,7 @@ class Enrolments(Space):
             >>> enrolments({"AI": "Logic"}).encode(records).loc[(7, "Fall 2024")].to_dict()
             {'AI': True, 'Logic': False, 'passed AI': False, 'passed Logic': True}
         """
-        table = self._rows(records, student, term, course, grade, passing, terms, grades, finds_grades=False)
+        table = self._rows(records, student, term, course, grade, passing, terms, grades, is_audit=False)
         for note in table.records.notes:
             warn(note)
         frame = table.part(0, table.n).frame()
@@ -135,7 +135,7 @@ class Enrolments(Space):
             >>> enrolments({"AI": "Logic"}).audit(records).details["cells"].tolist()
             ['AI needs Logic; Logic was failed in term 1']
         """
-        table = self._rows(records, student, term, course, grade, passing, terms, grades, finds_grades=True)
+        table = self._rows(records, student, term, course, grade, passing, terms, grades, is_audit=True)
         wording = EnrolmentWording(self._catalogue, table.labels, table.records, table)
         return Report._of(
             _result=check(self._named, table.fastest(self._named.schema.names), tolerance=tolerance, wording=wording)
@@ -162,21 +162,27 @@ class Enrolments(Space):
         passing: Any,
         terms: Iterable[Any] | None,
         grades: Iterable[Any] | None,
-        finds_grades: bool,
+        is_audit: bool,
     ) -> TermTable:
         names = [name_of(name) for name in (student, term, course, grade)[: 3 if grade is None else 4]]
         table, notes = open_records(records, names), []
         if grade is None and (found := _grade_columns(table.names, names)):
-            if not finds_grades:
+            if not is_audit:
                 notes.append(f"Every course counts as passed. To use the grades, give grade={found[0]!r}.")
             elif len(found) > 1:
                 raise DataError(f"{table.label} has several columns of grades. Name one with {option('grade=')}.")
             else:
                 names += found
-        elif grade is None and finds_grades:
+        elif grade is None and is_audit:
             notes.append(f"There is no column 'grade', so every course counts as passed. {option('grade=')} names one.")
         own = set(self._catalogue.variables)
-        others = list(table.matches([name for name in checked_columns(self._compiled.rules).names if name not in own]))
+        asked = [name for name in checked_columns(self._compiled.rules).names if name not in own]
+        others = list(table.matches(asked))
+        if is_audit and (absent := [name for name in asked if name not in others]):
+            raise DataError(
+                f"The rules speak of {listing(map(repr, absent))}, which {table.label} lacks. Write a minimum grade "
+                "as in MAT101 [C], or with Needs."
+            )
         return TermTable(
             self._catalogue, read_records(table, self._catalogue, names, others, passing, terms, grades, notes)
         )
@@ -255,11 +261,12 @@ class Enrolments(Space):
             dict(zip((*(labels.keys if labels else ("student", "term")), "course"), columns, strict=True))
         )
 
-    def evidence(self, passed: Iterable[Hashable] | Mapping[Hashable, Any]) -> dict[str, bool]:
+    def evidence(self, passed: Iterable[Hashable] | Mapping[Hashable, Any], *, passing: Any = None) -> dict[str, bool]:
         """The values of all `passed` variables for one student, to use as `given`.
 
         Args:
             passed: The courses that were passed, which then meet any minimum grade. Or a dict from each to its grade.
+            passing: Which of those grades pass, as for `encode`.
 
         Returns:
             A dict from variables to truth values. Courses that are not listed are not passed.
@@ -275,19 +282,19 @@ class Enrolments(Space):
         """
         if not is_collection(passed):
             raise ArgumentError(f"passed must be a list of courses, or a dict from course to grade, not {passed!r}.")
-        catalogue, scale = self._catalogue, Grades(self._catalogue.grades)
+        catalogue, scale = self._catalogue, Grades(self._catalogue.grades, passing)
         values = dict.fromkeys(catalogue.variables[len(catalogue.courses) :], False)
         for item, grade in passed.items() if isinstance(passed, Mapping) else ((item, None) for item in passed):
             number = catalogue.find(item)
             course = self.courses[catalogue.courses.number(item) if number < 0 else number]
-            if not scale.surely_fails(grade):
+            if scale.passes(grade, is_transfer=True):
                 values[passed_variable(course)] = True
                 for minimum in catalogue.minimums.get(course, ()):
                     values[passed_variable(course, minimum)] |= scale.meets(grade, minimum, is_transfer=True)
         return values
 
     def recommend(
-        self, model: Model, *, passed: Iterable[Hashable] | Mapping[Hashable, Any], k: int = 5
+        self, model: Model, *, passed: Iterable[Hashable] | Mapping[Hashable, Any], k: int = 5, passing: Any = None
     ) -> pd.Series[float]:
         """The courses that a student is likeliest to take next, leaving out those passed or not yet allowed.
 
@@ -295,6 +302,7 @@ class Enrolments(Space):
             model: A model of this space's rows.
             passed: The courses that were passed, or a dict from each to its grade. No others were.
             k: The most courses to give.
+            passing: Which grades pass, as for `encode`.
 
         Returns:
             A Series from course to the probability of taking it in the next term, best first.
@@ -317,17 +325,11 @@ class Enrolments(Space):
         from psddlogic.logic.events import Event
         from psddlogic.models.queries import marginals
 
-        distribution, most, given = distribution_of(model), whole_number("k", k), self.evidence(passed)
+        distribution, most, given = distribution_of(model), whole_number("k", k), self.evidence(passed, passing=passing)
         schema, theirs = distribution.schema, distribution.compiled.rules.formulas
-        own = self._compiled.rules.binding
-        if any(name not in schema for name in self._object_variables) or any(
-            theirs.get(name) is not rule and theirs.get(name) != rule
-            for name, rule in own.items()
-            if name in self._catalogue.requirements
-        ):
-            raise ArgumentError(
-                "The model was not learned under this catalogue, so it could suggest what is not allowed."
-            )
+        rules = self._compiled.rules.binding.items()
+        if any(name not in schema for name in self._object_variables) or any(theirs.get(n) != f for n, f in rules):
+            raise ArgumentError("The model was not learned under these rules, so it could suggest what they forbid.")
         first_bits = schema.first_bits
         chances = marginals(distribution, Event(given, schema))[[first_bits[schema.index(c)] for c in self.courses]]
         chances[[given[passed_variable(course)] for course in self.courses]] = 0

@@ -25,7 +25,7 @@ _SHORT = {"sp": "spring", "spr": "spring", "su": "summer", "sum": "summer", "fa"
 _IN_ACADEMIC_YEAR = {"fall": 9, "autumn": 9, "winter": 12, "spring": 14, "summer": 18}
 _COUNTED = ("", "s", "sem", "semester", "t", "term", "trimester", "q", "quarter")  # As in "Semester 2".
 _YEAR = re.compile(r"(?<!\d)((?:19|20)\d\d)(?:[-/\u2013]((?:19|20)?\d\d)(?!\d))?(?!\d)")
-_NUMBER = re.compile(r"-?\d+(\.\d+)?")
+_NUMBER = re.compile(r"-?\d+(?:\.(\d+))?")
 
 
 class _Place(NamedTuple):
@@ -39,16 +39,16 @@ class _Place(NamedTuple):
 def listed_order(name: str, values: Iterable[Any]) -> dict[str, int]:
     """The position of each value in an argument that lists them in order, by its `category_key`."""
     if not is_collection(values) or isinstance(values, set | frozenset):
-        raise ArgumentError(f"{option(name)} must be a list in order, lowest first, not {values!r}.")
+        raise ArgumentError(f"{name} must be a list in order, lowest first, not {values!r}.")
     keys = [category_key(as_text(value)) for value in values]
     if len(set(keys)) < len(keys):
-        raise ArgumentError(f"{option(name)} lists {max(keys, key=keys.count)!r} more than once.")
+        raise ArgumentError(f"{name} lists {max(keys, key=keys.count)!r} more than once.")
     return {key: position for position, key in enumerate(keys)}
 
 
 def rank_terms(values: Sequence[Any], order: Iterable[Any] | None, day_first: bool | None) -> Offsets:
     """Each term's rank from 0, or TRANSFER. Two spellings of one term share a rank."""
-    listed = None if order is None else listed_order("terms=", order)
+    listed = None if order is None else listed_order(option("terms="), order)
     keys = [category_key(as_text(value)) for value in values]
     dated = [
         index
@@ -99,8 +99,9 @@ def _place(value: Any) -> _Place | None:
     if hasattr(value, "start_time"):  # A period of pandas.
         return _Place("period", value.start_time, value.end_time)
     text = as_text(value).casefold()
-    if _NUMBER.fullmatch(text):
-        return _Place("number", float(text), float(text))
+    if (number := _NUMBER.fullmatch(text)) and not (isinstance(value, str) and _YEAR.fullmatch(number[1] or "")):
+        # As text, 2023.10 may come after 2023.9, so only numbers with equally many decimals are compared.
+        return _Place(f"number {len(number[1] or '') * isinstance(value, str)}", float(text), float(text))
     if not isinstance(value, str):
         return None
     year, is_academic = 0, False
