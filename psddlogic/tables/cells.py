@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 FEW_VALUES = 16  # Comparing bytes with so many values is quicker than widening them for bincount.
 
 _FEW_DIGITS = 3  # Numbers so short have few distinct values, and reading each of those once is quicker.
-_FIRST_ROWS = 500  # Most values of a column appear in these, so that few others need sorting.
+_FIRST_ROWS = 500  # Most values of a column appear in these, so that few others need a second look.
 _FILLER = b"\xff"  # No UTF-8 text has this byte.
 _INLINE = 12  # The bytes of text that an Arrow string view holds itself, after four for their number.
 
@@ -52,22 +52,19 @@ class Coded(NamedTuple):
 
     def by_appearance(self) -> Coded:
         """The same cells, with each value that is used listed once, in the order in which they first are."""
-        positions: dict[Any, int] = {}
-        moved = np.full(len(self.values) + 1, -2, np.int8 if len(self.values) < 128 else np.int32)
+        used, positions = self.used(), dict[Any, int]()
+        moved = np.full(len(self.values) + 1, -1, np.int8 if len(self.values) < 128 else np.int32)
+        moved[used] = [positions.setdefault(self.values[code], len(positions)) for code in used]
+        return Coded(look_up(moved, self.codes), list(positions))
 
-        def renumbered(codes: NDArray[Any], used: NDArray[Any]) -> NDArray[Any]:
-            distinct, firsts = np.unique(used, return_index=True)
-            for code in distinct[firsts.argsort()].tolist():
-                if code >= 0:
-                    positions.setdefault(self.values[code], len(positions))
-            moved[:] = [*(positions.get(value, -2) for value in self.values), -1]
-            return look_up(moved, codes)
-
-        codes = renumbered(self.codes, self.codes[:_FIRST_ROWS])
-        if codes.min(initial=0) == -2:
-            later = self.codes[rows := np.flatnonzero(codes == -2)]
-            codes[rows] = renumbered(later, later)
-        return Coded(codes, list(positions))
+    def used(self) -> list[int]:
+        """The positions of the values that some cell holds, in the order in which they first do."""
+        firsts = np.full(len(self.values) + 1, len(self.codes))
+        np.minimum.at(firsts, early := self.codes[:_FIRST_ROWS], np.arange(len(early)))
+        if firsts[:-1].max(initial=0) == len(self.codes):
+            rows = np.flatnonzero(look_up((firsts == len(self.codes)).view(np.int8), self.codes))
+            np.minimum.at(firsts, self.codes[rows], rows)
+        return list(firsts[:-1].argsort()[: np.count_nonzero(firsts[:-1] < len(self.codes))].tolist())
 
     def pick(self, rows: NDArray[Any]) -> list[Any]:
         """The values in some rows, with None for an empty cell."""

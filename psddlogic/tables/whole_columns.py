@@ -29,10 +29,8 @@ def _joined(parts: Iterable[Coded]) -> Coded:
     numbers: dict[str, int] = {}
     values, joined = list[Any](), []
     for codes, own in parts:
-        firsts = np.full(len(own) + 1, len(codes), np.int32)
-        np.minimum.at(firsts, codes, np.arange(len(codes), dtype=np.int32))
-        used = firsts[:-1].argsort()[: np.count_nonzero(firsts[:-1] < len(codes))]
-        cells = [own[code] for code in used.tolist()]
+        used = Coded(codes, own).used()
+        cells = [own[code] for code in used]
         # Most identifiers need no tidying, and there may be a million of them.
         texts = [c if type(c) is str and c.isalnum() else "" if is_empty(c) else as_text(c) for c in cells]
         moved, n_known = np.full(len(own) + 1, -1, np.int32), len(numbers)
