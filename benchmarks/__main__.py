@@ -15,6 +15,7 @@ NAMES = (
     "latency",
     "memory",
     "learning",
+    "mixed",
 )
 
 parser = argparse.ArgumentParser(description=__doc__)
