@@ -17,6 +17,7 @@ from psddlogic.circuits.queries.likelihood import (
     log_likelihood,
     marginals,
     node_probabilities,
+    posteriors,
 )
 from psddlogic.circuits.queries.logical import count, models, satisfiable, uniform
 from psddlogic.circuits.queries.maximisation import best_completions, cheapest, k_best
@@ -117,6 +118,20 @@ def test_expected_counts(shift, seed):
     reach = np.bincount(case.circuit.owners(), through @ case.table)
     sums = slice(case.circuit.unit + 1, None)
     assert node_probabilities(*case.model)[sums] == pytest.approx(reach[sums])
+
+
+@pytest.mark.parametrize("shift", [0, -800])
+@seeds
+def test_posteriors(shift, seed):
+    case = Case(seed)
+    log_theta = case.log_theta + shift * (case.circuit.owners() == case.circuit.root)
+    lists = [np.arange(case.circuit.unit), case.rng.integers(case.circuit.unit, size=3)]
+    asked = case.rng.random((2, len(case.bits))) < 0.7
+    found, scores = posteriors(case.circuit, log_theta, case.rows, lists, asked)
+    given_row = case.agrees * case.table / np.where(case.mass > 0, case.mass, 1)[:, None]
+    for literals, flags, chances in zip(lists, asked, found, strict=True):
+        assert chances == pytest.approx(given_row[flags] @ (case.all[:, literals // 2] == literals % 2))
+    assert np.exp(scores - shift) == pytest.approx(case.mass * asked.any(axis=0))
 
 
 @seeds

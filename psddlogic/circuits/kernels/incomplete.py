@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from psddlogic.arrays import BLOCK_ROWS, BLOCK_WORDS, Floats, Words
+from psddlogic.arrays import BLOCK_ROWS, BLOCK_WORDS, Floats, Offsets, Words
 from psddlogic.circuits.circuit import Circuit, cached_on_circuit
 from psddlogic.circuits.kernels.boolean_passes import (
     OWNER,
@@ -69,20 +69,44 @@ class _PassInputs(NamedTuple):
     theta: Floats
 
 
+class Posteriors(NamedTuple):
+    """Which literals' probabilities are wanted in which rows, and where to put them.
+
+    List `i` is the `literals` from `bounds[i]` up to `bounds[i + 1]`. For a row, their probabilities go into `found`
+    from `places[row, i]` on, unless that is negative.
+    """
+
+    literals: Offsets
+    bounds: Offsets
+    places: Offsets
+    found: Floats
+
+
+_NO_POSTERIORS = Posteriors(np.empty(0, np.int64), np.zeros(1, np.int64), np.empty((0, 0), np.int64), np.empty(0))
+
+
 def marginalise(
-    circuit: Circuit, log_theta: Floats, rows: Rows, wanted: Words, scores: Floats, weights: Floats, counts: Floats
+    circuit: Circuit,
+    log_theta: Floats,
+    rows: Rows,
+    wanted: Words,
+    scores: Floats,
+    weights: Floats,
+    counts: Floats,
+    posteriors: Posteriors = _NO_POSTERIORS,
 ) -> None:
-    """Put the log probabilities of the possible `wanted` rows in `scores`, and add to `counts` if given."""
+    """Put the possible `wanted` rows' log probabilities in `scores`. If given, add to `counts` or fill `posteriors`."""
     # A derivative can be as large as weight / SMALLEST_TRUSTED, so weights are scaled to at most one.
     scale = max(1.0, float(weights.max(initial=0.0)))
     weights = weights / scale
 
     def run(inputs: _PassInputs, space: _Workspace, first: int, last: int) -> Floats:
         part = np.zeros(len(counts))
-        _marginalise(inputs, space, first, last, scores, weights, part)
+        _marginalise(inputs, space, first, last, scores, weights, part, posteriors)
         return part
 
-    for part in _run_pass(circuit, log_theta, rows, wanted, run, sums=True, reuse_slots=not len(counts)):
+    only_scores = not len(counts) and not len(posteriors.found)
+    for part in _run_pass(circuit, log_theta, rows, wanted, run, sums=True, reuse_slots=only_scores):
         counts += scale * part
 
 
@@ -208,11 +232,33 @@ def _write_group(marks: Masks, row: int, lanes: int, n_blocks: int, filled: Mask
         marks[literal] = 0
 
 
+@subroutine
+def _write_posteriors(linear: bool, values: Floats, flows: Floats, row: int, lanes: int, to: Posteriors) -> None:
+    """Copy out the literals' flows for the rows of a group that are in the mask `lanes`, and then clear them."""
+    for i in range(len(to.bounds) - 1):
+        first, last = to.bounds[i], to.bounds[i + 1]
+        for lane in range(values.shape[1]):
+            if lanes >> lane & 1 and to.places[row + lane, i] >= 0:
+                shift = to.places[row + lane, i] - first
+                for k in range(first, last):
+                    literal = np.uint32(to.literals[k])
+                    to.found[np.uint64(shift + k)] = flows[literal, lane] * (values[literal, lane] if linear else 1.0)
+    for literal in to.literals:
+        store(flows, literal, broadcast(0.0))
+
+
 @kernel
 def _marginalise(
-    inputs: _PassInputs, space: _Workspace, first: int, last: int, scores: Floats, weights: Floats, counts: Floats
+    inputs: _PassInputs,
+    space: _Workspace,
+    first: int,
+    last: int,
+    scores: Floats,
+    weights: Floats,
+    counts: Floats,
+    posteriors: Posteriors,
 ) -> None:
-    zero, values = len(inputs.literals) // len(space.pending) + 1, space.values
+    zero, values, flows = len(inputs.literals) // len(space.pending) + 1, space.values, space.flows_or_gains
     for row in range(BLOCK_ROWS * first, BLOCK_ROWS * last, LANES):
         n_steps = _start_group(inputs, space, row)
         if not n_steps:
@@ -225,18 +271,11 @@ def _marginalise(
             if lanes >> lane & 1:
                 value, weight = values[root, lane], weights[row + lane] if len(weights) else 1.0
                 scores[row + lane] = math.log(value) if inputs.linear else value
-                space.flows_or_gains[source, lane] = weight / value if inputs.linear else weight
-        if lanes and len(counts):
-            differentiate(
-                inputs.linear,
-                inputs.theta,
-                inputs.slots,
-                steps,
-                values,
-                inputs.slotted.slots,
-                space.flows_or_gains,
-                counts,
-            )
+                flows[source, lane] = weight / value if inputs.linear else weight
+        if lanes and (len(counts) or len(posteriors.found)):
+            flow_slots = inputs.slotted.slots
+            differentiate(inputs.linear, inputs.theta, inputs.slots, steps, zero, values, flow_slots, flows, counts)
+            _write_posteriors(inputs.linear, values, flows, row, lanes, posteriors)
 
 
 @kernel

@@ -62,12 +62,13 @@ def differentiate(
     theta: Floats,
     slots: Unsigned,
     steps: Unsigned,
+    zero: int,
     values: Floats,
     flow_slots: Unsigned,
     flows: Floats,
     counts: Floats,
 ) -> None:
-    """Add each element's expected count to `counts`, after `sum_product` with no slot reused.
+    """Pass flows down to the literals after `sum_product` with no slot reused, and add to `counts` unless it is empty.
 
     A node's flow is the weight of each row that passes through it. The `flows` of sums are zero before and after,
     except that the root's starts as the rows' weights. If `linear`, those come divided by the rows' probabilities,
@@ -87,11 +88,12 @@ def differentiate(
         else:
             share = broadcast(theta[e]) + load(values, prime) + load(values, sub) - load(values, owner)
             flow = by_prime = by_sub = load(flows, source) * exp(share)
-        counts[e] += sum_lanes(flow)
+        if len(counts):
+            counts[e] += sum_lanes(flow)
         store(flows, to_prime, load(flows, to_prime) + by_prime)
         store(flows, to_sub, load(flows, to_sub) + by_sub)
         finished = step + 1 == len(steps) or slots[steps[step + 1], OWNER] != owner
-        store(flows, select(finished, source, 0), broadcast(0.0))  # Slot 0 is a literal's, and never read.
+        store(flows, select(finished, source, zero), broadcast(0.0))
 
 
 @subroutine

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from psddlogic.arrays import Bits, Flags, Floats
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.kernels.complete import NOT_WANTED, score_and_count
 from psddlogic.circuits.kernels.evidence import node_posteriors, node_values
-from psddlogic.circuits.kernels.incomplete import marginalise
-from psddlogic.circuits.rows import Rows, unpack
+from psddlogic.circuits.kernels.incomplete import Posteriors, marginalise
+from psddlogic.circuits.rows import Rows, pack, unpack
 
 
 def log_likelihood(circuit: Circuit, log_theta: Floats, rows: Rows) -> Floats:
@@ -35,6 +37,26 @@ def flows(circuit: Circuit, rows: Rows, weights: Floats | None = None) -> tuple[
     """
     counts, complete = np.zeros(circuit.n_elements), rows.present_words() & ~rows.incomplete_words()
     return counts, unpack(score_and_count(circuit, rows, complete, weights=_weights(weights), counts=counts), rows.n)
+
+
+def posteriors(
+    circuit: Circuit, log_theta: Floats, rows: Rows, literals: Sequence[Sequence[int]], asked: Flags
+) -> tuple[list[Floats], Floats]:
+    """The probabilities of some lists of literals given each row's known cells, and each row's log probability.
+
+    `asked` has a line for each list, which flags the rows to answer for. Each list gets a matrix with a line for each
+    of those rows, which is zero if the row is impossible. A row that is never asked scores `-inf`.
+    """
+    widths = np.array([len(own) for own in literals], np.int64)
+    sizes = widths * asked.sum(axis=1)
+    firsts = np.cumsum(sizes) - sizes
+    places = np.where(asked, firsts[:, None] + widths[:, None] * (asked.cumsum(axis=1) - 1), -1)
+    flat = np.array([literal for own in literals for literal in own], np.int64)
+    wanted = Posteriors(flat, np.append(0, np.cumsum(widths)), np.ascontiguousarray(places.T), np.zeros(sizes.sum()))
+    scores = np.full(rows.n, -np.inf)
+    marginalise(circuit, log_theta, rows, pack(asked.any(axis=0)), scores, NOT_WANTED, NOT_WANTED, wanted)
+    spans = zip(firsts, sizes, widths, strict=True)
+    return [wanted.found[first : first + size].reshape(-1, width) for first, size, width in spans], scores
 
 
 def log_evidence(circuit: Circuit, log_theta: Floats, evidence: Bits) -> float:
