@@ -24,3 +24,10 @@ BLOCK_ROWS = 64 * BLOCK_WORDS
 def sum_by(groups: Offsets, values: NDArray[Any], n: int = 0) -> Floats:
     """The total of the values in each group, for at least `n` groups."""
     return np.asarray(np.bincount(groups, values, n), np.float64)
+
+
+def ranges(starts: Offsets, stops: Offsets) -> tuple[Offsets, Offsets]:
+    """The members of many ranges, as the range that each is from and the member itself."""
+    lengths = stops - starts
+    owners = np.arange(len(starts)).repeat(lengths)
+    return owners, np.arange(len(owners)) + (stops - lengths.cumsum())[owners]

@@ -12,7 +12,7 @@ from functools import cached_property
 
 import numpy as np
 
-from psddlogic.arrays import Bits, Flags, Floats, Offsets, Words, sum_by
+from psddlogic.arrays import Bits, Flags, Floats, Offsets, Words, ranges, sum_by
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.literals import literal_of, truth_of
 from psddlogic.circuits.rows import Rows, pack, unpack
@@ -62,7 +62,7 @@ class Level:
 
     def select(self, nodes: Offsets) -> tuple[Level, Offsets]:
         """The level with a copy of each of these nodes, and the element that each of its elements copies."""
-        _, elements = _ranges(self.start[nodes], self.start[nodes + 1])
+        _, elements = ranges(self.start[nodes], self.start[nodes + 1])
         start = np.concatenate([[0], self.widths[nodes].cumsum()])
         return replace(self, start=start, prime=self.prime[elements], sub=self.sub[elements]), elements
 
@@ -94,7 +94,7 @@ class LayeredCircuit:
             left, right, here = tree.left[v], tree.right[v], len(levels)
             owners, primes, subs = np.arange(len(nodes)), nodes, nodes
             if left >= 0:
-                owners, elements = _ranges(circuit.start[nodes], circuit.start[nodes + 1])
+                owners, elements = ranges(circuit.start[nodes], circuit.start[nodes + 1])
                 primes, subs = circuit.prime[elements].astype(np.int64), circuit.sub[elements]
                 below, subs = np.unique(subs, return_inverse=True)
                 pending.append((right, low + sizes[left], below))
@@ -212,13 +212,6 @@ class LayeredCircuit:
         widths, primes, subs = map(np.concatenate, zip(*parts, strict=True))
         start = np.concatenate([np.zeros(unit + 2, np.int64), np.cumsum(widths)])
         return Circuit(self.tree, start, primes.astype(np.int32), subs.astype(np.int32))
-
-
-def _ranges(starts: Offsets, stops: Offsets) -> tuple[Offsets, Offsets]:
-    """The members of many ranges, as the range that each is from and the member itself."""
-    lengths = stops - starts
-    owners = np.arange(len(starts)).repeat(lengths)
-    return owners, np.arange(len(owners)) + (stops - lengths.cumsum())[owners]
 
 
 def _leaf_values(circuit: Circuit) -> Flags:
