@@ -49,6 +49,21 @@ class CompiledRules:
         """The columns."""
         return self.rules.schema
 
+    @property
+    def relaxed(self) -> CompiledRules:
+        """As much of the rules as a circuit can hold: all of them, unless they have theory atoms."""
+        return self._relaxed if self.rules.theory_atoms else self
+
+    @cached_property
+    def _relaxed(self) -> CompiledRules:
+        return CompiledRules(self.rules.relaxation, self.budget, self.given_vtree)
+
+    @cached_property
+    def as_written(self) -> CompiledRules:
+        """The binding rules over only the columns and states that they name, without what data added."""
+        formulas = self.rules.binding
+        return CompiledRules(RuleSet(formulas, Schema.of(formulas.values())), self.budget)
+
     @cached_property
     def vtree(self) -> ColumnTree:
         """The vtree that the rules compile on. Choosing one compiles them."""

@@ -15,6 +15,7 @@ from psddlogic.errors import DataError, RuleError, listing
 from psddlogic.logic.events import Event, check_event, is_assignment, refuse_misspelling, states_of, values_of
 from psddlogic.logic.formula import Formula, FormulaBuilder
 from psddlogic.logic.relations import rewrite_all
+from psddlogic.logic.relaxation import implied_bounds, relaxed
 from psddlogic.logic.rules import MAX_NAME, RuleReader, name_rules, refuse_blank, schema_of, warnings_of
 from psddlogic.logic.schema import Schema
 from psddlogic.logic.substitution import PatternTest, Substitution, is_one_value
@@ -107,14 +108,44 @@ class RuleSet:
             formulas[rule] = builder.build(moved[-1])
         return replace(self, formulas=formulas, schema=Schema((*self.schema.columns, *map(Column, names.values()))))
 
+    @property
+    def relaxation(self) -> RuleSet:
+        """As much of each rule as the columns' states can decide. Every valid row satisfies it."""
+        return self._relaxation if self._theory else self
+
+    @cached_property
+    def _relaxation(self) -> RuleSet:
+        columns = self.schema.by_name
+        formulas = {name: relaxed(self.formulas[name], atoms, columns) for name, atoms in self._theory.items()}
+        bounds = (
+            (None, Formula.of("compare", data=(name, "<=" if is_upper else ">=", number)))
+            for name, number, is_upper in self._bounds
+            if columns[name].cut_at(number, is_upper) in columns[name].cuts
+        )
+        return replace(self, formulas=name_rules([*{**self.formulas, **formulas}.items(), *bounds]))
+
+    @cached_property
+    def _bounds(self) -> list[tuple[str, float, bool]]:
+        return implied_bounds(list(self.binding.values()), self.schema.by_name) if self._theory else []
+
+    @property
+    def schema_with_bounds(self) -> Schema:
+        """The columns, cut at the bounds that the rules imply, so that the relaxation can hold those too."""
+        columns = dict(self.schema.by_name)
+        for name, number, is_upper in self._bounds:
+            column = columns[name]
+            columns[name] = replace(column, cuts=tuple(sorted({*column.cuts, column.cut_at(number, is_upper)})))
+        return Schema(tuple(columns.values())) if self._bounds else self.schema
+
     def refuse_theory_atoms(self) -> None:
         """Raise an error that names the rules with theory atoms, which no circuit can hold, if there are any."""
         if rules := list(self._theory):
             named = f"rule{'s' * (len(rules) > 1)} {listing(map(repr, rules), 20)}"
             raise RuleError(
-                f"Cannot count, sample, export or learn under the {named}, because the categories and intervals of "
-                f"the columns do not decide {to_text(self.theory_atoms[0], 80)}. Leave such rules out here: check, "
-                "lint and repair take them. If a sum is of Boolean columns, declare them with boolean(...)."
+                f"Cannot count, list, export or sample uniformly under the {named}, because the categories and "
+                f"intervals of the columns do not decide {to_text(self.theory_atoms[0], 80)}. Leave such rules out "
+                "here: check, lint, repair and learn take them. If a sum is of Boolean columns, declare them with "
+                "boolean(...)."
             )
 
     @cached_property
