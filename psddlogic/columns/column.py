@@ -10,6 +10,8 @@ from enum import Enum
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeAlias
 
+from psddlogic.columns.piecewise import Density
+
 Kind: TypeAlias = Literal["boolean", "categorical", "numeric"]
 Scale: TypeAlias = Literal["number", "date", "ordered"]
 
@@ -88,6 +90,7 @@ class Column:
         scale: What a numeric column holds. Dates are seconds since 1970. An "ordered" column is only compared with
             other columns, so its cells decide whether they are numbers or dates.
         integer: Whether a numeric column holds whole numbers only. Its spans then end on the numbers in them.
+        density: How a modelled number is distributed within each of its spans. Without one, a span is a value.
     """
 
     name: str
@@ -99,6 +102,7 @@ class Column:
     typed: bool = field(default=False, compare=False)
     scale: Scale = "number"
     integer: bool = False
+    density: Density | None = None
 
     @cached_property
     def states(self) -> tuple[State, ...]:

@@ -91,7 +91,7 @@ def _refined(original: Column, atoms: Sequence[Gate]) -> Column:
     """The coarsest column that decides the atoms, with the name and spelling of `original`."""
     name, ops = original.name, {atom.op for atom in atoms}
     values = [original.as_category(value) for atom in atoms if atom.op == "in" for value in atom.data[1]]
-    column = Column(name, blank="blank" in ops, labels=original.labels, typed=original.typed)
+    column = Column(name, blank="blank" in ops, labels=original.labels, typed=original.typed, density=original.density)
     if "date" in ops:
         if ops & {"var", "in", "compare", "number", "integer"}:
             raise RuleError(f"{name!r} is a date, so it can be compared only with dates. {DATE_ADVICE}")

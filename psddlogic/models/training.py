@@ -16,12 +16,13 @@ from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import DataError, InvalidRowsError, InvalidRowsWarning, listing, option, plural, warn
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
+from psddlogic.logic.terms import has_terms
 from psddlogic.models.weighting import Weighting
 from psddlogic.repair.cheapest import repair_rows
 from psddlogic.repair.faulty_rules import refuse_faulty_rules
 from psddlogic.tables.conversion import as_table
 from psddlogic.tables.encoding import Encoded, encode_leniently
-from psddlogic.tables.inference import infer_schema
+from psddlogic.tables.inference import MostBins, infer_schema, sixteen_bins
 from psddlogic.tables.io.source import DataFile, open_table
 from psddlogic.tables.table import Table
 
@@ -57,8 +58,12 @@ def prepare(
     weights: Any = None,
     counts: Any = None,
     on_invalid: str = "raise",
+    most_bins: MostBins = sixteen_bins,
 ) -> Training:
-    """The training set of a structure learner, which models the data's columns as well as the rules'."""
+    """The training set of a structure learner, which models the data's columns as well as the rules'.
+
+    `most_bins` gives the bins of a numeric column, from the numbers of rows and of such columns.
+    """
     compiled.rules.refuse_theory_atoms()
     listed = None if columns is None else names_of(columns)
     data = data if isinstance(data, str | os.PathLike | Table | DataFile) else as_table(data)
@@ -67,8 +72,16 @@ def prepare(
     given = None if weights is None and counts is None else Weighting.of(weights, counts).counts
     if given is not None:
         require_rows(float(given.sum()))
+    compared = {name for own in compiled.rules.binding.values() if has_terms(own) for name in own.columns()}
     schema, closed = infer_schema(
-        table, compiled.schema, listed, ordered=compiled.rules.ordered, counts=given, positional=positional
+        table,
+        compiled.schema,
+        listed,
+        ordered=compiled.rules.ordered,
+        counts=given,
+        positional=positional,
+        most_bins=most_bins,
+        compared=compared,
     )
     return valid_rows(table, compiled.with_schema(schema), weights, counts, on_invalid)._replace(closed=closed)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -12,7 +13,7 @@ import numpy as np
 from psddlogic.arrays import Floats
 from psddlogic.columns.column import Column
 from psddlogic.columns.dates import SECONDS_A_DAY, Dates, doubt, order_advice, read_dates
-from psddlogic.columns.parsing import as_number, is_time
+from psddlogic.columns.parsing import as_number, is_empty, is_time
 from psddlogic.errors import DataError
 from psddlogic.tables.cells import Cells, Coded, Numbers, Texts, arrow_numbers, from_arrow
 from psddlogic.tables.memory import ArrowBatch, FrameBatch
@@ -46,11 +47,13 @@ class _Stored(Sequence[Any]):
         return cell.cast("string").as_py()
 
 
-def typed_dates(batch: Batch, position: int) -> DateCells | None:
-    """A column of one of pandas' or Arrow's date types, or None if it has another."""
+def _typed_array(batch: Batch, position: int) -> Any:
+    """A column of one of pandas' or Arrow's date types as an Arrow array, or None if it has another type."""
     if isinstance(batch, ArrowBatch) and position not in batch.replaced:
         array = batch.data.column(position)
     elif isinstance(batch, ArrowBatch | FrameBatch):
+        if isinstance(batch, FrameBatch) and batch.stored(position).dtype.kind != "M":
+            return None
         series = batch.replaced[position] if isinstance(batch, ArrowBatch) else batch.data.iloc[:, position]
         if series.dtype.kind != "M":
             return None
@@ -59,9 +62,30 @@ def typed_dates(batch: Batch, position: int) -> DateCells | None:
         array = pa.chunked_array([array]) if isinstance(array := pa.array(series), pa.Array) else array
     else:
         return None
-    kind = array.type
-    if not str(kind).startswith(("timestamp", "date")):
+    return array if str(array.type).startswith(("timestamp", "date")) else None
+
+
+def has_date_type(batch: Batch, position: int) -> bool:
+    """Whether a column has one of pandas' or Arrow's date types."""
+    return _typed_array(batch, position) is not None
+
+
+def date_type(batch: Batch, position: int) -> tuple[str, str | None]:
+    """The type in which to give back a column's dates, and the name of its zone if its type has one."""
+    if (array := _typed_array(batch, position)) is not None:
+        kind = array.type
+        return (f"datetime64[{kind.unit}]", kind.tz) if hasattr(kind, "unit") else ("date", None)
+    values = () if batch.is_text else batch.cells(position).coded().values
+    example = next((value for value in values if isinstance(value, datetime.date) and not is_empty(value)), None)
+    zone = getattr(getattr(example, "tzinfo", None), "key", None)
+    return "date" if type(example) is datetime.date else "datetime64[us]", zone
+
+
+def typed_dates(batch: Batch, position: int) -> DateCells | None:
+    """A column of one of pandas' or Arrow's date types, or None if it has another."""
+    if (array := _typed_array(batch, position)) is None:
         return None
+    kind = array.type
     counted = from_arrow(array.cast(f"int{kind.bit_width}"))
     if not isinstance(counted, Numbers):  # There are no rows.
         return DateCells(counted.coded(), np.empty(0), np.empty(0))
@@ -209,7 +233,7 @@ def _parts(table: Table, name: str) -> Iterator[Cells | None]:
 
     for batch in batches():
         position = batch.find([name])[0]
-        if typed_dates(batch, position):
+        if has_date_type(batch, position):
             yield None
             return
         yield batch.cells(position)

@@ -5,7 +5,6 @@ Each cell first becomes a state: the number of its truth value, category or inte
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import partial, reduce
@@ -16,8 +15,9 @@ from numpy.typing import NDArray
 
 from psddlogic.arrays import BLOCK_ROWS, UNKNOWN, Bits, Flags, Floats, Offsets, Words
 from psddlogic.circuits.rows import Rows, n_words, unpack
-from psddlogic.columns.column import Column, Cut
+from psddlogic.columns.column import Column
 from psddlogic.columns.parsing import empty_flags, plain_floats
+from psddlogic.columns.thresholds import spans_of, state_type
 from psddlogic.columns.values import CellReader, UnreadableError, empty_state, expectation, value_of
 from psddlogic.errors import DataError
 from psddlogic.logic.schema import Schema
@@ -155,7 +155,7 @@ def encode_pieces(batch: Batch, schema: Schema, valued: Collection[str] = ()) ->
     def read(column: Column, position: int) -> NDArray[Any]:
         if column.name in values:
             return kept[column.name]
-        given, found, _ = _read_column(batch, position, column)
+        given, found, _ = read_column(batch, position, column)
         if not column.is_plain_boolean or _lowest(found) == UNREADABLE:
             cells[column.name], kept[column.name] = given, found
         return found
@@ -180,7 +180,7 @@ def _read_values(
     values, categorical = {}, {}
     for name, place in places.items():
         column = schema.columns[schema.index(name)]
-        cells[name], states[name], own = _read_column(batch, place, column, is_valued=True)
+        cells[name], states[name], own = read_column(batch, place, column, is_valued=True)
         if own:
             values[name] = own
         elif column.kind == "boolean":
@@ -225,11 +225,14 @@ class _Read(NamedTuple):
     values: Values | None = None
 
 
-def _read_column(batch: Batch, position: int, column: Column, is_valued: bool = False) -> _Read:
-    """A column of a batch. Raises at an ambiguous cell."""
+def read_column(batch: Batch, position: int, column: Column, is_valued: bool = False, intervals: bool = False) -> _Read:
+    """A column of a batch. Raises at an ambiguous cell.
+
+    Where values are wanted, an interval has none. It is unreadable unless `intervals` are allowed.
+    """
     if column.kind == "numeric":
         read = _read_dates if holds_dates(batch, column) else _read_numbers
-        return read(batch, position, column, is_valued)
+        return read(batch, position, column, is_valued, intervals)
     cells = batch.cells(position)
     if column.kind == "categorical" and not column.categories:  # Only whether a cell is empty matters.
         if isinstance(cells, Numbers):
@@ -247,7 +250,7 @@ def _read_column(batch: Batch, position: int, column: Column, is_valued: bool = 
     return _Read(cells, _states_by_value(coded, CellReader(column, coded.values), batch))
 
 
-def _read_numbers(batch: Batch, position: int, column: Column, is_valued: bool) -> _Read:
+def _read_numbers(batch: Batch, position: int, column: Column, is_valued: bool, intervals: bool) -> _Read:
     given, marks = batch.cells(position), batch.marks(position)
     cells = (given.numbers() or given.coded()) if isinstance(given, Texts) else given
     if isinstance(cells, Numbers):
@@ -260,7 +263,7 @@ def _read_numbers(batch: Batch, position: int, column: Column, is_valued: bool) 
     else:  # Numbers are seldom repeated, so the plain ones are converted together.
         reader = CellReader(column, cells.values, marks)
         numbers, marks = plain_floats(cells.values, reader.marks), reader.marks
-        found = _states_by_value(cells, reader, batch, numbers, is_valued)
+        found = _states_by_value(cells, reader, batch, numbers, is_valued, intervals)
         if not is_valued:
             return _Read(cells, found)
         numbers = np.append(numbers, np.nan).take(cells.codes)
@@ -269,10 +272,10 @@ def _read_numbers(batch: Batch, position: int, column: Column, is_valued: bool) 
     return _Read(given, found, number_values(numbers, cells, marks))
 
 
-def _read_dates(batch: Batch, position: int, column: Column, is_valued: bool) -> _Read:
+def _read_dates(batch: Batch, position: int, column: Column, is_valued: bool, intervals: bool) -> _Read:
     cells, seconds, offsets = date_cells(batch, position)
     reader = CellReader(replace(column, scale="date"), day_first=batch.whole.day_first)
-    found = _states_by_value(cells, reader, batch, seconds, is_valued)
+    found = _states_by_value(cells, reader, batch, seconds, is_valued, intervals)
     if not is_valued:
         return _Read(cells, found)
     own = None if np.isnan(offsets).all() else np.append(offsets, np.nan).take(cells.codes)
@@ -303,30 +306,20 @@ def _emptied(found: NDArray[Any], empty: Flags, empty_state: int) -> NDArray[Any
 def _interval_states(cells: Numbers, column: Column) -> NDArray[Any]:
     """The states of numbers in a numeric column."""
     data = cells.data.view(np.uint8) if cells.data.dtype == np.bool_ else cells.data
-    found = np.zeros(len(data), _state_type(column))
-    for cut in column.cuts:
-        found += _above(data, cut)
+    found = spans_of(column, data)
     if column.integer and data.dtype.kind == "f":
         found[(data != np.floor(data)) | np.isinf(data)] = UNREADABLE
     empty = cells.empty()
     return found if empty is None else _emptied(found, empty, empty_state(column))
 
 
-def _above(data: NDArray[Any], cut: Cut) -> Flags:
-    """Which numbers lie above a cut. NumPy alone would round large integers to compare them with floats."""
-    number, strictly = cut.for_floats() if data.dtype == np.float64 else cut
-    if data.dtype.kind != "f":
-        return data > math.floor(number) if strictly else data >= math.ceil(number)
-    with np.errstate(over="ignore"):
-        rounded = data.dtype.type(number)
-    if isinstance(number, int) and float(rounded) != number:
-        strictly = float(rounded) < number
-    above: Flags = data > rounded if strictly else data >= rounded
-    return above
-
-
 def _states_by_value(
-    cells: Coded, reader: CellReader, batch: Batch, numbers: Floats | None = None, is_valued: bool = False
+    cells: Coded,
+    reader: CellReader,
+    batch: Batch,
+    numbers: Floats | None = None,
+    is_valued: bool = False,
+    intervals: bool = False,
 ) -> NDArray[Any]:
     """The states of any cells, found once for each distinct value.
 
@@ -334,7 +327,7 @@ def _states_by_value(
     """
     column, reasons = reader.column, {}
     if numbers is None:
-        found, unread = np.full(len(cells.values), UNKNOWN, _state_type(column)), list(range(len(cells.values)))
+        found, unread = np.full(len(cells.values), UNKNOWN, state_type(column)), list(range(len(cells.values)))
     else:
         found, is_unread = _interval_states(Numbers(numbers), column), np.isnan(numbers)
         if is_unread.any():
@@ -345,7 +338,7 @@ def _states_by_value(
             found[code] = state = reader.state(value := cells.values[code])
             if is_valued and numbers is not None and state != empty_state(column):
                 if (number := reader.number(value)) is None:  # It is an interval, which has no one value.
-                    found[code] = UNREADABLE
+                    found[code] = state if intervals else UNREADABLE
                 else:
                     numbers[code] = float(str(number))  # Too long a whole number becomes infinite.
         except UnreadableError:
@@ -359,10 +352,6 @@ def _states_by_value(
     if not column.blank and np.array_equal(found, np.arange(len(found))):
         return cells.codes
     return look_up(np.append(found, found.dtype.type(empty_state(column))), cells.codes)
-
-
-def _state_type(column: Column) -> type[np.signedinteger[Any]]:
-    return np.int8 if len(column.states) < 127 else np.int32
 
 
 def _concatenate(parts: list[Rows]) -> Rows:
@@ -387,15 +376,21 @@ def decode(rows: Rows, schema: Schema) -> pd.DataFrame:
     """Rows as a table of the user's own columns and values."""
     import pandas as pd
 
-    from psddlogic.tables.series import assemble, from_objects
+    from psddlogic.tables.series import assemble
 
     plain = schema.is_boolean and not any(column.labels for column in schema.columns)
     if plain and not (rows.can_be_false & rows.can_be_true).any():
         return pd.DataFrame(unpack(rows.can_be_true, rows.n).T, columns=list(schema.names), copy=False)
-    columns = []
-    for index, column in enumerate(schema.columns):
-        states, which = occurring_states(schema.unpack(rows, index))
-        # Only the values that occur decide the type, so a column without OTHER is plain text.
-        values = from_objects([value_of(column, state) for state in states or [0]])
-        columns.append(values.array.take(which))
+    columns = [decode_column(column, schema.unpack(rows, index)) for index, column in enumerate(schema.columns)]
     return assemble(schema.names, columns, rows.n)
+
+
+def decode_column(column: Column, states: NDArray[Any]) -> Any:
+    """Some states of a column as an array of the user's own values."""
+    from psddlogic.tables.series import from_objects
+
+    if column.is_plain_boolean and not column.labels and _lowest(states) >= 0:
+        return states.astype(np.bool_)
+    occurring, which = occurring_states(states.astype(np.intp))
+    # Only the values that occur decide the type, so a column without OTHER is plain text.
+    return from_objects([value_of(column, state) for state in occurring or [0]]).array.take(which)

@@ -36,28 +36,28 @@ class FrameBatch(Batch):
         self.data, self.n = data.copy(deep=False), len(data)  # Later edits by the user do not reach it.
         self.names = tuple(map(str, data.columns.tolist()))
 
-    def _stored(self, position: int) -> object:
+    def stored(self, position: int) -> Any:
         """A column's array. On a wide frame, making a Series of each column would take half of all the time."""
         shortcut = getattr(type(self.data), "_get_column_array", None)
         return shortcut(self.data, position) if shortcut else self.data.iloc[:, position].values
 
     def cells(self, position: int) -> Cells:
         """The column at a position."""
-        array = self._stored(position)
+        array = self.stored(position)
         if isinstance(array, np.ndarray) and array.dtype.kind in "biuf":
             return from_numpy(array)
         return from_pandas(self.data.iloc[:, position])
 
     def matrix(self, positions: Sequence[int]) -> NDArray[Any] | None:
         """Some columns as one array of numbers, if they are stored row by row."""
-        first = self._stored(positions[0])
+        first = self.stored(positions[0])
         if not isinstance(first, np.ndarray) or first.flags.contiguous or self.data.dtypes.nunique() > 1:
             return None
         return ArrayBatch(self.data.to_numpy()).matrix(positions)
 
     def is_declared_categorical(self, position: int) -> bool:
         """Whether a column's type says that its values are categories."""
-        stored = self._stored(position)
+        stored = self.stored(position)
         kind = getattr(getattr(stored, "dtype", None), "pyarrow_dtype", None)
         return hasattr(stored, "categories") or hasattr(kind, "index_type")
 

@@ -3,8 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+import numpy as np
+
+from psddlogic.arrays import Floats
+from psddlogic.errors import DataError
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.dates import day_first, holds_dates
 from psddlogic.tables.memory import FrameBatch
@@ -61,6 +66,43 @@ def map_batches(
     tasks = [run(shared, own, number, table.settled) for number, own in enumerate(table.partitions(columns))]
     results: Sequence[Result] = dask.compute(*tasks)
     return iter(results)
+
+
+def map_columns(
+    table: Table,
+    function: Callable[[int, Batch, int, Floats | None], Result],
+    positions: Sequence[int],
+    counts: Floats | None,
+    whole: bool = False,
+) -> Iterator[tuple[int, list[Result]]]:
+    """For each batch, its number of rows and a function's result on some columns. Unless `whole`, no others are read.
+
+    The function gets a column's position in the table, the batch, the column's position in that, and the whole
+    number of times that each of its rows occurs. A row whose count is a small fraction still occurs once.
+    """
+    names = None if whole or not table.names else [table.names[position] for position in positions]
+    take = partial(_on_columns, function, names, positions)
+    if counts is None:
+        yield from map_batches(table, take, names)
+        return
+    end, rows = 0, np.maximum(np.rint(counts), counts > 0)
+    for batch in table.batches(names):
+        end += batch.n
+        if end <= len(rows):
+            yield take(batch, rows[end - batch.n : end])
+    if end != len(rows):
+        raise DataError(f"There are {end:,} rows, but weights or counts has the shape {rows.shape}.")
+
+
+def _on_columns(
+    function: Callable[[int, Batch, int, Floats | None], Result],
+    names: Sequence[str] | None,
+    positions: Sequence[int],
+    batch: Batch,
+    counts: Floats | None = None,
+) -> tuple[int, list[Result]]:
+    places = zip(positions, positions if names is None else batch.find(names), strict=True)
+    return batch.n, [function(position, batch, place, counts) for position, place in places]
 
 
 def _on_partition(function: Callable[[Batch], Result], partition: pd.DataFrame, number: int, settled: Any) -> Result:
