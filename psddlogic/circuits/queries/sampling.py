@@ -24,10 +24,10 @@ def sample(circuit: Circuit, log_theta: Floats, n: int, evidence: Bits, rng: np.
         log_theta, log_weight = posterior(circuit, log_theta, evidence)
         if log_weight == -np.inf:
             raise ImpossibleEvidenceError("The evidence has probability zero, so there is nothing to sample.")
-    full, key = padded(circuit), _key(rng)
+    full, key = padded(circuit), random_key(rng)
     keep = np.concatenate([np.ones(circuit.unit + 1), np.exp(log_theta)])
     alias = np.arange(len(keep), dtype=np.uint32)
-    _make_aliases(full.start, keep, alias)
+    make_aliases(full.start, keep, alias)
     rows = Rows(np.zeros((circuit.unit, n_words(n)), np.uint64), n)
     schedule = schedule_of(circuit)
     arrays = full.start, full.prime, full.sub, keep, alias, schedule.stages, rows.literals.view(np.int64)
@@ -40,16 +40,16 @@ def sample(circuit: Circuit, log_theta: Floats, n: int, evidence: Bits, rng: np.
 
 def sample_completions(circuit: Circuit, log_theta: Floats, rows: Rows, rng: np.random.Generator) -> Rows:
     """The rows with their missing cells drawn given the others. Impossible rows are unchanged."""
-    return fill_at_random(circuit, log_theta, rows, _key(rng))
+    return fill_at_random(circuit, log_theta, rows, random_key(rng))
 
 
-def _key(rng: np.random.Generator) -> int:
+def random_key(rng: np.random.Generator) -> int:
     """The seed of the counter-based generator `splitmix64`, drawn from `rng`."""
     return int(rng.integers(1 << 63))
 
 
 @kernel
-def _make_aliases(start: Offsets, keep: Floats, alias: Unsigned) -> None:
+def make_aliases(start: Offsets, keep: Floats, alias: Unsigned) -> None:
     """Walker's alias tables: pick an element uniformly, then `keep` it by chance or else take its `alias`."""
     for node in range(len(start) - 1):
         first, last = start[node], start[node + 1]
