@@ -75,7 +75,13 @@ def learn(
     with workers(worker_count(n_jobs), limit) as pool:
         rules = as_constraints(() if constraints is None else constraints)
         training = prepare(
-            data, rules._compiled, columns=columns, weights=weights, counts=counts, on_invalid=on_invalid
+            data,
+            rules._compiled,
+            columns=columns,
+            weights=weights,
+            counts=counts,
+            on_invalid=on_invalid,
+            most_bins=learner.bins_for(objective, tree),
         )
         held_out = None
         if validation is not None and objective != "bic":

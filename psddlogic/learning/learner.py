@@ -10,6 +10,7 @@ from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import DataError, TooLargeError, option
 from psddlogic.learning.bic import most_compact
 from psddlogic.learning.candidate import History
+from psddlogic.learning.chain.learner import is_chain, learn_chain, most_bins, suits
 from psddlogic.learning.job import LearningJob
 from psddlogic.learning.missing.structural_em import fill_in, polish
 from psddlogic.learning.mixtures import CandidateMixture, mix
@@ -22,6 +23,7 @@ from psddlogic.models.distribution import Distribution
 from psddlogic.models.good_turing import good_turing_odds, with_odds
 from psddlogic.models.training import Training
 from psddlogic.models.verification import verify
+from psddlogic.tables.inference import MostBins, sixteen_bins
 from psddlogic.vtrees.tree import ColumnTree
 
 MOST_BITS = 10_000  # Several matrices have an entry for each pair of bits, and take 800 MB each at this width.
@@ -40,17 +42,28 @@ def learn(
     """A verified model of the training rows. `n_components` of None leaves their number to the held-out rows."""
     compiled, rows, weighting, closed = training
     _check_width(compiled)
-    base, everything = compiled.satisfiable_circuit(vtree), Sample.of(rows, *weighting)
-    job = LearningJob(compiled, default_proposal(compiled, vtree, base), base, pool, rng, History())
-    if objective == "bic":
-        components = [most_compact(job, _all_for_growth(job, everything), everything)]
+    everything, history, components = Sample.of(rows, *weighting), History(), None
+    given = None if validation is None else Sample.of(validation.rows, *validation.weighting)
+    if objective != "bic" and is_chain(vtree) and suits(compiled.schema):
+        components = learn_chain(compiled, everything, given, vtree, n_components, pool, rng, history)
+    if components is not None:
+        base = components[0].circuit
     else:
-        given = None if validation is None else Sample.of(validation.rows, *validation.weighting)
-        components = _likeliest(job, everything, given, n_components)
+        base = compiled.satisfiable_circuit(vtree)
+        job = LearningJob(compiled, default_proposal(compiled, vtree, base), base, pool, rng, history)
+        if objective == "bic":
+            components = [most_compact(job, _all_for_growth(job, everything), everything)]
+        else:
+            components = _likeliest(job, everything, given, n_components)
     odds = good_turing_odds(compiled.schema, base, everything.rows, everything.weights, everything.counts, closed)
     components = with_odds(components, odds)
     verify(components, compiled, compiled)
-    return Distribution(compiled, tuple(components), n_components != 1, tuple(job.history.records))
+    return Distribution(compiled, tuple(components), n_components != 1, tuple(history.records))
+
+
+def bins_for(objective: str, vtree: ColumnTree | None) -> MostBins:
+    """The rule for a number's bins. Only the chain learner can use fine ones."""
+    return most_bins if objective != "bic" and is_chain(vtree) else sixteen_bins
 
 
 def _likeliest(

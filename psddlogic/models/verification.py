@@ -5,10 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from psddlogic.arrays import Floats, Offsets
+from psddlogic.circuits.automaton import FORBIDDEN, automaton_of
+from psddlogic.circuits.circuit import Circuit
+from psddlogic.circuits.validation import is_well_formed
 from psddlogic.compiler.client import find_fault
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import VerificationError, listing
 from psddlogic.logic.events import assignment_of
+from psddlogic.logic.formula import Formula
+from psddlogic.logic.schema import Schema
 from psddlogic.models.components import Component
 
 SUM_TOLERANCE = 1e-6  # Far above the rounding of floats, and far below any real fault.
@@ -33,6 +38,8 @@ def verify(components: Sequence[Component], own: CompiledRules, claimed: Compile
         else [*schema.domain(), *map(schema.lower, claimed.rules.binding.values())]
     )
     for component in components:
+        if _is_proved_by_columns(component.circuit, schema, formulas, claimed):
+            continue
         if fault := find_fault(component.circuit, formulas, claimed.budget):
             try:
                 row = None if fault.bits is None else assignment_of(fault.bits, schema)
@@ -42,6 +49,19 @@ def verify(components: Sequence[Component], own: CompiledRules, claimed: Compile
             raise VerificationError(f"{_FAULTS[fault.kind]}{cells}.", row)
     if not has_proper_parameters(components):
         raise VerificationError("Some parameters are zero, or do not sum to one.")
+
+
+def _is_proved_by_columns(
+    circuit: Circuit, schema: Schema, formulas: Sequence[Formula], claimed: CompiledRules
+) -> bool:
+    """Whether a chain of whole columns has the right support. Its automaton is far smaller than it is."""
+    if schema.is_boolean or not is_well_formed(circuit):
+        return False
+    if not (found := automaton_of(circuit, list(map(schema.state_literals, range(len(schema.columns)))))):
+        return False
+    if not claimed.rules.binding and not any((table == FORBIDDEN).any() for table in found.tables):
+        return True
+    return find_fault(found.circuit, formulas, claimed.budget) is None
 
 
 def has_proper_parameters(components: Sequence[Component]) -> bool:

@@ -105,7 +105,7 @@ def propose(compiled: CompiledRules, default: VtreeProposal, sample: Sample, dea
     proposals = [default] if scopes else []
     if scopes and len(schema.names) > _FEW_COLUMNS:
         # Unlike the rules' own vtree, this lets every column depend on every other, which is worth a larger circuit.
-        proposals.append(VtreeProposal("chain in the rules' order", _flattened(default.vtree), room=_MOST_ROOM))
+        proposals.append(VtreeProposal("chain in the rules' order", flattened(default.vtree), room=_MOST_ROOM))
     if sum(len(rule.gates) for rule in compiled.rules.lowered.values()) <= _MOST_GATES:
         proposals += _from_data(schema, sample, scopes, deadline)
     distinct: dict[ColumnTree, VtreeProposal] = {}
@@ -114,7 +114,7 @@ def propose(compiled: CompiledRules, default: VtreeProposal, sample: Sample, dea
     return list(distinct.values())
 
 
-def _flattened(vtree: ColumnTree) -> ColumnTree:
+def flattened(vtree: ColumnTree) -> ColumnTree:
     """The right-linear vtree over a vtree's leaves.
 
     Of two sibling subtrees the smaller goes first, because every level of the first must keep apart the contexts that

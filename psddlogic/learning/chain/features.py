@@ -1,0 +1,119 @@
+"""What the regressions see of a column: a few features of each state, which know that numbers have an order."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from psddlogic.arrays import Floats, Offsets, sum_by
+from psddlogic.columns.column import Column
+from psddlogic.columns.density import state_means
+
+P = {}
+_UNSEEN = 1e-5  # The rows that a bin outside the data counts as, so that samples keep to the data's range.
+_SEGMENTS = 10  # Of the piecewise linear function through which a number acts on later columns.
+_GROUPS = 8  # The runs of a number's bins whose probabilities are fitted freely.
+_FEW_BINS = 16  # With no more than these, each bin is a group.
+_MOST_INDICATORS = 24  # Categories with a feature each. Rarer ones get their effects afterwards, which is cheaper.
+_MOST_GROUPS = 100  # Rarer categories are predicted together, since time grows with the number of groups.
+
+
+@dataclass(frozen=True, eq=False)
+class Coding:
+    """A column as the regressions see it. Arrays are by code.
+
+    Attributes:
+        counts: The weight of the rows, which is never zero.
+        scales: For a number, its standardised value, and that of its logarithm. Zero for a blank.
+        blocks: Features, in blocks whose coefficients share a prior variance. They have mean zero.
+        bounds: The codes at which the groups start, and then the number of codes.
+    """
+
+    counts: Floats
+    scales: list[Floats]
+    blocks: list[Floats]
+    bounds: Offsets
+
+    @classmethod
+    def of(cls, column: Column, counts: Floats) -> Coding:
+        """The coding of a column whose states have these counts."""
+        k = len(counts)
+        if column.density is None or np.count_nonzero(counts[: k - column.blank]) < 3:
+            is_unseen = np.full(k, column.density is not None)
+            is_unseen[len(column.categories) % k] |= bool(column.categories)
+            counts = np.where(counts > 0, counts, np.where(is_unseen, _UNSEEN, 0.5))
+            ranked = np.argsort(-counts, kind="stable")
+            bounds = np.unique(np.concatenate([[0, k], ranked[:_MOST_GROUPS], ranked[:_MOST_GROUPS] + 1]))
+            return cls(counts, [], _centred([np.eye(k)[:, ranked[:_MOST_INDICATORS]]], counts), bounds)
+        n = k - column.blank
+        own, seen = counts[:n], np.flatnonzero(counts[:n])
+        values = np.interp(np.arange(n), seen, state_means(column)[seen])
+        values /= np.abs(values).max()
+        shares = own.cumsum() / own.sum()
+        # A few far values would otherwise decide the slopes.
+        low, high = values[shares.searchsorted([0.001, 0.999])]
+        scales = [values.clip(2 * low - high, 2 * high - low) if low < high else values]
+        if values[0] >= 0:
+            scales.append(np.log(values + (values[values > 0][0] if values[0] == 0 else 0)))
+        scales = [_standardised(scale, own) for scale in scales]
+        knots = np.unique(values[seen[np.linspace(0, len(seen) - 1, _SEGMENTS + 1).round().astype(int)]])
+        ramps = ((values[:, None] - knots[:-1]) / np.diff(knots)).clip(0, 1)
+        blocks = [np.pad(block, ((0, k - n), (0, 0))) for block in (np.column_stack(scales), ramps)]
+        blocks += [np.eye(k)[:, n:]] * column.blank
+        heavy = np.flatnonzero(own > own.sum() / _GROUPS)
+        rest = np.where(own > own.sum() / _GROUPS, 0, own).cumsum()
+        cuts = rest.searchsorted(np.arange(1, _GROUPS) / _GROUPS * rest[-1]) + 1
+        bounds = np.unique(np.concatenate([[0, n, k], seen[1:] if len(seen) <= _FEW_BINS else cuts, heavy, heavy + 1]))
+        counts = np.maximum(counts, _UNSEEN)
+        return cls(counts, [np.pad(scale, (0, k - n)) for scale in scales], _centred(blocks, counts), bounds)
+
+    @cached_property
+    def features(self) -> Floats:
+        """All blocks side by side."""
+        return np.hstack(self.blocks)
+
+    @cached_property
+    def groups(self) -> Offsets:
+        """The group of each code."""
+        return np.arange(len(self.bounds) - 1).repeat(np.diff(self.bounds))
+
+    @cached_property
+    def ranks(self) -> Floats:
+        """Standardised normal scores of the codes, nearly: the logistic quantile of their middle."""
+        middles = (self.counts.cumsum() - self.counts / 2 + 0.5) / (self.counts.sum() + 1)
+        return _standardised(middles**0.14 - (1 - middles) ** 0.14, self.counts)
+
+
+def codings_of(columns: list[Column], states: Offsets, weights: Floats) -> list[Coding]:
+    """Each column's coding, given a line of states for each. Missing cells are not counted."""
+    return [
+        Coding.of(column, sum_by(own + 1, weights, len(column.states) + 1)[1:])
+        for column, own in zip(columns, states, strict=True)
+    ]
+
+
+def covariance(tables: list[Floats], codes: Offsets, weights: Floats) -> Floats:
+    """The weighted sums of products of centred features, from a table of features by code for each column."""
+    starts = np.cumsum([0, *(table.shape[1] for table in tables)])
+    products = np.empty((starts[-1], starts[-1]))
+    for i, first in enumerate(tables):
+        for j, second in enumerate(tables[: i + 1]):
+            pairs = sum_by(codes[i] * len(second) + codes[j], weights, len(first) * len(second))
+            block = first.T @ pairs.reshape(len(first), -1) @ second
+            products[starts[i] : starts[i + 1], starts[j] : starts[j + 1]] = block
+            products[starts[j] : starts[j + 1], starts[i] : starts[i + 1]] = block.T
+    totals = np.concatenate(
+        [sum_by(own, weights, len(table)) @ table for table, own in zip(tables, codes, strict=True)]
+    )
+    return products - np.outer(totals, totals) / weights.sum()
+
+
+def _standardised(values: Floats, counts: Floats) -> Floats:
+    centred: Floats = values - np.average(values, weights=counts)
+    return centred / (np.sqrt(np.average(centred**2, weights=counts)) or 1)
+
+
+def _centred(blocks: list[Floats], counts: Floats) -> list[Floats]:
+    return [block - counts @ block / counts.sum() for block in blocks]

@@ -1,0 +1,191 @@
+"""The steps of the chain learner: order the columns, fit their conditionals, grow, and repeat if cells are missing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from psddlogic.arrays import Floats, Offsets
+from psddlogic.circuits.automaton import FORBIDDEN, automaton_of
+from psddlogic.circuits.circuit import Circuit
+from psddlogic.circuits.queries.logical import satisfiable, uniform
+from psddlogic.circuits.rows import Rows
+from psddlogic.compiler.client import Trials
+from psddlogic.compiler.compiled import CompiledRules
+from psddlogic.errors import BudgetError
+from psddlogic.learning.candidate import History
+from psddlogic.learning.chain.assembly import CountedCircuit, assemble, chain_tree
+from psddlogic.learning.chain.conditionals import Conditional, fit_conditional
+from psddlogic.learning.chain.copula import first_codes
+from psddlogic.learning.chain.features import Coding, P, codings_of, covariance
+from psddlogic.learning.chain.growth import Chain, Size, grow
+from psddlogic.learning.chain.ordering import NormalModel
+from psddlogic.learning.chain.regression import Design
+from psddlogic.learning.sample import Sample
+from psddlogic.learning.vtrees.proposals import flattened
+from psddlogic.learning.workers import Deadline, Workers
+from psddlogic.logic.schema import Schema
+from psddlogic.models.components import Component, log_prob, sample_completions
+from psddlogic.vtrees.tree import ColumnTree
+
+_MOST_COLUMNS = 300  # Time grows with the square of the columns, and wider tables suit a vtree that branches.
+_WIDE = 52  # Categories with this many states, OTHER among them, waste levels in the learner that works by bits.
+_MOST_BINS, _ALL_BINS = 150, 4_000  # For one column, and for all together.
+_MOST_CELLS = 1_500_000  # Rows times columns from which the structure is learned. Counts come from every row.
+_MOST_ELEMENTS = 1_000_000  # At all levels together. It bounds the time of learning, and of each query afterwards.
+_RULES_SIZE = 300_000  # Rules that need more elements on a chain are left to the other learner.
+_ROUNDS = 2  # Of drawing the missing cells again from a small model. The copula's draws come first.
+
+
+def most_bins(n_rows: float, n_columns: int) -> int:
+    """The bins for each of some numeric columns. Regressions smooth across bins, so fine ones cost only time."""
+    return int(max(min(P.get("bins", 2.0) * n_rows**0.4, P.get("mb", _MOST_BINS), _ALL_BINS / max(n_columns, 1)), 4))
+
+
+def is_chain(vtree: ColumnTree | None) -> bool:
+    """Whether the user's vtree, if any, is right-linear."""
+    return vtree is None or None not in vtree.nodes[: len(vtree.leaves)]
+
+
+def suits(schema: Schema) -> bool:
+    """Whether a table is one for this learner."""
+    has_wide = any(column.density is not None or len(column.categories) + 1 >= _WIDE for column in schema.columns)
+    return has_wide and len(schema.columns) <= _MOST_COLUMNS
+
+
+@dataclass(frozen=True, eq=False)
+class _Plan:
+    """An order of the columns, with the rules' automaton and circuit on it. Lists are by position in the chain."""
+
+    order: list[int]
+    codings: list[Coding]
+    parents: list[list[int]]
+    tables: list[Offsets]
+    rules: Circuit | None
+
+
+def learn_chain(
+    compiled: CompiledRules,
+    everything: Sample,
+    validation: Sample | None,
+    vtree: ColumnTree | None,
+    n_components: int | None,
+    pool: Workers,
+    rng: np.random.Generator,
+    history: History,
+) -> list[Component] | None:
+    """The components of a model, or None if the rules fit on no chain."""
+    schema = compiled.schema
+    sample = everything.trimmed().thinned(_MOST_CELLS // len(schema.columns), rng)
+    # A row that occurs several times needs several draws of its missing cells.
+    copies = np.where(
+        sample.rows.incomplete(), np.ceil(sample.weights * min(1, 20_000 / sample.total) - 1e-9).clip(1), 1
+    ).astype(np.int64)
+    shuffled = rng.permutation(np.arange(sample.rows.n).repeat(copies))
+    known, weights = _codes(schema, sample.rows)[:, shuffled], (sample.weights / copies)[shuffled]
+    codings = codings_of(list(schema.columns), known, weights)
+    codes = first_codes(codings, known, rng) if (known < 0).any() else known
+    if (plan := _plan(compiled, vtree, codings, NormalModel(codings, codes, weights))) is None:
+        return None
+    size = _size(weights.sum(), len(codings))
+
+    def grown(chain: Chain, size: Size, seed: int, deadline: Deadline) -> tuple[CountedCircuit, float]:
+        levels, score = grow(chain, size, seed, deadline)
+        return assemble(schema, plan.order, levels, [coding.counts for coding in plan.codings]), score
+
+    if not sample.is_complete:
+        rows = schema.pack(known, len(weights))
+        codes = _made_valid(schema, plan.rules, rows, codes, rng)
+        hurried, small = pool.with_half_the_time(), Size(size.contexts // 2, size.elements // 2, size.drawn // 2)
+        for _ in range(P.get("rounds", _ROUNDS)):
+            chain = _fitted(plan, codes, weights, hurried)
+            if not (
+                made := hurried.run_here(partial(grown, chain, small, int(rng.integers(1 << 63)), hurried.deadline))
+            ):
+                break
+            codes = _codes(schema, sample_completions([Component(made[0].circuit, made[0].log_theta)], rows, rng))
+    chain, k = _fitted(plan, codes, weights, pool), n_components or 4
+    tasks = [partial(grown, chain, size, int(rng.integers(1 << 63)), pool.deadline) for _ in range(k)]
+    if not (members := [member for member in pool.run("Growing", tasks) if member]):  # Time ran out.
+        size = Size(0, 1, 0)
+        members = [grown(chain, size, 0, Deadline())]
+    is_counted = sample.is_complete and sample.same_as(everything)
+    circuits = [made if is_counted or P.get("nore") else made.recounted(everything) for made, _ in members]
+    components = [Component(made.circuit, made.log_theta, -np.log(k)) for made in circuits]
+    components = [components[index % len(components)] for index in range(k)]
+    score = members[0][1] if validation is None else validation.mean(log_prob(components, validation.rows))
+    elements = sum(component.circuit.n_elements for component in components)
+    history.choose(history.add("chain of columns" if vtree is None else "given", size.contexts, elements, score, k))
+    return components
+
+
+def _size(n_rows: float, n_columns: int) -> Size:
+    elements = int(min(P.get("el", 200) * n_rows**0.5, _MOST_ELEMENTS / n_columns))
+    contexts = int(elements / P.get("per", 12))
+    return Size(contexts, elements, int(P.get("dr", 20) * contexts))
+
+
+def _codes(schema: Schema, rows: Rows) -> Offsets:
+    return np.array([schema.unpack(rows, column) for column in range(len(schema.columns))], np.int64)
+
+
+def _plan(
+    compiled: CompiledRules, vtree: ColumnTree | None, codings: list[Coding], normal: NormalModel
+) -> _Plan | None:
+    """The user's order, or else the best one for the data, or else the rules' own, if the rules fit on it."""
+    schema = compiled.schema
+    order = normal.order() if vtree is None else list(map(schema.index, vtree.leaves))
+    if "order" in P:
+        order = list(map(schema.index, P["order"].split()))
+    tables, rules = [np.zeros((1, len(codings[column].counts)), np.int64) for column in order], None
+    if any(formula.bits() or formula.gates[-1].op != "and" for formula in compiled.rules.lowered.values()):
+        if (rules := _on_chain(compiled, order)) is None and vtree is None:
+            rules = _on_chain(compiled, order := list(map(schema.index, flattened(compiled.vtree).leaves)))
+        if rules is None or not (found := automaton_of(rules, list(map(schema.state_literals, range(len(order)))))):
+            return None
+        tables = found.tables
+    parents = [normal.parents(order, position) for position in range(len(order))]
+    return _Plan(order, [codings[column] for column in order], parents, tables, rules)
+
+
+def _on_chain(compiled: CompiledRules, order: list[int]) -> Circuit | None:
+    trials = Trials(compiled.rules.conjuncts, replace(compiled.budget, size=_RULES_SIZE))
+    try:
+        trial = trials.attempt(chain_tree(compiled.schema, order), 20 * _RULES_SIZE)
+    except BudgetError as error:
+        if error.limit == "seconds":  # Going on would make the model depend on the machine's load.
+            raise
+        return None
+    return trial[0] if trial else None
+
+
+def _made_valid(schema: Schema, rules: Circuit | None, rows: Rows, codes: Offsets, rng: np.random.Generator) -> Offsets:
+    """The completions of some rows, with those that break a rule drawn again from the valid ones."""
+    if rules is None or not len(invalid := np.flatnonzero(~satisfiable(rules, schema.pack(codes, rows.n)))):
+        return codes
+    codes[:, invalid] = _codes(schema, sample_completions([Component(rules, uniform(rules))], rows.take(invalid), rng))
+    return codes
+
+
+def _fitted(plan: _Plan, all_codes: Offsets, weights: Floats, pool: Workers) -> Chain:
+    """The conditionals of complete rows. Where time runs out, a column's has no parents."""
+    codes = all_codes[plan.order]
+    products = covariance([coding.features for coding in plan.codings], codes, weights)
+    ends = np.cumsum([0, *(coding.features.shape[1] for coding in plan.codings)])
+    nodes = [np.zeros(len(weights), np.int64)]
+    for table, own in zip(plan.tables, codes, strict=True):
+        nodes.append(table[nodes[-1], own])
+
+    def fit(position: int, parents: list[int]) -> Conditional:
+        chosen = np.concatenate([ends[:0], *(np.arange(ends[parent], ends[parent + 1]) for parent in parents)])
+        design = Design.of(
+            [plan.codings[parent] for parent in parents], codes[parents], weights, products[np.ix_(chosen, chosen)]
+        )
+        allowed = (plan.tables[position] != FORBIDDEN).astype(np.float32)
+        return fit_conditional(plan.codings[position], design, parents, codes[position], nodes[position], allowed)
+
+    found = pool.run("Regressing", [partial(fit, *pair) for pair in enumerate(plan.parents)])
+    conditionals = [model or fit(position, []) for position, model in enumerate(found)]
+    return Chain(plan.codings, conditionals, plan.tables, codes, weights)

@@ -1,0 +1,279 @@
+"""Additive regressions on coded columns. Each column adds a row of a table of effects, chosen by its code.
+
+Coefficients have normal priors, with a variance for each block of features that the data chooses (empirical Bayes, by
+MacKay's updates). So a column that says nothing gets no effect, and there is no penalty to tune.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from psddlogic.arrays import Floats, Indices, Offsets, Singles, sum_by
+from psddlogic.jit import kernel
+from psddlogic.learning.chain.features import Coding, P
+
+_PRIOR_UPDATES = 3
+_MOST_VARIANCE = 30.0  # Of a coefficient of log-odds. More would only say "never" with more zeros.
+_VARIANCES = 10.0 ** np.arange(-7, 1.6, 0.5)  # Those that are tried for the effects of single states.
+_EVIDENCE = 4.0  # Nats that such effects must gain.
+_MEMORY = 8  # The steps that L-BFGS remembers.
+_CONVERGED = 2e-4  # Nats a row. The fit stops at a step that gains less.
+
+
+class Prior(NamedTuple):
+    """Coefficients are `basis @ z`, where `z` is standard normal. The features of `z` have the sums of squares `spread`,
+    and are uncorrelated."""
+
+    basis: Floats
+    spread: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The earlier columns of some rows. `places` has, for each row and column, its line in a table of effects."""
+
+    codings: list[Coding]
+    places: Indices
+    weights: Floats
+    products: Floats
+
+    @classmethod
+    def of(cls, codings: list[Coding], codes: Offsets, weights: Floats, products: Floats) -> Design:
+        """The design of some columns, given a line of codes for each and the `covariance` of their features."""
+        starts = np.cumsum([0, *(len(coding.counts) for coding in codings)])
+        return cls(codings, np.ascontiguousarray((codes + starts[:-1, None]).T, np.int32), weights, products)
+
+    @cached_property
+    def starts(self) -> Offsets:
+        """The first line of each column in a table of effects. The last line is the intercept."""
+        return np.cumsum([0, *(len(coding.counts) for coding in self.codings)])
+
+    @cached_property
+    def _features(self) -> list[tuple[slice, slice, Floats]]:
+        ends = np.cumsum([0, *(coding.features.shape[1] for coding in self.codings)])
+        return [
+            (slice(*self.starts[i : i + 2]), slice(*ends[i : i + 2]), coding.features)
+            for i, coding in enumerate(self.codings)
+        ]
+
+    def effects(self, coefficients: Floats, intercept: Floats) -> Singles:
+        """The table of effects that coefficients give."""
+        parts = [features @ coefficients[own] for _, own, features in self._features]
+        return np.vstack([*parts, intercept]).astype(np.float32)
+
+    def scores(self, totals: Floats) -> Floats:
+        """The products of the features with residuals, given the totals of those for each line."""
+        return np.vstack([totals[:0], *(features.T @ totals[lines] for lines, _, features in self._features)])
+
+    def totals(self, values: Floats) -> Floats:
+        """For each line, the weighted sums of some columns of values over its rows."""
+        totals = np.zeros((self.starts[-1] + 1, values.shape[1]), np.float32)
+        _scatter(self.places, (values * self.weights[:, None]).astype(np.float32), totals)
+        return totals.astype(np.float64)
+
+    def prior(self, scores: Floats, curvatures: Floats, most: float) -> Prior:
+        """The prior that best explains the scores of some targets, each with its mean curvature."""
+        sizes = [block.shape[1] for coding in self.codings for block in coding.blocks]
+        blocks, variances = np.arange(len(sizes)).repeat(sizes), np.full(len(sizes), most / 30)
+        for update in range(_PRIOR_UPDATES + 1):
+            scale = np.sqrt(variances)[blocks]
+            spread, vectors = np.linalg.eigh(self.products * scale * scale[:, None])
+            prior = Prior(vectors * scale[:, None], spread.clip(0))
+            if update < _PRIOR_UPDATES:
+                shrinkage = 1 / (1 + np.outer(prior.spread, curvatures))
+                squares = ((prior.basis @ (prior.basis.T @ scores * shrinkage)) ** 2).sum(axis=1)
+                determined = vectors**2 @ (1 - shrinkage).sum(axis=1)
+                variances = (sum_by(blocks, squares) / (sum_by(blocks, determined) + 1e-9)).clip(1e-12, most)
+        return prior
+
+    def state_effects(self, residuals: Floats, curvatures: Floats) -> Singles | None:
+        """Effects of the single states of the one column that most needs them beyond its features, if any does."""
+        gradient, precision = self.totals(residuals), self.totals(curvatures)
+        most, best = _EVIDENCE, None
+        for (lines, _, _), coding in zip(self._features, self.codings, strict=True):
+            if len(coding.counts) > coding.features.shape[1]:
+                own, squares = precision[lines].ravel(), gradient[lines].ravel() ** 2
+                spreads = 1 + np.outer(_VARIANCES, own)
+                gains = (_VARIANCES[:, None] * squares / spreads - np.log(spreads)).sum(axis=1) / 2
+                if gains.max() > most:
+                    most, best = gains.max(), (lines, _VARIANCES[gains.argmax()])
+        if best is None:
+            return None
+        effects, (lines, variance) = np.zeros(gradient.shape, np.float32), best
+        effects[lines] = gradient[lines] / (precision[lines] + 1 / variance)
+        return effects
+
+
+def outputs(places: Indices, effects: Singles) -> Singles:
+    """Each row's sum of effects."""
+    sums = np.empty((len(places), effects.shape[1]), np.float32)
+    _gather(places, np.ascontiguousarray(effects), sums)
+    return sums
+
+
+def fit_linear(design: Design, target: Floats, robust: bool) -> tuple[Singles, Floats]:
+    """The effects on a number, and the residuals. If `robust`, far residuals count as near ones (Huber)."""
+    weights = design.weights
+    mean = np.average(target, weights=weights)
+    variance = np.average((target - mean) ** 2, weights=weights) + 1e-12
+    prior = Prior(np.eye(len(design.products)), np.zeros(0))
+    scores = design.scores(design.totals((target - mean)[:, None]))
+    explained = scores[:, 0] @ np.linalg.solve(design.products + np.eye(len(scores)), scores[:, 0])
+    n = weights.sum()
+    noise = max(
+        (n * variance - explained) / max(n - len(scores), n / 4), 1e-6 * variance, variance * (n < 2 * len(scores))
+    )
+    prior, working = design.prior(scores / noise, np.array([1 / noise]), 10 * variance), target
+    for _ in range(4 if robust else 1):
+        mean = np.average(working, weights=weights)
+        scores = prior.basis.T @ design.scores(design.totals((working - mean)[:, None]))
+        effects = design.effects(prior.basis @ (scores / (noise + prior.spread[:, None])), np.array([mean]))
+        residuals = target - outputs(design.places, effects)[:, 0]
+        limit = 3 * np.average(np.abs(residuals), weights=weights) if robust else np.inf
+        working = target - residuals + residuals.clip(-limit, limit)
+    for _ in range(3):
+        near = residuals.clip(-limit, limit)[:, None]
+        precision = 1 / (np.average(near[:, 0] ** 2, weights=weights) + 1e-6 * variance)
+        if (more := design.state_effects(near * precision, np.full(near.shape, precision))) is None:
+            break
+        effects += more
+        residuals = target - outputs(design.places, effects)[:, 0]
+    return effects, residuals
+
+
+def fit_softmax(design: Design, groups: Offsets, offsets: Singles) -> tuple[Singles, Singles]:
+    """The effects on the log-odds of some groups, beyond each row's `offsets`, and the rows' probabilities."""
+    weights, chances, n = design.weights, np.empty_like(offsets), design.weights.sum()
+    totals, singles = np.empty((design.starts[-1] + 1, offsets.shape[1]), np.float32), weights.astype(np.float32)
+
+    def evaluate(effects: Singles) -> float:
+        totals[:] = 0
+        return _softmax(design.places, effects, offsets, groups, singles, chances, totals)
+
+    evaluate(np.zeros_like(totals))
+    curvatures = singles @ (chances * (1 - chances)) / n + 1e-9
+    prior = design.prior(design.scores(totals.astype(np.float64)), curvatures, _MOST_VARIANCE)
+    # In these coordinates the curvature at the start is about one in every direction. The last is the intercept.
+    spread = np.append(prior.spread, n)
+    scale = (1 + np.outer(spread, curvatures)) ** -0.5
+
+    def effects_at(point: Floats) -> Singles:
+        z = point * scale
+        return design.effects(prior.basis @ z[:-1], z[-1])
+
+    def loss(point: Floats) -> tuple[float, Floats]:
+        value, z = evaluate(effects_at(point)), point * scale
+        z[-1] /= _MOST_VARIANCE
+        scores = np.vstack([prior.basis.T @ design.scores(totals.astype(np.float64)), totals[-1]])
+        return value + float((z * point * scale).sum()) / 2, (z - scores) * scale
+
+    effects = effects_at(_minimise(loss, np.zeros_like(scale), P.get("conv", _CONVERGED) * n))
+    value = evaluate(effects)
+    for _ in range(P.get("re", 6)):
+        residuals = -chances
+        residuals[np.arange(len(groups)), groups] += 1
+        # Newton's step overshoots on a surprising row, so such a row is given more curvature than it has.
+        more = design.state_effects(residuals, np.maximum(chances * (1 - chances), np.abs(residuals) / 4))
+        if more is None:
+            break
+        previous, value = value, evaluate(effects + more)
+        if value < previous:
+            effects += more
+        if value > previous - _CONVERGED * n:
+            break
+    return effects, chances
+
+
+def _minimise(loss: Callable[[Floats], tuple[float, Floats]], point: Floats, enough: float) -> Floats:
+    """L-BFGS. Importing SciPy's would take longer than learning from a small table."""
+    value, gradient = loss(point)
+    steps: list[tuple[Floats, Floats, float]] = []
+    for _ in range(P.get("it", 30)):
+        direction, shares = -gradient, []
+        for step, change, product in reversed(steps):
+            shares.append(np.vdot(step, direction) / product)
+            direction -= shares[-1] * change
+        if steps:
+            direction *= steps[-1][2] / np.vdot(steps[-1][1], steps[-1][1])
+        for (step, change, product), share in zip(steps, reversed(shares), strict=True):
+            direction += (share - np.vdot(change, direction) / product) * step
+        for _ in range(8):
+            after, following = loss(point + direction)
+            if after <= value:
+                break
+            direction /= 3
+        else:
+            break
+        if (product := float(np.vdot(direction, following - gradient))) > 0:
+            steps = [*steps[1 - _MEMORY :], (direction, following - gradient, product)]
+        point, gain, value, gradient = point + direction, value - after, after, following
+        if gain < enough and len(steps) != 1:
+            break
+    return point
+
+
+@kernel
+def _gather(places: Indices, effects: Singles, sums: Singles) -> None:
+    for row in range(len(places)):
+        for k in range(sums.shape[1]):
+            sums[row, k] = effects[len(effects) - 1, k]
+        for column in range(places.shape[1]):
+            line = np.uint32(places[row, column])
+            for k in range(sums.shape[1]):
+                sums[row, k] += effects[line, k]
+
+
+@kernel
+def _scatter(places: Indices, values: Singles, totals: Singles) -> None:
+    for row in range(len(places)):
+        for column in range(places.shape[1]):
+            line = np.uint32(places[row, column])
+            for k in range(values.shape[1]):
+                totals[line, k] += values[row, k]
+
+
+@kernel
+def _softmax(
+    places: Indices,
+    effects: Singles,
+    offsets: Singles,
+    groups: Offsets,
+    weights: Singles,
+    chances: Singles,
+    totals: Singles,
+) -> float:
+    """Fill in each row's probabilities and each line's total residuals, and return minus the log-likelihood."""
+    loss, last, width = 0.0, len(effects) - 1, chances.shape[1]
+    own = np.empty(width, np.float32)
+    for row in range(len(places)):
+        for k in range(width):
+            own[k] = offsets[row, k] + effects[last, k]
+        for column in range(places.shape[1]):
+            line = np.uint32(places[row, column])
+            for k in range(width):
+                own[k] += effects[line, k]
+        high, total, seen = own[0], np.float32(0), own[groups[row]]
+        for k in range(width):
+            high = max(high, own[k])
+        for k in range(width):
+            own[k] = math.exp(max(own[k] - high, np.float32(-30)))
+            total += own[k]
+        loss += weights[row] * (math.log(total) + high - seen)
+        inverse = np.float32(1) / total
+        for k in range(width):
+            chances[row, k] = own[k] * inverse
+            own[k] = -weights[row] * chances[row, k]
+        own[groups[row]] += weights[row]
+        for k in range(width):
+            totals[last, k] += own[k]
+        for column in range(places.shape[1]):
+            line = np.uint32(places[row, column])
+            for k in range(width):
+                totals[line, k] += own[k]
+    return loss
