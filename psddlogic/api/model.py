@@ -10,17 +10,19 @@ import numpy as np
 
 from psddlogic.api.constraints import Constraints, as_constraints
 from psddlogic.api.vtree import Vtree, public_vtree
-from psddlogic.arguments import Seed, choice, generator, real_number, whole_number
+from psddlogic.arguments import Seed, Variable, choice, generator, name_of, real_number, whole_number
 from psddlogic.arrays import Floats
 from psddlogic.errors import ArgumentError, plural
 from psddlogic.files import PathLike
 from psddlogic.immutable import Immutable
-from psddlogic.logic.events import Event, assignment_of
+from psddlogic.logic.events import Event
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.text import to_text
 from psddlogic.models import estimation, imputation, queries
 from psddlogic.models.components import Component
 from psddlogic.models.distribution import Distribution
+from psddlogic.models.prediction import Predictor
+from psddlogic.models.refining import refined_for, with_finer_schema
 from psddlogic.models.training import check_policy
 from psddlogic.models.verification import verify
 from psddlogic.pictures.picture import Picture, saved
@@ -123,6 +125,8 @@ class Model(Immutable):
     def log_prob(self, data: Any) -> Floats:
         """The log probability of each row. Missing cells are summed out, and an invalid row is `-inf`.
 
+        Categories, whole numbers and days count by their probability, and other numbers by their density.
+
         Args:
             data: The table.
 
@@ -159,10 +163,29 @@ class Model(Immutable):
             >>> round(PSDD.compressed("a -> b").probability("a", given="b"), 2)
             0.5
         """
-        schema = self._distribution.schema
-        return queries.probability(
-            self._distribution, Event.asked(event, schema), None if given is None else Event(given, schema)
-        )
+        return queries.probability(self._distribution, event, given)
+
+    def expectation(self, column: Variable, given: Any = None) -> Any:
+        """The mean of a column. Booleans count as 0 and 1. Blank cells and unknown categories are left out.
+
+        Args:
+            column: A column of numbers, dates, Booleans, or categories that are numbers.
+            given: An event to condition on, as in `probability`.
+
+        Returns:
+            A float, or for dates a `pandas.Timestamp`.
+
+        Raises:
+            ArgumentError: The column holds text, is known only by its intervals, or is always blank.
+            ImpossibleEvidenceError: The evidence has probability zero.
+            RuleError, UnknownVariableError, DataError: The column is unknown, or the event does not suit the columns.
+
+        Example:
+            >>> from psddlogic import PSDD
+            >>> PSDD.compressed("stars in {1, 2, 6}").expectation("stars", given="stars > 1")
+            4.0
+        """
+        return queries.expectation(self._distribution, name_of(column), self._event(given))
 
     def marginals(self, given: Any = None) -> pd.Series[float]:
         """The probability that each Boolean variable is true, and of each `column=value` of the others.
@@ -192,13 +215,17 @@ class Model(Immutable):
     ) -> list[tuple[dict[str, Any], float]]:
         """The most probable complete rows.
 
+        A number is the mode of its bin, and no two rows have all the same bins. Under rules that tie columns together,
+        the rows found are then moved to valid ones nearby.
+
         Args:
             given: An event to condition on, as in `probability`.
             k: How many rows to find.
             approximate: Allow a mixture, for which the best of its components' best rows are returned.
 
         Returns:
-            At most `k` pairs of a row, as a dict, and its probability given the evidence, best first.
+            At most `k` pairs of a row, as a dict, and its probability given the evidence, best first. That is the
+            exponential of `condition(given).log_prob` of the row, so with real numbers it is a density and may pass 1.
 
         Raises:
             ImpossibleEvidenceError: The evidence has probability zero.
@@ -214,17 +241,10 @@ class Model(Immutable):
             [({'a': False, 'b': False}, 0.5)]
         """
         self._distribution.require_tractable("The most probable row", approximate)
-        rows, probabilities = queries.most_probable(
-            self._distribution, self._event(given), whole_number("k", k, least=1)
-        )
-        schema = self._distribution.schema
-        return [
-            (assignment_of(bits, schema), probability)
-            for bits, probability in zip(rows, probabilities.tolist(), strict=True)
-        ]
+        return queries.most_probable(self._distribution, self._event(given), whole_number("k", k, least=1))
 
     def sample(self, n: int, *, given: Any = None, seed: Seed = None) -> pd.DataFrame:
-        """Independent rows, drawn exactly and without rejection.
+        """Independent rows that break no rule. They are drawn exactly, unless rules tie columns together.
 
         Args:
             n: The number of rows.
@@ -248,13 +268,16 @@ class Model(Immutable):
         return queries.sample(self._distribution, whole_number("n", n), self._event(given), generator(seed))
 
     def impute(self, data: Any, *, sample: bool = False, seed: Seed = None, approximate: bool = False) -> pd.DataFrame:
-        """The table with each row's missing cells filled by its most probable completion, or a sampled one.
+        """The table with its missing cells filled, in a way that breaks no rule.
+
+        In a model with numbers, a category gets its most probable value and a number its mean, given the row's known
+        cells. In any other model, a row gets its most probable completion.
 
         Args:
             data: The table.
             sample: Draw each completion at random, by its probability.
             seed: An integer or a NumPy generator. None gives another result each time.
-            approximate: Allow a mixture, as in `most_probable`.
+            approximate: Allow a mixture without numbers, as in `most_probable`.
 
         Returns:
             A data frame in which only the missing cells have changed.
@@ -262,7 +285,7 @@ class Model(Immutable):
         Raises:
             DataError, FileError: The table cannot be read, or lacks a column.
             InvalidRowsError: A row has missing cells and no valid completion.
-            IntractableError: The model is a mixture, and neither `sample` nor `approximate` is true.
+            IntractableError: The model is a mixture without numbers, and neither `sample` nor `approximate` is true.
 
         Example:
             >>> from psddlogic import PSDD
@@ -275,6 +298,51 @@ class Model(Immutable):
         return gather(
             table, (batch for batch, _ in imputation.impute(self._distribution, table, sample, seed, approximate))
         )
+
+    def predict_proba(self, data: Any, column: Variable) -> pd.DataFrame:
+        """The probability of each value of a column, given each row's other known cells.
+
+        Args:
+            data: The table. It need not have the column, whose own cells are ignored.
+            column: The column to predict.
+
+        Returns:
+            A data frame with the table's index, and a column for each value or, for a number, each bin. A row sums
+            to one, or is NaN if its other cells are impossible.
+
+        Raises:
+            UnknownVariableError: The model has no such column.
+            DataError, FileError: The table cannot be read, or lacks another column.
+
+        Example:
+            >>> from psddlogic import PSDD
+            >>> PSDD.compressed("a -> b").predict_proba({"a": [True, False]}, "b")[True].tolist()
+            [1.0, 0.5]
+        """
+        predictor = Predictor(self._distribution, name_of(column))
+        return predictor.joined(data, predictor.probabilities)
+
+    def predict(self, data: Any, column: Variable) -> pd.Series[Any]:
+        """The most probable value of a column, or the mean of a number, given each row's other known cells.
+
+        Args:
+            data: The table. It need not have the column, whose own cells are ignored.
+            column: The column to predict.
+
+        Returns:
+            A Series with the table's index. It is empty where a row's other cells are impossible.
+
+        Raises:
+            UnknownVariableError: The model has no such column.
+            DataError, FileError: The table cannot be read, or lacks another column.
+
+        Example:
+            >>> from psddlogic import PSDD
+            >>> PSDD.compressed("a -> b").predict({"b": [False]}, "a").tolist()
+            [False]
+        """
+        predictor = Predictor(self._distribution, name_of(column))
+        return predictor.joined(data, predictor.predictions)
 
     def condition(self, event: Any) -> Self:
         """The model given an event. It keeps all variables, and its constraints gain the event.
@@ -296,8 +364,9 @@ class Model(Immutable):
             2
         """
         evidence = self._event(event)
+        finer = self._constraints._with(with_finer_schema(self._constraints._compiled, evidence.schema))
         return self._with_components(
-            self._constraints, {"evidence": evidence.formula}, queries.conditioned(self._distribution, evidence)
+            finer, {"evidence": evidence.formula}, queries.conditioned(self._distribution, evidence)
         )
 
     def multiply(self, other: Model) -> Model:
@@ -313,7 +382,7 @@ class Model(Immutable):
             VtreeError: The models differ in their vtrees, or in a column's states.
             UnsatisfiableError: No row is possible in both.
             TooLargeError: The product would be too large.
-            ArgumentError: `other` is not a model.
+            ArgumentError: `other` is not a model, or either model has a density.
 
         Example:
             >>> from psddlogic import PSDD
@@ -337,7 +406,7 @@ class Model(Immutable):
         return self._around(Distribution(compiled, tuple(components), self._distribution.is_mixture), constraints)
 
     def entropy(self, *, approximate: bool = False, seed: Seed = 0) -> float:
-        """The entropy of the distribution over complete rows.
+        """The entropy of the distribution over complete rows: the mean of `-log_prob`.
 
         Args:
             approximate: Allow a mixture, for which the result is estimated from a sample.
@@ -348,6 +417,7 @@ class Model(Immutable):
 
         Raises:
             IntractableError: The model is a mixture, and `approximate` is false.
+            ArgumentError: The rules tie columns together.
 
         Example:
             >>> from psddlogic import PSDD
@@ -369,10 +439,10 @@ class Model(Immutable):
             The divergence in nats. It is infinite if `other` gives zero to a row that this model allows.
 
         Raises:
-            VtreeError: The models differ in their vtrees, or in a column's states.
+            VtreeError: The models differ in their vtrees, or in a column's states or density.
             IntractableError: Either model is a mixture, and `approximate` is false.
             TooLargeError: The circuits have too many pairs of nodes.
-            ArgumentError: `other` is not a model.
+            ArgumentError: `other` is not a model, or the rules tie columns together.
 
         Example:
             >>> from psddlogic import PSDD
@@ -380,7 +450,7 @@ class Model(Immutable):
             >>> round(model.condition("a").kl_divergence(model), 3)
             1.099
         """
-        theirs = queries.aligned(self._distribution, distribution_of(other))
+        theirs = distribution_of(other)
         for model in (self, other):
             model._distribution.require_tractable("The KL divergence", approximate)
         return queries.kl_divergence(self._distribution, theirs, generator(seed))
@@ -397,6 +467,8 @@ class Model(Immutable):
         tolerance: float = estimation.TOLERANCE,
     ) -> Self:
         """The same structure with parameters estimated from data: in closed form, or by EM if cells are missing.
+
+        The bins of numbers, and their densities inside each bin, stay as they are.
 
         Args:
             data: The table.
@@ -467,6 +539,7 @@ class Model(Immutable):
             counts,
             "raise",
             advice,
+            score_numbers=self._distribution.has_densities,
         )
         return self._distribution.bic(
             estimation.total_log_likelihood(self._distribution.components, statistics), statistics.total
@@ -491,7 +564,8 @@ class Model(Immutable):
             True
         """
         claimed = self._constraints if constraints is None else as_constraints(constraints)
-        verify(self._distribution.components, self._distribution.compiled, claimed._compiled)
+        model = refined_for(self._distribution, claimed._compiled.rules)
+        verify(model.components, model.compiled, claimed._compiled)
         return True
 
     def contexts(self) -> pd.DataFrame:
@@ -499,6 +573,9 @@ class Model(Immutable):
 
         Returns:
             A data frame with each parameter's `prime`, `context` and `probability`, and a `text` that joins them.
+
+        Raises:
+            TooLargeError: The model has numbers or wide categories, and more than 200,000 elements.
 
         Example:
             >>> from psddlogic import PSDD, Vtree
@@ -515,6 +592,9 @@ class Model(Immutable):
 
         Returns:
             A new `networkx.DiGraph`.
+
+        Raises:
+            TooLargeError: The model has numbers or wide categories, and more than 200,000 elements.
 
         Example:
             >>> import networkx as nx
@@ -551,9 +631,13 @@ class Model(Immutable):
             True
         """
         if choice("what", what, "circuit", "vtree", "marginals") == "marginals":
-            from psddlogic.pictures.charts import marginals_chart
+            from psddlogic.pictures.charts import columns_chart, marginals_chart
 
-            evidence = None if given is None else to_text(self._event(given).formula)
+            event = self._event(given)
+            evidence = None if given is None else to_text(event.formula)
+            if not self._distribution.is_plain:
+                chances = queries.state_marginals(self._distribution, event)
+                return saved(columns_chart(event.schema.columns, chances, evidence), path)
             return saved(marginals_chart(self.marginals(given), evidence), path)
         if what == "vtree":
             return self.vtree.draw(path)
@@ -563,7 +647,7 @@ class Model(Immutable):
         caption = (
             f"{len(self.variables):,} variables, {model.n_elements:,} elements, {model.n_parameters:,} parameters."
         )
-        return saved(draw_circuit(model._distribution.components, self._distribution.schema, caption), path)
+        return saved(draw_circuit(model._distribution.components, model._distribution.schema, caption), path)
 
     def save(self, path: PathLike) -> None:
         """Write the names, rules, vtree and parameters to one file, which `load` reads.
@@ -587,7 +671,7 @@ class Model(Immutable):
     def export(self, path: PathLike, *, two_parameter: bool = False) -> None:
         """Write the field's `.psdd` text format, and a `.vtree` file beside it.
 
-        Variable `i` is the `i`th label of `marginals()`.
+        Variable `i` is the `i`th label of `marginals()`. The format holds the bins of numbers, but not their densities.
 
         Args:
             path: The file to write.
@@ -613,7 +697,7 @@ class Model(Immutable):
         return open_table(data, self._distribution.schema, order=self._distribution.compiled.rules.order)
 
     def _event(self, event: Any) -> Event:
-        return Event(event, self._distribution.schema)
+        return self._distribution.event(event)
 
     def __repr__(self) -> str:
         components = (

@@ -13,13 +13,14 @@ import numpy as np
 
 import psddlogic
 from psddlogic.arguments import generator
-from psddlogic.cli.common import compiled_of, distribution_of, emit_json, read_data, read_rules
+from psddlogic.cli.common import compiled_of, distribution_of, emit_json, open_data, read_data, read_rules
 from psddlogic.errors import ArgumentError, DataError, listing, plural
+from psddlogic.logic.schema import Schema
 
 if TYPE_CHECKING:
     from psddlogic.tables.table import Table
 
-SAMPLE_CELLS = 20_000_000  # Bits drawn in one batch, which bounds memory. Changing it changes what a seed draws.
+SAMPLE_CELLS = 20_000_000  # Bytes drawn in one batch, which bounds memory. Changing it changes what a seed draws.
 
 
 def count(args: Namespace) -> int:
@@ -102,11 +103,15 @@ def score(args: Namespace) -> int:
 
 
 def query(args: Namespace) -> int:
-    """Print a probability, the marginals or the most probable rows."""
+    """Print a probability, a mean, the marginals or the most probable rows."""
     model = psddlogic.load(args.model)
     if args.marginals:
         marginals = model.marginals(args.given).to_dict()
         _show(args, {"marginals": marginals}, _aligned(marginals))
+    elif args.mean is not None:
+        mean = model.expectation(args.mean, args.given)
+        text = f"{mean:.12g}" if isinstance(mean, float) else str(mean)
+        _show(args, {"column": args.mean, "given": args.given, "mean": mean}, text)
     elif args.most_probable is not None:
         best = model.most_probable(args.given, k=args.most_probable, approximate=args.approximate)
         lines = (f"{p:.6g}  " + ", ".join(f"{name}={value}" for name, value in row.items()) for row, p in best)
@@ -119,11 +124,12 @@ def query(args: Namespace) -> int:
 
 def sample(args: Namespace) -> int:
     """Write rows drawn from a model, a batch at a time."""
+    from psddlogic.models.queries import row_cells
     from psddlogic.tables.io.writing import write_table
 
     model, n, rng = psddlogic.load(args.model), args.n, generator(args.seed)
     schema = distribution_of(model).schema
-    size = max(1, SAMPLE_CELLS // schema.n_bits)
+    size = max(1, SAMPLE_CELLS // row_cells(distribution_of(model)))
     frames = (model.sample(min(size, n - done), given=args.given, seed=rng) for done in range(0, n or 1, size))
     if args.json and not args.output:
         plain = (frame.astype(object).where(frame.notna(), None) for frame in frames)
@@ -155,6 +161,30 @@ def impute(args: Namespace) -> int:
     return 0
 
 
+def predict(args: Namespace) -> int:
+    """Write each row's prediction of a column, or the probabilities of its values, a batch at a time."""
+    from psddlogic.models.prediction import Predictor
+    from psddlogic.tables.io.writing import write_table
+
+    predictor = Predictor(distribution_of(psddlogic.load(args.model)), args.column)
+    table, sizes = predictor.open(open_data(args, args.data)), []
+
+    def frames() -> Iterator[Any]:
+        for found in predictor.map(table, predictor.probabilities if args.proba else predictor.predictions):
+            sizes.append(len(found))
+            yield found.set_axis(predictor.headings, axis=1) if args.proba else found.to_frame()
+
+    if args.json and not args.output:
+        plain = (frame.astype(object).where(frame.notna(), None) for frame in frames())
+        emit_json([row for frame in plain for row in frame.to_dict("records")])
+        return 0
+    write_table(frames(), args.output, schema=None if args.proba else Schema((predictor.column,)))
+    if args.output:
+        summary = f"Predicted {args.column} in {plural(sum(sizes), 'row')}, and saved the result as {args.output}."
+        _show(args, {"output": args.output, "rows": sum(sizes)}, summary)
+    return 0
+
+
 def draw(args: Namespace) -> int:
     """Save a picture of a model."""
     psddlogic.load(args.model).draw(args.output, what=args.what, given=args.given)
@@ -168,7 +198,11 @@ def info(args: Namespace) -> int:
 
     model = psddlogic.load(args.model)
     sys.set_int_max_str_digits(0)
-    facts = _facts(model) | {"valid_rows": count(distribution_of(model).components[0].circuit)}
+    facts, distribution = _facts(model), distribution_of(model)
+    if distribution.has_densities:  # Then the valid rows are endless.
+        facts["numeric_variables"] = [column.name for column in distribution.schema.columns if column.density]
+    elif not distribution.compiled.rules.theory_atoms:
+        facts["valid_rows"] = count(distribution.components[0].circuit)
     _show(args, facts, None)
     return 0
 

@@ -64,10 +64,11 @@ def parser() -> ArgumentParser:
     sub = command("modelling", "score", "give the log-likelihood of a table", "model", "data")
     sub.add_argument("--rows", action="store_true", help="give each row's log probability")
 
-    sub = command("modelling", "query", "give the probability of an event", "model")
+    sub = command("modelling", "query", "give the probability of an event, or a mean", "model")
     asked = sub.add_mutually_exclusive_group(required=True)
     asked.add_argument("event", nargs="?", metavar="EVENT", help="a formula in the rule language")
     asked.add_argument("--marginals", action="store_true", help="every variable's probability")
+    asked.add_argument("--mean", metavar="COLUMN", help="the mean of a column")
     asked.add_argument("--most-probable", type=int, metavar="K", help="the K most probable rows")
     _add_given(sub)
     _add_approximate(sub)
@@ -80,9 +81,20 @@ def parser() -> ArgumentParser:
 
     sub = command("modelling", "impute", "fill in missing cells", "model", "data")
     _add_output(sub, "the filled table")
-    sub.add_argument("--sample", action="store_true", help="draw the values, not take the most probable")
+    sub.add_argument("--sample", action="store_true", help="draw the values at random")
     sub.add_argument("--seed", type=int, help="the random seed")
     _add_approximate(sub)
+
+    sub = command("comparing", "compare", "say how closely a synthetic table follows the real one", "real")
+    sub.epilog = "The options for reading describe REAL. Only those for missing cells and dates apply to both files."
+    sub.add_argument("synthetic", metavar="SYNTHETIC", help="a table with the same columns, such as sample writes")
+    sub.add_argument("--columns", nargs="+", action="extend", metavar="COLUMN", help="compare only these columns")
+    sub.add_argument("--html", metavar="FILE", help="write a report with charts as one page")
+
+    sub = command("modelling", "predict", "predict a column of each row from its other cells", "model", "data")
+    sub.add_argument("column", metavar="COLUMN", help="the column to predict, which DATA need not have")
+    _add_output(sub, "the predictions (default: CSV on standard output)", required=False)
+    sub.add_argument("--proba", action="store_true", help="give the probability of each value")
 
     sub = command("modelling", "draw", "draw a model", "model")
     _add_output(sub, "the picture: .svg, .png or .pdf")
@@ -112,7 +124,7 @@ def _add_inputs(sub: ArgumentParser, inputs: tuple[str, ...]) -> None:
     for name in inputs:
         if name == "model":
             sub.add_argument("model", metavar="MODEL", help="a saved model, or a .psdd text file")
-        elif name in ("data", "records"):
+        elif name in ("data", "records", "real"):
             sub.add_argument("data", metavar=name.upper(), help="a CSV, TSV, gzip, Parquet or Excel file")
             if name == "records":
                 _add_records(sub)

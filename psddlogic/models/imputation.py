@@ -2,18 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
 from psddlogic.arguments import Seed, generator
+from psddlogic.arrays import UNKNOWN, Flags, Floats, Offsets
+from psddlogic.circuits.kernels.boolean_passes import possible_words
+from psddlogic.circuits.rows import unpack
+from psddlogic.columns.density import draw_numbers
 from psddlogic.compiler.compiled import CompiledRules
+from psddlogic.models import tied
 from psddlogic.models.components import Component, best_of_completions, sample_completions
 from psddlogic.models.distribution import Distribution
+from psddlogic.models.posteriors import best_states, means, nearest_possible, state_posteriors
 from psddlogic.models.training import InvalidRows, announce, invalid_rows_of
 from psddlogic.tables.encoding import encode_leniently
 from psddlogic.tables.partitions import map_batches
+from psddlogic.tables.row_values import RowValues, fill, read_values
 from psddlogic.tables.table import Batch, Table
 
 
@@ -21,19 +28,24 @@ def impute(
     model: Distribution, table: Table, sample: bool, seed: Seed, approximate: bool
 ) -> Iterator[tuple[Batch, int]]:
     """The table's batches, filled in, each with the number of cells filled. It may raise after the last."""
-    if not sample:
-        model.require_tractable("The most probable completion", approximate)
-    fill = partial(_fill, model.components, model.compiled, generator(seed) if sample else None)
+    rng = generator(seed) if sample else None
+    task: Callable[[Batch], tuple[Batch, int, InvalidRows]]
+    if any(column.density is not None for column in model.schema.columns):
+        task = partial(_fill_values, model, rng)
+    else:
+        if not sample:
+            model.require_tractable("The most probable completion", approximate)
+        task = partial(_fill_states, model.components, model.compiled, rng)
     invalid_batches = []
     # Samples are drawn here in turn, because copies of the generator would repeat each other's draws.
-    for filled, n_cells, found_invalid in map(fill, table.batches()) if sample else map_batches(table, fill):
+    for filled, n_cells, found_invalid in map(task, table.batches()) if sample else map_batches(table, task):
         invalid_batches.append(found_invalid)
         yield filled, n_cells
     advice = "They cannot be filled validly. Run repair first. Complete rows are not checked here."
     announce(model.compiled, table, invalid_batches, "raise", advice)
 
 
-def _fill(
+def _fill_states(
     components: Sequence[Component], compiled: CompiledRules, rng: np.random.Generator | None, batch: Batch
 ) -> tuple[Batch, int, InvalidRows]:
     from psddlogic.tables.editing import differences, edit
@@ -43,3 +55,95 @@ def _fill(
     unfilled = invalid_rows_of(compiled, encoded, filled.incomplete() | encoded.any_unreadable())
     edits = differences(compiled.schema, rows, filled)
     return edit(batch, edits), sum(len(changed) for changed, _ in edits.values()), unfilled
+
+
+def _fill_values(model: Distribution, rng: np.random.Generator | None, batch: Batch) -> tuple[Batch, int, InvalidRows]:
+    before, unreadable = read_values(batch, model.schema)
+    after, invalid = completed(model, batch, before, rng)
+    unfilled = InvalidRows(batch.n, np.empty(0, np.int64), [])
+    if (invalid := invalid | unreadable).any():
+        unfilled = invalid_rows_of(model.compiled, encode_leniently(batch, model.schema), invalid)
+    return *fill(batch, model.schema, before, after), unfilled
+
+
+def completed(
+    model: Distribution, batch: Batch, given: RowValues, rng: np.random.Generator | None
+) -> tuple[RowValues, Flags]:
+    """A batch's `given` rows with drawn values in their missing cells, or central ones if there is no generator.
+
+    The flags mark the rows that have missing cells and no valid completion.
+    """
+    free, found, draws = _missing(given), _copy(given), rng or generator(0)
+    incomplete = free.any(axis=0)
+    if not incomplete.any():
+        return found, incomplete
+    rows = np.flatnonzero(incomplete & ~tied.breaks(model.compiled, batch))
+    found.put(rows, _central(model, given.take(rows)) if rng is None else _drawn(model, given.take(rows), rng))
+    invalid = _missing(found).any(axis=0)
+
+    def redraw(positions: Offsets) -> RowValues:
+        return _drawn(model, given.take(positions), draws)
+
+    found, failed = tied.settle(model.compiled, found, free & ~invalid, redraw, draws, rng is None, batch)
+    return found, invalid | failed
+
+
+def _drawn(model: Distribution, given: RowValues, rng: np.random.Generator) -> RowValues:
+    """The rows with their missing cells drawn. Impossible ones are unchanged."""
+    schema, found = model.schema, _copy(given)
+    drawn = sample_completions(model.components, given.rows(schema), rng)
+    for index, column in enumerate(schema.columns):
+        if len(rows := np.flatnonzero(given.states[index] == UNKNOWN)):
+            found.states[index][rows] = schema.unpack(drawn, index)[rows]
+            if column.density is not None:
+                rows = rows[found.states[index][rows] != UNKNOWN]
+                found.numbers[index][rows] = draw_numbers(column, found.states[index][rows], rng.random(len(rows)))
+    return found
+
+
+def _central(model: Distribution, given: RowValues) -> RowValues:
+    """The rows with each missing cell's most probable value or mean. Impossible ones are unchanged.
+
+    Values that are each possible may break a rule together. Such a row keeps the one that is most certain, and the
+    others are estimated again.
+    """
+    result, rows = _copy(given), np.arange(given.n)
+    while len(rows):
+        found, surest = _estimates(model, given)
+        result.put(rows, found)
+        valid = unpack(possible_words(model.components[0].circuit, found.rows(model.schema)), found.n)
+        again = np.flatnonzero(~valid & (surest >= 0))
+        rows, given, found, surest = rows[again], given.take(again), found.take(again), surest[again]
+        for index in np.unique(surest).tolist():
+            kept = surest == index
+            given.states[index][kept] = found.states[index][kept]
+            if index in given.numbers:
+                given.numbers[index][kept] = found.numbers[index][kept]
+    return result
+
+
+def _estimates(model: Distribution, given: RowValues) -> tuple[RowValues, Offsets]:
+    """Each missing cell estimated alone, and each row's column whose estimate is the most probable, or -1."""
+    found, surest = _copy(given), np.full(given.n, -1)
+    certainty: Floats = np.zeros(given.n)
+    columns = np.flatnonzero(_missing(given).any(axis=1)).tolist()
+    for index, rows, chances in state_posteriors(model, given, columns):
+        column = model.schema.columns[index]
+        if column.density is None:
+            states = best_states(column, chances)
+        else:
+            states, found.numbers[index][rows] = nearest_possible(column, chances, means(column, chances))
+        found.states[index][rows] = states
+        own = chances[np.arange(len(rows)), states]
+        surer = own > certainty[rows]
+        surest[rows[surer]], certainty[rows[surer]] = index, own[surer]
+    return found, surest
+
+
+def _missing(values: RowValues) -> Flags:
+    """A line for each column, which flags the rows that lack it."""
+    return np.array([states == UNKNOWN for states in values.states])
+
+
+def _copy(values: RowValues) -> RowValues:
+    return values.take(np.arange(values.n))

@@ -1,30 +1,21 @@
-"""`learn` as a scikit-learn density estimator. It needs the `sklearn` extra."""
+"""`learn` as a scikit-learn density estimator."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
+from sklearn.base import DensityMixin
+from sklearn.utils.validation import check_is_fitted
 
-from psddlogic.api.learn import learn
 from psddlogic.arrays import Floats
-from psddlogic.errors import MissingDependencyError
 from psddlogic.models.training import require_rows
 from psddlogic.models.weighting import Weighting
-
-try:
-    from sklearn.base import BaseEstimator, DensityMixin
-    from sklearn.utils.validation import check_is_fitted
-except ImportError:
-    raise MissingDependencyError("psddlogic.sklearn needs scikit-learn: pip install scikit-learn.") from None
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-__all__ = ["PSDDEstimator"]
+from psddlogic.sklearn.base import Learner, checked, seed_of
 
 
-class PSDDEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
+class PSDDEstimator(DensityMixin, Learner):  # type: ignore[misc]
     """A density estimator that obeys rules. After `fit`, `model_` is the `PSDD` or `Mixture`.
 
     As scikit-learn requires, it is mutable, and only `fit` checks the arguments. `learn` says more about each.
@@ -47,29 +38,6 @@ class PSDDEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
         ('a', 'b')
     """
 
-    def __init__(
-        self,
-        constraints: Any = None,
-        *,
-        vtree: Any = None,
-        objective: str = "likelihood",
-        components: Any = 1,
-        columns: Any = None,
-        on_invalid: str = "raise",
-        time_limit: float | None = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.constraints = constraints
-        self.vtree = vtree
-        self.objective = objective
-        self.components = components
-        self.columns = columns
-        self.on_invalid = on_invalid
-        self.time_limit = time_limit
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, counts: Any = None) -> Self:
         """Learn from a table.
 
@@ -90,11 +58,8 @@ class PSDDEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
             >>> PSDDEstimator("a -> b").fit({"a": [1, 0, 0, 0], "b": [1, 1, 0, 0]}).n_features_in_
             2
         """
-        options = self.get_params(deep=False)
-        seed = _seed(options.pop("random_state"))
-        self.model_ = learn(_dense(X), weights=sample_weight, counts=counts, seed=seed, **options)
-        self.n_features_in_ = len(self.model_.variables)
-        self.feature_names_in_ = np.array(self.model_.variables, dtype=object)
+        self._training_table(X)
+        self._learn(checked(X), sample_weight, counts)
         return self
 
     def score_samples(self, X: Any) -> Floats:
@@ -116,8 +81,8 @@ class PSDDEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
             >>> estimator.score_samples({"a": [1], "b": [0]}).tolist()
             [-inf]
         """
-        check_is_fitted(self)
-        return self.model_.log_prob(_dense(X))
+        table = self._table(X)
+        return self.model_.log_prob(table)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None, *, counts: Any = None) -> float:
         """The mean log probability of the rows.
@@ -167,21 +132,5 @@ class PSDDEstimator(DensityMixin, BaseEstimator):  # type: ignore[misc]
             >>> estimator.sample(5, random_state=0).shape
             (5, 2)
         """
-        check_is_fitted(self)
-        return self.model_.sample(n_samples, seed=_seed(random_state))
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.categorical = tags.input_tags.string = True
-        tags.input_tags.sparse = True
-        return tags
-
-
-def _seed(random_state: Any) -> Any:
-    """A `seed` for scikit-learn's `random_state`, which may also be NumPy's legacy generator."""
-    return random_state.randint(2**31 - 1) if isinstance(random_state, np.random.RandomState) else random_state
-
-
-def _dense(X: Any) -> Any:
-    """The table, as an array if it is a sparse matrix, which encoders earlier in a pipeline give."""
-    return X.toarray() if hasattr(X, "toarray") else X
+        check_is_fitted(self, "model_")
+        return self.model_.sample(n_samples, seed=seed_of(random_state))

@@ -1,0 +1,94 @@
+"""The probability of each state of a missing cell given the rest of its row, and the value that sums them up."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from psddlogic.arrays import UNKNOWN, Flags, Floats, Offsets
+from psddlogic.circuits.queries.likelihood import posteriors
+from psddlogic.circuits.rows import Rows
+from psddlogic.columns.column import Column
+from psddlogic.columns.density import log_masses, nearest_numbers, state_means, states_of_numbers
+from psddlogic.models.components import Component
+from psddlogic.models.distribution import Distribution
+from psddlogic.tables.row_values import RowValues
+
+_CHUNK_NUMBERS = 1 << 22  # The probabilities and states held at a time, which bounds memory.
+
+
+def state_posteriors(
+    model: Distribution, values: RowValues, columns: Sequence[int]
+) -> Iterator[tuple[int, Offsets, Floats]]:
+    """For the missing cells of some columns, a chunk at a time: a column, some rows, and their states' probabilities.
+
+    Impossible rows are left out.
+    """
+    schema = model.schema
+    missing = np.array([values.states[index] == UNKNOWN for index in columns], np.bool_).reshape(len(columns), values.n)
+    literals = [schema.state_literals(index) for index in columns]
+    order = np.flatnonzero(missing.any(axis=0))
+    sizes = np.full(len(order), len(schema.columns))
+    for own, flags in zip(literals, missing, strict=True):
+        sizes += len(own) * flags[order]
+    firsts = np.flatnonzero(np.diff(sizes.cumsum() // _CHUNK_NUMBERS, prepend=-1))
+    for first, last in pairwise([*firsts, len(order)]):
+        chunk = order[first:last]
+        asked = missing[:, chunk]
+        found, scores = _mixed(model.components, values.take(chunk).rows(schema), literals, asked)
+        for index, flags, chances in zip(columns, asked, found, strict=True):
+            if (possible := scores[flags] > -np.inf).any():
+                chances = chances if possible.all() else chances[possible]
+                chances /= chances.sum(axis=1, keepdims=True)
+                yield index, chunk[flags][possible], chances
+
+
+def _mixed(
+    components: Sequence[Component], rows: Rows, literals: Sequence[range], asked: Flags
+) -> tuple[list[Floats], Floats]:
+    """`posteriors` for a mixture, in which each row weighs the components by how well they explain it."""
+    mixed, total = posteriors(components[0].circuit, components[0].log_theta, rows, literals, asked)
+    total += components[0].log_weight
+    for circuit, log_theta, log_weight in components[1:]:
+        found, scores = posteriors(circuit, log_theta, rows, literals, asked)
+        before, total = total, np.logaddexp(total, scores + log_weight)
+        finite = np.where(total > -np.inf, total, 0)
+        old, new = np.exp(before - finite), np.exp(scores + log_weight - finite)
+        for flags, so_far, own in zip(asked, mixed, found, strict=True):
+            so_far *= old[flags, None]
+            so_far += own * new[flags, None]
+    return mixed, total
+
+
+def best_states(column: Column, chances: Floats) -> Offsets:
+    """The most probable state in each row. It is OTHER only where nothing else is possible."""
+    best: Offsets = chances.argmax(axis=1)
+    if other := len(column.categories):
+        rows = np.flatnonzero(best == other)
+        rest = np.where(np.arange(chances.shape[1]) == other, 0, chances[rows])
+        best[rows] = np.where(rest.any(axis=1), rest.argmax(axis=1), other)
+    return best
+
+
+def means(column: Column, chances: Floats) -> Floats:
+    """Each row's mean, given that the cell is not blank. It is NaN where it must be."""
+    spans = chances[:, : len(column.cuts) + 1]
+    with np.errstate(invalid="ignore"):
+        return np.asarray((spans * state_means(column)[: spans.shape[1]]).sum(axis=1) / spans.sum(axis=1))
+
+
+def nearest_possible(column: Column, chances: Floats, numbers: Floats) -> tuple[Offsets, Floats]:
+    """The value of the column's precision that is nearest to each number, among states that have a chance."""
+    n_spans = len(column.cuts) + 1
+    possible = chances[:, :n_spans] > 0
+    usual = possible & (log_masses(column)[:n_spans] > -np.inf)
+    possible = np.where(usual.any(axis=1, keepdims=True), usual, possible)
+    own, places = states_of_numbers(column, numbers).astype(np.int64), np.arange(n_spans)
+    below = n_spans - 1 - (possible & (places < own[:, None]))[:, ::-1].argmax(axis=1)
+    above = (possible & (places > own[:, None])).argmax(axis=1)
+    rows, states = np.arange(len(own)), np.array([own, below, above])
+    found = np.array([nearest_numbers(column, each, numbers) for each in states])
+    best = np.where(possible[rows, states], np.abs(found - numbers), np.inf).argmin(axis=0)
+    return states[best, rows], found[best, rows]

@@ -1,0 +1,169 @@
+"""Predicting one column of each row from its other known cells."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+import numpy as np
+
+from psddlogic.arrays import UNKNOWN, Flags, Floats
+from psddlogic.columns.column import BLANK, OTHER, Span, Special
+from psddlogic.columns.density import log_masses, nearest_numbers, state_modes, states_of_numbers
+from psddlogic.columns.values import value_of
+from psddlogic.logic.schema import Schema
+from psddlogic.models import tied
+from psddlogic.models.distribution import Distribution
+from psddlogic.models.imputation import completed
+from psddlogic.models.posteriors import best_states, means, state_posteriors
+from psddlogic.tables.conversion import as_table
+from psddlogic.tables.io.source import DataFile, open_table
+from psddlogic.tables.memory import FrameBatch
+from psddlogic.tables.partitions import map_batches
+from psddlogic.tables.row_values import RowValues, python_value, read_values, to_frame
+from psddlogic.tables.table import Batch, Table
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Result = TypeVar("Result")
+
+# OTHER, and a bin outside the data, get a column from this probability up.
+_LEAST_SHOWN = 1e-4
+
+
+class Predictor:
+    """Answers about one column of a model, a batch of rows at a time."""
+
+    def __init__(self, model: Distribution, name: str) -> None:
+        self._model, self._index = model, model.schema.index(name)
+        self.column = model.schema.columns[self._index]
+        self.others = Schema(tuple(column for column in model.schema.columns if column.name != name))
+
+    def open(self, data: Any) -> Table:
+        """The data as a table, which need not have the column. An array without it is one column narrower."""
+        data = data if isinstance(data, str | os.PathLike | Table | DataFile) else as_table(data)
+        order = self._model.compiled.rules.order
+        if order and isinstance(data, Table) and not data.has_names and len(data.names) == len(order) - 1:
+            order = tuple(name for name in order if name != self.column.name)
+        return open_table(data, self.others, order=order)
+
+    def map(self, table: Table, answer: Callable[[Batch], Result]) -> Iterator[Result]:
+        """One of the methods below on each batch."""
+        return map_batches(table, answer, self.others.names or None)
+
+    def joined(self, data: Any, answer: Callable[[Batch], Result]) -> Result:
+        """`probabilities` or `predictions` of a whole table."""
+        import pandas as pd
+
+        table = self.open(data)
+        parts: list[Any] = list(self.map(table, answer))
+        parts = [part for part in parts if len(part)] or parts[:1]  # An empty batch must not affect the type.
+        return cast("Result", parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=not table.has_index))
+
+    def chances(self, batch: Batch) -> Floats:
+        """The probability of each of the column's states in each row, or NaN if the row is impossible."""
+        values, impossible = self._read(batch)
+        if self._has_theory:
+            impossible |= tied.breaks(self._model.compiled, self._emptied(batch, values))
+        found = np.full((batch.n, len(self.column.states)), np.nan)
+        for _, rows, chances in state_posteriors(self._model, values, [self._index]):
+            found[rows] = chances
+        found[impossible] = np.nan
+        return found
+
+    def probabilities(self, batch: Batch) -> pd.DataFrame:
+        """A frame with a column for each value. Each row sums to one, or is NaN."""
+        import pandas as pd
+
+        found = self.chances(batch).take(self._shown, axis=1)
+        with np.errstate(invalid="ignore"):
+            found /= found.sum(axis=1, keepdims=True)
+        return pd.DataFrame(found, _index_of(batch), pd.Index(self._labels, object, name=self.column.name), copy=False)
+
+    def predictions(self, batch: Batch) -> pd.Series[Any]:
+        """The most probable value, or the mean of a modelled number. It is empty if the row is impossible."""
+        import pandas as pd
+
+        column, (values, impossible), rules = self.column, self._read(batch), self._model.compiled.rules
+        states, numbers = np.full(batch.n, UNKNOWN), np.full(batch.n, np.nan)
+        if self._has_theory and any(column.name in atom.columns() for atom in rules.theory_atoms):
+            values, invalid = completed(self._model, self._emptied(batch, values), values, None)
+            states, numbers = values.states[self._index], values.numbers.get(self._index, numbers)
+            impossible |= invalid
+        else:
+            if self._has_theory:
+                impossible |= tied.breaks(self._model.compiled, self._emptied(batch, values))
+            for _, rows, chances in state_posteriors(self._model, values, [self._index]):
+                if column.density is None:
+                    states[rows] = best_states(column, chances)
+                else:
+                    numbers[rows] = means(column, chances)
+        states[impossible], numbers[impossible] = UNKNOWN, np.nan
+        if column.density is not None and column.scale != "date":
+            return pd.Series(numbers, _index_of(batch), name=column.name)
+        if column.density is not None:
+            numbers = nearest_numbers(column, states_of_numbers(column, numbers), numbers)
+        return to_frame(RowValues([states], {0: numbers}), Schema((column,))).iloc[:, 0].set_axis(_index_of(batch))
+
+    @property
+    def headings(self) -> list[str]:
+        """The labels of `probabilities` as distinct texts, for a file."""
+        pairs = zip(self._shown, self._labels, strict=True)
+        return [self.column.texts[state] if isinstance(label, Special) else str(label) for state, label in pairs]
+
+    def _read(self, batch: Batch) -> tuple[RowValues, Flags]:
+        """The rows with the column missing, and which of them have an unreadable cell."""
+        known, unreadable = read_values(batch, self.others)
+        states = [*known.states[: self._index], np.full(batch.n, UNKNOWN, np.int32), *known.states[self._index :]]
+        numbers = {index + (index >= self._index): own for index, own in known.numbers.items()}
+        if self.column.density is not None:
+            numbers[self._index] = np.full(batch.n, np.nan)
+        return RowValues(states, numbers), unreadable
+
+    @property
+    def _has_theory(self) -> bool:
+        """Whether to heed rules beyond the circuit. A batch cannot say that a column which may be blank is missing."""
+        return bool(self._model.compiled.rules.theory_atoms) and not self.column.blank
+
+    def _emptied(self, batch: Batch, values: RowValues) -> Batch:
+        """The batch with the column empty. Categories keep their own text, which a pattern needs."""
+        frame, given = to_frame(values, self._model.schema), batch.frame()
+        for column, position in zip(self.others.columns, batch.find(self.others.names), strict=True):
+            if column.density is None:
+                frame[column.name] = given.iloc[:, position].array
+        return FrameBatch(frame)
+
+    @cached_property
+    def _shown(self) -> list[int]:
+        """The states that get a column in `probabilities`."""
+        column, schema = self.column, self._model.schema
+        nothing = RowValues([np.full(1, UNKNOWN, np.int32) for _ in schema.columns], {})
+        prior = next(state_posteriors(self._model, nothing, [self._index]))[2][0]
+        unseen = np.array([state is OTHER for state in column.states])
+        if column.density is not None:
+            (least, greatest), modes = column.density.range, state_modes(column)
+            unseen = (modes < least) | (modes > greatest) | np.isinf(log_masses(column))
+        hidden = (unseen & (prior < _LEAST_SHOWN)) | ((prior == 0) & (column.kind == "numeric"))
+        return [int(state) for state in np.flatnonzero(~hidden)]
+
+    @cached_property
+    def _labels(self) -> list[object]:
+        """The value of each state shown. That of a bin is an interval, unless it holds only one value."""
+        column, labels = self.column, list[object]()
+        for state in self._shown:
+            span = column.states[state]
+            labels.append(span if span is BLANK else value_of(column, state))
+            if column.density is not None and isinstance(span, Span):
+                ends = nearest_numbers(column, np.array([state, state]), np.array([span.low.number, span.high.number]))
+                if ends[0] == ends[1]:
+                    labels[-1] = python_value(column, ends[0])
+        return labels
+
+
+def _index_of(batch: Batch) -> pd.Index[Any]:
+    import pandas as pd
+
+    return batch.frame().index if batch.has_index else pd.RangeIndex(batch.start, batch.start + batch.n)
