@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+import operator
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial, reduce
 from numbers import Real
 from typing import Any
 
@@ -12,55 +15,67 @@ import numpy as np
 
 from psddlogic.arguments import name_of
 from psddlogic.arrays import UNKNOWN, Bits
-from psddlogic.columns.column import BLANK, HIGHEST, LOWEST, OTHER, Column, Span
+from psddlogic.columns.column import BLANK, HIGHEST, LOWEST, OTHER, Column, Cut, Span
 from psddlogic.columns.dates import read_dates
 from psddlogic.columns.misspelling import Vocabulary, resembling
-from psddlogic.columns.parsing import as_number, as_span
-from psddlogic.columns.values import state_of, value_of
-from psddlogic.errors import ImpossibleEvidenceError, RuleError
+from psddlogic.columns.parsing import as_number, as_span, is_empty
+from psddlogic.columns.values import CellReader, state_of, value_of
+from psddlogic.errors import DataError, ImpossibleEvidenceError, RuleError
 from psddlogic.logic.formula import Formula, FormulaBuilder
+from psddlogic.logic.relations import rewrite
 from psddlogic.logic.rules import RuleReader, is_sympy, refuse_blank
 from psddlogic.logic.schema import Schema
 from psddlogic.logic.terms import has_terms, is_binding
 from psddlogic.logic.text import to_text
 
 _ONLY_RULES = frozenset({"boolean", "integer", "unique", "warn"})
+_FOLDS = {"and": (operator.and_, -1), "or": (operator.or_, 0), "xor": (operator.xor, 0)}  # On sets of states, as bits.
 
 
 class Event:
     """An event over a schema's columns.
 
     Attributes:
-        states: For an event given as a dict, the state of each column in it, both by position.
-        evidence: If the event only fixes some bits, a row with those and UNKNOWN elsewhere. Otherwise None.
+        schema: The columns, with those that have a density cut wherever the event needs.
+        states: For an event given as a dict, the state of each other column in it, both by position.
+        evidence: If the event only fixes some bits, a row with those and UNKNOWN elsewhere. Otherwise None. With
+            `by_column`, any conjunction of conditions on single columns has one, in which states are ruled out.
         names_unseen: Whether it names a category that its column lacks, so that OTHER stands in for it.
     """
 
-    def __init__(self, event: Any, schema: Schema) -> None:
-        self._schema = schema
+    def __init__(self, event: Any, schema: Schema, by_column: bool = False) -> None:
+        self.schema = schema
         self.states: dict[int, int] = {}
+        self._spans: list[tuple[Column, Span]] = []
         self.names_unseen = False
         self.evidence: Bits | None
         if event is None or is_assignment(event):
+            if event is not None and has_densities(schema):
+                self._spans, event = _without_spans(event, schema)
             self.states = {} if event is None else states_of(event, schema)
-            self.evidence = schema.pack_row(self.states)
+            if self._spans:
+                self.schema = cut_for([self.formula], schema)
+            self.evidence = _ruled_out(self.lowered, self.schema) if self._spans else schema.pack_row(self.states)
         else:
             reader = RuleReader()
             self.formula = reader.formula(event)
             check_event(self.formula, schema)
-            self.evidence = _fixed_bits(self.lowered, schema.n_bits)
+            self.schema = cut_for([self.formula], schema)
+            self.evidence = _fixed_bits(self.lowered, self.schema.n_bits)
+            if self.evidence is None and by_column:
+                self.evidence = _ruled_out(self.lowered, self.schema)
             refuse_blank(reader.compared, schema)
 
     @classmethod
-    def asked(cls, event: Any, schema: Schema) -> Event:
+    def asked(cls, event: Any, schema: Schema, by_column: bool = False) -> Event:
         """An event whose probability is wanted.
 
-        Evidence may give a number for the interval that holds it. Here that is an error, since the number alone does
-        not have the probability of its interval.
+        In a column without a density, evidence may give a number for the interval that holds it. Here that is an error,
+        since the number alone does not have the probability of its interval.
         """
         if event is None:
             raise RuleError("An event is a dict of values, a SymPy formula or a string, not None.")
-        asked = cls(event, schema)
+        asked = cls(event, schema, by_column)
         if asked.states and not schema.is_boolean:
             for key, value in event.items():
                 index = schema.index(name_of(key))
@@ -74,17 +89,79 @@ class Event:
     def formula(self) -> Formula:
         """The event over columns."""
         builder = FormulaBuilder()
-        parts = [state_gate(builder, self._schema.columns[index], state) for index, state in self.states.items()]
+        parts = [state_gate(builder, self.schema.columns[index], state) for index, state in self.states.items()]
+        parts += [_span_gate(builder, column, span) for column, span in self._spans]
         return builder.build(builder.add("and", parts))
 
     @cached_property
     def lowered(self) -> Formula:
         """The event over bits."""
-        return self._schema.lower(self.formula)
+        return self.schema.lower(self.formula)
 
     def impossible(self) -> ImpossibleEvidenceError:
         """The error for conditioning on this event when no valid row has it."""
         return ImpossibleEvidenceError(f"The evidence is impossible: no valid row has {to_text(self.formula)}.")
+
+
+def has_densities(schema: Schema) -> bool:
+    """Whether some column has a density."""
+    return not schema.is_boolean and any(column.density for column in schema.columns)
+
+
+def cut_for(formulas: Iterable[Formula], schema: Schema) -> Schema:
+    """The schema in which the columns with a density are also cut at the thresholds and values that formulas name."""
+    if not has_densities(schema):
+        return schema
+    cuts: dict[str, set[Cut]] = {column.name: set() for column in schema.columns if column.density}
+    for formula in formulas:
+        if has_terms(formula):
+            formula = rewrite(formula, {name: schema.columns[schema.index(name)] for name in formula.columns()}).formula
+        for atom in (atom for atom in formula.atoms() if atom.column in cuts):
+            column = schema.by_name[atom.column]
+            if atom.op == "compare":
+                cuts[column.name].add(column.cut_at(atom.data[2], atom.data[1] in ("<=", ">")))
+            for value in atom.data[1] if atom.op == "in" else ():
+                if not isinstance(value, str) and not (column.integer and value % 1):
+                    cuts[column.name].update(column.cut_at(value, above) for above in (False, True))
+    return with_cuts(schema, cuts)
+
+
+def with_cuts(schema: Schema, cuts: Mapping[str, Iterable[Cut]]) -> Schema:
+    """The schema with further cuts in some columns. It is the same object if none is new."""
+    finer = {
+        name: replace(column, cuts=tuple(sorted(new.union(column.cuts))))
+        for name, own in cuts.items()
+        if (new := set(own).difference((column := schema.by_name[name]).cuts))
+    }
+    return Schema(tuple(finer.get(column.name, column) for column in schema.columns)) if finer else schema
+
+
+def _without_spans(assignment: Any, schema: Schema) -> tuple[list[tuple[Column, Span]], dict[Any, Any]]:
+    """The numbers and intervals that a dict gives to columns with a density, and the rest of it."""
+    spans, rest = [], {}
+    for key, value in assignment.items():
+        column = schema.columns[schema.index(name_of(key))]
+        if column.density and (span := _given_span(column, _plain(value))):
+            spans.append((column, span))
+        else:
+            rest[key] = value
+    return spans, rest
+
+
+def _given_span(column: Column, value: Any) -> Span | None:
+    """A number or an interval as a span. None for an empty cell, and for a value that `states_of` refuses."""
+    number = None
+    with suppress(DataError):
+        if not is_empty(value) and (number := CellReader(column).number(value)) is None:
+            return as_span(value, partial(_end, column))
+    if number is None:
+        return None
+    if abs(number) == math.inf:
+        raise DataError(f"{column.name!r} is given as {value!r}, which is not finite.")
+    if type(number) is float:  # As in a table, 0.1 + 0.2 is on a cut at 0.3.
+        low, high = (Cut(number, above).for_floats().number for above in (False, True))
+        number = next((cut.number for cut in column.cuts if low <= cut.number <= high), number)
+    return Span(Cut(number, above=False), Cut(number, above=True))
 
 
 def is_assignment(event: Any) -> bool:
@@ -171,18 +248,24 @@ def state_gate(builder: FormulaBuilder, column: Column, position: int) -> int:
         return builder.truth(name, state)
     if isinstance(state, str):
         return builder.add("in", data=(name, (state,)))
-    if isinstance(state, Span) and state.is_point:
-        return _comparison(builder, column, "==", state.low.number)
-    parts = []
     if isinstance(state, Span):
-        if state.low != LOWEST:
-            parts.append(_comparison(builder, column, ">" if state.low.above else ">=", state.low.number))
-        if state.high != HIGHEST:
-            parts.append(_comparison(builder, column, "<=" if state.high.above else "<", state.high.number))
-    elif column.categories:
-        parts.append(builder.add("not", [builder.add("in", data=(name, column.categories))]))
-    if column.blank and not column.cuts:  # A comparison rules out a blank by itself.
+        return _span_gate(builder, column, state)
+    parts = [builder.add("not", [builder.add("in", data=(name, column.categories))])] if column.categories else []
+    if column.blank:
         parts.append(builder.add("not", [builder.add("blank", data=name)]))
+    return parts[0] if len(parts) == 1 else builder.add("and", parts)
+
+
+def _span_gate(builder: FormulaBuilder, column: Column, span: Span) -> int:
+    if span.is_point and span.low < span.high:
+        return _comparison(builder, column, "==", span.low.number)
+    parts = []
+    if span.low > LOWEST:
+        parts.append(_comparison(builder, column, ">" if span.low.above else ">=", span.low.number))
+    if span.high < HIGHEST:
+        parts.append(_comparison(builder, column, "<=" if span.high.above else "<", span.high.number))
+    if column.blank and not parts:  # A comparison rules out a blank by itself.
+        parts.append(builder.add("not", [builder.add("blank", data=column.name)]))
     return parts[0] if len(parts) == 1 else builder.add("and", parts)
 
 
@@ -193,6 +276,21 @@ def _comparison(builder: FormulaBuilder, column: Column, relation: str, number: 
     if relation == "==":
         return builder.add("in", data=(column.name, (number,)))
     return builder.add("compare", data=(column.name, relation, number))
+
+
+def states_text(column: Column, positions: Sequence[int]) -> str:
+    """That a column is in one of some states, in the rule language. Neighbouring spans join, and so do categories."""
+    builder, spans, parts = FormulaBuilder(), list[Span](), list[int]()
+    categories = tuple(column.categories[position] for position in positions if position < len(column.categories))
+    for position in positions[len(categories) :]:
+        if not isinstance(state := column.states[position], Span):
+            parts.append(state_gate(builder, column, position))
+        else:
+            spans.append(Span(spans.pop().low, state.high) if position - 1 in positions else state)
+    parts[:0] = [_span_gate(builder, column, span) for span in spans]
+    if categories:
+        parts.insert(0, builder.add("in", data=(column.name, categories)))
+    return to_text(builder.build(parts[0] if len(parts) == 1 else builder.add("or", parts)), 10**6)
 
 
 def literal_texts(schema: Schema) -> list[str]:
@@ -210,15 +308,16 @@ def _require_whole_state(column: Column, position: int, value: Any) -> None:
     state = column.states[position]
     if isinstance(state, str) and isinstance(value, Real):  # A number may have fallen into a bin of pandas.cut.
         state = as_span(state) or state
-
-    def end(text: str) -> float | None:
-        return _seconds(text) if column.scale == "date" and "inf" not in text else as_number(text)
-
-    if isinstance(state, Span) and not state.is_point and not _covers(as_span(value, end), state):
+    if isinstance(state, Span) and not state.is_point and not _covers(as_span(value, partial(_end, column)), state):
         raise RuleError(
             f"{column.name} == {value} splits the interval {state.text(column.number_text)}, inside which nothing is "
             "known. Ask for the whole interval."
         )
+
+
+def _end(column: Column, text: str) -> float | None:
+    """The number at one end of an interval."""
+    return _seconds(text) if column.scale == "date" and "inf" not in text else as_number(text)
 
 
 def _is_other(value: Any) -> bool:
@@ -255,4 +354,44 @@ def _fixed_bits(formula: Formula, n_bits: int) -> Bits | None:
             pending += [(arg, value) for arg in args]
         else:
             return None
+    return evidence
+
+
+def _ruled_out(formula: Formula, schema: Schema) -> Bits | None:
+    """The evidence for a conjunction of conditions on single columns. None for any other formula over bits."""
+    # For each gate on one column at most: that column, and the states in which the gate holds, as binary digits.
+    simple: dict[int, tuple[frozenset[int], int]] = {}
+    for position, (op, args, bit) in enumerate(formula.gates):
+        if op == "bit":
+            index = schema.owners[bit]
+            simple[position] = frozenset([index]), 1 << schema.bit_states(index)[bit - schema.first_bits[index]]
+        elif op == "not" and args[0] in simple:
+            simple[position] = simple[args[0]][0], ~simple[args[0]][1]
+        elif op in _FOLDS and all(arg in simple for arg in args):
+            if len(columns := frozenset[int]().union(*(simple[arg][0] for arg in args))) <= 1:
+                fold, identity = _FOLDS[op]
+                simple[position] = columns, reduce(fold, (simple[arg][1] for arg in args), identity)
+    allowed: dict[int, int] = {}
+    pending, seen = [(len(formula.gates) - 1, True)], set()
+    while pending:
+        if (item := pending.pop()) in seen:
+            continue
+        seen.add(item)
+        (op, args, _), value = formula.gates[item[0]], item[1]
+        if item[0] in simple:
+            columns, states = simple[item[0]]
+            index = min(columns, default=0)  # A constant allows all states of any column, or none.
+            allowed[index] = allowed.get(index, -1) & (states if value else ~states)
+        elif op in ("not", "and" if value else "or"):
+            pending += [(arg, value != (op == "not")) for arg in args]
+        else:
+            return None
+    evidence = np.full(schema.n_bits, UNKNOWN, np.int8)
+    for index, states in allowed.items():
+        if schema.is_one_hot(index):
+            evidence[[bit for state, bit in enumerate(schema.bits(index)) if not states >> state & 1]] = 0
+        elif not states & 0b11:
+            return None
+        else:
+            evidence[schema.first_bits[index]] = {0b01: 0, 0b10: 1}.get(states & 0b11, UNKNOWN)
     return evidence

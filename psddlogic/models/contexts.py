@@ -11,8 +11,7 @@ import pandas as pd
 from psddlogic.circuits.builder import CircuitBuilder, Recursion, unwind
 from psddlogic.circuits.literals import bit_of, truth_of
 from psddlogic.compiler.client import primes_overlap
-from psddlogic.compiler.compiled import CompiledRules
-from psddlogic.logic.events import literal_texts
+from psddlogic.logic.events import literal_texts, states_text
 from psddlogic.models.components import Component
 from psddlogic.models.distribution import Distribution
 
@@ -23,12 +22,13 @@ Conjunction: TypeAlias = tuple[int | str, ...]  # Of literals, names and bracket
 
 def contexts(model: Distribution) -> pd.DataFrame:
     """A row for each element that has siblings and for each true terminal."""
+    model.require_listable("The contexts")
     definitions: dict[str, str] = {}
     rows = [
         (index, *row)
         for index, component in enumerate(model.components)
         if model.schema.names
-        for row in _Describer(component, model.compiled, definitions).parameters()
+        for row in _Describer(component, model, definitions).parameters()
     ]
     table = pd.DataFrame(rows, columns=["component", "node", "prime", "context", "probability", "text"])
     table = table.drop(columns="component") if len(model.components) == 1 else table
@@ -37,7 +37,8 @@ def contexts(model: Distribution) -> pd.DataFrame:
 
 
 class _Describer:
-    def __init__(self, component: Component, compiled: CompiledRules, definitions: dict[str, str]) -> None:
+    def __init__(self, component: Component, model: Distribution, definitions: dict[str, str]) -> None:
+        compiled = model.compiled
         self._component, self._schema, self._definitions = component, compiled.schema, definitions
         self._diagram = diagram = CircuitBuilder.of(component.circuit)
         self._literals = literal_texts(compiled.schema)
@@ -47,6 +48,29 @@ class _Describer:
         for node, (count, v) in enumerate(zip(diagram.counts(), diagram.places(), strict=True)):
             if node > diagram.unit and count >> diagram.widths[v]:
                 self._formulas[node] = ()
+        self._states = {} if model.is_plain else self._states_of_nodes()
+        self._texts: dict[tuple[int, frozenset[int]], Conjunction] = {}
+
+    def _states_of_nodes(self) -> dict[int, tuple[int, frozenset[int]]]:
+        """For each node on the bits of one column of several, that column and the states that the node allows."""
+        schema, found = self._schema, {}
+        for literal in range(self._diagram.unit):
+            if schema.is_one_hot(index := schema.owners[bit := bit_of(literal)]):
+                found[literal] = index, frozenset([bit - schema.first_bits[index]] * truth_of(literal))
+        for node, elements in enumerate(self._diagram.elements):
+            children = [child for element in elements for child in element]
+            if children and all(child in found for child in children):
+                columns, states = zip(*map(found.__getitem__, children), strict=True)
+                if len(set(columns)) == 1:
+                    found[node] = columns[0], frozenset().union(*states)
+        return found
+
+    def _among(self, index: int, states: frozenset[int]) -> Conjunction:
+        """That a column is in one of some states, as ranges or a set."""
+        if (index, states) not in self._texts:
+            text = states_text(self._schema.columns[index], sorted(states))
+            self._texts[index, states] = self._either([(f"({text})" if " or " in text else text,)], "formula")
+        return self._texts[index, states]
 
     def parameters(self) -> Iterator[tuple[Any, ...]]:
         """Node, prime, context, probability and sentence, from the root down."""
@@ -75,12 +99,16 @@ class _Describer:
 
     def _case(self, node: int, prime: int, sub: int) -> Conjunction:
         """What picks an element. Where primes overlap, that takes the sub as well."""
+        if node in self._states:
+            return self._among(self._states[node][0], self._states[prime][1] | self._states[sub][1])
         return self._formula(prime) + (self._formula(sub) if self._overlapping[node] else ())
 
     def _formula(self, node: int) -> Conjunction:
         return self._formulas[node] if node in self._formulas else unwind(self._spell(node))
 
     def _spell(self, node: int) -> Recursion[Conjunction]:
+        if node not in self._formulas and node in self._states and self._states[node][1]:
+            self._formulas[node] = self._among(*self._states[node])
         if node not in self._formulas:
             cases = []
             for prime, sub in self._diagram.elements[node]:

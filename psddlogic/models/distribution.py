@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,20 @@ import numpy as np
 from psddlogic.arrays import Floats
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.queries.logical import uniform
+from psddlogic.columns.density import log_within
 from psddlogic.compiler.compiled import CompiledRules
-from psddlogic.errors import IntractableError, option
+from psddlogic.errors import IntractableError, TooLargeError, option
+from psddlogic.logic.events import Event, has_densities
 from psddlogic.logic.schema import Schema
+from psddlogic.models import tied
 from psddlogic.models.components import Component, log_prob
 from psddlogic.tables.encoding import encode_pieces
+from psddlogic.tables.row_values import RowValues, read_values
 from psddlogic.tables.table import Batch
 from psddlogic.vtrees.tree import ColumnTree
+
+MAX_LISTED = 200_000  # Each element takes a few kilobytes as a sentence or in a graph.
+_PIECE_BITS = 1 << 26  # Rows are packed this many bits at a time, which takes 16 MB.
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +53,26 @@ class Distribution:
         """The vtree that all components share."""
         return self.schema.column_vtree(self.components[0].circuit.tree)
 
+    @cached_property
+    def has_densities(self) -> bool:
+        """Whether some column has a density."""
+        return has_densities(self.schema)
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether it has no density and no theory atom, and its bit tree follows from its vtree, as in format 1.
+
+        Such a model has few bits a column, and is sampled bit by bit.
+        """
+        schema, tree = self.schema, self.components[0].circuit.tree
+        if self.compiled.rules.theory_atoms or self.has_densities:
+            return False
+        return schema.is_boolean or tree == schema.bit_vtree(self.vtree)
+
+    def event(self, event: Any) -> Event:
+        """A user's event over these columns."""
+        return Event(event, self.schema, by_column=not self.is_plain)
+
     @property
     def n_elements(self) -> int:
         """The size of the circuits, counting two elements for a true terminal."""
@@ -61,13 +89,31 @@ class Distribution:
         return log_likelihood - math.log(n_rows) / 2 * self.n_parameters
 
     def log_prob(self, batch: Batch) -> Floats:
-        """The log probability of each row of a batch. A row with an unreadable cell is invalid."""
+        """The log probability, or density, of each row of a batch. A row with an unreadable cell is invalid."""
+        if self.has_densities:
+            values, unreadable = read_values(batch, self.schema)
+            scores = np.where(unreadable, -np.inf, log_prob_of_values(self.components, self.schema, values))
+        else:
+            scores = self._log_prob_of_states(batch)
+        if self.compiled.rules.theory_atoms:
+            scores[tied.breaks(self.compiled, batch)] = -np.inf
+        return scores
+
+    def _log_prob_of_states(self, batch: Batch) -> Floats:
         scores = []
         for piece in encode_pieces(batch, self.schema):
             scores.append(log_prob(self.components, piece.rows))
             for flags in piece.unreadable.values():
                 scores[-1][flags] = -np.inf
         return scores[0] if len(scores) == 1 else np.concatenate(scores)
+
+    def require_listable(self, query: str) -> None:
+        """Refuse to make Python objects for each element of the large circuits that numbers and wide columns get."""
+        if not self.is_plain and self.n_elements > MAX_LISTED:
+            raise TooLargeError(
+                f"{query} would pass the limit of {MAX_LISTED:,} elements: the model has {self.n_elements:,}. Learn "
+                "from fewer columns, or draw the circuit's most probable branches."
+            )
 
     def require_tractable(self, query: str, approximate: bool) -> None:
         """Refuse a query that a mixture can only approximate, unless that is allowed."""
@@ -76,3 +122,20 @@ class Distribution:
                 f"{query} of a mixture cannot be computed exactly in reasonable time. Allow an approximation "
                 f"with {option('approximate=True')}, or learn with {option('components=1')}."
             )
+
+
+def log_prob_of_values(components: Sequence[Component], schema: Schema, values: RowValues) -> Floats:
+    """The log probability of each row's states, plus that of its numbers given those."""
+    scores, step = log_prob_of_numbers(schema, values), _PIECE_BITS // schema.n_bits + 1
+    for start in range(0, values.n, step):
+        rows = slice(start, start + step)
+        scores[rows] += log_prob(components, values.take(rows).rows(schema))
+    return scores
+
+
+def log_prob_of_numbers(schema: Schema, values: RowValues) -> Floats:
+    """The log probability of each row's numbers, given its states."""
+    scores = np.zeros(values.n)
+    for index, numbers in values.numbers.items():
+        scores += log_within(schema.columns[index], values.states[index], numbers)
+    return scores

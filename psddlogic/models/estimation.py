@@ -16,10 +16,12 @@ from psddlogic.circuits.rows import Rows
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import DataError, plural
 from psddlogic.models.components import Component, log_joint, log_prob, normalised
+from psddlogic.models.distribution import log_prob_of_numbers
 from psddlogic.models.training import InvalidRows, announce, invalid_rows_of, require_rows, screen
 from psddlogic.models.weighting import Weighting
 from psddlogic.tables.encoding import encode_leniently
 from psddlogic.tables.partitions import map_batches
+from psddlogic.tables.row_values import read_values
 from psddlogic.tables.table import Table
 
 MAX_ITERATIONS = 200  # EM usually settles long before.
@@ -31,11 +33,13 @@ class SufficientStatistics(NamedTuple):
 
     A complete row takes one path through a single circuit, so it is only counted. `total` is the weight of all rows,
     `counts` has that of the complete ones at each element, and `hidden` keeps the other rows and their weights for EM.
+    `numbers` is the log-likelihood of the numbers given their states, if it was asked for. No parameter changes it.
     """
 
     total: float
     counts: Floats
     hidden: list[tuple[Rows, Floats]]
+    numbers: float = 0.0
 
 
 def statistics_of(components: Sequence[Component], rows: Rows, weights: Floats) -> SufficientStatistics:
@@ -56,40 +60,55 @@ def table_statistics(
     counts: Any,
     on_invalid: str,
     advice: str | None = None,
+    score_numbers: bool = False,
 ) -> SufficientStatistics:
     """The statistics of a user's table, made a batch at a time unless there are weights or counts."""
-    work = partial(_batch_statistics, components, compiled, weights, counts, on_invalid)
+    work = partial(_batch_statistics, components, compiled, weights, counts, on_invalid, score_numbers)
     streams = weights is None and counts is None
     total, flow, hidden, invalid_batches = 0.0, np.zeros(components[0].circuit.n_elements), [], []
+    numbers = 0.0
     for batch, found_invalid in map_batches(table, work, compiled.schema.names) if streams else [work(table)]:
         total += batch.total
         flow += batch.counts
         hidden += batch.hidden
+        numbers += batch.numbers
         invalid_batches.append(found_invalid)
     announce(compiled, table, invalid_batches, on_invalid, advice)
     require_rows(total)
-    return SufficientStatistics(total, flow, hidden)
+    return SufficientStatistics(total, flow, hidden, numbers)
 
 
 def _batch_statistics(
-    components: Sequence[Component], compiled: CompiledRules, weights: Any, counts: Any, on_invalid: str, batch: Table
+    components: Sequence[Component],
+    compiled: CompiledRules,
+    weights: Any,
+    counts: Any,
+    on_invalid: str,
+    score_numbers: bool,
+    batch: Table,
 ) -> tuple[SufficientStatistics, InvalidRows]:
-    rows, unreadable = encoded = encode_leniently(batch, compiled.schema)
+    rows, unreadable = encoded = encode_leniently(batch, schema := compiled.schema)
+    numbers = np.zeros(rows.n)
+    if score_numbers:
+        parts = (read_values(part, schema)[0] for part in batch.batches(schema.names))
+        numbers = np.concatenate([log_prob_of_numbers(schema, values) for values in parts])
     if len(components) == 1 and weights is None and counts is None and not unreadable:
         flow, counted = flows(components[0].circuit, rows)
         if counted.all():  # The usual case, in which counting has also shown every row to be valid.
-            return SufficientStatistics(rows.n, flow, []), invalid_rows_of(compiled, encoded, ~counted)
+            return SufficientStatistics(rows.n, flow, [], numbers.sum()), invalid_rows_of(compiled, encoded, ~counted)
     invalid = ~satisfiable(components[0].circuit, rows)
-    rows, weighting, found_invalid = screen(
-        compiled, encoded, Weighting.of(weights, counts, rows.n), invalid, on_invalid
-    )
-    return statistics_of(components, rows, weighting.totals), found_invalid
+    given = Weighting.of(weights, counts, rows.n)
+    rows, weighting, found_invalid = screen(compiled, encoded, given, invalid, on_invalid)
+    statistics = statistics_of(components, rows, weighting.totals)
+    if score_numbers and not len(found_invalid.positions):
+        statistics = statistics._replace(numbers=float(weighting.totals @ numbers[given.counts > 0]))
+    return statistics, found_invalid
 
 
 def total_log_likelihood(components: Sequence[Component], data: SufficientStatistics) -> float:
     """The weighted sum of the rows' log probabilities."""
     hidden = (weights @ log_prob(components, rows) for rows, weights in data.hidden)
-    return float(data.counts @ components[0].log_theta + sum(hidden))
+    return float(data.counts @ components[0].log_theta + sum(hidden) + data.numbers)
 
 
 def estimate(

@@ -14,6 +14,7 @@ from psddlogic.models.distribution import Distribution
 
 def to_networkx(model: Distribution) -> nx.DiGraph[Any]:
     """The graph, whose nodes have a `kind`: mixture, decision, element, terminal or literal."""
+    model.require_listable("The graph")
     graph = nx.DiGraph()
     texts = [*literal_texts(model.schema), "true"]  # The last is all that no variables leave.
     for index, (circuit, log_theta, log_weight) in enumerate(model.components):

@@ -1,10 +1,14 @@
-"""Queries on a `Distribution`, with events and rows in their packed form."""
+"""Queries on a `Distribution`, with events and rows in their packed form.
+
+An event may cut the states of a column with a density, so each query first refines the model to the event's schema.
+"""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,13 +20,29 @@ from psddlogic.circuits.queries import likelihood, pairs, transform
 from psddlogic.circuits.queries.logical import count
 from psddlogic.circuits.queries.maximisation import k_best
 from psddlogic.circuits.rows import Rows
+from psddlogic.columns.dates import moment_at
+from psddlogic.columns.density import log_within, state_entropies, state_modes
+from psddlogic.columns.values import value_of
 from psddlogic.compiler.client import compile_formulas
-from psddlogic.errors import TooLargeError, UnsatisfiableError, VtreeError, listing
-from psddlogic.logic.events import Event
+from psddlogic.errors import (
+    ArgumentError,
+    ImpossibleEvidenceError,
+    TooLargeError,
+    UnsatisfiableError,
+    VtreeError,
+    listing,
+)
+from psddlogic.logic.events import Event, assignment_of, with_cuts
+from psddlogic.logic.schema import Schema
+from psddlogic.logic.text import to_text
 from psddlogic.models import components as mixing
 from psddlogic.models.components import Component, log_shares, log_sum, normalised
-from psddlogic.models.distribution import Distribution
+from psddlogic.models.distribution import Distribution, log_prob_of_values
+from psddlogic.models.drawing import sampler, settled
+from psddlogic.models.means import mean_of
+from psddlogic.models.refining import LOG_INFINITESIMAL, coarsened, refined
 from psddlogic.tables.encoding import decode
+from psddlogic.tables.row_values import RowValues, python_value, to_frame
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,13 +53,19 @@ MAX_CELLS = 4_000_000_000  # A sample takes at least a byte for each.
 ESTIMATE_ROWS = 100_000  # The sample behind an approximate entropy or divergence.
 
 
-def probability(model: Distribution, event: Event, given: Event | None) -> float:
-    """Pr(event | given)."""
+def probability(model: Distribution, event: Any, given: Any) -> float:
+    """Pr(event | given), for events as users give them."""
+    by_column = not model.is_plain
+    asked = Event.asked(event, model.schema, by_column)
     if given is None:
-        return min(1.0, math.exp(_log_probability(model, [event])))
-    if (log_given := _log_probability(model, [given])) == -math.inf:
-        raise given.impossible()
-    return min(1.0, math.exp(_log_probability(model, [event, given]) - log_given))
+        return min(1.0, math.exp(_log_probability(refined(model, asked.schema), [asked])))
+    evidence = Event(given, asked.schema, by_column)
+    if evidence.schema is not asked.schema:
+        asked = Event(event, evidence.schema, by_column)
+    model = refined(model, evidence.schema)
+    if (log_given := _log_probability(model, [evidence])) == -math.inf:
+        raise evidence.impossible()
+    return min(1.0, math.exp(_log_probability(model, [asked, evidence]) - log_given))
 
 
 def _log_probability(model: Distribution, events: Sequence[Event]) -> float:
@@ -59,7 +85,8 @@ def _compiled(model: Distribution, events: Sequence[Event]) -> Circuit:
 
 
 def conditioned(model: Distribution, event: Event) -> list[Component]:
-    """The components of the model given an event."""
+    """The components of the model given an event, over the event's schema."""
+    model = refined(model, event.schema)
     if event.evidence is None:
         circuit = _compiled(model, [event])
         results = [
@@ -80,7 +107,7 @@ def conditioned(model: Distribution, event: Event) -> list[Component]:
 
 
 def narrowed(model: Distribution, event: Event) -> tuple[Sequence[Component], Bits]:
-    """Components and evidence of positive probability that together are the model given an event."""
+    """Components and evidence of positive probability that together are the model given an event on its schema."""
     if event.evidence is None:
         return conditioned(model, event), no_evidence(model.components[0].circuit)
     if event.evidence.max(initial=UNKNOWN) != UNKNOWN and _log_probability(model, [event]) == -math.inf:
@@ -89,7 +116,13 @@ def narrowed(model: Distribution, event: Event) -> tuple[Sequence[Component], Bi
 
 
 def marginals(model: Distribution, given: Event) -> Floats:
-    """Each bit's probability."""
+    """The probability of each of the model's bits."""
+    return coarsened(_marginals(model, given), given.schema, model.schema)
+
+
+def _marginals(model: Distribution, given: Event) -> Floats:
+    """The probability of each bit of the event's schema."""
+    model = refined(model, given.schema)
     components, evidence = (model.components, given.evidence) if given.evidence is not None else narrowed(model, given)
     results = [likelihood.marginals(component.circuit, component.log_theta, evidence) for component in components]
     shares = [log + component.log_weight for (_, log), component in zip(results, components, strict=True)]
@@ -99,11 +132,30 @@ def marginals(model: Distribution, given: Event) -> Floats:
     return np.minimum(mixed, 1)
 
 
-def most_probable(model: Distribution, given: Event, k: int) -> tuple[Bits, Floats]:
+def state_marginals(model: Distribution, given: Event) -> list[Floats]:
+    """For each column of the event's schema, the probability of each state."""
+    schema, chances = given.schema, _marginals(model, given)
+    by_column = np.split(chances, schema.first_bits[1:])[: len(schema.columns)]
+    return [own if schema.is_one_hot(index) else np.append(1 - own, own) for index, own in enumerate(by_column)]
+
+
+def expectation(model: Distribution, name: str, given: Event) -> float | pd.Timestamp:
+    """A column's mean."""
+    import pandas as pd
+
+    column = given.schema.columns[index := given.schema.index(name)]
+    mean = mean_of(column, state_marginals(model, given)[index])
+    return pd.Timestamp(moment_at(mean)) if column.scale == "date" else mean
+
+
+def most_probable(model: Distribution, given: Event, k: int) -> list[tuple[dict[str, Any], float]]:
     """The best `k` among each component's best `k` rows, and their probabilities. This is exact for one component."""
+    model = refined(model, given.schema)
     components, evidence = narrowed(model, given)
     if k * len(evidence) > MAX_RANKED_CELLS and count(components[0].circuit) * len(evidence) > MAX_RANKED_CELLS:
         raise TooLargeError(f"The {k:,} most probable rows would pass the limit of {MAX_RANKED_CELLS:,} cells.")
+    if model.has_densities or model.compiled.rules.theory_atoms:
+        return _most_probable_values(model, given, components, evidence, k)
     found = [k_best(component.circuit, component.log_theta, evidence, k) for component in components]
     rows, scores = found[0]
     if len(found) > 1:
@@ -111,7 +163,60 @@ def most_probable(model: Distribution, given: Event, k: int) -> tuple[Bits, Floa
         scores = mixing.log_prob(components, Rows.from_bits(rows))
         best = np.argsort(-scores, kind="stable")[:k]
         rows, scores = rows[best], scores[best]
-    return rows, np.minimum(1, np.exp(scores - log_sum(log_shares(components, evidence))))
+    chances = np.minimum(1, np.exp(scores - log_sum(log_shares(components, evidence))))
+    return [(assignment_of(bits, model.schema), chance) for bits, chance in zip(rows, chances.tolist(), strict=True)]
+
+
+def _most_probable_values(
+    model: Distribution, given: Event, components: Sequence[Component], evidence: Bits, k: int
+) -> list[tuple[dict[str, Any], float]]:
+    """`most_probable` where each state stands for its mode, and weighs as much as that."""
+    schema, rng = model.schema, np.random.default_rng(0)
+    modes = {index: state_modes(column) for index, column in enumerate(schema.columns) if column.density}
+    weights = np.zeros(max(component.circuit.n_nodes for component in components))
+    for index, own in modes.items():
+        weights[schema.state_literals(index)] = log_within(schema.columns[index], np.arange(len(own)), own)
+    found = [k_best(c, theta + weights[c.prime] + weights[c.sub], evidence, k)[0] for c, theta, _ in components]
+    states = np.array([schema.unpack_row(bits) for bits in np.concatenate(found)], np.int32).T.copy()
+    values = RowValues(list(states), {index: own[states[index]] for index, own in modes.items()})
+    if model.compiled.rules.theory_atoms:
+        values, failed = settled(model, given, values, sampler(components, evidence, schema, rng), rng, central=True)
+        if failed.all():
+            raise _no_valid_row(given)
+        values = values.take(~failed)
+    scores = log_prob_of_values(components, schema, values) - log_sum(log_shares(components, evidence))
+    with np.errstate(over="ignore"):
+        chances = np.exp(scores).tolist()
+    # Parts with no mass are left out, unless the evidence allows nothing else.
+    order = [row for row in np.argsort(-scores, kind="stable") if scores[row] - scores.max() > LOG_INFINITESIMAL / 2]
+    best = {_row(values, schema, row): chances[row] for row in order}  # Components may find the same row.
+    return [(dict(zip(schema.names, cells, strict=True)), chance) for cells, chance in best.items()][:k]
+
+
+def _row(values: RowValues, schema: Schema, row: int) -> tuple[Any, ...]:
+    return tuple(
+        python_value(column, values.numbers[index][row])
+        if column.density and not np.isnan(values.numbers[index][row])
+        else value_of(column, int(values.states[index][row]))
+        for index, column in enumerate(schema.columns)
+    )
+
+
+def _no_valid_row(given: Event) -> ImpossibleEvidenceError:
+    return ImpossibleEvidenceError(
+        f"No row was found that has {to_text(given.formula)} and meets the rules that tie columns together."
+    )
+
+
+def _on_common_states(model: Distribution, other: Distribution) -> tuple[Distribution, Distribution]:
+    """Two models, with each column that has the same density in both cut wherever either cuts it."""
+
+    def cut_like(own: Distribution, theirs: Schema) -> Distribution:
+        shared = (c for c in own.schema.columns if c.density and c.name in theirs)
+        cuts = {c.name: twin.cuts for c in shared if (twin := theirs.by_name[c.name]).density == c.density}
+        return refined(own, with_cuts(own.schema, cuts))
+
+    return cut_like(model, other.schema), cut_like(other, model.schema)
 
 
 def aligned(model: Distribution, other: Distribution) -> Sequence[Component]:
@@ -120,16 +225,30 @@ def aligned(model: Distribution, other: Distribution) -> Sequence[Component]:
     if model.vtree != other.vtree:
         raise VtreeError("The two models must share one vtree. Learn or build the second with vtree=first.vtree.")
     for column in theirs.columns:
-        if column != (own := ours.columns[ours.index(column.name)]):
+        own = ours.columns[ours.index(column.name)]
+        if column.density != own.density:
+            raise VtreeError(
+                f"The two models must have the same density for {column.name!r}, as a model and the results of its "
+                "fit and condition do. Compare others by their log_prob of a sample."
+            )
+        if column != own:
             raise VtreeError(
                 f"The two models must have the same values of {column.name!r} in the same order, but one has "
                 f"{listing(own.texts, 8)} and the other {listing(column.texts, 8)}. Learn or build the second "
                 "from constraints that name every value in that order, such as first.constraints."
             )
+    tree, bits = model.components[0].circuit.tree, ours.bits_of(map(ours.index, theirs.names))
+    if (
+        not (model.is_plain and other.is_plain)
+        and other.components[0].circuit.tree.project(dict(enumerate(bits))) != tree
+    ):
+        raise VtreeError(
+            "The two models arrange the states of their columns differently. Make the second from the first, with fit "
+            "or condition."
+        )
     if ours == theirs:
         return other.components
-    tree = model.components[0].circuit.tree
-    literals = [literal_of(bit, value) for bit in ours.bits_of(map(ours.index, theirs.names)) for value in (0, 1)]
+    literals = [literal_of(bit, value) for bit in bits for value in (0, 1)]
 
     def renumbered(circuit: Circuit) -> Circuit:
         moved = np.concatenate([literals, np.arange(circuit.unit, circuit.n_nodes)]).astype(np.int32)
@@ -140,6 +259,10 @@ def aligned(model: Distribution, other: Distribution) -> Sequence[Component]:
 
 def product(model: Distribution, other: Distribution) -> list[Component]:
     """The components of the renormalised product."""
+    if numeric := [c.name for own in (model, other) for c in own.schema.columns if c.density]:
+        raise ArgumentError(
+            f"Models with a density, as for {numeric[0]!r}, cannot be multiplied. To impose rules, use condition."
+        )
     components, size = [], 0
     for theirs in aligned(model, other):
         for ours in model.components:
@@ -154,14 +277,36 @@ def product(model: Distribution, other: Distribution) -> list[Component]:
 
 def entropy(model: Distribution, rng: np.random.Generator) -> float:
     """The entropy: exact for one component, and otherwise a sample mean."""
+    _refuse_theory_atoms("entropy", model)
+    within = 0.0
+    if model.has_densities:
+        for column, chances in zip(model.schema.columns, state_marginals(model, model.event(None)), strict=True):
+            if column.density:
+                possible = np.flatnonzero(chances[: len(column.cuts) + 1])
+                within += float(chances[possible] @ state_entropies(column)[possible])
     if len(model.components) == 1:
-        return pairs.entropy(model.components[0].circuit, model.components[0].log_theta)
+        return pairs.entropy(model.components[0].circuit, model.components[0].log_theta) + within
     rows = mixing.sample(model.components, ESTIMATE_ROWS, no_evidence(model.components[0].circuit), rng)
-    return -float(mixing.log_prob(model.components, rows).mean())
+    return within - float(mixing.log_prob(model.components, rows).mean())
 
 
-def kl_divergence(model: Distribution, theirs: Sequence[Component], rng: np.random.Generator) -> float:
+def _refuse_theory_atoms(query: str, *models: Distribution) -> None:
+    if atoms := [atom for model in models for atom in model.compiled.rules.theory_atoms]:
+        raise ArgumentError(
+            f"A model whose rules tie columns together, as in {to_text(atoms[0], 80)}, has no exact {query}, because "
+            "its circuit holds only part of those rules."
+        )
+
+
+def kl_divergence(model: Distribution, other: Distribution, rng: np.random.Generator) -> float:
     """The divergence: exact between single components, and otherwise a sample mean unless it is infinite."""
+    _refuse_theory_atoms("KL divergence", model, other)
+    model, other = _on_common_states(model, other)
+    theirs = aligned(model, other)
+    if model.has_densities:
+        ours, others = (marginals(own, model.event(None)) for own in (model, replace(model, components=tuple(theirs))))
+        if ((ours > 0) & (others == 0)).any():  # One has a point mass where the other has none.
+            return math.inf
     p, q = model.components[0], theirs[0]
     between_first = pairs.kl_divergence(p.circuit, p.log_theta, q.circuit, q.log_theta)
     # All components of a model have its support, so the first ones decide whether the divergence is finite.
@@ -173,7 +318,19 @@ def kl_divergence(model: Distribution, theirs: Sequence[Component], rng: np.rand
 
 def sample(model: Distribution, n: int, given: Event, rng: np.random.Generator) -> pd.DataFrame:
     """`n` independent rows given an event."""
-    if n * max(model.schema.n_bits, 1) > MAX_CELLS:
+    if n * row_cells(model) > MAX_CELLS:
         raise TooLargeError(f"{n:,} rows would pass the limit of {MAX_CELLS:,} cells. Ask for fewer at a time.")
+    model = refined(model, given.schema)
     components, evidence = narrowed(model, given)
-    return decode(mixing.sample(components, n, evidence, rng), model.schema)
+    if model.is_plain:
+        return decode(mixing.sample(components, n, evidence, rng), model.schema)
+    draw = sampler(components, evidence, model.schema, rng)
+    values, failed = settled(model, given, draw(n), draw, rng, central=False)
+    if failed.any():
+        raise _no_valid_row(given)
+    return to_frame(values, model.schema)
+
+
+def row_cells(model: Distribution) -> int:
+    """About how many bytes it takes to draw a row."""
+    return max(model.schema.n_bits, 1) if model.is_plain else 8 * len(model.schema.columns)

@@ -3,15 +3,27 @@
 from __future__ import annotations
 
 import io
+import math
+from collections.abc import Sequence
+from dataclasses import replace
 
 import matplotlib
+import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from psddlogic.arrays import Floats, sum_by
+from psddlogic.columns.column import Column
+from psddlogic.columns.density import state_means
+from psddlogic.models.refining import log_shares_of_parts
 from psddlogic.pictures.picture import Picture, label
 
 MAX_BARS = 60  # About as many as fit one page with legible labels.
+MAX_PANELS, PANEL_BARS, HISTOGRAM_BARS = 40, 8, 30
+_TAIL = 0.002  # A histogram leaves out about this much at each end, so that far values do not squeeze the rest.
 _BLUE, _ORANGE = "#3b78c2", "#d9662b"
 
 
@@ -42,6 +54,63 @@ def marginals_chart(marginals: pd.Series[float], given: str | None) -> Chart:
     axes.set(xlim=(0, 1), ylim=(len(marginals) - 0.4, -0.6))
     axes.spines[["top", "right"]].set_visible(False)
     return Chart._of(_figure=figure)
+
+
+def columns_chart(columns: Sequence[Column], chances: Sequence[Floats], given: str | None) -> Chart:
+    """A panel for each column, given its states' probabilities: a histogram of numbers, or the likeliest values."""
+    title = "Marginal probabilities" + (f" given {label(given)}" if given else "")
+    if len(columns) > MAX_PANELS:
+        title += f": the first {MAX_PANELS} of {len(columns):,} columns"
+    n = min(len(columns), MAX_PANELS)
+    across = min(n, 3 if n <= 9 else 4)
+    down = math.ceil(n / across)
+    figure = Figure(figsize=(3.4 * across, 0.4 + 2.1 * down), layout="constrained")
+    figure.suptitle(title, parse_math=False, usetex=False)
+    for place, (column, own) in enumerate(zip(columns[:n], chances, strict=False), 1):
+        axes = figure.add_subplot(down, across, place)
+        note = (_histogram if column.density else _likeliest)(axes, column, own)
+        axes.set_title(label(column.name) + note, parse_math=False, usetex=False, loc="left", fontsize=10)
+        axes.tick_params(labelsize=8)
+        axes.spines[["top", "right"]].set_visible(False)
+    return Chart._of(_figure=figure)
+
+
+def _likeliest(axes: Axes, column: Column, chances: Floats) -> str:
+    """Draw a bar for each of the likeliest states. Returns a note on the others."""
+    shown = np.sort(np.argsort(-chances, kind="stable")[: min(PANEL_BARS, np.count_nonzero(chances))])
+    texts, places = column.labels if column.labels and not column.blank else column.texts, range(len(shown))
+    axes.bar_label(axes.barh(places, chances[shown], color=_BLUE), fmt="{:.3f}", padding=3, fontsize=8)
+    axes.set_yticks(places, [label(texts[state]) for state in shown], parse_math=False, usetex=False)
+    axes.set(xlim=(0, 1), ylim=(len(shown) - 0.4, -0.6))
+    return f" ({len(shown)} of {total:,})" if (total := np.count_nonzero(chances)) > len(shown) else ""
+
+
+def _histogram(axes: Axes, column: Column, chances: Floats) -> str:
+    """Draw the probabilities of ranges of one width. Returns a note on blank cells."""
+    assert column.density is not None
+    spans, step = chances[: len(column.cuts) + 1], column.density.step
+    note = f" ({chances[-1]:.1%} blank)" if column.blank else ""
+    if not spans.any():
+        return note
+    first, last = np.searchsorted(np.cumsum(spans) / spans.sum(), [_TAIL, 1 - _TAIL])
+    means, numbers = state_means(column), [cut.number for cut in column.cuts]
+    low = numbers[first - 1] if first else means[0]
+    high = numbers[last] if last < len(numbers) else means[last]
+    width = (high - low) / HISTOGRAM_BARS or step or 1.0
+    if step:  # Each bar must hold as many of the column's values, or the bars would rise and fall for no reason.
+        low, width = (math.ceil(low / step) - 0.5) * step, math.ceil(width / step) * step
+    edges = low + width * np.arange(max(1, (high - low) // width + 1) + 1)
+    cuts = [column.cut_at(edge, above=False) for edge in edges.tolist()]
+    fine = replace(column, cuts=tuple(sorted({*column.cuts, *cuts})))
+    parents, log_shares = log_shares_of_parts(column, fine)
+    bars = np.cumsum([0, *(cut in cuts for cut in fine.cuts)])
+    heights = sum_by(bars, (chances[parents] * np.exp(log_shares))[: len(bars)], len(edges) + 1)[1:-1]
+    if column.scale == "date":
+        axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=6))
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+        edges = date2num((edges * 1e3).astype("datetime64[ms]"))
+    axes.stairs(heights, edges, fill=True, color=_BLUE)
+    return note
 
 
 def search_chart(table: pd.DataFrame) -> Chart:

@@ -30,7 +30,9 @@ def test_rows_are_drawn_by_their_probability(seed):
     for theta, evidence in (log_theta, unknown), (other, unknown), (other, [models[0, 0], *unknown[1:]]):
         expected = joint(circuit, theta) * ((bits == evidence) | np.less(evidence, 0)).all(axis=1)
         expected /= expected.sum()
-        counts = np.bincount(drawn_bits(circuit, theta, evidence, n) @ 2 ** np.arange(n_bits)[::-1], minlength=len(bits))
+        counts = np.bincount(
+            drawn_bits(circuit, theta, evidence, n) @ 2 ** np.arange(n_bits)[::-1], minlength=len(bits)
+        )
         assert (np.abs(counts - n * expected) <= 5 * np.sqrt(n * expected) + 2 * (expected > 0)).all()
 
 
