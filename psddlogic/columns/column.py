@@ -90,6 +90,8 @@ class Column:
         scale: What a numeric column holds. Dates are seconds since 1970. An "ordered" column is only compared with
             other columns, so its cells decide whether they are numbers or dates.
         integer: Whether a numeric column holds whole numbers only. Its spans then end on the numbers in them.
+        binned: Whether a categorical column's categories are intervals that rules compare with numbers. A number
+            outside them all is then unreadable, since no state could tell what the rules say of it.
         density: How a modelled number is distributed within each of its spans. Without one, a span is a value.
     """
 
@@ -103,6 +105,7 @@ class Column:
     scale: Scale = "number"
     integer: bool = False
     density: Density | None = None
+    binned: bool = False
 
     @cached_property
     def states(self) -> tuple[State, ...]:

@@ -46,6 +46,7 @@ class Density:
             len(self.masses) == len(widths) + 2 > len(self.scales) == 2
             and all(0 <= number < math.inf for number in (*widths, self.step))
             and all(0 < number < math.inf for number in (*self.masses, *self.scales))
+            and all(map(math.isfinite, self.edges))
             and math.isclose(math.fsum(self.masses), 1)
             and not (self.step and (0 in widths or any(edge % 1 for edge in self.edges)))
             and self.dtype in (*NUMBER_TYPES, *DATE_TYPES)

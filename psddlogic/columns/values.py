@@ -32,7 +32,9 @@ class UnreadableError(DataError):
 
 
 def expectation(column: Column) -> str:
-    """What every cell of a Boolean or numeric column must be."""
+    """What every cell of a Boolean, numeric or binned column must be."""
+    if column.binned:
+        return "in one of its bins"
     if column.kind == "boolean":
         return "Boolean"
     if column.integer:
@@ -182,6 +184,10 @@ class CellReader:
         matches = matches or self._bins_holding(value)
         if not matches and (stored := storage_text(value)):
             matches = by_key.get(fold_text(stored), [])
+        if not matches and self.column.binned and text != str(OTHER):
+            if says_missing(value):
+                return empty_state(self.column)
+            raise UnreadableError(f"is not {expectation(self.column)}.")
         if not matches or (text == str(OTHER) and self._other_is_special()):
             return len(categories)
         if len(matches) > 1:
@@ -191,7 +197,7 @@ class CellReader:
 
     def _bins_holding(self, value: object) -> list[int]:
         """Where the categories are intervals, as `pandas.cut` gives, those that hold a number."""
-        if not (bins := _bins(self.column.categories)) or (number := as_number(value, self.marks)) is None:
+        if not (bins := bins_of(self.column.categories)) or (number := as_number(value, self.marks)) is None:
             return []
         return [state for state, (low, high) in enumerate(bins) if low <= Cut(number, above=False) < high]
 
@@ -212,7 +218,7 @@ def _category_index(categories: tuple[str, ...]) -> tuple[dict[str, int], dict[s
 
 
 @lru_cache(maxsize=4096)
-def _bins(categories: tuple[str, ...]) -> list[Span]:
+def bins_of(categories: tuple[str, ...]) -> list[Span]:
     """The categories as intervals, or nothing unless all of them are."""
     with suppress(DataError):
         if len(spans := [span for category in categories if (span := as_span(category))]) == len(categories):

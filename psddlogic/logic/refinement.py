@@ -6,12 +6,14 @@ state. Refining a column splits its states until it decides some atoms.
 
 from __future__ import annotations
 
+import math
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from psddlogic.arguments import natural_key
 from psddlogic.columns.column import BOOLEAN_WORDS, Column, Cut
+from psddlogic.columns.values import bins_of
 from psddlogic.errors import RuleError, UnknownVariableError, listing, suggestion
 from psddlogic.logic.formula import ATOMS, Formula, Gate
 from psddlogic.logic.kinds import DATE_ADVICE, with_kinds
@@ -27,7 +29,8 @@ def refined_columns(
     originals: dict[str, Column] = {}
     for column in known:
         atoms.setdefault(column.name, []).extend(_defining_atoms(column))
-        originals.setdefault(column.name, column)
+        if originals.setdefault(column.name, column).kind == "numeric" and bins_of(column.categories):
+            originals[column.name] = column
     first, with_terms = list(atoms), list[Formula]()
     for formula in filter(is_binding, formulas):
         has_terms = False
@@ -38,6 +41,9 @@ def refined_columns(
                 has_terms = True
                 _declare(gate, formula, atoms)
         with_terms += [formula] * has_terms
+    for name in {name for formula in with_terms for name in _in_arithmetic(formula)}:
+        if name in originals and bins_of(originals[name].categories):
+            atoms[name].append(Gate("number", data=name))
     if names is None:
         names = first + sorted(atoms.keys() - first, key=natural_key)
     elif absent := sorted(atoms.keys() - names):
@@ -48,6 +54,14 @@ def refined_columns(
     columns = (originals.get(name) or Column(name) for name in names)
     found = tuple(_refined(column, atoms[column.name]) if column.name in atoms else column for column in columns)
     return _cut_for_relations(found, with_terms) if with_terms else found
+
+
+def _in_arithmetic(formula: Formula) -> Iterator[str]:
+    """The columns that a formula's terms use as numbers, and do not only equate with another column."""
+    for op, args, data in formula.gates:
+        names = [gate.column for arg in args if (gate := formula.gates[arg]).op == "column"]
+        if not (op == "relation" and data in ("==", "!=") and len(names) == len(args)):
+            yield from names
 
 
 def _declare(gate: Gate, formula: Formula, atoms: dict[str, list[Gate]]) -> None:
@@ -61,13 +75,16 @@ def _declare(gate: Gate, formula: Formula, atoms: dict[str, list[Gate]]) -> None
 
 def _cut_for_relations(drafts: Sequence[Column], formulas: Sequence[Formula]) -> tuple[Column, ...]:
     """The columns with the kinds that relations give them, and with cuts for the relations on one column."""
-    columns = with_kinds({column.name: column for column in drafts}, formulas)
+    binned = {column.name: column for column in drafts if column.binned}
+    numeric = {name: replace(column, kind="numeric", categories=()) for name, column in binned.items()}
+    columns = with_kinds({column.name: column for column in drafts} | numeric, formulas)
     cuts: dict[str, set[Cut]] = {}
     for rewritten in rewrite_all(formulas, columns):
         for name, relation, number in (atom.data for atom in rewritten.formula.atoms() if atom.op == "compare"):
             cuts.setdefault(name, set()).add(columns[name].cut_at(number, relation in ("<=", ">")))
     return tuple(
-        replace(column, cuts=tuple(sorted(cuts[name].union(column.cuts)))) if name in cuts else column
+        binned.get(name)
+        or (replace(column, cuts=tuple(sorted(cuts[name].union(column.cuts)))) if name in cuts else column)
         for name, column in columns.items()
     )
 
@@ -92,6 +109,11 @@ def _refined(original: Column, atoms: Sequence[Gate]) -> Column:
     name, ops = original.name, {atom.op for atom in atoms}
     values = [original.as_category(value) for atom in atoms if atom.op == "in" for value in atom.data[1]]
     column = Column(name, blank="blank" in ops, labels=original.labels, typed=original.typed, density=original.density)
+    if bins_of(original.categories) and not ops & {"date", "var"} and (original.binned or _is_compared(atoms, values)):
+        column = replace(original, blank=column.blank, binned=True, integer=original.integer or "integer" in ops)
+        for atom in (atom for atom in atoms if atom.op in ATOMS):
+            list(true_states(column, atom))  # Raises on a threshold inside a bin.
+        return column
     if "date" in ops:
         if ops & {"var", "in", "compare", "number", "integer"}:
             raise RuleError(f"{name!r} is a date, so it can be compared only with dates. {DATE_ADVICE}")
@@ -124,6 +146,27 @@ def _refined(original: Column, atoms: Sequence[Gate]) -> Column:
     return replace(column, kind="categorical", categories=categories)
 
 
+def _is_compared(atoms: Sequence[Gate], values: Sequence[str | float]) -> bool:
+    """Whether some atoms, which name these values, treat their column as a number."""
+    has_number = not all(isinstance(value, str) for value in values)
+    return has_number or any(atom.op in ("compare", "number", "integer", "ordered") for atom in atoms)
+
+
+def bins_above(column: Column, cut: Cut) -> list[bool]:
+    """For each category of a column of intervals, whether it lies above a cut. Raises if the cut is inside one."""
+    above, own = [], column.cut_at(*cut)
+    for category, span in zip(column.categories, bins_of(column.categories), strict=True):
+        low, high = (column.cut_at(*end) if math.isfinite(end.number) else end for end in span)
+        if low < own < high:
+            raise RuleError(
+                f"Comparing {column.name!r} with {cut.number} in this way splits its bin {category}, inside which "
+                "nothing is known. Compare it at an edge, on the side where the bins meet, or use the numbers "
+                "before they were binned."
+            )
+        above.append(own <= low)
+    return above
+
+
 def true_states(column: Column, atom: Gate) -> Iterator[int]:
     """The positions of the states in which an atom holds. Raises if the column cannot decide it."""
     name = column.name
@@ -135,6 +178,10 @@ def true_states(column: Column, atom: Gate) -> Iterator[int]:
         if column.kind != "boolean":
             raise RuleError(f"{name!r} is {column.kind}, not Boolean. Compare it with a value.")
         yield 1
+    elif atom.op == "compare" and bins_of(column.categories):
+        _, relation, number = atom.data
+        sides = bins_above(column, Cut(number, relation in ("<=", ">")))
+        yield from (state for state, is_above in enumerate(sides) if is_above == (relation[0] == ">"))
     elif atom.op == "compare":
         _, relation, number = atom.data
         boundary = _boundary(column, Cut(number, relation in ("<=", ">")))
@@ -169,6 +216,9 @@ def _named_states(column: Column, value: str | float) -> Sequence[int]:
     if not isinstance(value := column.as_category(value), str):
         if column.integer and value % 1:
             return []
+        if bins_of(column.categories):
+            sides = zip(*(bins_above(column, Cut(value, above)) for above in (False, True)), strict=True)
+            return [state for state, (reaches, passes) in enumerate(sides) if reaches and not passes]
         end = _boundary(column, Cut(value, above=True))
         return range(_boundary(column, Cut(value, above=False)), end)
     if column.kind == "numeric":

@@ -199,12 +199,13 @@ class Schema:
         if len(literals) == 1:  # Only a missing cell may also be in no state.
             return -unpack(rows.literals[literals.start - 1], rows.n).astype(np.int32)
         possible = rows.literals[literals.start : literals.stop : literals.step]
-        states = unpack(possible[1], rows.n).astype(np.int32)
-        seen, several = possible[0] | possible[1], possible[0] & possible[1]
-        for state in range(2, len(possible)):
-            states += unpack(possible[state], rows.n) * np.int32(state)
-            several |= seen & possible[state]
-            seen |= possible[state]
+        states, positions = np.zeros(rows.n, np.int32), np.arange(len(possible))
+        several = np.zeros_like(possible[0])
+        for digit in (1 << power for power in range((len(possible) - 1).bit_length())):
+            # Two different states differ in some binary digit.
+            has, lacks = (np.bitwise_or.reduce(possible[positions & digit == own]) for own in (digit, 0))
+            states += unpack(has, rows.n) * np.int32(digit)
+            several |= has & lacks
         if several.any():
             states |= -unpack(several, rows.n).view(np.int8)  # UNKNOWN is -1, which has every bit set.
         return states

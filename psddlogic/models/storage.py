@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import json
 from dataclasses import asdict
-from typing import Any
+from itertools import pairwise
+from typing import Any, get_args
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.validation import is_well_formed
-from psddlogic.columns.column import Column, Cut
+from psddlogic.columns.column import HIGHEST, LOWEST, Column, Cut, Kind
+from psddlogic.columns.piecewise import DATE_TYPES, Density
 from psddlogic.compiler.budget import Budget
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import FileError
@@ -23,10 +26,10 @@ from psddlogic.models.distribution import Distribution
 from psddlogic.models.verification import has_proper_parameters
 from psddlogic.vtrees.tree import Tree
 
-VERSION = 1
+VERSION = 2
 
 _ARRAYS = {"start": np.int64, "prime": np.int32, "sub": np.int32, "log_theta": np.float64}
-_LATER_DEFAULTS = (("scale", "number"), ("integer", False))
+_JOIN = -1  # In a stored tree, a node that is no leaf.
 _IS_MIXTURE = {"PSDD": False, "Mixture": True}
 
 
@@ -37,11 +40,10 @@ def save(model: Distribution, path: PathLike) -> None:
         "format": "psddlogic",
         "version": VERSION,
         "kind": "Mixture" if model.is_mixture else "PSDD",
-        "columns": [_fields(column) for column in compiled.schema.columns],
+        "columns": [asdict(column) for column in compiled.schema.columns],
         "ordered": compiled.rules.ordered,
         "rules": {name: formula.gates for name, formula in compiled.rules.formulas.items()},
         "budget": [compiled.budget.seconds, compiled.budget.memory, compiled.budget.size],
-        "vtree": model.vtree.nodes,
         "log_weights": [component.log_weight for component in model.components],
         "history": model.history,
     }
@@ -50,8 +52,12 @@ def save(model: Distribution, path: PathLike) -> None:
     for index, (circuit, log_theta, _) in enumerate(model.components):
         names = (f"{name}{index}" for name in _ARRAYS)
         arrays |= zip(names, (circuit.start, circuit.prime, circuit.sub, log_theta), strict=True)
-    with atomic(path) as temporary, temporary.open("wb") as file:
-        np.savez(file, **arrays)
+        arrays[f"tree{index}"] = np.array([_JOIN if bit is None else bit for bit in circuit.tree.nodes], np.int32)
+    # NumPy's own compressed form would take several times as long, for files hardly smaller.
+    with atomic(path) as temporary, ZipFile(temporary, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                np.save(file, array, allow_pickle=False)
 
 
 def read(path: PathLike, budget: Budget | None = None) -> Distribution:
@@ -59,21 +65,22 @@ def read(path: PathLike, budget: Budget | None = None) -> Distribution:
     try:
         with np.load(path, allow_pickle=False) as archive:
             header = json.loads(archive["header"].tobytes())
-            if header["format"] == "psddlogic" and header["version"] == VERSION:
+            if header["format"] == "psddlogic" and header["version"] in range(1, VERSION + 1):
                 return _model(header, archive, budget or Budget(*header["budget"]))
             version = header["version"]
     except Exception as error:  # Damage can surface as nearly any error of zipfile, NumPy or json.
         raise FileError(f"{path} is damaged, or is not a psddlogic model.") from error
-    raise FileError(f"{path} has format version {version}, and this psddlogic reads {VERSION}. Upgrade it.")
+    raise FileError(f"{path} has format version {version}, and this psddlogic reads up to {VERSION}. Upgrade it.")
 
 
 def _model(header: dict[str, Any], archive: Any, budget: Budget) -> Distribution:
     schema = Schema(tuple(_column(fields) for fields in header["columns"]))
-    vtree = Tree(header["vtree"])
+    trees = [_tree(header, archive, index, schema) for index in range(len(header["log_weights"]))]
+    (vtree,) = set(map(schema.column_vtree, trees))
     formulas = {name: _formula(gates) for name, gates in header["rules"].items()}
     compiled = CompiledRules(RuleSet(formulas, schema, header["ordered"]), budget, vtree)
-    tree, components = schema.bit_vtree(vtree), []
-    for index, log_weight in enumerate(header["log_weights"]):
+    components = []
+    for index, (tree, log_weight) in enumerate(zip(trees, header["log_weights"], strict=True)):
         start, prime, sub, log_theta = (
             archive[f"{name}{index}"].astype(dtype, casting="equiv", copy=False) for name, dtype in _ARRAYS.items()
         )
@@ -84,14 +91,26 @@ def _model(header: dict[str, Any], archive: Any, budget: Budget) -> Distribution
     return Distribution(compiled, tuple(components), _IS_MIXTURE[header["kind"]], tuple(header["history"]))
 
 
-def _fields(column: Column) -> dict[str, Any]:
-    """A column as JSON. Earlier releases can read it unless it needs one of the later fields."""
-    return {key: value for key, value in asdict(column).items() if (key, value) not in _LATER_DEFAULTS}
+def _tree(header: dict[str, Any], archive: Any, index: int, schema: Schema) -> Tree[int]:
+    """A component's tree over bits. Version 1 has only the vtree over columns, from which it follows."""
+    if header["version"] == 1:
+        return schema.bit_vtree(Tree(header["vtree"]))
+    nodes = archive[f"tree{index}"].astype(np.int32, casting="equiv").tolist()
+    tree: Tree[int] = Tree(None if node == _JOIN else node for node in nodes)
+    if sorted(tree.leaves) != list(range(schema.n_bits)):
+        raise ValueError("The tree's leaves are not the columns' bits.")
+    return tree
 
 
 def _column(fields: dict[str, Any]) -> Column:
-    cuts = tuple(Cut(*cut) for cut in fields.pop("cuts"))
-    return Column(cuts=cuts, **{key: _tuples(value) for key, value in fields.items()})
+    cuts, pieces = tuple(Cut(*cut) for cut in fields.pop("cuts")), fields.pop("density", None)
+    density = None if pieces is None else Density(**{key: _tuples(value) for key, value in pieces.items()})
+    column = Column(cuts=cuts, density=density, **{key: _tuples(value) for key, value in fields.items()})
+    if column.kind not in get_args(Kind) or not all(low < high for low, high in pairwise((LOWEST, *cuts, HIGHEST))):
+        raise ValueError("A column's states are not in order.")
+    if density and (column.kind != "numeric" or (column.scale == "date") != (density.dtype in DATE_TYPES)):
+        raise ValueError("A density does not suit its column.")
+    return column
 
 
 def _formula(gates: list[Any]) -> Formula:

@@ -6,15 +6,17 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 from psddlogic.arguments import natural_key
 from psddlogic.arrays import Floats
 from psddlogic.columns.column import Column
 from psddlogic.columns.fitting import LEAST_ROWS
-from psddlogic.columns.parsing import fold_text, usual_truths
-from psddlogic.columns.values import CellReader
+from psddlogic.columns.parsing import fold_text, says_missing, usual_truths
+from psddlogic.columns.values import CellReader, bins_of
 from psddlogic.errors import DataError, listing, option, plural, warn
+from psddlogic.logic.refinement import bins_above
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.memory import UNNAMED_INDEX
 from psddlogic.tables.numeric_columns import Summary, modelled, summarise
@@ -57,6 +59,7 @@ def infer_schema(
     positional: bool = False,
     most_bins: MostBins = sixteen_bins,
     compared: Collection[str] = (),
+    reasons: dict[int, str] | None = None,
 ) -> InferredSchema:
     """The known columns, refined by the data, and the table's others or those of them in `columns`.
 
@@ -64,6 +67,7 @@ def infer_schema(
     `counts` says how often each row occurs. Identifiers, free text and columns with no value to model are left out,
     with a warning. Where columns are `positional`, as in an array, such a one keeps its place, and only whether it is
     empty is modelled. Known categorical columns that are `compared` with others stay categorical.
+    If `reasons` is given, what each column that is left out has goes there by position, in place of a warning or error.
     """
     in_rules = dict(zip(table.find(known.names), known.columns, strict=True))
     if columns is None:  # pandas saves an unnamed index in Parquet as a column.
@@ -78,7 +82,9 @@ def infer_schema(
     }
     n, seen = _count_table(table, positions, fixed, counts, whole=columns is None)
     others = _names(table, {place: own for place, own in seen.items() if place not in in_rules})
-    drafts = in_rules | {place: Column(name, "categorical") for place, name in others.items()}
+    binned = {place: own for place, column in in_rules.items() if (own := _as_binned(column, seen[place]))}
+    fixed |= binned.keys()
+    drafts = in_rules | binned | {place: Column(name, "categorical") for place, name in others.items()}
     numeric = {place: own for place in drafts.keys() - fixed if (own := _as_numeric(drafts[place], seen[place]))}
     numeric = dict(sorted(numeric.items()))
     summaries = summarise(table.for_columns(Schema(tuple(numeric.values())), quiet=True), numeric, counts)
@@ -86,7 +92,7 @@ def infer_schema(
         if drafts[place].kind != "numeric" and summary.is_too_long and _are_categories_or_ids(seen[place]):
             del summaries[place]
     unfit = {place: why for place in others if (why := _why_unfit(others[place], seen[place], summaries.get(place)))}
-    if unfit and columns is not None:
+    if unfit and columns is not None and reasons is None:
         raise DataError(_refusal_message({others[place]: why for place, why in unfit.items()}, table))
     left_out = {
         place: why
@@ -94,9 +100,11 @@ def infer_schema(
         if (why := unfit.get(place) or _why_nothing_to_model(seen[place], summaries.get(place)))
     }
     described = listing((f"{others[place]!r} has {why}" for place, why in left_out.items()), len(left_out))
-    if len(left_out) == len(others) and not in_rules:
+    if reasons is not None:
+        reasons |= left_out
+    elif len(left_out) == len(others) and not in_rules:
         raise DataError(f"There are no columns to model in {table.label}{described and ': '}{described}.")
-    if left_out:
+    elif left_out:
         done = "Modelled no values of" if positional else "Left out"
         warn(f"{done} {plural(len(left_out), 'column')}: {described}.")
     summaries = {
@@ -110,7 +118,7 @@ def infer_schema(
         for place, own in drafts.items()
         if place not in left_out
     }
-    closed = {column.name for place, column in found.items() if seen[place].is_closed}
+    closed = {column.name for place, column in found.items() if seen[place].is_closed or column.binned}
     if positional:
         found |= {place: Column(others[place], "categorical", blank=True) for place in left_out}
         closed |= {others[place] for place in left_out}
@@ -145,6 +153,24 @@ def _names(table: Table, value_counts: dict[int, Spellings]) -> dict[int, str]:
     return {place: names[place] for place in used}
 
 
+def _as_binned(column: Column, seen: Spellings) -> Column | None:
+    """A column of numbers as one of bins, if its cells are intervals that do not overlap, as `pandas.cut` gives."""
+    if column.kind != "numeric" or column.scale == "date" or column.density or seen.typed:
+        return None
+    categories = tuple(text for text in usual_spellings(seen.spellings) if not says_missing(text))
+    if not (spans := bins_of(categories)) or (not seen.declared and set(spans) <= set(column.states)):
+        return None  # The intervals of the rules themselves, as in a uniform sample, are no bins.
+    if any(low.high > high.low for low, high in pairwise(sorted(spans))):
+        return None
+    categories = tuple(text for _, text in sorted(zip(spans, categories, strict=True)))
+    binned = replace(
+        column, kind="categorical", categories=categories, cuts=(), scale="number", typed=not seen.has_text, binned=True
+    )
+    for cut in column.cuts:
+        bins_above(binned, cut)  # Raises if a rule's threshold is inside a bin.
+    return binned
+
+
 def _as_numeric(column: Column, seen: Spellings) -> Column | None:
     """The column as one of numbers or dates, if the rules or its cells say that it is."""
     if column.kind == "numeric":
@@ -162,7 +188,7 @@ def _are_categories_or_ids(seen: Spellings) -> bool:
 def _refined(column: Column, seen: Spellings) -> Column:
     """The column with what the data adds to it. One with no categories yet takes its kind from there."""
     counts = seen.spellings
-    if column.kind == "numeric" or seen.typed:
+    if column.kind == "numeric" or column.binned or seen.typed:
         return column
     if column.kind == "boolean" or (not column.categories and is_boolean(counts)):
         return replace(column, kind="boolean", labels=_labels(counts) or column.labels)
