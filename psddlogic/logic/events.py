@@ -368,8 +368,8 @@ def _ruled_out(formula: Formula, schema: Schema) -> Bits | None:
         elif op == "not" and args[0] in simple:
             simple[position] = simple[args[0]][0], ~simple[args[0]][1]
         elif op in _FOLDS and all(arg in simple for arg in args):
-            if len(columns := frozenset[int]().union(*(simple[arg][0] for arg in args))) <= 1:
-                fold, identity = _FOLDS[op]
+            columns, (fold, identity) = frozenset[int]().union(*(simple[arg][0] for arg in args)), _FOLDS[op]
+            if len(columns) <= 1:
                 simple[position] = columns, reduce(fold, (simple[arg][1] for arg in args), identity)
     allowed: dict[int, int] = {}
     pending, seen = [(len(formula.gates) - 1, True)], set()

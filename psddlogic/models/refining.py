@@ -57,7 +57,9 @@ def log_shares_of_parts(coarse: Column, fine: Column) -> tuple[Offsets, Floats]:
         # On a lattice, the gap between two points has no mass either, but infinitely more than a number in it.
         point = LOG_INFINITESIMAL if fine.density and fine.density.step else 0.0
         widths = np.log(high - low, out=np.full(len(low), point), where=high > low)
-        shares[massless] = log_within(coarse, parents[massless], (low + high) / 2) + widths + LOG_INFINITESIMAL
+        masses = np.nan_to_num(log_masses(coarse)[parents[massless]], neginf=0)
+        heights = masses + log_within(coarse, parents[massless], low / 2 + high / 2)
+        shares[massless] = heights + widths + LOG_INFINITESIMAL
     totals = np.logaddexp.reduceat(shares, np.flatnonzero(np.diff(parents, prepend=-1)))
     return parents, shares - totals[parents]
 

@@ -28,8 +28,8 @@ _CHUNK_ROWS = 1 << 15
 class AliasTables(NamedTuple):
     """A circuit prepared for sampling.
 
-    `table` has a line for each element: the chance of keeping it, as the bits of a float32, then its prime and sub, then
-    those of its alias. A child in which no bit can be set is `unit`, and one without a choice is the node it leads to.
+    `table` has a line for each element: the chance of keeping it, as the bits of a float32, then its prime and sub,
+    then those of its alias. A child in which no bit can be set is `unit`, and one without a choice is where it leads.
     """
 
     start: Offsets
