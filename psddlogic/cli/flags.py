@@ -11,6 +11,7 @@ FLAGS = {
     "budget=Budget(memory=)": "--budget-memory",
     "budget=Budget(seconds=)": "--budget-seconds",
     "columns=": "--columns or --exclude",
+    "compare(columns=)": "--columns",
     "components": "--components",
     "components=1": "--components 1",
     "encoding=": "--rules-encoding",

@@ -68,7 +68,7 @@ def _paths(args: Namespace, *options: str) -> dict[str, Path]:
 
 def _check_outputs(args: Namespace) -> None:
     """Refuse, before any work, an output that has no folder or would spoil another file of the command."""
-    inputs = _paths(args, "rules", "catalogue", "data", "model", "validation", "vtree")
+    inputs = _paths(args, "rules", "catalogue", "data", "synthetic", "model", "validation", "vtree")
     taken = {name: path.resolve() for name, path in inputs.items()}
     for option, given in _paths(args, *_OUTPUTS).items():
         path = given.resolve()
@@ -80,7 +80,7 @@ def _check_outputs(args: Namespace) -> None:
         in_place = "data" if args.command in ("repair", "impute") and option == "output" else None
         if clash := [name for name, other in taken.items() if other == path and name != in_place]:
             raise FileError(f"Writing {getattr(args, option)} would replace the {clash[0]} file.")
-        if around := [name for name in ("data", "validation") if taken.get(name) in path.parents]:
+        if around := [name for name in ("data", "synthetic", "validation") if taken.get(name) in path.parents]:
             raise FileError(
                 f"Cannot write {getattr(args, option)} inside {inputs[around[0]]}, because the files of that "
                 "folder are read as one table. Choose a place outside it."

@@ -54,6 +54,7 @@ def objects(tmp_path_factory):
         rules.check(table),
         next(rules.check(table).entries()),
         rules.repair(table, locked=["c"]),
+        psddlogic.compare(table, table[1:]),
         rules.lint(),
         rules.lint()[0],
         psddlogic.search(rows, candidates=2),

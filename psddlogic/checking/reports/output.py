@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import islice
 from typing import TypeVar
@@ -64,6 +64,21 @@ def deliver(pieces: Iterable[str], path: PathLike | None) -> str | None:
     ):
         file.writelines(pieces)
     return None
+
+
+def render_page(template: str, filters: Mapping[str, Callable[..., object]], **values: object) -> str:
+    """HTML from a template, named by its path in the package. Every value is escaped."""
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    environment = Environment(
+        loader=PackageLoader("psddlogic", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"number": "{:,}".format, "short": printable, **filters}
+    return environment.get_template(template).render(values)
 
 
 def json_list(values: Iterable[object]) -> Iterator[str]:

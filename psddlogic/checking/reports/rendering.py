@@ -5,10 +5,9 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Iterator
 from functools import partial
-from importlib.resources import files
 from itertools import chain, islice
 
-from psddlogic.checking.reports.output import csv_pieces, json_list, printable
+from psddlogic.checking.reports.output import csv_pieces, json_list, printable, render_page
 from psddlogic.checking.reports.result import CheckResult, Entry
 from psddlogic.checking.reports.violations import plain
 from psddlogic.errors import listing, plural
@@ -151,14 +150,11 @@ def as_csv(report: CheckResult) -> Iterator[str]:
 
 def page(report: CheckResult, whole: bool) -> str:
     """The report as a whole page, or as a short fragment for a notebook."""
-    from jinja2 import Environment, StrictUndefined
-
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    environment.filters |= {"number": "{:,}".format, "short": printable, "reason": _reason}
-    template = environment.from_string(files(__package__).joinpath("report.html").read_text("utf-8"))
     ranking, most = report.ranking(), _ENTRIES_IN_PAGE if whole else _ENTRIES_IN_NOTEBOOK
     troubled = [counts for counts in ranking if counts.violations or counts.undecided]
-    return template.render(
+    return render_page(
+        "checking/reports/report.html",
+        {"reason": _reason},
         report=report,
         whole=whole,
         headlines=headlines(report),

@@ -1,0 +1,1 @@
+"""How closely one table resembles another: its columns, its pairs of columns, and the rows that it copies."""

@@ -1,0 +1,83 @@
+"""Which columns of two tables are compared, and as what."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from psddlogic.columns.column import Column
+from psddlogic.errors import DataError, TooLargeError, listing, option
+from psddlogic.logic.schema import Schema
+from psddlogic.tables.conversion import as_table
+from psddlogic.tables.inference import infer_schema
+from psddlogic.tables.io.source import DataFile, open_table
+from psddlogic.tables.memory import UNNAMED_INDEX
+from psddlogic.tables.table import Table
+
+MOST_COLUMNS = 200  # Time and memory rise with the number of pairs, which is then 19,900.
+
+
+class Selection(NamedTuple):
+    """The real and the synthetic table, the compared columns as each names them, and why each other is left out."""
+
+    tables: list[Table]
+    columns: list[tuple[Column, ...]]
+    left_out: dict[str, str]
+
+
+def select_columns(real_data: object, synthetic_data: object, names: Sequence[str] | None) -> Selection:
+    """The columns that both tables have, or those named, less any that `learn` would leave out of the real one."""
+    sources = [
+        data if isinstance(data, str | os.PathLike | DataFile | Table) else as_table(data)
+        for data in (real_data, synthetic_data)
+    ]
+    # Each file's header is the line that names the other's columns.
+    real = _open(sources[0], names or _names(_open(sources[1], ())))
+    synthetic = _open(sources[1], names or _names(real))
+    wanted = _names(real) if names is None else [real.names[place] for place in real.find(names)]
+    matched = wanted if names else synthetic.matches(wanted)
+    shared = [name for name in wanted if name in matched]
+    if not shared:
+        raise DataError(
+            f"There are no columns to compare. The real table has {listing(map(repr, wanted)) or 'none'}, and the "
+            f"synthetic one has {listing(map(repr, synthetic.names)) or 'none'}.{real.header_advice([])}"
+        )
+    theirs = {name: synthetic.names[place] for name, place in zip(shared, synthetic.find(shared), strict=True)}
+    for table, role in (real, "real"), (synthetic, "synthetic"):
+        if not any(batch.n for batch in table.batches()):
+            raise DataError(f"There is nothing to compare: {label(table, role)} has no rows.")
+    reasons: dict[int, str] = {}
+    schema = infer_schema(real, Schema(), shared, reasons=reasons).schema
+    left_out = {real.names[place]: f"it has {reason}" for place, reason in reasons.items()}
+    kept = [name for name in shared if name not in left_out]
+    columns = [Column(name, own.kind, scale=own.scale) for name, own in zip(kept, schema.columns, strict=True)]
+    if not columns:
+        described = listing(f"{real.names[place]!r} has {reason}" for place, reason in reasons.items())
+        raise DataError(f"There are no columns to compare. In the real table, {described}.")
+    if len(columns) > MOST_COLUMNS:
+        raise TooLargeError(
+            f"At most {MOST_COLUMNS} columns can be compared at a time, not {len(columns):,}. "
+            f"Choose some with {option('compare(columns=)')}."
+        )
+    if names is None:
+        left_out |= {name: "only in the real table" for name in wanted if name not in theirs}
+        left_out |= {name: "only in the synthetic table" for name in _names(synthetic) if name not in theirs.values()}
+    both = [tuple(columns), tuple(replace(column, name=theirs[column.name]) for column in columns)]
+    tables = [open_table(data, Schema(own), numbered=True) for data, own in zip(sources, both, strict=True)]
+    return Selection(tables, both, left_out)
+
+
+def label(table: Table, role: str) -> str:
+    """What a report calls a table: its file, or else its role."""
+    return f"the {role} table" if table.label == Table.label else table.label
+
+
+def _open(data: object, names: Sequence[str]) -> Table:
+    return open_table(data, Schema(tuple(map(Column, names))), numbered=True, quiet=True)
+
+
+def _names(table: Table) -> list[str]:
+    """The names, without those of an index that pandas saved."""
+    return [name for name in dict.fromkeys(table.names) if name.strip() and not name.startswith(UNNAMED_INDEX)]
