@@ -4,19 +4,30 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from psddlogic.arguments import Variable, choice, names_of
 from psddlogic.arrays import Flags, Offsets
+from psddlogic.checking.prepared_rules import prepared_rules
 from psddlogic.checking.verdicts import RowChecker, broken_rules, invalid_rows
 from psddlogic.circuits.rows import Rows
-from psddlogic.compiler.compiled import CompiledRules
-from psddlogic.errors import DataError, InvalidRowsError, InvalidRowsWarning, listing, option, plural, warn
+from psddlogic.compiler.compiled import CONTRADICTION, CompiledRules
+from psddlogic.errors import (
+    DataError,
+    InvalidRowsError,
+    InvalidRowsWarning,
+    UnsatisfiableError,
+    listing,
+    option,
+    plural,
+    warn,
+)
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
-from psddlogic.logic.terms import has_terms
+from psddlogic.models.tied_training import Screened, inferred, rules_broken, screened
 from psddlogic.models.weighting import Weighting
 from psddlogic.repair.cheapest import repair_rows
 from psddlogic.repair.faulty_rules import refuse_faulty_rules
@@ -64,7 +75,7 @@ def prepare(
 
     `most_bins` gives the bins of a numeric column, from the numbers of rows and of such columns.
     """
-    compiled.rules.refuse_theory_atoms()
+    check_policy(on_invalid)
     listed = None if columns is None else names_of(columns)
     data = data if isinstance(data, str | os.PathLike | Table | DataFile) else as_table(data)
     positional = listed is None and isinstance(data, Table) and not data.has_names
@@ -72,18 +83,23 @@ def prepare(
     given = None if weights is None and counts is None else Weighting.of(weights, counts).counts
     if given is not None:
         require_rows(float(given.sum()))
-    compared = {name for own in compiled.rules.binding.values() if has_terms(own) for name in own.columns()}
-    schema, closed = infer_schema(
-        table,
+    if (tied := screened(compiled, table, on_invalid == "repair")) is not None:
+        # Invalid rows have no say in the columns, whose range and precision a typing error would spoil.
+        counted = Weighting.of(weights, counts, len(tied.invalid)).counts
+        if tied.invalid.any() and (valid := counted * ~tied.invalid).any() and on_invalid == "drop":
+            given = valid
+    infer = partial(
+        infer_schema,
+        table if tied is None else tied.table,
         compiled.schema,
         listed,
         ordered=compiled.rules.ordered,
         counts=given,
         positional=positional,
         most_bins=most_bins,
-        compared=compared,
     )
-    return valid_rows(table, compiled.with_schema(schema), weights, counts, on_invalid)._replace(closed=closed)
+    schema, closed = infer() if tied is None else inferred(compiled.rules, infer, tied)
+    return _training(table, compiled.with_schema(schema), weights, counts, on_invalid, tied)._replace(closed=closed)
 
 
 def valid_rows(
@@ -92,12 +108,20 @@ def valid_rows(
     """The training set over exactly the rules' columns."""
     check_policy(on_invalid)
     table = open_table(data, compiled.schema, order=compiled.rules.order)
-    encoded = encode_leniently(table, compiled.schema)
+    return _training(table, compiled, weights, counts, on_invalid, screened(compiled, table, on_invalid == "repair"))
+
+
+def _training(
+    table: Table, compiled: CompiledRules, weights: Any, counts: Any, on_invalid: str, tied: Screened | None
+) -> Training:
+    encoded = encode_leniently(table if tied is None else tied.table, compiled.schema)
     weighting = Weighting.of(weights, counts, encoded.rows.n)
-    invalid = invalid_rows(compiled, encoded.rows)
-    if invalid.all():
-        compiled.satisfiable_circuit()
-    rows, weighting, found_invalid = screen(compiled, encoded, weighting, invalid, on_invalid)
+    invalid = invalid_rows(compiled.relaxed, encoded.rows)
+    if (invalid if tied is None else tied.invalid).all():
+        compiled.relaxed.satisfiable_circuit()
+        if tied is not None and not (own := prepared_rules(compiled.as_written)).solver().satisfiable(own.holds):
+            raise UnsatisfiableError(CONTRADICTION)
+    rows, weighting, found_invalid = screen(compiled, encoded, weighting, invalid, on_invalid, tied)
     announce(compiled, table, [found_invalid], on_invalid)
     require_rows(float(weighting.counts.sum()))
     return Training(compiled, rows, weighting)
@@ -114,34 +138,43 @@ def require_rows(total: float) -> None:
         raise DataError("The data is empty: it has no valid row of positive weight.")
 
 
-def invalid_rows_of(compiled: CompiledRules, encoded: Encoded, invalid: Flags) -> InvalidRows:
-    """An account of the rows that a mask marks as invalid."""
+def invalid_rows_of(
+    compiled: CompiledRules, encoded: Encoded, invalid: Flags, table: Table | None = None
+) -> InvalidRows:
+    """An account of the rows that a mask marks as invalid. Only their `table` shows which theory atoms they break."""
     positions = np.flatnonzero(invalid)
     first = positions[:ROWS_NAMED]
-    broken = broken_rules(compiled, encoded.rows.take(first)) if len(first) else []
+    if len(first) and table is not None and compiled.rules.theory_atoms:
+        broken = rules_broken(compiled, table, first)
+    else:
+        broken = broken_rules(compiled.relaxed, encoded.rows.take(first)) if len(first) else []
     faults = [listing([*encoded.faults(row), *map(repr, rules)]) for row, rules in zip(first, broken, strict=True)]
     return InvalidRows(encoded.rows.n, positions, faults)
 
 
 def screen(
-    compiled: CompiledRules, encoded: Encoded, weighting: Weighting, invalid: Flags, on_invalid: str
+    compiled: CompiledRules,
+    encoded: Encoded,
+    weighting: Weighting,
+    invalid: Flags,
+    on_invalid: str,
+    tied: Screened | None = None,
 ) -> tuple[Rows, Weighting, InvalidRows]:
     """The rows that count, with the invalid ones repaired or left out, and an account of those.
 
-    A row with an unreadable cell is invalid too. Its repair is to leave that cell missing.
+    A row with an unreadable cell is invalid too. Its repair is to leave that cell missing. Under theory atoms, `tied`
+    has the verdicts of all the rules, and the table that was `encoded`.
     """
-    keep, rows, repaired = weighting.counts > 0, encoded.rows, 0
+    keep, rows, repaired = weighting.counts > 0, encoded.rows, np.zeros(encoded.rows.n, np.bool_)
     invalid = (invalid | encoded.any_unreadable()) & keep
     if on_invalid == "repair" and invalid.any():
-        rows = repair_rows(compiled, rows)
-        unrepaired = invalid & invalid_rows(compiled, rows)
-        invalid, repaired = unrepaired, int(np.count_nonzero(invalid & ~unrepaired))
+        rows = repair_rows(compiled.relaxed, rows)
+        repaired, invalid = invalid, invalid & invalid_rows(compiled.relaxed, rows)
+    if tied is not None:
+        repaired, invalid = repaired | tied.repaired, invalid | tied.invalid & keep
     keep &= ~invalid
-    return (
-        rows.take(keep),
-        weighting.kept(keep),
-        invalid_rows_of(compiled, encoded, invalid)._replace(repaired=repaired),
-    )
+    account = invalid_rows_of(compiled, encoded, invalid, None if tied is None else tied.table)
+    return rows.take(keep), weighting.kept(keep), account._replace(repaired=int(np.count_nonzero(repaired & keep)))
 
 
 def announce(
