@@ -147,6 +147,15 @@ def search(
         whole_number("max_elements", max_elements, least=1),
     )
     workers, rules = worker_count(n_jobs), as_constraints(() if constraints is None else constraints)
-    training = prepare(data, rules._compiled, columns=columns, weights=weights, counts=counts, on_invalid=on_invalid)
+    rules._compiled.rules.refuse_theory_atoms()
+    training = prepare(
+        data,
+        rules._compiled,
+        columns=columns,
+        weights=weights,
+        counts=counts,
+        on_invalid=on_invalid,
+        most_bins=lambda *_: 4,  # An expanded structure has a parameter for each valid row of states.
+    )
     best, records = method.search(training, settings, seeds, workers)
     return SearchResult._of(_best=PSDD._around(best, rules), _records=records)

@@ -85,7 +85,7 @@ def infer_schema(
     binned = {place: own for place, column in in_rules.items() if (own := _as_binned(column, seen[place]))}
     fixed |= binned.keys()
     drafts = in_rules | binned | {place: Column(name, "categorical") for place, name in others.items()}
-    numeric = {place: own for place in drafts.keys() - fixed if (own := _as_numeric(drafts[place], seen[place]))}
+    numeric = {place: own for place in drafts.keys() - fixed if (own := _as_numeric(drafts[place], seen[place], table))}
     numeric = dict(sorted(numeric.items()))
     summaries = summarise(table.for_columns(Schema(tuple(numeric.values())), quiet=True), numeric, counts)
     for place, summary in list(summaries.items()):
@@ -171,13 +171,13 @@ def _as_binned(column: Column, seen: Spellings) -> Column | None:
     return binned
 
 
-def _as_numeric(column: Column, seen: Spellings) -> Column | None:
+def _as_numeric(column: Column, seen: Spellings, table: Table) -> Column | None:
     """The column as one of numbers or dates, if the rules or its cells say that it is."""
     if column.kind == "numeric":
         return column
-    if seen.holds == "number" or seen.holds == "date":
-        return replace(column, kind="numeric", scale=seen.holds)
-    return None
+    if seen.holds == "date" or (seen.holds == "swappable date" and table.day_first is not None):
+        return replace(column, kind="numeric", scale="date")
+    return replace(column, kind="numeric") if seen.holds == "number" else None
 
 
 def _are_categories_or_ids(seen: Spellings) -> bool:
@@ -218,14 +218,19 @@ def _why_unfit(name: str, seen: Spellings, summary: Summary | None) -> str | Non
     """What a column holds that cannot be modelled, or None if it can be."""
     if summary:
         return "a different whole number in each row, as an identifier does" if summary.is_identifier(name) else None
-    return "times of day or durations" if seen.holds == "time" else _why_not_categories(seen)
+    why = _why_not_categories(seen)
+    if why and seen.holds == "swappable date":
+        return f"dates whose day and month could be swapped (state their order with {option('read_table(day_first=)')})"
+    if why and seen.holds == "short date":
+        return "dates with years of two digits (write them in full)"
+    return "times of day or durations" if seen.holds == "time" else why
 
 
 def _why_not_categories(seen: Spellings) -> str | None:
     """Why a column's values cannot serve as categories, or None if they can."""
-    if is_boolean(seen.counts):
+    if is_boolean(seen.counts) and not seen.typed:
         return None
-    if seen.overflows or len(seen.kept(seen.values)) > MOST_CATEGORIES:
+    if seen.overflows or seen.typed or len(seen.kept(seen.values)) > MOST_CATEGORIES:
         return f"more than {MOST_CATEGORIES:,} different values, as identifiers or free text do"
     distinct, filled = len(seen.values), seen.counts.total()
     # Categories repeat. Nearly all different, or many and mostly different, is a sign of identifiers.

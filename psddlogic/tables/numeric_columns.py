@@ -25,7 +25,7 @@ from psddlogic.tables.partitions import map_columns
 from psddlogic.tables.table import Batch, Table
 
 _LARGEST = 1e150  # Beyond this, the square of a distance is no float.
-_ID_NAME = re.compile(r"(?i:(?:.*[\W_])?(?:id|key|uuid|guid|index|no|nr)|id[\W_].*|unnamed: \d+)|.*[a-z](?:Id|ID)")
+_ID_NAME = re.compile(r"(?i:(?:.*[\W_])?(?:id|key|no|nr)|index|id[\W_].*|unnamed: \d+)|.*[a-z](?:Id|ID)")
 _LEAST_SERIAL = 20  # So few different numbers in a row, such as years or sizes, are not taken for serial numbers.
 
 

@@ -30,7 +30,7 @@ from psddlogic.columns.parsing import (
     says_missing,
 )
 from psddlogic.errors import DataError
-from psddlogic.tables.cells import Numbers
+from psddlogic.tables.cells import Numbers, Texts
 from psddlogic.tables.dates import has_date_type
 from psddlogic.tables.table import Batch
 
@@ -46,7 +46,7 @@ class Spellings:
 
     Attributes:
         declared: The categories of a categorical type, used or not, until there are more than a few.
-        typed: "number" or "date" if a batch's type shows that it holds those, so that its cells were not counted.
+        typed: "number" or "date" if a batch plainly holds those, so that its spellings were not counted.
         has_codes: Whether some text starts with a zero that a number would not have.
     """
 
@@ -95,10 +95,13 @@ class Spellings:
         self.typed = self.typed or other.typed
 
     @cached_property
-    def holds(self) -> Literal["number", "date", "time"] | None:
-        """Whether the cells are numbers, dates or times of day, but for a few slips. Otherwise they are categories."""
+    def holds(self) -> Literal["number", "date", "swappable date", "short date", "time"] | None:
+        """Whether the cells are numbers, dates or times of day, but for a few slips. Otherwise they are categories.
+
+        No cell of a "swappable date" column shows the order of day and month, and a "short date" lacks its century.
+        """
         if self.typed or self.declared or is_boolean(self.counts):
-            return self.typed
+            return None if self.has_codes and self.typed == "number" else self.typed
         texts = list(self.counts)
         others = [text for text in compress(texts, np.isnan(plain_floats(texts, POINT))) if not says_missing(text)]
         if not self.has_codes and self._are_slips(others, _is_number):
@@ -108,7 +111,8 @@ class Spellings:
         dates = read_dates(texts)
         is_dated = np.isfinite(dates.day_first) | np.isfinite(dates.month_first) | dates.short_years
         if self._are_slips(list(compress(texts, ~is_dated)), says_missing):
-            return "date"
+            is_open = dates.swappable().any() and not dates.shown_orders().any()
+            return "short date" if dates.short_years.any() else "swappable date" if is_open else "date"
         return "time" if len(texts) > FEW_VALUES and others and self._are_slips(others, is_time) else None
 
     def _are_slips(self, texts: list[str], is_proper: Callable[[str], bool]) -> bool:
@@ -138,6 +142,10 @@ def count_spellings(fixed: Collection[int], key: int, batch: Batch, position: in
     cells = batch.cells(position)
     if is_open and isinstance(cells, Numbers) and _are_quantities(cells, counts):
         return Spellings(typed="number")
+    if is_open and isinstance(cells, Texts) and _are_many_numbers(cells):
+        first, second = (cells.octets.take(cells.starts + offset, mode="clip") for offset in (0, 1))
+        is_padded = (cells.ends - cells.starts > 1) & (first == ord("0")) & (second >= ord("0")) & (second <= ord("9"))
+        return Spellings(typed="number", has_codes=bool(is_padded.any()))
     coded = cells.coded()
     if counts is None:
         totals = coded.counts()
@@ -160,6 +168,12 @@ def count_spellings(fixed: Collection[int], key: int, batch: Batch, position: in
 def may_be_numeric(column: Column) -> bool:
     """Whether the rules say that a column is numeric, or nothing of its values, as `blank()` alone does."""
     return column.kind != "boolean" and not column.categories
+
+
+def _are_many_numbers(cells: Texts) -> bool:
+    """Whether a file's cells are plain numbers, and too many different ones to count their spellings."""
+    numbers = cells.numbers() if len(cells.starts) > _MOST_SPELLINGS else None
+    return numbers is not None and len(np.unique(numbers.data)) > _MOST_SPELLINGS + 1
 
 
 def _are_quantities(cells: Numbers, counts: Floats | None) -> bool:
