@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from psddlogic.api.constraints import as_constraints
@@ -86,7 +87,9 @@ def learn(
         held_out = None
         if validation is not None and objective != "bic":
             held_out = valid_rows(validation, training.compiled, on_invalid=on_invalid)
-        return public_model(learner.learn(training, held_out, tree, objective, size, pool, rng), rules)
+        relaxed = training._replace(compiled=training.compiled.relaxed)
+        model = learner.learn(relaxed, held_out, tree, objective, size, pool, rng)
+        return public_model(replace(model, compiled=training.compiled), rules)
 
 
 def _check_options(objective: str, components: int | str) -> int | None:

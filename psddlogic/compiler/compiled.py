@@ -60,9 +60,8 @@ class CompiledRules:
 
     @cached_property
     def as_written(self) -> CompiledRules:
-        """The binding rules over only the columns and states that they name, without what data added."""
-        formulas = self.rules.binding
-        return CompiledRules(RuleSet(formulas, Schema.of(formulas.values())), self.budget)
+        """The binding rules over only the columns and states that they name, without those that data added."""
+        return CompiledRules(self.rules.as_written, self.budget)
 
     @cached_property
     def vtree(self) -> ColumnTree:

@@ -137,6 +137,20 @@ class RuleSet:
             columns[name] = replace(column, cuts=tuple(sorted({*column.cuts, column.cut_at(number, is_upper)})))
         return Schema(tuple(columns.values())) if self._bounds else self.schema
 
+    @property
+    def as_written(self) -> RuleSet:
+        """The binding rules over the columns that they name, each of its present kind but with the fewest states."""
+        formulas, columns = self.binding, self.schema.by_name
+        atoms = (atom for formula in formulas.values() for atom in formula.atoms() if atom.op == "in")
+        named = {(atom.column, columns[atom.column].as_category(value)) for atom in atoms for value in atom.data[1]}
+        used = {name for formula in formulas.values() for name in formula.columns()}
+        known = (
+            replace(c, cuts=(), density=None, categories=tuple(own for own in c.categories if (c.name, own) in named))
+            for c in self.schema.columns
+            if c.name in used
+        )
+        return RuleSet(formulas, Schema.of(formulas.values(), known=known))
+
     def refuse_theory_atoms(self) -> None:
         """Raise an error that names the rules with theory atoms, which no circuit can hold, if there are any."""
         if rules := list(self._theory):

@@ -17,6 +17,7 @@ from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import DataError, plural
 from psddlogic.models.components import Component, log_joint, log_prob, normalised
 from psddlogic.models.distribution import log_prob_of_numbers
+from psddlogic.models.tied_training import screened
 from psddlogic.models.training import InvalidRows, announce, invalid_rows_of, require_rows, screen
 from psddlogic.models.weighting import Weighting
 from psddlogic.tables.encoding import encode_leniently
@@ -87,18 +88,20 @@ def _batch_statistics(
     score_numbers: bool,
     batch: Table,
 ) -> tuple[SufficientStatistics, InvalidRows]:
+    if (tied := screened(compiled, batch, on_invalid == "repair")) is not None:
+        batch = tied.table
     rows, unreadable = encoded = encode_leniently(batch, schema := compiled.schema)
     numbers = np.zeros(rows.n)
     if score_numbers:
         parts = (read_values(part, schema)[0] for part in batch.batches(schema.names))
         numbers = np.concatenate([log_prob_of_numbers(schema, values) for values in parts])
-    if len(components) == 1 and weights is None and counts is None and not unreadable:
+    if len(components) == 1 and weights is None and counts is None and not unreadable and tied is None:
         flow, counted = flows(components[0].circuit, rows)
         if counted.all():  # The usual case, in which counting has also shown every row to be valid.
             return SufficientStatistics(rows.n, flow, [], numbers.sum()), invalid_rows_of(compiled, encoded, ~counted)
     invalid = ~satisfiable(components[0].circuit, rows)
     given = Weighting.of(weights, counts, rows.n)
-    rows, weighting, found_invalid = screen(compiled, encoded, given, invalid, on_invalid)
+    rows, weighting, found_invalid = screen(compiled, encoded, given, invalid, on_invalid, tied)
     statistics = statistics_of(components, rows, weighting.totals)
     if score_numbers and not len(found_invalid.positions):
         statistics = statistics._replace(numbers=float(weighting.totals @ numbers[given.counts > 0]))

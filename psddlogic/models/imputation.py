@@ -30,7 +30,7 @@ def impute(
     """The table's batches, filled in, each with the number of cells filled. It may raise after the last."""
     rng = generator(seed) if sample else None
     task: Callable[[Batch], tuple[Batch, int, InvalidRows]]
-    if any(column.density is not None for column in model.schema.columns):
+    if model.compiled.rules.theory_atoms or any(column.density is not None for column in model.schema.columns):
         task = partial(_fill_values, model, rng)
     else:
         if not sample:
@@ -62,7 +62,7 @@ def _fill_values(model: Distribution, rng: np.random.Generator | None, batch: Ba
     after, invalid = completed(model, batch, before, rng)
     unfilled = InvalidRows(batch.n, np.empty(0, np.int64), [])
     if (invalid := invalid | unreadable).any():
-        unfilled = invalid_rows_of(model.compiled, encode_leniently(batch, model.schema), invalid)
+        unfilled = invalid_rows_of(model.compiled, encode_leniently(batch, model.schema), invalid, batch)
     return *fill(batch, model.schema, before, after), unfilled
 
 

@@ -1,19 +1,39 @@
-"""Rules that a model's circuit cannot hold: which rows break them, and how drawn rows come to meet them."""
+"""Rules that a model's circuit cannot hold: which rows break them, and how drawn rows come to meet them.
+
+1. Equalities are solved for one of their cells (`tied_equalities`).
+2. Rows that are still invalid are drawn again, a bounded number of times. That conditions the model on the rules.
+3. In the rows that are left, numbers are moved into the ranges that the linear rules allow (`tied_ranges`), single
+   cells are searched for any other rule (`tied_search`), and Z3 is asked about the rest.
+
+Step 3 first keeps each column's precision and range, then only its precision, and then neither.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
-from psddlogic.arrays import Flags, Offsets
+from psddlogic.arrays import Flags, Floats, Offsets
 from psddlogic.checking.verdicts import RowChecker
 from psddlogic.compiler.compiled import CompiledRules
+from psddlogic.models.tied_equalities import solve
+from psddlogic.models.tied_ranges import ask_z3, move_into_ranges
+from psddlogic.models.tied_rules import Judge, Keep, TiedRules
+from psddlogic.models.tied_search import search
+from psddlogic.tables.row_values import RowValues
 from psddlogic.tables.table import Batch
 
-if TYPE_CHECKING:
-    from psddlogic.tables.row_values import RowValues
+_Method: TypeAlias = Callable[[Floats, Flags, Flags], None]  # Changes a matrix, given its free cells and heeded rules.
+
+_REDRAWS = 24  # If half of the draws are valid, one row in 30 million is left after so many.
+_LEAST_YIELD = 0.1  # Redrawing stops once less than this share of a round is valid, and it has too many rows for that.
+_CHEAP_ROWS = 1_000  # A round of so few costs little, whatever it yields.
+_STARTS = 3  # Draws from which a row is moved, before it may give up more of its columns' range and precision.
+_Z3_ROWS = 100  # Z3 takes milliseconds a row. It gets more only when nothing else is left, and in groups of this size.
+_CACHED_ROWS = 1 << 15  # Judged at a time, which keeps their arrays in the processor's cache.
 
 
 def breaks(compiled: CompiledRules, batch: Batch) -> Flags:
@@ -35,7 +55,89 @@ def settle(
 ) -> tuple[RowValues, Flags]:
     """Complete rows made to satisfy every rule by changing their `free` cells, and the rows for which that failed.
 
-    Pass the `batch` that the rows were read from, if there is one: only it has the text of cells in the state OTHER.
-    A free cell of text that the model has no valid value for comes back UNKNOWN.
+    `redraw` gives fresh draws of some rows. `central` asks for values near the given ones, and not for a fair draw.
+    If the rows were read from a `batch`, pass it, and leave it to `breaks` to judge their given cells: only the batch
+    has the text of a cell in the state OTHER, and every digit of a long number.
+    A free cell of text comes back UNKNOWN if the model knows no valid value for it. `values` is changed in place.
     """
-    return values, np.zeros(values.n, np.bool_)
+    failed = np.zeros(values.n, np.bool_)
+    if compiled.rules.theory_atoms:
+        with np.errstate(all="ignore"):
+            failed[_Settler(TiedRules.of(compiled), values, free, redraw, batch).run(rng, central)] = True
+    return values, failed
+
+
+class _Settler:
+    """Each step takes the positions of the rows that are not valid yet, and returns those that it could not mend."""
+
+    def __init__(
+        self,
+        rules: TiedRules,
+        values: RowValues,
+        free: Flags,
+        redraw: Callable[[Offsets], RowValues],
+        batch: Batch | None,
+    ) -> None:
+        self._values, self._free, self._redraw, self._heeds_all = values, free[rules.places], redraw, batch is None
+        self._free[rules.pinned] = False
+        self._rows = np.arange(values.n) if batch is None else np.flatnonzero(self._free.any(axis=0))
+        self._judge = Judge(rules, batch, self._rows)
+
+    def run(self, rng: np.random.Generator, central: bool) -> Offsets:
+        """The rows that could not be settled."""
+        rows = self._try(self._rows, None, Keep.RANGE, [])
+        for _ in range(0 if central else _REDRAWS):
+            if not (n := len(rows)):
+                break
+            rows = self._try(rows, self._redraw(rows), Keep.RANGE, [])
+            if n > _CHEAP_ROWS and n - len(rows) < _LEAST_YIELD * n:
+                break
+        for keep in reversed(Keep):
+            moves: list[_Method] = [
+                partial(move_into_ranges, self._judge, keep=keep, rng=None if central else rng),
+                partial(search, self._judge, keep=keep, rng=rng),
+            ]
+            exact = [partial(ask_z3, self._judge, keep=keep), moves[1]]
+            rows = self._try(rows, None, keep, moves)
+            if central and len(rows) <= _Z3_ROWS:  # Its answer is nearer than one from a fresh draw.
+                rows = self._try(rows, None, keep, exact)
+            for _ in range(_STARTS if len(rows) else 0):
+                rows = self._try(rows, self._redraw(rows), keep, moves) if len(rows) else rows
+            if not central and len(rows) <= _Z3_ROWS:
+                rows = self._try(rows, None, keep, exact)
+        for start in range(0, len(rows) if len(rows) > _Z3_ROWS else 0, _Z3_ROWS):
+            left = rows[start : start + _Z3_ROWS]
+            for keep in reversed(Keep):
+                left = self._try(left, None, keep, [partial(ask_z3, self._judge, keep=keep)])
+            if len(left):  # The caller will raise, so the others are not worth the time.
+                return np.append(left, rows[start + _Z3_ROWS :])
+        return rows if len(rows) <= _Z3_ROWS else rows[:0]
+
+    def _try(self, rows: Offsets, drawn: RowValues | None, keep: Keep, methods: list[_Method]) -> Offsets:
+        """Solve the equalities of some rows, or of fresh draws for them, and use each method on those still invalid.
+
+        Only rows that end up valid are kept.
+        """
+        judge, is_valid = self._judge, np.zeros(len(rows), np.bool_)
+        for start in range(0, len(rows), _CACHED_ROWS):
+            part = slice(start, start + _CACHED_ROWS)
+            own, free = rows[part], self._free.take(rows[part], axis=1)
+            heeded = np.ones((1, len(own)), np.bool_) if self._heeds_all else judge.rules.rule_columns.T @ free
+            heeded = np.broadcast_to(heeded, (judge.rules.rule_columns.shape[1], len(own)))
+            cells = judge.matrix(self._values, own, free, own)
+            if drawn is not None:
+                np.copyto(cells, judge.matrix(drawn, part, free, own), where=free)
+            solve(judge, cells, free, keep)
+            invalid = judge.broken(cells, heeded).any(axis=0)
+            for method in methods:
+                if invalid.any():
+                    some, (some_free, some_heeded) = cells.compress(invalid, 1), (free[:, invalid], heeded[:, invalid])
+                    method(some, some_free, some_heeded)
+                    solve(judge, some, some_free, keep)
+                    cells[:, invalid] = some
+                    invalid[invalid] = judge.broken(some, some_heeded).any(axis=0)
+            if drawn is not None:
+                self._values.put(own[~invalid], drawn.take(start + np.flatnonzero(~invalid)))
+            judge.write(self._values, own, cells, free & ~invalid)
+            is_valid[part] = ~invalid
+        return rows[~is_valid]

@@ -149,7 +149,7 @@ def invalid_rows_of(
     else:
         broken = broken_rules(compiled.relaxed, encoded.rows.take(first)) if len(first) else []
     faults = [listing([*encoded.faults(row), *map(repr, rules)]) for row, rules in zip(first, broken, strict=True)]
-    return InvalidRows(encoded.rows.n, positions, faults)
+    return InvalidRows(encoded.rows.n, positions, [own or "no valid values were found" for own in faults])
 
 
 def screen(

@@ -27,16 +27,17 @@ _FAULTS = {
 
 
 def verify(components: Sequence[Component], own: CompiledRules, claimed: CompiledRules) -> None:
-    """Raise unless each component, over the columns of `own`, is well formed and has the `claimed` support."""
+    """Raise unless each component, over the columns of `own`, is well formed and has the `claimed` support.
+
+    Under theory atoms that is the support of their relaxation.
+    """
     schema = own.schema
-    claimed.rules.refuse_theory_atoms()
     if absent := [name for name in claimed.schema.names if name not in schema]:
         raise VerificationError(f"The model lacks variables of the rules: {listing(map(repr, absent))}.")
-    formulas = (
-        own.rules.conjuncts
-        if claimed is own
-        else [*schema.domain(), *map(schema.lower, claimed.rules.binding.values())]
-    )
+    if claimed is own or claimed.rules.theory_atoms:
+        formulas = (own.relaxed.rules if claimed is own else claimed.rules.with_schema(schema).relaxation).conjuncts
+    else:
+        formulas = (*schema.domain(), *map(schema.lower, claimed.rules.binding.values()))
     for component in components:
         if _is_proved_by_columns(component.circuit, schema, formulas, claimed):
             continue

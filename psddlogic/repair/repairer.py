@@ -96,17 +96,17 @@ class Repairer:
     def _repaired_batches(self, table: Table) -> Iterator[tuple[RepairedBatch, FaultyRuleSigns]]:
         repeated = repeated_rows(table, self._compiled.rules.keys, self._checker.prepared.needed)
         if not any(map(len, repeated.values())):
-            yield from map_batches(table, self._repair_batch)
+            yield from map_batches(table, self.repair_batch)
             return
         start = 0
         for batch in table.batches():  # In order, since only that tells which rows of the table a batch has.
             ends = [start, start + batch.n]
-            yield self._repair_batch(
+            yield self.repair_batch(
                 batch, {key: rows[slice(*rows.searchsorted(ends))] - start for key, rows in repeated.items()}
             )
             start += batch.n
 
-    def _repair_batch(
+    def repair_batch(
         self, batch: Batch, repeated: Mapping[str, Offsets] | None = None
     ) -> tuple[RepairedBatch, FaultyRuleSigns]:
         """One batch after repair, with rows counted from its own start. Those that repeat a key are left alone."""

@@ -31,6 +31,7 @@ class Theory:
     Attributes:
         schema: The user's columns, and then one for each atom.
         linear: The atoms that are linear.
+        patterns: The `matches` and `has` gates in the atoms.
         atom_columns: For each atom, its columns.
         rule_atoms: For each rule, its atoms.
         rule_columns: For each rule, the user's columns that its truth can depend on.
@@ -50,15 +51,13 @@ class Theory:
             direct | union(self.atom_columns, atoms)
             for direct, atoms in zip(self._direct, self.rule_atoms, strict=True)
         ]
-        self._patterns = {gate for formula in self.atoms for gate in formula.gates if gate.op in PATTERNS}
+        self.patterns = {gate for formula in self.atoms for gate in formula.gates if gate.op in PATTERNS}
 
     @cached_property
     def valued(self) -> list[str]:
         """The columns whose values are needed, and not only their states."""
         names = {name for atom in self.atoms if atom.gates[-1].op == "relation" for name in atom.columns()}
-        names |= {
-            gate.data[0] for gate in self._patterns if not self.schema.is_one_hot(self.schema.index(gate.data[0]))
-        }
+        names |= {gate.data[0] for gate in self.patterns if not self.schema.is_one_hot(self.schema.index(gate.data[0]))}
         return sorted(names)
 
     @cached_property
@@ -84,7 +83,7 @@ class Theory:
 
     def has_pattern(self, name: str) -> bool:
         """Whether a column is in matches() or has()."""
-        return any(gate.data[0] == name for gate in self._patterns)
+        return any(gate.data[0] == name for gate in self.patterns)
 
     def bit(self, atom: int) -> int:
         """The bit that stands for an atom."""
@@ -104,8 +103,13 @@ class Theory:
         values = dict(getattr(piece.rows, "values", {}))
         for names in self._ordered:
             require_one_scale({name: values[name] for name in names})
-        for gate in self._patterns:  # Their truth travels with the rows, as if it were one more column.
-            states = pattern_states(piece.cells[gate.data[0]], gate.op, gate.data[1])
+        truths = {gate: pattern_states(piece.cells[gate.column], gate.op, gate.data[1]) for gate in self.patterns}
+        return self.with_atoms(rows, values, truths)
+
+    def with_atoms(self, rows: Rows, values: Mapping[str, Values], truths: Mapping[Gate, NDArray[Any]]) -> ValuedRows:
+        """Rows over `schema` with the atoms' bits set, given the `valued` columns and each pattern's truth or UNKNOWN."""
+        values = dict(values)
+        for gate, states in truths.items():  # They travel with the rows, as if each were one more column.
             values[_key(gate)] = Values.of(np.where(states == UNKNOWN, np.nan, states))
         return self._refreshed(ValuedRows(rows.literals, rows.n, values), range(len(self.atoms)))
 
@@ -118,7 +122,7 @@ class Theory:
             literals[own] ^= (literals[own] ^ new.literals) & pack(flags)
             if name in values:
                 values[name] = values[name].rewritten(flags, numbers)
-            for key in (_key(gate) for gate in self._patterns if gate.data[0] == name):
+            for key in (_key(gate) for gate in self.patterns if gate.data[0] == name):
                 values[key] = values[key].rewritten(flags, np.nan)
         changed = _mask(changes)
         touched = [atom for atom, columns in enumerate(self.atom_columns) if columns & changed]
@@ -129,7 +133,7 @@ class Theory:
         missing, present = self.missing(rows), rows.present_words()
         for atom in atoms:
             formula, unknown = self.atoms[atom], in_any(missing[list(members(self.atom_columns[atom]))])
-            for gate in self._patterns.intersection(formula.gates):
+            for gate in self.patterns.intersection(formula.gates):
                 unknown |= pack(np.isnan(rows.values[_key(gate)].numbers)) & ~self.blank(rows, gate.data[0])
             true = pack(evaluate(formula, rows.values, partial(self.truth, rows), rows.n)[-1])
             rows.can_be_true[self.bit(atom)] = true | unknown

@@ -105,6 +105,20 @@ class Problem(NamedTuple):
     integers: list[str]
 
 
+class Wish(NamedTuple):
+    """What is wanted of a missing cell.
+
+    It should be in a `state` and the first of some `ranges`, or else in as early a range as it can. It must be within
+    any `limits`, a multiple of any `step`, and one of any `options`.
+    """
+
+    state: int
+    ranges: Sequence[tuple[float, float]]
+    limits: tuple[float, float] | None = None
+    step: float = 0
+    options: Sequence[float] = ()
+
+
 class Expander:
     """Finds the alternatives in which the nodes of a network are true."""
 

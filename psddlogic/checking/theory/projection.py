@@ -213,6 +213,14 @@ class Projection:
             refuted.setdefault(reduce(or_, masks, 0), []).append(row)
         return Answer([(rules, np.array(own)) for rules, own in refuted.items()], unsure & ~met)
 
+    def possible(self, known: Known, n: int) -> Flags:
+        """For each system, the rows in which it has a solution in real numbers."""
+        return np.array([~case.final.broken(known, n)[0].any(axis=0) for case in self._cases]).reshape(-1, n)
+
+    def bounds(self, step: int, known: Known, n: int) -> list[Bounds]:
+        """For each system, the range of one of the problem's `integers`, counted from the last, given those after it."""
+        return [case.steps[step][1].bounds(known, n) for case in self._cases]
+
     def ranges(self, known: Known, n: int, apart: str) -> Iterator[tuple[Bounds, Flags, Flags]]:
         """For each system: the range of `apart`, the rows in which it has one, and those that need a solver."""
         for case in self._cases:

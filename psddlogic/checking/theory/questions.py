@@ -6,7 +6,7 @@ and answered on arrays. Z3 answers the others, row by row.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, reduce
 from typing import TYPE_CHECKING, NamedTuple
@@ -17,7 +17,7 @@ from psddlogic.arrays import Flags, Floats, Offsets, Words
 from psddlogic.checking.grouping import certain, distinct, in_any, in_two, mask_of, members
 from psddlogic.checking.prepared_rules import PreparedRules
 from psddlogic.checking.theory.atoms import Theory, connected, union
-from psddlogic.checking.theory.linear import Expander, blank_variable
+from psddlogic.checking.theory.linear import Expander, Problem, Wish, blank_variable
 from psddlogic.checking.theory.projection import MOST_INEQUALITIES, Known, Projection
 from psddlogic.circuits.literals import literal_of
 from psddlogic.circuits.rows import pack
@@ -198,6 +198,19 @@ class Reasoner:
             clock = np.where(np.isnan(own), clock, own)
         return values | {n: replace(values[n], numbers=values[n].numbers - zone + clock) for n, zone in zones.items()}
 
+    def completion(
+        self, question: Question, values: dict[str, Values], row: int, wishes: Mapping[int, Wish]
+    ) -> dict[int, tuple[int, float | None]]:
+        """From Z3, a state and perhaps a number for some missing cells with which the answer is yes, or else nothing."""
+        nodes = [*self._nodes(question), *members(question.literals)]
+        with self.smt.row(self.smt.lacking(nodes, question.missing), values, row):
+            return self.smt.completion(nodes, wishes)
+
+    def problem(self, question: Question, filled: str | None, most: int) -> Problem | None:
+        """A question as systems of inequalities, unless there would be over `most`. The column `filled` is not blank."""
+        rules = dict(zip(members(question.rules), self._nodes(question), strict=True))
+        return self._expander.problem(rules, question.missing, question.literals, filled, most)
+
     def projection(self, question: Question, n_rows: int, apart: str | None = None) -> Projection | None:
         """A question without its missing cells, other than `apart`, if that is worth finding for so many rows."""
         most = min(_FEWEST_INEQUALITIES + _INEQUALITIES_A_ROW * n_rows, MOST_INEQUALITIES)
@@ -208,8 +221,7 @@ class Reasoner:
             if len(self._projections) >= _MOST_KEPT:
                 self._projections.clear()
                 self._expander.forget()
-            rules = dict(zip(members(question.rules), self._nodes(question), strict=True))
-            problem = self._expander.problem(rules, question.missing, question.literals, apart, most)
+            problem = self.problem(question, apart, most)
             found = (problem and Projection.of(problem, apart, most)) or most
             self._projections[question, apart] = found
         return None if isinstance(found, int) else found

@@ -17,6 +17,7 @@ from psddlogic.checking.grouping import members
 from psddlogic.checking.network import Network
 from psddlogic.checking.solver import Solver
 from psddlogic.checking.theory.atoms import Theory
+from psddlogic.checking.theory.linear import Wish
 from psddlogic.checking.theory.smt_terms import Terms
 from psddlogic.circuits.literals import bit_of
 from psddlogic.columns.column import Cut, Span
@@ -162,6 +163,43 @@ class RowSolver(_Z3Solver):
             end = int(number) if number.denominator == 1 else float(number)  # A float would round a long one.
             cuts.append(Cut(sign * (math.inf if infinite else end), (sign > 0) == is_reached))
         return Span(*cuts)
+
+    def completion(self, nodes: Sequence[int], wishes: Mapping[int, Wish]) -> dict[int, tuple[int, float | None]]:
+        """For some columns, a state and the value of any variable that make the nodes true. Empty if none is found."""
+        required, terms = self._assumed(nodes), self._terms
+        wanted = {index: self._preferences(index, wish) for index, wish in wishes.items()}
+        while (answer := self._z3.check(*required, *(own[0] for own in wanted.values() if own))) != z3.sat:
+            core = {each.get_id() for each in self._z3.unsat_core()} if answer == z3.unsat else set()
+            if not (blamed := [own for own in wanted.values() if own and own[0].get_id() in core]):
+                return {}
+            max(blamed, key=len).pop(0)  # Numbers give way a little before any gives way much, or a category changes.
+        model, found = self._z3.model(), dict[int, tuple[int, float | None]]()
+        for index in wishes:
+            truths = [z3.is_true(model.eval(terms.literal(own), True)) for own in self._schema.state_literals(index)]
+            variable = terms.variables.get(self._schema.names[index])
+            number = None if variable is None else float(Fraction(model.eval(variable, True).as_string()))
+            found[index] = truths.index(True), number
+        return found
+
+    def _preferences(self, index: int, wish: Wish) -> list[Any]:
+        """Assert what a wish demands, and return what it prefers, best first."""
+        terms, name = self._terms, self._schema.names[index]
+        in_state = [terms.literal(self._schema.state_literals(index)[wish.state])] if wish.state >= 0 else []
+        if (variable := terms.variables.get(name)) is None:
+            return in_state
+
+        def within(*ends: float) -> Any:
+            low, high = (self._numeral(Fraction(str(end)), False) for end in ends)
+            return z3.And(low <= variable, variable <= high)
+
+        if wish.limits:
+            self._z3.add(within(*wish.limits))
+        if wish.step:
+            self._z3.add(variable == self._numeral(Fraction(str(wish.step)), False) * z3.FreshInt(ctx=terms.context))
+        if wish.options:
+            self._z3.add(terms.at_least(1, [within(option, option) for option in wish.options]))
+        ranges = [z3.And(terms.filled(name), within(*own)) for own in wish.ranges]
+        return [terms.all([*in_state, *ranges[:1]]), *ranges[1:]]
 
 
 def _array(terms: Sequence[Any]) -> Any:

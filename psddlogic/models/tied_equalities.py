@@ -1,0 +1,206 @@
+"""Equalities between columns, which a draw hardly ever meets, solved for one of their free cells."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from psddlogic.arrays import Flags, Floats, Words
+from psddlogic.checking.grouping import distinct, in_any, members
+from psddlogic.checking.theory.atoms import union
+from psddlogic.circuits.literals import literal_of
+from psddlogic.circuits.rows import pack
+from psddlogic.logic.formula import Formula
+from psddlogic.logic.terms import ONE, Sum, combined, sums_of
+from psddlogic.models.tied_rules import Judge, Keep, TiedRules
+from psddlogic.tables.values import ROUNDING, ValuedRows
+
+_SECANT_STEPS = 40  # A smooth function takes under ten. The rest is for halving steps that overshoot.
+
+
+class _Plan(NamedTuple):
+    """Columns, each with what gives its value: another column's text, a sum of other columns, or an atom's root."""
+
+    copies: list[tuple[int, int]]
+    sums: list[tuple[int, dict[int, float], float]]
+    roots: list[tuple[int, Formula]]
+
+
+def equalities(rules: TiedRules) -> list[int]:
+    """The atoms that compare with == or !=."""
+    return [atom for atom, formula in enumerate(rules.theory.atoms) if formula.gates[-1].data in ("==", "!=")]
+
+
+def solve(judge: Judge, cells: Floats, free: Flags, keep: Keep) -> None:
+    """Change free cells of a matrix so that the equalities hold which each row needs, as far as `keep` allows."""
+    if not (atoms := equalities(judge.rules)):
+        return
+    needed, movable = _needed(judge, judge.rows(cells), atoms), free & ~np.isnan(cells)
+    for positions, flags in distinct(np.concatenate([needed, pack(movable)]), in_any(needed)):
+        chosen = tuple(atom for atom, flag in zip(atoms, flags, strict=False) if flag)
+        key = chosen, tuple(np.flatnonzero(flags[len(atoms) :]).tolist())
+        if key not in judge.rules.plans:
+            judge.rules.plans[key] = _plan(judge.rules, *key)
+        own = cells.take(positions, axis=1)
+        _follow(judge, judge.rules.plans[key], own, keep)
+        cells[:, positions] = own
+
+
+def _needed(judge: Judge, rows: ValuedRows, atoms: Sequence[int]) -> Words:
+    """For each equality, the rows in which some rule cannot do without it. Of alternatives, the nearest is kept."""
+    theory, can_hold = judge.rules.theory, judge.rules.checker.prepared.can_hold
+    literals, present = rows.literals.copy(), rows.present_words()
+    broken = ~can_hold.run(literals) & present
+    pairs = []  # The literals which say that the sides are equal, and that they differ.
+    for atom in atoms:
+        is_equality = int(theory.atoms[atom].gates[-1].data == "==")
+        pairs.append([literal_of(theory.bit(atom), is_equality), literal_of(theory.bit(atom), 1 - is_equality)])
+        tried = in_any(broken[[rule for rule, own in enumerate(theory.rule_atoms) if own >> atom & 1]])
+        literals[pairs[-1][0]] |= tried
+        literals[pairs[-1][1]] &= ~tried
+    needed, mask = np.zeros((len(atoms), len(present)), np.uint64), sum(1 << atom for atom in atoms)
+    shared = [own & mask for own in theory.rule_atoms if (own & mask).bit_count() > 1]
+    rivals = list(members(union(shared, (1 << len(shared)) - 1)))
+    turns = [(atom, present) for atom in atoms if atom not in rivals]
+    if rivals:
+        sides = (judge.sides(theory.atoms[atom], rows) for atom in rivals)
+        farthest = np.argsort([-np.abs(left.value - right.value) for left, right in sides], axis=0)
+        turns += [(atom, pack(own == place)) for own in farthest for place, atom in enumerate(rivals)]
+    for atom, among in turns:
+        pair, holds = pairs[atoms.index(atom)], can_hold.run(literals)
+        before = literals[pair]
+        literals[pair] = before[0] & ~among, before[1] | among
+        lost = in_any(holds & ~can_hold.run(literals)) & among
+        needed[atoms.index(atom)] |= lost
+        literals[pair] = before & (lost | ~among) | rows.literals[pair] & among & ~lost
+    return needed if broken.any() else needed & 0
+
+
+def _plan(rules: TiedRules, atoms: Sequence[int], free: Collection[int]) -> _Plan:
+    """How to meet some equalities by changing some columns."""
+    plan, linear, index = _Plan([], [], []), list[Sum](), rules.schema.index
+    others: list[Formula] = []
+    pairs: list[list[int]] = []
+    for atom in (rules.theory.atoms[atom] for atom in atoms):
+        sums, columns = sums_of(atom), list(map(index, atom.columns()))
+        left, right = (sums[arg] for arg in atom.gates[-1].args)
+        total = None if left is None or right is None else combined([(1, left), (-1, right)])
+        if len(columns) == 2 and not rules.measures.keys() & columns and len(atom.gates) == 3:
+            pairs.append(columns)
+        elif total is not None and all(isinstance(key, str) for key in total):
+            linear.append(total)
+        else:
+            others.append(atom)
+    while pairs:  # A value spreads from a cell that is given, or has been copied, to those that must equal it.
+        settled = {column for pair in plan.copies for column in pair}
+        pair = max(pairs, key=lambda own: any(column not in free or column in settled for column in own))
+        pairs.remove(pair)
+        source, target = sorted(pair, key=lambda column: column in free and column not in settled)
+        if target in free and target not in settled:
+            plan.copies.append((target, source))
+    open_columns, inputs = rules.measures.keys() & free, set[int]()
+    summed = {index(str(key)) for total in linear for key in total if key != ONE}
+    for atom in others:
+        if options := sorted(open_columns.intersection(map(index, atom.columns()))):
+            target = max(options, key=lambda own: (_other_side(rules, atom, own) is not None, _fineness(rules, own)))
+            open_columns.remove(target)
+            plan.roots.append((target, atom))
+            inputs.update(map(index, atom.columns()) if target in summed else ())
+    for name, total in _eliminated(rules, linear, open_columns, inputs).items():
+        factors = {index(str(key)): float(factor) for key, factor in total.items() if key not in (name, ONE)}
+        plan.sums.append((index(name), factors, float(total.get(ONE, 0))))
+    return plan
+
+
+def _fineness(rules: TiedRules, index: int) -> float:
+    """How many of a column's steps fit in its spread. The more, the likelier that some value meets an equality."""
+    measure = rules.measures[index]
+    return measure.spread / measure.step if measure.step else np.inf
+
+
+def _eliminated(rules: TiedRules, equations: list[Sum], free: set[int], avoided: set[int]) -> dict[str, Sum]:
+    """Gauss-Jordan elimination. For each pivot, a sum that is zero, has it once negated, and has no other pivot.
+
+    A pivot should take its value without rounding, and vary most, so that the change is small for it.
+    """
+
+    def merit(total: Sum, name: str) -> tuple[bool, bool, float]:
+        def step(key: str | int) -> Fraction:
+            measure = None if key == ONE else rules.measures.get(rules.schema.index(str(key)))
+            return total[key] * Fraction(str(measure.step if measure else 1))
+
+        is_exact = not step(name) or all(step(key) and not step(key) % step(name) for key in total)
+        index = rules.schema.index(name)
+        return index not in avoided, is_exact, abs(total[name]) * rules.measures[index].spread
+
+    solved: dict[str, Sum] = {}
+    names = [rules.schema.names[index] for index in sorted(free)]
+    while options := [(total, name) for total in equations for name in names if name in total]:
+        chosen, name = max(options, key=lambda option: merit(*option))
+        pivot = combined([(-1 / chosen[name], chosen)])
+        equations = [combined([(1, total), (total.get(name, 0), pivot)]) for total in equations]
+        solved = {key: combined([(1, total), (total.get(name, 0), pivot)]) for key, total in solved.items()}
+        solved[name] = pivot
+    return solved
+
+
+def _follow(judge: Judge, plan: _Plan, cells: Floats, keep: Keep) -> None:
+    def put(index: int, numbers: Floats, errors: Floats) -> None:
+        fitted = judge.rules.measures[index].fitted(numbers, keep, errors)
+        np.copyto(cells[index], fitted, where=np.isfinite(numbers))
+
+    for target, source in plan.copies:
+        codes = judge.codes[target][: len(judge.rules.modelled[target].states)]
+        order, wanted = np.argsort(codes), judge.values(source, cells[source]).numbers
+        found = order.take(codes[order].searchsorted(wanted), mode="clip")
+        np.copyto(cells[target], found, where=codes[found] == wanted)
+    for _ in range(len(plan.roots) + bool(plan.sums)):  # Each round settles one more link of a chain.
+        for target, factors, constant in plan.sums:
+            values = {index: judge.values(index, cells[index]) for index in (target, *factors)}
+            numbers = sum((factor * values[index].numbers for index, factor in factors.items()), constant)
+            sizes = sum((abs(factor) * values[index].magnitudes for index, factor in factors.items()), abs(constant))
+            if all(own.offsets is not None for own in values.values() if own.is_date):  # They meet as instants.
+                zoned = ((factors.get(index, -1), own.offsets) for index, own in values.items())
+                numbers = numbers - sum(factor * offsets for factor, offsets in zoned if offsets is not None)
+            put(target, np.broadcast_to(numbers, cells.shape[1]), ROUNDING / 4 * np.asarray(sizes))
+        for target, atom in plan.roots:
+            put(target, *root(judge, atom, judge.rows(cells), target, cells[target]))
+
+
+def _other_side(rules: TiedRules, atom: Formula, index: int) -> int | None:
+    """Which side of a comparison gives a column's value, if the column is all of one side and not in the other."""
+    name, args = rules.schema.names[index], atom.gates[-1].args
+    sides = (side for side in (0, 1) if atom.gates[args[1 - side]][::2] == ("column", name))
+    return next((side for side in sides if name not in atom.part(args[side]).columns()), None)
+
+
+def root(judge: Judge, atom: Formula, rows: ValuedRows, index: int, start: Floats) -> tuple[Floats, Floats]:
+    """Values of a column near `start` that bring the sides of a comparison together, and their rounding errors.
+
+    It uses the secant method, and halves a step that does not help. What it gives may be no root.
+    """
+    name, measure = judge.rules.schema.names[index], judge.rules.measures[index]
+    if (side := _other_side(judge.rules, atom, index)) is not None and not measure.density.zone:
+        value, magnitude = (np.broadcast_to(own, rows.n) for own in judge.sides(atom, rows)[side])
+        return value, ROUNDING / 4 * magnitude
+
+    def gap(numbers: Floats) -> Floats:
+        left, right = judge.sides(atom, rows, {name: judge.values(index, numbers)})
+        return np.asarray(left.value - right.value)
+
+    best, step = start, np.full(rows.n, measure.spread / 64)
+    with np.errstate(all="ignore"):
+        least = gap(best)
+        for attempt in range(_SECANT_STEPS):
+            tried = best + step
+            found = gap(tried)
+            slope, is_better = (found - least) / step, (np.abs(found) < np.abs(least)) | np.isnan(least)
+            best, least = np.where(is_better, tried, best), np.where(is_better, found, least)
+            step = np.where(is_better | (attempt == 0), -least / slope, step / 2)
+            step[~np.isfinite(step)] = 0
+            if (best + step == best).all():
+                break
+    return best, ROUNDING * np.abs(best)

@@ -1,0 +1,268 @@
+"""The rules that are tied to a theory atom, judged on rows of a model.
+
+Such rows are a matrix of floats with a line for each column. A modelled number is itself, any other cell is the
+position of its value among the column's `options`, and NaN is an empty cell.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from enum import IntEnum
+from functools import cached_property, partial
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from psddlogic.arrays import UNKNOWN, Flags, Floats, Indices, Offsets
+from psddlogic.checking.grouping import members
+from psddlogic.checking.prepared_rules import prepared_rules
+from psddlogic.checking.theory.atoms import Theory
+from psddlogic.checking.theory.evaluation import Term, evaluate
+from psddlogic.checking.verdicts import RowChecker
+from psddlogic.circuits.rows import unpack
+from psddlogic.columns.column import BLANK, Column, Span
+from psddlogic.columns.density import states_of_numbers
+from psddlogic.columns.parsing import POINT
+from psddlogic.columns.piecewise import Density
+from psddlogic.columns.thresholds import spans_of
+from psddlogic.compiler.compiled import CompiledRules
+from psddlogic.logic.formula import Formula, Gate
+from psddlogic.logic.rule_set import RuleSet
+from psddlogic.logic.schema import Schema
+from psddlogic.tables.cells import Coded
+from psddlogic.tables.patterns import pattern_states
+from psddlogic.tables.row_values import RowValues
+from psddlogic.tables.table import Batch
+from psddlogic.tables.values import ROUNDING, ValuedRows, Values, coded_values, shortest_decimals
+
+_YEARS = (-9e9, 9e9)  # In seconds, about 1685 to 2255, for which pandas knows the zones.
+_KEPT: WeakKeyDictionary[CompiledRules, TiedRules] = WeakKeyDictionary()
+
+
+class Keep(IntEnum):
+    """What a changed number keeps of its column. Each includes those before it."""
+
+    NOTHING = 0
+    PRECISION = 1
+    RANGE = 2
+
+
+class Measure:
+    """The precision, range, middle and spread of a modelled number."""
+
+    def __init__(self, density: Density) -> None:
+        self.density, self.step, (self.least, self.greatest) = density, density.step, density.range
+        shares = np.cumsum(density.masses[:-1])
+        low, middle, high = np.interp([0.05, 0.5, 0.95], shares, density.edges) * (self.step or 1)
+        self.middle: float = middle
+        self.spread: float = max((high - low) / 3, (self.greatest - self.least) / 1000, self.step) or abs(middle) or 1
+
+    def rounded(self, numbers: Floats) -> Floats:
+        """The nearest numbers of the column's precision."""
+        if self.step:
+            return self.density.lattice.numbers(self.density.lattice.nearest(numbers))
+        return numbers.astype(np.float32).astype(np.float64) if self.density.dtype == "float32" else numbers
+
+    def fitted(self, numbers: Floats, keep: Keep, errors: Any = 0) -> Floats:
+        """The nearest numbers that keep enough of the column. Digits within the rounding `errors` always go."""
+        if keep == Keep.NOTHING:
+            return shortest_decimals(numbers, np.broadcast_to(errors, numbers.shape))
+        return self.rounded(np.clip(numbers, self.least, self.greatest) if keep == Keep.RANGE else numbers)
+
+
+class TiedRules:
+    """What is worked out once for a model's rules. Columns go by their position in `schema`.
+
+    Attributes:
+        schema: The columns of those rules, with only the states that the rules name.
+        places: Each column's position in the model.
+        measures: Those of the modelled numbers.
+        texts: The other columns whose text matters: those in a pattern, or compared with another.
+        pinned: The columns to which a rule, such as a sample's evidence, leaves one value.
+        plans: What the methods that change rows keep for later rows of the same kind.
+    """
+
+    def __init__(self, compiled: CompiledRules) -> None:
+        whole = prepared_rules(compiled.as_written)
+        assert whole.theory is not None
+        formulas = {whole.names[rule]: whole.formulas[rule] for rule in whole.theory.tied}
+        names = {name for formula in formulas.values() for name in formula.columns()}
+        self.schema = Schema(tuple(column for column in whole.schema.columns if column.name in names))
+        self.checker = RowChecker(CompiledRules(RuleSet(formulas, self.schema), compiled.budget), blames=False)
+        assert self.checker.prepared.theory is not None
+        self.theory: Theory = self.checker.prepared.theory
+        self.places = [compiled.schema.index(name) for name in self.schema.names]
+        self.modelled = [compiled.schema.columns[place] for place in self.places]
+        self.measures = {index: Measure(c.density) for index, c in enumerate(self.modelled) if c.density}
+        self.texts = [
+            index
+            for index, c in enumerate(self.modelled)
+            if c.kind == "categorical" and (c.name in self.theory.valued or self.theory.has_pattern(c.name))
+        ]
+        tops = [
+            f.gates[arg] for f in formulas.values() for arg in (f.gates[-1].args if f.gates[-1].op == "and" else [-1])
+        ]
+        self.pinned = [self.schema.index(gate.column) for gate in tops if gate.op == "in" and len(gate.data[1]) == 1]
+        self.plans: dict[Any, Any] = {}
+
+    @classmethod
+    def of(cls, compiled: CompiledRules) -> TiedRules:
+        """Those of some rules, kept as long as they are."""
+        if compiled not in _KEPT:
+            _KEPT[compiled] = cls(compiled)
+        return _KEPT[compiled]
+
+    @cached_property
+    def rule_columns(self) -> Flags:
+        """For each column, the rules that depend on it."""
+        flags = np.zeros((len(self.places), len(self.theory.rule_columns)), np.bool_)
+        for rule, columns in enumerate(self.theory.rule_columns):
+            flags[list(members(columns)), rule] = True
+        return flags
+
+
+class Judge:
+    """Turns a model's rows into a matrix and back, and says which rules its rows break.
+
+    Attributes:
+        options: For each column that is no modelled number, the model's states and then the further texts of a batch.
+        states: The state of each option in `rules.schema`, and then that of an empty cell.
+        codes: Likewise the number that stands for each option in comparisons.
+    """
+
+    def __init__(self, rules: TiedRules, batch: Batch | None, rows: Offsets) -> None:
+        """Only some `rows` of a batch are to be judged."""
+        self.rules, self._read = rules, dict[int, Indices]()
+        self.options = {i: list[Any](c.states) for i, c in enumerate(rules.modelled) if i not in rules.measures}
+        for index in rules.texts if batch is not None else ():
+            assert batch is not None
+            codes, values = batch.cells(batch.find([rules.schema.names[index]])[0]).coded()
+            used, inverse = np.unique(codes[rows], return_inverse=True)
+            self._read[index] = np.zeros(batch.n, np.int32)
+            self._read[index][rows] = inverse + len(self.options[index])
+            self.options[index] += [values[code] if code >= 0 else None for code in used.tolist()]
+        self.states = {index: self._states(index) for index in self.options}
+        self.codes = {index: np.append(np.arange(len(own), dtype=float), np.nan) for index, own in self.options.items()}
+        compared = [index for index in rules.texts if rules.schema.names[index] in rules.theory.valued]
+        given = {rules.schema.columns[index]: (self._cells(index), self.states[index], POINT) for index in compared}
+        found = coded_values(given, rules.schema.codes) if given else {}
+        self.codes |= {rules.schema.index(name): own.numbers for name, own in found.items()}
+        self.patterns = {
+            gate: pattern_states(self._cells(index), gate.op, gate.data[1])
+            for gate in rules.theory.patterns
+            if (index := rules.schema.index(gate.column)) in self.options
+        }
+
+    def _cells(self, index: int) -> Coded:
+        """Each option as a cell, and then an empty one."""
+        labels = self.rules.modelled[index].labels
+        values = [labels[own] if labels and isinstance(own, bool) else own for own in self.options[index]]
+        return Coded(np.array([*(-1 if own is BLANK else code for code, own in enumerate(values)), -1]), values)
+
+    def _states(self, index: int) -> Indices:
+        column, n_own = self.rules.schema.columns[index], len(self.rules.modelled[index].states)
+
+        def state(position: int, option: Any) -> int:
+            if option is BLANK or option is None:
+                return _empty_state(column)
+            if position >= n_own or column.kind == "categorical":
+                return column.positions.get(option if position < n_own else "", len(column.categories))
+            return sum(cut <= option.low for cut in column.cuts) if isinstance(option, Span) else position
+
+        return np.array([state(*pair) for pair in enumerate([*self.options[index], None])], np.int32)
+
+    def matrix(self, values: RowValues, rows: Offsets | slice, free: Flags, originals: Offsets | slice) -> Floats:
+        """Some rows as a matrix. Those cells that are not `free` have the text of the batch's rows `originals`."""
+        cells = np.empty(free.shape)
+        for index, (place, column) in enumerate(zip(self.rules.places, self.rules.modelled, strict=True)):
+            if index in self.rules.measures:
+                cells[index] = values.numbers[place][rows]
+                continue
+            states = values.states[place][rows]
+            cells[index] = np.where((states < 0) | (states == len(column.states) - 1) & column.blank, np.nan, states)
+            if index in self.rules.texts and len(column.categories) == column.blank:
+                # The model knows no value, and OTHER would be judged as a word. A blank() column has a stand-in.
+                cells[index, free[index] & (states == len(column.categories))] = 0 if column.blank else np.nan
+            if index in self._read:
+                is_read = ~free[index] & (cells[index] == len(column.categories))
+                cells[index, is_read] = self._read[index][originals][is_read]
+        return cells
+
+    def write(self, values: RowValues, rows: Offsets, cells: Floats, free: Flags) -> None:
+        """Put the `free` cells of a matrix into some rows."""
+        for index, (place, column) in enumerate(zip(self.rules.places, self.rules.modelled, strict=True)):
+            old = values.numbers[place] if index in self.rules.measures else values.states[place]
+            changed = free[index] & (cells[index] != old[rows])
+            at, own = rows[changed], cells[index, changed]
+            if index in self.rules.measures:
+                values.numbers[place][at] = own
+            states = states_of_numbers(column, own) if index in self.rules.measures else own
+            values.states[place][at] = np.where(np.isnan(own), _empty_state(column), states)
+
+    def values(self, index: int, cells: Floats) -> Values:
+        """One line of a matrix as comparisons see it."""
+        if index in self.options:
+            return Values.of(self.codes[index][_positions(cells)])
+        density = self.rules.measures[index].density
+        values = Values.of(cells, is_date=self.rules.modelled[index].scale == "date")
+        if density.dtype == "float32":
+            return replace(values, magnitudes=values.magnitudes * (float(np.finfo(np.float32).eps) / ROUNDING))
+        return replace(values, offsets=_offsets(density.zone, cells)) if density.zone else values
+
+    def rule_states(self, index: int, cells: Floats) -> Indices:
+        """The states in `rules.schema` of one line of a matrix."""
+        if index in self.options:
+            return self.states[index][_positions(cells)]
+        column = self.rules.schema.columns[index]
+        return np.where(np.isnan(cells), _empty_state(column), spans_of(column, cells))
+
+    def rows(self, cells: Floats, opened: Flags | None = None) -> ValuedRows:
+        """The rows of a matrix as the checker takes them, with any `opened` cells missing."""
+        schema, theory = self.rules.schema, self.rules.theory
+        states = [self.rule_states(index, own) for index, own in enumerate(cells)]
+        if opened is not None:
+            states = [np.where(flags, UNKNOWN, own) for flags, own in zip(opened, states, strict=True)]
+        values = {name: self.values(schema.index(name), cells[schema.index(name)]) for name in theory.valued}
+        patterns = {gate: self._pattern(gate, cells[schema.index(gate.column)]) for gate in theory.patterns}
+        return theory.with_atoms(theory.schema.pack(states, cells.shape[1]), values, patterns)
+
+    def _pattern(self, gate: Gate, cells: Floats) -> Any:
+        if gate in self.patterns:
+            return self.patterns[gate][_positions(cells)]
+        numbers, codes = np.unique(cells, return_inverse=True)
+        values = [int(number) if number.is_integer() else number for number in numbers.tolist()]
+        return pattern_states(Coded(codes, values), gate.op, gate.data[1])
+
+    def broken(self, cells: Floats, heeded: Flags) -> Flags:
+        """For each rule, the rows that break it and in which it is `heeded`. Rules that conflict are all broken."""
+        verdicts, n = self.rules.checker.decide(self.rows(cells)), cells.shape[1]
+        return (
+            unpack(verdicts.broken if verdicts.open is None else verdicts.broken | verdicts.open & verdicts.joint, n)
+            & heeded
+        )
+
+    def sides(self, atom: Formula, rows: ValuedRows, changed: dict[str, Values] | None = None) -> Sequence[Term]:
+        """The two sides of a comparison in some rows, in which some columns may have other values."""
+        values = {**rows.values, **(changed or {})}
+        terms = evaluate(Formula(atom.gates[:-1]), values, partial(self.rules.theory.truth, rows), rows.n)
+        return [terms[arg] for arg in atom.gates[-1].args]
+
+
+def _offsets(zone: str, seconds: Floats) -> Floats:
+    """By how much some times on a zone's clocks are ahead of UTC. NaN for one that the clocks skip."""
+    import pandas as pd
+
+    clocks = pd.DatetimeIndex(np.nan_to_num(seconds).clip(*_YEARS).astype("M8[s]"))
+    instants = clocks.tz_localize(zone, np.ones(len(clocks), np.bool_), "NaT").tz_convert(None)
+    return np.asarray((clocks - instants).total_seconds(), np.float64)
+
+
+def _empty_state(column: Column) -> int:
+    return len(column.states) - 1 if column.blank else UNKNOWN
+
+
+def _positions(cells: Floats) -> Offsets:
+    """Each cell's option, and for an empty cell the last position of any array."""
+    return np.fmax(cells, -1).astype(np.int64)

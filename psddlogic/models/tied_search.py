@@ -1,0 +1,94 @@
+"""A bounded search along one free column at a time, for rules of any form."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from psddlogic.arrays import Flags, Floats
+from psddlogic.models.tied_equalities import root, solve
+from psddlogic.models.tied_rules import Judge, Keep
+
+_MOVES = 4  # Cells changed in one row. Each change must leave fewer rules broken.
+_ROWS = 2_000  # Searched at a time, since each is copied for every value that is tried.
+_OPTIONS = 32  # Categories tried at random, beside one of each kind that the rules can tell apart.
+_STRIDES = 2.0 ** np.arange(-7, 3)  # The distances tried, in spreads of the column.
+_FAR_STRIDES = 2.0 ** np.arange(4, 24, 4)
+_EMPTY_COST = 1e6  # Emptying a cell is the last choice, in spreads.
+
+
+def search(judge: Judge, cells: Floats, free: Flags, heeded: Flags, keep: Keep, rng: np.random.Generator) -> None:
+    """Change free cells of a matrix, each time the one whose least change mends the most rules."""
+    for start in range(0, cells.shape[1], _ROWS):
+        rows = np.arange(start, min(start + _ROWS, cells.shape[1]))
+        for _ in range(_MOVES):
+            if len(rows):
+                cells[:, rows], goes_on = _move(judge, cells[:, rows], free[:, rows], heeded[:, rows], keep, rng)
+                rows = rows[goes_on]
+
+
+def _move(
+    judge: Judge, cells: Floats, free: Flags, heeded: Flags, keep: Keep, rng: np.random.Generator
+) -> tuple[Floats, Flags]:
+    """The rows after their best change, and those that it has made better but not yet valid."""
+    broken = judge.broken(cells, heeded)
+    before = broken.sum(axis=0)
+    best, fewest, shortest = cells.copy(), before.copy(), np.zeros(len(before))
+    for index, flags in enumerate(free & (judge.rules.rule_columns @ broken)):
+        if not len(rows := np.flatnonzero(flags)):
+            continue
+        values, distances = _candidates(judge, cells[:, rows], index, keep, rng)
+        copies = np.tile(rows, len(values))
+        tried, others = cells.take(copies, axis=1), free.take(copies, axis=1)
+        tried[index], others[index] = values.ravel(), False
+        solve(judge, tried, others, keep)
+        counts = judge.broken(tried, heeded.take(copies, axis=1)).sum(axis=0).reshape(values.shape)
+        picked = np.where(counts == counts.min(axis=0), distances, np.inf).argmin(axis=0), np.arange(len(rows))
+        count, distance = counts[picked], distances[picked]
+        wins = (count < fewest[rows]) | (count == fewest[rows]) & (distance < shortest[rows])
+        best[:, rows[wins]] = tried.reshape(len(cells), *values.shape)[:, *picked][:, wins]
+        fewest[rows[wins]], shortest[rows[wins]] = count[wins], distance[wins]
+    return best, (fewest < before) & (fewest > 0)
+
+
+def _candidates(judge: Judge, cells: Floats, index: int, keep: Keep, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Values to try in one column of each row, and how far each is from the row's own."""
+    rules, n = judge.rules, cells.shape[1]
+    column = rules.modelled[index]
+    if index in judge.options:
+        values = _options(judge, index, n, rng)
+        distances = 1 + rng.random(values.shape)
+    else:
+        measure = rules.measures[index]
+        start = np.where(np.isnan(cells[index]), measure.middle, cells[index])
+        values = _numbers(judge, cells, index, start, keep, rng)
+        distances = np.abs(values - start) / measure.spread
+    if column.blank or (keep == Keep.NOTHING and index in rules.texts):
+        return np.vstack([values, np.full(n, np.nan)]), np.vstack([distances, np.full(n, _EMPTY_COST)])
+    return values, distances
+
+
+def _options(judge: Judge, index: int, n: int, rng: np.random.Generator) -> Floats:
+    column = judge.rules.modelled[index]
+    size = len(column.states) - column.blank
+    if size <= _OPTIONS:
+        return np.repeat(np.arange(size, dtype=float)[:, None], n, axis=1)
+    traits = [judge.states[index], *(own for gate, own in judge.patterns.items() if gate.column == column.name)]
+    firsts = np.unique([own[:size] for own in traits], axis=1, return_index=True)[1]
+    return np.vstack([np.repeat(firsts[:, None], n, axis=1), rng.integers(size, size=(_OPTIONS, n))]).astype(float)
+
+
+def _numbers(judge: Judge, cells: Floats, index: int, start: Floats, keep: Keep, rng: np.random.Generator) -> Floats:
+    """Numbers at growing distances on both sides, and those at and beside each place where a comparison turns."""
+    rules, measure, rows = judge.rules, judge.rules.measures[index], judge.rows(cells)
+    strides = _STRIDES if keep == Keep.RANGE else np.append(_STRIDES, _FAR_STRIDES)
+    offsets = np.append(strides, -strides)[:, None] * measure.spread * (1 + rng.random(rows.n))
+    found = [measure.fitted(start + own, max(keep, Keep.PRECISION)) for own in offsets]
+    turns = [(np.full(rows.n, float(cut.number)), np.zeros(rows.n)) for cut in rules.schema.columns[index].cuts]
+    for atom, columns in zip(rules.theory.atoms, rules.theory.atom_columns, strict=True):
+        if columns >> index & 1 and atom.gates[-1].op == "relation":
+            turns.append(root(judge, atom, rows, index, start))
+    beside = measure.step if measure.step and keep else measure.spread * 1e-6
+    for turn, errors in turns:
+        turn = np.where(np.isfinite(turn), turn, start)
+        found += [measure.fitted(turn + own, keep, errors) for own in (0, beside, -beside)]
+    return np.array(found)

@@ -1,0 +1,173 @@
+"""Training data under rules with theory atoms: which rows break them, and what their columns need to be modelled."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from psddlogic.arrays import Flags, Offsets
+from psddlogic.checking.verdicts import RowChecker, broken_rules
+from psddlogic.columns.column import Column
+from psddlogic.columns.parsing import NumberMarks, as_text, category_key, is_empty
+from psddlogic.columns.patterns import has, matches
+from psddlogic.compiler.compiled import CompiledRules
+from psddlogic.errors import DataError
+from psddlogic.logic.rule_set import RuleSet
+from psddlogic.logic.schema import Schema
+from psddlogic.logic.terms import PATTERNS
+from psddlogic.repair.prices import Prices
+from psddlogic.repair.repairer import Repairer
+from psddlogic.tables.inference import InferredSchema
+from psddlogic.tables.partitions import map_batches
+from psddlogic.tables.table import Batch, Table
+
+
+class Screened(NamedTuple):
+    """A table after any repair, the rows that are still invalid, and those that were repaired."""
+
+    table: Table
+    invalid: Flags
+    repaired: Flags
+
+
+class _Repaired(Table):
+    """The batches of a table after repair, in memory."""
+
+    def __init__(self, origin: Table, batches: Sequence[Batch]) -> None:
+        self._origin, self._batches = origin, batches
+        self.names, self.label, self.is_text, self.day_first = (
+            origin.names,
+            origin.label,
+            origin.is_text,
+            origin.day_first,
+        )
+
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[Batch]:
+        return iter(self._batches)
+
+    def all_lines(self) -> Iterator[int] | None:
+        return self._origin.all_lines()
+
+    def marks(self, position: int) -> NumberMarks:
+        return self._origin.marks(position)
+
+
+def screened(compiled: CompiledRules, table: Table, repairs: bool) -> Screened | None:
+    """A table as all of the rules judge it. None if they have no theory atoms, since its states are then enough."""
+    if not compiled.rules.theory_atoms:
+        return None
+    rules = compiled.as_written
+    judge = partial(_invalid, RowChecker(rules, blames=False))
+    invalid = np.concatenate(list(map_batches(table, judge, rules.schema.names)))
+    if not repairs or not invalid.any():
+        return Screened(table, invalid, np.zeros_like(invalid))
+    costs = np.array([np.inf if name in compiled.rules.locked else 1 for name in rules.schema.names], np.float64)
+    repairer = Repairer(rules, Prices(rules.schema, costs, False), (), None)
+    batches = [repairer.repair_batch(batch)[0].batch for batch in table.batches()]
+    left = np.concatenate(list(map(judge, batches)))
+    return Screened(batches[0] if isinstance(table, Batch) else _Repaired(table, batches), left, invalid & ~left)
+
+
+def _invalid(checker: RowChecker, batch: Batch) -> Flags:
+    pieces = checker.prepared.encode(batch)
+    return np.concatenate([checker.decide(piece.rows).invalid | piece.any_unreadable() for piece in pieces])
+
+
+def rules_broken(compiled: CompiledRules, table: Table, rows: Offsets) -> list[list[str]]:
+    """For a few ascending rows of a table, the rules that each breaks."""
+    rules, found, start = compiled.as_written, list[list[str]](), 0
+    for batch in table.batches(rules.schema.names):
+        for piece in RowChecker(rules).prepared.encode(batch):
+            if len(own := rows[(start <= rows) & (rows < start + piece.rows.n)]):
+                found += broken_rules(rules, piece.rows.take(own - start))
+            if len(found) == len(rows):
+                return found
+            start += piece.rows.n
+    return found
+
+
+def inferred(rules: RuleSet, infer: Callable[..., InferredSchema], data: Screened) -> InferredSchema:
+    """The columns to model, such that a draw can meet the theory atoms. `infer` takes those that must stay text."""
+    patterned = {gate.column for atom in rules.theory_atoms for gate in atom.gates if gate.op in PATTERNS}
+    groups, known = _compared(rules, ("==", "!=")), rules.schema.by_name
+    texts = patterned | {name for name, column in known.items() if column.categories}
+    for _ in range(2):  # Columns that are compared are numbers only if the cells of all of them are.
+        texts |= {name for group in groups if group & texts for name in group}
+        schema, closed = infer(compared=texts)
+        columns = dict(schema.by_name)
+        kinds = [(group, {columns[name].kind for name in group}) for group in groups]
+        if not (mixed := [group for group, own in kinds if own >= {"numeric", "categorical"}]):
+            break
+        texts = texts.union(*mixed)
+    for group in (group for group, own in kinds if own == {"boolean", "categorical"}):
+        columns |= {name: _as_categorical(columns[name]) for name in group}
+    for name in sorted(patterned.union(*groups)):
+        if (column := columns[name]).kind == "categorical" and column.blank and not column.categories:
+            columns[name] = replace(column, categories=_stand_in(rules, name, data) if name in patterned else (name,))
+    for group in _compared(rules, ("==",)):
+        columns |= _with_shared_categories([columns[name] for name in sorted(group)], closed)
+    for name in (name for atom in rules.theory_atoms for name in atom.columns()):
+        if columns[name].kind == "numeric" and not columns[name].density:
+            raise DataError(
+                f"A rule computes with column {name!r}, but no valid row has a number there. Leave that rule out."
+            )
+    return InferredSchema(rules.with_schema(Schema(tuple(columns.values()))).schema_with_bounds, closed)
+
+
+def _compared(rules: RuleSet, relations: Collection[str]) -> list[set[str]]:
+    """Groups of columns that are only said to be equal or to differ, so that their cells decide their kind."""
+    groups: list[set[str]] = []
+    for atom in rules.theory_atoms:
+        for gate in (gate for gate in atom.gates if gate.op == "relation" and gate.data in relations):
+            names = {atom.gates[arg].column for arg in gate.args if atom.gates[arg].op == "column"}
+            if len(names) == 2 and all(rules.schema.by_name[name].kind == "categorical" for name in names):
+                groups = [*(own for own in groups if not own & names), names.union(*(g for g in groups if g & names))]
+    return groups
+
+
+def _as_categorical(column: Column) -> Column:
+    if column.kind != "boolean":
+        return column
+    return replace(column, kind="categorical", categories=column.labels or ("False", "True"), labels=None)
+
+
+def _with_shared_categories(columns: Sequence[Column], closed: Collection[str]) -> dict[str, Column]:
+    """Columns that may have to be equal, each with the categories of the others too."""
+    spellings = {category_key(category): category for column in columns for category in column.categories}
+    found = {}
+    for column in (column for column in columns if column.kind == "categorical" and column.name not in closed):
+        own = set(map(category_key, column.categories))
+        more = (category for key, category in spellings.items() if key not in own)
+        found[column.name] = replace(column, categories=(*column.categories, *more))
+    return found
+
+
+def _stand_in(rules: RuleSet, name: str, data: Screened) -> tuple[str, ...]:
+    """A made-up value that a column's patterns judge as they do most of its valid cells. None, if it has no such cell.
+
+    It starts as one of those cells, and loses every character that the patterns can do without.
+    """
+    gates = {gate for atom in rules.theory_atoms for gate in atom.gates if gate.op in PATTERNS and gate.column == name}
+
+    def truths(values: Sequence[Any]) -> Flags:
+        return np.array([(matches if op == "matches" else has)(values, text) for op, _, (_, text) in sorted(gates)])
+
+    texts, start = list[str](), 0
+    for batch in data.table.batches([name]):
+        cells = batch.values(name, np.flatnonzero(~data.invalid[start : start + batch.n]))
+        if texts := [as_text(cell) for cell in cells if not is_empty(cell)][:1000]:
+            break
+        start += batch.n
+    else:
+        return ()
+    kinds, firsts, counts = np.unique(truths(texts), axis=1, return_index=True, return_counts=True)
+    wanted, text = kinds[:, counts.argmax()], texts[firsts[counts.argmax()]]
+    for place in reversed(range(len(text))):
+        options = [text[:place] + new + text[place + 1 :] for new in ("", *"01xXaA", text[place])]
+        is_alike = (truths(options).T == wanted).all(axis=1)
+        text = next(own for own, flag in zip(options, is_alike, strict=True) if flag and not is_empty(own))
+    return (text.strip(),)
