@@ -16,7 +16,7 @@ _MOST_BARS = 10
 _TAIL = 0.005  # The share at each end that joins the outer bin, so that one far value does not flatten the chart.
 
 
-class Histogram(NamedTuple):
+class NumberChart(NamedTuple):
     """Shares in bins of equal width from `low` to `high`. The outer bins also hold the numbers beyond."""
 
     low: float
@@ -25,7 +25,7 @@ class Histogram(NamedTuple):
     synthetic: list[float]
 
 
-class Bars(NamedTuple):
+class CategoryChart(NamedTuple):
     """The shares of the commonest categories. If there is one share more than labels, it is that of all others."""
 
     labels: list[str]
@@ -33,7 +33,7 @@ class Bars(NamedTuple):
     synthetic: list[float]
 
 
-def histogram(real: NumberCounts, synthetic: NumberCounts, is_date: bool) -> Histogram:
+def histogram(real: NumberCounts, synthetic: NumberCounts, is_date: bool) -> NumberChart:
     """Both tables' shares in the same bins."""
     ends = np.concatenate([own.quantiles(np.array([_TAIL, 1 - _TAIL])) for own in (real, synthetic) if own.n])
     ends = np.where(np.abs(ends) < 1e300, ends, ends[0])  # The width must be finite, and the real numbers are.
@@ -48,12 +48,12 @@ def histogram(real: NumberCounts, synthetic: NumberCounts, is_date: bool) -> His
             break
     edges: Floats = start + width * np.arange(1, n)
     shares = (np.diff([0, *own.cdf(edges, "left"), own.n > 0]).tolist() for own in (real, synthetic))
-    return Histogram(low, high, *shares)
+    return NumberChart(low, high, *shares)
 
 
-def bars(real: CategoryCounts, synthetic: CategoryCounts) -> Bars:
+def bars(real: CategoryCounts, synthetic: CategoryCounts) -> CategoryChart:
     """Both tables' shares of the categories that are commonest in the real one."""
     keys = real.ranked()[:_MOST_BARS]
     shares = np.array([real.shares(keys), synthetic.shares(keys)])
     shown = shares if shares[:, -1].any() else shares[:, :-1]
-    return Bars([real.texts[key] for key in keys], shown[0].tolist(), shown[1].tolist())
+    return CategoryChart([real.texts[key] for key in keys], shown[0].tolist(), shown[1].tolist())

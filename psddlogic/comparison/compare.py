@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from psddlogic.arrays import Floats, Words
 from psddlogic.columns.column import Column
-from psddlogic.comparison.charts import Bars, Histogram, bars, histogram
+from psddlogic.comparison.charts import CategoryChart, NumberChart, bars, histogram
 from psddlogic.comparison.marginals import CATEGORY_LEVELS, CategoryCounts, NumberCounts, ranks_of
 from psddlogic.comparison.pairs import count_pairs, cramers_v, pair_tables, total_variation
 from psddlogic.comparison.reading import Categories, read_cells, rounded
@@ -29,14 +29,14 @@ Levels: TypeAlias = Floats | dict[Hashable, int]  # Where a number's levels star
 
 
 @dataclass
-class _Summary:
+class _TableCounts:
     """All that is kept of some rows: each column's counts, each pair's, and a hash of each row."""
 
     marginals: list[Marginal]
     pairs: NDArray[Any]
     hashes: list[Words]
 
-    def add(self, other: _Summary) -> _Summary:
+    def add(self, other: _TableCounts) -> _TableCounts:
         _add(self.marginals, other.marginals)
         self.pairs = self.pairs + other.pairs.astype(np.int64)
         self.hashes += other.hashes
@@ -97,12 +97,12 @@ def _sizes(levels: Sequence[Levels]) -> list[int]:
     return [min(len(own) + 1, CATEGORY_LEVELS) for own in levels]
 
 
-def _summarise(table: Table, columns: Sequence[Column], levels: Sequence[Levels]) -> _Summary:
+def _summarise(table: Table, columns: Sequence[Column], levels: Sequence[Levels]) -> _TableCounts:
     summarise = partial(_summarise_batch, columns=columns, levels=levels)
-    return reduce(_Summary.add, map_batches(table, summarise, [column.name for column in columns]))
+    return reduce(_TableCounts.add, map_batches(table, summarise, [column.name for column in columns]))
 
 
-def _summarise_batch(batch: Batch, columns: Sequence[Column], levels: Sequence[Any]) -> _Summary:
+def _summarise_batch(batch: Batch, columns: Sequence[Column], levels: Sequence[Any]) -> _TableCounts:
     marginals, coarse, hashes = [], [], np.zeros(batch.n, np.uint64)
     for cells, own in zip(read_cells(batch, columns), levels, strict=True):
         exact: NDArray[Any]
@@ -114,13 +114,13 @@ def _summarise_batch(batch: Batch, columns: Sequence[Column], levels: Sequence[A
             coarse.append(np.where(np.isnan(exact), -1, np.searchsorted(own, exact, "right")).astype(np.int8))
         marginals.append(_marginal(cells, own))
         hashes = pd.util.hash_array(hashes ^ pd.util.hash_array(exact)) + np.uint64(1)
-    return _Summary(marginals, count_pairs(coarse, _sizes(levels)), [hashes])
+    return _TableCounts(marginals, count_pairs(coarse, _sizes(levels)), [hashes])
 
 
 def _compare_column(
     column: Column, real: Any, synthetic: Any, n_real: int, n_synthetic: int
-) -> tuple[ColumnResult, Histogram | Bars]:
-    chart: Histogram | Bars
+) -> tuple[ColumnResult, NumberChart | CategoryChart]:
+    chart: NumberChart | CategoryChart
     if column.kind == "numeric":
         kind, means = column.scale, (real.mean, synthetic.mean)
         chart = histogram(real, synthetic, column.scale == "date")

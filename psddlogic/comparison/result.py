@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from psddlogic.comparison.charts import Bars, Histogram
+from psddlogic.comparison.charts import CategoryChart, NumberChart
 
 
 class ColumnResult(NamedTuple):
@@ -40,7 +40,7 @@ class ComparisonResult:
     n_real: int
     n_synthetic: int
     columns: list[ColumnResult]
-    charts: list[Histogram | Bars]
+    charts: list[NumberChart | CategoryChart]
     pairs: list[PairResult]
     copied: float
     repeated: float

@@ -50,9 +50,9 @@ def select_columns(real_data: object, synthetic_data: object, names: Sequence[st
             raise DataError(f"There is nothing to compare: {label(table, role)} has no rows.")
     reasons: dict[int, str] = {}
     schema = infer_schema(real, Schema(), shared, reasons=reasons).schema
-    left_out = {real.names[place]: f"it has {reason}" for place, reason in reasons.items()}
+    left_out = {real.names[place]: reason for place, reason in reasons.items()}
     kept = [name for name in shared if name not in left_out]
-    columns = [Column(name, own.kind, scale=own.scale) for name, own in zip(kept, schema.columns, strict=True)]
+    columns = [Column(own.name, own.kind, scale=own.scale) for own in schema.columns]
     if not columns:
         described = listing(f"{real.names[place]!r} has {reason}" for place, reason in reasons.items())
         raise DataError(f"There are no columns to compare. In the real table, {described}.")
@@ -64,7 +64,7 @@ def select_columns(real_data: object, synthetic_data: object, names: Sequence[st
     if names is None:
         left_out |= {name: "only in the real table" for name in wanted if name not in theirs}
         left_out |= {name: "only in the synthetic table" for name in _names(synthetic) if name not in theirs.values()}
-    both = [tuple(columns), tuple(replace(column, name=theirs[column.name]) for column in columns)]
+    both = [tuple(columns), tuple(replace(own, name=theirs[name]) for own, name in zip(columns, kept, strict=True))]
     tables = [open_table(data, Schema(own), numbered=True) for data, own in zip(sources, both, strict=True)]
     return Selection(tables, both, left_out)
 

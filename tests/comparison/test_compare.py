@@ -152,10 +152,10 @@ def test_a_long_file_is_read_in_batches_to_the_same_result(tmp_path, monkeypatch
 
 
 def test_spellings_and_rounding_errors_make_no_difference():
-    real = {"x": [0.3, 0.0, 1.0, 0.3], "ok": ["yes", "no", "yes", "no"], "town": ["Ayr", "Bude", "Ayr", None]}
+    real = {"x": [0.3, 0.0, 1.0, 0.3], " ok": ["yes", "no", "yes", "no"], "town": ["Ayr", "Bude", "Ayr", None]}
     other = {"TOWN": [" ayr", "BUDE", "Ayr", "NA"], "x": [0.1 + 0.2, -0.0, "1", "0.30"], "ok": [True, False, 1, 0]}
     report = compare(real, other)
-    assert (report.copied, report.columns["distance"].tolist()) == (1, [0, 0, 0])
+    assert (report.copied, report.columns["distance"].to_dict()) == (1, {"x": 0, "ok": 0, "town": 0})
 
 
 def test_new_categories_count_in_full_and_are_no_copies():

@@ -100,11 +100,11 @@ class Explanation:
                     phrases.append((blamed, partial(_pattern_text, gate, truths[position])))
         return phrases
 
-    def _comparison(self, atom: Formula) -> _Comparison:
+    def _comparison(self, atom: Formula) -> _EvaluatedAtom:
         names = [gate.data for gate in atom.gates if gate.op == "column"]
         values = {name: self._values_of(name) for name in names}
         columns = {name: self._readers[name].column for name in names}
-        return _Comparison(atom, columns, self._cells, values, evaluate(atom, values, self._truth, self._n))
+        return _EvaluatedAtom(atom, columns, self._cells, values, evaluate(atom, values, self._truth, self._n))
 
     def _truth(self, atom: Gate) -> Flags:
         if atom.op in PATTERNS:
@@ -190,7 +190,7 @@ def _pattern_text(gate: Gate, truths: Flags, row: int) -> str:
     return f'{quote_name(gate.column)} {verbs[int(truths[row])]} "{gate.data[1]}"'
 
 
-class _Comparison:
+class _EvaluatedAtom:
     """The relation that ends a formula, with the `results` of all its gates in some rows."""
 
     def __init__(
