@@ -133,7 +133,7 @@ class _Spans:
             first, last = np.append(-np.inf, starts), np.append(np.nextafter(starts, -np.inf), np.inf)
             if not self.is_single:
                 first, last = np.maximum(first, cuts[:-1]), np.minimum(last, cuts[1:])
-        for span in np.flatnonzero(first > last):
+        for span in np.flatnonzero(first > last).tolist():
             first[span] = last[span] = self._only_value(span)
         if column.scale == "date":
             first[0], last[-1] = min(_CALENDAR[0], last[0]), max(_CALENDAR[1], first[-1])

@@ -6,7 +6,7 @@ import json
 from dataclasses import asdict
 from itertools import pairwise
 from typing import Any, get_args
-from zipfile import ZIP_DEFLATED, ZipFile
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import numpy as np
 
@@ -56,7 +56,9 @@ def save(model: Distribution, path: PathLike) -> None:
     # NumPy's own compressed form would take several times as long, for files hardly smaller.
     with atomic(path) as temporary, ZipFile(temporary, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         for name, array in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+            # Parameters would shrink by only a tenth, in most of the time. A bare `ZipInfo` is not compressed.
+            entry = ZipInfo(f"{name}.npy") if array.dtype.kind == "f" else f"{name}.npy"
+            with archive.open(entry, "w", force_zip64=True) as file:
                 np.save(file, array, allow_pickle=False)
 
 

@@ -99,6 +99,12 @@ def prepare(
         most_bins=most_bins,
     )
     schema, closed = infer() if tied is None else inferred(compiled.rules, infer, tied)
+    for name in (name for atom in compiled.rules.theory_atoms for name in atom.columns()):
+        if schema.by_name[name].binned:
+            raise DataError(
+                f"Column {name!r} holds bins, so no rule can tie it to another column. Use the numbers before they "
+                "were binned, or leave out that rule."
+            )
     return _training(table, compiled.with_schema(schema), weights, counts, on_invalid, tied)._replace(closed=closed)
 
 
