@@ -6,6 +6,7 @@ Run as `python -m benchmarks.mixed FOLDER`. FOLDER holds NAME.csv.gz and NAME.ru
 
 import argparse
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import report
-from psddlogic import Constraints, learn, set_threads
+from psddlogic import Constraints, InvalidRowsWarning, learn, set_threads
 
 FOLDER = Path(__file__).parents[2] / "shared" / "data" / "mixed"
 TARGETS = {"adult": "income", "abalone": "sex", "diamonds": "cut"}
@@ -250,6 +251,7 @@ def main():
     if (options.folder / "mixed").is_dir():
         options.folder /= "mixed"
     set_threads(1)
+    warnings.simplefilter("ignore", InvalidRowsWarning)
     with threadpool_limits(1):
         for part in options.only:
             print(f"\n{PARTS[part].__doc__}")
