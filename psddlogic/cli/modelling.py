@@ -18,6 +18,8 @@ from psddlogic.errors import ArgumentError, DataError, listing, plural
 from psddlogic.logic.schema import Schema
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from psddlogic.tables.table import Table
 
 SAMPLE_CELLS = 20_000_000  # Bytes drawn in one batch, which bounds memory. Changing it changes what a seed draws.
@@ -132,13 +134,19 @@ def sample(args: Namespace) -> int:
     size = max(1, SAMPLE_CELLS // row_cells(distribution_of(model)))
     frames = (model.sample(min(size, n - done), given=args.given, seed=rng) for done in range(0, n or 1, size))
     if args.json and not args.output:
-        plain = (frame.astype(object).where(frame.notna(), None) for frame in frames)
-        emit_json([row for frame in plain for row in frame.to_dict("records")])
+        emit_json([row for frame in frames for row in _records(frame)])
         return 0
     write_table(frames, args.output, schema=schema)
     if args.json:
         emit_json({"rows": n, "output": args.output})
     return 0
+
+
+def _records(frame: pd.DataFrame) -> list[Any]:
+    """The rows as dicts of plain values. A short float keeps its own digits, so 0.1 is not 0.10000000149011612."""
+    short = frame.select_dtypes("float32").columns
+    frame = frame.astype(dict.fromkeys(short, str)).astype(dict.fromkeys(short, float))
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")
 
 
 def impute(args: Namespace) -> int:

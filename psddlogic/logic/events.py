@@ -150,6 +150,10 @@ def _without_spans(assignment: Any, schema: Schema) -> tuple[list[tuple[Column, 
 
 def _given_span(column: Column, value: Any) -> Span | None:
     """A number or an interval as a span. None for an empty cell, and for a value that `states_of` refuses."""
+    if column.density and column.density.zone and getattr(value, "tzinfo", None):
+        import pandas as pd
+
+        value = pd.Timestamp(value).tz_convert(column.density.zone)  # The column's times are read on its own clocks.
     number = None
     with suppress(DataError):
         if not is_empty(value) and (number := CellReader(column).number(value)) is None:
@@ -175,6 +179,9 @@ def check_event(formula: Formula, schema: Schema) -> None:
         return
     if op := next((gate.op for gate in formula.gates if gate.op in _ONLY_RULES), None):
         raise RuleError(f"{op}(...) can only be a rule. It is not an event, which one row has or lacks.")
+    for atom in formula.atoms():
+        if atom.op == "var" and (column := schema.columns[schema.index(atom.column)]).density:
+            raise RuleError(f"{column.name!r} is numeric, not Boolean. Compare it with a value.")
     Schema.of([formula], known=[schema.columns[schema.index(name)] for name in formula.columns()])
 
 

@@ -62,7 +62,9 @@ def _is_fixed(given: Event, index: int) -> bool:
     if column.is_plain_boolean:
         return bool(bits[0] != UNKNOWN)
     allowed = np.flatnonzero(bits == 1 if (bits == 1).any() else bits)
-    return len(allowed) == 1 and (not isinstance(state := column.states[allowed[0]], Span) or state.is_point)
+    return len(allowed) == 1 < len(bits) and (
+        not isinstance(state := column.states[allowed[0]], Span) or state.is_point
+    )
 
 
 def settled(

@@ -15,7 +15,7 @@ from psddlogic.errors import ArgumentError, DataError
 
 def mean_of(column: Column, chances: Floats) -> float:
     """The mean of a column whose states have these probabilities. Blank cells and unknown categories are left out."""
-    counted = [state for state in np.flatnonzero(chances) if column.states[state] not in (BLANK, OTHER)]
+    counted = [state for state in np.flatnonzero(chances).tolist() if column.states[state] not in (BLANK, OTHER)]
     means = state_means(column)[counted] if column.density else [_number(column, state) for state in counted]
     if not counted:
         raise ArgumentError(f"{column.name!r} has no mean here, since it never holds a known value.")

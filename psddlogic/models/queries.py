@@ -244,7 +244,7 @@ def aligned(model: Distribution, other: Distribution) -> Sequence[Component]:
     ):
         raise VtreeError(
             "The two models arrange the states of their columns differently. Make the second from the first, with fit "
-            "or condition."
+            "or one call of condition."
         )
     if ours == theirs:
         return other.components

@@ -11,12 +11,12 @@ import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from psddlogic.arrays import Floats, sum_by
 from psddlogic.columns.column import Column
+from psddlogic.columns.dates import SECONDS_A_DAY
 from psddlogic.columns.density import state_means
 from psddlogic.models.refining import log_shares_of_parts
 from psddlogic.pictures.picture import Picture, label
@@ -106,9 +106,11 @@ def _histogram(axes: Axes, column: Column, chances: Floats) -> str:
     bars = np.cumsum([0, *(cut in cuts for cut in fine.cuts)])
     heights = sum_by(bars, (chances[parents] * np.exp(log_shares))[: len(bars)], len(edges) + 1)[1:-1]
     if column.scale == "date":
-        axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=2, maxticks=6))
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
-        edges = date2num((edges * 1e3).astype("datetime64[ms]"))
+        axes.xaxis.set_major_formatter(lambda seconds, _: column.number_text(round(seconds)).replace("T", "\n"))
+        unit = SECONDS_A_DAY if high - low > 3 * SECONDS_A_DAY else 1
+        axes.set_xticks(np.round(np.linspace(low, high, 3) / unit) * unit)
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(4))
     axes.stairs(heights, edges, fill=True, color=_BLUE)
     return note
 

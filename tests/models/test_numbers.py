@@ -127,7 +127,7 @@ def test_marginals_and_means_are_integrals(kind, form):
         own = mass * holds(rows) / mass[holds(rows)].sum()
         marginals = model.marginals(given)
         assert marginals.index.equals(model.marginals().index)
-        assert marginals["flag"] == model.expectation("flag", given) == pytest.approx(own @ rows.flag, abs=1e-4)
+        assert [marginals["flag"], model.expectation("flag", given)] == pytest.approx([own @ rows.flag] * 2, abs=1e-4)
         for low, high in spans[1:-1:3]:
             inside = (rows.x > low.number if low.above else rows.x >= low.number) & (
                 rows.x <= high.number if high.above else rows.x < high.number
@@ -238,6 +238,32 @@ def test_dates_blanks_and_numeric_categories():
     assert PSDD.compressed("stars in {'1', '2', '6'}").expectation("stars") == pytest.approx(3)
 
 
+def test_zoned_times_and_short_floats(tmp_path, capsys):
+    rng = np.random.default_rng(0)
+    times = pd.Timestamp("2021-01-01", tz="Asia/Tokyo") + pd.to_timedelta(rng.integers(0, 50, 99), "h")
+    model = learn(pd.DataFrame({"time": times, "size": rng.normal(size=99).astype(np.float32)}))
+    moment = pd.Timestamp("2021-01-01 10:00", tz="UTC")
+    assert model.sample(1, given={"time": moment})["time"][0] == moment
+    with pytest.raises(RuleError, match="numeric, not Boolean"):
+        model.probability("size")
+    model.save(path := str(tmp_path / "zoned.model"))
+    assert main(["sample", path, "-n", "1", "--given", "size == 0.1", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)[0]["size"] == 0.1
+
+
+def test_wide_categories_without_numbers():
+    rng = np.random.default_rng(0)
+    codes = rng.integers(0, 60, 1500)
+    model = learn(pd.DataFrame({"town": [f"t{code}" for code in codes], "north": codes + rng.normal(0, 9, 1500) > 30}))
+    drawn = model.sample(20_000, given="town in {'t1', 't25', 't35'}", seed=0)
+    chances = np.exp(model.log_prob({"town": ["t1", "t25", "t35"] * 2, "north": [False] * 3 + [True] * 3}))
+    counts = [
+        ((drawn.town == town) & (drawn.north == north)).mean() for north in (0, 1) for town in ("t1", "t25", "t35")
+    ]
+    assert counts == pytest.approx(chances / chances.sum(), abs=0.015)
+    assert model.multiply(model).verify()
+
+
 def test_what_cannot_be_answered_is_refused(monkeypatch):
     model, other = model_of("real"), model_of("real", "chain")
     pair = learn(table("real").assign(y=np.arange(150) % 50 + 0.5))
@@ -311,7 +337,7 @@ def test_commands(tmp_path, capsys):
     assert float(output("query", "--mean", "x", "--given", "x > 4.25")) == pytest.approx(
         model.expectation("x", "x > 4.25")
     )
-    assert json.loads(output("query", "--mean", "flag", "--json"))["mean"] == model.probability("flag")
+    assert json.loads(output("query", "--mean", "flag", "--json"))["mean"] == model.expectation("flag")
     assert type(json.loads(output("query", "--most-probable", "1", "--json"))["most_probable"][0]["row"]["x"]) is float
     assert json.loads(output("info", "--json"))["numeric_variables"] == ["x"]
     header, *lines = output("sample", "-n", "500", "--seed", "0").splitlines()

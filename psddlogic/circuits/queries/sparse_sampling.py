@@ -65,7 +65,7 @@ def sample_groups(tables: AliasTables, n: int, groups: Offsets, values: Offsets,
     """
     drawn, key = np.zeros((groups.max(initial=-1) + 1, n), np.int32), random_key(rng)
     batch = min(_BATCH_ROWS, _QUEUE_ENTRIES // (tables.unit + 2) + 1)
-    queues = per_thread(lambda: np.empty((5, batch * (tables.unit // 2 + 1) + 2), np.uint32))
+    queues = per_thread(lambda: np.empty((8, batch * (tables.unit // 2 + 1) + 2), np.uint32))
     arrays = tables.start, tables.table, tables.table.view(np.float32), groups, values, drawn
     run_chunks(lambda first, last: _walk(*arrays, tables.root, key, first, last, batch, queues()), n, _CHUNK_ROWS)
     return drawn
@@ -105,32 +105,33 @@ def _walk(
     """Walk a batch of rows breadth first. The loops have no branch that depends on a draw."""
     unit, streams = 2 * len(groups), np.empty(batch, np.int64)
     rows, nodes, owners, primes, subs = queues[0], queues[1], queues[2], queues[3], queues[4]
+    found_rows, literals, chances = queues[5], queues[6], queues[7].view(np.float32)
     for base in range(first, last, batch):
         size = min(batch, last - base)
         for row in range(size):
             streams[row] = splitmix64(key, base + row)
             owners[row], primes[row], subs[row] = row, root, unit
         while size:
-            found = np.uint64(0)
+            found = waiting = np.uint64(0)
             for i in range(size):
-                rows[found], nodes[found] = owners[i], primes[i]
-                found += np.uint64(primes[i] < unit)
-                rows[found], nodes[found] = owners[i], subs[i]
-                found += np.uint64(subs[i] < unit)
+                owner, prime, sub = owners[i], primes[i], subs[i]
+                found_rows[found], literals[found] = owner, prime
+                rows[waiting], nodes[waiting] = owner, prime
+                found, waiting = found + np.uint64(prime < unit), waiting + np.uint64(prime > unit)
+                found_rows[found], literals[found] = owner, sub
+                rows[waiting], nodes[waiting] = owner, sub
+                found, waiting = found + np.uint64(sub < unit), waiting + np.uint64(sub > unit)
             for i in range(found):
-                bit = nodes[i] >> np.uint32(1)
-                drawn[np.uint64(groups[bit]), np.uint64(base + rows[i])] = values[bit]
-            waiting = np.uint64(0)
-            for i in range(size):
-                rows[waiting], nodes[waiting] = owners[i], primes[i]
-                waiting += np.uint64(primes[i] > unit)
-                rows[waiting], nodes[waiting] = owners[i], subs[i]
-                waiting += np.uint64(subs[i] > unit)
-            size = np.int64(waiting)
+                bit = literals[i] >> np.uint32(1)
+                drawn[np.uint64(groups[bit]), np.uint64(base + found_rows[i])] = values[bit]
+            size = int(np.int64(waiting))
             for i in range(size):
                 node = nodes[i]
                 width = start[np.uint32(node + 1)] - start[node]
                 chance = (splitmix64(streams[rows[i]], np.int64(node)) >> 10) * 2.0**-53 * width
-                e = np.uint64(start[node] + int(chance))
-                side = np.uint64(select(chance - int(chance) < keep[e, 0], 1, 3))
-                owners[i], primes[i], subs[i] = rows[i], table[e, side], table[e, side + np.uint64(1)]
+                owners[i], nodes[i], chances[i] = rows[i], start[node] + int(chance), chance - int(chance)
+            for i in range(size):  # Nearly every line misses the cache. A short loop keeps many reads in flight.
+                e = nodes[i]
+                is_kept = chances[i] < keep[e, 0]
+                primes[i] = select(is_kept, np.int64(table[e, 1]), np.int64(table[e, 3]))
+                subs[i] = select(is_kept, np.int64(table[e, 2]), np.int64(table[e, 4]))
