@@ -63,7 +63,7 @@ def settle(
     failed = np.zeros(values.n, np.bool_)
     if compiled.rules.theory_atoms:
         with np.errstate(all="ignore"):
-            failed[_Settler(TiedRules.of(compiled), values, free, redraw, batch).run(rng, central)] = True
+            failed[_Settler(TiedRules.of(compiled), values, free, redraw, rng, central, batch).run()] = True
     return values, failed
 
 
@@ -76,59 +76,65 @@ class _Settler:
         values: RowValues,
         free: Flags,
         redraw: Callable[[Offsets], RowValues],
+        rng: np.random.Generator,
+        central: bool,
         batch: Batch | None,
     ) -> None:
+        self._rng, self._central = rng, central
         self._values, self._free, self._redraw, self._heeds_all = values, free[rules.places], redraw, batch is None
         self._free[rules.pinned] = False
         self._rows = np.arange(values.n) if batch is None else np.flatnonzero(self._free.any(axis=0))
         self._judge = Judge(rules, batch, self._rows)
 
-    def run(self, rng: np.random.Generator, central: bool) -> Offsets:
+    def run(self) -> Offsets:
         """The rows that could not be settled."""
-        rows = self._try(self._rows, None, Keep.RANGE, [])
-        for _ in range(0 if central else _REDRAWS):
-            if not (n := len(rows)):
-                break
-            rows = self._try(rows, self._redraw(rows), Keep.RANGE, [])
+        judge, rng = self._judge, self._rng
+        rows = self._try(self._rows, Keep.RANGE, self._moves(Keep.RANGE) if self._central else [])
+        for _ in range(_REDRAWS):
+            n, rows = len(rows), self._try(rows, Keep.RANGE, [], afresh=True)
             if n > _CHEAP_ROWS and n - len(rows) < _LEAST_YIELD * n:
                 break
         for keep in reversed(Keep):
-            moves: list[_Method] = [
-                partial(move_into_ranges, self._judge, keep=keep, rng=None if central else rng),
-                partial(search, self._judge, keep=keep, rng=rng),
-            ]
-            exact = [partial(ask_z3, self._judge, keep=keep), moves[1]]
-            rows = self._try(rows, None, keep, moves)
-            if central and len(rows) <= _Z3_ROWS:  # Its answer is nearer than one from a fresh draw.
-                rows = self._try(rows, None, keep, exact)
-            for _ in range(_STARTS if len(rows) else 0):
-                rows = self._try(rows, self._redraw(rows), keep, moves) if len(rows) else rows
-            if not central and len(rows) <= _Z3_ROWS:
-                rows = self._try(rows, None, keep, exact)
-        for start in range(0, len(rows) if len(rows) > _Z3_ROWS else 0, _Z3_ROWS):
+            # The model chooses categories better than a search does, so that gets them only after some fresh draws.
+            for start in range(1 + _STARTS):
+                rows = self._try(rows, keep, self._moves(keep), afresh=start > 0)
+            anywhere = partial(search, judge, keep=keep, rng=rng, only_numbers=False)
+            rows = self._try(rows, keep, [anywhere])
+            if len(rows) <= _Z3_ROWS:
+                rows = self._try(rows, keep, [partial(ask_z3, judge, keep=keep), anywhere])
+        if len(rows) <= _Z3_ROWS:
+            return rows
+        for start in range(0, len(rows), _Z3_ROWS):
             left = rows[start : start + _Z3_ROWS]
             for keep in reversed(Keep):
-                left = self._try(left, None, keep, [partial(ask_z3, self._judge, keep=keep)])
+                left = self._try(left, keep, [partial(ask_z3, judge, keep=keep)])
             if len(left):  # The caller will raise, so the others are not worth the time.
                 return np.append(left, rows[start + _Z3_ROWS :])
-        return rows if len(rows) <= _Z3_ROWS else rows[:0]
+        return rows[:0]
 
-    def _try(self, rows: Offsets, drawn: RowValues | None, keep: Keep, methods: list[_Method]) -> Offsets:
+    def _moves(self, keep: Keep) -> list[_Method]:
+        return [
+            partial(move_into_ranges, self._judge, keep=keep, rng=None if self._central else self._rng),
+            partial(search, self._judge, keep=keep, rng=self._rng, only_numbers=True),
+        ]
+
+    def _try(self, rows: Offsets, keep: Keep, methods: list[_Method], afresh: bool = False) -> Offsets:
         """Solve the equalities of some rows, or of fresh draws for them, and use each method on those still invalid.
 
         Only rows that end up valid are kept.
         """
         judge, is_valid = self._judge, np.zeros(len(rows), np.bool_)
+        drawn = self._redraw(rows) if afresh and len(rows) else None
         for start in range(0, len(rows), _CACHED_ROWS):
             part = slice(start, start + _CACHED_ROWS)
             own, free = rows[part], self._free.take(rows[part], axis=1)
-            heeded = np.ones((1, len(own)), np.bool_) if self._heeds_all else judge.rules.rule_columns.T @ free
-            heeded = np.broadcast_to(heeded, (judge.rules.rule_columns.shape[1], len(own)))
+            depends = judge.rules.rule_columns.T
+            heeded = np.ones((len(depends), len(own)), np.bool_) if self._heeds_all else depends @ free
             cells = judge.matrix(self._values, own, free, own)
             if drawn is not None:
                 np.copyto(cells, judge.matrix(drawn, part, free, own), where=free)
             solve(judge, cells, free, keep)
-            invalid = judge.broken(cells, heeded).any(axis=0)
+            invalid = np.asarray(judge.broken(cells, heeded).any(axis=0))
             for method in methods:
                 if invalid.any():
                     some, (some_free, some_heeded) = cells.compress(invalid, 1), (free[:, invalid], heeded[:, invalid])
@@ -136,7 +142,7 @@ class _Settler:
                     solve(judge, some, some_free, keep)
                     cells[:, invalid] = some
                     invalid[invalid] = judge.broken(some, some_heeded).any(axis=0)
-            if drawn is not None:
+            if drawn is not None and not self._central:  # Central values of other columns are better than draws.
                 self._values.put(own[~invalid], drawn.take(start + np.flatnonzero(~invalid)))
             judge.write(self._values, own, cells, free & ~invalid)
             is_valid[part] = ~invalid

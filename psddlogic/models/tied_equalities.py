@@ -38,8 +38,10 @@ def solve(judge: Judge, cells: Floats, free: Flags, keep: Keep) -> None:
     """Change free cells of a matrix so that the equalities hold which each row needs, as far as `keep` allows."""
     if not (atoms := equalities(judge.rules)):
         return
-    needed, movable = _needed(judge, judge.rows(cells), atoms), free & ~np.isnan(cells)
-    for positions, flags in distinct(np.concatenate([needed, pack(movable)]), in_any(needed)):
+    rows, movable = judge.rows(cells), free & ~np.isnan(cells)
+    broken = ~judge.rules.checker.prepared.can_hold.run(rows.literals) & rows.present_words()
+    needed = _needed(judge, rows, broken, atoms)
+    for positions, flags in distinct(np.concatenate([needed, pack(movable)]), in_any(needed) & in_any(broken)):
         chosen = tuple(atom for atom, flag in zip(atoms, flags, strict=False) if flag)
         key = chosen, tuple(np.flatnonzero(flags[len(atoms) :]).tolist())
         if key not in judge.rules.plans:
@@ -49,11 +51,10 @@ def solve(judge: Judge, cells: Floats, free: Flags, keep: Keep) -> None:
         cells[:, positions] = own
 
 
-def _needed(judge: Judge, rows: ValuedRows, atoms: Sequence[int]) -> Words:
+def _needed(judge: Judge, rows: ValuedRows, broken: Words, atoms: Sequence[int]) -> Words:
     """For each equality, the rows in which some rule cannot do without it. Of alternatives, the nearest is kept."""
     theory, can_hold = judge.rules.theory, judge.rules.checker.prepared.can_hold
     literals, present = rows.literals.copy(), rows.present_words()
-    broken = ~can_hold.run(literals) & present
     pairs = []  # The literals which say that the sides are equal, and that they differ.
     for atom in atoms:
         is_equality = int(theory.atoms[atom].gates[-1].data == "==")
@@ -76,7 +77,7 @@ def _needed(judge: Judge, rows: ValuedRows, atoms: Sequence[int]) -> Words:
         lost = in_any(holds & ~can_hold.run(literals)) & among
         needed[atoms.index(atom)] |= lost
         literals[pair] = before & (lost | ~among) | rows.literals[pair] & among & ~lost
-    return needed if broken.any() else needed & 0
+    return needed
 
 
 def _plan(rules: TiedRules, atoms: Sequence[int], free: Collection[int]) -> _Plan:

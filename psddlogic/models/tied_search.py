@@ -13,11 +13,16 @@ _ROWS = 2_000  # Searched at a time, since each is copied for every value that i
 _OPTIONS = 32  # Categories tried at random, beside one of each kind that the rules can tell apart.
 _STRIDES = 2.0 ** np.arange(-7, 3)  # The distances tried, in spreads of the column.
 _FAR_STRIDES = 2.0 ** np.arange(4, 24, 4)
-_EMPTY_COST = 1e6  # Emptying a cell is the last choice, in spreads.
+_EMPTY_COST = 1e6  # An empty cell, or OTHER, is the last choice, in spreads.
 
 
-def search(judge: Judge, cells: Floats, free: Flags, heeded: Flags, keep: Keep, rng: np.random.Generator) -> None:
+def search(
+    judge: Judge, cells: Floats, free: Flags, heeded: Flags, keep: Keep, rng: np.random.Generator, only_numbers: bool
+) -> None:
     """Change free cells of a matrix, each time the one whose least change mends the most rules."""
+    if only_numbers:
+        free = free & ~np.isnan(cells)
+        free[list(judge.options)] = False
     for start in range(0, cells.shape[1], _ROWS):
         rows = np.arange(start, min(start + _ROWS, cells.shape[1]))
         for _ in range(_MOVES):
@@ -56,7 +61,8 @@ def _candidates(judge: Judge, cells: Floats, index: int, keep: Keep, rng: np.ran
     column = rules.modelled[index]
     if index in judge.options:
         values = _options(judge, index, n, rng)
-        distances = 1 + rng.random(values.shape)
+        is_other = (values == len(column.categories)) & (column.kind == "categorical")
+        distances = np.where(is_other, _EMPTY_COST, 1 + rng.random(values.shape))
     else:
         measure = rules.measures[index]
         start = np.where(np.isnan(cells[index]), measure.middle, cells[index])
@@ -73,7 +79,7 @@ def _options(judge: Judge, index: int, n: int, rng: np.random.Generator) -> Floa
     if size <= _OPTIONS:
         return np.repeat(np.arange(size, dtype=float)[:, None], n, axis=1)
     traits = [judge.states[index], *(own for gate, own in judge.patterns.items() if gate.column == column.name)]
-    firsts = np.unique([own[:size] for own in traits], axis=1, return_index=True)[1]
+    firsts = np.unique(np.array([own[:size] for own in traits]), axis=1, return_index=True)[1]
     return np.vstack([np.repeat(firsts[:, None], n, axis=1), rng.integers(size, size=(_OPTIONS, n))]).astype(float)
 
 

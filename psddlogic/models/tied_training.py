@@ -168,6 +168,6 @@ def _stand_in(rules: RuleSet, name: str, data: Screened) -> tuple[str, ...]:
     wanted, text = kinds[:, counts.argmax()], texts[firsts[counts.argmax()]]
     for place in reversed(range(len(text))):
         options = [text[:place] + new + text[place + 1 :] for new in ("", *"01xXaA", text[place])]
-        is_alike = (truths(options).T == wanted).all(axis=1)
+        is_alike = (wanted == truths(options).T).all(axis=1)
         text = next(own for own, flag in zip(options, is_alike, strict=True) if flag and not is_empty(own))
     return (text.strip(),)

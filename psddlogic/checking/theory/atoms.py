@@ -107,7 +107,7 @@ class Theory:
         return self.with_atoms(rows, values, truths)
 
     def with_atoms(self, rows: Rows, values: Mapping[str, Values], truths: Mapping[Gate, NDArray[Any]]) -> ValuedRows:
-        """Rows over `schema` with the atoms' bits set, given the `valued` columns and each pattern's truth or UNKNOWN."""
+        """Rows over `schema` with the atoms' bits set, given the `valued` columns and the patterns' states."""
         values = dict(values)
         for gate, states in truths.items():  # They travel with the rows, as if each were one more column.
             values[_key(gate)] = Values.of(np.where(states == UNKNOWN, np.nan, states))

@@ -33,7 +33,8 @@ def evaluate(formula: Formula, values: Mapping[str, Values], truth: Callable[[Ga
 
     A comparison is false where a cell in it is blank, except that != is true. A division by zero makes either false.
     """
-    zoned = [values[gate.data].offsets is not None for gate in formula.gates if gate.op == "column"]
+    cells = (values[gate.data] for gate in formula.gates if gate.op == "column")
+    zoned = [own.offsets is not None for own in cells if own.is_date]
     # Zoned times meet each other as instants, and meet bare dates by the clock of their own zone.
     as_instants = all(zoned) and not any(gate.op == "date" for gate in formula.gates)
     results: list[Any] = []

@@ -218,7 +218,7 @@ class Projection:
         return np.array([~case.final.broken(known, n)[0].any(axis=0) for case in self._cases]).reshape(-1, n)
 
     def bounds(self, step: int, known: Known, n: int) -> list[Bounds]:
-        """For each system, the range of one of the problem's `integers`, counted from the last, given those after it."""
+        """For each system, the range of one of the problem's `integers`, counted from the last, given later ones."""
         return [case.steps[step][1].bounds(known, n) for case in self._cases]
 
     def ranges(self, known: Known, n: int, apart: str) -> Iterator[tuple[Bounds, Flags, Flags]]:

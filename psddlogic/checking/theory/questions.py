@@ -201,13 +201,13 @@ class Reasoner:
     def completion(
         self, question: Question, values: dict[str, Values], row: int, wishes: Mapping[int, Wish]
     ) -> dict[int, tuple[int, float | None]]:
-        """From Z3, a state and perhaps a number for some missing cells with which the answer is yes, or else nothing."""
+        """From Z3, a state and perhaps a number for some missing cells that make the answer yes, if any do."""
         nodes = [*self._nodes(question), *members(question.literals)]
         with self.smt.row(self.smt.lacking(nodes, question.missing), values, row):
             return self.smt.completion(nodes, wishes)
 
     def problem(self, question: Question, filled: str | None, most: int) -> Problem | None:
-        """A question as systems of inequalities, unless there would be over `most`. The column `filled` is not blank."""
+        """A question as systems of inequalities, unless those are over `most`. The column `filled` is not blank."""
         rules = dict(zip(members(question.rules), self._nodes(question), strict=True))
         return self._expander.problem(rules, question.missing, question.literals, filled, most)
 
