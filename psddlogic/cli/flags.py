@@ -39,7 +39,6 @@ FLAGS = {
     ", or fit PSDD.compressed": "",
     ", or give the column the type category": "",
     ", or give their order with variables=": "",
-    ", or use pandas.cut": "",
 }
 
 

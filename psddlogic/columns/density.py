@@ -36,7 +36,7 @@ def state_means(column: Column) -> Floats:
 
 
 def state_modes(column: Column) -> Floats:
-    """A most probable value in each state."""
+    """In each state, the most probable of the values that can be drawn."""
     return _by_state(column, _spans(column).modes, np.nan)
 
 

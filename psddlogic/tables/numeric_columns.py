@@ -139,8 +139,9 @@ def _summary(
         lows, highs = ranges[key]
         counted &= numbers <= np.append(highs, -np.inf)[lows.searchsorted(numbers, "right") - 1]
     histogram = Histogram.of(numbers[counted], None if counts is None else counts[counted])
-    dtype, zones = _number_type(batch, cells), set()
-    if holds_dates(batch, column):
+    if not holds_dates(batch, column):
+        dtype, zones = _number_type(batch, cells), set[str]()
+    else:
         dtype, zone = date_type(batch, position)
         offsets = () if values.offsets is None else np.unique(values.offsets[counted & ~np.isnan(values.offsets)])
         zones = {zone} if zone else {str(datetime.timezone(datetime.timedelta(seconds=own))) for own in offsets}

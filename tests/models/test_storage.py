@@ -38,6 +38,36 @@ def test_format_version_1_still_opens():
     assert model.probability("Café") == pytest.approx(0.25 * 2 / 3 + 0.75 * 0.9)
 
 
+def test_format_version_2_still_opens():
+    model = load(Path(__file__).parents[1] / "data" / "version-2.model")
+    row = {"age": 40, "fee": 12.5, "joined": "2021-03-04", "plan": "full"}
+    assert model.log_prob([row])[0] == pytest.approx(-6.8107170)
+    assert model.expectation("fee") == pytest.approx(11.3624418)
+    rows = model.sample(200, seed=0)
+    assert [rows[name].dtype.kind for name in ("age", "fee", "joined")] == list("ifM")
+    assert (rows["plan"][rows["age"] < 18] == "junior").all() and (rows["fee"] <= rows["age"]).all()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda column: column["density"]["edges"].reverse(),
+        lambda column: column["density"]["masses"].pop(),
+        lambda column: column["density"].update(step=-1),
+        lambda column: column["density"].update(scales=[1, float("nan")]),
+        lambda column: column["density"].update(dtype="date"),
+        lambda column: column["cuts"].reverse(),
+    ],
+)
+def test_a_damaged_density_is_refused(damage, tmp_path):
+    arrays = dict(np.load(Path(__file__).parents[1] / "data" / "version-2.model"))
+    header = json.loads(arrays["header"].tobytes())
+    damage(header["columns"][0])
+    np.savez(tmp_path / "model.npz", **arrays | {"header": np.frombuffer(json.dumps(header).encode(), "u1")})
+    with pytest.raises(FileError, match="damaged"):
+        load(tmp_path / "model.npz")
+
+
 def test_damage_is_refused_or_harmless(models, tmp_path):
     (path := tmp_path / "model").touch()
     models[0].save(path)
@@ -58,10 +88,12 @@ def test_damage_is_refused_or_harmless(models, tmp_path):
     [
         ("prime0", lambda array: array + 1000, "damaged"),
         ("sub0", np.zeros_like, "damaged"),
+        ("tree0", lambda array: np.where(array == 0, 99, array), "damaged"),
+        ("tree0", lambda array: array[:-1], "damaged"),
         ("log_theta0", lambda array: array * 2, "damaged"),
         (
             "header",
-            lambda _: np.frombuffer(json.dumps({"format": "psddlogic", "version": 2}).encode(), "u1"),
+            lambda _: np.frombuffer(json.dumps({"format": "psddlogic", "version": 3}).encode(), "u1"),
             "Upgrade",
         ),
     ],
@@ -75,13 +107,13 @@ def test_wrong_arrays_are_refused(models, tmp_path, name, change, message):
 
 
 def test_a_failed_save_leaves_the_old_file(models, tmp_path, monkeypatch):
-    def fill_the_disk(file, **arrays):
+    def fill_the_disk(file, *_, **__):
         file.write(b"PK")
         raise OSError(28, "No space left on device")
 
     models[0].save(path := tmp_path / "model")
     before = path.read_bytes()
-    monkeypatch.setattr(np, "savez", fill_the_disk)
+    monkeypatch.setattr(np, "save", fill_the_disk)
     with pytest.raises(FileError, match="No space"):
         models[1].save(path)
     assert path.read_bytes() == before and list(tmp_path.iterdir()) == [path]

@@ -2,6 +2,7 @@
 
 import pickle
 import re
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -45,6 +46,8 @@ def test_boolean_columns_keep_their_words(cells, labels):
         (["NA"], ("NA",)),
         (["007", "7"], ("007", "7")),
         (["00", "01"], ("00", "01")),
+        (["2", "3", "4 or more"] * 5, ("2", "3", "4 or more")),
+        ([2**60, 2**60 + 1] * 2, (str(2**60), str(2**60 + 1))),
         (pd.Categorical([3, 1, 2], [1, 2, 3, 4]), ("1", "2", "3", "4")),
         (pd.Categorical(["no", "yes"], ["no", "yes", "maybe"]), ("maybe", "no", "yes")),
         (pd.Categorical(["red", "Red"]), ("Red", "red")),
@@ -62,23 +65,31 @@ def test_the_data_refines_what_rules_say_of_a_column():
     assert inferred(["yes", None], blank) == Column("c", blank=True)
     assert inferred(["rare", None], blank) == Column("c", "categorical", ("rare",), blank=True)
     age = Column("c", "numeric", cuts=(Cut(18, False),))
-    for column in (major, blank, age):
-        assert inferred(np.arange(100.0), column) == column
+    assert inferred(np.arange(100.0), major) == major
+    assert Cut(18, False) in inferred(np.arange(100.0), age).cuts
+    assert inferred(np.arange(100.0), blank).density.range == (0, 99)
+    assert inferred(["[18, inf)", "3"], age) == inferred(["[18, inf)", "(-inf, 18)"], age) == age
 
 
 @pytest.mark.parametrize(
     ("cells", "reason"),
     [
-        ([1, 2, 3] * 9, "numbers"),
-        (["1,5", "2,5", "NA"], "numbers"),
+        (np.arange(500, 530), "a different whole number in each row"),
+        ([2**60 + 7 * i for i in range(70)], "70 different values"),
+        ([f"9:{i:02}" for i in range(60)] * 9, "times of day"),
+        ([f"{i}/12/20" for i in range(13, 30)], "dates with years of two digits"),
+        ([f"{i}/2/2020" for i in range(1, 12)], "dates whose day and month could be swapped"),
         ([f"s{i}" for i in range(10)], "10 different values in 10 cells"),
         ([f"{i:03}" for i in range(70)], "70 different values"),
         ([f"s{i}" for i in range(1500)] * 9, "more than 1,000"),
     ],
 )
-def test_columns_that_cannot_be_modelled_say_what_to_do(cells, reason):
-    with pytest.raises(DataError, match=f"'c' holds {reason}.*columns=.*bin it"):
-        inferred(cells)
+def test_columns_that_cannot_be_modelled_are_left_out_unless_they_are_chosen(cells, reason):
+    table = open_table(pd.DataFrame({"c": cells, "b": True}))
+    with pytest.warns(DataWarning, match=f"Left out 1 column: 'c' has {reason}"):
+        assert infer_schema(table, Schema()).schema.names == ("b",)
+    with pytest.raises(DataError, match=f"'c' has {reason}.*columns="):
+        infer_schema(table, Schema(), ["b", "c"])
 
 
 @pytest.mark.parametrize(
@@ -138,7 +149,7 @@ TOWNS = [f"town{i}" for i in range(45)] * 5 + [f"hamlet{i}" for i in range(10)] 
 def test_rare_values_among_many_are_pooled_and_never_stored(kind, tmp_path):
     model = learn(pd.DataFrame({"c": kind(TOWNS)}), 'c != "hamlet3" or c == "hamlet3"')
     model.save(tmp_path / "model")
-    for stored in (tmp_path / "model").read_bytes(), pickle.dumps(model):
+    for stored in zipfile.ZipFile(tmp_path / "model").read("header.npy"), pickle.dumps(model):
         assert set(re.findall(rb"hamlet\d?", stored)) == {b"hamlet3"} and b"town44" in stored
     assert np.exp(model.log_prob([{"c": "hamlet0"}])[0]) == pytest.approx(36 / 265, abs=0.03)
     assert model.impute([{"c": None}])["c"][0] is OTHER
