@@ -3,12 +3,81 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Binarizer, KBinsDiscretizer
+from sklearn.utils.estimator_checks import estimator_checks_generator
 
-from psddlogic import Constraints, DataError, learn
-from psddlogic.sklearn import PSDDEstimator
+from psddlogic import Constraints, DataError, InvalidRowsWarning, learn
+from psddlogic.sklearn import PSDDClassifier, PSDDEstimator, PSDDImputer
+
+CANNOT_APPLY = {
+    # Weights are relative, so a weight of 2 is not two rows. The estimator and the imputer pass these two slow
+    # checks, but only because those compare nothing that depends on their models.
+    "check_sample_weight_equivalence_on_dense_data",
+    "check_sample_weight_equivalence_on_sparse_data",
+    "check_array_api_input",  # It skips itself unless SciPy is set up for the array API.
+}
+
+
+@pytest.fixture(scope="module")
+def members():
+    rng = np.random.default_rng(0)
+    age = rng.integers(20, 90, 150)
+    plan = np.where(age >= 65, "senior", rng.choice(["basic", "full"], 150, p=[0.8, 0.2]))
+    return pd.DataFrame({"town": rng.choice(["Ely", "Rye"], 150), "age": age, "plan": plan}, np.arange(150)[::-1])
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("kind", [PSDDEstimator, PSDDClassifier, PSDDImputer])
+def test_the_checks_of_scikit_learn(kind):
+    for estimator, check in estimator_checks_generator(kind()):
+        if check.func.__name__ not in CANNOT_APPLY:
+            check(estimator)
+
+
+def test_an_array_has_the_columns_of_the_training_frame(members):
+    members = members.assign(id=[f"member {i}" for i in range(150)])[["id", "town", "plan", "age"]]
+    with pytest.warns(UserWarning, match="'id'"):
+        estimator = PSDDEstimator(Constraints("age >= 18", ["age"])).fit(members)
+    assert estimator.feature_names_in_.tolist() == list(members)
+    scores = estimator.score_samples(members)
+    assert np.isfinite(scores).all()
+    assert (estimator.score_samples(members.to_numpy()) == scores).all()
+    assert (estimator.score_samples(members.iloc[:, ::-1]) == scores).all()
+    assert not hasattr(estimator.set_params(constraints=None).fit(np.eye(3)), "feature_names_in_")
+
+
+def test_the_classifier_obeys_rules_about_its_label(members):
+    X, y = members.drop(columns="plan"), members["plan"]
+    classifier = PSDDClassifier(["plan == 'senior' <-> age >= 65", "age >= 18"])
+    assert cross_val_score(classifier, X, y, cv=2, error_score="raise").mean() > 0.75
+    chances = classifier.fit(X, y).predict_proba(X)
+    assert chances == pytest.approx(classifier.model_.predict_proba(X, "plan")[classifier.classes_].to_numpy())
+    assert (chances[:, 2] == (X["age"] >= 65)).all()
+    with pytest.warns(InvalidRowsWarning, match="1 of 1 rows"):
+        shares = classifier.predict_proba([["Ely", 3]])
+    assert shares[0] == pytest.approx(y.value_counts(normalize=True).sort_index().to_numpy())
+    weighted = classifier.fit(X, y, sample_weight=np.where(y == "full", 20, 1))
+    assert weighted.predict([["Ely", None], ["Rye", 70]]).tolist() == ["full", "senior"]
+
+
+@pytest.mark.filterwarnings("ignore:Left out")
+@pytest.mark.parametrize(("labels", "message"), [(["", "cat"] * 90, "'' is read"), (np.arange(180) % 60, "60 classes")])
+def test_labels_that_cannot_be_modelled(labels, message):
+    with pytest.raises(DataError, match=message):
+        PSDDClassifier().fit(np.arange(180)[:, None], labels)
+
+
+def test_the_imputer_gives_arrays_or_frames(members):
+    holes = members.mask(np.arange(150)[:, None] % 7 == np.arange(3))
+    imputer = PSDDImputer("plan == 'senior' -> age >= 65").fit(holes)
+    expected = imputer.model_.impute(holes)
+    assert imputer.transform(holes.iloc[:, ::-1]).tolist() == expected.to_numpy().tolist()
+    assert imputer.get_feature_names_out().tolist() == list(members)
+    pipeline = make_pipeline(clone(imputer), PSDDClassifier()).set_output(transform="pandas")
+    assert pipeline.fit(holes, members["age"] > 50).score(members, members["age"] > 50) > 0.9
+    pd.testing.assert_frame_equal(pipeline[0].transform(holes), expected)
 
 
 def test_it_is_learn(examples):

@@ -111,14 +111,18 @@ def eight_bytes(typing: Any, array: Any, first: Any) -> Any:
 
 @instruction
 def prefetch(typing: Any, matrix: Any, row: Any) -> Any:
-    """Start fetching a row of floats from memory."""
+    """Start fetching a row of floats from memory, or the start of a row of any other array."""
+    is_vector = matrix.dtype == types.float64 and matrix.ndim == 2
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        first = builder.bitcast(_address(context, builder, signature, args), ir.IntType(8).as_pointer())
+        array = create_struct_proxy(matrix)(context, builder, value=args[0])
+        offset = builder.mul(args[1], builder.extract_value(array.strides, 0))
+        first = builder.gep(builder.bitcast(array.data, ir.IntType(8).as_pointer()), [offset])
         number = ir.IntType(32)
         shape = ir.FunctionType(ir.VoidType(), [first.type, number, number, number])
         fetch = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=shape)
-        for line in range(0, 8 * LANES, 64):  # LLVM's 0, 3 and 1 mean: for reading, into every cache, as data.
+        for line in range(0, 8 * LANES if is_vector else 1, 64):
+            # LLVM's 0, 3 and 1 mean: for reading, into every cache, as data.
             builder.call(fetch, [builder.gep(first, [number(line)]), number(0), number(3), number(1)])
 
     return types.void(matrix, types.int64), emit

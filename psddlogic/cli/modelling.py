@@ -178,6 +178,7 @@ def predict(args: Namespace) -> int:
     table, sizes = predictor.open(open_data(args, args.data)), []
 
     def frames() -> Iterator[Any]:
+        found: Any
         for found in predictor.map(table, predictor.probabilities if args.proba else predictor.predictions):
             sizes.append(len(found))
             yield found.set_axis(predictor.headings, axis=1) if args.proba else found.to_frame()

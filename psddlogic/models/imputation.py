@@ -13,6 +13,7 @@ from psddlogic.circuits.kernels.boolean_passes import possible_words
 from psddlogic.circuits.rows import unpack
 from psddlogic.columns.density import draw_numbers
 from psddlogic.compiler.compiled import CompiledRules
+from psddlogic.logic.schema import Schema
 from psddlogic.models import tied
 from psddlogic.models.components import Component, best_of_completions, sample_completions
 from psddlogic.models.distribution import Distribution
@@ -67,25 +68,35 @@ def _fill_values(model: Distribution, rng: np.random.Generator | None, batch: Ba
 
 
 def completed(
-    model: Distribution, batch: Batch, given: RowValues, rng: np.random.Generator | None
+    model: Distribution, batch: Batch, given: RowValues, rng: np.random.Generator | None, wanted: Flags | bool = True
 ) -> tuple[RowValues, Flags]:
     """A batch's `given` rows with drawn values in their missing cells, or central ones if there is no generator.
 
-    The flags mark the rows that have missing cells and no valid completion.
+    Only the `wanted` rows are filled. The flags mark those that have missing cells and no valid completion.
     """
-    free, found, draws = _missing(given), _copy(given), rng or generator(0)
-    incomplete = free.any(axis=0)
+    free, found, draws = _missing(given) & wanted, _copy(given), rng or generator(0)
+    incomplete: Flags = np.logical_or.reduce(free)
     if not incomplete.any():
         return found, incomplete
     rows = np.flatnonzero(incomplete & ~tied.breaks(model.compiled, batch))
     found.put(rows, _central(model, given.take(rows)) if rng is None else _drawn(model, given.take(rows), rng))
-    invalid = _missing(found).any(axis=0)
+    invalid = (_missing(found) & free).any(axis=0)
 
     def redraw(positions: Offsets) -> RowValues:
         return _drawn(model, given.take(positions), draws)
 
     found, failed = tied.settle(model.compiled, found, free & ~invalid, redraw, draws, rng is None, batch)
     return found, invalid | failed
+
+
+def widened(known: RowValues, places: Sequence[int], schema: Schema, n: int) -> RowValues:
+    """`n` rows over a schema, whose columns at some `places` are `known`, and whose others are missing."""
+    states = dict(zip(places, known.states, strict=True))
+    numbers = {index: np.full(n, np.nan) for index, column in enumerate(schema.columns) if column.density is not None}
+    return RowValues(
+        [states[index] if index in states else np.full(n, UNKNOWN, np.int32) for index in range(len(schema.columns))],
+        numbers | {places[index]: own for index, own in known.numbers.items()},
+    )
 
 
 def _drawn(model: Distribution, given: RowValues, rng: np.random.Generator) -> RowValues:

@@ -16,7 +16,7 @@ from psddlogic.columns.values import value_of
 from psddlogic.logic.schema import Schema
 from psddlogic.models import tied
 from psddlogic.models.distribution import Distribution
-from psddlogic.models.imputation import completed
+from psddlogic.models.imputation import completed, widened
 from psddlogic.models.posteriors import best_states, means, state_posteriors
 from psddlogic.tables.conversion import as_table
 from psddlogic.tables.io.source import DataFile, open_table
@@ -81,7 +81,8 @@ class Predictor:
         found = self.chances(batch).take(self._shown, axis=1)
         with np.errstate(invalid="ignore"):
             found /= found.sum(axis=1, keepdims=True)
-        return pd.DataFrame(found, _index_of(batch), pd.Index(self._labels, object, name=self.column.name), copy=False)
+        labels = pd.Index(self._labels, dtype=object, name=self.column.name)
+        return pd.DataFrame(found, _index_of(batch), labels, copy=False)
 
     def predictions(self, batch: Batch) -> pd.Series[Any]:
         """The most probable value, or the mean of a modelled number. It is empty if the row is impossible."""
@@ -117,11 +118,8 @@ class Predictor:
     def _read(self, batch: Batch) -> tuple[RowValues, Flags]:
         """The rows with the column missing, and which of them have an unreadable cell."""
         known, unreadable = read_values(batch, self.others)
-        states = [*known.states[: self._index], np.full(batch.n, UNKNOWN, np.int32), *known.states[self._index :]]
-        numbers = {index + (index >= self._index): own for index, own in known.numbers.items()}
-        if self.column.density is not None:
-            numbers[self._index] = np.full(batch.n, np.nan)
-        return RowValues(states, numbers), unreadable
+        schema = self._model.schema
+        return widened(known, list(map(schema.index, self.others.names)), schema, batch.n), unreadable
 
     @property
     def _has_theory(self) -> bool:
@@ -139,8 +137,7 @@ class Predictor:
     @cached_property
     def _shown(self) -> list[int]:
         """The states that get a column in `probabilities`."""
-        column, schema = self.column, self._model.schema
-        nothing = RowValues([np.full(1, UNKNOWN, np.int32) for _ in schema.columns], {})
+        column, nothing = self.column, widened(RowValues([], {}), [], self._model.schema, 1)
         prior = next(state_posteriors(self._model, nothing, [self._index]))[2][0]
         unseen = np.array([state is OTHER for state in column.states])
         if column.density is not None:

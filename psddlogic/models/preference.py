@@ -8,7 +8,7 @@ no opinion. The circuit is then conditioned on the rules.
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -32,8 +32,10 @@ from psddlogic.logic.formula import Formula, FormulaBuilder
 from psddlogic.logic.schema import Schema
 from psddlogic.models.components import log_prob
 from psddlogic.models.distribution import Distribution
+from psddlogic.models.imputation import completed, widened
 from psddlogic.repair.prices import Prices
 from psddlogic.tables.encoding import encode_leniently
+from psddlogic.tables.row_values import read_values
 from psddlogic.vtrees.tree import Tree
 
 if TYPE_CHECKING:
@@ -89,6 +91,21 @@ class Preference:
         known = Rows(evidence.take(rows).literals[: schema.n_literals], len(rows))
         states = np.full(len(rows), _coarse_state(own, column.states[state]))
         return log_prob(self._model.components, schema.with_states(known, {index: states}))
+
+    def numbers(self, batch: Batch, emptied: Mapping[str, Offsets]) -> dict[str, Floats]:
+        """What `impute` gives some rows of each column that the model has a density for, or NaN if it gives nothing."""
+        schema = self._model_schema
+        names = [name for name in emptied if name in schema and schema.by_name[name].density is not None]
+        if not names or not all(_has(batch, name) for name in self._model.compiled.as_written.schema.names):
+            return {}
+        held = [index for index, name in enumerate(schema.names) if _has(batch, name)]
+        known, wanted = (
+            read_values(batch, Schema(tuple(schema.columns[index] for index in held)))[0],
+            np.zeros(batch.n, np.bool_),
+        )
+        wanted[np.concatenate([emptied[name] for name in names])] = True
+        found, invalid = completed(self._model, batch, widened(known, held, schema, batch.n), None, wanted)
+        return {name: np.where(invalid, np.nan, found.numbers[schema.index(name)])[emptied[name]] for name in names}
 
     @cached_property
     def _circuits(self) -> list[tuple[Circuit, Floats]]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterator, Mapping
+from copy import copy
 from dataclasses import replace
 from functools import cache, partial, reduce
 from itertools import repeat
@@ -48,6 +49,9 @@ class TieBreaker(Protocol):
 
     def scores(self, evidence: Rows, rows: Offsets, column: Column, state: int) -> Floats:
         """The log probability of some of the rows, if a column had one of its named values."""
+
+    def numbers(self, batch: Batch, emptied: Mapping[str, Offsets]) -> dict[str, Floats]:
+        """Probable numbers, or NaN, for some empty cells of each column that it has numbers for."""
 
 
 def split_rules(compiled: CompiledRules) -> tuple[CompiledRules, CompiledRules | None]:
@@ -132,8 +136,27 @@ class Repairer:
                 reasons += self._reasons(piece.take(shown), {key: flags[shown] for key, flags in repeats.items()})
             all_signs.append(FaultyRuleSigns.of(self._checker.prepared, piece, verdicts, changed))
             values.append(getattr(piece.rows, "values", {}))
-        edited, changes = _applied(batch, found, values)
+        apply = partial(_applied, batch, found, values)
+        edited, changes = apply({})
+        if guesses := self._numbers(batch, edited, changes):
+            # The model need not know these rules, so a row that its numbers make invalid keeps its empty cells.
+            pieces = self._checker.prepared.encode(apply(guesses)[0].within(batch.whole, batch.start))
+            bad = np.concatenate([self._checker.decide(own.rows).invalid | own.any_unreadable() for own in pieces])
+            edited, changes = apply({own: (at[~bad[at]], new[~bad[at]]) for own, (at, new) in guesses.items()})
         return RepairedBatch(edited, changes, unrepaired, reasons), reduce(add, all_signs)
+
+    def _numbers(self, batch: Batch, edited: Batch, changes: list[Change]) -> dict[Column, tuple[Offsets, Floats]]:
+        """By column, the rows in which a number was emptied and the model has one to offer, with those numbers."""
+        if self._preference is None or self._prices.only_empties:
+            return {}
+        schema, emptied = self._compiled.schema, dict[str, list[int]]()
+        names = {batch.names[place]: name for name, place in zip(schema.names, batch.find(schema.names), strict=True)}
+        for change in changes:
+            if change.allowed is not None:
+                emptied.setdefault(names[change.column], []).append(change.row)
+        rows = {name: np.array(own) for name, own in emptied.items() if schema.by_name[name].kind == "numeric"}
+        found = self._preference.numbers(copy(edited).within(batch.whole, batch.start), rows)
+        return {schema.by_name[name]: (rows[name][~np.isnan(own)], own[~np.isnan(own)]) for name, own in found.items()}
 
     def _changes(self, piece: Piece, evidence: Rows | None) -> tuple[list[tuple[Column, _Edit]], Flags]:
         """The changed cells of invalid rows by column, and the rows that have no repair and keep all their cells."""
@@ -235,9 +258,15 @@ class _Edit(NamedTuple):
 
 
 def _applied(
-    batch: Batch, found: Mapping[Column, list[_Edit]], values: list[Mapping[str, Values]]
+    batch: Batch,
+    found: Mapping[Column, list[_Edit]],
+    values: list[Mapping[str, Values]],
+    guesses: Mapping[Column, tuple[Offsets, Floats]],
 ) -> tuple[Batch, list[Change]]:
-    """The batch with its new cells, and the list of changes. `values` has those of each piece."""
+    """The batch with its new cells, and the list of changes. `values` has those of each piece.
+
+    `guesses` has numbers for some of the cells that would be emptied.
+    """
     joined = {}
     for column, parts in found.items():
         arrays = list(map(np.concatenate, zip(*parts, strict=True)))
@@ -245,6 +274,13 @@ def _applied(
         joined[column] = _Edit(*(array[order] for array in arrays))
     by_state = {column: (at, new) for column, (at, new, _) in joined.items() if new.dtype.kind != "f"}
     by_value = {}
+    for column, (rows, numbers) in guesses.items():
+        at, new, allowed = joined[column]
+        allowed[at.searchsorted(rows)] = None
+        if column in by_state:
+            by_value[column] = rows, Values.of(numbers)
+        else:
+            new[at.searchsorted(rows)] = numbers
     for column in joined.keys() - by_state.keys():
         at, new, _ = joined[column]
         old = values[-1][column.name]

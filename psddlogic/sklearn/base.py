@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 from psddlogic.api.constraints import as_constraints
 from psddlogic.api.learn import learn
 from psddlogic.errors import DataError
+from psddlogic.logic.schema import Schema
 from psddlogic.models.weighting import Weighting
 from psddlogic.tables.frames import gather
 from psddlogic.tables.io.source import DataFile, open_table
@@ -53,7 +54,7 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         others = Schema(tuple(column for column in rules.schema.columns if column.name != target))
         table = open_table(checked(X), others, order=order or None, numbered=not others.names, quiet=True)
         self._names, self.n_features_in_ = table.names, len(table.names)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if _has_names(X) and not (isinstance(X, pd.DataFrame) and X.columns.inferred_type != "string"):
             self.feature_names_in_ = np.array(table.names, dtype=object)
         return table

@@ -13,9 +13,9 @@ from sklearn.utils.validation import assert_all_finite, check_consistent_length,
 
 from psddlogic.api.model import distribution_of
 from psddlogic.arguments import names_of
-from psddlogic.arrays import Floats
+from psddlogic.arrays import UNKNOWN, Floats
 from psddlogic.columns.values import state_of
-from psddlogic.errors import InvalidRowsWarning, warn
+from psddlogic.errors import DataError, InvalidRowsWarning, warn
 from psddlogic.models.prediction import Predictor
 from psddlogic.models.weighting import Weighting
 from psddlogic.sklearn.base import Learner, frame_of
@@ -74,6 +74,11 @@ class PSDDClassifier(ClassifierMixin, Learner):  # type: ignore[misc]
         self.classes_, codes = np.unique(labels, return_inverse=True)
         frame[name] = pd.Categorical.from_codes(codes, pd.Index(self.classes_.tolist()))
         self._learn(frame, sample_weight, columns=None if self.columns is None else [*names_of(self.columns), name])
+        if (column := distribution_of(self.model_).schema.by_name.get(name)) is None:
+            raise DataError(f"The {len(self.classes_):,} classes are too many to model, or have too few rows each.")
+        self._states = np.array([state_of(column, label) for label in self.classes_.tolist()])
+        if self._states.min() == UNKNOWN:
+            raise DataError(f"The label {str(self.classes_[self._states.argmin()])!r} is read as missing. Rename it.")
         weights = None if sample_weight is None else Weighting.of(np.asanyarray(sample_weight), None).totals
         self._target, self._totals = name, np.bincount(codes, weights)
         return self
@@ -101,7 +106,7 @@ class PSDDClassifier(ClassifierMixin, Learner):  # type: ignore[misc]
         data = self._table(X)
         predictor = Predictor(distribution_of(self.model_), self._target)
         chances = np.concatenate(list(predictor.map(predictor.open(data), predictor.chances)))
-        states = np.array([state_of(predictor.column, label) for label in self.classes_.tolist()])
+        states = self._states
         # Classes that the model pools, as it does rare ones among many, divide their state as in the training rows.
         found: Floats = chances[:, states] * np.divide(
             self._totals, np.bincount(states, self._totals)[states], out=np.zeros(len(states)), where=self._totals > 0

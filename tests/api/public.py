@@ -15,6 +15,7 @@ EXPORTED = {
     for module in (psddlogic, psddlogic.spaces, psddlogic.sklearn)
     for name in module.__all__
 }
+ESTIMATORS = psddlogic.sklearn.__all__
 RETURNED = {cls.__name__: cls for cls in (Compression, DataFile, Picture, ReportEntry)}
 FUNCTIONS = {name: value for name, value in EXPORTED.items() if inspect.isfunction(value)}
 ERRORS = {name: value for name, value in EXPORTED.items() if inspect.isclass(value) and issubclass(value, Exception)}

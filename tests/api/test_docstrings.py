@@ -5,9 +5,9 @@ import inspect
 import re
 
 import pytest
-from public import CLASSES, ERRORS, FUNCTIONS, is_ours
+from public import CLASSES, ERRORS, ESTIMATORS, FUNCTIONS, is_ours
 
-CONSTRUCTORS = {"Constraints", "Budget", "Mixture", "PSDDEstimator"}
+CONSTRUCTORS = {"Constraints", "Budget", "Mixture", *ESTIMATORS}
 CONSTRUCTORS |= {"Exactly", "AtMost", "AtLeast", "Is", "OneOf", "Blank", "Compare", "Matches", "Has"}
 CONSTRUCTORS |= {"Date", "Days", "Indicator", "IsBoolean", "IsInteger", "Unique", "Warn"}
 NEVER_RAISE = {"Vtree.to_nested", "Model.contexts", "Model.to_networkx"}
@@ -55,7 +55,7 @@ def test_arguments_result_and_errors(name):
     returns = name not in CONSTRUCTORS and signature.return_annotation != "None"
     assert bool(section(call, "Returns")) == returns
     errors = labels(call, "Raises")
-    assert errors or name in NEVER_RAISE or name == "PSDDEstimator"  # Its constructor only stores the arguments.
+    assert errors or name in NEVER_RAISE or name in ESTIMATORS  # Their constructors only store the arguments.
     assert set(errors) <= {*ERRORS, "NotFittedError"}
 
 

@@ -11,7 +11,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from public import CLASSES, EXPORTED, is_ours
+from public import CLASSES, ESTIMATORS, EXPORTED, is_ours
 from sympy import Basic
 
 import psddlogic
@@ -74,14 +74,14 @@ def objects(tmp_path_factory):
         *(helper("a") for helper in (psddlogic.IsBoolean, psddlogic.IsInteger, psddlogic.Warn, psddlogic.Indicator)),
         psddlogic.Date("2020-01-31"),
         psddlogic.Days(psddlogic.Date("2020-01-31") - psddlogic.Date("2020-01-01")),
-        CLASSES["PSDDEstimator"]().fit(rows),
+        *(CLASSES[name]().fit(rows, [0, 1, 1]) for name in ESTIMATORS),
     ]
     found = {name: value for name, cls in CLASSES.items() for value in made if isinstance(value, cls)}
     return found | {type(value).__name__: value for value in made} | {"Chart": model.draw(what="marginals")}
 
 
 NAMES = [*CLASSES, "Chart"]
-IMMUTABLE = [name for name in NAMES if name != "PSDDEstimator"]  # scikit-learn sets an estimator's attributes.
+IMMUTABLE = [name for name in NAMES if name not in ESTIMATORS]  # scikit-learn sets an estimator's attributes.
 
 
 def test_the_reference_names_everything_public():
@@ -92,7 +92,7 @@ def test_the_reference_names_everything_public():
 def test_members_are_those_of_the_reference(objects, name):
     value = objects[name]
     listed = {member for cls in type(value).__mro__ for member in documented(cls.__name__)}
-    if name == "PSDDEstimator":  # It keeps each argument as an attribute, and overrides one inherited method.
+    if name in ESTIMATORS:  # It keeps each argument as an attribute, and overrides one inherited method.
         listed = (listed | set(inspect.signature(type(value)).parameters)) - {"score"}
     assert exposed(value) == listed
 

@@ -13,6 +13,8 @@ from psddlogic.arrays import BLOCK_ROWS, BLOCK_WORDS, Floats, Offsets, Words
 from psddlogic.circuits.circuit import Circuit, cached_on_circuit
 from psddlogic.circuits.kernels.boolean_passes import (
     OWNER,
+    PRIME,
+    SUB,
     SlottedCircuit,
     SupportCircuit,
     Trace,
@@ -233,6 +235,23 @@ def _write_group(marks: Masks, row: int, lanes: int, n_blocks: int, filled: Mask
 
 
 @subroutine
+def _steps_to_literals(slots: Unsigned, steps: Unsigned, row: int, lanes: int, to: Posteriors, marks: Masks) -> int:
+    """The number of steps up to the last that leads to a literal which some row of the group asks for."""
+    for i in range(len(to.bounds) - 1):
+        for lane in range(LANES):
+            if lanes >> lane & 1 and to.places[row + lane, i] >= 0:
+                for k in range(to.bounds[i], to.bounds[i + 1]):
+                    marks[to.literals[k]] = 1
+                break
+    n = len(steps)
+    while n and not marks[slots[steps[n - 1], PRIME]] | marks[slots[steps[n - 1], SUB]]:
+        n -= 1
+    for literal in to.literals:
+        marks[literal] = 0
+    return n
+
+
+@subroutine
 def _write_posteriors(linear: bool, values: Floats, flows: Floats, row: int, lanes: int, to: Posteriors) -> None:
     """Copy out the literals' flows for the rows of a group that are in the mask `lanes`, and then clear them."""
     for i in range(len(to.bounds) - 1):
@@ -273,8 +292,11 @@ def _marginalise(
                 scores[row + lane] = math.log(value) if inputs.linear else value
                 flows[source, lane] = weight / value if inputs.linear else weight
         if lanes and (len(counts) or len(posteriors.found)):
-            flow_slots = inputs.slotted.slots
-            differentiate(inputs.linear, inputs.theta, inputs.slots, steps, zero, values, flow_slots, flows, counts)
+            slots, flow_slots = inputs.slots, inputs.slotted.slots
+            n = n_steps if len(counts) else _steps_to_literals(slots, steps, row, lanes, posteriors, space.marks)
+            differentiate(inputs.linear, inputs.theta, slots, steps[:n], zero, values, flow_slots, flows, counts)
+            for step in range(n, n_steps):
+                store(flows, flow_slots[steps[step], OWNER], broadcast(0.0))
             _write_posteriors(inputs.linear, values, flows, row, lanes, posteriors)
 
 

@@ -77,7 +77,11 @@ def differentiate(
     for step in range(len(steps)):
         e = steps[step]
         owner, prime, sub = slots[e, OWNER], slots[e, PRIME], slots[e, SUB]
-        if step + _PREFETCH_STEPS < len(steps):
+        if step + 2 * _PREFETCH_STEPS < len(steps):
+            far = steps[step + 2 * _PREFETCH_STEPS]
+            prefetch(slots, far)
+            prefetch(flow_slots, far)
+            prefetch(theta, far)
             prefetch(values, slots[steps[step + _PREFETCH_STEPS], PRIME])
             prefetch(values, slots[steps[step + _PREFETCH_STEPS], SUB])
         source, to_prime, to_sub = flow_slots[e, OWNER], flow_slots[e, PRIME], flow_slots[e, SUB]

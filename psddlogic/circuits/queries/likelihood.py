@@ -54,7 +54,7 @@ def posteriors(
     flat = np.array([literal for own in literals for literal in own], np.int64)
     wanted = Posteriors(flat, np.append(0, np.cumsum(widths)), np.ascontiguousarray(places.T), np.zeros(sizes.sum()))
     scores = np.full(rows.n, -np.inf)
-    marginalise(circuit, log_theta, rows, pack(asked.any(axis=0)), scores, NOT_WANTED, NOT_WANTED, wanted)
+    marginalise(circuit, log_theta, rows, pack(np.logical_or.reduce(asked)), scores, NOT_WANTED, NOT_WANTED, wanted)
     spans = zip(firsts, sizes, widths, strict=True)
     return [wanted.found[first : first + size].reshape(-1, width) for first, size, width in spans], scores
 
