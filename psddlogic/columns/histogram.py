@@ -101,7 +101,7 @@ def step_of(histogram: Histogram, divisor: int | None, is_date: bool, is_single:
         unit = next(unit for unit in (*units, *(10**power for power in range(_PLACES, -1, -1))) if not divisor % unit)
         # Values that repeat, such as 0, 50 and 100, are too few to show that nothing lies between them.
         evidence = np.count_nonzero(histogram.lows) - 2
-        millionths: int = divisor if divisor and evidence * math.log(divisor // unit) > -math.log(_CHANCE) else unit
+        millionths = divisor if divisor and evidence * math.log(divisor // unit) > -math.log(_CHANCE) else unit
         if largest * _MILLION / min(unit, _MILLION) <= (2**24 if is_single else LARGEST_WHOLE):
-            return millionths / _MILLION if millionths % _MILLION else millionths // _MILLION
+            return float(millionths / _MILLION) if millionths % _MILLION else int(millionths // _MILLION)
     return 0 if not is_date else 1e-6 if largest * _MILLION <= LARGEST_WHOLE else 1e-3
