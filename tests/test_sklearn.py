@@ -66,7 +66,7 @@ def test_the_classifier_obeys_rules_about_its_label(members):
 @pytest.mark.parametrize(("labels", "message"), [(["", "cat"] * 90, "'' is read"), (np.arange(180) % 60, "60 classes")])
 def test_labels_that_cannot_be_modelled(labels, message):
     with pytest.raises(DataError, match=message):
-        PSDDClassifier().fit(np.arange(180)[:, None], labels)
+        PSDDClassifier().fit(np.arange(180)[:, None] % 2, labels)
 
 
 def test_the_imputer_gives_arrays_or_frames(members):

@@ -148,14 +148,15 @@ class Predictor:
 
     @cached_property
     def _labels(self) -> list[object]:
-        """The value of each state shown. That of a bin is an interval, unless it holds only one value."""
+        """The value of each state shown. That of a bin is an interval, unless it has one value in the data's range."""
         column, labels = self.column, list[object]()
         for state in self._shown:
             span = column.states[state]
             labels.append(span if span is BLANK else value_of(column, state))
             if column.density is not None and isinstance(span, Span):
-                ends = nearest_numbers(column, np.array([state, state]), np.array([span.low.number, span.high.number]))
-                if ends[0] == ends[1]:
+                least, greatest = column.density.range
+                ends = nearest_numbers(column, np.array([state, state]), np.array([least, greatest]))
+                if span.is_point or least <= ends[0] == ends[1] <= greatest:
                     labels[-1] = python_value(column, ends[0])
         return labels
 

@@ -127,6 +127,11 @@ def test_other_is_shown_if_it_matters_and_never_chosen_over_a_name():
     assert model.predict({"x": [3]}, "town")[0] == model.impute({"x": [3], "town": [None]})["town"][0] == "Ely"
 
 
+def test_few_whole_numbers_label_their_own_columns():
+    model = learn({"stars": [1, 2, 2, 3, 5, 5, 4, 4] * 10, "wet": [True, False] * 40})
+    assert list(model.predict_proba({"wet": [True]}, "stars")) == [1, 2, 3, 4, 5]
+
+
 def test_precision_types_and_spelling_are_kept(tmp_path):
     rng = np.random.default_rng(0)
     days = rng.integers(0, 200, 200)
