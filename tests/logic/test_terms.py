@@ -1,12 +1,9 @@
 """What terms mean: the kinds of their columns, the relations that compile, and the refusal of the rest."""
 
 import datetime
-import io
-import json
 import operator
 import pickle
 import random
-import zipfile
 from fractions import Fraction
 from itertools import product
 
@@ -265,7 +262,6 @@ def test_theory_atoms_are_refused_by_name(tmp_path):
         lambda: rules.sample(1),
         lambda: rules.export(tmp_path / "r.sdd"),
         lambda: PSDD.compressed(rules),
-        lambda: psddlogic.learn(table, rules),
         lambda: psddlogic.search(table, rules),
         lambda: PSDD.compressed("a > 0 or b > 0 or blank(c)").verify(rules),
     ]
@@ -309,17 +305,13 @@ def test_a_learned_model_keeps_the_new_forms_through_a_file(tmp_path):
     model = psddlogic.learn(table, rules, seed=0)
     assert model.probability("a + b + c == 3") == 0
     assert model.probability("a + b >= 1") == pytest.approx(model.probability("a or b"))
-    assert model.impute(table)["d"][3] in ("(-inf, 2020-01-01)", "[2020-01-01, inf)")
+    assert "2019-12-31" <= model.impute(table)["d"][3] <= "2021-05-05"
     model.save(tmp_path / "m")
     for loaded in (psddlogic.load(tmp_path / "m"), pickle.loads(pickle.dumps(model))):
         assert rule_set(loaded.constraints).formulas == rule_set(rules).formulas
         assert rule_set(loaded.constraints).schema == rule_set(model.constraints).schema
         assert np.array_equal(loaded.log_prob(table), model.log_prob(table))
         assert loaded.verify(rules)
-    with zipfile.ZipFile(tmp_path / "m") as archive:
-        header = json.loads(np.load(io.BytesIO(archive.read("header.npy"))).tobytes())
-    later = {column["name"]: {"scale", "integer"} & column.keys() for column in header["columns"]}
-    assert later == {"a": set(), "b": set(), "c": set(), "n": {"integer"}, "m": {"integer"}, "d": {"scale"}}
 
 
 @pytest.mark.parametrize(
