@@ -5,5 +5,6 @@
   and a following context.
 
 `features` describes each column, and `ordering` puts the columns in a chain. `conditionals` fits an additive model of
-each given the earlier ones, through `regression`. `growth` turns those into contexts, and `assembly` into a circuit.
+each given the earlier ones, through `regression`. `growth` turns those into contexts, with `halving` for
+the ranges and `embedding` for the merges, and `assembly` into a circuit. `copula` starts off missing cells.
 """

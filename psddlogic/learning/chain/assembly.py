@@ -16,7 +16,7 @@ from psddlogic.arrays import Floats, Offsets, sum_by
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.literals import negation
 from psddlogic.circuits.queries.likelihood import expected_counts
-from psddlogic.learning.chain.growth import Level
+from psddlogic.learning.chain.growth import ColumnLevel
 from psddlogic.learning.chain.halving import halving
 from psddlogic.learning.sample import Sample
 from psddlogic.logic.schema import Schema
@@ -133,7 +133,9 @@ class _Ranges:
         return node
 
 
-def assemble(schema: Schema, order: Sequence[int], levels: list[Level], frequencies: list[Floats]) -> CountedCircuit:
+def assemble(
+    schema: Schema, order: Sequence[int], levels: list[ColumnLevel], frequencies: list[Floats]
+) -> CountedCircuit:
     """The circuit of some levels. Within a range, codes follow their column's `frequencies`."""
     nodes, below = _Nodes(schema.n_literals), None
     for column, level, own in zip(order[::-1], levels[::-1], frequencies[::-1], strict=True):
@@ -152,7 +154,7 @@ def assemble(schema: Schema, order: Sequence[int], levels: list[Level], frequenc
     return nodes.finish(chain_tree(schema, order))
 
 
-def _last_contexts(ranges: _Ranges, level: Level, amounts: Floats) -> Offsets:
+def _last_contexts(ranges: _Ranges, level: ColumnLevel, amounts: Floats) -> Offsets:
     """The last column has no sub beside it, so each of its contexts is a tree of nodes over its own bits."""
     by_range = np.argsort(level.ranges, kind="stable")
     bounds = level.ranges[by_range].searchsorted(np.arange(len(ranges.low) + 1))

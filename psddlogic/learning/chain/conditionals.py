@@ -1,159 +1,174 @@
 """A model of each column given the earlier ones. It is never returned: it directs growth, and is the parameters' prior.
 
-A code's probability is a product of three factors: its own weight, a Student kernel round the number's predicted
-location, and a factor for its group. Location, scale and log factors are sums of effects of the earlier columns. So
-those sums are all that a context needs to remember.
+A code's probability is a product of three factors: its own weight, a kernel round the number's predicted location, and
+a factor for its group. Location, scale and log factors are sums of effects of the earlier columns, alone and in a few
+pairs. So those sums are nearly all that a context needs to remember.
 """
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from psddlogic.arrays import Floats, Indices, Offsets, Singles, sum_by
+from psddlogic.arrays import Floats, Offsets, Singles, sum_by
 from psddlogic.jit import kernel
-from psddlogic.learning.chain.features import Coding, P
-from psddlogic.learning.chain.regression import Design, fit_linear, fit_softmax, outputs
+from psddlogic.learning.chain.features import Coding
+from psddlogic.learning.chain.regression import Design, Interaction, fit_linear, fit_softmax, outputs
 
 _LOCATION, _LOG_SCALE, _FACTORS = range(3)  # The columns of a table of effects. There is a factor for each group.
-_SQUARINGS = 1, 2, 4  # Student's kernel with 3, 7 and 31 degrees of freedom needs only so many multiplications.
-_WIDTHS = 0.7, 1.0, 1.4, 2.0, 3.0  # Multiples of the predicted scale.
-_TRIAL_ROWS = 2_000  # Enough to choose among kernels.
-_WEIGHT_ROWS = 12_000  # Enough to match each code's frequency.
+_CELLS = 128  # Of the table that holds the kernel's shape. They are narrow near its middle.
+_HALFWAY = 3.0  # The distance, in scales, that lies halfway to either end of that table.
+_SHAPE_ROWS, _SHAPE_STEPS = 8_000, 6  # Enough to fit the shape and the codes' weights.
+_SMOOTHING = 40  # Over the cube root of the rows, the width in cells of the window that smooths the shape.
+_LEAST_GAIN = 10  # Nats that a kernel must gain on those rows.
+_BLEND = 0.3  # The share of a group's whole variance in the metric.
+# A hundredth of a nat shows in the prediction of a category, and not among a number's bins. So distances count more.
+_CATEGORY_WEIGHT = 5.0
 
 
 class Prediction(NamedTuple):
-    """For each bucket of rows, the weighted sum of their distributions. For each row, its code's probability, and that
-    of each group if asked."""
+    """For each bucket of rows, the weighted sum of their distributions. If asked, each row's chance of each group."""
 
     totals: Singles
-    chances: Singles
     by_group: Singles
 
 
 @dataclass(frozen=True, eq=False)
 class Conditional:
-    """One column's model. Arrays of codes are as in `Coding`.
+    """One column's model.
 
     Attributes:
-        parents: The positions in the chain of the columns that have effects.
+        parents: The positions in the chain of the columns that have effects, and `codings` their codings.
         effects: A line for each code of each parent, and one for the intercept.
         allowed: For each node of the rules' automaton, 1 for the codes that it allows.
-        squarings: Sets the kernel's tails. With 0 there is no kernel.
+        weights: Each code's own weight, and `values` its place on the kernel's scale.
+        shape: The kernel, which is empty if there is none.
         metric: Half the squared length of `change @ metric` is about the loss from that change in the sums of effects.
     """
 
     parents: list[int]
-    starts: Offsets
+    codings: list[Coding]
     effects: Singles
+    interactions: list[Interaction]
     allowed: Singles
     weights: Singles
     values: Singles
     bounds: Offsets
-    squarings: int = 0
-    metric: Floats | None = None
+    shape: Singles
+    metric: Floats
 
-    def places(self, codes: Offsets) -> Indices:
-        """Each row's lines in `effects`, given a line of codes for each column of the chain."""
-        return np.ascontiguousarray((codes[self.parents] + self.starts[:-1, None]).T, np.int32)
+    @property
+    def starts(self) -> Offsets:
+        """The first line of each parent in `effects`, and then that of the intercept."""
+        return np.cumsum([0, *(len(coding.counts) for coding in self.codings)])
+
+    def sums(self, codes: Offsets) -> Singles:
+        """Each row's sums of effects, given a line of codes for each parent."""
+        sums = outputs(np.ascontiguousarray((codes + self.starts[:-1, None]).T, np.int32), self.effects)
+        for a, b, effects in self.interactions:
+            cells = self.codings[a].groups[codes[a]] * effects.shape[1] + self.codings[b].groups[codes[b]]
+            sums += effects.reshape(-1, sums.shape[1]).take(cells, axis=0)
+        return sums
 
     def predict(
-        self,
-        places: Indices,
-        nodes: Offsets,
-        codes: Offsets,
-        weights: Floats,
-        buckets: Offsets | None = None,
-        uniforms: Floats | None = None,
-        by_group: bool = False,
+        self, earlier: Offsets, nodes: Offsets, weights: Floats, buckets: Offsets, uniforms: Floats, drawn: Offsets
     ) -> Prediction:
-        """The rows' distributions. The last rows, one for each of `uniforms`, have their codes drawn in place."""
-        buckets = np.zeros(len(nodes), np.int64) if buckets is None else buckets
+        """The distributions of rows with these codes of the parents, at these nodes of the rules.
+
+        The last rows, one for each of `uniforms`, have their codes `drawn`. Without buckets, it gives `by_group`.
+        """
         found = Prediction(
             np.zeros((int(buckets.max(initial=0)) + 1, len(self.weights)), np.float32),
-            np.empty(len(nodes), np.float32),
-            np.empty((len(nodes) * by_group, len(self.bounds) - 1), np.float32),
+            np.empty((len(nodes) - len(buckets), len(self.bounds) - 1), np.float32),
         )
-        sums = outputs(places, self.effects)
-        factors = sums[:, _FACTORS:]
-        factors -= factors.mean(axis=1, keepdims=True)
+        sums = self.sums(earlier)
+        location = sums[:, _LOCATION].copy()
         sums[:, _LOG_SCALE] *= -1
-        np.exp(sums[:, _LOG_SCALE:].clip(-20, 20), out=sums[:, _LOG_SCALE:])
-        model = self.allowed * self.weights, self.values, self.bounds, self.squarings
-        _predict(*model, sums, nodes, codes, weights, buckets, np.empty(0) if uniforms is None else uniforms, *found)
+        np.exp(sums.clip(-25, 25, out=sums), out=sums)
+        sums[:, _LOCATION] = location
+        model = self.allowed * self.weights, self.values, self.bounds, self.shape
+        _predict(*model, sums, nodes, weights, buckets, uniforms, drawn, *found)
         return found
+
+    def with_effects(self, columns: slice, effects: Singles, interactions: list[Interaction]) -> Conditional:
+        """The model with the effects on some of its sums."""
+        changed, width = self.effects.copy(), self.effects.shape[1]
+        changed[:, columns] = effects
+        padding = (0, 0), (0, 0), (columns.start, width - columns.start - effects.shape[1])
+        more = [own._replace(effects=np.pad(own.effects, padding)) for own in interactions]
+        return replace(self, effects=changed, interactions=[*self.interactions, *more])
 
 
 def fit_conditional(
     coding: Coding, design: Design, parents: list[int], codes: Offsets, nodes: Offsets, allowed: Singles
 ) -> Conditional:
     """The model of a column with these codes, in rows that are in random order and at these nodes of the rules."""
-    weights, places = design.weights, design.places
-    effects = np.zeros((design.starts[-1] + 1, _FACTORS + len(coding.bounds) - 1), np.float32)
-    shares = (coding.counts / coding.counts.sum()).astype(np.float32)
-    model = Conditional(parents, design.starts, effects, allowed, shares, np.zeros_like(shares), coding.bounds)
-    sharpness = 0.0
-    if coding.scales and parents:
-        model, sharpness = _with_kernel(model, coding, design, codes, nodes)
-    offsets = np.log(model.predict(places, nodes, codes, weights, by_group=True).by_group + np.float32(1e-30))
-    model.effects[:, _FACTORS:], chances = fit_softmax(design, coding.groups[codes], offsets)
-    # Fisher's information misses the cost of a confident mistake, so a little of the groups' whole variance is added.
-    mean = weights @ chances / weights.sum()
-    blend = P.get("blend", 0.1)
-    information = (
-        np.diag(mean)
-        - (1 - blend) * (chances.T * weights.astype(np.float32)) @ chances / weights.sum()
-        - blend * np.outer(mean, mean)
+    weights, width = design.weights, _FACTORS + len(coding.bounds) - 1
+    effects, shares = (
+        np.zeros((design.starts[-1] + 1, width), np.float32),
+        np.float32(coding.counts / coding.counts.sum()),
     )
-    spread, vectors = np.linalg.eigh(information)
-    metric = np.zeros((effects.shape[1],) * 2)
-    metric[_LOCATION, _LOCATION], metric[_LOG_SCALE, _LOG_SCALE] = sharpness, bool(sharpness)
-    metric[_FACTORS:, _FACTORS:] = vectors * np.sqrt(spread.clip(0))
-    return replace(model, metric=metric * (1 if coding.scales else P.get("cat", 1.0)))
+    model = Conditional(
+        parents,
+        design.codings,
+        effects,
+        [],
+        allowed,
+        shares,
+        shares,
+        coding.bounds,
+        shares[:0],
+        np.zeros((width, width)),
+    )
+    if coding.scales and parents:
+        model = _with_kernel(model, coding, design, codes, nodes)
+    offsets = model.predict(design.codes, nodes, weights, codes[:0], weights[:0], codes[:0]).by_group
+    effects, interactions, chances = fit_softmax(design, coding.groups[codes], np.log(offsets + np.float32(1e-30)))
+    # Fisher's information misses the cost of a confident mistake, so some of the groups' whole variance is added.
+    mean = weights @ chances / weights.sum()
+    products = (chances.T * weights.astype(np.float32)) @ chances / weights.sum()
+    spread, vectors = np.linalg.eigh(np.diag(mean) - (1 - _BLEND) * products - _BLEND * np.outer(mean, mean))
+    model.metric[_FACTORS:, _FACTORS:] = vectors * np.sqrt(spread.clip(0)) * (1 if coding.scales else _CATEGORY_WEIGHT)
+    return model.with_effects(slice(_FACTORS, None), effects, interactions)
 
 
-def _with_kernel(
-    flat: Conditional, coding: Coding, design: Design, codes: Offsets, nodes: Offsets
-) -> tuple[Conditional, float]:
-    """The model with the kernel that suits the rows best, if any helps, and one over its usual scale."""
-    weights, places, few = design.weights, design.places, slice(_TRIAL_ROWS)
-
-    def score(model: Conditional) -> float:
-        return float(weights[few] @ np.log(model.predict(places[few], nodes[few], codes[few], weights[few]).chances))
-
-    def matched(model: Conditional, rows: slice) -> Conditional:
-        """One step of proportional fitting, towards each code's frequency."""
-        found = model.predict(places[rows], nodes[rows], codes[rows], weights[rows]).totals[0] + 1e-20
-        changed = model.weights * (coding.counts / coding.counts.sum() * found.sum() / found).clip(1e-3, 1e3)
-        return replace(model, weights=(changed / changed.max()).clip(1e-12).astype(np.float32))
-
-    fits = []
+def _with_kernel(flat: Conditional, coding: Coding, design: Design, codes: Offsets, nodes: Offsets) -> Conditional:
+    """The model with a kernel on the scale that suits the rows best, if that helps."""
+    weights, fits = design.weights, []
     for values in coding.scales:
-        location, residuals = fit_linear(design, values[codes], robust=True)
-        # A scale's residuals are compared in units of bins, which the scales share.
+        *location, residuals = fit_linear(design, values[codes], robust=True)
+        # Residuals are compared in units of bins, which the scales share.
         widths = np.maximum(np.abs(np.gradient(values)), 1e-6)[codes]
         sizes = np.log(residuals**2 + 0.1 * np.average(np.abs(residuals), weights=weights) ** 2 + widths**2 / 12) / 2
         fits.append((float(weights @ (sizes - np.log(widths))), values, location, sizes))
     _, values, location, sizes = min(fits, key=lambda fit: fit[0])
-    effects = flat.effects.copy()
-    effects[:, [_LOCATION]], effects[:, [_LOG_SCALE]] = location, fit_linear(design, sizes, robust=False)[0]
-
-    def widened(model: Conditional, width: float, squarings: int) -> Conditional:
-        changed = effects.copy()
-        changed[-1, _LOG_SCALE] += math.log(width)
-        return replace(model, effects=changed, squarings=squarings)
-
-    many = slice(_WEIGHT_ROWS)
-    model = matched(widened(replace(flat, values=values.astype(np.float32)), 1.4, 2), many)
-    _, width, squarings = max((score(widened(model, *shape)), *shape) for shape in product(_WIDTHS, _SQUARINGS))
-    model = matched(matched(widened(model, width, squarings), many), many)
-    if score(model) <= score(flat):
-        return flat, 0.0
-    return model, math.exp(-np.average(sizes, weights=weights)) / width
+    model = flat.with_effects(slice(_LOCATION, None), *location)
+    model = model.with_effects(slice(_LOG_SCALE, None), *fit_linear(design, sizes, robust=False)[:2])
+    few = slice(_SHAPE_ROWS)
+    sums, codes, weights, allowed = model.sums(design.codes[:, few]), codes[few], weights[few], flat.allowed[nodes[few]]
+    distances = (values.astype(np.float32) - sums[:, [_LOCATION]]) * np.exp(-sums[:, [_LOG_SCALE]])
+    cells = (_CELLS / 2 + (_CELLS / 2 - 0.01) * distances / (_HALFWAY + np.abs(distances))).astype(np.intp)
+    # Proportional fitting, in turns, of the shape to the residuals and of the weights to the codes' frequencies.
+    middles = (np.arange(_CELLS) + 0.5) / (_CELLS / 2) - 1
+    shape, own = (1 + (_HALFWAY * middles / (1 - np.abs(middles))) ** 2 / 10) ** -3, flat.weights.astype(np.float64)
+    window = np.exp(-(((np.arange(_CELLS)[:, None] - np.arange(_CELLS)) * len(codes) ** (1 / 3) / _SMOOTHING) ** 2) / 2)
+    seen, rows = window @ sum_by(cells[np.arange(len(codes)), codes], weights, _CELLS), np.arange(len(codes))
+    for step in range(2 * _SHAPE_STEPS + 1):
+        chances = shape.astype(np.float32).take(cells) * own.astype(np.float32) * allowed
+        chances *= (weights / chances.sum(axis=1)).astype(np.float32)[:, None]
+        if step % 2:
+            shape *= (seen + 0.5) / (window @ sum_by(cells.ravel(), chances.ravel(), _CELLS) + 0.5)
+            shape = (shape / shape.max()).clip(1e-9)
+        else:
+            own *= (flat.weights * weights.sum() / (chances.sum(axis=0) + 1e-20)).clip(1e-3, 1e3)
+            own = (own / own.max()).clip(1e-12)
+    if weights @ np.log(chances[rows, codes] / weights * (allowed @ flat.weights) / flat.weights[codes]) < _LEAST_GAIN:
+        return flat
+    model.metric[_LOCATION, _LOCATION], model.metric[_LOG_SCALE, _LOG_SCALE] = 0.7 * math.exp(-sizes.mean()), 1
+    return replace(model, weights=np.float32(own), values=np.float32(values), shape=np.float32(shape))
 
 
 @kernel
@@ -161,42 +176,39 @@ def _predict(
     bases: Singles,
     values: Singles,
     bounds: Offsets,
-    squarings: int,
+    shape: Singles,
     sums: Singles,
     nodes: Offsets,
-    codes: Offsets,
     weights: Floats,
     buckets: Offsets,
     uniforms: Floats,
+    drawn: Offsets,
     totals: Singles,
-    chances: Singles,
     by_group: Singles,
 ) -> None:
     """`sums` has each row's location, one over its scale, and its groups' factors."""
     own, masses = np.empty(len(values), np.float32), np.empty(len(bounds) - 1, np.float32)
-    one, n_known = np.float32(1), len(nodes) - len(uniforms)
-    freedom = np.float32(1 / (2 ** (squarings + 1) - 1))
+    cells, n_known, half = np.empty(len(values), np.int32), len(nodes) - len(uniforms), np.float32(_CELLS / 2 - 0.01)
     for row in range(len(nodes)):
         base, location, sharpness = bases[nodes[row]], sums[row, _LOCATION], sums[row, _LOG_SCALE]
-        if squarings:
-            for code in range(len(own)):
-                z = (values[code] - location) * sharpness
-                first = one / (one + z * z * freedom)
-                second = max(first * first, np.float32(1e-12))
-                fourth = max(second * second, np.float32(1e-9 if squarings == 4 else 1e-12))
-                eighth = max(fourth * fourth, np.float32(1e-6))
-                own[code] = base[code] * (second if squarings == 1 else fourth if squarings == 2 else eighth * eighth)
-        else:
-            for code in range(len(own)):
-                own[code] = base[code]
+        for code in range(len(own) if len(shape) else 0):
+            distance = (values[code] - location) * sharpness
+            cells[code] = np.int32(np.float32(_CELLS / 2) + half * distance / (np.float32(_HALFWAY) + abs(distance)))
         total = np.float32(0)
         for group in range(len(masses)):
             mass, factor = np.float32(0), sums[row, _FACTORS + group]
             for code in range(np.uint32(bounds[group]), np.uint32(bounds[group + 1])):
-                own[code] *= factor
+                own[code] = base[code] * factor * (shape[np.uint32(cells[code])] if len(shape) else np.float32(1))
                 mass += own[code]
             masses[group] = mass
             total += mass
+        if not len(buckets):
+            for group in range(len(masses)):
+                by_group[row, group] = masses[group] / total
+            continue
+        share, bucket = np.float32(weights[row]) / total, totals[buckets[row]]
+        for code in range(len(own)):
+            bucket[code] += share * own[code]
         if row >= n_known:
             left, chosen = uniforms[row - n_known] * total, 0
             for group in range(len(masses)):
@@ -205,11 +217,4 @@ def _predict(
             left += masses[chosen]
             for code in range(bounds[chosen], bounds[chosen + 1]):
                 if left >= 0 and own[code] > 0:
-                    codes[row], left = code, left - own[code]
-        chances[row] = own[codes[row]] / total
-        if len(by_group):
-            for group in range(len(masses)):
-                by_group[row, group] = masses[group] / total
-        share, bucket = np.float32(weights[row]) / total, totals[buckets[row]]
-        for code in range(len(own)):
-            bucket[code] += share * own[code]
+                    drawn[row - n_known], left = code, left - own[code]

@@ -11,7 +11,6 @@ from psddlogic.arrays import Floats, Offsets, sum_by
 from psddlogic.columns.column import Column
 from psddlogic.columns.density import state_means
 
-P = {}
 _UNSEEN = 1e-5  # The rows that a bin outside the data counts as, so that samples keep to the data's range.
 _SEGMENTS = 10  # Of the piecewise linear function through which a number acts on later columns.
 _GROUPS = 8  # The runs of a number's bins whose probabilities are fitted freely.
@@ -56,7 +55,7 @@ class Coding:
         low, high = values[shares.searchsorted([0.001, 0.999])]
         scales = [values.clip(2 * low - high, 2 * high - low) if low < high else values]
         if values[0] >= 0:
-            scales.append(np.log(values + (values[values > 0][0] if values[0] == 0 else 0)))
+            scales.append(np.log(values.clip(max(low / 2, values[values > 0][0] / 2))))
         scales = [_standardised(scale, own) for scale in scales]
         knots = np.unique(values[seen[np.linspace(0, len(seen) - 1, _SEGMENTS + 1).round().astype(int)]])
         ramps = ((values[:, None] - knots[:-1]) / np.diff(knots)).clip(0, 1)
@@ -81,7 +80,7 @@ class Coding:
 
     @cached_property
     def ranks(self) -> Floats:
-        """Standardised normal scores of the codes, nearly: the logistic quantile of their middle."""
+        """Standardised normal scores of the codes, by Tukey's lambda approximation."""
         middles = (self.counts.cumsum() - self.counts / 2 + 0.5) / (self.counts.sum() + 1)
         return _standardised(middles**0.14 - (1 - middles) ** 0.14, self.counts)
 

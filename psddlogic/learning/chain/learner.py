@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -19,8 +20,8 @@ from psddlogic.learning.candidate import History
 from psddlogic.learning.chain.assembly import CountedCircuit, assemble, chain_tree
 from psddlogic.learning.chain.conditionals import Conditional, fit_conditional
 from psddlogic.learning.chain.copula import first_codes
-from psddlogic.learning.chain.features import Coding, P, codings_of, covariance
-from psddlogic.learning.chain.growth import Chain, Size, grow
+from psddlogic.learning.chain.features import Coding, codings_of, covariance
+from psddlogic.learning.chain.growth import Chain, ChainSize, grow
 from psddlogic.learning.chain.ordering import NormalModel
 from psddlogic.learning.chain.regression import Design
 from psddlogic.learning.sample import Sample
@@ -34,14 +35,17 @@ _MOST_COLUMNS = 300  # Time grows with the square of the columns, and wider tabl
 _WIDE = 52  # Categories with this many states, OTHER among them, waste levels in the learner that works by bits.
 _MOST_BINS, _ALL_BINS = 150, 4_000  # For one column, and for all together.
 _MOST_CELLS = 1_500_000  # Rows times columns from which the structure is learned. Counts come from every row.
-_MOST_ELEMENTS = 1_000_000  # At all levels together. It bounds the time of learning, and of each query afterwards.
+_MOST_ELEMENTS = 1_000_000, 120_000  # In all, and at one level. They bound the time of learning and of queries.
 _RULES_SIZE = 300_000  # Rules that need more elements on a chain are left to the other learner.
-_ROUNDS = 2  # Of drawing the missing cells again from a small model. The copula's draws come first.
+# Missing cells are drawn again from a small model once, and once more for each of these shares that they exceed.
+_MISSING_SHARES = 0.03, 0.3, 0.45, 0.6
+_MOST_COPIES = 20_000  # Of repeated rows with missing cells, in all.
+_MIXED = 4  # The components of a mixture whose size is left open.
 
 
 def most_bins(n_rows: float, n_columns: int) -> int:
     """The bins for each of some numeric columns. Regressions smooth across bins, so fine ones cost only time."""
-    return int(max(min(P.get("bins", 2.0) * n_rows**0.4, P.get("mb", _MOST_BINS), _ALL_BINS / max(n_columns, 1)), 4))
+    return int(max(min(2.6 * n_rows**0.4, _MOST_BINS, _ALL_BINS / max(n_columns, 1)), 4))
 
 
 def is_chain(vtree: ColumnTree | None) -> bool:
@@ -56,7 +60,7 @@ def suits(schema: Schema) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class _Plan:
+class _ChainPlan:
     """An order of the columns, with the rules' automaton and circuit on it. Lists are by position in the chain."""
 
     order: list[int]
@@ -81,38 +85,38 @@ def learn_chain(
     sample = everything.trimmed().thinned(_MOST_CELLS // len(schema.columns), rng)
     # A row that occurs several times needs several draws of its missing cells.
     copies = np.where(
-        sample.rows.incomplete(), np.ceil(sample.weights * min(1, 20_000 / sample.total) - 1e-9).clip(1), 1
+        sample.rows.incomplete(), np.ceil(sample.weights * min(1, _MOST_COPIES / sample.total) - 1e-9).clip(1), 1
     ).astype(np.int64)
     shuffled = rng.permutation(np.arange(sample.rows.n).repeat(copies))
     known, weights = _codes(schema, sample.rows)[:, shuffled], (sample.weights / copies)[shuffled]
     codings = codings_of(list(schema.columns), known, weights)
     codes = first_codes(codings, known, rng) if (known < 0).any() else known
-    if (plan := _plan(compiled, vtree, codings, NormalModel(codings, codes, weights))) is None:
+    size = _size(weights.sum(), codings)
+    if (plan := _plan(compiled, vtree, codings, NormalModel(codings, codes, weights), size.contexts)) is None:
         return None
-    size = _size(weights.sum(), len(codings))
 
-    def grown(chain: Chain, size: Size, seed: int, deadline: Deadline) -> tuple[CountedCircuit, float]:
+    def grown(chain: Chain, size: ChainSize, seed: int, deadline: Deadline) -> tuple[CountedCircuit, float]:
         levels, score = grow(chain, size, seed, deadline)
         return assemble(schema, plan.order, levels, [coding.counts for coding in plan.codings]), score
 
     if not sample.is_complete:
         rows = schema.pack(known, len(weights))
         codes = _made_valid(schema, plan.rules, rows, codes, rng)
-        hurried, small = pool.with_half_the_time(), Size(size.contexts // 2, size.elements // 2, size.drawn // 2)
-        for _ in range(P.get("rounds", _ROUNDS)):
+        hurried, small = pool.with_half_the_time(), ChainSize(*(amount // 4 + 1 for amount in size))
+        for _ in range(1 + int(np.searchsorted(_MISSING_SHARES, (known < 0).mean()))):
             chain = _fitted(plan, codes, weights, hurried)
             if not (
                 made := hurried.run_here(partial(grown, chain, small, int(rng.integers(1 << 63)), hurried.deadline))
             ):
                 break
             codes = _codes(schema, sample_completions([Component(made[0].circuit, made[0].log_theta)], rows, rng))
-    chain, k = _fitted(plan, codes, weights, pool), n_components or 4
+    chain, k = _fitted(plan, codes, weights, pool), n_components or _MIXED
     tasks = [partial(grown, chain, size, int(rng.integers(1 << 63)), pool.deadline) for _ in range(k)]
     if not (members := [member for member in pool.run("Growing", tasks) if member]):  # Time ran out.
-        size = Size(0, 1, 0)
+        size = ChainSize(0, 1, 0)
         members = [grown(chain, size, 0, Deadline())]
-    is_counted = sample.is_complete and sample.same_as(everything)
-    circuits = [made if is_counted or P.get("nore") else made.recounted(everything) for made, _ in members]
+    is_counted = sample.same_as(everything)
+    circuits = [made if is_counted else made.recounted(everything) for made, _ in members]
     components = [Component(made.circuit, made.log_theta, -np.log(k)) for made in circuits]
     components = [components[index % len(components)] for index in range(k)]
     score = members[0][1] if validation is None else validation.mean(log_prob(components, validation.rows))
@@ -121,10 +125,11 @@ def learn_chain(
     return components
 
 
-def _size(n_rows: float, n_columns: int) -> Size:
-    elements = int(min(P.get("el", 200) * n_rows**0.5, _MOST_ELEMENTS / n_columns))
-    contexts = int(elements / P.get("per", 12))
-    return Size(contexts, elements, int(P.get("dr", 20) * contexts))
+def _size(n_rows: float, codings: list[Coding]) -> ChainSize:
+    """The size that some rows repay. The proportions were chosen on held-out rows of three public tables."""
+    elements = int(min(450 * n_rows**0.5, _MOST_ELEMENTS[0] / len(codings), _MOST_ELEMENTS[1]))
+    contexts = min(elements // 15, math.prod(sorted(len(coding.counts) for coding in codings)[1:]))
+    return ChainSize(contexts, elements, 30 * contexts)
 
 
 def _codes(schema: Schema, rows: Rows) -> Offsets:
@@ -132,13 +137,11 @@ def _codes(schema: Schema, rows: Rows) -> Offsets:
 
 
 def _plan(
-    compiled: CompiledRules, vtree: ColumnTree | None, codings: list[Coding], normal: NormalModel
-) -> _Plan | None:
+    compiled: CompiledRules, vtree: ColumnTree | None, codings: list[Coding], normal: NormalModel, contexts: int
+) -> _ChainPlan | None:
     """The user's order, or else the best one for the data, or else the rules' own, if the rules fit on it."""
     schema = compiled.schema
-    order = normal.order() if vtree is None else list(map(schema.index, vtree.leaves))
-    if "order" in P:
-        order = list(map(schema.index, P["order"].split()))
+    order = normal.order(contexts) if vtree is None else list(map(schema.index, vtree.leaves))
     tables, rules = [np.zeros((1, len(codings[column].counts)), np.int64) for column in order], None
     if any(formula.bits() or formula.gates[-1].op != "and" for formula in compiled.rules.lowered.values()):
         if (rules := _on_chain(compiled, order)) is None and vtree is None:
@@ -147,7 +150,7 @@ def _plan(
             return None
         tables = found.tables
     parents = [normal.parents(order, position) for position in range(len(order))]
-    return _Plan(order, [codings[column] for column in order], parents, tables, rules)
+    return _ChainPlan(order, [codings[column] for column in order], parents, tables, rules)
 
 
 def _on_chain(compiled: CompiledRules, order: list[int]) -> Circuit | None:
@@ -169,7 +172,7 @@ def _made_valid(schema: Schema, rules: Circuit | None, rows: Rows, codes: Offset
     return codes
 
 
-def _fitted(plan: _Plan, all_codes: Offsets, weights: Floats, pool: Workers) -> Chain:
+def _fitted(plan: _ChainPlan, all_codes: Offsets, weights: Floats, pool: Workers) -> Chain:
     """The conditionals of complete rows. Where time runs out, a column's has no parents."""
     codes = all_codes[plan.order]
     products = covariance([coding.features for coding in plan.codings], codes, weights)

@@ -2,61 +2,83 @@
 
 from __future__ import annotations
 
+import math
+from functools import cache
+from itertools import accumulate
+
 import numpy as np
 
-from psddlogic.arrays import Floats, Offsets
-from psddlogic.learning.chain.features import Coding, P, covariance
+from psddlogic.arrays import Flags, Floats, Offsets
+from psddlogic.learning.chain.features import Coding, covariance
 
-_MOST_FEATURES = 4  # Of a column, in the normal model from which dependence is judged.
+_RIDGE = 0.001  # Keeps a column that others fix from outweighing all else.
+_EFFICIENCY = 0.7  # The share of their capacity that contexts are taken to use.
+_PASSES = 3
+_MOST_FEATURES = 6  # Of a column, in the normal model from which dependence is judged.
 _MOST_PARENTS = 16  # A regression's time grows with the cube of its features.
-_MOST_SEARCHED = 40  # Each step of the search inverts a matrix. More columns keep their greedy order.
+_MOST_SEARCHED = 24  # The search takes time in the fifth power of the columns. More keep their greedy order.
 
 
 class NormalModel:
     """A few features of each column, taken to be jointly normal. That is crude, and enough to rank dependences."""
 
     def __init__(self, codings: list[Coding], codes: Offsets, weights: Floats) -> None:
-        tables = [
-            np.column_stack([coding.ranks, coding.ranks**2]) if coding.scales else coding.features[:, :_MOST_FEATURES]
-            for coding in codings
-        ]
-        tables = [table[:, : max(len(table) - 1, 1)] for table in tables]
-        tables = [table[:, :1] if coding.scales else table for table, coding in zip(tables, codings, strict=True)]
-        products = covariance(tables, codes, weights)
-        scale = np.sqrt(products.diagonal().clip(1e-9))
-        self.correlation = products / scale / scale[:, None]
-        np.fill_diagonal(self.correlation, 1 + P.get("ridge", 0.002) + len(scale) / weights.sum())
-        ends = np.cumsum([table.shape[1] for table in tables])
-        self.features = np.split(np.arange(ends[-1]), ends[:-1])
-        self.is_number = np.array([bool(coding.scales) for coding in codings])
+        n = weights.sum()
+        tables = [_whitened(coding) for coding in codings]
+        full = covariance(tables, codes, weights) / n
+        np.fill_diagonal(full, 1 + _RIDGE)
+        full += np.eye(len(full)) * max(0, _RIDGE - np.linalg.eigvalsh(full)[0])
+        precision, ends, picks, noise = np.linalg.inv(full), np.cumsum([0, *(t.shape[1] for t in tables)]), [], []
+        for coding, own in zip(codings, map(slice, ends, ends[1:]), strict=True):
+            # The features that the other columns predict best.
+            directions = np.linalg.eigh(precision[own, own])[1][:, ::-1][:, :_MOST_FEATURES]
+            if coding.scales:  # Powers of two close numbers are close too, and must not count as further dependences.
+                directions = np.eye(own.stop - own.start)[:, :2]
+            picks.append(np.pad(directions, ((own.start, len(full) - own.stop), (0, 0))))
+            noise += [0, *[float(bool(coding.scales))] * (directions.shape[1] - 1)]
+        self.correlation = np.hstack(picks).T @ full @ np.hstack(picks) + np.diag(noise)
+        self._precision = np.linalg.inv(self.correlation)
+        self._owners = np.arange(len(picks)).repeat([pick.shape[1] for pick in picks])
+        self.features = [np.flatnonzero(self._owners == column) for column in range(len(picks))]
+        self._is_category = np.array([not coding.scales for coding in codings])
 
-    def crossing(self, order: list[int]) -> Floats:
-        """At each cut of an order, the mutual information between the columns before it and those after."""
-        chosen = np.concatenate([self.features[column] for column in order])
-        ends = np.cumsum([len(self.features[column]) for column in order])
-        matrix = self.correlation[np.ix_(chosen, chosen)]
-        before, after = (np.log(np.linalg.cholesky(own).diagonal()).cumsum() for own in (matrix, matrix[::-1, ::-1]))
-        return np.asarray(before[ends[:-1] - 1] + after[len(chosen) - 1 - ends[:-1]] - before[-1])
+    def _loss(self, before: Flags, rate: float) -> float:
+        """The nats lost if `rate` nats must tell the later columns of the earlier ones, by reverse water-filling."""
+        chosen = np.flatnonzero(before[self._owners] == (2 * before[self._owners].sum() <= len(self._owners)))
+        root = np.linalg.cholesky(self.correlation[chosen][:, chosen])
+        signals = (np.linalg.eigvalsh(root.T @ self._precision[chosen][:, chosen] @ root)[::-1] - 1).clip(1e-12)
+        level = np.exp((np.log(signals).cumsum() - 2 * rate) / np.arange(1, len(signals) + 1)).max()
+        return float(np.log1p(np.minimum(signals, level)).sum() / 2)
 
-    def order(self) -> list[int]:
-        """An order in which little crosses any cut, since the contexts needed grow with its exponential."""
+    def order(self, contexts: int) -> list[int]:
+        """An order in which so many contexts lose little.
+
+        A loss counts more after a category, since it blurs that category's prediction too.
+        """
+        rate, n = _EFFICIENCY * math.log(contexts + 2), len(self.features)
+
+        # A category is easier to predict from a number than the number is from it.
+        partial = self._precision**2 / np.outer(self._precision.diagonal(), self._precision.diagonal())
+        members = self._owners == np.arange(n)[:, None]
+        backwards = members @ partial @ members.T * np.outer(self._is_category, ~self._is_category)
+
+        @cache
+        def at_cut(before: int) -> float:
+            flags = np.array([before >> column & 1 for column in range(n)], np.bool_)
+            return self._loss(flags, rate) * (1 + np.count_nonzero(flags & self._is_category))
 
         def cost(order: list[int]) -> float:
-            return float(np.exp(self.crossing(order)).sum())
+            cuts = sum(map(at_cut, accumulate(1 << column for column in order[:-1])))
+            return cuts + float(np.triu(backwards[order][:, order]).sum()) / 2
 
-        order = self._greedy()
-        least = cost(order)
-        for _ in range(3 if len(order) <= _MOST_SEARCHED else 0):
-            for column in list(order):
-                rest = [other for other in order if other != column]
-                found, best = min(
-                    (cost(own), own) for own in ([*rest[:at], column, *rest[at:]] for at in range(len(order)))
-                )
-                if found < least * (1 - 1e-6):
-                    least, order = found, best
-        places = np.argsort(order)
-        # Numbers go first, since a category is easier to predict from numbers than they are from it.
-        return order[::-1] if (places - places.mean()) @ self.is_number > 0 else order
+        found = [self._greedy()]
+        for order in (found[0], found[0][::-1]) if n <= _MOST_SEARCHED else ():
+            for _ in range(_PASSES):
+                for column in list(order):
+                    rest = [other for other in order if other != column]
+                    order = min(([*rest[:at], column, *rest[at:]] for at in range(n)), key=cost)
+            found.append(order)
+        return min([*found, found[0][::-1]], key=cost)
 
     def _greedy(self) -> list[int]:
         """Each next column adds the least to what crosses the cut."""
@@ -83,6 +105,23 @@ class NormalModel:
             parents.append(int(gains.argmax()))
             _eliminate(matrix, np.flatnonzero(owners == parents[-1]))
         return sorted(parents)
+
+
+def _whitened(coding: Coding) -> Floats:
+    """Uncorrelated features of unit variance. For a number, they are the first two powers of its more normal scale."""
+    features = coding.features
+    if coding.scales:
+        scores = min(coding.scales, key=lambda scale: coding.counts @ (scale - coding.ranks) ** 2).clip(-4, 4)
+        features = np.column_stack([scores, scores**2])
+        features -= np.average(features, axis=0, weights=coding.counts)
+    shares = (coding.counts + 0.5 * (not coding.scales)) / coding.counts.sum()
+    if coding.scales:
+        root = np.linalg.cholesky((features.T * shares) @ features + 1e-6 * np.eye(2))
+        return np.asarray(np.linalg.solve(root, features.T).T)
+    spread, vectors = np.linalg.eigh(
+        (features.T * shares) @ features + 2 * np.eye(features.shape[1]) / coding.counts.sum()
+    )
+    return np.asarray(features @ vectors / np.sqrt(spread))
 
 
 def _eliminate(matrix: Floats, chosen: Offsets) -> None:

@@ -7,22 +7,25 @@ MacKay's updates). So a column that says nothing gets no effect, and there is no
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from psddlogic.arrays import Floats, Indices, Offsets, Singles, sum_by
 from psddlogic.jit import kernel
-from psddlogic.learning.chain.features import Coding, P
+from psddlogic.learning.chain.features import Coding
 
 _PRIOR_UPDATES = 3
 _MOST_VARIANCE = 30.0  # Of a coefficient of log-odds. More would only say "never" with more zeros.
-_VARIANCES = 10.0 ** np.arange(-7, 1.6, 0.5)  # Those that are tried for the effects of single states.
+_VARIANCES = 10.0 ** np.arange(-6, 1.6, 0.75)  # Those that are tried for the effects of single states.
 _EVIDENCE = 4.0  # Nats that such effects must gain.
-_MEMORY = 8  # The steps that L-BFGS remembers.
+_PAIRED = 6  # The columns with the largest effects, among which interactions are sought.
+_MOST_INTERACTIONS = 5
+_MEMORY, _MOST_STEPS = 8, 30  # The steps that L-BFGS remembers, and takes.
 _CONVERGED = 2e-4  # Nats a row. The fit stops at a step that gains less.
 
 
@@ -34,11 +37,20 @@ class Prior(NamedTuple):
     spread: Floats
 
 
+class Interaction(NamedTuple):
+    """Effects of two columns together, by the group of each. The columns are positions in a `Design`."""
+
+    first: int
+    second: int
+    effects: Singles
+
+
 @dataclass(frozen=True, eq=False)
 class Design:
     """The earlier columns of some rows. `places` has, for each row and column, its line in a table of effects."""
 
     codings: list[Coding]
+    codes: Offsets
     places: Indices
     weights: Floats
     products: Floats
@@ -47,7 +59,7 @@ class Design:
     def of(cls, codings: list[Coding], codes: Offsets, weights: Floats, products: Floats) -> Design:
         """The design of some columns, given a line of codes for each and the `covariance` of their features."""
         starts = np.cumsum([0, *(len(coding.counts) for coding in codings)])
-        return cls(codings, np.ascontiguousarray((codes + starts[:-1, None]).T, np.int32), weights, products)
+        return cls(codings, codes, np.ascontiguousarray((codes + starts[:-1, None]).T, np.int32), weights, products)
 
     @cached_property
     def starts(self) -> Offsets:
@@ -95,19 +107,58 @@ class Design:
     def state_effects(self, residuals: Floats, curvatures: Floats) -> Singles | None:
         """Effects of the single states of the one column that most needs them beyond its features, if any does."""
         gradient, precision = self.totals(residuals), self.totals(curvatures)
-        most, best = _EVIDENCE, None
-        for (lines, _, _), coding in zip(self._features, self.codings, strict=True):
-            if len(coding.counts) > coding.features.shape[1]:
-                own, squares = precision[lines].ravel(), gradient[lines].ravel() ** 2
-                spreads = 1 + np.outer(_VARIANCES, own)
-                gains = (_VARIANCES[:, None] * squares / spreads - np.log(spreads)).sum(axis=1) / 2
-                if gains.max() > most:
-                    most, best = gains.max(), (lines, _VARIANCES[gains.argmax()])
-        if best is None:
+        lacking = [lines for lines, _, features in self._features if len(features) > features.shape[1]]
+        if (best := _best_effects([(gradient[lines], precision[lines]) for lines in lacking])) is None:
             return None
-        effects, (lines, variance) = np.zeros(gradient.shape, np.float32), best
-        effects[lines] = gradient[lines] / (precision[lines] + 1 / variance)
+        effects = np.zeros(gradient.shape, np.float32)
+        effects[lacking[best[0]]] = best[1]
         return effects
+
+    def pairs(self, effects: Singles) -> list[tuple[int, int]]:
+        """The pairs of columns that are likeliest to interact."""
+        sizes = [
+            coding.counts @ (effects[lines] - np.average(effects[lines], axis=0, weights=coding.counts)) ** 2
+            for (lines, _, _), coding in zip(self._features, self.codings, strict=True)
+        ]
+        return list(combinations(sorted(np.argsort([-size.sum() for size in sizes])[:_PAIRED].tolist()), 2))
+
+    @cached_property
+    def groups(self) -> list[Offsets]:
+        """Each column's group in each row."""
+        return [coding.groups[own] for coding, own in zip(self.codings, self.codes, strict=True)]
+
+    def interaction(self, pairs: list[tuple[int, int]], residuals: Floats, curvatures: Floats) -> Interaction | None:
+        """The interaction that explains the residuals best, if any does. `pairs` loses those that explain nothing."""
+        both, tables = (np.hstack([residuals, curvatures]) * self.weights[:, None]).astype(np.float32), []
+        for a, b in pairs:
+            totals = np.zeros(
+                (len(self.codings[a].bounds) - 1, len(self.codings[b].bounds) - 1, both.shape[1]), np.float32
+            )
+            cells = (self.groups[a] * totals.shape[1] + self.groups[b]).astype(np.int32)
+            _scatter(cells[:, None], both, totals.reshape(-1, both.shape[1]))
+            tables.append(tuple(np.split(totals, 2, axis=2)))
+        if (best := _best_effects(tables)) is None:
+            return None
+        found, pairs[:] = Interaction(*pairs[best[0]], best[1]), [pairs[index] for index in best[2]]
+        return found
+
+    def of_rows(self, interaction: Interaction) -> Singles:
+        """What an interaction adds in each row."""
+        return interaction.effects[self.groups[interaction.first], self.groups[interaction.second]]
+
+
+def _best_effects(tables: Sequence[tuple[Floats, ...]]) -> tuple[int, Singles, list[int]] | None:
+    """Of some tables of scores with their precisions: the one with most evidence of effects, those effects, and all
+    that have enough evidence."""
+    gains = np.zeros((len(tables), len(_VARIANCES)))
+    for own, (scores, precisions) in zip(gains, tables, strict=True):
+        spreads = 1 + np.outer(_VARIANCES, precisions[precisions > 0])
+        own[:] = (_VARIANCES[:, None] * scores[precisions > 0] ** 2 / spreads - np.log(spreads)).sum(axis=1) / 2
+    if gains.max(initial=0) < _EVIDENCE:
+        return None
+    index, variance = divmod(int(gains.argmax()), len(_VARIANCES))
+    effects = tables[index][0] / (tables[index][1] + 1 / _VARIANCES[variance])
+    return index, effects.astype(np.float32), np.flatnonzero(gains.max(axis=1) >= _EVIDENCE).tolist()
 
 
 def outputs(places: Indices, effects: Singles) -> Singles:
@@ -117,12 +168,11 @@ def outputs(places: Indices, effects: Singles) -> Singles:
     return sums
 
 
-def fit_linear(design: Design, target: Floats, robust: bool) -> tuple[Singles, Floats]:
-    """The effects on a number, and the residuals. If `robust`, far residuals count as near ones (Huber)."""
+def fit_linear(design: Design, target: Floats, robust: bool) -> tuple[Singles, list[Interaction], Floats]:
+    """The effects on a number, the interactions, and the residuals. If `robust`, far residuals count as near ones (Huber)."""
     weights = design.weights
     mean = np.average(target, weights=weights)
     variance = np.average((target - mean) ** 2, weights=weights) + 1e-12
-    prior = Prior(np.eye(len(design.products)), np.zeros(0))
     scores = design.scores(design.totals((target - mean)[:, None]))
     explained = scores[:, 0] @ np.linalg.solve(design.products + np.eye(len(scores)), scores[:, 0])
     n = weights.sum()
@@ -137,18 +187,29 @@ def fit_linear(design: Design, target: Floats, robust: bool) -> tuple[Singles, F
         residuals = target - outputs(design.places, effects)[:, 0]
         limit = 3 * np.average(np.abs(residuals), weights=weights) if robust else np.inf
         working = target - residuals + residuals.clip(-limit, limit)
-    for _ in range(3):
+
+    def working_residuals() -> tuple[Floats, Floats]:
         near = residuals.clip(-limit, limit)[:, None]
         precision = 1 / (np.average(near[:, 0] ** 2, weights=weights) + 1e-6 * variance)
-        if (more := design.state_effects(near * precision, np.full(near.shape, precision))) is None:
+        return near * precision, np.full(near.shape, precision)
+
+    for _ in range(3):
+        if (more := design.state_effects(*working_residuals())) is None:
             break
         effects += more
         residuals = target - outputs(design.places, effects)[:, 0]
-    return effects, residuals
+    pairs, interactions = design.pairs(effects), list[Interaction]()
+    while len(interactions) < _MOST_INTERACTIONS and (found := design.interaction(pairs, *working_residuals())):
+        interactions.append(found)
+        residuals -= design.of_rows(found)[:, 0]
+    return effects, interactions, residuals
 
 
-def fit_softmax(design: Design, groups: Offsets, offsets: Singles) -> tuple[Singles, Singles]:
-    """The effects on the log-odds of some groups, beyond each row's `offsets`, and the rows' probabilities."""
+def fit_softmax(design: Design, groups: Offsets, offsets: Singles) -> tuple[Singles, list[Interaction], Singles]:
+    """The effects on the log-odds of some groups, beyond each row's `offsets`, the interactions, and the rows' probabilities.
+
+    The offsets are overwritten.
+    """
     weights, chances, n = design.weights, np.empty_like(offsets), design.weights.sum()
     totals, singles = np.empty((design.starts[-1] + 1, offsets.shape[1]), np.float32), weights.astype(np.float32)
 
@@ -173,28 +234,36 @@ def fit_softmax(design: Design, groups: Offsets, offsets: Singles) -> tuple[Sing
         scores = np.vstack([prior.basis.T @ design.scores(totals.astype(np.float64)), totals[-1]])
         return value + float((z * point * scale).sum()) / 2, (z - scores) * scale
 
-    effects = effects_at(_minimise(loss, np.zeros_like(scale), P.get("conv", _CONVERGED) * n))
+    effects = effects_at(_minimise(loss, np.zeros_like(scale), _CONVERGED * n))
     value = evaluate(effects)
-    for _ in range(P.get("re", 6)):
+
+    def working_residuals() -> tuple[Floats, Floats]:
         residuals = -chances
         residuals[np.arange(len(groups)), groups] += 1
         # Newton's step overshoots on a surprising row, so such a row is given more curvature than it has.
-        more = design.state_effects(residuals, np.maximum(chances * (1 - chances), np.abs(residuals) / 4))
-        if more is None:
+        return residuals, np.maximum(chances * (1 - chances), np.abs(residuals) / 4)
+
+    for _ in range(4):
+        if (more := design.state_effects(*working_residuals())) is None:
             break
-        previous, value = value, evaluate(effects + more)
-        if value < previous:
-            effects += more
-        if value > previous - _CONVERGED * n:
+        if (after := evaluate(effects + more)) > value:
+            evaluate(effects)
             break
-    return effects, chances
+        effects, value = effects + more, after
+    pairs, interactions = design.pairs(effects * np.sqrt(curvatures)), list[Interaction]()
+    while len(interactions) < _MOST_INTERACTIONS and (found := design.interaction(pairs, *working_residuals())):
+        offsets += design.of_rows(found)
+        if (after := evaluate(effects)) > value:
+            break
+        interactions, value = [*interactions, found], after
+    return effects, interactions, chances
 
 
 def _minimise(loss: Callable[[Floats], tuple[float, Floats]], point: Floats, enough: float) -> Floats:
     """L-BFGS. Importing SciPy's would take longer than learning from a small table."""
     value, gradient = loss(point)
     steps: list[tuple[Floats, Floats, float]] = []
-    for _ in range(P.get("it", 30)):
+    for _ in range(_MOST_STEPS):
         direction, shares = -gradient, []
         for step, change, product in reversed(steps):
             shares.append(np.vdot(step, direction) / product)

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from psddlogic.arrays import Floats, Offsets, Singles, sum_by
+from psddlogic.arrays import Flags, Floats, Offsets, Singles, sum_by
 from psddlogic.jit import kernel
 from psddlogic.learning.growth.branches import NO_INCREMENTS, add_rows
 
+_SUBSAMPLE = 64  # At least so many points of a block find its principal direction.
 _BLOCK = 128  # Ward's method is quadratic, so larger groups are cut into blocks. Larger blocks merge better.
 
 
@@ -41,35 +42,84 @@ def cluster(groups: Offsets, points: Singles, masses: Floats, extra: int, tolera
 def _blocks(groups: Offsets, points: Singles, masses: Floats) -> tuple[Offsets, Offsets]:
     """An order of the points and the bounds of its blocks, each of which is a group or a compact part of one."""
     order, bounds = np.argsort(groups, kind="stable"), np.concatenate([[0], np.bincount(groups).cumsum()])
-    oversized = [(bounds[group], bounds[group + 1]) for group in np.flatnonzero(bounds[1:] - bounds[:-1] > _BLOCK)]
-    cuts = []
-    while oversized:
-        low, high = oversized.pop()
-        members = order[low:high]
-        ranks, n_first = _bisect(points[members], masses[members])
-        order[low:high] = members[ranks]
-        cuts.append(low + n_first)
-        oversized += [(a, b) for a, b in ((low, cuts[-1]), (cuts[-1], high)) if b - a > _BLOCK]
-    return order, np.sort(np.concatenate([bounds, cuts])) if cuts else bounds
+    is_bound = np.zeros(len(groups) + 1, np.bool_)
+    is_bound[bounds] = True
+    if np.diff(bounds).max() > _BLOCK:
+        _bisect(
+            points,
+            masses,
+            order,
+            is_bound,
+            np.empty(len(groups), np.float32),
+            np.empty((3, points.shape[1]), np.float32),
+        )
+    return order, np.flatnonzero(is_bound)
 
 
-def _bisect(points: Singles, masses: Floats) -> tuple[Offsets, int]:
-    """An order that splits the points at their mean along their principal direction, and the size of its first part.
+@kernel
+def _bisect(points: Singles, masses: Floats, order: Offsets, is_bound: Flags, along: Singles, scratch: Singles) -> None:
+    """Split each oversized block at its mean along its principal direction, until none is left.
 
-    The direction comes from a few steps of power iteration on a subsample. Each part gets at least a quarter.
+    The direction comes from a few steps of power iteration on a subsample. Each part gets about a quarter at least.
     """
-    n = len(points)
-    few = slice(None, None, n // _BLOCK)
-    shares = (masses[few] / masses[few].sum()).astype(np.float32)
-    mean = shares @ points[few]
-    centred = points[few] - mean
-    direction = centred[np.argmax(shares * np.einsum("ij,ij->i", centred, centred))]
-    for _ in range(3):
-        direction = (shares * (centred @ direction)) @ centred
-        direction /= np.abs(direction).max() + 1e-30
-    along = points @ direction
-    n_first = min(max(int(np.count_nonzero(along < mean @ direction)), n // 4), n - n // 4)
-    return np.argpartition(along, n_first), n_first
+    mean, direction, following = scratch[0], scratch[1], scratch[2]
+    low, dimensions = 0, points.shape[1]
+    while low < len(order):
+        high = low + 1
+        while not is_bound[high]:
+            high += 1
+        if high - low <= _BLOCK:
+            low = high
+            continue
+        few, total, farthest = order[low : high : (high - low) // _SUBSAMPLE], 0.0, -1.0
+        for d in range(dimensions):
+            mean[d] = 0
+        for member in few:
+            total += masses[member]
+        for member in few:
+            share = np.float32(masses[member] / total)
+            for d in range(dimensions):
+                mean[d] += share * points[member, d]
+        for step in range(4):
+            for d in range(dimensions):
+                following[d] = 0
+            for member in few:
+                product = np.float32(0)
+                for d in range(dimensions):
+                    offset = points[member, d] - mean[d]
+                    product += offset * (direction[d] if step else offset)
+                product *= np.float32(masses[member] / total)
+                if step:
+                    for d in range(dimensions):
+                        following[d] += product * (points[member, d] - mean[d])
+                elif product > farthest:
+                    farthest = product
+                    for d in range(dimensions):
+                        following[d] = points[member, d] - mean[d]
+            largest = np.float32(1e-30)
+            for d in range(dimensions):
+                largest = max(largest, abs(following[d]))
+            for d in range(dimensions):
+                direction[d] = following[d] / largest
+        for place in range(low, high):
+            product = np.float32(0)
+            for d in range(dimensions):
+                product += (points[order[place], d] - mean[d]) * direction[d]
+            along[place] = product
+        # Each pass moves the points below a pivot to the front of a shrinking range, as in quickselect.
+        first, last, pivot, quarter = low, high, np.float32(0), (high - low) // 4
+        for attempt in range(20):
+            middle = first
+            for place in range(first, last):
+                if along[place] < pivot:
+                    order[place], order[middle] = order[middle], order[place]
+                    along[place], along[middle] = along[middle], along[place]
+                    middle += 1
+            if low + quarter <= middle <= high - quarter:
+                break
+            first, last = (middle, last) if middle < low + quarter else (first, middle)
+            pivot = along[first + (attempt + 1) * 7919 % (last - first)]
+        is_bound[min(max(middle, low + quarter), high - quarter)] = True
 
 
 @kernel

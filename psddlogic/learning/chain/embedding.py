@@ -1,0 +1,60 @@
+"""Rows as points, such that half a squared distance estimates the nats lost by confusing two of them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from psddlogic.arrays import Floats, Indices, Singles, sum_by
+from psddlogic.learning.chain.conditionals import Conditional
+from psddlogic.learning.chain.features import Coding
+from psddlogic.learning.chain.regression import outputs
+
+_DIMENSIONS = 24  # The most coordinates of a point. Clustering takes time in proportion.
+_AXIS_ROWS = 4_000  # Enough to find the principal axes.
+
+
+def embed(later: list[Conditional], codings: list[Coding], position: int, codes: Indices) -> tuple[Singles, Singles]:
+    """What the earlier columns add to the later ones' sums, by row, and what this column adds, by code.
+
+    Both are on the principal axes of those sums. The number of coordinates is a multiple of four.
+    """
+    # A term is a column, or a pair of them, with its line in each row. Its parts are its effects on some coordinates.
+    parts: dict[tuple[int, ...], list[tuple[int, Floats]]] = {}
+    width = 4
+    for model in later:
+        own, width = width, width + len(model.metric)
+        for parent, start, coding in zip(model.parents, model.starts, model.codings, strict=False):
+            if parent <= position:
+                parts.setdefault((parent,), []).append(
+                    (own, model.effects[start : start + len(coding.counts)] @ model.metric)
+                )
+        for a, b, effects in model.interactions:
+            pair, first, second = (model.parents[a], model.parents[b]), model.codings[a], model.codings[b]
+            if pair[1] <= position:
+                parts.setdefault(pair, []).append((own, effects.reshape(-1, len(model.metric)) @ model.metric))
+            elif pair[0] <= position:  # The first column matters through its effects with each group of the second.
+                shares = sum_by(second.groups, second.counts) / second.counts.sum()
+                flat = (effects @ model.metric * np.sqrt(shares)[:, None]).reshape(len(effects), -1)
+                left, spread, _ = np.linalg.svd(flat, full_matrices=False)
+                parts.setdefault(pair[:1], []).append((width, (left * spread)[first.groups]))
+                width += len(spread)
+    parts[position,] = parts.pop((position,), [(0, np.zeros((len(codings[position].counts), 1)))])
+    starts = np.cumsum([0, *(len(own[0][1]) for own in parts.values())])
+    table, places = np.zeros((starts[-1] + 1, width), np.float32), np.empty((codes.shape[1], len(parts)), np.int32)
+    for index, (term, own) in enumerate(parts.items()):
+        for first, effects in own:
+            table[starts[index] : starts[index + 1], first : first + effects.shape[1]] += effects
+        lines = codes[term[0]]
+        if len(term) > 1:
+            a, b = (codings[column] for column in term)
+            lines = a.groups[lines] * (len(b.bounds) - 1) + b.groups[codes[term[1]]]
+        places[:, index] = starts[index] + lines
+    few = outputs(places[:_AXIS_ROWS], table)
+    few -= few.mean(axis=0)
+    width = min(_DIMENSIONS, table.shape[1] // 4 * 4)
+    # A few steps of subspace iteration, since all eigenvectors of a wide table would take long.
+    axes = np.random.default_rng(0).standard_normal((table.shape[1], width), np.float32)
+    for _ in range(4):
+        axes = np.linalg.qr(few.T @ (few @ axes))[0]
+    table = table @ axes
+    return outputs(np.ascontiguousarray(places[:, :-1]), table), table[starts[-2] : starts[-1]]
