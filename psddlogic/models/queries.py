@@ -203,9 +203,8 @@ def _row(values: RowValues, schema: Schema, row: int) -> tuple[Any, ...]:
 
 
 def _no_valid_row(given: Event) -> ImpossibleEvidenceError:
-    return ImpossibleEvidenceError(
-        f"No row was found that has {to_text(given.formula)} and meets the rules that tie columns together."
-    )
+    evidence = "" if (text := to_text(given.formula)) == "true" else f"has {text} and "
+    return ImpossibleEvidenceError(f"No row was found that {evidence}meets the rules that tie columns together.")
 
 
 def _on_common_states(model: Distribution, other: Distribution) -> tuple[Distribution, Distribution]:

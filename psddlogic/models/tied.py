@@ -21,7 +21,7 @@ from psddlogic.checking.verdicts import RowChecker
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.models.tied_equalities import solve
 from psddlogic.models.tied_ranges import ask_z3, move_into_ranges
-from psddlogic.models.tied_rules import Judge, Keep, TiedRules
+from psddlogic.models.tied_rules import Keep, MatrixChecker, TiedRules
 from psddlogic.models.tied_search import search
 from psddlogic.tables.row_values import RowValues
 from psddlogic.tables.table import Batch
@@ -84,11 +84,11 @@ class _Settler:
         self._values, self._free, self._redraw, self._heeds_all = values, free[rules.places], redraw, batch is None
         self._free[rules.pinned] = False
         self._rows = np.arange(values.n) if batch is None else np.flatnonzero(self._free.any(axis=0))
-        self._judge = Judge(rules, batch, self._rows)
+        self._checker = MatrixChecker(rules, batch, self._rows)
 
     def run(self) -> Offsets:
         """The rows that could not be settled."""
-        judge, rng = self._judge, self._rng
+        checker, rng = self._checker, self._rng
         rows = self._try(self._rows, Keep.RANGE, self._moves(Keep.RANGE) if self._central else [])
         for _ in range(_REDRAWS):
             n, rows = len(rows), self._try(rows, Keep.RANGE, [], afresh=True)
@@ -98,24 +98,24 @@ class _Settler:
             # The model chooses categories better than a search does, so that gets them only after some fresh draws.
             for start in range(1 + _STARTS):
                 rows = self._try(rows, keep, self._moves(keep), afresh=start > 0)
-            anywhere = partial(search, judge, keep=keep, rng=rng, only_numbers=False)
+            anywhere = partial(search, checker, keep=keep, rng=rng, only_numbers=False)
             rows = self._try(rows, keep, [anywhere])
             if len(rows) <= _Z3_ROWS:
-                rows = self._try(rows, keep, [partial(ask_z3, judge, keep=keep), anywhere])
+                rows = self._try(rows, keep, [partial(ask_z3, checker, keep=keep), anywhere])
         if len(rows) <= _Z3_ROWS:
             return rows
         for start in range(0, len(rows), _Z3_ROWS):
             left = rows[start : start + _Z3_ROWS]
             for keep in reversed(Keep):
-                left = self._try(left, keep, [partial(ask_z3, judge, keep=keep)])
+                left = self._try(left, keep, [partial(ask_z3, checker, keep=keep)])
             if len(left):  # The caller will raise, so the others are not worth the time.
                 return np.append(left, rows[start + _Z3_ROWS :])
         return rows[:0]
 
     def _moves(self, keep: Keep) -> list[_Method]:
         return [
-            partial(move_into_ranges, self._judge, keep=keep, rng=None if self._central else self._rng),
-            partial(search, self._judge, keep=keep, rng=self._rng, only_numbers=True),
+            partial(move_into_ranges, self._checker, keep=keep, rng=None if self._central else self._rng),
+            partial(search, self._checker, keep=keep, rng=self._rng, only_numbers=True),
         ]
 
     def _try(self, rows: Offsets, keep: Keep, methods: list[_Method], afresh: bool = False) -> Offsets:
@@ -123,27 +123,27 @@ class _Settler:
 
         Only rows that end up valid are kept.
         """
-        judge, is_valid = self._judge, np.zeros(len(rows), np.bool_)
+        checker, is_valid = self._checker, np.zeros(len(rows), np.bool_)
         drawn = self._redraw(rows) if afresh and len(rows) else None
         for start in range(0, len(rows), _CACHED_ROWS):
             part = slice(start, start + _CACHED_ROWS)
             own, free = rows[part], self._free.take(rows[part], axis=1)
-            depends = judge.rules.rule_columns.T
+            depends = checker.rules.rule_columns.T
             heeded = np.ones((len(depends), len(own)), np.bool_) if self._heeds_all else depends @ free
-            cells = judge.matrix(self._values, own, free, own)
+            cells = checker.matrix(self._values, own, free, own)
             if drawn is not None:
-                np.copyto(cells, judge.matrix(drawn, part, free, own), where=free)
-            solve(judge, cells, free, keep)
-            invalid = np.asarray(judge.broken(cells, heeded).any(axis=0))
+                np.copyto(cells, checker.matrix(drawn, part, free, own), where=free)
+            solve(checker, cells, free, keep)
+            invalid = np.asarray(checker.broken(cells, heeded).any(axis=0))
             for method in methods:
                 if invalid.any():
                     some, (some_free, some_heeded) = cells.compress(invalid, 1), (free[:, invalid], heeded[:, invalid])
                     method(some, some_free, some_heeded)
-                    solve(judge, some, some_free, keep)
+                    solve(checker, some, some_free, keep)
                     cells[:, invalid] = some
-                    invalid[invalid] = judge.broken(some, some_heeded).any(axis=0)
+                    invalid[invalid] = checker.broken(some, some_heeded).any(axis=0)
             if drawn is not None and not self._central:  # Central values of other columns are better than draws.
                 self._values.put(own[~invalid], drawn.take(start + np.flatnonzero(~invalid)))
-            judge.write(self._values, own, cells, free & ~invalid)
+            checker.write(self._values, own, cells, free & ~invalid)
             is_valid[part] = ~invalid
         return rows[~is_valid]

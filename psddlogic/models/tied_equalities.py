@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -15,13 +15,13 @@ from psddlogic.circuits.literals import literal_of
 from psddlogic.circuits.rows import pack
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.terms import ONE, Sum, combined, sums_of
-from psddlogic.models.tied_rules import Judge, Keep, TiedRules
+from psddlogic.models.tied_rules import Keep, MatrixChecker, TiedRules
 from psddlogic.tables.values import ROUNDING, ValuedRows
 
 _SECANT_STEPS = 40  # A smooth function takes under ten. The rest is for halving steps that overshoot.
 
 
-class _Plan(NamedTuple):
+class _Solution(NamedTuple):
     """Columns, each with what gives its value: another column's text, a sum of other columns, or an atom's root."""
 
     copies: list[tuple[int, int]]
@@ -34,26 +34,26 @@ def equalities(rules: TiedRules) -> list[int]:
     return [atom for atom, formula in enumerate(rules.theory.atoms) if formula.gates[-1].data in ("==", "!=")]
 
 
-def solve(judge: Judge, cells: Floats, free: Flags, keep: Keep) -> None:
+def solve(checker: MatrixChecker, cells: Floats, free: Flags, keep: Keep) -> None:
     """Change free cells of a matrix so that the equalities hold which each row needs, as far as `keep` allows."""
-    if not (atoms := equalities(judge.rules)):
+    if not (atoms := equalities(checker.rules)):
         return
-    rows, movable = judge.rows(cells), free & ~np.isnan(cells)
-    broken = ~judge.rules.checker.prepared.can_hold.run(rows.literals) & rows.present_words()
-    needed = _needed(judge, rows, broken, atoms)
+    rows, movable = checker.rows(cells), free & ~np.isnan(cells)
+    broken = ~checker.rules.checker.prepared.can_hold.run(rows.literals) & rows.present_words()
+    needed = _needed(checker, rows, broken, atoms)
     for positions, flags in distinct(np.concatenate([needed, pack(movable)]), in_any(needed) & in_any(broken)):
         chosen = tuple(atom for atom, flag in zip(atoms, flags, strict=False) if flag)
         key = chosen, tuple(np.flatnonzero(flags[len(atoms) :]).tolist())
-        if key not in judge.rules.plans:
-            judge.rules.plans[key] = _plan(judge.rules, *key)
+        if key not in checker.rules.plans:
+            checker.rules.plans[key] = _plan(checker.rules, *key)
         own = cells.take(positions, axis=1)
-        _follow(judge, judge.rules.plans[key], own, keep)
+        _follow(checker, checker.rules.plans[key], own, keep)
         cells[:, positions] = own
 
 
-def _needed(judge: Judge, rows: ValuedRows, broken: Words, atoms: Sequence[int]) -> Words:
+def _needed(checker: MatrixChecker, rows: ValuedRows, broken: Words, atoms: Sequence[int]) -> Words:
     """For each equality, the rows in which some rule cannot do without it. Of alternatives, the nearest is kept."""
-    theory, can_hold = judge.rules.theory, judge.rules.checker.prepared.can_hold
+    theory, can_hold = checker.rules.theory, checker.rules.checker.prepared.can_hold
     literals, present = rows.literals.copy(), rows.present_words()
     pairs = []  # The literals which say that the sides are equal, and that they differ.
     for atom in atoms:
@@ -67,7 +67,7 @@ def _needed(judge: Judge, rows: ValuedRows, broken: Words, atoms: Sequence[int])
     rivals = list(members(union(shared, (1 << len(shared)) - 1)))
     turns = [(atom, present) for atom in atoms if atom not in rivals]
     if rivals:
-        sides = (judge.sides(theory.atoms[atom], rows) for atom in rivals)
+        sides = (checker.sides(theory.atoms[atom], rows) for atom in rivals)
         farthest = np.argsort([-np.abs(left.value - right.value) for left, right in sides], axis=0)
         turns += [(atom, pack(own == place)) for own in farthest for place, atom in enumerate(rivals)]
     for atom, among in turns:
@@ -80,9 +80,9 @@ def _needed(judge: Judge, rows: ValuedRows, broken: Words, atoms: Sequence[int])
     return needed
 
 
-def _plan(rules: TiedRules, atoms: Sequence[int], free: Collection[int]) -> _Plan:
+def _plan(rules: TiedRules, atoms: Sequence[int], free: Collection[int]) -> _Solution:
     """How to meet some equalities by changing some columns."""
-    plan, linear, index = _Plan([], [], []), list[Sum](), rules.schema.index
+    plan, linear, index = _Solution([], [], []), list[Sum](), rules.schema.index
     others: list[Formula] = []
     pairs: list[list[int]] = []
     for atom in (rules.theory.atoms[atom] for atom in atoms):
@@ -148,19 +148,19 @@ def _eliminated(rules: TiedRules, equations: list[Sum], free: set[int], avoided:
     return solved
 
 
-def _follow(judge: Judge, plan: _Plan, cells: Floats, keep: Keep) -> None:
+def _follow(checker: MatrixChecker, plan: _Solution, cells: Floats, keep: Keep) -> None:
     def put(index: int, numbers: Floats, errors: Floats) -> None:
-        fitted = judge.rules.measures[index].fitted(numbers, keep, errors)
+        fitted = checker.rules.measures[index].fitted(numbers, keep, errors)
         np.copyto(cells[index], fitted, where=np.isfinite(numbers))
 
     for target, source in plan.copies:
-        codes = judge.codes[target][: len(judge.rules.modelled[target].states)]
-        order, wanted = np.argsort(codes), judge.values(source, cells[source]).numbers
+        codes = checker.codes[target][: len(checker.rules.modelled[target].states)]
+        order, wanted = np.argsort(codes), checker.values(source, cells[source]).numbers
         found = order.take(codes[order].searchsorted(wanted), mode="clip")
         np.copyto(cells[target], found, where=codes[found] == wanted)
     for _ in range(len(plan.roots) + bool(plan.sums)):  # Each round settles one more link of a chain.
         for target, factors, constant in plan.sums:
-            values = {index: judge.values(index, cells[index]) for index in (target, *factors)}
+            values = {index: checker.values(index, cells[index]) for index in (target, *factors)}
             numbers = sum((factor * values[index].numbers for index, factor in factors.items()), constant)
             sizes = sum((abs(factor) * values[index].magnitudes for index, factor in factors.items()), abs(constant))
             if all(own.offsets is not None for own in values.values() if own.is_date):  # They meet as instants.
@@ -168,7 +168,7 @@ def _follow(judge: Judge, plan: _Plan, cells: Floats, keep: Keep) -> None:
                 numbers = numbers - sum(factor * offsets for factor, offsets in zoned if offsets is not None)
             put(target, np.broadcast_to(numbers, cells.shape[1]), ROUNDING / 4 * np.asarray(sizes))
         for target, atom in plan.roots:
-            put(target, *root(judge, atom, judge.rows(cells), target, cells[target]))
+            put(target, *root(checker, atom, checker.rows(cells), target, cells[target]))
 
 
 def _other_side(rules: TiedRules, atom: Formula, index: int) -> int | None:
@@ -178,21 +178,36 @@ def _other_side(rules: TiedRules, atom: Formula, index: int) -> int | None:
     return next((side for side in sides if name not in atom.part(args[side]).columns()), None)
 
 
-def root(judge: Judge, atom: Formula, rows: ValuedRows, index: int, start: Floats) -> tuple[Floats, Floats]:
-    """Values of a column near `start` that bring the sides of a comparison together, and their rounding errors.
-
-    It uses the secant method, and halves a step that does not help. What it gives may be no root.
-    """
-    name, measure = judge.rules.schema.names[index], judge.rules.measures[index]
-    if (side := _other_side(judge.rules, atom, index)) is not None and not measure.density.zone:
-        value, magnitude = (np.broadcast_to(own, rows.n) for own in judge.sides(atom, rows)[side])
+def root(checker: MatrixChecker, atom: Formula, rows: ValuedRows, index: int, start: Floats) -> tuple[Floats, Floats]:
+    """Values of a column near `start` that bring the sides of a comparison together, and their rounding errors."""
+    name, measure = checker.rules.schema.names[index], checker.rules.measures[index]
+    if (side := _other_side(checker.rules, atom, index)) is not None and not measure.density.zone:
+        value, magnitude = (np.broadcast_to(own, rows.n) for own in checker.sides(atom, rows)[side])
         return value, ROUNDING / 4 * magnitude
 
     def gap(numbers: Floats) -> Floats:
-        left, right = judge.sides(atom, rows, {name: judge.values(index, numbers)})
+        left, right = checker.sides(atom, rows, {name: checker.values(index, numbers)})
         return np.asarray(left.value - right.value)
 
-    best, step = start, np.full(rows.n, measure.spread / 64)
+    return _secant(gap, start, measure.spread)
+
+
+def joint_root(checker: MatrixChecker, atom: Formula, cells: Floats, free: Flags, index: int) -> tuple[Floats, Floats]:
+    """Like `root`, but other equalities are solved for the `free` cells at each value that is tried."""
+
+    def gap(numbers: Floats) -> Floats:
+        tried = cells.copy()
+        tried[index] = numbers
+        solve(checker, tried, free, Keep.NOTHING)
+        left, right = checker.sides(atom, checker.rows(tried))
+        return np.asarray(left.value - right.value)
+
+    return _secant(gap, cells[index], checker.rules.measures[index].spread)
+
+
+def _secant(gap: Callable[[Floats], Floats], start: Floats, spread: float) -> tuple[Floats, Floats]:
+    """The secant method, which halves a step that does not help. What it gives may be no root."""
+    best, step = start, np.full(len(start), spread / 64)
     with np.errstate(all="ignore"):
         least = gap(best)
         for attempt in range(_SECANT_STEPS):
@@ -204,4 +219,4 @@ def root(judge: Judge, atom: Formula, rows: ValuedRows, index: int, start: Float
             step[~np.isfinite(step)] = 0
             if (best + step == best).all():
                 break
-    return best, ROUNDING * np.abs(best)
+    return best, ROUNDING / 4 * np.abs(best)

@@ -16,7 +16,7 @@ from psddlogic.checking.theory.questions import Question, known_cells
 from psddlogic.circuits.rows import pack
 from psddlogic.columns.density import nearest_numbers
 from psddlogic.logic.terms import ONE
-from psddlogic.models.tied_rules import Judge, Keep, Measure, TiedRules
+from psddlogic.models.tied_rules import Keep, MatrixChecker, Measure, TiedRules
 from psddlogic.tables.values import ValuedRows, shortest_decimals
 
 _FEW_ROWS = 16  # For fewer, a large projection takes longer than Z3 does.
@@ -24,20 +24,20 @@ _FEW_INEQUALITIES = 128
 _INSIDE = 1e-3  # The share of a column's spread by which a full float stays clear of a bound that it may not reach.
 
 
-def _questions(judge: Judge, rows: ValuedRows, heeded: Flags) -> Iterator[tuple[Question, Offsets]]:
-    checker = judge.rules.checker
-    unsettled = checker.prepared.can_fail.run(rows.literals) & checker.prepared.can_hold.run(rows.literals)
-    return iter(checker.reasoner.questions(rows, unsettled & pack(heeded)).items())
+def _questions(checker: MatrixChecker, rows: ValuedRows, heeded: Flags) -> Iterator[tuple[Question, Offsets]]:
+    own = checker.rules.checker
+    unsettled = own.prepared.can_fail.run(rows.literals) & own.prepared.can_hold.run(rows.literals)
+    return iter(own.reasoner.questions(rows, unsettled & pack(heeded)).items())
 
 
 def move_into_ranges(
-    judge: Judge, cells: Floats, free: Flags, heeded: Flags, keep: Keep, rng: np.random.Generator | None
+    checker: MatrixChecker, cells: Floats, free: Flags, heeded: Flags, keep: Keep, rng: np.random.Generator | None
 ) -> None:
     """Change the free numbers of a matrix that lie outside their ranges: to the nearest value, or with `rng` a draw."""
-    rules, opened = judge.rules, free & ~np.isnan(cells)
-    opened[list(judge.options)] = False
-    rows = judge.rows(cells, opened)
-    for question, positions in _questions(judge, rows, heeded):
+    rules, opened = checker.rules, free & ~np.isnan(cells)
+    opened[list(checker.options)] = False
+    rows = checker.rows(cells, opened)
+    for question, positions in _questions(checker, rows, heeded):
         # The last columns take what the others leave, which is easiest for those that are fine and wide.
         order = sorted(
             rules.measures.keys() & members(question.missing),
@@ -125,45 +125,45 @@ def _inside(numbers: Floats, bounds: Bounds, measure: Measure, keep: Keep, rng: 
     return np.where(_contains(bounds, numbers), numbers, np.where(low <= high, moved, np.nan))
 
 
-def ask_z3(judge: Judge, cells: Floats, free: Flags, heeded: Flags, keep: Keep) -> None:
+def ask_z3(checker: MatrixChecker, cells: Floats, free: Flags, heeded: Flags, keep: Keep) -> None:
     """Give the free cells of a matrix values near their own that meet the linear rules, in each row that has any."""
-    rules, opened = judge.rules, free.copy()
+    rules, opened = checker.rules, free.copy()
     for index, name in enumerate(rules.schema.names):
         if rules.theory.has_pattern(name) or (index in rules.texts and not rules.modelled[index].categories):
             opened[index] = False
-    rows, reasoner = judge.rows(cells, opened), rules.checker.reasoner
-    for question, positions in _questions(judge, rows, heeded):
+    rows, reasoner = checker.rows(cells, opened), rules.checker.reasoner
+    for question, positions in _questions(checker, rows, heeded):
         values = reasoner.known_values(question, rows)
         for row in positions.tolist():
             columns = [index for index in np.flatnonzero(opened[:, row]).tolist() if question.missing >> index & 1]
-            wishes = {index: _wish(judge, index, cells[index, row], keep) for index in columns}
+            wishes = {index: _wish(checker, index, cells[index, row], keep) for index in columns}
             for index, (state, number) in reasoner.completion(question, values, row, wishes).items():
-                cells[index, row] = _cell(judge, index, cells[index, row], state, number)
+                cells[index, row] = _cell(checker, index, cells[index, row], state, number)
 
 
-def _wish(judge: Judge, index: int, cell: float, keep: Keep) -> Wish:
-    column = judge.rules.schema.columns[index]
-    state, is_filled = int(judge.rule_states(index, np.array([cell]))[0]), not np.isnan(cell)
-    if index in judge.options:
-        codes = judge.codes[index][: len(judge.rules.modelled[index].states) - column.blank].tolist()
+def _wish(checker: MatrixChecker, index: int, cell: float, keep: Keep) -> Wish:
+    column = checker.rules.schema.columns[index]
+    state, is_filled = int(checker.rule_states(index, np.array([cell]))[0]), not np.isnan(cell)
+    if index in checker.options:
+        codes = checker.codes[index][: len(checker.rules.modelled[index].states) - column.blank].tolist()
         return Wish(state, [(codes[int(cell)],) * 2] if is_filled else [], options=codes)
-    measure = judge.rules.measures[index]
+    measure = checker.rules.measures[index]
     ranges = [(cell - share * measure.spread, cell + share * measure.spread) for share in (0, 0.1, 1)]
     ranges.append((measure.least, measure.greatest))
     return Wish(state, ranges * is_filled, ranges[-1] if keep == Keep.RANGE else None, measure.step if keep else 0)
 
 
-def _cell(judge: Judge, index: int, old: float, state: int, number: float | None) -> float:
+def _cell(checker: MatrixChecker, index: int, old: float, state: int, number: float | None) -> float:
     """The cell for Z3's answer, which has a number only where the rules depend on more than the state."""
-    column = judge.rules.schema.columns[index]
+    column = checker.rules.schema.columns[index]
     if column.blank and state == len(column.states) - 1:
         return np.nan
-    if index in judge.options:
-        n = len(judge.rules.modelled[index].states)
-        fits = (judge.states[index][:n] == state) & (number is None or judge.codes[index][:n] == number)
+    if index in checker.options:
+        n = len(checker.rules.modelled[index].states)
+        fits = (checker.states[index][:n] == state) & (number is None or checker.codes[index][:n] == number)
         return old if not fits.any() or (old >= 0 and fits[int(old)]) else float(fits.argmax())
     if number is not None:
         return number
-    measure = judge.rules.measures[index]
+    measure = checker.rules.measures[index]
     near = np.array([measure.middle if np.isnan(old) else old])
     return float(nearest_numbers(replace(column, density=measure.density), np.array([state]), near)[0])

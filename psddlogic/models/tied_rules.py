@@ -123,7 +123,7 @@ class TiedRules:
         return flags
 
 
-class Judge:
+class MatrixChecker:
     """Turns a model's rows into a matrix and back, and says which rules its rows break.
 
     Attributes:
@@ -209,7 +209,7 @@ class Judge:
         values = Values.of(cells, is_date=self.rules.modelled[index].scale == "date")
         if density.dtype == "float32":
             return replace(values, magnitudes=values.magnitudes * (float(np.finfo(np.float32).eps) / ROUNDING))
-        return replace(values, offsets=_offsets(density.zone, cells)) if density.zone else values
+        return replace(values, offsets=_zone_offsets(density.zone, cells)) if density.zone else values
 
     def rule_states(self, index: int, cells: Floats) -> Indices:
         """The states in `rules.schema` of one line of a matrix."""
@@ -250,7 +250,7 @@ class Judge:
         return [terms[arg] for arg in atom.gates[-1].args]
 
 
-def _offsets(zone: str, seconds: Floats) -> Floats:
+def _zone_offsets(zone: str, seconds: Floats) -> Floats:
     """By how much some times on a zone's clocks are ahead of UTC. NaN for one that the clocks skip."""
     import pandas as pd
 

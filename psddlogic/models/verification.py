@@ -32,6 +32,8 @@ def verify(components: Sequence[Component], own: CompiledRules, claimed: Compile
     Under theory atoms that is the support of their relaxation.
     """
     schema = own.schema
+    if not set(claimed.rules.theory_atoms) <= set(own.rules.theory_atoms):  # Nothing would make samples meet them.
+        claimed.rules.refuse_theory_atoms()
     if absent := [name for name in claimed.schema.names if name not in schema]:
         raise VerificationError(f"The model lacks variables of the rules: {listing(map(repr, absent))}.")
     if claimed is own or claimed.rules.theory_atoms:

@@ -109,6 +109,15 @@ def full_floats(rng):
     return data, "a + b + c == 1 and a < b", lambda r: math.isclose(r.a + r.b + r.c, 1, rel_tol=1e-13) and r.a < r.b
 
 
+def coupled(rng):
+    a, b = rng.uniform(10, 90, (2, N))
+
+    def holds(r):
+        return math.isclose(r.ratio, r.a / r.b, rel_tol=1e-13) and math.isclose(r.s, r.a + r.ratio, rel_tol=1e-13)
+
+    return {"a": a, "b": b, "ratio": a / b, "s": a / b + a}, ["ratio == a / b", "s - a == ratio"], holds
+
+
 def countries(rng):
     names = [f"land {number}" for number in range(30)]
     billed, abroad = rng.integers(0, 28, N), rng.random(N) < 0.3
@@ -157,7 +166,7 @@ def patterns(rng):
 DAY = pd.Timedelta(days=1)
 LINEAR = [whole_sum, chain_of_cents, accounts, under_a_condition, alternatives, stays, full_floats, equal_numbers]
 LINEAR += [booleans_in_sums, blanks]
-CASES = [*LINEAR, zones, products, ratios, countries, few_categories, patterns]
+CASES = [*LINEAR, zones, products, ratios, coupled, countries, few_categories, patterns]
 
 
 @pytest.fixture(scope="module")
@@ -390,3 +399,11 @@ def test_a_relaxation_allows_exactly_the_states_that_some_truth_of_the_atoms_doe
         relaxation = Constraints(leaves[0].format("(a < b)", "(c * d > 1)"))._compiled.rules.relaxation
         text = " and ".join(f"({to_text(formula)})" for formula in relaxation.formulas.values())
         assert (Constraints(text).check(rows).status == "valid").tolist() == free.tolist()
+
+
+def test_the_retailers_survey(shared_data):
+    rules, path = Constraints.read(shared_data / "edits" / "sbs2000.rules"), shared_data / "edits" / "sbs2000.csv"
+    with pytest.warns(InvalidRowsWarning, match="Repaired 22 of 60"):
+        model = learn(path, rules, columns=["size"], on_invalid="repair")
+    assert rules.check(model.sample(5000, seed=0)).n_valid == 5000
+    assert rules.check(model.impute(rules.repair(path).data)).n_valid == 60
