@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from psddlogic.arrays import Flags, Floats
 from psddlogic.models.tied_equalities import equalities, joint_root, root, solve
@@ -87,7 +90,10 @@ def _options(checker: MatrixChecker, index: int, n: int, rng: np.random.Generato
     size = len(column.states) - column.blank
     if size <= _OPTIONS:
         return np.repeat(np.arange(size, dtype=float)[:, None], n, axis=1)
-    traits = [checker.states[index], *(own for gate, own in checker.patterns.items() if gate.column == column.name)]
+    traits: list[NDArray[Any]] = [
+        checker.states[index],
+        *(own for gate, own in checker.patterns.items() if gate.column == column.name),
+    ]
     firsts = np.array(list({tuple(own[option] for own in traits): option for option in range(size)[::-1]}.values()))
     return np.vstack([np.repeat(firsts[:, None], n, axis=1), rng.integers(size, size=(_OPTIONS, n))]).astype(float)
 
