@@ -166,7 +166,8 @@ def _last_contexts(ranges: _Ranges, level: ColumnLevel, amounts: Floats) -> Offs
             sides = [np.broadcast_arrays(*ranges.pair(half, found[half][1])) for half in split]
             owners, own = (np.concatenate([found[half][i] for half in split], axis=-1) for i in (0, 2))
             order, (distinct, which) = np.argsort(owners, kind="stable"), np.unique(owners, return_inverse=True)
-            made = ranges.nodes.add_many(owners[order], *np.concatenate(sides, axis=1)[:, order], own[:, order])
+            primes, subs = np.concatenate(sides, axis=1)[:, order]
+            made = ranges.nodes.add_many(owners[order], primes, subs, own[:, order])
             parts.append((distinct, made, np.array([sum_by(which, line) for line in own])))
         owners, made, own = (np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True))
         found.append((owners, made, own))

@@ -9,9 +9,10 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from psddlogic.arrays import Floats, Offsets, Singles, sum_by
 from psddlogic.jit import kernel
@@ -74,7 +75,7 @@ class Conditional:
         return sums
 
     def predict(
-        self, earlier: Offsets, nodes: Offsets, weights: Floats, buckets: Offsets, uniforms: Floats, drawn: Offsets
+        self, earlier: NDArray[Any], nodes: Offsets, weights: Floats, buckets: Offsets, uniforms: Floats, drawn: Offsets
     ) -> Prediction:
         """The distributions of rows with these codes of the parents, at these nodes of the rules.
 
@@ -109,7 +110,7 @@ def fit_conditional(
     weights, width = design.weights, _FACTORS + len(coding.bounds) - 1
     effects, shares = (
         np.zeros((design.starts[-1] + 1, width), np.float32),
-        np.float32(coding.counts / coding.counts.sum()),
+        (coding.counts / coding.counts.sum()).astype(np.float32),
     )
     model = Conditional(
         parents,
@@ -139,11 +140,11 @@ def _with_kernel(flat: Conditional, coding: Coding, design: Design, codes: Offse
     """The model with a kernel on the scale that suits the rows best, if that helps."""
     weights, fits = design.weights, []
     for values in coding.scales:
-        *location, residuals = fit_linear(design, values[codes], robust=True)
+        effects, interactions, residuals = fit_linear(design, values[codes], robust=True)
         # Residuals are compared in units of bins, which the scales share.
         widths = np.maximum(np.abs(np.gradient(values)), 1e-6)[codes]
         sizes = np.log(residuals**2 + 0.1 * np.average(np.abs(residuals), weights=weights) ** 2 + widths**2 / 12) / 2
-        fits.append((float(weights @ (sizes - np.log(widths))), values, location, sizes))
+        fits.append((float(weights @ (sizes - np.log(widths))), values, (effects, interactions), sizes))
     _, values, location, sizes = min(fits, key=lambda fit: fit[0])
     model = flat.with_effects(slice(_LOCATION, None), *location)
     model = model.with_effects(slice(_LOG_SCALE, None), *fit_linear(design, sizes, robust=False)[:2])
@@ -168,7 +169,9 @@ def _with_kernel(flat: Conditional, coding: Coding, design: Design, codes: Offse
     if weights @ np.log(chances[rows, codes] / weights * (allowed @ flat.weights) / flat.weights[codes]) < _LEAST_GAIN:
         return flat
     model.metric[_LOCATION, _LOCATION], model.metric[_LOG_SCALE, _LOG_SCALE] = 0.7 * math.exp(-sizes.mean()), 1
-    return replace(model, weights=np.float32(own), values=np.float32(values), shape=np.float32(shape))
+    return replace(
+        model, weights=own.astype(np.float32), values=values.astype(np.float32), shape=shape.astype(np.float32)
+    )
 
 
 @kernel

@@ -1,13 +1,13 @@
 """A first completion of missing cells: numbers from a Gaussian copula, and other columns by their frequencies.
 
-Numbers that depend closely on each other need it. Started from independent draws, EM would take many rounds to find them.
+Numbers that depend closely on each other need it. Started from independent draws, EM would take many rounds.
 """
 
 from __future__ import annotations
 
 import numpy as np
 
-from psddlogic.arrays import Floats, Offsets
+from psddlogic.arrays import Flags, Floats, Offsets
 from psddlogic.learning.chain.features import Coding
 
 _STEPS = 25
@@ -39,7 +39,7 @@ def first_codes(codings: list[Coding], codes: Offsets, rng: np.random.Generator)
     return filled
 
 
-def _posterior(covariance: Floats, scores: Floats, is_missing: Floats) -> tuple[Floats, Floats]:
+def _posterior(covariance: Floats, scores: Floats, is_missing: Flags) -> tuple[Floats, Floats]:
     """Each row's mean and covariance given its known scores."""
     patterns, which = np.unique(
         np.ascontiguousarray(is_missing).view(f"V{len(covariance)}").ravel(), return_inverse=True

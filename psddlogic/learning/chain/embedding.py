@@ -41,13 +41,13 @@ def embed(later: list[Conditional], codings: list[Coding], position: int, codes:
     parts[position,] = parts.pop((position,), [(0, np.zeros((len(codings[position].counts), 1)))])
     starts = np.cumsum([0, *(len(own[0][1]) for own in parts.values())])
     table, places = np.zeros((starts[-1] + 1, width), np.float32), np.empty((codes.shape[1], len(parts)), np.int32)
-    for index, (term, own) in enumerate(parts.items()):
-        for first, effects in own:
-            table[starts[index] : starts[index + 1], first : first + effects.shape[1]] += effects
+    for index, (term, pieces) in enumerate(parts.items()):
+        for at, piece in pieces:
+            table[starts[index] : starts[index + 1], at : at + piece.shape[1]] += piece
         lines = codes[term[0]]
         if len(term) > 1:
-            a, b = (codings[column] for column in term)
-            lines = a.groups[lines] * (len(b.bounds) - 1) + b.groups[codes[term[1]]]
+            first, second = (codings[column] for column in term)
+            lines = first.groups[lines] * (len(second.bounds) - 1) + second.groups[codes[term[1]]]
         places[:, index] = starts[index] + lines
     few = outputs(places[:_AXIS_ROWS], table)
     few -= few.mean(axis=0)

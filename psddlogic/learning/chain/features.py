@@ -106,7 +106,8 @@ def covariance(tables: list[Floats], codes: Offsets, weights: Floats) -> Floats:
     totals = np.concatenate(
         [sum_by(own, weights, len(table)) @ table for table, own in zip(tables, codes, strict=True)]
     )
-    return products - np.outer(totals, totals) / weights.sum()
+    products -= np.outer(totals, totals) / weights.sum()
+    return products
 
 
 def _standardised(values: Floats, counts: Floats) -> Floats:

@@ -135,7 +135,8 @@ def _left_out(counts: Floats, pseudocounts: Floats, owners: Offsets, strength: f
 def _range_sums(values: Floats, owners: Offsets, low: Offsets, high: Offsets) -> Floats:
     """Sums over ranges of rows of `values`. A difference of running sums would lose the tiny ones."""
     edges = np.column_stack([low, high]) + owners[:, None] * values.shape[1]
-    return np.add.reduceat(np.append(values, 0), edges.ravel())[::2]
+    sums: Floats = np.add.reduceat(np.append(values, 0), edges.ravel())[::2]
+    return sums
 
 
 def _means(points: Singles, groups: Offsets, weights: Floats, n: int) -> Singles:

@@ -11,9 +11,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from psddlogic.arrays import Floats, Indices, Offsets, Singles, sum_by
 from psddlogic.jit import kernel
@@ -30,8 +31,8 @@ _CONVERGED = 2e-4  # Nats a row. The fit stops at a step that gains less.
 
 
 class Prior(NamedTuple):
-    """Coefficients are `basis @ z`, where `z` is standard normal. The features of `z` have the sums of squares `spread`,
-    and are uncorrelated."""
+    """Coefficients are `basis @ z`, where `z` is standard normal. The features of `z` are uncorrelated, and
+    `spread` has their sums of squares."""
 
     basis: Floats
     spread: Floats
@@ -104,7 +105,7 @@ class Design:
                 variances = (sum_by(blocks, squares) / (sum_by(blocks, determined) + 1e-9)).clip(1e-12, most)
         return prior
 
-    def state_effects(self, residuals: Floats, curvatures: Floats) -> Singles | None:
+    def state_effects(self, residuals: NDArray[Any], curvatures: NDArray[Any]) -> Singles | None:
         """Effects of the single states of the one column that most needs them beyond its features, if any does."""
         gradient, precision = self.totals(residuals), self.totals(curvatures)
         lacking = [lines for lines, _, features in self._features if len(features) > features.shape[1]]
@@ -127,7 +128,9 @@ class Design:
         """Each column's group in each row."""
         return [coding.groups[own] for coding, own in zip(self.codings, self.codes, strict=True)]
 
-    def interaction(self, pairs: list[tuple[int, int]], residuals: Floats, curvatures: Floats) -> Interaction | None:
+    def interaction(
+        self, pairs: list[tuple[int, int]], residuals: NDArray[Any], curvatures: NDArray[Any]
+    ) -> Interaction | None:
         """The interaction that explains the residuals best, if any does. `pairs` loses those that explain nothing."""
         both, tables = (np.hstack([residuals, curvatures]) * self.weights[:, None]).astype(np.float32), []
         for a, b in pairs:
@@ -136,7 +139,7 @@ class Design:
             )
             cells = (self.groups[a] * totals.shape[1] + self.groups[b]).astype(np.int32)
             _scatter(cells[:, None], both, totals.reshape(-1, both.shape[1]))
-            tables.append(tuple(np.split(totals, 2, axis=2)))
+            tables.append(np.split(totals, 2, axis=2))
         if (best := _best_effects(tables)) is None:
             return None
         found, pairs[:] = Interaction(*pairs[best[0]], best[1]), [pairs[index] for index in best[2]]
@@ -147,7 +150,7 @@ class Design:
         return interaction.effects[self.groups[interaction.first], self.groups[interaction.second]]
 
 
-def _best_effects(tables: Sequence[tuple[Floats, ...]]) -> tuple[int, Singles, list[int]] | None:
+def _best_effects(tables: Sequence[Sequence[NDArray[Any]]]) -> tuple[int, Singles, list[int]] | None:
     """Of some tables of scores with their precisions: the one with most evidence of effects, those effects, and all
     that have enough evidence."""
     gains = np.zeros((len(tables), len(_VARIANCES)))
@@ -169,7 +172,7 @@ def outputs(places: Indices, effects: Singles) -> Singles:
 
 
 def fit_linear(design: Design, target: Floats, robust: bool) -> tuple[Singles, list[Interaction], Floats]:
-    """The effects on a number, the interactions, and the residuals. If `robust`, far residuals count as near ones (Huber)."""
+    """The effects on a number, the interactions, and the residuals. If `robust`, far residuals are clipped (Huber)."""
     weights = design.weights
     mean = np.average(target, weights=weights)
     variance = np.average((target - mean) ** 2, weights=weights) + 1e-12
@@ -206,9 +209,9 @@ def fit_linear(design: Design, target: Floats, robust: bool) -> tuple[Singles, l
 
 
 def fit_softmax(design: Design, groups: Offsets, offsets: Singles) -> tuple[Singles, list[Interaction], Singles]:
-    """The effects on the log-odds of some groups, beyond each row's `offsets`, the interactions, and the rows' probabilities.
+    """The effects on the log-odds of some groups, the interactions, and the rows' probabilities.
 
-    The offsets are overwritten.
+    Each row's log-odds start from its `offsets`, which are overwritten.
     """
     weights, chances, n = design.weights, np.empty_like(offsets), design.weights.sum()
     totals, singles = np.empty((design.starts[-1] + 1, offsets.shape[1]), np.float32), weights.astype(np.float32)
@@ -237,7 +240,7 @@ def fit_softmax(design: Design, groups: Offsets, offsets: Singles) -> tuple[Sing
     effects = effects_at(_minimise(loss, np.zeros_like(scale), _CONVERGED * n))
     value = evaluate(effects)
 
-    def working_residuals() -> tuple[Floats, Floats]:
+    def working_residuals() -> tuple[Singles, Singles]:
         residuals = -chances
         residuals[np.arange(len(groups)), groups] += 1
         # Newton's step overshoots on a surprising row, so such a row is given more curvature than it has.

@@ -71,7 +71,7 @@ def _bisect(points: Singles, masses: Floats, order: Offsets, is_bound: Flags, al
         if high - low <= _BLOCK:
             low = high
             continue
-        few, total, farthest = order[low : high : (high - low) // _SUBSAMPLE], 0.0, -1.0
+        few, total, farthest = order[low : high : (high - low) // _SUBSAMPLE], 0.0, np.float32(-1)
         for d in range(dimensions):
             mean[d] = 0
         for member in few:
