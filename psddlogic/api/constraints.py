@@ -387,7 +387,8 @@ class Constraints(Immutable):
 
         Args:
             data: The table.
-            model: Chooses the most probable among equally cheap changes.
+            model: Chooses the most probable among equally cheap changes, and gives a probable valid value to a cell
+                that may not be empty.
             costs: The cost of changing a cell, by column. The default is 1.
             locked: Columns that may not change.
             blank: Empty the offending cells instead of giving them new values.

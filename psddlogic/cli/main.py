@@ -73,7 +73,9 @@ def _check_outputs(args: Namespace) -> None:
     for option, given in _paths(args, *_OUTPUTS).items():
         path = given.resolve()
         if getattr(args, option) == "-":
-            raise FileError("Cannot write to '-': name a file. Only sample prints a table, when it has no -o.")
+            raise FileError(
+                "Cannot write to '-': name a file. Only sample and predict print a table, when they have no -o."
+            )
         if path.is_dir() or not path.parent.is_dir():
             problem = "it is a folder" if path.is_dir() else "its folder does not exist"
             raise FileError(f"Cannot write {getattr(args, option)}: {problem}.")

@@ -120,6 +120,7 @@ def _summarise_batch(batch: Batch, columns: Sequence[Column], levels: Sequence[A
 def _compare_column(
     column: Column, real: Any, synthetic: Any, n_real: int, n_synthetic: int
 ) -> tuple[ColumnResult, NumberChart | CategoryChart]:
+    kind: str
     chart: NumberChart | CategoryChart
     if column.kind == "numeric":
         kind, means = column.scale, (real.mean, synthetic.mean)

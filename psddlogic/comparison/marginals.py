@@ -53,7 +53,7 @@ class NumberCounts:
         if len(self.values) > MOST_VALUES:
             kept = self.quantiles((np.arange(MOST_VALUES) + 0.5) / MOST_VALUES)
             self.values, counts = np.unique(kept, return_counts=True)
-            self.counts = counts * (self.n / MOST_VALUES)
+            self.counts = np.asarray(counts * (self.n / MOST_VALUES), np.float64)
 
     def quantiles(self, shares: Floats) -> Floats:
         """For each share, the least number that has so many of the cells at or below it."""
@@ -72,7 +72,7 @@ class NumberCounts:
     def deciles(self) -> Floats:
         """The least number of each tenth but the first. Ties go by their mean rank, so a common value stays apart."""
         tenths = NUMBER_LEVELS * (2 * self.counts.cumsum() - self.counts) // (2 * self.n)
-        return self.values[1:][np.diff(tenths) > 0]
+        return self.values[1:].compress(np.diff(tenths) > 0)
 
 
 @dataclass

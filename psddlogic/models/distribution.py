@@ -18,8 +18,8 @@ from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import IntractableError, TooLargeError, option
 from psddlogic.logic.events import Event, has_densities
 from psddlogic.logic.schema import Schema
-from psddlogic.models import tied
 from psddlogic.models.components import Component, log_prob
+from psddlogic.models.tied import settling
 from psddlogic.tables.encoding import encode_pieces
 from psddlogic.tables.row_values import RowValues, read_values
 from psddlogic.tables.table import Batch
@@ -96,7 +96,7 @@ class Distribution:
         else:
             scores = self._log_prob_of_states(batch)
         if self.compiled.rules.theory_atoms:
-            scores[tied.breaks(self.compiled, batch)] = -np.inf
+            scores[settling.breaks(self.compiled, batch)] = -np.inf
         return scores
 
     def _log_prob_of_states(self, batch: Batch) -> Floats:

@@ -12,9 +12,9 @@ from psddlogic.columns.column import Span
 from psddlogic.columns.density import draw_numbers
 from psddlogic.logic.events import Event
 from psddlogic.logic.schema import Schema
-from psddlogic.models import tied
 from psddlogic.models.components import Component, log_shares, log_sum
 from psddlogic.models.distribution import Distribution
+from psddlogic.models.tied import settling
 from psddlogic.tables.row_values import RowValues
 from psddlogic.threads import run_chunks
 
@@ -82,4 +82,4 @@ def settled(
     if len(given.formula.gates) > 1 or given.formula.gates[0].op != "and":
         compiled = compiled.for_rules(compiled.rules.with_rules({"evidence": given.formula}))
     free = np.repeat([[not _is_fixed(given, index)] for index in range(len(values.states))], values.n, axis=1)
-    return tied.settle(compiled, values, free, lambda rows: draw(len(rows)), rng, central)
+    return settling.settle(compiled, values, free, lambda rows: draw(len(rows)), rng, central)

@@ -17,7 +17,7 @@ from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import DataError, plural
 from psddlogic.models.components import Component, log_joint, log_prob, normalised
 from psddlogic.models.distribution import log_prob_of_numbers
-from psddlogic.models.tied_training import screened
+from psddlogic.models.tied.training import screened
 from psddlogic.models.training import InvalidRows, announce, invalid_rows_of, require_rows, screen
 from psddlogic.models.weighting import Weighting
 from psddlogic.tables.encoding import encode_leniently

@@ -14,10 +14,10 @@ from psddlogic.circuits.rows import unpack
 from psddlogic.columns.density import draw_numbers
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.logic.schema import Schema
-from psddlogic.models import tied
 from psddlogic.models.components import Component, best_of_completions, sample_completions
 from psddlogic.models.distribution import Distribution
 from psddlogic.models.posteriors import best_states, means, nearest_possible, state_posteriors
+from psddlogic.models.tied import settling
 from psddlogic.models.training import InvalidRows, announce, invalid_rows_of
 from psddlogic.tables.encoding import encode_leniently
 from psddlogic.tables.partitions import map_batches
@@ -68,24 +68,24 @@ def _fill_values(model: Distribution, rng: np.random.Generator | None, batch: Ba
 
 
 def completed(
-    model: Distribution, batch: Batch, given: RowValues, rng: np.random.Generator | None, wanted: Flags | bool = True
+    model: Distribution, batch: Batch, given: RowValues, rng: np.random.Generator | None
 ) -> tuple[RowValues, Flags]:
     """A batch's `given` rows with drawn values in their missing cells, or central ones if there is no generator.
 
-    Only the `wanted` rows are filled. The flags mark those that have missing cells and no valid completion.
+    The flags mark the rows that have missing cells and no valid completion.
     """
-    free, found, draws = _missing(given) & wanted, _copy(given), rng or generator(0)
+    free, found, draws = _missing(given), _copy(given), rng or generator(0)
     incomplete: Flags = np.logical_or.reduce(free)
     if not incomplete.any():
         return found, incomplete
-    rows = np.flatnonzero(incomplete & ~tied.breaks(model.compiled, batch))
+    rows = np.flatnonzero(incomplete & ~settling.breaks(model.compiled, batch))
     found.put(rows, _central(model, given.take(rows)) if rng is None else _drawn(model, given.take(rows), rng))
     invalid = (_missing(found) & free).any(axis=0)
 
     def redraw(positions: Offsets) -> RowValues:
         return _drawn(model, given.take(positions), draws)
 
-    found, failed = tied.settle(model.compiled, found, free & ~invalid, redraw, draws, rng is None, batch)
+    found, failed = settling.settle(model.compiled, found, free & ~invalid, redraw, draws, rng is None, batch)
     return found, invalid | failed
 
 

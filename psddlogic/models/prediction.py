@@ -14,10 +14,10 @@ from psddlogic.columns.column import BLANK, OTHER, Span, Special
 from psddlogic.columns.density import log_masses, nearest_numbers, state_modes, states_of_numbers
 from psddlogic.columns.values import value_of
 from psddlogic.logic.schema import Schema
-from psddlogic.models import tied
 from psddlogic.models.distribution import Distribution
 from psddlogic.models.imputation import completed, widened
 from psddlogic.models.posteriors import best_states, means, state_posteriors
+from psddlogic.models.tied import settling
 from psddlogic.tables.conversion import as_table
 from psddlogic.tables.io.source import DataFile, open_table
 from psddlogic.tables.memory import FrameBatch
@@ -67,7 +67,7 @@ class Predictor:
         """The probability of each of the column's states in each row, or NaN if the row is impossible."""
         values, impossible = self._read(batch)
         if self._has_theory:
-            impossible |= tied.breaks(self._model.compiled, self._emptied(batch, values))
+            impossible |= settling.breaks(self._model.compiled, self._emptied(batch, values))
         found = np.full((batch.n, len(self.column.states)), np.nan)
         for _, rows, chances in state_posteriors(self._model, values, [self._index]):
             found[rows] = chances
@@ -96,7 +96,7 @@ class Predictor:
             impossible |= invalid
         else:
             if self._has_theory:
-                impossible |= tied.breaks(self._model.compiled, self._emptied(batch, values))
+                impossible |= settling.breaks(self._model.compiled, self._emptied(batch, values))
             for _, rows, chances in state_posteriors(self._model, values, [self._index]):
                 if column.density is None:
                     states[rows] = best_states(column, chances)

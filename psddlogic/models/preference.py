@@ -8,14 +8,14 @@ no opinion. The circuit is then conditioned on the rules.
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from psddlogic.arrays import Floats, Offsets
+from psddlogic.arrays import Flags, Floats, Offsets
 from psddlogic.checking.verdicts import invalid_rows
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.literals import negation
@@ -32,10 +32,11 @@ from psddlogic.logic.formula import Formula, FormulaBuilder
 from psddlogic.logic.schema import Schema
 from psddlogic.models.components import log_prob
 from psddlogic.models.distribution import Distribution
-from psddlogic.models.imputation import completed, widened
-from psddlogic.repair.prices import Prices
+from psddlogic.models.imputation import widened
+from psddlogic.models.probable_numbers import probable_numbers
+from psddlogic.repair.prices import Guesser, Prices
 from psddlogic.tables.encoding import encode_leniently
-from psddlogic.tables.row_values import read_values
+from psddlogic.tables.row_values import RowValues, read_values
 from psddlogic.vtrees.tree import Tree
 
 if TYPE_CHECKING:
@@ -46,7 +47,13 @@ class Preference:
     """A model's choice among repairs. It works over `_schema`: the model's columns, and then the refinements."""
 
     def __init__(self, compiled: CompiledRules, prices: Prices, model: Distribution, approximate: bool) -> None:
-        self._compiled, self._prices = compiled, prices
+        self._guessable = {
+            column.name
+            for column in compiled.schema.columns
+            if column.blank and column.kind == "numeric" and column.name in model.schema and not prices.only_empties
+            if model.schema.by_name[column.name].density is not None
+        }
+        self._compiled, self.prices = compiled, prices.with_numbers(self._guessable)
         model.require_tractable("The most probable repair", approximate)
         self._model, self._model_schema = model, model.schema
         ruled = {name for formula in compiled.rules.binding.values() for name in formula.columns()}
@@ -68,7 +75,7 @@ class Preference:
         `evidence` is the same rows as the method `evidence` reads them. A repair stays as it is where the model gives
         no probability to any that is as cheap.
         """
-        prices, literal_costs, answers = self._prices, self._literal_costs(), self._prices.answers(rows)
+        prices, literal_costs, answers = self.prices, self._literal_costs(), self.prices.answers(rows)
         costs, answer_costs = prices.paid(rows, targets), prices.paid(answers, targets)
         chosen, best = targets, np.full(rows.n, -np.inf)
         for circuit, log_theta in self._circuits:
@@ -92,20 +99,24 @@ class Preference:
         states = np.full(len(rows), _coarse_state(own, column.states[state]))
         return log_prob(self._model.components, schema.with_states(known, {index: states}))
 
-    def numbers(self, batch: Batch, emptied: Mapping[str, Offsets]) -> dict[str, Floats]:
-        """What `impute` gives some rows of each column that the model has a density for, or NaN if it gives nothing."""
+    def guesser(self, batch: Batch) -> Guesser:
+        """What offers numbers for the cells of a batch. It reads the batch only if it is asked."""
         schema = self._model_schema
-        names = [name for name in emptied if name in schema and schema.by_name[name].density is not None]
-        if not names or not all(_has(batch, name) for name in self._model.compiled.as_written.schema.names):
-            return {}
-        held = [index for index, name in enumerate(schema.names) if _has(batch, name)]
-        known, wanted = (
-            read_values(batch, Schema(tuple(schema.columns[index] for index in held)))[0],
-            np.zeros(batch.n, np.bool_),
-        )
-        wanted[np.concatenate([emptied[name] for name in names])] = True
-        found, invalid = completed(self._model, batch, widened(known, held, schema, batch.n), None, wanted)
-        return {name: np.where(invalid, np.nan, found.numbers[schema.index(name)])[emptied[name]] for name in names}
+
+        @cache
+        def values() -> RowValues:
+            held = [index for index, name in enumerate(schema.names) if _has(batch, name)]
+            known, _ = read_values(batch, Schema(tuple(schema.columns[index] for index in held)))
+            return widened(known, held, schema, batch.n)
+
+        def guess(
+            rows: Offsets, column: Column, allowed: Sequence[Sequence[Span]], unknown: Mapping[str, Flags]
+        ) -> Floats:
+            if column.name not in self._guessable:
+                return np.full((len(rows), 1), np.nan)
+            return probable_numbers(self._model, values().take(rows), column, allowed, unknown)
+
+        return guess
 
     @cached_property
     def _circuits(self) -> list[tuple[Circuit, Floats]]:
@@ -162,7 +173,7 @@ class Preference:
         for index in self._ruled_columns:
             literals, coarse = self._refined_states(index)
             costs[[negation(literal) for literal in literals]] = 0
-            costs[literals] = self._prices.of_states[index][coarse]
+            costs[literals] = self.prices.of_states[index][coarse]
         return costs
 
     def _projected(self, found: Rows, targets: Rows) -> Rows:

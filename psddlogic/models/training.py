@@ -27,7 +27,7 @@ from psddlogic.errors import (
 )
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
-from psddlogic.models.tied_training import Screened, inferred, rules_broken, screened
+from psddlogic.models.tied.training import Screened, inferred, rules_broken, screened
 from psddlogic.models.weighting import Weighting
 from psddlogic.repair.cheapest import repair_rows
 from psddlogic.repair.faulty_rules import refuse_faulty_rules

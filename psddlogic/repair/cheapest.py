@@ -8,24 +8,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psddlogic.arrays import UNKNOWN, Flags, Indices
+from psddlogic.arrays import UNKNOWN, Flags, Floats, Indices
 from psddlogic.checking.verdicts import invalid_rows
 from psddlogic.circuits.literals import bit_of, negation
 from psddlogic.circuits.rows import Rows, pack, unpack
 from psddlogic.columns.column import Span
+from psddlogic.columns.thresholds import spans_of
 from psddlogic.compiler.compiled import CompiledRules
-from psddlogic.repair.prices import Prices, is_value
+from psddlogic.repair.prices import Guesser, Prices, is_value, spans_among
 
 
 class RepairedRows(NamedTuple):
     """Rows after repair, and which of them had no repair and are as they were.
 
     For each column in which cells were emptied, `allowed[row, state]` says whether that state would do.
+    For each in which a model chose numbers, `guesses` has them, and NaN in the other rows.
     """
 
     rows: Rows
     unrepaired: Flags
     allowed: dict[int, Flags]
+    guesses: dict[int, Floats]
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class RowRepairer:
 
     compiled: CompiledRules
     prices: Prices
+    guess: Guesser | None = None
 
     def repair(
         self,
@@ -93,7 +97,8 @@ class RowRepairer:
         """The rows with each cell that its target contradicts, or that is unreadable, rewritten or emptied.
 
         A number, the value of an unreadable cell and, unless `fill_blanks`, the answer to a blank would be guesses.
-        Such a cell is first opened, that is made missing, and gets a value only if the row allows no other.
+        Such a cell is first opened, that is made missing, and gets a value only if the row allows no other,
+        or if it may not be empty and a model has a number for it.
         """
         prices = self.prices
         schema, unrepaired = self.compiled.schema, unrepaired.copy()
@@ -101,7 +106,8 @@ class RowRepairer:
         new: dict[int, Indices] = {}
         literals = rows.literals.copy()
         open_cells: dict[int, Flags] = {}
-        for index in sorted({schema.owners[bit_of(literal)] for literal in moved} | set(unreadable)):
+        touched = sorted({schema.owners[bit_of(literal)] for literal in moved} | set(unreadable))
+        for index in touched:
             column = schema.columns[index]
             if column.is_plain_boolean and not prices.only_empties and index not in unreadable:  # It can only flip.
                 cell = schema.literals(index)
@@ -116,6 +122,7 @@ class RowRepairer:
                 open_cells[index] = is_open
             new[index] = np.where(is_open, UNKNOWN, np.where(changed, target, old))
         after, allowed = schema.with_states(Rows(literals, rows.n), new), {}
+        guesses: dict[int, Floats] = {}
         # Choosing a blank narrows what the other cells may hold, so those columns go first.
         for index in sorted(open_cells, key=lambda index: not schema.columns[index].blank):
             column, is_open = schema.columns[index], open_cells[index]
@@ -125,13 +132,23 @@ class RowRepairer:
             chosen = np.where((options.sum(axis=1) == 1) & single[only], only, UNKNOWN)
             if column.blank:
                 chosen[(chosen == UNKNOWN) & options[:, -1]] = len(column.states) - 1
+                needy = (chosen == UNKNOWN) & ~unrepaired[is_open]
+                if self.guess is not None and column.kind == "numeric" and needy.any():
+                    at = np.flatnonzero(is_open)[needy]
+                    spans = [spans_among(column, flags) for flags in options[needy]]
+                    changing = {
+                        schema.names[i]: (schema.unpack(rows, i) != schema.unpack(targets, i))[at] for i in touched
+                    }
+                    guesses[index] = np.full(rows.n, np.nan)
+                    guesses[index][at] = numbers = self.guess(at, column, spans, changing)[:, 0]
+                    chosen[needy] = np.where(np.isnan(numbers), UNKNOWN, spans_of(column, numbers))
                 unrepaired[is_open] |= chosen == UNKNOWN
             else:
                 allowed[index] = np.zeros((rows.n, len(column.states)), np.bool_)
                 allowed[index][is_open] = options
             new[index][is_open] = chosen
             after = schema.with_states(after, {index: new[index]})
-        return RepairedRows(rows.where(unrepaired, after), unrepaired, allowed)
+        return RepairedRows(rows.where(unrepaired, after), unrepaired, allowed, guesses)
 
 
 def repair_rows(compiled: CompiledRules, rows: Rows) -> Rows:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import permutations
 from typing import Any, NamedTuple, TypeAlias
@@ -17,12 +17,13 @@ from psddlogic.checking.theory.evaluation import LARGEST_IN_CENTS, evaluate
 from psddlogic.checking.theory.ranges import ranges
 from psddlogic.checking.verdicts import RowChecker
 from psddlogic.circuits.rows import unpack
-from psddlogic.columns.column import Column
+from psddlogic.columns.column import Column, Span
+from psddlogic.columns.thresholds import spans_of
 from psddlogic.errors import listing
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.state_text import describe, range_text
 from psddlogic.repair.localisation import flags_by_column
-from psddlogic.repair.prices import is_value
+from psddlogic.repair.prices import Guesser, is_value, spans_among
 from psddlogic.tables.values import ROUNDING, ValuedRows, shortest_decimals, value_text
 
 Scorer: TypeAlias = Callable[[Offsets, Column, int], Floats]  # How probable some rows are with a column in a state.
@@ -34,15 +35,20 @@ class Hints(NamedTuple):
 
     meant: Mapping[int, Indices]
     score: Scorer | None
+    guess: Guesser | None
 
 
 class Deduced(NamedTuple):
-    """New cells for some rows in one column: their states, their numbers, and what is allowed where one is emptied."""
+    """New cells for some rows in one column: their states, their numbers, and what is allowed where one is emptied.
+
+    `guesses` has the numbers that a model chose, and NaN in the other rows.
+    """
 
     rows: Offsets
     states: Indices
     numbers: Floats
     allowed: NDArray[Any]
+    guesses: Floats
 
     def take(self, which: Flags) -> Deduced:
         """Some of the cells."""
@@ -85,6 +91,8 @@ class Deducer:
             if self._schema.columns[index].blank:
                 if hints.score is not None:
                     self._choose(rows, index, new, partial(hints.score, numbering[positions]))
+                if hints.guess is not None:
+                    self._guess(rows, index, new, hints.guess, numbering, flags)
                 stuck[positions[new.states == UNKNOWN]] = index
             found.append((index, new))
             states, numbers = np.zeros(rows.n, np.int32), np.zeros(rows.n)
@@ -110,7 +118,7 @@ class Deducer:
         elif caveat := self._caveat(index):
             allowed += caveat
         allowed[states != UNKNOWN] = None
-        return Deduced(positions, states, numbers, allowed), has_none
+        return Deduced(positions, states, numbers, allowed, np.full(rows.n, np.nan)), has_none
 
     def _choose(self, rows: ValuedRows, index: int, new: Deduced, score: Callable[[Column, int], Floats]) -> None:
         """Give each new cell that has no value yet the valid named one that scores best."""
@@ -124,6 +132,39 @@ class Deducer:
                 better = self._accepts(rows, index, np.where(scores > best, state, UNKNOWN), number)
                 best[better], new.states[better], new.numbers[better] = scores[better], state, number
                 new.allowed[better] = None
+
+    def _guess(
+        self,
+        rows: ValuedRows,
+        index: int,
+        new: Deduced,
+        guess: Guesser,
+        numbering: Offsets,
+        opened: Mapping[int, Flags],
+    ) -> None:
+        """Give each new number that has no value yet the first valid one that a model offers."""
+        column, needy = self._schema.columns[index], np.flatnonzero(new.states == UNKNOWN)
+        if column.kind != "numeric" or not len(needy) or self._theory.has_pattern(column.name):
+            return
+        rows = rows.take(at := new.rows[needy])
+        if column.name in self._theory.valued:
+            spans = self._ranges(rows, index)
+        else:
+            accepted = np.array([self._accepts(rows, index, *own) for own in self._candidates(rows, index)])
+            spans = [spans_among(column, flags) for flags in accepted.T]
+        changing = {self._schema.names[other]: flags[at] for other, flags in opened.items()}
+        for numbers in guess(numbering[at], column, spans, changing).T:
+            states = np.where(np.isnan(numbers) | (new.states[needy] != UNKNOWN), UNKNOWN, spans_of(column, numbers))
+            valid = self._accepts(rows, index, states, numbers)
+            own = needy[valid]
+            new.states[own], new.allowed[own] = states[valid], None
+            new.numbers[own] = new.guesses[own] = numbers[valid]
+
+    def _ranges(self, rows: ValuedRows, index: int) -> Sequence[Sequence[Span]]:
+        """In each row, the numbers that the linear rules allow in a column."""
+        unsettled = self._checker.decide(rows, jointly=False).open
+        assert unsettled is not None
+        return ranges(self._checker.reasoner, rows, unsettled, index)
 
     def _computed(self, rows: ValuedRows, index: int) -> Floats:
         """What a column's formula gives, or NaN where a cell in that is missing."""
@@ -144,9 +185,7 @@ class Deducer:
 
     def _by_range(self, rows: ValuedRows, index: int) -> tuple[Indices, Floats, NDArray[Any]]:
         """A numeric column's only possible value in each row, if there is one, and the text of all that are."""
-        column, unsettled = self._schema.columns[index], self._checker.decide(rows, jointly=False).open
-        assert unsettled is not None
-        found = ranges(self._checker.reasoner, rows, unsettled, index)
+        column, found = self._schema.columns[index], self._ranges(rows, index)
         numbers = np.array([own[0].low.number if len(own) == 1 and own[0].is_point else np.nan for own in found], float)
         if index in self.formulas:
             numbers = np.where(np.isnan(numbers), self._computed(rows, index), numbers)

@@ -9,15 +9,21 @@ from __future__ import annotations
 import copy
 import math
 from collections import Counter
+from collections.abc import Callable, Container, Mapping, Sequence
 from fractions import Fraction
+from typing import TypeAlias
 
 import numpy as np
 
-from psddlogic.arrays import EXACT_FLOATS, Flags, Floats
+from psddlogic.arrays import EXACT_FLOATS, Flags, Floats, Offsets
 from psddlogic.circuits.rows import Rows, unpack
 from psddlogic.columns.column import BLANK, Column, Span
 from psddlogic.errors import ArgumentError
 from psddlogic.logic.schema import Schema
+
+# A model's numbers for a column in some rows, given each row's allowed ranges and, by column, the cells that change.
+# The result has a line for each row, best first, with NaN for no number.
+Guesser: TypeAlias = Callable[[Offsets, Column, Sequence[Sequence[Span]], Mapping[str, Flags]], Floats]
 
 _FEWEST_STEPS = 10**6  # Costs that must be rounded keep six digits of the smallest.
 
@@ -26,7 +32,8 @@ class Prices:
     """What it costs to move a cell to each state of its column, in whole numbers whose sums are exact.
 
     No value is invented, so a cell that moves to a range of numbers or an unnamed value is emptied instead. In a
-    blank() column an empty cell means "no answer", so there such a move costs infinity.
+    blank() column an empty cell means "no answer", so there such a move costs infinity, unless a model has
+    numbers for it.
 
     Attributes:
         only_empties: Whether the user asked for cells to be emptied and never rewritten.
@@ -46,6 +53,15 @@ class Prices:
             np.where(written | (not column.blank), price, np.inf)
             for column, written, price in zip(schema.columns, self.written, self.of_columns, strict=True)
         ]
+
+    def with_numbers(self, names: Container[str]) -> Prices:
+        """These prices, except that the cells of some blank() columns may move to any number."""
+        prices = copy.copy(self)
+        prices.of_states = [
+            np.full(len(own), price) if name in names else own
+            for name, own, price in zip(self.schema.names, self.of_states, self.of_columns, strict=True)
+        ]
+        return prices
 
     def without_numbers(self) -> Prices:
         """These prices, except that no cell of a blank() column may move to a number."""
@@ -86,6 +102,11 @@ class Prices:
 def is_value(state: object) -> bool:
     """Whether a state is one value that a cell can hold."""
     return isinstance(state, bool | str) or (isinstance(state, Span) and state.is_point)
+
+
+def spans_among(column: Column, flags: Flags) -> list[Span]:
+    """The ranges of numbers among some of a column's states."""
+    return [state for state, flag in zip(column.states, flags, strict=False) if flag and isinstance(state, Span)]
 
 
 def _written(column: Column, only_empties: bool) -> Flags:

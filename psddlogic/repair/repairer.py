@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterator, Mapping
-from copy import copy
 from dataclasses import replace
 from functools import cache, partial, reduce
 from itertools import repeat
@@ -28,7 +27,7 @@ from psddlogic.logic.text import quote_name
 from psddlogic.repair.cheapest import RepairedRows, RowRepairer
 from psddlogic.repair.deduction import Hints
 from psddlogic.repair.faulty_rules import FaultyRuleSigns
-from psddlogic.repair.prices import Prices
+from psddlogic.repair.prices import Guesser, Prices
 from psddlogic.repair.summary import SHOWN, Change, RepairedBatch
 from psddlogic.repair.tied import TiedRepairer
 from psddlogic.tables.editing import differences, edit
@@ -41,6 +40,8 @@ from psddlogic.tables.values import ValuedRows, Values
 class TieBreaker(Protocol):
     """What chooses among equally cheap repairs. `models/preference.py` does it with a model."""
 
+    prices: Prices  # Those of the repair, with the moves to numbers that it can supply.
+
     def evidence(self, batch: Batch) -> Rows:
         """A batch's rows, over the columns that it needs."""
 
@@ -50,8 +51,8 @@ class TieBreaker(Protocol):
     def scores(self, evidence: Rows, rows: Offsets, column: Column, state: int) -> Floats:
         """The log probability of some of the rows, if a column had one of its named values."""
 
-    def numbers(self, batch: Batch, emptied: Mapping[str, Offsets]) -> dict[str, Floats]:
-        """Probable numbers, or NaN, for some empty cells of each column that it has numbers for."""
+    def guesser(self, batch: Batch) -> Guesser:
+        """What offers numbers for those cells of a batch that may not be empty."""
 
 
 def split_rules(compiled: CompiledRules) -> tuple[CompiledRules, CompiledRules | None]:
@@ -81,6 +82,8 @@ class Repairer:
         self._compilable, tied = split_rules(compiled)
         self._tied = None if tied is None else TiedRepairer(tied, prices)
         self._priced, self._preference = priced, prefer and prefer(self._compilable)
+        if self._preference is not None:
+            self._prices = self._preference.prices
         self._vocabularies: dict[str, Vocabulary] = {}
 
     def batches(self, table: Table) -> Iterator[RepairedBatch]:
@@ -115,6 +118,7 @@ class Repairer:
     ) -> tuple[RepairedBatch, FaultyRuleSigns]:
         """One batch after repair, with rows counted from its own start. Those that repeat a key are left alone."""
         evidence = self._preference and cache(partial(self._preference.evidence, batch))
+        guess = self._preference and self._preference.guesser(batch)
         found: dict[Column, list[_Edit]] = {}
         unrepaired, reasons, all_signs, values = list[int](), list[str](), [], list[Mapping[str, Values]]()
         for piece in self._checker.prepared.encode(batch):
@@ -125,7 +129,9 @@ class Repairer:
             if changed.any():
                 positions = numbers[changed]
                 edits, failed = self._changes(
-                    piece.take(changed.copy()), evidence().take(positions) if evidence else None
+                    piece.take(changed.copy()),
+                    evidence().take(positions) if evidence else None,
+                    partial(_guess_among, guess, positions) if guess else None,
                 )
                 for column, each in edits:
                     found.setdefault(column, []).append(each._replace(rows=positions[each.rows]))
@@ -136,67 +142,52 @@ class Repairer:
                 reasons += self._reasons(piece.take(shown), {key: flags[shown] for key, flags in repeats.items()})
             all_signs.append(FaultyRuleSigns.of(self._checker.prepared, piece, verdicts, changed))
             values.append(getattr(piece.rows, "values", {}))
-        apply = partial(_applied, batch, found, values)
-        edited, changes = apply({})
-        if guesses := self._numbers(batch, edited, changes):
-            # The model need not know these rules, so a row that its numbers make invalid keeps its empty cells.
-            pieces = self._checker.prepared.encode(apply(guesses)[0].within(batch.whole, batch.start))
-            bad = np.concatenate([self._checker.decide(own.rows).invalid | own.any_unreadable() for own in pieces])
-            edited, changes = apply({own: (at[~bad[at]], new[~bad[at]]) for own, (at, new) in guesses.items()})
+        edited, changes = _applied(batch, found, values)
         return RepairedBatch(edited, changes, unrepaired, reasons), reduce(add, all_signs)
 
-    def _numbers(self, batch: Batch, edited: Batch, changes: list[Change]) -> dict[Column, tuple[Offsets, Floats]]:
-        """By column, the rows in which a number was emptied and the model has one to offer, with those numbers."""
-        if self._preference is None or self._prices.only_empties:
-            return {}
-        schema, emptied = self._compiled.schema, dict[str, list[int]]()
-        names = {batch.names[place]: name for name, place in zip(schema.names, batch.find(schema.names), strict=True)}
-        for change in changes:
-            if change.allowed is not None:
-                emptied.setdefault(names[change.column], []).append(change.row)
-        rows = {name: np.array(own) for name, own in emptied.items() if schema.by_name[name].kind == "numeric"}
-        found = self._preference.numbers(copy(edited).within(batch.whole, batch.start), rows)
-        return {schema.by_name[name]: (rows[name][~np.isnan(own)], own[~np.isnan(own)]) for name, own in found.items()}
-
-    def _changes(self, piece: Piece, evidence: Rows | None) -> tuple[list[tuple[Column, _Edit]], Flags]:
+    def _changes(
+        self, piece: Piece, evidence: Rows | None, guess: Guesser | None
+    ) -> tuple[list[tuple[Column, _Edit]], Flags]:
         """The changed cells of invalid rows by column, and the rows that have no repair and keep all their cells."""
         schema, tied = self._compiled.schema, self._tied
         if tied is None:
-            after = self._repaired(piece, evidence)
+            after = self._repaired(piece, evidence, guess)
             return list(self._edits(piece, after)), after.unrepaired
         unreadable = {schema.index(name): flags for name, flags in piece.unreadable.items()}
         score = self._preference and evidence and partial(self._preference.scores, evidence)
         deduced, failed = tied.repair(
-            cast("ValuedRows", piece.rows), unreadable, Hints(self._corrections(piece), score or None)
+            cast("ValuedRows", piece.rows), unreadable, Hints(self._corrections(piece), score or None, guess)
         )
         edits: dict[int, list[_Edit]] = {}
         for index, new in deduced:
             by_value = schema.columns[index].kind != "boolean" and schema.names[index] in tied.theory.valued
-            edits.setdefault(index, []).append(_Edit(new.rows, new.numbers if by_value else new.states, new.allowed))
+            edits.setdefault(index, []).append(
+                _Edit(new.rows, new.numbers if by_value else new.states, new.allowed, new.guesses)
+            )
         rest = piece._replace(
             rows=Rows(piece.rows.literals[: schema.n_literals], piece.rows.n),
             states={name: own for name, own in piece.states.items() if schema.index(name) not in tied.columns},
             unreadable={schema.names[index]: own for index, own in unreadable.items() if index not in tied.columns},
         )
         if rest.unreadable or invalid_rows(self._compilable, rest.rows).any():
-            after = self._repaired(rest, evidence)
+            after = self._repaired(rest, evidence, guess)
             edits |= {schema.index(column.name): [each] for column, each in self._edits(rest, after)}
             failed = failed | after.unrepaired
         kept = (
-            (index, _Edit(*(array[~failed[each.rows]] for array in each)))
+            (index, _Edit._make(array[~failed[each.rows]] for array in each))
             for index in sorted(edits)
             for each in edits[index]
         )
         return [(schema.columns[index], each) for index, each in kept if len(each.rows)], failed
 
-    def _repaired(self, piece: Piece, evidence: Rows | None) -> RepairedRows:
+    def _repaired(self, piece: Piece, evidence: Rows | None, guess: Guesser | None) -> RepairedRows:
         """Invalid rows after their cheapest repair. `evidence` is the same rows as the model reads them."""
         schema, prefer = self._compiled.schema, None
         unreadable = {schema.index(name): flags for name, flags in piece.unreadable.items()}
         respelt = schema.with_states(piece.rows, corrected) if (corrected := self._corrections(piece)) else None
         if self._preference is not None and evidence is not None:
             prefer = partial(self._preference.improved, evidence)
-        return RowRepairer(self._compilable, self._prices).repair(piece.rows, unreadable, respelt, prefer)
+        return RowRepairer(self._compilable, self._prices, guess).repair(piece.rows, unreadable, respelt, prefer)
 
     def _corrections(self, piece: Piece) -> dict[int, Indices]:
         """By column, the states with each near spelling of a named value read as that value."""
@@ -232,7 +223,8 @@ class Repairer:
                 distinct, inverse = np.unique(after.allowed[index][rows[emptied]], axis=0, return_inverse=True)
                 texts = [describe(column, np.flatnonzero(flags).tolist()) for flags in distinct]
                 allowed[emptied] = [texts[kind] for kind in inverse.ravel().tolist()]
-            yield column, _Edit(rows, new, allowed)
+            guesses = after.guesses[index][rows] if index in after.guesses else np.full(len(rows), np.nan)
+            yield column, _Edit(rows, new, allowed, guesses)
 
     def _reasons(self, piece: Piece, repeats: Mapping[str, Flags]) -> Iterator[str]:
         """What is wrong with each of some rows, with the empty cells in the rules that it breaks."""
@@ -249,45 +241,42 @@ class Repairer:
 class _Edit(NamedTuple):
     """Some rows, their new cells in one column, and the text of what is allowed where a cell is emptied.
 
-    The cells are states, or if they are floats, the numbers of `Values`.
+    The cells are states, or if they are floats, the numbers of `Values`. `guesses` has a model's numbers, or NaN.
     """
 
     rows: Offsets
     cells: NDArray[Any]
     allowed: NDArray[Any]
+    guesses: Floats
+
+
+def _guess_among(guess: Guesser, positions: Offsets, rows: Offsets, *arguments: Any) -> Floats:
+    """A batch's guesses, for rows that are counted among its `positions`."""
+    return guess(positions[rows], *arguments)
 
 
 def _applied(
-    batch: Batch,
-    found: Mapping[Column, list[_Edit]],
-    values: list[Mapping[str, Values]],
-    guesses: Mapping[Column, tuple[Offsets, Floats]],
+    batch: Batch, found: Mapping[Column, list[_Edit]], values: list[Mapping[str, Values]]
 ) -> tuple[Batch, list[Change]]:
-    """The batch with its new cells, and the list of changes. `values` has those of each piece.
-
-    `guesses` has numbers for some of the cells that would be emptied.
-    """
+    """The batch with its new cells, and the list of changes. `values` has those of each piece."""
     joined = {}
     for column, parts in found.items():
         arrays = list(map(np.concatenate, zip(*parts, strict=True)))
         order = np.argsort(arrays[0], kind="stable")
         joined[column] = _Edit(*(array[order] for array in arrays))
-    by_state = {column: (at, new) for column, (at, new, _) in joined.items() if new.dtype.kind != "f"}
+    by_state = {column: (at, new) for column, (at, new, *_) in joined.items() if new.dtype.kind != "f"}
     by_value = {}
-    for column, (rows, numbers) in guesses.items():
-        at, new, allowed = joined[column]
-        allowed[at.searchsorted(rows)] = None
-        if column in by_state:
-            by_value[column] = rows, Values.of(numbers)
-        else:
-            new[at.searchsorted(rows)] = numbers
+    for column in by_state:
+        at, _, _, guesses = joined[column]
+        if (guessed := ~np.isnan(guesses)).any():
+            by_value[column] = at[guessed], Values.of(guesses[guessed])
     for column in joined.keys() - by_state.keys():
-        at, new, _ = joined[column]
+        at, new, *_ = joined[column]
         old = values[-1][column.name]
         offsets = None if old.offsets is None else np.concatenate([own[column.name].offsets for own in values])[at]
         by_value[column] = at, replace(old, numbers=new, magnitudes=np.abs(new), rows=None, offsets=offsets)
     edited, changes = edit(batch, by_state, values=by_value), list[Change]()
-    for column, (at, _, allowed) in joined.items():
+    for column, (at, _, allowed, _) in joined.items():
         name = batch.names[batch.find([column.name])[0]]
         changes += map(Change, at.tolist(), repeat(name), batch.values(name, at), edited.values(name, at), allowed)
     return edited, sorted(changes, key=itemgetter(0))

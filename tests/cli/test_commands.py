@@ -92,7 +92,7 @@ def test_impute_leaves_a_second_header_line(run, model, tmp_path):
 def test_learn_options(run, examples, tmp_path, capsys):
     (data := tmp_path / "data.csv").write_text("id,L,K,P,A\n" + "".join(f"{i},1,0,{i % 2},1\n" for i in range(30)))
     command = "learn", data, "--rules", examples / "courses.rules", "-o", tmp_path / "model"
-    assert "--exclude" in run(*command, status=2)
+    assert "Left out 1 column: 'id'" in run(*command, status=2)
     assert "line 2 of" in run(*command, "--exclude", "id", status=2)
     assert main([*map(str, command), "--exclude", "id", "--on-invalid", "drop"]) == 0
     assert "Dropped 15 of 30 rows" in capsys.readouterr().err

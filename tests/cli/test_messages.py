@@ -17,7 +17,6 @@ FILES = {
     "unnamed.csv": ",L\nx,0\ny,1\n",
     "invalid.csv": "L,K,P,A\n0,0,0,0\n0,0,1,1\n",
     "gap.csv": "L,K,P,A\n0,,1,\n",
-    "numbers.csv": "x,y\n1.5,a\n2.5,b\n",
     "latin.csv": "L,K,P,A,é\n0,0,1,1,x\n",
     "latin.rules": "é -> b\n",
 }
@@ -57,7 +56,6 @@ def folder(examples, tmp_path_factory):
         (f"{LEARN} --exclude K", "--exclude cannot leave out a column of the rules: 'K'"),
         (f"{LEARN} --validation invalid.csv", "--on-invalid"),
         ("learn unnamed.csv -o out", "--columns or --exclude"),
-        ("learn numbers.csv -o out", "--columns or --exclude"),
         ("query mixture --most-probable 0", "--most-probable must"),
         ("query mixture --most-probable 1", "--approximate"),
         ("impute mixture gap.csv -o out", "--approximate"),

@@ -153,18 +153,6 @@ def test_precision_types_and_spelling_are_kept(tmp_path):
     assert lines[1].endswith(";028")
 
 
-def test_a_repair_takes_numbers_from_the_model():
-    model, rows = learn(table(), RULES), pd.DataFrame({"kind": ["big", "tiny", "big"], "size": [2, 5, None]})
-    repair = Constraints(RULES).repair(rows, model=model, locked=["kind"])
-    expected = model.impute(rows.assign(size=np.nan, wet=None))["size"][:2].tolist()
-    assert repair.changes["new"].tolist() == repair.data["size"][:2].tolist() == expected
-    assert repair.changes["allowed"].isna().all()
-    assert np.isnan(repair.data["size"][2])
-    assert Constraints(RULES).repair(rows, model=model, locked=["kind"], blank=True).data["size"].isna().all()
-    # The model does not know this rule, and its value for the second row would break it.
-    assert Constraints("size >= 6").repair(rows, model=model).changes["new"].tolist() == [expected[0], None]
-
-
 def test_tied_numbers_obey_their_rule():
     rng = np.random.default_rng(0)
     rows = pd.DataFrame({"a": rng.integers(0, 50, 200), "b": rng.integers(0, 50, 200), "up": rng.random(200) < 0.5})
@@ -178,7 +166,5 @@ def test_tied_numbers_obey_their_rule():
         filled = model.impute(rows.mask(rng.random(rows.shape) < 0.4), sample=sample, seed=0)
         assert filled.notna().all(axis=None)
         assert (filled["a"] + filled["b"] == filled["total"]).all()
-    repaired = rules.repair(rows[:5].astype(object).assign(a="?!", b="?!"), model=model).data[["a", "b"]].astype(int)
-    assert (repaired["a"] + repaired["b"] == rows["total"][:5]).all()
     with pytest.raises(InvalidRowsError, match="1 of 2 rows"):
         model.impute(wrong.assign(up=None))

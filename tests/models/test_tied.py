@@ -14,7 +14,7 @@ import pytest
 from psddlogic import Constraints, learn, load
 from psddlogic.errors import DataError, InvalidRowsError, InvalidRowsWarning, PsddLogicError, UnsatisfiableError
 from psddlogic.logic.text import to_text
-from psddlogic.models import tied
+from psddlogic.models.tied import settling
 
 N = 240
 
@@ -226,16 +226,16 @@ def test_imputations_obey_the_rules_and_keep_the_given_cells(learnt, case, sampl
 def test_each_exact_method_is_enough_for_linear_rules(learnt, case, method, monkeypatch):
     frame, model, holds = learnt(case)
     for name in {"move_into_ranges", "search", "ask_z3", "solve"} - {method}:
-        monkeypatch.setattr(tied, name, lambda *args, **options: None)
-    monkeypatch.setattr(tied, "_REDRAWS", 0)
+        monkeypatch.setattr(settling, name, lambda *args, **options: None)
+    monkeypatch.setattr(settling, "_REDRAWS", 0)
     assert_like(model.sample(60 if method == "ask_z3" else 1000, seed=2), frame, holds)
 
 
 @pytest.mark.parametrize("case", [products, ratios, countries, patterns])
 def test_the_search_is_enough_without_redraws(learnt, case, monkeypatch):
     frame, model, holds = learnt(case)
-    monkeypatch.setattr(tied, "_REDRAWS", 0)
-    monkeypatch.setattr(tied, "_STARTS", 0)
+    monkeypatch.setattr(settling, "_REDRAWS", 0)
+    monkeypatch.setattr(settling, "_STARTS", 0)
     assert_like(model.sample(400, seed=3), frame, holds, in_range=False)
 
 

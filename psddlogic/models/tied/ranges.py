@@ -16,7 +16,7 @@ from psddlogic.checking.theory.questions import Question, known_cells
 from psddlogic.circuits.rows import pack
 from psddlogic.columns.density import nearest_numbers
 from psddlogic.logic.terms import ONE
-from psddlogic.models.tied_rules import Keep, MatrixChecker, Measure, TiedRules
+from psddlogic.models.tied.rules import Keep, MatrixChecker, Measure, TiedRules
 from psddlogic.tables.values import ValuedRows, shortest_decimals
 
 _FEW_ROWS = 16  # For fewer, a large projection takes longer than Z3 does.

@@ -15,7 +15,7 @@ from psddlogic.circuits.literals import literal_of
 from psddlogic.circuits.rows import pack
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.terms import ONE, Sum, combined, sums_of
-from psddlogic.models.tied_rules import Keep, MatrixChecker, TiedRules
+from psddlogic.models.tied.rules import Keep, MatrixChecker, TiedRules
 from psddlogic.tables.values import ROUNDING, ValuedRows
 
 _SECANT_STEPS = 40  # A smooth function takes under ten. The rest is for halving steps that overshoot.

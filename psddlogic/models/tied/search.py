@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from psddlogic.arrays import Flags, Floats
-from psddlogic.models.tied_equalities import equalities, joint_root, root, solve
-from psddlogic.models.tied_rules import Keep, MatrixChecker
+from psddlogic.models.tied.equalities import equalities, joint_root, root, solve
+from psddlogic.models.tied.rules import Keep, MatrixChecker
 
 _MOVES = 4  # Cells changed in one row. Each change must leave fewer rules broken.
 _ROWS = 2_000  # Searched at a time, since each is copied for every value that is tried.

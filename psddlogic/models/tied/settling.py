@@ -1,9 +1,9 @@
 """Rules that a model's circuit cannot hold: which rows break them, and how drawn rows come to meet them.
 
-1. Equalities are solved for one of their cells (`tied_equalities`).
+1. Equalities are solved for one of their cells (`equalities.py`).
 2. Rows that are still invalid are drawn again, a bounded number of times. That conditions the model on the rules.
-3. In the rows that are left, numbers are moved into the ranges that the linear rules allow (`tied_ranges`), single
-   cells are searched for any other rule (`tied_search`), and Z3 is asked about the rest.
+3. In the rows that are left, numbers are moved into the ranges that the linear rules allow (`ranges.py`), single
+   cells are searched for any other rule (`search.py`), and Z3 is asked about the rest.
 
 Step 3 first keeps each column's precision and range, then only its precision, and then neither.
 """
@@ -19,10 +19,10 @@ import numpy as np
 from psddlogic.arrays import Flags, Floats, Offsets
 from psddlogic.checking.verdicts import RowChecker
 from psddlogic.compiler.compiled import CompiledRules
-from psddlogic.models.tied_equalities import solve
-from psddlogic.models.tied_ranges import ask_z3, move_into_ranges
-from psddlogic.models.tied_rules import Keep, MatrixChecker, TiedRules
-from psddlogic.models.tied_search import search
+from psddlogic.models.tied.equalities import solve
+from psddlogic.models.tied.ranges import ask_z3, move_into_ranges
+from psddlogic.models.tied.rules import Keep, MatrixChecker, TiedRules
+from psddlogic.models.tied.search import search
 from psddlogic.tables.row_values import RowValues
 from psddlogic.tables.table import Batch
 

@@ -1,0 +1,1 @@
+"""Models under rules that tie numeric columns together, which a circuit holds only in part."""
