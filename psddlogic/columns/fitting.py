@@ -23,6 +23,8 @@ _MOST_PIECES = 250  # Besides the atoms and the pieces that they split.
 _LEAST_GAIN = 5.0  # The log-likelihood that splitting a piece must gain. The best of many chance splits gains about 3.
 # The rows that are imagined where none were seen.
 _IN_A_GAP, _BEYOND_RARE, _BEYOND_REPEATED = 0.05, 0.5, 0.001
+# Values that each repeat so often, as prices in a list do, get up to twice the usual bins, to keep one each.
+_LISTED_ROWS = 20
 _OUTLIERS = 0.002  # The share of rows at each end that does not count towards the range that bins divide.
 
 
@@ -133,6 +135,8 @@ def _bin_edges(column: Column, counted: _Counted, most: int) -> list[Cut]:
     """Cuts for at most so many bins, but for any between two values that the column's cuts part already."""
     assert column.density is not None
     positions, counts, _ = counted
+    if len(counts) <= 2 * most and np.median(counts) >= _LISTED_ROWS:
+        most = max(most, len(counts))
     is_heavy = _heavy(counted, most)
     gaps = np.arange(len(counts) - 1) if len(counts) <= most else _even_gaps(positions, counts, is_heavy, most)
     numbers = column.density.lattice.numbers(positions) if column.density.step else positions

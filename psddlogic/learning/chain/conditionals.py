@@ -48,6 +48,7 @@ class Conditional:
         weights: Each code's own weight, and `values` its place on the kernel's scale.
         shape: The kernel, which is empty if there is none.
         metric: Half the squared length of `change @ metric` is about the loss from that change in the sums of effects.
+        perplexity: The number of groups that are likely in a usual row.
     """
 
     parents: list[int]
@@ -60,6 +61,7 @@ class Conditional:
     bounds: Offsets
     shape: Singles
     metric: Floats
+    perplexity: float = 1.0
 
     @property
     def starts(self) -> Offsets:
@@ -132,8 +134,15 @@ def fit_conditional(
     mean = weights @ chances / weights.sum()
     products = (chances.T * weights.astype(np.float32)) @ chances / weights.sum()
     spread, vectors = np.linalg.eigh(np.diag(mean) - (1 - _BLEND) * products - _BLEND * np.outer(mean, mean))
-    model.metric[_FACTORS:, _FACTORS:] = vectors * np.sqrt(spread.clip(0)) * (1 if coding.scales else _CATEGORY_WEIGHT)
-    return model.with_effects(slice(_FACTORS, None), effects, interactions)
+    metric = vectors * np.sqrt(spread.clip(0))
+    # Where many groups are each nearly certain, that is still too little. Confusing two random rows shows by how much.
+    logs = np.log(chances[:_SHAPE_ROWS].clip(1e-5))
+    changes = np.diff(logs, axis=0)
+    loss, forecast = (np.diff(np.exp(logs), axis=0) * changes).sum(), ((changes @ metric) ** 2).sum()
+    metric *= np.sqrt(max(loss / (forecast + 1e-9), 1)) * (1 if coding.scales else _CATEGORY_WEIGHT)
+    model.metric[_FACTORS:, _FACTORS:] = metric
+    entropy = -(np.exp(logs) * logs).sum() / len(logs)
+    return replace(model.with_effects(slice(_FACTORS, None), effects, interactions), perplexity=math.exp(entropy))
 
 
 def _with_kernel(flat: Conditional, coding: Coding, design: Design, codes: Offsets, nodes: Offsets) -> Conditional:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +16,8 @@ _SEGMENTS = 10  # Of the piecewise linear function through which a number acts o
 _GROUPS = 8  # The runs of a number's bins whose probabilities are fitted freely.
 _FEW_BINS = 16  # With no more than these, each bin is a group.
 _MOST_INDICATORS = 24  # Categories with a feature each. Rarer ones get their effects afterwards, which is cheaper.
-_MOST_GROUPS = 100  # Rarer categories are predicted together, since time grows with the number of groups.
+_LOOKED_UP = 0.15  # The share of rows whose exact number a category must explain, for each bin to be a group.
+_MOST_GROUPS = 150  # Rarer categories are predicted together, since time grows with the number of groups.
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +45,7 @@ class Coding:
             is_unseen[len(column.categories) % k] |= bool(column.categories)
             counts = np.where(counts > 0, counts, np.where(is_unseen, _UNSEEN, 0.5))
             ranked = np.argsort(-counts, kind="stable")
-            bounds = np.unique(np.concatenate([[0, k], ranked[:_MOST_GROUPS], ranked[:_MOST_GROUPS] + 1]))
-            return cls(counts, [], _centred([np.eye(k)[:, ranked[:_MOST_INDICATORS]]], counts), bounds)
+            return cls(counts, [], _centred([np.eye(k)[:, ranked[:_MOST_INDICATORS]]], counts), _own_groups(counts))
         n = k - column.blank
         own, seen = counts[:n], np.flatnonzero(counts[:n])
         values = np.interp(np.arange(n), seen, state_means(column)[seen])
@@ -87,10 +87,33 @@ class Coding:
 
 def codings_of(columns: list[Column], states: Offsets, weights: Floats) -> list[Coding]:
     """Each column's coding, given a line of states for each. Missing cells are not counted."""
-    return [
+    codings = [
         Coding.of(column, sum_by(own + 1, weights, len(column.states) + 1)[1:])
         for column, own in zip(columns, states, strict=True)
     ]
+    categories = [own for column, own in zip(columns, states, strict=True) if len(column.categories) > 2]
+    for index, (coding, own) in enumerate(zip(codings, states, strict=True)):
+        if coding.scales and any(_is_looked_up(coding, own, other) for other in categories):
+            codings[index] = replace(coding, bounds=_own_groups(coding.counts))
+    return codings
+
+
+def _own_groups(counts: Floats) -> Offsets:
+    """The bounds under which each of the commonest codes is a group."""
+    commonest = np.argsort(-counts, kind="stable")[:_MOST_GROUPS]
+    return np.unique(np.concatenate([[0, len(counts)], commonest, commonest + 1]))
+
+
+def _is_looked_up(coding: Coding, codes: Offsets, categories: Offsets) -> bool:
+    """Whether a category picks out single values of a number, as a route does its length, and not only a stretch."""
+    known = (codes >= 0) & (categories >= 0)
+    k = len(coding.counts)
+    pairs = np.bincount(categories[known] * k + codes[known], minlength=(categories.max() + 1) * k).reshape(-1, k)
+    # The chances that two rows of one category share a code, as it is and if codes were drawn within their groups.
+    shares = sum_by(coding.groups, coding.counts**2) / sum_by(coding.groups, coding.counts) ** 2
+    grouped, sizes = np.add.reduceat(pairs, coding.bounds[:-1], axis=1), (pairs.sum(axis=1) - 1).clip(1)
+    same, by_chance = (pairs * (pairs - 1)).sum(axis=1) / sizes, grouped * (grouped - 1) @ shares / sizes
+    return bool(same.sum() - by_chance.sum() > _LOOKED_UP * len(codes))
 
 
 def covariance(tables: list[Floats], codes: Offsets, weights: Floats) -> Floats:

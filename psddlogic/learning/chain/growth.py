@@ -102,7 +102,9 @@ def grow(chain: Chain, size: ChainSize, seed: int, deadline: Deadline) -> tuple[
             points = share * points + (1 - share) * _means(earlier + steps[own], taken, weights, len(owners))
             flows = masses[owners] * _range_sums(posterior, owners, low, high) + 1e-15
             groups = np.unique(following, return_inverse=True)[1]
-            level = level._replace(targets=cluster(groups, points, flows, size.contexts, _TOLERANCE / total))
+            # Contexts must leave each other enough elements to tell the next column's likely groups apart.
+            most = min(size.contexts, int(size.elements / 2.5 / chain.conditionals[position + 1].perplexity))
+            level = level._replace(targets=cluster(groups, points, flows, most, _TOLERANCE / total))
             nodes = np.empty(level.targets.max() + 1, np.int64)
             nodes[level.targets] = following
             contexts = _Contexts(level.targets[taken], nodes, sum_by(level.targets, flows))
@@ -115,7 +117,8 @@ def _prior(totals: Singles, table: Offsets, frequencies: Floats) -> Floats:
     prior = np.where(table == FORBIDDEN, 0, frequencies)
     prior *= _TRACE / prior.sum(axis=1, keepdims=True)
     prior[: len(totals)] += totals
-    return prior / prior.sum(axis=1, keepdims=True)
+    prior /= prior.sum(axis=1, keepdims=True)
+    return prior
 
 
 def _strength(counts: Floats, prior: Floats) -> float:

@@ -25,7 +25,7 @@ _MOST_VARIANCE = 30.0  # Of a coefficient of log-odds. More would only say "neve
 _VARIANCES = 10.0 ** np.arange(-6, 1.6, 0.75)  # Those that are tried for the effects of single states.
 _EVIDENCE = 4.0  # Nats that such effects must gain.
 _PAIRED = 6  # The columns with the largest effects, among which interactions are sought.
-_MOST_INTERACTIONS = 5
+_MOST_INTERACTIONS, _MOST_STATE_STEPS = 5, 10
 _MEMORY, _MOST_STEPS = 8, 30  # The steps that L-BFGS remembers, and takes.
 _CONVERGED = 2e-4  # Nats a row. The fit stops at a step that gains less.
 
@@ -246,13 +246,15 @@ def fit_softmax(design: Design, groups: Offsets, offsets: Singles) -> tuple[Sing
         # Newton's step overshoots on a surprising row, so such a row is given more curvature than it has.
         return residuals, np.maximum(chances * (1 - chances), np.abs(residuals) / 4)
 
-    for _ in range(4):
+    for _ in range(_MOST_STATE_STEPS):
         if (more := design.state_effects(*working_residuals())) is None:
             break
         if (after := evaluate(effects + more)) > value:
             evaluate(effects)
             break
-        effects, value = effects + more, after
+        effects, gain, value = effects + more, value - after, after
+        if gain < _CONVERGED * n:
+            break
     pairs, interactions = design.pairs(effects * np.sqrt(curvatures)), list[Interaction]()
     while len(interactions) < _MOST_INTERACTIONS and (found := design.interaction(pairs, *working_residuals())):
         offsets += design.of_rows(found)
