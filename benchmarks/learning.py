@@ -165,15 +165,16 @@ def university(options):
 
 
 def dota(options):
-    """Two teams of exactly five heroes, with no hero in both."""
+    """Two teams of exactly five heroes, with and without the rules that no hero is in both."""
     teams = [[f"{team}{hero}" for hero in range(113)] for team in "ab"]
     sizes = [f"exactly(5, {', '.join(team)})" for team in teams]
-    rules = Constraints([*sizes, *(f"not ({a} and {b})" for a, b in zip(*teams, strict=True))])
+    exclusions = [f"not ({a} and {b})" for a, b in zip(*teams, strict=True)]
     tables = []
     for part in ("Train", "Test"):
         picks = pd.read_csv(options.folder / f"dota/dota2{part}.csv.gz", header=None).to_numpy()[:, 4:]
         tables.append(pd.DataFrame(np.hstack([picks == 1, picks == -1]), columns=teams[0] + teams[1]))
-    yield constrained("dota", *tables, rules, options)
+    yield constrained("dota", *tables, Constraints(sizes + exclusions), options)
+    yield constrained("dota, team sizes only", *tables, Constraints(sizes), options)
 
 
 def hierarchies(options):

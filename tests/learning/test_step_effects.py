@@ -4,6 +4,8 @@ Each bound lies between the result with the step and the result without it. Prim
 tested in test_learn.py, and the trimming of weights in models/test_weighting.py.
 """
 
+import math
+
 import numpy as np
 import pytest
 from oracle import all_bits, names
@@ -100,6 +102,19 @@ def test_the_proposed_chain_keeps_dependent_columns_together(rng):
     model = learn(noisy_copies(rng, 2_000, range(5))[:, shuffle])
     order = [shuffle[names(6).index(name)] for name in model.vtree.variables]
     assert order in ([0, 1, 2, 3, 4, 5], [5, 4, 3, 2, 1, 0])
+
+
+def two_teams(rng, rows, players):
+    """Rules for two teams of four, and rows in which nobody is in both. The rules do not say that."""
+    columns, ranks = names(2 * players), rng.random((rows, players)).argsort(axis=1)
+    rules = Constraints([f"exactly(4, {', '.join(team)})" for team in (columns[:players], columns[players:])], columns)
+    return rules, np.hstack([ranks < 4, ranks >= players - 4])
+
+
+def test_wide_rules_do_not_hide_the_dependence_between_their_columns(rng):
+    rules, rows = two_teams(rng, 3_000, 24)
+    model = learn(rows[:2_000], rules)
+    assert model.log_prob(rows[2_000:]).mean() > -np.log(math.comb(24, 4) * math.comb(20, 4)) - 0.25
 
 
 def test_vtrees_are_ranked_by_their_pilots(rng):

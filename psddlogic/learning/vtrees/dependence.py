@@ -63,10 +63,15 @@ class Dependence:
         best = np.argsort(-self.partial[rows, columns], kind="stable")[:most]
         return list(zip(rows[best].tolist(), columns[best].tolist(), strict=True))
 
+    def length(self, order: Offsets) -> float:
+        """The sum over pairs of their distance in this order times their `partial`."""
+        rank = np.argsort(order)
+        return float((self.partial * np.abs(rank - rank[:, None])).sum()) / 2
+
     def chain(self, deadline: Deadline) -> Offsets:
         """An order that keeps dependent variables close, starting from the end with more variance.
 
-        It seeks the minimum linear arrangement: the least sum over pairs of their distance times their `partial`.
+        It seeks the minimum linear arrangement: the order of least `length`.
         """
         order = _spectral_order(self.partial)
         for _ in range(_PASSES):

@@ -25,6 +25,7 @@ _OWN = "rules' own"
 _MOST_GATES = 50_000  # Larger rules take too long to fail on a vtree that was not made for them.
 _FEW_COLUMNS = 6  # On so few Boolean columns, a pilot on any chain can hold every distribution.
 _NARROW = 128  # Up to this many bits a pilot is cheap, so more vtrees are tried.
+_SHORTER = 0.5  # A further chain is worth a pilot if it cuts the distances between dependent columns to this share.
 # The elements that a vtree may add to the compiled rules: usually, and for the chain in the rules' order. More room
 # lets more vtrees compete, and makes those that fail take longer.
 _ROOM, _MOST_ROOM = 150_000, 1_500_000
@@ -137,12 +138,8 @@ def _from_data(schema: Schema, sample: Sample, scopes: list[list[int]], deadline
     and `density` of the strongest partial correlations for each column.
     """
     columns = Dependence.of(sample).between(np.array(schema.first_bits))
-    n, narrow, strengths = len(schema.names), schema.n_bits <= _NARROW, columns.partial.copy()
-    # A rule draws its columns together about as strongly as all their dependence does, and less if it has many.
-    pull = strengths.sum(axis=1) + 0.1
-    for scope in scopes:
-        strengths[np.ix_(scope, scope)] += pull[scope].mean() / max(len(scope) - 1, 1) ** 2 * (1 - np.eye(len(scope)))
-    order = replace(columns, partial=strengths).chain(deadline)
+    n, narrow, tied = len(schema.names), schema.n_bits <= _NARROW, _with_rules(columns, scopes)
+    order = tied.chain(deadline)
     names, rank = [schema.names[column] for column in order], np.argsort(order)
     if n > _FEW_COLUMNS:
         edges, strongest = spanning_tree(columns.information), columns.strongest(5 * n)
@@ -154,3 +151,22 @@ def _from_data(schema: Schema, sample: Sample, scopes: list[list[int]], deadline
     yield VtreeProposal("chain", right_linear(names))
     if n > _FEW_COLUMNS and narrow:
         yield VtreeProposal("reversed chain", right_linear(names[::-1]))
+    # A wide rule, such as a sum, correlates all pairs of its columns. The circuit holds that in any order, yet so many
+    # pairs outweigh the few that join these columns to others. An order that ignores them may interleave wide rules.
+    if wide := [scope for scope in scopes if len(scope) > _FEW_COLUMNS]:
+        partial = columns.partial.copy()
+        for scope in wide:
+            partial[np.ix_(scope, scope)] = 0
+        rest = _with_rules(replace(columns, partial=partial), [scope for scope in scopes if len(scope) <= _FEW_COLUMNS])
+        across = rest.chain(deadline)
+        if rest.length(across) < _SHORTER * rest.length(order):
+            yield VtreeProposal("chain across wide rules", right_linear([schema.names[column] for column in across]))
+
+
+def _with_rules(columns: Dependence, scopes: list[list[int]]) -> Dependence:
+    """The dependence between columns, made stronger between those that share a rule."""
+    # A rule draws its columns together about as strongly as all their dependence does, and less if it has many.
+    strengths, pull = columns.partial.copy(), columns.partial.sum(axis=1) + 0.1
+    for scope in scopes:
+        strengths[np.ix_(scope, scope)] += pull[scope].mean() / max(len(scope) - 1, 1) ** 2 * (1 - np.eye(len(scope)))
+    return replace(columns, partial=strengths)
