@@ -85,7 +85,7 @@ class Column:
         categories: A categorical column's named values. All others share the state OTHER.
         cuts: A numeric column's boundaries, sorted. Those of an `integer` column are just below whole numbers.
         blank: Whether an empty cell is a state of its own, rather than missing.
-        labels: The words for false and true, if the data used words.
+        labels: The words for false and true, if the data used words, or the text of the numbers that results give.
         typed: Whether the categories are the text of numbers or intervals, which results turn back into those.
         scale: What a numeric column holds. Dates are seconds since 1970. An "ordered" column is only compared with
             other columns, so its cells decide whether they are numbers or dates.

@@ -40,6 +40,11 @@ def state_modes(column: Column) -> Floats:
     return _by_state(column, _spans(column).modes, np.nan)
 
 
+def mode_shares(column: Column) -> Floats:
+    """In each state, the probability of exactly its mode. It is 0 where that has only a density."""
+    return _by_state(column, _spans(column).mode_shares, 0)
+
+
 def state_entropies(column: Column) -> Floats:
     """In each state, the mean of minus `log_within`."""
     return _by_state(column, _spans(column).entropies, 0)
@@ -223,6 +228,13 @@ class _Spans:
         best = order[np.diff(self.owners[order], append=self.n) > 0]
         modes[self.owners[best]] = self.numbers((self.lows + (self.widths - self.unit) / 2)[best])
         return self.nearest(np.arange(self.n), modes)
+
+    @cached_property
+    def mode_shares(self) -> Floats:
+        shares = np.zeros(self.n)
+        each = self.shares / np.maximum(self.widths, 1) if self.unit else self.shares * (self.widths == 0)
+        np.maximum.at(shares, self.owners, each)
+        return shares
 
     @cached_property
     def entropies(self) -> Floats:

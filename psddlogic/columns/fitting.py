@@ -22,10 +22,15 @@ _MOST_ATOMS = 250
 _MOST_PIECES = 250  # Besides the atoms and the pieces that they split.
 _LEAST_GAIN = 5.0  # The log-likelihood that splitting a piece must gain. The best of many chance splits gains about 3.
 # The rows that are imagined where none were seen.
-_IN_A_GAP, _BEYOND_RARE, _BEYOND_REPEATED = 0.05, 0.5, 0.001
+_IN_A_GAP, _BEYOND_RARE, _BEYOND_REPEATED = 0.05, 0.005, 0.001
 # Values that each repeat so often, as prices in a list do, get up to twice the usual bins, to keep one each.
 _LISTED_ROWS = 20
 _OUTLIERS = 0.002  # The share of rows at each end that does not count towards the range that bins divide.
+# A piece is halved if it is this many mean deviations wide, and moves the column's mean by this share of one.
+_WIDE, _MOST_BIAS = 4, 0.02
+# Where few values occur only once, few new ones are to be expected (Good-Turing), so the values form a list.
+_MOST_SINGLE, _MOST_LISTED = 0.2, 1000
+_NEAR = 8  # The usual gaps within which a listed value stands in for a rare one.
 
 
 class _Counted(NamedTuple):
@@ -34,6 +39,12 @@ class _Counted(NamedTuple):
     positions: Floats
     counts: Floats
     is_exact: Flags
+
+    @property
+    def deviation(self) -> float:
+        """The mean distance of the rows from their median."""
+        median = self.positions[self.counts.cumsum().searchsorted(self.counts.sum() / 2)]
+        return float(np.average(np.abs(self.positions - median), weights=self.counts))
 
 
 def with_density(
@@ -45,16 +56,40 @@ def with_density(
     positions[0], positions[-1] = lows[0], highs[-1]
     positions, which = np.unique(Lattice.of(step).nearest(positions) if step else positions, return_inverse=True)
     counted = _Counted(positions, sum_by(which, counts), sum_by(which, lows < highs) == 0)
-    column = replace(column, density=Density(*_pieces(counted, float(step > 0)), step, dtype, zone))
-    return replace(column, cuts=tuple(sorted({*column.cuts, *_bin_edges(column, counted, most_bins)})))
+    unit = float(step > 0)
+    is_atom, rows, is_binned = _listed(counted, unit) or (_atoms(counted, unit), counted.counts, counted.counts > 0)
+    column = replace(column, density=Density(*_pieces(counted, is_atom, rows, unit), step, dtype, zone))
+    binned = _Counted(positions[is_binned], rows[is_binned], counted.is_exact[is_binned])
+    cuts = _bin_edges(column, binned, most_bins, hugs=bool(is_binned.all()))
+    return replace(column, cuts=tuple(sorted({*column.cuts, *cuts})))
 
 
-def _pieces(counted: _Counted, unit: float) -> tuple[tuple[float, ...], tuple[float, ...], tuple[float, float]]:
+def _listed(counted: _Counted, unit: float) -> tuple[Flags, Floats, Flags] | None:
+    """For values that lie apart and nearly all repeat: the atoms, each value's rows, and those that bins divide.
+
+    A rare value may not be stored, so its rows go to the nearest atom. Values that occur once leave theirs in the gaps,
+    as the estimate of the new values to come.
+    """
+    positions, counts, is_exact = counted
+    is_atom = counts >= LEAST_ROWS
+    if not is_exact.all() or not max(2, len(counts) / 5) <= is_atom.sum() <= _MOST_LISTED:
+        return None
+    if (counts < 2).mean() > _MOST_SINGLE or (gap := np.median(np.diff(positions))) < 2 * unit:
+        return None
+    atoms = positions[is_atom]
+    nearest = np.flatnonzero(is_atom)[(atoms[:-1] / 2 + atoms[1:] / 2).searchsorted(positions, "right")]
+    is_near = np.abs(positions - positions[nearest]) <= _NEAR * gap
+    owners = np.where(is_near & (counts >= 2), nearest, np.arange(len(counts)))
+    return is_atom, sum_by(owners, counts, len(counts)), is_atom | ~is_near
+
+
+def _pieces(
+    counted: _Counted, is_atom: Flags, counts: Floats, unit: float
+) -> tuple[tuple[float, ...], tuple[float, ...], tuple[float, float]]:
     """The edges, masses and scales of a density: atoms, which are values that repeat, over a histogram of the rest."""
-    positions, counts, _ = counted
-    is_atom = _atoms(counted, unit)
+    positions = counted.positions
     atoms, rest = positions[is_atom], np.where(is_atom, 0, counts)
-    coarse = _histogram_edges(positions, rest, unit)
+    coarse = _near_far_values(_histogram_edges(positions, rest, unit), counted, rest, unit)
     edges = np.unique(np.concatenate([coarse, atoms, atoms + unit]))
     starts, widths = edges[:-1], np.diff(edges)
     is_taken = np.isin(starts, atoms) & bool(unit)
@@ -64,13 +99,13 @@ def _pieces(counted: _Counted, unit: float) -> tuple[tuple[float, ...], tuple[fl
     masses = rows[owners] * (widths / np.maximum(sum_by(owners, room, len(coarse))[owners], widths))
     # A tail starts no higher than the piece beside it would with only its rare values.
     spread = (widths / masses)[[0, -1]] if len(widths) else np.full(2, abs(positions[0]) / 10 or 1.0)
-    scales = np.maximum(np.minimum(2 * _BEYOND_RARE * spread, (edges[-1] - edges[0]) or np.inf), unit)
+    scales = np.maximum(np.minimum(spread, (edges[-1] - edges[0]) or np.inf), unit)
     if unit:
         masses[is_taken] = counts[is_atom]
     else:
         places = edges.searchsorted(atoms)
         edges, masses = np.insert(edges, places, atoms), np.insert(masses, places, counts[is_atom])
-    below, above = np.where((counts > 1)[[0, -1]], _BEYOND_REPEATED, _BEYOND_RARE)
+    below, above = np.where((counted.counts > 1)[[0, -1]], _BEYOND_REPEATED, _BEYOND_RARE)
     masses = np.concatenate([[below], np.maximum(masses, 1e-200), [above]])
     return tuple(edges.tolist()), tuple((masses / masses.sum()).tolist()), (float(scales[0]), float(scales[1]))
 
@@ -131,21 +166,52 @@ def _histogram_edges(positions: Floats, counts: Floats, unit: float) -> Floats:
     return places[chosen]
 
 
-def _bin_edges(column: Column, counted: _Counted, most: int) -> list[Cut]:
-    """Cuts for at most so many bins, but for any between two values that the column's cuts part already."""
+def _near_far_values(edges: Floats, counted: _Counted, rest: Floats, unit: float) -> Floats:
+    """The edges with wide pieces halved until their middles are near enough to their rows to keep the column's mean."""
+    positions, counts, _ = counted
+    deviation, given = counted.deviation, edges
+    while len(edges) > 1:
+        owners, middles = _piece_of(edges, positions), edges[:-1] / 2 + edges[1:] / 2
+        biases = np.abs(sum_by(owners, rest * (middles[owners] - unit / 2 - positions), len(middles))) / counts.sum()
+        is_halved = (biases > _MOST_BIAS * deviation) & (np.diff(edges) > _WIDE * max(deviation, unit))
+        if not len(new := np.setdiff1d((np.ceil(middles) if unit else middles)[is_halved], edges)):
+            is_used = sum_by(owners, rest, len(middles)) > 0  # Empty pieces side by side are one gap.
+            return np.union1d(given, edges[1:-1][is_used[:-1] | is_used[1:]])
+        edges = np.union1d(edges, new)
+    return edges
+
+
+def _bin_edges(column: Column, counted: _Counted, most: int, hugs: bool) -> list[Cut]:
+    """Cuts for at most so many bins, but for any between two values that the column's cuts part already.
+
+    With `hugs`, those of a heavy value lie right beside it.
+    """
     assert column.density is not None
     positions, counts, _ = counted
     if len(counts) <= 2 * most and np.median(counts) >= _LISTED_ROWS:
         most = max(most, len(counts))
+    # One row on the wrong side of a very wide gap would shift the mean, so such a gap is cut in its middle.
+    widths = np.diff(positions)
+    wide = np.flatnonzero(widths > counted.deviation * max(_WIDE, 5 * _MOST_BIAS * counts.sum()))
+    wide = wide[np.argsort(-widths[wide], kind="stable")[: most // 4]]
+    most -= len(wide) * (len(counts) > most)
     is_heavy = _heavy(counted, most)
     gaps = np.arange(len(counts) - 1) if len(counts) <= most else _even_gaps(positions, counts, is_heavy, most)
+    gaps = np.union1d(gaps, wide)
     numbers = column.density.lattice.numbers(positions) if column.density.step else positions
     spans = spans_of(column, numbers.astype(np.float32) if column.density.dtype == "float32" else numbers)
     gaps = gaps[spans[gaps] == spans[gaps + 1]]
     if not column.density.step:  # Values that differ only by rounding are one value to the rules.
-        gaps = gaps[np.diff(positions)[gaps] > np.abs(positions[gaps]) * 2.0**-46]
-    is_heavy &= counts >= LEAST_ROWS  # An edge beside a rare value would give that value away.
-    return [_edge(column, *positions[gap : gap + 2].tolist(), *is_heavy[gap : gap + 2]) for gap in gaps.tolist()]
+        gaps = gaps[widths[gaps] > np.abs(positions[gaps]) * 2.0**-46]
+    is_heavy &= (counts >= LEAST_ROWS) & hugs  # An edge beside a rare value would give that value away.
+    cuts = []
+    for gap in gaps.tolist():
+        low, high = positions[gap : gap + 2].tolist()
+        if gap in wide and (quarter := (high - low) // 4 if column.density.step else (high - low) / 4):
+            cuts.append(_edge(column, low + quarter, high - quarter, low_is_heavy=False, high_is_heavy=False))
+        else:
+            cuts.append(_edge(column, low, high, *is_heavy[gap : gap + 2]))
+    return cuts
 
 
 def _heavy(counted: _Counted, most: int) -> Flags:

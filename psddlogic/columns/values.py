@@ -26,6 +26,8 @@ from psddlogic.columns.parsing import (
 )
 from psddlogic.errors import DataError, listing
 
+_NUMBER_LABELS = {"0": 0, "1": 1, "0.0": 0.0, "1.0": 1.0}
+
 
 class UnreadableError(DataError):
     """A cell is no value of its column's kind. Unlike an ambiguous cell, it only makes its row invalid."""
@@ -57,7 +59,7 @@ def value_of(column: Column, state: int) -> object:
     if state == UNKNOWN or (value := column.states[state]) is BLANK:
         return None
     if isinstance(value, bool) and column.labels:
-        return column.labels[value]
+        return _NUMBER_LABELS.get(label := column.labels[value], label)
     if isinstance(value, str) and column.typed:
         return _typed(value)
     if isinstance(value, Span) and column.scale == "date":

@@ -16,7 +16,7 @@ from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.logic.schema import Schema
 from psddlogic.models.components import Component, best_of_completions, sample_completions
 from psddlogic.models.distribution import Distribution
-from psddlogic.models.posteriors import best_states, means, nearest_possible, state_posteriors
+from psddlogic.models.posteriors import best_states, central_numbers, nearest_possible, state_posteriors
 from psddlogic.models.tied import settling
 from psddlogic.models.training import InvalidRows, announce, invalid_rows_of
 from psddlogic.tables.encoding import encode_leniently
@@ -143,7 +143,7 @@ def _estimates(model: Distribution, given: RowValues) -> tuple[RowValues, Offset
         if column.density is None:
             states = best_states(column, chances)
         else:
-            states, found.numbers[index][rows] = nearest_possible(column, chances, means(column, chances))
+            states, found.numbers[index][rows] = nearest_possible(column, chances, central_numbers(column, chances))
         found.states[index][rows] = states
         own = chances[np.arange(len(rows)), states]
         surer = own > certainty[rows]

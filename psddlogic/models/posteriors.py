@@ -13,12 +13,20 @@ from psddlogic.arrays import UNKNOWN, Flags, Floats, Offsets
 from psddlogic.circuits.queries.likelihood import posteriors
 from psddlogic.circuits.rows import Rows
 from psddlogic.columns.column import Column
-from psddlogic.columns.density import log_masses, nearest_numbers, state_means, states_of_numbers
+from psddlogic.columns.density import (
+    log_masses,
+    mode_shares,
+    nearest_numbers,
+    state_means,
+    state_modes,
+    states_of_numbers,
+)
 from psddlogic.models.components import Component
 from psddlogic.models.distribution import Distribution
 from psddlogic.tables.row_values import RowValues
 
 _CHUNK_NUMBERS = 1 << 22  # The probabilities and states held at a time, which bounds memory.
+_NEARLY_CERTAIN = 0.95
 _SORTING_COLUMNS = 16  # Rows that agree in so many are few, so further columns would not change their order.
 
 
@@ -91,6 +99,14 @@ def means(column: Column, chances: Floats) -> Floats:
     spans = chances[:, : len(column.cuts) + 1]
     with np.errstate(invalid="ignore"):
         return np.asarray((spans * state_means(column)[: spans.shape[1]]).sum(axis=1) / spans.sum(axis=1))
+
+
+def central_numbers(column: Column, chances: Floats) -> Floats:
+    """Each row's mean, or the one value that is nearly certain, as 0 can be in a column of amounts."""
+    exact = chances * mode_shares(column)
+    return np.where(
+        exact.max(axis=1) >= _NEARLY_CERTAIN, state_modes(column)[exact.argmax(axis=1)], means(column, chances)
+    )
 
 
 def nearest_possible(column: Column, chances: Floats, numbers: Floats) -> tuple[Offsets, Floats]:

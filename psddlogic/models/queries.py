@@ -145,7 +145,10 @@ def expectation(model: Distribution, name: str, given: Event) -> float | pd.Time
 
     column = given.schema.columns[index := given.schema.index(name)]
     mean = mean_of(column, state_marginals(model, given)[index])
-    return pd.Timestamp(moment_at(mean)) if column.scale == "date" else mean
+    if column.scale != "date":
+        return mean
+    zone = column.density.zone if column.density else None
+    return pd.Timestamp(moment_at(mean)).tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
 
 
 def most_probable(model: Distribution, given: Event, k: int) -> list[tuple[dict[str, Any], float]]:

@@ -52,6 +52,12 @@ class Training(NamedTuple):
     closed: frozenset[str] = frozenset()
 
 
+class Features(NamedTuple):
+    """Training data whose columns of 0 and 1 are numbers if it has others, since later rows may hold a 2 there."""
+
+    data: Any
+
+
 class InvalidRows(NamedTuple):
     """Which of `n` rows are invalid, and what is wrong with the first few. Others were `repaired`."""
 
@@ -77,6 +83,8 @@ def prepare(
     """
     check_policy(on_invalid)
     listed = None if columns is None else names_of(columns)
+    if are_features := isinstance(data, Features):
+        data = data.data
     data = data if isinstance(data, str | os.PathLike | Table | DataFile) else as_table(data)
     positional = listed is None and isinstance(data, Table) and not data.has_names
     table = open_table(data, compiled.schema, order=compiled.rules.order, numbered=not compiled.schema.names)
@@ -97,6 +105,7 @@ def prepare(
         counts=given,
         positional=positional,
         most_bins=most_bins,
+        booleans_as_numbers=are_features,
     )
     schema, closed = infer() if tied is None else inferred(compiled.rules, infer, tied)
     for name in (name for atom in compiled.rules.theory_atoms for name in atom.columns()):

@@ -15,6 +15,7 @@ from psddlogic.api.constraints import as_constraints
 from psddlogic.api.learn import learn
 from psddlogic.errors import DataError
 from psddlogic.logic.schema import Schema
+from psddlogic.models.training import Features
 from psddlogic.models.weighting import Weighting
 from psddlogic.tables.frames import gather
 from psddlogic.tables.io.source import DataFile, open_table
@@ -64,7 +65,7 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         seed = seed_of(options.pop("random_state"))
         if weights is not None and not Weighting.of(weights := np.asanyarray(weights), None).counts.any():
             raise DataError("The data is empty: every sample weight is zero.")
-        self.model_ = learn(data, weights=weights, counts=counts, seed=seed, **options)
+        self.model_ = learn(Features(data), weights=weights, counts=counts, seed=seed, **options)
 
     def _table(self, X: Any) -> Any:
         """`X` for the fitted model."""

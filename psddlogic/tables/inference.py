@@ -18,6 +18,7 @@ from psddlogic.columns.values import CellReader, bins_of
 from psddlogic.errors import DataError, listing, option, plural, warn
 from psddlogic.logic.refinement import bins_above
 from psddlogic.logic.schema import Schema
+from psddlogic.tables.free_text import private_text, unit_of
 from psddlogic.tables.memory import UNNAMED_INDEX
 from psddlogic.tables.numeric_columns import Summary, modelled, summarise
 from psddlogic.tables.partitions import map_columns
@@ -60,6 +61,7 @@ def infer_schema(
     most_bins: MostBins = sixteen_bins,
     compared: Collection[str] = (),
     reasons: dict[int, str] | None = None,
+    booleans_as_numbers: bool = False,
 ) -> InferredSchema:
     """The known columns, refined by the data, and the table's others or those of them in `columns`.
 
@@ -68,6 +70,7 @@ def infer_schema(
     with a warning. Where columns are `positional`, as in an array, such a one keeps its place, and only whether it is
     empty is modelled. Known categorical columns that are `compared` with others stay categorical.
     If `reasons` is given, what each column that is left out has goes there by position, in place of a warning or error.
+    Beside other numbers, a column of only 0 or only 1 is numeric, and with `booleans_as_numbers` so is one of both.
     """
     in_rules = dict(zip(table.find(known.names), known.columns, strict=True))
     if columns is None:  # pandas saves an unnamed index in Parquet as a column.
@@ -99,6 +102,13 @@ def infer_schema(
         for place in others
         if (why := unfit.get(place) or _why_nothing_to_model(seen[place], summaries.get(place)))
     }
+    summaries = {
+        place: own for place, own in summaries.items() if place not in left_out and own.types and not own.has_intervals
+    }
+    has_numbers = bool(summaries)
+    if has_numbers and columns is None:
+        texts = (place for place in others if place not in left_out and place not in numeric)
+        left_out |= {place: why for place in texts if (why := private_text(seen[place], n))}
     described = listing((f"{others[place]!r} has {why}" for place, why in left_out.items()), len(left_out))
     if reasons is not None:
         reasons |= left_out
@@ -107,17 +117,25 @@ def infer_schema(
     elif left_out:
         done = "Modelled no values of" if positional else "Left out"
         warn(f"{done} {plural(len(left_out), 'column')}: {described}.")
-    summaries = {
-        place: own
-        for place, own in summaries.items()
-        if place not in left_out and own.types and not own.has_intervals and not drafts[place].density
-    }
+    summaries = {place: own for place, own in summaries.items() if not drafts[place].density}
     bins = max(1, most_bins(n, len(summaries))) if summaries else 1
+    digits = {place: seen[place].digits for place in sorted(drafts) if has_numbers and seen[place].digits}
+    if more := {
+        place: replace(drafts[place], kind="numeric")
+        for place, own in digits.items()
+        if (len(own) == 1 or booleans_as_numbers)
+        and (place in others or drafts[place].blank)
+        and not (place in fixed or place in numeric or seen[place].declared)
+    }:
+        numeric |= more
+        summaries |= summarise(table.for_columns(Schema(tuple(more.values())), quiet=True), more, counts)
     found = {
         place: modelled(numeric[place], summaries[place], bins) if place in summaries else _refined(own, seen[place])
         for place, own in drafts.items()
         if place not in left_out
     }
+    for place in (place for place in digits if found[place].kind == "boolean"):
+        found[place] = replace(found[place], labels=("0.0", "1.0") if seen[place].has_floats else ("0", "1"))
     closed = {column.name for place, column in found.items() if seen[place].is_closed or column.binned}
     if positional:
         found |= {place: Column(others[place], "categorical", blank=True) for place in left_out}
@@ -223,7 +241,11 @@ def _why_unfit(name: str, seen: Spellings, summary: Summary | None) -> str | Non
         return f"dates whose day and month could be swapped (state their order with {option('read_table(day_first=)')})"
     if why and seen.holds == "short date":
         return "dates with years of two digits (write them in full)"
-    return "times of day or durations" if seen.holds == "time" else why
+    return "times of day or durations" if seen.holds == "time" else why and (_unit_reason(seen) or why)
+
+
+def _unit_reason(seen: Spellings) -> str | None:
+    return (unit := unit_of(seen)) and f"numbers with a unit (remove the {unit!r} to model them)"
 
 
 def _why_not_categories(seen: Spellings) -> str | None:
@@ -243,7 +265,9 @@ def _why_nothing_to_model(seen: Spellings, summary: Summary | None) -> str | Non
     """Why a column has nothing to model, or None if it has something."""
     if summary or not seen.counts:
         return None if summary and summary.types else "no values"
-    return None if seen.kept(seen.values) else f"over {FEW_VALUES} values, each in fewer than {LEAST_ROWS} rows"
+    if seen.kept(seen.values):
+        return None
+    return _unit_reason(seen) or f"over {FEW_VALUES} values, each in fewer than {LEAST_ROWS} rows"
 
 
 def _refusal_message(unfit: dict[str, str], table: Table) -> str:

@@ -48,6 +48,7 @@ class Spellings:
         declared: The categories of a categorical type, used or not, until there are more than a few.
         typed: "number" or "date" if a batch plainly holds those, so that its spellings were not counted.
         has_codes: Whether some text starts with a zero that a number would not have.
+        has_floats: Whether some counted value is stored as a float.
     """
 
     counts: Counter[str] = field(default_factory=Counter)
@@ -55,6 +56,7 @@ class Spellings:
     has_text: bool = False
     typed: Literal["number", "date"] | None = None
     has_codes: bool = False
+    has_floats: bool = False
 
     @property
     def overflows(self) -> bool:
@@ -76,6 +78,14 @@ class Spellings:
         """The rows that hold each value, however they spell it."""
         return self.spellings if self.declared else usual_spellings(self.counts)
 
+    @cached_property
+    def digits(self) -> set[bool | None]:
+        """Which of 0 and 1 the cells hold, if they hold only those, and as numbers."""
+        if self.typed or not is_boolean(self.counts):
+            return set()
+        texts = [text for text in self.counts if not says_missing(text)]
+        return set(map(as_truth, texts)) if all(map(_is_number, texts)) else set()
+
     def kept(self, values: dict[str, int]) -> list[str]:
         """Those of some values that become categories, and are not pooled as OTHER."""
         if max(len(self.declared), len(self.values)) <= FEW_VALUES:
@@ -92,6 +102,7 @@ class Spellings:
             self.declared |= other.declared
         self.has_text |= other.has_text
         self.has_codes |= other.has_codes
+        self.has_floats |= other.has_floats
         self.typed = self.typed or other.typed
 
     @cached_property
@@ -158,6 +169,7 @@ def count_spellings(fixed: Collection[int], key: int, batch: Batch, position: in
         if (count or declares) and not seen.overflows and value is not OTHER and not is_empty(value):
             text = as_text(value)
             seen.has_text |= isinstance(value, str)
+            seen.has_floats |= isinstance(value, float | np.floating)
             if count:
                 seen.counts[text] += count
             if declares:

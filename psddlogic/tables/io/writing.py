@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from psddlogic.columns.column import OTHER
+from psddlogic.columns.parsing import as_text
 from psddlogic.columns.values import other_text
 from psddlogic.errors import FileError
 from psddlogic.files import COMPRESSIONS, PathLike, as_path, atomic
@@ -33,9 +34,12 @@ def write_table(
     """Write batches or data frames as one table, in the format of the path's suffix. With no path, print CSV.
 
     With a `source`, the parts are its batches, edited, and the file keeps as much of its form as it can.
-    With a `schema`, OTHER gets a different spelling in a column that has a real category "OTHER".
+    With a `schema`, OTHER gets a different spelling in a column that has a real category "OTHER", and without
+    a `source` its columns of whole days have no time of day in text.
     """
     batches = (_with_other_as_text(part if isinstance(part, Batch) else FrameBatch(part), schema) for part in parts)
+    if schema and source is None and (path is None or format_of(as_path(path)).can_compress):
+        batches = (_with_days_as_text(batch, schema) for batch in batches)
     if path is None:
         _print(delimited_text(batches, ",", "\n", source))
         return
@@ -69,6 +73,16 @@ def _with_other_as_text(batch: Batch, schema: Schema | None) -> Batch:
 def _with_other(text: str, series: pd.Series[Any]) -> pd.Series[Any]:
     cells = series.astype(object)
     return cells.mask(cells.isin([OTHER]), text)
+
+
+def _with_days_as_text(batch: Batch, schema: Schema) -> Batch:
+    days = {c.name for c in schema.columns if c.scale == "date" and c.density and c.density.is_discrete}
+    changes = {position: _days_as_text for position, name in enumerate(batch.names) if name in days}
+    return with_series(batch, changes) if changes else batch
+
+
+def _days_as_text(series: pd.Series[Any]) -> pd.Series[Any]:
+    return series.astype("category").cat.rename_categories(as_text)
 
 
 def _print(texts: Iterable[str]) -> None:
