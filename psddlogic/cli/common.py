@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from psddlogic.api.constraints import Constraints
 from psddlogic.arguments import real_number
+from psddlogic.columns.parsing import as_text
 from psddlogic.compiler.budget import Budget
 from psddlogic.errors import RuleError
 
@@ -88,4 +89,4 @@ def open_data(args: Namespace, path: str) -> Table:
 
 def emit_json(value: Any) -> None:
     """Print a result for programs."""
-    print(json.dumps(value, default=str, allow_nan=False))
+    print(json.dumps(value, default=as_text, allow_nan=False))

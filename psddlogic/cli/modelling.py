@@ -14,6 +14,7 @@ import numpy as np
 import psddlogic
 from psddlogic.arguments import generator
 from psddlogic.cli.common import compiled_of, distribution_of, emit_json, open_data, read_data, read_rules
+from psddlogic.columns.parsing import as_text
 from psddlogic.errors import ArgumentError, DataError, listing, plural
 from psddlogic.logic.schema import Schema
 
@@ -116,7 +117,7 @@ def query(args: Namespace) -> int:
         _show(args, {"column": args.mean, "given": args.given, "mean": mean}, text)
     elif args.most_probable is not None:
         best = model.most_probable(args.given, k=args.most_probable, approximate=args.approximate)
-        lines = (f"{p:.6g}  " + ", ".join(f"{name}={value}" for name, value in row.items()) for row, p in best)
+        lines = (f"{p:.6g}  " + ", ".join(f"{name}={as_text(value)}" for name, value in row.items()) for row, p in best)
         _show(args, {"most_probable": [{"row": row, "probability": p} for row, p in best]}, "\n".join(lines))
     else:
         probability = model.probability(args.event, args.given)

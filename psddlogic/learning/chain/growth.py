@@ -76,7 +76,7 @@ def grow(chain: Chain, size: ChainSize, seed: int, deadline: Deadline) -> tuple[
         (of_row, nodes, masses), own, k = contexts, codes[position].astype(np.int64), len(coding.counts)
         table, tree, uniforms = chain.tables[position][nodes], halving(k), rng.random(size.drawn)
         totals = model.predict(codes[model.parents], nodes[of_row], weights, of_row, uniforms, own[n_real:]).totals
-        codes[position], cells, prior = own, of_row * k + own, _prior(totals, table, coding.counts)
+        codes[position], cells, prior = own, of_row * k + own, _prior(totals, table, coding.counts, masses)
         counts = sum_by(cells[:n_real], chain.weights, prior.size).reshape(prior.shape)
         strength = _strength(counts, prior)
         posterior = (counts + strength * prior) / (counts.sum(axis=1, keepdims=True) + strength)
@@ -112,12 +112,15 @@ def grow(chain: Chain, size: ChainSize, seed: int, deadline: Deadline) -> tuple[
     return levels, score
 
 
-def _prior(totals: Singles, table: Offsets, frequencies: Floats) -> Floats:
+def _prior(totals: Singles, table: Offsets, frequencies: Floats, masses: Floats) -> Floats:
     """Each context's mean prediction. A trace of the column's own frequencies serves contexts that no row reaches."""
     prior = np.where(table == FORBIDDEN, 0, frequencies)
     prior *= _TRACE / prior.sum(axis=1, keepdims=True)
     prior[: len(totals)] += totals
     prior /= prior.sum(axis=1, keepdims=True)
+    for _ in range(3):  # Errors in the earlier columns add up, so the codes are fitted to their frequencies again.
+        prior *= (frequencies / frequencies.sum() / (masses @ prior + 1e-300)).clip(0.5, 2)
+        prior /= prior.sum(axis=1, keepdims=True)
     return prior
 
 
