@@ -9,7 +9,7 @@ from psddlogic.learning.chain.conditionals import Conditional
 from psddlogic.learning.chain.features import Coding
 from psddlogic.learning.chain.regression import outputs
 
-_DIMENSIONS = 24  # The most coordinates of a point. Clustering takes time in proportion.
+_DIMENSIONS = 32  # The most coordinates of a point. Clustering takes time in proportion.
 _AXIS_ROWS = 4_000  # Enough to find the principal axes.
 
 

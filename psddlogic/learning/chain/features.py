@@ -12,8 +12,8 @@ from psddlogic.columns.column import Column
 from psddlogic.columns.density import state_means
 
 _UNSEEN = 1e-5  # The rows that a bin outside the data counts as, so that samples keep to the data's range.
-_SEGMENTS = 10  # Of the piecewise linear function through which a number acts on later columns.
-_GROUPS = 8  # The runs of a number's bins whose probabilities are fitted freely.
+_SEGMENTS = 18  # Of the piecewise linear function through which a number acts on later columns.
+_GROUPS = 14  # The runs of a number's bins whose probabilities are fitted freely.
 _FEW_BINS = 16  # With no more than these, each bin is a group.
 _MOST_INDICATORS = 24  # Categories with a feature each. Rarer ones get their effects afterwards, which is cheaper.
 _LOOKED_UP = 0.15  # The share of rows whose exact number a category must explain, for each bin to be a group.

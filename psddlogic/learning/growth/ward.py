@@ -6,7 +6,7 @@ from psddlogic.arrays import Flags, Floats, Offsets, Singles, sum_by
 from psddlogic.jit import kernel
 from psddlogic.learning.growth.branches import NO_INCREMENTS, add_rows
 
-_SUBSAMPLE = 64  # At least so many points of a block find its principal direction.
+_SUBSAMPLE = 128  # At least so many points of a block find its principal direction.
 _BLOCK = 128  # Ward's method is quadratic, so larger groups are cut into blocks. Larger blocks merge better.
 
 
