@@ -22,7 +22,7 @@ from psddlogic.tables.row_values import RowValues
 from psddlogic.tables.values import ROUNDING, Values
 
 MOST_COLUMNS = 200  # Later ones get ranges only.
-_MOST_TESTS = 500  # For each kind of rule, on all rows.
+_MOST_ROWS_TESTED = 10**8  # For each kind of rule. A test counts as 20,000 rows at least.
 _SAMPLE = 2000  # Rows that screen the guesses, and pairs of rows that estimate chance.
 _LEAST_ROWS = 8
 _LEAST_CHANCE = 0.05  # An order that fewer shuffled rows break is explained by the two columns' ranges.
@@ -49,6 +49,7 @@ class _Search:
         self.values = {column.name: _as_values(column, own) for column, own in numbers.items()}
         self.is_date = np.array([column.scale == "date" for column in numbers])
         self.n = len(numbers[self.columns[0]])
+        self.most_tests = _MOST_ROWS_TESTED // max(self.n, 20_000)
         rows = self.rng.permutation(self.n)[:_SAMPLE]
         sample = np.column_stack([own[rows] for own in numbers.values()]) / np.where(self.is_date, SECONDS_A_DAY, 1)
         self.sample = np.where(np.isfinite(sample), sample, np.nan)
@@ -74,7 +75,8 @@ class _Search:
     def products(self) -> Iterator[Candidate]:
         """Rules a * b == c, which are sums of logarithms."""
         logs = np.log(np.abs(np.where((self.sample == 0) | self.is_date, np.nan, self.sample)))
-        shares = {terms: share_broken(logs, terms) for terms in short_sums(logs, self.rng) if len(terms) == 3}
+        triples: list[Terms] = [terms for terms in short_sums(logs, self.rng) if len(terms) == 3]
+        shares = {terms: share_broken(logs, terms) for terms in triples}
         return (rule for _, rule in self._basis(shares, "product"))
 
     def orderings(self) -> Iterator[Candidate]:
@@ -88,7 +90,7 @@ class _Search:
         pairs = sorted(np.argwhere(likely).tolist(), key=lambda pair: -chance[pair[0], pair[1]])
         untested = (pair for pair in pairs if not self.at_most[pair[0], pair[1]] and self._are_alike(*pair))
         found: dict[tuple[int, int], Candidate] = {}
-        for _, (low, high) in zip(range(_MOST_TESTS), untested, strict=False):
+        for _, (low, high) in zip(range(self.most_tests), untested, strict=False):
             if not self.at_most[high, low] and (rule := self._ordering(low, high)):
                 found[low, high] = rule
                 self._add_order(low, high)
@@ -133,7 +135,7 @@ class _Search:
         complement, n_tests = np.eye(len(self.columns)), 0  # Projects away from the span of those that passed.
         for terms in sorted(shares, key=lambda terms: (len(terms), shares[terms])):
             rest = sum(sign * complement[at] for at, sign in terms)
-            if shares[terms] > self.screen or np.linalg.norm(rest) < 1e-6 or n_tests == _MOST_TESTS:
+            if shares[terms] > self.screen or np.linalg.norm(rest) < 1e-6 or n_tests == self.most_tests:
                 continue
             n_tests += 1
             if rule := self._equation(terms, kind):

@@ -86,7 +86,7 @@ def range_rule(column: Column, numbers: Floats, tolerance: float, n_columns: int
 
 
 def _dense_bound(ascending: Floats, step: float, allowed: int, penalty: float) -> _Bound | None:
-    """A lower bound that is round or often met, and that the numbers reach densely."""
+    """A round lower bound that the numbers reach densely."""
     after_strays = int(np.diff(ascending[: allowed + 1], prepend=ascending[0]).argmax())
     for start in dict.fromkeys((after_strays, 0)):
         least = float(ascending[start])
@@ -96,8 +96,9 @@ def _dense_bound(ascending: Floats, step: float, allowed: int, penalty: float) -
             continue
         unit = 10.0 ** math.floor(math.log10(spread))
         coarse, fine = (float(f"{math.floor(least / own + 1e-6) * own:.15g}") for own in (unit, unit / 10))
-        is_met = (ascending == least).sum() >= 20 and (least % 1 == 0 or float(f"{least:.2g}") == least)
-        for bound in [least] if is_met else [coarse, fine]:
+        is_round = float(f"{least:.2g}") == least or (least % 1 == 0 and spread <= 366)  # As 255 and 365 are.
+        is_met = is_round and (ascending == least).sum() >= 20
+        for bound in [least] if is_met else [coarse] if start else [coarse, fine]:
             edge = Edge.of(ascending - bound, step)
             # A smooth tail would have about as many rows beyond the bound as close to it.
             evidence = surprise(edge.beyond, edge.close + edge.beyond, 0.5) - penalty

@@ -130,8 +130,9 @@ def _null_vectors(matrix: Floats) -> Iterator[Offsets]:
             matrix -= np.outer(matrix[:, column], pivot)
             matrix[rank] = pivot
             rank, pivots = rank + 1, [*pivots, column]
-        elif np.abs(whole := np.rint(matrix[:rank, column])).max(initial=0) == 1:
-            if np.abs(whole - matrix[:rank, column]).max() < 0.01:
-                vector = np.zeros(matrix.shape[1], np.intp)
-                vector[pivots], vector[column] = whole, -1
-                yield vector
+            continue
+        signs = np.rint(matrix[:rank, column]).clip(-1, 1)
+        if signs.any() and np.abs(signs - matrix[:rank, column]).max() < 0.01:
+            vector = np.zeros(matrix.shape[1], np.intp)
+            vector[pivots], vector[column] = signs, -1
+            yield vector

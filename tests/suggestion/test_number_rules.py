@@ -52,9 +52,14 @@ def test_ranges_are_signs_and_abrupt_bounds_but_never_the_ends_of_a_tail(rng):
     assert found(columns, ["range"]) == {
         "integer(rating) and rating >= 1 and rating <= 5": [7],
         "share >= 0 and share <= 1": [3, 40],
-        "hours >= 0 and hours <= 24": [],
+        "hours > 0 and hours <= 24": [],
         "wait >= 0": [],
     }
+
+
+def test_a_common_value_is_no_bound_unless_it_is_round(rng):
+    miles = rng.choice([187, 733, 1416, 2586, 4983], N, p=[0.3, 0.3, 0.3, 0.098, 0.002])
+    assert found({"miles": miles}, ["range"]) == {"miles >= 0": []}
 
 
 def test_years_have_no_upper_bound(rng):
