@@ -16,6 +16,7 @@ from psddlogic.logic.formula import Formula
 from psddlogic.logic.parser import parse_formula
 from psddlogic.logic.text import quote_name
 from psddlogic.suggestion.candidate import Candidate
+from psddlogic.suggestion.features import short_name
 from psddlogic.suggestion.ranges import LEAST_EVIDENCE, Edge, range_rule, surprise
 from psddlogic.suggestion.sums import Terms, completed, long_sums, share_broken, short_sums
 from psddlogic.tables.row_values import RowValues
@@ -128,7 +129,7 @@ class _Search:
         evidence = surprise(len(exceptions), len(a), min(chance, 0.99)) - 2 * math.log(len(self.columns))
         if len(exceptions) > min(self.tolerance, chance / 5) * len(a) or evidence < LEAST_EVIDENCE:
             return None
-        return Candidate(formula, "ordering", f"{first.name}_{second.name}_order", len(a), exceptions, evidence)
+        return Candidate(formula, "ordering", short_name(first.name, second.name), len(a), exceptions, evidence)
 
     def _basis(self, shares: dict[Terms, float], kind: str) -> Iterator[tuple[Terms, Candidate]]:
         """The guesses that pass, less those that are linear combinations of shorter ones."""
@@ -192,7 +193,7 @@ class _Search:
         evidence -= math.log(math.comb(len(self.columns), len(terms)) * 2 ** len(terms))
         if evidence < LEAST_EVIDENCE:
             return None
-        name = f"{self.columns[written[1]].name}_{kind}"
+        name = short_name(self.columns[written[1]].name, kind)
         return Candidate(formula, kind, name, len(rows), np.flatnonzero(broken), evidence)
 
 

@@ -12,6 +12,7 @@ from psddlogic.columns.column import Column
 from psddlogic.logic.parser import parse_formula
 from psddlogic.logic.text import quote_name
 from psddlogic.suggestion.candidate import Candidate
+from psddlogic.suggestion.features import short_name
 
 LEAST_EVIDENCE = math.log(100)  # A corrected p-value of 1%.
 _BOUNDS_TRIED = 12
@@ -82,7 +83,7 @@ def range_rule(column: Column, numbers: Floats, tolerance: float, n_columns: int
         texts.insert(0, f"integer({name})")  # A scale, such as a rating or a month.
     evidence = max(bound.evidence for bound in (low, high) if bound)
     formula, applies = parse_formula(" and ".join(texts)), int((~np.isnan(numbers)).sum())
-    return Candidate(formula, "range", f"{column.name}_range", applies, np.flatnonzero(broken), evidence)
+    return Candidate(formula, "range", short_name(column.name, "range"), applies, np.flatnonzero(broken), evidence)
 
 
 def _dense_bound(ascending: Floats, step: float, allowed: int, penalty: float) -> _Bound | None:
