@@ -13,6 +13,7 @@ from .api.repair import Repair as Repair
 from .api.report import Report as Report
 from .api.search import SearchResult as SearchResult
 from .api.search import search as search
+from .api.suggest import suggest as suggest
 from .api.vtree import Vtree as Vtree
 from .checking.finding import Finding as Finding
 from .columns.column import OTHER as OTHER

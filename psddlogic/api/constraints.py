@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from types import MappingProxyType
@@ -15,7 +15,8 @@ from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.compiler.foreign import is_sdd_node
 from psddlogic.errors import ArgumentError, plural
 from psddlogic.files import PathLike
-from psddlogic.formats.rule_files import read_rules
+from psddlogic.formats.rule_files import read_rules, write_rules
+from psddlogic.formats.rule_text import parse_rule_set
 from psddlogic.immutable import Immutable
 from psddlogic.logic.events import Event, assignment_of, is_assignment
 from psddlogic.logic.formula import Formula
@@ -58,6 +59,7 @@ class Constraints(Immutable):
 
     _compiled: CompiledRules
     _originals: Mapping[Formula, Any] = MappingProxyType({})  # Rules given in SymPy, to hand back as written.
+    _comments: Mapping[str, Sequence[str]] = MappingProxyType({})  # What `write` says of suggested rules.
 
     def __init__(
         self,
@@ -110,7 +112,10 @@ class Constraints(Immutable):
         """
         if not isinstance(text, str):
             raise ArgumentError(f"parse takes text, not {type(text).__name__}. Constraints.read takes a path.")
-        return Constraints(text, variables, vtree=vtree, budget=budget)
+        if "#: " not in text:
+            return Constraints(text, variables, vtree=vtree, budget=budget)
+        rules = parse_rule_set(text, "", None if variables is None else names_of(variables))
+        return Constraints._of(_compiled=CompiledRules(rules, as_budget(budget), tree_of(vtree)))
 
     @staticmethod
     def read(
@@ -147,6 +152,27 @@ class Constraints(Immutable):
             3
         """
         return Constraints._of(_compiled=read_rules(path, variables, tree_of(vtree), budget, encoding))
+
+    def write(self, path: PathLike) -> None:
+        """Write the rules as a text file from which `read` gives the same rules, names and variables.
+
+        Suggested rules get their support and exceptions as comments. The file is written whole or not at all.
+
+        Args:
+            path: The file to write.
+
+        Raises:
+            RuleError: The rule language cannot spell a name or a value, such as one with a line break.
+            TooLargeError: A rule is too long once its shared parts are written out.
+            FileError: The file cannot be written, or its suffix is that of another format.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> Constraints("ai: A -> P", ["P", "L", "A"]).write("course.rules")
+            >>> Constraints.read("course.rules").variables
+            ('P', 'L', 'A')
+        """
+        write_rules(path, self._compiled.rules, self._comments)
 
     def export(self, path: PathLike) -> None:
         """Write the compiled rules as an .sdd file that PySDD reads, and a .vtree file beside it.

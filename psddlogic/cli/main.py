@@ -56,6 +56,7 @@ def _check_numbers(args: Namespace) -> None:
     for flag, least in ("-n", 0), ("-k", 0), ("--seed", 0), ("--most-probable", 1), ("--components", 1):
         if (value := getattr(args, flag.lstrip("-").replace("-", "_"), None)) not in (None, "auto"):
             whole_number(flag, value, least)
+    whole_number("--max-rules", getattr(args, "max_rules", 1), 1)
     if getattr(args, "time_limit", None) is not None:
         real_number("--time-limit", args.time_limit)
     if getattr(args, "jobs", None) == 0:

@@ -32,6 +32,14 @@ def parser() -> ArgumentParser:
     _add_report(command("checking", "check", "find the rows that break the rules", "rules", "data"))
     _add_report(command("enrolments", "audit", "find the enrolments that break a catalogue", "catalogue", "records"))
 
+    sub = command("suggesting", "suggest", "find rules that a table obeys, or all but obeys", "data")
+    _add_output(sub, "the rules (default: standard output)", required=False)
+    sub.add_argument(
+        "--tolerance", default="0.5%", metavar="P%", help="of its rows, those that may break a rule (0.5%%)"
+    )
+    sub.add_argument("--columns", nargs="+", action="extend", metavar="COLUMN", help="use only these columns")
+    sub.add_argument("--max-rules", type=int, default=1000, metavar="N", help="the most rules to give (1000)")
+
     command("checking", "lint", "find contradictory, redundant and dead rules", "rules")
     command("modelling", "count", "count the valid rows exactly", "rules")
 

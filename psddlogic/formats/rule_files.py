@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 from psddlogic.arguments import Variable, names_of
 from psddlogic.compiler.budget import Budget, as_budget
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import FileError, option
-from psddlogic.files import PathLike, as_path, format_suffix, is_zip, read_text
+from psddlogic.files import COMPRESSIONS, PathLike, as_path, atomic, format_suffix, is_zip, read_text
 from psddlogic.formats.dimacs import is_dimacs, parse_dimacs
 from psddlogic.formats.lines import reader_hint
-from psddlogic.logic.parser import parse_rules
+from psddlogic.formats.rule_text import parse_rule_set, rules_text
 from psddlogic.logic.rule_set import RuleSet
-from psddlogic.logic.rules import name_rules, schema_of
+from psddlogic.logic.rules import schema_of
 from psddlogic.vtrees.tree import ColumnTree
 
 
@@ -39,8 +39,16 @@ def read_rules(
         raise FileError(f"{path} is not text. If it was saved as UTF-16, name that with {option('encoding=')}.")
     if is_dimacs(text) or kind in ("cnf", "dimacs"):
         numbered, formulas = parse_dimacs(text, str(path))
-        variables = numbered if variables is None else variables
+        rules = RuleSet(formulas, schema_of(formulas, names_of(numbered if variables is None else variables)))
     else:
-        formulas = name_rules(parse_rules(text, str(path)))
-    schema = schema_of(formulas, None if variables is None else names_of(variables))
-    return CompiledRules(RuleSet(formulas, schema, variables is not None), as_budget(budget), vtree)
+        rules = parse_rule_set(text, str(path), None if variables is None else names_of(variables))
+    return CompiledRules(rules, as_budget(budget), vtree)
+
+
+def write_rules(path: PathLike, rules: RuleSet, comments: Mapping[str, Sequence[str]]) -> None:
+    """Write rules in the rule language, compressed if the suffix says so."""
+    if (suffix := format_suffix(as_path(path))) in (".sdd", ".vtree", ".psdd", ".cnf", ".dimacs"):
+        raise FileError(f"Cannot write rules as text to {path}: a {suffix} file has another format. Use .rules.")
+    data = rules_text(rules, comments).encode()
+    with atomic(path) as temporary, COMPRESSIONS.get(as_path(path).suffix.lower(), open)(temporary, "wb") as file:
+        file.write(data)

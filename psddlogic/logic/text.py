@@ -35,6 +35,8 @@ def to_text(formula: Formula, most: int = 200) -> str:
             text, precedence = _membership(inner, "!=", "not in"), PRECEDENCE["relation"]
         elif gate.op == "not" and inner.op == "not":
             text, precedence = texts[inner.args[0]]
+        elif gate.op == "and" and len(gate.args) == 2 and (name := _denied_column(formula, gate)):
+            text, precedence = f"{quote_name(name)} == false", PRECEDENCE["relation"]
         elif gate.op == "add" and gate.args:
             text, precedence = _sum(formula, gate, texts), PRECEDENCE["add"]
         else:
@@ -42,6 +44,14 @@ def to_text(formula: Formula, most: int = 200) -> str:
         # Shared subformulas can make the whole text exponentially long, so each is cut as it is made.
         texts.append((text if len(text) <= most else text[: most - 1] + "…", precedence))
     return texts[-1][0]
+
+
+def _denied_column(formula: Formula, gate: Gate) -> str | None:
+    """The column that a conjunction says is false, if it is one that `FormulaBuilder.truth` makes."""
+    denial, zero = (formula.gates[arg] for arg in gate.args)
+    if denial.op == "not" and zero.op == "in" and zero.data[1] == (0,):
+        return zero.column if formula.gates[denial.args[0]] == Gate("var", data=zero.column) else None
+    return None
 
 
 def _gate_text(gate: Gate, args: list[_Text]) -> _Text:

@@ -1,0 +1,103 @@
+"""The columns that rules can speak of, and a bounded sample of their rows that does not depend on the rows' order."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from psddlogic.arrays import UNKNOWN, Flags, Words
+from psddlogic.columns.column import Column
+from psddlogic.errors import DataError
+from psddlogic.logic.schema import Schema
+from psddlogic.tables.inference import infer_schema
+from psddlogic.tables.partitions import map_batches
+from psddlogic.tables.row_values import RowValues, read_values
+from psddlogic.tables.table import Batch, Table
+
+MOST_ROWS = 200_000
+MOST_CELLS = 100_000_000
+
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Sample(NamedTuple):
+    """Some of a table's `n_rows` rows, in random order.
+
+    Of the columns that are `left_out`, each with its reason, only the `empty` cells are known.
+    """
+
+    columns: list[Column]
+    values: RowValues
+    empty: list[Flags]
+    left_out: dict[str, str]
+    n_rows: int
+
+
+def on_one_line(text: str) -> str | None:
+    """A name or value as a rule can spell it, if one can. Matching takes a line break for a space."""
+    return None if _CONTROL.search(text) else re.sub(r"\s*[\r\n]\s*", " ", text)
+
+
+def take_sample(table: Table, names: Sequence[str] | None) -> Sample:
+    """All rows, or if they are many, evenly spaced ones in the order of their hashes."""
+    if not any(batch.n for batch in table.batches()):
+        raise DataError(f"There is nothing to suggest rules from: {table.label} has no rows.")
+    reasons: dict[int, str] = {}
+    usable = infer_schema(table, Schema(), names, reasons=reasons).schema.columns
+    left_out = {on_one_line(table.names[place].strip()) or "": why for place, why in sorted(reasons.items())}
+    columns = [replace(column, name=on_one_line(column.name) or "") for column in usable]
+    columns = [own for own in (*columns, *(Column(name, "categorical") for name in left_out)) if own.name]
+    if not columns:
+        raise DataError(f"There are no columns to suggest rules for in {table.label}.")
+    schema = Schema(tuple(replace(column, blank=True) for column in columns))
+    table = table.for_columns(schema, quiet=True)
+    hashes = np.concatenate(list(map_batches(table, partial(_hashes_of, schema), schema.names)))
+    hashes.sort()
+    size = min(len(hashes), MOST_ROWS, MOST_CELLS // len(columns))
+    chosen = hashes[np.arange(size) * len(hashes) // size]
+    found, parts = zip(*map_batches(table, partial(_rows_with, schema, np.unique(chosen)), schema.names), strict=True)
+    distinct, firsts = np.unique(np.concatenate(found), return_index=True)
+    if not np.isin(chosen, distinct).all():
+        raise DataError(f"{table.label} changed while it was being read.")
+    rows = np.random.default_rng(0).permutation(firsts[distinct.searchsorted(chosen)])
+    values = RowValues(
+        [np.concatenate(own)[rows] for own in zip(*(part.states for part in parts), strict=True)],
+        {index: np.concatenate([part.numbers[index] for part in parts])[rows] for index in parts[0].numbers},
+    )
+    empty = [states == len(column.states) for column, states in zip(columns, values.states, strict=True)]
+    for states, flags in zip(values.states, empty, strict=True):
+        states[flags] = UNKNOWN
+    return Sample(columns, values, empty, {name: why for name, why in left_out.items() if name}, len(hashes))
+
+
+def _read(schema: Schema, batch: Batch) -> tuple[Words, RowValues]:
+    """A hash of each row, and the rows. Columns are read singly and narrowed, to save memory on wide tables."""
+    hashes, values = np.zeros(batch.n, np.uint64), RowValues([], {})
+    for index, column in enumerate(schema.columns):
+        own = read_values(batch, Schema((column,)))[0]
+        values.states.append(own.states[0].astype(np.min_scalar_type(-len(column.states) - 1)))
+        keys = [own.states[0].astype(np.uint64)]
+        if own.numbers:
+            numbers = values.numbers[index] = own.numbers[0]
+            keys.append(np.where(np.isnan(numbers), 0, numbers + 0.0).view(np.uint64))
+        for key in keys:
+            hashes = (hashes + key + _MIXER) * _MIXER
+            hashes ^= hashes >> np.uint64(32)
+    return hashes, values
+
+
+def _hashes_of(schema: Schema, batch: Batch) -> Words:
+    return _read(schema, batch)[0]
+
+
+def _rows_with(schema: Schema, wanted: Words, batch: Batch) -> tuple[Words, RowValues]:
+    """Those of some hashes that a batch has, and a row with each."""
+    hashes, values = _read(schema, batch)
+    found, rows, _ = np.intersect1d(hashes, wanted, return_indices=True)
+    return found, values.take(rows)
