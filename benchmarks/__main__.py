@@ -16,6 +16,7 @@ NAMES = (
     "memory",
     "learning",
     "mixed",
+    "suggestions",
 )
 
 parser = argparse.ArgumentParser(description=__doc__)
