@@ -97,7 +97,8 @@ def _directives(rules: RuleSet) -> Iterator[str]:
         yield f"states: boolean({', '.join(names)})"
     for column in finer:
         name, spell = quote_name(column.name), column.number_text
-        atoms = [f"integer({name})"] * column.integer + [f"blank({name})"] * column.blank
+        is_named = column.name in own and own.by_name[column.name].blank
+        atoms = [f"integer({name})"] * column.integer + [f"blank({name})"] * (column.blank and not is_named)
         atoms += [f"{name} in {{{', '.join(map(quote_value, column.categories))}}}"] * bool(column.categories)
         atoms += [f"{name} {'<=' if above else '<'} {spell(number)}" for number, above in column.cuts]
         if column.kind == "numeric" and not column.cuts:

@@ -16,7 +16,12 @@ from psddlogic.arrays import Words
 from psddlogic.circuits.rows import n_words, pack
 from psddlogic.suggestion.candidate import Candidate
 from psddlogic.suggestion.conjunctions import Conjunction, Miner, Term
+from psddlogic.suggestion.features import Feature
 from psddlogic.suggestion.implications import Forbidden
+
+# These forms have so many rules that are nearly true that they end at the first near miss, as slight rules do.
+_ONLY_BLANKS = 1, 2
+_TRIPLES = (2,)
 
 
 class Admission:
@@ -34,6 +39,19 @@ class Admission:
             if self._fits(pack(np.bincount(candidate.exceptions, minlength=self._n) > 0)):
                 yield candidate
 
+    def constants(self, features: Sequence[Feature], found: Sequence[Candidate]) -> Iterator[Candidate]:
+        """The rules on constant columns, unless so many like them are all but constant that these may only be rare."""
+        alike: dict[int, list[Feature]] = {}  # Mostly false, mostly true, and not Boolean.
+        for feature in (own for own in features if own.kind != "blank"):
+            alike.setdefault(int(feature.counts.argmax()) if feature.is_flag else -1, []).append(feature)
+        for group in alike.values():
+            names, odd = {feature.column for feature in group}, np.zeros(self._n, np.bool_)
+            for feature in group:
+                if feature.counts.sum() == feature.counts.max() + 1:
+                    odd |= (feature.states >= 0) & (feature.states != feature.counts.argmax())
+            if (rules := [own for own in found if own.formula.columns()[0] in names]) and self._fits(pack(odd)):
+                yield from rules
+
     def conjunctions(self, miner: Miner, found: Sequence[Conjunction]) -> Iterator[Forbidden]:
         """Those that may be forbidden, of some that come in order of evidence."""
         forms: dict[tuple[int, ...], list[Conjunction]] = {}
@@ -43,7 +61,7 @@ class Admission:
         for form in sorted(forms):
             for conjunction in forms[form]:
                 fits = self._fits(miner.rows(conjunction))
-                if conjunction.near_miss and (conjunction.slight or not fits):
+                if conjunction.near_miss and (conjunction.slight or form[1:3] in (_ONLY_BLANKS, _TRIPLES) or not fits):
                     break
                 if fits and not conjunction.near_miss:
                     yield [miner.terms[term] for term in conjunction.terms], conjunction.evidence
@@ -59,6 +77,8 @@ class Admission:
 
 def _form(terms: Sequence[Term]) -> tuple[int, ...]:
     """A key that puts skip logic first, then implications, exclusions, and other rules on blanks."""
+    if len(terms) > 2:
+        return _TRIPLES
     blanks = [term.negative for term in terms if term.feature.kind == "blank"]
     negative = sum(term.negative for term in terms)
     return (0,) if blanks == [True] else (1, len(blanks), negative != 1, negative)

@@ -20,8 +20,11 @@ def guarded(formula: Formula, blank: Set[str]) -> Formula:
     op, parts = formula.gates[-1].op, _parts(formula)
     if op == "implies" and all(gate.op != "relation" for gate in formula.gates):
         terms = [_if_filled(term) if _valued(term, blank) else term for term in conjuncts(parts[0])]
-        unsafe = [] if parts[1].gates[-1].op == "not" else _valued(parts[1], blank)
-        return Formula.of("implies", joined("and", terms), joined("or", [parts[1], *map(_blank, unsafe)]))
+        conclusions = (
+            term if term.gates[-1].op == "not" else joined("or", [term, *map(_blank, _valued(term, blank))])
+            for term in conjuncts(parts[1])
+        )
+        return Formula.of("implies", joined("and", terms), joined("and", list(conclusions)))
     if op == "relation" and formula.gates[-1].data == "!=":
         return formula
     declared = [part for part in conjuncts(formula) if part.gates[-1].op in DECLARATIONS]

@@ -19,7 +19,9 @@ MOST_TERMS = 5_000
 MOST_TRIPLES = 6_000_000
 MOST_FOUND = 20_000  # Of each size.
 
-_LEAST_SHARE = 0.001  # A triple is worth reading only if chance would put this share of the rows in it.
+_LEAST_EXPECTED = 12  # If chance would put fewer rows in a triple, its absence shows nothing.
+_LEAST_SKIPPED = 20  # Empty cells come in the same few rows, so a rule on fewer often fails in new ones.
+_MARGIN = 1.5  # On the evidence of a near miss, so that any rule but a plain a -> b must stand well clear of it.
 _SLIGHT = 0.15  # Of the rows that a rule applies to, the share that would break it by chance.
 _CHUNK_WORDS = 1 << 17  # Few enough for the processor's cache.
 
@@ -125,7 +127,7 @@ class Miner:
     def triples(self) -> list[Conjunction]:
         """The same for triples. If they are too many, each term meets only those that depend on it most."""
         sizes = self._together.diagonal()
-        least = max(_LEAST_SHARE * self.n, LEAST_EVIDENCE)
+        least = _LEAST_EXPECTED
         common = np.flatnonzero(sizes >= least)
         tried, found = math.comb(len(common), 3), []
         reach = math.isqrt(2 * MOST_TRIPLES // len(common)) if tried > MOST_TRIPLES else 0
@@ -184,9 +186,11 @@ class Miner:
         expected = (alone * rests).min(axis=0) / n
         slight = (expected < _SLIGHT * rests.min(axis=0)) & self._named[terms].any(axis=0)
         most = allowance(applies, np.where(slight, expected / 5, expected), self.tolerance)
-        keep = np.flatnonzero((seen <= most + 1) & (expected > 1))
+        is_scarce = self._blank[terms].any(axis=0) & (rests.min(axis=0) < _LEAST_SKIPPED)
+        keep = np.flatnonzero((seen <= most + 1) & (expected > 1) & ~is_scarce)
         evidence = surprise(np.minimum(seen, most)[keep], alone[:, keep], rests[:, keep], n[keep]).min(axis=0)
-        evidence -= math.log(max(tried, 1))
+        is_plain = (len(terms) == 2) & (negative.sum(axis=0) == 1) & ~self._named[terms].any(axis=0)
+        evidence = evidence * np.where(((seen > most) & ~is_plain)[keep], _MARGIN, 1) - math.log(max(tried, 1))
         keep, evidence = keep[evidence >= LEAST_EVIDENCE], evidence[evidence >= LEAST_EVIDENCE]
         return terms[:, keep], evidence, (seen > most)[keep], slight[keep]
 

@@ -108,7 +108,7 @@ def short_name(*texts: str) -> str:
     """A name for a rule from those of its columns. A long one gives its two longest words."""
     words: list[str] = []
     for text in texts:
-        own = re.findall(r"[^\W_]+", text)
+        own = re.findall(r"[^\W_]+", re.split(": | - ", text)[-1])  # Items of one question differ at the end.
         longest = sorted(own, key=len)[-2:] if len(text) > 20 else own
-        words += [word[:20] for word in own if word in longest]
+        words += [word[:20] for word in dict.fromkeys(own) if word in longest]
     return "_".join(words).lower() or "rule"

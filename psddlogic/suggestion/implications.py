@@ -12,7 +12,7 @@ from psddlogic.arrays import Flags, Offsets
 from psddlogic.logic.formula import Formula
 from psddlogic.suggestion.candidate import Candidate
 from psddlogic.suggestion.categories import cross_table
-from psddlogic.suggestion.conjunctions import Term
+from psddlogic.suggestion.conjunctions import Term, allowance
 from psddlogic.suggestion.features import Feature, short_name
 
 Forbidden: TypeAlias = tuple[Sequence[Term], float]  # With its evidence.
@@ -45,35 +45,34 @@ def _on_two_features(one: Feature, other: Feature, found: list[Forbidden], toler
         cells = np.ix_(list(first.states), list(second.states))
         evidence[cells] = np.maximum(evidence[cells], own)
     forbidden, table = evidence > 0, np.zeros(evidence.shape, np.int64)
-    if forbidden.sum() > 1:
+    if forbidden.size > 4:
         # Exceptions that gather in a rare value, about as often as chance would put them there, are no errors.
         table = cross_table(one, other)
-        forbidden &= (table < 3) | (4 * table * table.sum() < np.outer(table.sum(axis=1), table.sum(axis=0)))
-    if one.kind == other.kind == "number" and one.values == other.values and _is_diagonal(forbidden, table):
-        sides = (Formula.of("column", data=own.column) for own in (one, other))
-        name = short_name(one.column, "not", other.column)
-        yield Candidate(Formula.of("relation", *sides, data="!="), "implication", name, 0, _NONE, evidence.max())
-        return
+        expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / table.sum()
+        forbidden &= (table < 3) | (4 * table < expected)
+        are_alike = one.kind == other.kind == "number" and one.values == other.values and len(one.values) > 2
+        if are_alike and forbidden.trace() and table.trace() <= allowance(table.sum(), expected.trace(), tolerance):
+            sides = (Formula.of("column", data=own.column) for own in (one, other))  # Such as two ranks.
+            name = short_name(one.column, "not", other.column)
+            yield Candidate(Formula.of("relation", *sides, data="!="), "differ", name, 0, _NONE, evidence.max())
+            np.fill_diagonal(forbidden, False)
     ways = (one, other, forbidden, table, evidence), (other, one, forbidden.T, table.T, evidence.T)
     premise, conclusion, forbidden, table, evidence = min(ways, key=lambda way: _length(*way[:3]))
-    for states, denied in sorted(_groups(forbidden), key=lambda own: (_is_negative(premise, own[0]), len(own[0]))):
-        rest = np.setdiff1d(range(len(forbidden)), states)
-        if len(rest) and not denied.all() and forbidden[rest][:, ~denied].all():
+    groups = sorted(_groups(forbidden), key=lambda own: (_is_negative(premise, own[0]), len(own[0])))
+    # An answer and the blanks that it explains read better as implications, which can then be merged.
+    for states, denied in groups if (one.kind == "blank") == (other.kind == "blank") else ():
+        inside = np.isin(range(len(forbidden)), states)
+        if not inside.all() and not denied.all() and forbidden[~inside][:, ~denied].all():
             yield _rule([(premise, states)], (conclusion, _states(denied)), evidence.max(), "equivalent")
-            forbidden = forbidden & (np.isin(range(len(forbidden)), states)[:, None] != denied)
+            groups = [(own, more) for own, more in groups if own != states and (more & denied).any()]
             break
-    for states, denied in _groups(forbidden):
+    for states, denied in groups:
         # Each cell is within the tolerance, but together they may not be.
         seen = table[states].sum(axis=0) * denied
         while seen.sum() > tolerance * table[states].sum():
             denied[seen.argmax()], seen[seen.argmax()] = False, 0
         if denied.any() and not denied.all():
             yield _rule([(premise, states)], (conclusion, _states(denied)), evidence[states][:, denied].max())
-
-
-def _is_diagonal(forbidden: Flags, table: Offsets) -> bool:
-    """Whether two columns of the same numbers, such as ranks, are forbidden only to be equal."""
-    return bool(forbidden.sum() == forbidden.trace() > 2 and not table.trace())
 
 
 def _is_negative(feature: Feature, states: list[int]) -> bool:
@@ -87,7 +86,7 @@ def _states(flags: Flags) -> list[int]:
 def _groups(forbidden: Flags) -> list[tuple[list[int], Flags]]:
     """The states that forbid the same states of the other feature, and those."""
     groups: dict[bytes, list[int]] = {}
-    for state in _states(forbidden.any(axis=1)):
+    for state in _states(forbidden.sum(axis=1) > 0):
         groups.setdefault(forbidden[state].tobytes(), []).append(state)
     return [(states, forbidden[states[0]].copy()) for states in groups.values()]
 
@@ -106,7 +105,7 @@ def _rule(premises: Sequence[_Condition], denied: _Condition, evidence: float, o
     def rows(feature: Feature, states: Collection[int]) -> Flags:
         if len(states) == 1:
             return np.asarray(feature.states == min(states))
-        return np.isin(np.arange(len(feature.counts) + 1), list(states))[feature.states]
+        return np.isin(np.arange(len(feature.counts) + 1), list(states)).take(feature.states)
 
     feature, states = denied
     allowed = [state for state in range(len(feature.counts)) if state not in states]
@@ -114,9 +113,13 @@ def _rule(premises: Sequence[_Condition], denied: _Condition, evidence: float, o
     formula = Formula.of(op, parts[0] if len(parts) == 1 else Formula.of("and", *parts), feature.formula(allowed))
     applies = reduce(np.logical_and, (rows(*own) for own in premises))
     exceptions: Offsets = np.flatnonzero(applies & rows(*denied))[:1].copy()
-    kind = "triple" if len(premises) > 1 else "skip" if feature.kind == "blank" else "implication"
     first, held = premises[0]
+    kind = "implication" if feature.kind != "blank" else "blanks" if first.kind == "blank" else "skip"
     is_named = first.kind == "text" and len(held) == 1 and min(held) < len(first.values)
-    subject = value if is_named and (value := first.values[min(held)]).istitle() and len(value) > 3 else first.column
-    name = short_name("skip", first.column) if kind == "skip" else short_name(subject, feature.column)
+    subject = value if is_named and (value := first.values[min(held)]).isalpha() and len(value) > 3 else first.column
+    if kind == "implication":
+        name = short_name(subject, feature.column)
+    else:
+        name = short_name("after" if 1 in states else "skip" if kind == "skip" else "empty", first.column)
+    kind = "triple" if len(premises) > 1 else kind
     return Candidate(formula, kind, name, int(np.count_nonzero(applies)), exceptions, float(evidence))

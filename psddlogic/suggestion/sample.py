@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -49,6 +50,10 @@ def take_sample(table: Table, names: Sequence[str] | None) -> Sample:
     if not any(batch.n for batch in table.batches()):
         raise DataError(f"There is nothing to suggest rules from: {table.label} has no rows.")
     reasons: dict[int, str] = {}
+    times = Counter(name for name in table.names if name.strip())
+    repeated = [name for name in times if times[name] > 1 and names is None]
+    if repeated and 0.75 * len(table.names) < len(times) - len(repeated):  # Otherwise the header may be none.
+        names = [name for name in times if times[name] == 1]
     usable = infer_schema(table, Schema(), names, reasons=reasons).schema.columns
     left_out = {on_one_line(table.names[place].strip()) or "": why for place, why in sorted(reasons.items())}
     columns = [replace(column, name=on_one_line(column.name) or "") for column in usable]
@@ -73,6 +78,7 @@ def take_sample(table: Table, names: Sequence[str] | None) -> Sample:
     empty = [states == len(column.states) for column, states in zip(columns, values.states, strict=True)]
     for states, flags in zip(values.states, empty, strict=True):
         states[flags] = UNKNOWN
+    left_out |= dict.fromkeys(repeated, "the name of another column")
     return Sample(columns, values, empty, {name: why for name, why in left_out.items() if name}, len(hashes))
 
 

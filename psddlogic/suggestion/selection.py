@@ -17,11 +17,12 @@ from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
 from psddlogic.suggestion.blanks import blank_columns, guarded, joined
 from psddlogic.suggestion.candidate import Candidate
+from psddlogic.suggestion.features import short_name
 
 _LEAST_COMPARED = 3_000  # Some are merged or dropped later, so more are kept at first than are asked for.
 _FEW_TRIPLES = 50
-_LAST = {"triple": 1, "constant": 2, "range": 3, "values": 4}  # These tell a reader least.
-_MINED = ("skip", "implication", "triple")
+_LAST = {"triple": 1, "blanks": 2, "constant": 3, "range": 4, "values": 5}  # These tell a reader least.
+_MINED = ("skip", "differ", "implication", "blanks", "triple")
 
 
 def compiled_rules(formulas: dict[str, Formula], columns: Sequence[Column]) -> CompiledRules:
@@ -59,7 +60,8 @@ def select(candidates: list[Candidate], columns: Sequence[Column], most: int, no
             break
     if n_found > most:
         notes.append(f"These are the {min(most, len(groups)):,} most telling of {n_found:,} rules.")
-    return list(map(_merged, groups[:most]))
+    places = {column.name: place for place, column in enumerate(columns)}
+    return [_merged(sorted(group, key=lambda own: places[own.formula.columns()[-1]])) for group in groups[:most]]
 
 
 def _simplicity(candidate: Candidate) -> tuple[int, bool, float]:
@@ -99,14 +101,17 @@ def _by_premise(candidates: list[Candidate]) -> list[list[Candidate]]:
     groups: dict[object, list[Candidate]] = {}
     for own in candidates:
         op, args, _ = own.formula.gates[-1]
-        is_plain = own.kind == "skip" and op == "implies" and not len(own.exceptions)
-        groups.setdefault(own.formula.part(args[0]) if is_plain else own, []).append(own)
+        is_plain = own.kind in ("skip", "implication", "blanks") and not len(own.exceptions)
+        groups.setdefault((own.kind, op, own.formula.part(args[0])) if is_plain else own, []).append(own)
     return list(groups.values())
 
 
 def _merged(group: list[Candidate]) -> Candidate:
     if len(group) == 1:
         return group[0]
+    if group[0].formula.gates[-1].op == "equivalent":
+        return replace(group[0], formula=joined("and", [own.formula for own in group]))
     premise = group[0].formula.part(group[0].formula.gates[-1].args[0])
     conclusions = [own.formula.part(own.formula.gates[-1].args[1]) for own in group]
-    return replace(group[0], formula=Formula.of("implies", premise, joined("and", conclusions)))
+    name = short_name("given", premise.columns()[0]) if group[0].kind == "implication" else group[0].name
+    return replace(group[0], name=name, formula=Formula.of("implies", premise, joined("and", conclusions)))

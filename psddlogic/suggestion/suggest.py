@@ -75,7 +75,8 @@ def _mine(sample: Sample, tolerance: float, notes: list[str]) -> Iterator[Candid
     fixing = list(dependencies(features, tolerance))
     whole = [rule for *_, rule in fixing]
     whole += [*number_rules(sample.columns, sample.values, tolerance), *value_sets(features, tolerance)]
-    yield from (admitted := list(admission.candidates(whole)))
+    yield from (admitted := list(admission.candidates(own for own in whole if own.kind != "constant")))
+    yield from admission.constants(features, [own for own in whole if own.kind == "constant"])
     # A column that only renames another would repeat each of its rules.
     copies = {other for _, other, is_mutual, rule in fixing if is_mutual and rule in admitted}
     miner = Miner([own for own in features if own not in copies], sample.values.n, tolerance)
@@ -105,7 +106,9 @@ def _count_batch(checker: RowChecker, batch: Batch) -> list[_Counts]:
         broken, applies = np.split(verdicts.broken, 2)
         if verdicts.open is not None:
             applies = applies & ~verdicts.open[: len(broken)] | broken
-        firsts = [np.flatnonzero(unpack(words, n))[:EXAMPLES].tolist() if words.any() else [] for words in broken]
+        firsts: list[list[int]] = [
+            np.flatnonzero(unpack(words, n))[:EXAMPLES].tolist() if words.any() else [] for words in broken
+        ]
         sizes = (np.bitwise_count(words).sum(axis=1, dtype=np.int64) for words in (applies, broken))
         counts.append(_Counts(n, next(sizes), next(sizes), firsts))
     return counts
