@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import io
+import sys
 from argparse import Namespace
 
 from psddlogic.api.suggest import as_suggested, find_suggestions
@@ -19,5 +21,7 @@ def suggest(args: Namespace) -> int:
     elif args.output:
         print(*found.summary, f"Wrote {args.output}. Read it, and delete the rules that need not hold.", sep="\n")
     else:
+        if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():  # A file of rules is UTF-8.
+            sys.stdout.reconfigure(encoding="utf-8")
         print(rules_text(found.compiled.rules, found.comments()), end="")
     return 0

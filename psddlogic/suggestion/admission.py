@@ -14,8 +14,9 @@ import numpy as np
 
 from psddlogic.arrays import Words
 from psddlogic.circuits.rows import n_words, pack
-from psddlogic.suggestion.candidate import Candidate
-from psddlogic.suggestion.conjunctions import Conjunction, Miner, Term
+from psddlogic.columns.fitting import LEAST_ROWS
+from psddlogic.suggestion.candidate import CandidateRule
+from psddlogic.suggestion.conjunctions import Conjunction, FeatureTerm, Miner
 from psddlogic.suggestion.features import Feature
 from psddlogic.suggestion.implications import Forbidden
 
@@ -32,14 +33,15 @@ class Admission:
         # Two standard deviations below the aim, since this count and that of the next table both vary.
         aim = max(0.01, 4 * tolerance - 0.01) * n
         self._most = (math.sqrt(aim + 2) - math.sqrt(2)) ** 2
+        self._tolerated = tolerance * n  # Even in a small table, one slip must not hide the rule that it breaks.
 
-    def candidates(self, candidates: Iterable[Candidate]) -> Iterator[Candidate]:
+    def candidates(self, candidates: Iterable[CandidateRule]) -> Iterator[CandidateRule]:
         """Those whose exceptions fit, the ones with the fewest first."""
         for candidate in sorted(candidates, key=lambda own: len(own.exceptions)):
-            if self._fits(pack(np.bincount(candidate.exceptions, minlength=self._n) > 0)):
+            if self._fits(pack(np.bincount(candidate.exceptions, minlength=self._n) > 0), self._tolerated):
                 yield candidate
 
-    def constants(self, features: Sequence[Feature], found: Sequence[Candidate]) -> Iterator[Candidate]:
+    def constants(self, features: Sequence[Feature], found: Sequence[CandidateRule]) -> Iterator[CandidateRule]:
         """The rules on constant columns, unless so many like them are all but constant that these may only be rare."""
         alike: dict[int, list[Feature]] = {}  # Mostly false, mostly true, and not Boolean.
         for feature in (own for own in features if own.kind != "blank"):
@@ -47,7 +49,7 @@ class Admission:
         for group in alike.values():
             names, odd = {feature.column for feature in group}, np.zeros(self._n, np.bool_)
             for feature in group:
-                if feature.counts.sum() == feature.counts.max() + 1:
+                if feature.counts.sum() < feature.counts.max() + LEAST_ROWS:
                     odd |= (feature.states >= 0) & (feature.states != feature.counts.argmax())
             if (rules := [own for own in found if own.formula.columns()[0] in names]) and self._fits(pack(odd)):
                 yield from rules
@@ -66,16 +68,16 @@ class Admission:
                 if fits and not conjunction.near_miss:
                     yield [miner.terms[term] for term in conjunction.terms], conjunction.evidence
 
-    def _fits(self, rows: Words) -> bool:
+    def _fits(self, rows: Words, least_room: float = 0) -> bool:
         """Put some rows in doubt, if there is room for them."""
         doubted = self._doubted | rows
-        if np.bitwise_count(doubted).sum() > self._most:
+        if np.bitwise_count(doubted).sum() > max(self._most, least_room, np.bitwise_count(self._doubted).sum()):
             return False
         self._doubted = doubted
         return True
 
 
-def _form(terms: Sequence[Term]) -> tuple[int, ...]:
+def _form(terms: Sequence[FeatureTerm]) -> tuple[int, ...]:
     """A key that puts skip logic first, then implications, exclusions, and other rules on blanks."""
     if len(terms) > 2:
         return _TRIPLES

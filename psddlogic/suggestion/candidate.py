@@ -9,7 +9,7 @@ from psddlogic.logic.formula import Formula
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class CandidateRule:
     """A rule, and how the rows that it was found in stand to it."""
 
     formula: Formula
@@ -19,3 +19,6 @@ class Candidate:
     exceptions: Offsets  # the positions of those that do, among the rows given
     evidence: float  # minus the natural log of its p-value, corrected for the number of rules tried
     note: str = ""
+
+
+Candidate = CandidateRule

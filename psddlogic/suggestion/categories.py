@@ -10,7 +10,7 @@ import numpy as np
 
 from psddlogic.arrays import Offsets
 from psddlogic.logic.formula import Formula
-from psddlogic.suggestion.candidate import Candidate
+from psddlogic.suggestion.candidate import CandidateRule
 from psddlogic.suggestion.conjunctions import LEAST_EVIDENCE, allowance, surprise
 from psddlogic.suggestion.features import Feature, short_name
 from psddlogic.tables.spellings import FEW_VALUES
@@ -21,7 +21,7 @@ _FIRST_ROWS = 256  # They dismiss nearly every pair of columns.
 _MOST_COLUMNS = 300  # Further columns are compared only value by value.
 
 
-def value_sets(features: Sequence[Feature], tolerance: float) -> Iterator[Candidate]:
+def value_sets(features: Sequence[Feature], tolerance: float) -> Iterator[CandidateRule]:
     """The constant columns, and the values of each closed column of text.
 
     By Good and Turing, the share of rows with a value seen once is the chance of a new value. Such rows are among the
@@ -37,7 +37,7 @@ def value_sets(features: Sequence[Feature], tolerance: float) -> Iterator[Candid
             is_rule = feature.kind == "text" and len(present) <= FEW_VALUES and n >= _LEAST_ROWS
         if is_rule and len(exceptions) <= tolerance * n:
             kind = "constant" if len(present) == 1 else "values"
-            yield Candidate(feature.formula(present), kind, short_name(feature.column, kind), n, exceptions, 0.0)
+            yield CandidateRule(feature.formula(present), kind, short_name(feature.column, kind), n, exceptions, 0.0)
 
 
 def cross_table(one: Feature, other: Feature, rows: slice = slice(None)) -> Offsets:
@@ -47,7 +47,9 @@ def cross_table(one: Feature, other: Feature, rows: slice = slice(None)) -> Offs
     return np.bincount(cells, minlength=height * width).reshape(height, width)[1:, 1:]
 
 
-def dependencies(features: Sequence[Feature], tolerance: float) -> Iterator[tuple[Feature, Feature, bool, Candidate]]:
+def dependencies(
+    features: Sequence[Feature], tolerance: float
+) -> Iterator[tuple[Feature, Feature, bool, CandidateRule]]:
     """Each column of three or more values that fixes another, that other, whether it is mutual, and the rule."""
     usable = sorted((own for own in features if own.kind != "blank"), key=lambda own: own.kind != "text")
     usable = sorted(usable, key=lambda own: len(own.values) < 3)[:_MOST_COLUMNS]
@@ -82,4 +84,9 @@ def dependencies(features: Sequence[Feature], tolerance: float) -> Iterator[tupl
         exceptions = np.flatnonzero((due >= 0) & (other.states >= 0) & (other.states != due))
         copies |= {other} if is_mutual else set()
         name, note = short_name(one.column, "fixes", other.column), f"{one.column} fixes {other.column}."
-        yield one, other, is_mutual, Candidate(Formula.of("and", *lines), "fixes", name, n, exceptions, evidence, note)
+        yield (
+            one,
+            other,
+            is_mutual,
+            CandidateRule(Formula.of("and", *lines), "fixes", name, n, exceptions, evidence, note),
+        )

@@ -28,7 +28,7 @@ _CHUNK_WORDS = 1 << 17  # Few enough for the processor's cache.
 _Found: TypeAlias = tuple[Offsets, Floats, Flags, Flags]  # The fields of many conjunctions.
 
 
-class Term(NamedTuple):
+class FeatureTerm(NamedTuple):
     """That a feature is in some states. A `negative` one reads best as the denial of a rule's conclusion."""
 
     feature: Feature
@@ -206,13 +206,13 @@ class Miner:
         return list(map(Conjunction, map(tuple, terms.T[best].tolist()), *fields))
 
 
-def _terms(feature: Feature) -> Iterator[Term]:
+def _terms(feature: Feature) -> Iterator[FeatureTerm]:
     every = frozenset(range(len(feature.counts)))
     if np.count_nonzero(feature.counts) > 1:
         for state in [1] if feature.is_flag else range(len(feature.values)):
-            yield Term(feature, frozenset([state]), False)
+            yield FeatureTerm(feature, frozenset([state]), False)
             if feature.is_flag or len(every) > 2 or len(feature.values) == 1:
-                yield Term(feature, every - {state}, True)
+                yield FeatureTerm(feature, every - {state}, True)
 
 
 def _count(sets: Sequence[tuple[Words, Offsets]], among: Words | None = None) -> Floats:

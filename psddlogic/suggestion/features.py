@@ -17,7 +17,7 @@ from psddlogic.columns.column import Column
 from psddlogic.columns.fitting import LEAST_ROWS
 from psddlogic.columns.misspelling import Vocabulary
 from psddlogic.logic.formula import Formula
-from psddlogic.suggestion.sample import Sample, on_one_line
+from psddlogic.suggestion.sample import SampledRows, on_one_line
 from psddlogic.tables.free_text import private_text
 from psddlogic.tables.spellings import Spellings
 
@@ -58,7 +58,7 @@ class Feature:
         return Formula.of("not", atom) if negated else atom
 
 
-def features_of(sample: Sample) -> Iterator[Feature]:
+def features_of(sample: SampledRows) -> Iterator[Feature]:
     """The features of each column. Identifiers and free text have only that of being empty."""
     for index, column in enumerate(sample.columns):
         states, empty = sample.values.states[index], sample.empty[index]

@@ -10,21 +10,21 @@ import numpy as np
 
 from psddlogic.arrays import Flags, Offsets
 from psddlogic.logic.formula import Formula
-from psddlogic.suggestion.candidate import Candidate
+from psddlogic.suggestion.candidate import CandidateRule
 from psddlogic.suggestion.categories import cross_table
-from psddlogic.suggestion.conjunctions import Term, allowance
+from psddlogic.suggestion.conjunctions import FeatureTerm, allowance
 from psddlogic.suggestion.features import Feature, short_name
 
-Forbidden: TypeAlias = tuple[Sequence[Term], float]  # With its evidence.
+Forbidden: TypeAlias = tuple[Sequence[FeatureTerm], float]  # With its evidence.
 _Condition: TypeAlias = tuple[Feature, Collection[int]]
 
 _NONE = np.empty(0, np.int64)
 
 
-def implications(conjunctions: Iterable[Forbidden], tolerance: float) -> Iterator[Candidate]:
+def implications(conjunctions: Iterable[Forbidden], tolerance: float) -> Iterator[CandidateRule]:
     """Rules that forbid the conjunctions. Their exceptions are not listed, beyond whether there are any."""
     pairs: dict[tuple[Feature, Feature], list[Forbidden]] = {}
-    triples: dict[tuple[Term, Term, Feature], list[tuple[Term, float]]] = {}
+    triples: dict[tuple[FeatureTerm, FeatureTerm, Feature], list[tuple[FeatureTerm, float]]] = {}
     for terms, evidence in conjunctions:
         if len(terms) == 2:
             pairs.setdefault((terms[0].feature, terms[1].feature), []).append((terms, evidence))
@@ -39,7 +39,7 @@ def implications(conjunctions: Iterable[Forbidden], tolerance: float) -> Iterato
             yield _rule([first[:2], second[:2]], (feature, denied), max(evidence for _, evidence in lasts))
 
 
-def _on_two_features(one: Feature, other: Feature, found: list[Forbidden], tolerance: float) -> Iterator[Candidate]:
+def _on_two_features(one: Feature, other: Feature, found: list[Forbidden], tolerance: float) -> Iterator[CandidateRule]:
     evidence = np.zeros((len(one.counts), len(other.counts)))
     for (first, second), own in reversed(found):
         cells = np.ix_(list(first.states), list(second.states))
@@ -54,7 +54,7 @@ def _on_two_features(one: Feature, other: Feature, found: list[Forbidden], toler
         if are_alike and forbidden.trace() and table.trace() <= allowance(table.sum(), expected.trace(), tolerance):
             sides = (Formula.of("column", data=own.column) for own in (one, other))  # Such as two ranks.
             name = short_name(one.column, "not", other.column)
-            yield Candidate(Formula.of("relation", *sides, data="!="), "differ", name, 0, _NONE, evidence.max())
+            yield CandidateRule(Formula.of("relation", *sides, data="!="), "differ", name, 0, _NONE, evidence.max())
             np.fill_diagonal(forbidden, False)
     ways = (one, other, forbidden, table, evidence), (other, one, forbidden.T, table.T, evidence.T)
     premise, conclusion, forbidden, table, evidence = min(ways, key=lambda way: _length(*way[:3]))
@@ -101,7 +101,7 @@ def _length(premise: Feature, conclusion: Feature, forbidden: Flags) -> tuple[bo
     return premise.kind == "blank", length, share
 
 
-def _rule(premises: Sequence[_Condition], denied: _Condition, evidence: float, op: str = "implies") -> Candidate:
+def _rule(premises: Sequence[_Condition], denied: _Condition, evidence: float, op: str = "implies") -> CandidateRule:
     def rows(feature: Feature, states: Collection[int]) -> Flags:
         if len(states) == 1:
             return np.asarray(feature.states == min(states))
@@ -122,4 +122,4 @@ def _rule(premises: Sequence[_Condition], denied: _Condition, evidence: float, o
     else:
         name = short_name("after" if 1 in states else "skip" if kind == "skip" else "empty", first.column)
     kind = "triple" if len(premises) > 1 else kind
-    return Candidate(formula, kind, name, int(np.count_nonzero(applies)), exceptions, float(evidence))
+    return CandidateRule(formula, kind, name, int(np.count_nonzero(applies)), exceptions, float(evidence))

@@ -27,7 +27,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
-class Sample(NamedTuple):
+class SampledRows(NamedTuple):
     """Some of a table's `n_rows` rows, in random order.
 
     Of the columns that are `left_out`, each with its reason, only the `empty` cells are known.
@@ -45,7 +45,7 @@ def on_one_line(text: str) -> str | None:
     return None if _CONTROL.search(text) else re.sub(r"\s*[\r\n]\s*", " ", text)
 
 
-def take_sample(table: Table, names: Sequence[str] | None) -> Sample:
+def take_sample(table: Table, names: Sequence[str] | None) -> SampledRows:
     """All rows, or if they are many, evenly spaced ones in the order of their hashes."""
     if not any(batch.n for batch in table.batches()):
         raise DataError(f"There is nothing to suggest rules from: {table.label} has no rows.")
@@ -79,7 +79,7 @@ def take_sample(table: Table, names: Sequence[str] | None) -> Sample:
     for states, flags in zip(values.states, empty, strict=True):
         states[flags] = UNKNOWN
     left_out |= dict.fromkeys(repeated, "the name of another column")
-    return Sample(columns, values, empty, {name: why for name, why in left_out.items() if name}, len(hashes))
+    return SampledRows(columns, values, empty, {name: why for name, why in left_out.items() if name}, len(hashes))
 
 
 def _read(schema: Schema, batch: Batch) -> tuple[Words, RowValues]:

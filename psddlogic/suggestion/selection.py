@@ -16,7 +16,7 @@ from psddlogic.logic.limits import DECLARATIONS
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
 from psddlogic.suggestion.blanks import blank_columns, guarded, joined
-from psddlogic.suggestion.candidate import Candidate
+from psddlogic.suggestion.candidate import CandidateRule
 from psddlogic.suggestion.features import short_name
 
 _LEAST_COMPARED = 3_000  # Some are merged or dropped later, so more are kept at first than are asked for.
@@ -31,10 +31,12 @@ def compiled_rules(formulas: dict[str, Formula], columns: Sequence[Column]) -> C
     return CompiledRules(RuleSet(formulas, Schema.of(formulas.values(), known=known)), Budget(), None)
 
 
-def select(candidates: list[Candidate], columns: Sequence[Column], most: int, notes: list[str]) -> list[Candidate]:
+def select(
+    candidates: list[CandidateRule], columns: Sequence[Column], most: int, notes: list[str]
+) -> list[CandidateRule]:
     """At most so many rules, the most telling first. A bound that cuts any adds to the notes."""
     candidates = sorted(candidates, key=_simplicity)
-    prepared, kept, holding = _prepared(candidates, columns), list[Candidate](), list[int]()
+    prepared, kept, holding = _prepared(candidates, columns), list[CandidateRule](), list[int]()
     solver = Solver(prepared.network, prepared.schema)  # Arithmetic is left to the pass backwards.
     n_triples, most_triples = 0, max(_FEW_TRIPLES, len(columns))
     for rule, candidate in enumerate(candidates):
@@ -64,12 +66,12 @@ def select(candidates: list[Candidate], columns: Sequence[Column], most: int, no
     return [_merged(sorted(group, key=lambda own: places[own.formula.columns()[-1]])) for group in groups[:most]]
 
 
-def _simplicity(candidate: Candidate) -> tuple[int, bool, float]:
+def _simplicity(candidate: CandidateRule) -> tuple[int, bool, float]:
     size = _MINED.index(candidate.kind) if candidate.kind in _MINED else -1
     return size, len(candidate.exceptions) > 0, -round(candidate.evidence, 6)
 
 
-def _prepared(candidates: Sequence[Candidate], columns: Sequence[Column]) -> PreparedRules:
+def _prepared(candidates: Sequence[CandidateRule], columns: Sequence[Column]) -> PreparedRules:
     blank = blank_columns(own.formula for own in candidates)
     formulas = {str(place): guarded(own.formula, blank) for place, own in enumerate(candidates)}
     return PreparedRules(compiled_rules(formulas, columns))
@@ -85,7 +87,7 @@ def _follows(solver: Solver, prepared: PreparedRules, rule: int, holding: list[i
         return False
 
 
-def _irredundant(candidates: list[Candidate], columns: Sequence[Column]) -> list[Candidate]:
+def _irredundant(candidates: list[CandidateRule], columns: Sequence[Column]) -> list[CandidateRule]:
     """The rules, less each that the others imply, the last first."""
     prepared = _prepared(candidates, columns)
     solver, kept = prepared.solver(), dict(enumerate(prepared.holds))
@@ -96,9 +98,9 @@ def _irredundant(candidates: list[Candidate], columns: Sequence[Column]) -> list
     return [candidates[rule] for rule in sorted(kept)]
 
 
-def _by_premise(candidates: list[Candidate]) -> list[list[Candidate]]:
+def _by_premise(candidates: list[CandidateRule]) -> list[list[CandidateRule]]:
     """The rules in groups, so that a question and all that it skips are one rule."""
-    groups: dict[object, list[Candidate]] = {}
+    groups: dict[object, list[CandidateRule]] = {}
     for own in candidates:
         op, args, _ = own.formula.gates[-1]
         is_plain = own.kind in ("skip", "implication", "blanks") and not len(own.exceptions)
@@ -106,7 +108,7 @@ def _by_premise(candidates: list[Candidate]) -> list[list[Candidate]]:
     return list(groups.values())
 
 
-def _merged(group: list[Candidate]) -> Candidate:
+def _merged(group: list[CandidateRule]) -> CandidateRule:
     if len(group) == 1:
         return group[0]
     if group[0].formula.gates[-1].op == "equivalent":

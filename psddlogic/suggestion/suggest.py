@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -19,14 +20,14 @@ from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.logic.formula import Formula
 from psddlogic.suggestion.admission import Admission
 from psddlogic.suggestion.blanks import blank_columns, guarded, scope
-from psddlogic.suggestion.candidate import Candidate
+from psddlogic.suggestion.candidate import CandidateRule
 from psddlogic.suggestion.categories import dependencies, value_sets
 from psddlogic.suggestion.conjunctions import Miner
 from psddlogic.suggestion.features import features_of
 from psddlogic.suggestion.implications import implications
 from psddlogic.suggestion.numbers import number_rules
 from psddlogic.suggestion.result import Suggestion, Suggestions
-from psddlogic.suggestion.sample import Sample, take_sample
+from psddlogic.suggestion.sample import SampledRows, take_sample
 from psddlogic.suggestion.selection import compiled_rules, select
 from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.table import Batch, Table
@@ -62,14 +63,23 @@ def suggest(table: Table, names: Sequence[str] | None, tolerance: float, max_rul
             while name in rules:
                 name = f"{own.name}_{(number := number + 1)}"
             rules[name] = Suggestion(formula, own.kind, applies, broken, {row: lines[row] for row in rows}, own.note)
-    named = blank_columns(own.formula for own in rules.values())
-    columns = [own for own in sample.columns if own.name in named or own.name not in sample.left_out]
-    compiled = compiled_rules({name: own.formula for name, own in rules.items()}, columns)
-    n_invalid = check(compiled, table).n_invalid if rules else 0
+    for attempt in count():
+        named = blank_columns(own.formula for own in rules.values())
+        columns = [own for own in sample.columns if own.name in named or own.name not in sample.left_out]
+        compiled = compiled_rules({name: own.formula for name, own in rules.items()}, columns)
+        result = check(compiled, table) if rules else None
+        if result is None or result.n_joint <= tolerance / 2 * result.n_rows:
+            break
+        # Each rule was judged where its cells are known. Together they can leave a missing cell no value.
+        blamed = {own.rule: own.jointly for own in result.ranking()}
+        worst = sorted(filter(blamed.get, rules), key=lambda name: (rules[name].kind != "values", blamed[name]))
+        for name in worst[-(2**attempt) :]:  # Doubling keeps the passes over the table few.
+            del rules[name]
+    n_invalid = 0 if result is None else result.n_invalid
     return Suggestions(compiled, rules, table.label, sample.n_rows, n_invalid, tolerance, sample.left_out, notes)
 
 
-def _mine(sample: Sample, tolerance: float, notes: list[str]) -> Iterator[Candidate]:
+def _mine(sample: SampledRows, tolerance: float, notes: list[str]) -> Iterator[CandidateRule]:
     """The rules that hold in the sample. Those that come first have the first claim on the rows that may fail."""
     features, admission = list(features_of(sample)), Admission(sample.values.n, tolerance)
     fixing = list(dependencies(features, tolerance))

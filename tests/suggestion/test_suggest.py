@@ -111,6 +111,15 @@ def test_rules_on_a_skipped_column_let_its_blanks_pass():
     assert not redundant(rules)
 
 
+def test_rules_leave_a_value_for_a_missing_cell():
+    # Where x is known it equals both a and b. Elsewhere those differ at random.
+    a, b, known = np.random.default_rng(0).random((3, 2000)) < 0.5
+    table = pd.DataFrame({"x": np.where(known, a, np.nan), "a": a, "b": np.where(known, a, b)})
+    rules = suggest(table)
+    assert rules.rules
+    assert rules.check(table).n_invalid == 0
+
+
 def test_a_column_that_fixes_another_is_one_rule():
     level = np.random.default_rng(0).integers(0, 12, 3000)
     table = pd.DataFrame({"grade": np.array(list("abcdefghijkl"))[level], "points": 10 * level})
@@ -132,6 +141,7 @@ def test_slips_rare_values_and_identifiers_are_in_no_value_set():
     table["town"] = [f"town {number}" for number in np.where(np.arange(4000) < 40, np.arange(4000), 0)]
     assert texts(table) == {"fruit_values": 'fruit in {"banana", "cherry"}'}
     assert found(table).rules["fruit_values"].exceptions == 10
+    assert found(table[["fruit"]][9:260]).rules["fruit_values"].exceptions == 1
 
 
 def test_a_constant_is_a_rule_and_a_rare_value_is_none():
