@@ -17,6 +17,7 @@ NAMES = (
     "learning",
     "mixed",
     "suggestions",
+    "outliers",
 )
 
 parser = argparse.ArgumentParser(description=__doc__)

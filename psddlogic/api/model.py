@@ -344,6 +344,35 @@ class Model(Immutable):
         predictor = Predictor(self._distribution, name_of(column))
         return predictor.joined(data, predictor.predictions)
 
+    def outliers(self, data: Any, *, k: int = 100) -> pd.DataFrame:
+        """The cells of a table that the rest of their rows make most suspicious, worst first.
+
+        A cell that is unreadable or breaks a rule has probability 0, scores infinity, and counts as missing for the
+        others. A row's second cell scores only as high as it does without the first. Files are read in batches.
+
+        Args:
+            data: The table.
+            k: How many cells to give.
+
+        Returns:
+            A data frame with each cell's `row` (a position from 0), `column`, `value`, the `expected` value (of
+            numbers, the median), the value's `probability` given the rest of its row (a density where `log_prob` gives
+            one), its `score`, a `reason` in words and, for a file, its `line`.
+
+        Raises:
+            DataError, FileError: The table cannot be read, or lacks a column.
+            ArgumentError: `k` is not a whole number of 0 or more.
+
+        Example:
+            >>> from psddlogic import learn
+            >>> table = {"pet": ["cat"] * 200 + ["dog"] * 201, "says": ["meow"] * 201 + ["woof"] * 200}
+            >>> learn(table).outliers(table, k=1)["row"].tolist()
+            [200]
+        """
+        from psddlogic.models.outliers.search import outliers
+
+        return outliers(self._distribution, self._open(data), whole_number("k", k))[0]
+
     def condition(self, event: Any) -> Self:
         """The model given an event. It keeps all variables, and its constraints gain the event.
 

@@ -55,7 +55,7 @@ def learn(args: Namespace) -> int:
         table,
         rules,
         validation=args.validation and read(args.validation),
-        columns=_columns(args, table, rules),
+        columns=chosen_columns(args, table, rules),
         objective=args.objective,
         components=args.components,
         on_invalid=args.on_invalid,
@@ -70,7 +70,7 @@ def learn(args: Namespace) -> int:
     return 0
 
 
-def _columns(args: Namespace, table: Table, rules: psddlogic.Constraints) -> list[str] | None:
+def chosen_columns(args: Namespace, table: Table, rules: psddlogic.Constraints) -> list[str] | None:
     """The columns that --columns and --exclude leave to model, or None for all."""
     chosen: list[str] | None = args.columns
     if not args.exclude:

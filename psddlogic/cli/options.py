@@ -58,16 +58,12 @@ def parser() -> ArgumentParser:
     _add_catalogue(sub)
     _add_records(sub)
     sub.add_argument("--validation", metavar="FILE", help="rows to choose settings on (default: held out)")
-    sub.add_argument(
-        "--columns", nargs="+", action="extend", metavar="COLUMN", help="model only these and the rules' columns"
-    )
-    sub.add_argument("--exclude", nargs="+", action="extend", metavar="COLUMN", help="leave these columns out")
+    _add_learning(sub)
     sub.add_argument("--objective", choices=("likelihood", "bic"), default="likelihood", help="bic is compact")
     sub.add_argument("--components", type=_components, default=1, metavar="K|auto", help="learn a mixture")
     sub.add_argument("--on-invalid", choices=("raise", "drop", "repair"), default="raise", help="for invalid rows")
     sub.add_argument("--time-limit", type=float, metavar="SECONDS", help="keep the best model found by then")
     sub.add_argument("--jobs", type=int, metavar="N", help="the number of workers")
-    sub.add_argument("--seed", type=int, default=0, help="the random seed (0)")
 
     sub = command("modelling", "score", "give the log-likelihood of a table", "model", "data")
     sub.add_argument("--rows", action="store_true", help="give each row's log probability")
@@ -103,6 +99,15 @@ def parser() -> ArgumentParser:
     sub.add_argument("column", metavar="COLUMN", help="the column to predict, which DATA need not have")
     _add_output(sub, "the predictions (default: CSV on standard output)", required=False)
     sub.add_argument("--proba", action="store_true", help="give the probability of each value")
+
+    sub = command(
+        "outliers", "outliers", "list the cells that the rest of their rows make suspicious", "data", "--rules"
+    )
+    sub.add_argument("--model", help="a saved model (default: learn one from DATA)")
+    sub.add_argument("-k", type=int, default=100, help="the number of cells (100)")
+    sub.add_argument("--csv", metavar="FILE", help="write the cells as CSV")
+    sub.add_argument("--html", metavar="FILE", help="write them as one page")
+    _add_learning(sub)
 
     sub = command("modelling", "draw", "draw a model", "model")
     _add_output(sub, "the picture: .svg, .png or .pdf")
@@ -160,6 +165,14 @@ def _add_inputs(sub: ArgumentParser, inputs: tuple[str, ...]) -> None:
             sub.add_argument(*flags, dest="rules_encoding", metavar="ENCODING", help="the rules' encoding (UTF-8)")
             sub.add_argument("--budget-seconds", type=float, metavar="S", help="the time that compiling may take")
             sub.add_argument("--budget-memory", type=float, metavar="GB", help="the memory that it may take")
+
+
+def _add_learning(sub: ArgumentParser) -> None:
+    sub.add_argument(
+        "--columns", nargs="+", action="extend", metavar="COLUMN", help="model only these and the rules' columns"
+    )
+    sub.add_argument("--exclude", nargs="+", action="extend", metavar="COLUMN", help="leave these columns out")
+    sub.add_argument("--seed", type=int, default=0, help="the random seed (0)")
 
 
 def _add_report(sub: ArgumentParser) -> None:
