@@ -33,7 +33,9 @@ class Admission:
         # Two standard deviations below the aim, since this count and that of the next table both vary.
         aim = max(0.01, 4 * tolerance - 0.01) * n
         self._most = (math.sqrt(aim + 2) - math.sqrt(2)) ** 2
-        self._tolerated = tolerance * n  # Even in a small table, one slip must not hide the rule that it breaks.
+        self._tolerated = min(
+            tolerance * n, 1
+        )  # Even in a small table, one slip must not hide the rule that it breaks.
 
     def candidates(self, candidates: Iterable[CandidateRule]) -> Iterator[CandidateRule]:
         """Those whose exceptions fit, the ones with the fewest first."""

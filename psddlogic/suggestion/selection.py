@@ -103,7 +103,7 @@ def _by_premise(candidates: list[CandidateRule]) -> list[list[CandidateRule]]:
     groups: dict[object, list[CandidateRule]] = {}
     for own in candidates:
         op, args, _ = own.formula.gates[-1]
-        is_plain = own.kind in ("skip", "implication", "blanks") and not len(own.exceptions)
+        is_plain = (own.kind == "blanks" or (own.kind in _MINED[:-1] and op == "implies")) and not len(own.exceptions)
         groups.setdefault((own.kind, op, own.formula.part(args[0])) if is_plain else own, []).append(own)
     return list(groups.values())
 
