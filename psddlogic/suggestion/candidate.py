@@ -19,6 +19,3 @@ class CandidateRule:
     exceptions: Offsets  # the positions of those that do, among the rows given
     evidence: float  # minus the natural log of its p-value, corrected for the number of rules tried
     note: str = ""
-
-
-Candidate = CandidateRule

@@ -15,7 +15,7 @@ from psddlogic.columns.dates import SECONDS_A_DAY
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.parser import parse_formula
 from psddlogic.logic.text import quote_name
-from psddlogic.suggestion.candidate import Candidate
+from psddlogic.suggestion.candidate import CandidateRule
 from psddlogic.suggestion.features import short_name
 from psddlogic.suggestion.ranges import LEAST_EVIDENCE, Edge, range_rule, surprise
 from psddlogic.suggestion.sums import Terms, completed, long_sums, share_broken, short_sums
@@ -29,7 +29,7 @@ _LEAST_ROWS = 8
 _LEAST_CHANCE = 0.05  # An order that fewer shuffled rows break is explained by the two columns' ranges.
 
 
-def number_rules(columns: list[Column], values: RowValues, tolerance: float) -> list[Candidate]:
+def number_rules(columns: list[Column], values: RowValues, tolerance: float) -> list[CandidateRule]:
     """The rules on the columns with a density that at most the share `tolerance` of their rows break."""
     numeric = {columns[at]: own for at, own in values.numbers.items() if np.isfinite(own).sum() >= _LEAST_ROWS}
     with np.errstate(all="ignore"):
@@ -58,7 +58,7 @@ class _Search:
         self.screen = 1.5 * tolerance + 0.01  # Leaves room for the sample's error.
         self.at_most = np.eye(len(numbers), dtype=np.bool_)  # The orders that follow from the rules so far.
 
-    def sums(self) -> Iterator[Candidate]:
+    def sums(self) -> Iterator[CandidateRule]:
         """A basis of the sums, of the shortest ones."""
         guesses = dict.fromkeys(short_sums(self.sample, self.rng) + long_sums(self.sample, self.rng))
         near = (terms for terms in guesses if share_broken(self.sample, terms) <= max(self.screen, 0.2))
@@ -73,14 +73,14 @@ class _Search:
                 self._add_order(totals[0], parts[0])
             yield rule
 
-    def products(self) -> Iterator[Candidate]:
+    def products(self) -> Iterator[CandidateRule]:
         """Rules a * b == c, which are sums of logarithms."""
         logs = np.log(np.abs(np.where((self.sample == 0) | self.is_date, np.nan, self.sample)))
         triples: list[Terms] = [terms for terms in short_sums(logs, self.rng) if len(terms) == 3]
         shares = {terms: share_broken(logs, terms) for terms in triples}
         return (rule for _, rule in self._basis(shares, "product"))
 
-    def orderings(self) -> Iterator[Candidate]:
+    def orderings(self) -> Iterator[CandidateRule]:
         """The transitive reduction of the orders between two columns."""
         known = np.isfinite(self.sample).astype(np.float64)
         shuffled, both = self.rng.permutation(self.sample), np.maximum(known.T @ known, 1)
@@ -90,7 +90,7 @@ class _Search:
         # The most overlapping pairs come first, since the others follow from them.
         pairs = sorted(np.argwhere(likely).tolist(), key=lambda pair: -chance[pair[0], pair[1]])
         untested = (pair for pair in pairs if not self.at_most[pair[0], pair[1]] and self._are_alike(*pair))
-        found: dict[tuple[int, int], Candidate] = {}
+        found: dict[tuple[int, int], CandidateRule] = {}
         for _, (low, high) in zip(range(self.most_tests), untested, strict=False):
             if not self.at_most[high, low] and (rule := self._ordering(low, high)):
                 found[low, high] = rule
@@ -107,7 +107,7 @@ class _Search:
         zones = {own.zone for at in (first, second) if (own := self.columns[at].density)}
         return bool(self.is_date[first] == self.is_date[second]) and len(zones) == 1
 
-    def _ordering(self, low: int, high: int) -> Candidate | None:
+    def _ordering(self, low: int, high: int) -> CandidateRule | None:
         first, second = self.columns[low], self.columns[high]
         a, b = self.values[first.name].numbers, self.values[second.name].numbers
         known = np.isfinite(a) & np.isfinite(b)
@@ -129,9 +129,9 @@ class _Search:
         evidence = surprise(len(exceptions), len(a), min(chance, 0.99)) - 2 * math.log(len(self.columns))
         if len(exceptions) > min(self.tolerance, chance / 5) * len(a) or evidence < LEAST_EVIDENCE:
             return None
-        return Candidate(formula, "ordering", short_name(first.name, second.name), len(a), exceptions, evidence)
+        return CandidateRule(formula, "ordering", short_name(first.name, second.name), len(a), exceptions, evidence)
 
-    def _basis(self, shares: dict[Terms, float], kind: str) -> Iterator[tuple[Terms, Candidate]]:
+    def _basis(self, shares: dict[Terms, float], kind: str) -> Iterator[tuple[Terms, CandidateRule]]:
         """The guesses that pass, less those that are linear combinations of shorter ones."""
         complement, n_tests = np.eye(len(self.columns)), 0  # Projects away from the span of those that passed.
         for terms in sorted(shares, key=lambda terms: (len(terms), shares[terms])):
@@ -169,7 +169,7 @@ class _Search:
         left = (" + " if kind == "sum" else " * ").join(words[at] for at in added)
         return " - ".join([left, *(words[at] for at in taken)]) + f" == {self.names[total]}", total
 
-    def _equation(self, terms: Terms, kind: str) -> Candidate | None:
+    def _equation(self, terms: Terms, kind: str) -> CandidateRule | None:
         if not (written := self._text(terms, kind)):
             return None
         formula = parse_formula(written[0])
@@ -194,7 +194,7 @@ class _Search:
         if evidence < LEAST_EVIDENCE:
             return None
         name = short_name(self.columns[written[1]].name, kind)
-        return Candidate(formula, kind, name, len(rows), np.flatnonzero(broken), evidence)
+        return CandidateRule(formula, kind, name, len(rows), np.flatnonzero(broken), evidence)
 
 
 def _as_values(column: Column, numbers: Floats) -> Values:

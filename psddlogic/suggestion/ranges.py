@@ -11,7 +11,7 @@ from psddlogic.arrays import Floats
 from psddlogic.columns.column import Column
 from psddlogic.logic.parser import parse_formula
 from psddlogic.logic.text import quote_name
-from psddlogic.suggestion.candidate import Candidate
+from psddlogic.suggestion.candidate import CandidateRule
 from psddlogic.suggestion.features import short_name
 
 LEAST_EVIDENCE = math.log(100)  # A corrected p-value of 1%.
@@ -60,7 +60,7 @@ def surprise(failures: int, n: int, chance: float) -> float:
     return held + (failures and failures * math.log(failures / n / chance))
 
 
-def range_rule(column: Column, numbers: Floats, tolerance: float, n_columns: int) -> Candidate | None:
+def range_rule(column: Column, numbers: Floats, tolerance: float, n_columns: int) -> CandidateRule | None:
     """The column's sign or the bounds at which its numbers stop abruptly, if it has either."""
     assert column.density is not None
     step, known = column.density.step, np.sort(numbers[np.isfinite(numbers)])
@@ -83,7 +83,7 @@ def range_rule(column: Column, numbers: Floats, tolerance: float, n_columns: int
         texts.insert(0, f"integer({name})")  # A scale, such as a rating or a month.
     evidence = max(bound.evidence for bound in (low, high) if bound)
     formula, applies = parse_formula(" and ".join(texts)), int((~np.isnan(numbers)).sum())
-    return Candidate(formula, "range", short_name(column.name, "range"), applies, np.flatnonzero(broken), evidence)
+    return CandidateRule(formula, "range", short_name(column.name, "range"), applies, np.flatnonzero(broken), evidence)
 
 
 def _dense_bound(ascending: Floats, step: float, allowed: int, penalty: float) -> _Bound | None:
