@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from threadpoolctl import threadpool_limits
 
 from benchmarks.mixed import cpu
-from benchmarks.timing import duration, report
+from benchmarks.timing import report
 from psddlogic import Constraints, DataWarning, learn, load, set_threads
 
 TIMED_ROWS = 20_000
@@ -87,9 +87,9 @@ def times(folder, seed):
         yield {
             "Model": name,
             "Elements": f"{model.n_elements:,}",
-            "log_prob, 30% missing": duration(base),
-            "outliers": f"{duration(whole)} ({whole / base:.1f}x)",
-            "outliers, 30% missing": f"{duration(holed)} ({holed / base:.1f}x)",
+            "log_prob, 30% missing": f"{base * 1e6:.3g} µs",
+            "outliers": f"{whole * 1e6:.3g} µs ({whole / base:.1f}x)",
+            "outliers, 30% missing": f"{holed * 1e6:.3g} µs ({holed / base:.1f}x)",
         }
 
 

@@ -29,7 +29,7 @@ class Derivatives(NamedTuple):
     log_scales: Floats
 
 
-class _Workspace(NamedTuple):
+class _NodeLines(NamedTuple):
     """One thread's memory: a line of `values` for each node, and one of `derivatives` for each slot."""
 
     values: Floats
@@ -61,10 +61,10 @@ def _run(circuit: Circuit, linear: bool, theta: Floats, weights: Floats) -> tupl
     lines[:, :n] = weights
 
     @per_thread
-    def space() -> _Workspace:
+    def space() -> _NodeLines:
         values, below = (aligned((size, LANES), np.float64) for size in (circuit.n_nodes, slotted.n_slots))
         values[circuit.unit], below[:] = float(linear), zero
-        return _Workspace(values, below, np.zeros(circuit.n_nodes, np.uint8))
+        return _NodeLines(values, below, np.zeros(circuit.n_nodes, np.uint8))
 
     def task(first: int, last: int) -> None:
         _differentiate(linear, slotted, *children, theta, space(), first, last, lines.reshape(-1, LANES), found)
@@ -80,7 +80,7 @@ def _differentiate(
     prime: Unsigned,
     sub: Unsigned,
     theta: Floats,
-    space: _Workspace,
+    space: _NodeLines,
     first: int,
     last: int,
     lines: Floats,
@@ -130,7 +130,7 @@ def _log_upward(start: Unsigned, prime: Unsigned, sub: Unsigned, theta: Floats, 
 
 @subroutine
 def _downward(
-    slotted: SlottedCircuit, prime: Unsigned, sub: Unsigned, theta: Floats, unit: int, space: _Workspace
+    slotted: SlottedCircuit, prime: Unsigned, sub: Unsigned, theta: Floats, unit: int, space: _NodeLines
 ) -> None:
     """Pass derivatives down to the literals. Those of sums are zero afterwards."""
     (values, below, reached), start, slot_of, slots = space, slotted.start, slotted.slot_of, slotted.slots
@@ -149,7 +149,7 @@ def _downward(
 
 @subroutine
 def _log_downward(
-    slotted: SlottedCircuit, prime: Unsigned, sub: Unsigned, theta: Floats, unit: int, space: _Workspace
+    slotted: SlottedCircuit, prime: Unsigned, sub: Unsigned, theta: Floats, unit: int, space: _NodeLines
 ) -> None:
     (values, below, _), start, slot_of, slots = space, slotted.start, slotted.slot_of, slotted.slots
     for node in range(len(values) - 1, unit, -1):

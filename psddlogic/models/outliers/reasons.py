@@ -206,4 +206,6 @@ def _brief(value: Any) -> str:
 
 
 def _shown(value: Any) -> str:
-    return "empty" if is_empty(value) else printable(as_text(value), 80)
+    """A name or a cell for a sentence. The questions of a survey often differ only at their ends."""
+    text = "empty" if is_empty(value) else as_text(value)
+    return printable(text if len(text) <= 80 else f"{text[:30]}...{text[-47:]}")

@@ -18,7 +18,7 @@ from psddlogic.models.outliers.conditionals import conditionals, distinct, picke
 _LEAST_ODDS = 1e-3  # Lower odds are all alike to a user, and are lost to rounding.
 _MOST_ODDS = 1e300  # Only an impossible value may score infinity.
 _RARE = 0.05  # A category scores above zero if it has less than this part of an equal share.
-_TAIL = 0.25  # A number scores no more than the log of this over the share of the values as far out.
+_TAIL = 0.1  # A number scores no more than the log of this over the share of the values as far out.
 _PEERS = 10  # A number's distance is compared with that of the value which so many times as many rows pass.
 _USUAL_RATIO = 2.5  # The ratio of those distances that the tails of ordinary columns reach.
 _DISTANCE_POWER = 6  # So a ratio of 12 scores 9, as an error of one row in 10,000 does.
@@ -75,6 +75,15 @@ class Scorer:
                 np.minimum(np.log(_TAIL / (shares * explained)), _DISTANCE_POWER * np.log(ratios / _USUAL_RATIO))
             )
 
+    def distances(self, numbers: Floats) -> Floats:
+        """For each cell, the score that it has for its distance from the other values, whatever its row says, or 0."""
+        scores = np.zeros(numbers.shape)
+        for index, column in enumerate(self._columns):
+            if column.density:
+                ratios = np.nan_to_num(_remoteness(column.density, numbers[index])[1] / _USUAL_RATIO)
+                scores[index] = _DISTANCE_POWER * np.log(np.maximum(ratios, 1))
+        return scores
+
     def _add_pairs(self, scores: Floats, states: Indices) -> None:
         """Add to each positive score the log of how many times rarer one other cell makes the value.
 
@@ -110,7 +119,10 @@ def _remoteness(density: Density, numbers: Floats) -> tuple[Floats, Floats]:
     lower = np.append(below, 1)[edges.searchsorted(positions, "right")]
     upper = np.append(1, above)[edges.searchsorted(positions, "left")]
     shares = np.where(positions < median, lower, upper)
-    wider = np.minimum(_PEERS * shares, 0.5)
+    # Where most values are the median, as 0 is among amounts, the peers are among the others on the same side.
+    middle = np.clip(below.searchsorted(0.5), 1, len(edges) - 1)
+    sides = np.where(positions < median, below[middle - 1], above[middle])
+    wider = np.minimum(np.clip(sides / 2, 2 * shares, _PEERS * shares), 0.5)
     peers = np.interp(np.where(positions < median, wider, 1 - wider), below, edges)
     deviation = masses[1:-1] @ np.abs(edges[:-1] / 2 + edges[1:] / 2 - median)
     return shares, np.abs(positions - median) / np.maximum(np.abs(peers - median), max(deviation, unit))

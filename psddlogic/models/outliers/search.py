@@ -90,7 +90,8 @@ def _without_faults(
         remove(cells)
         remove(chances == 0)  # A state of a conditioned model can be possible, and yet have no probability.
     for own in rules:
-        blamed, enough = offending_cells(own, scorer.model.schema.names, suspects.cells, states < 0, scores)
+        guilt = np.nan_to_num(scores) + scorer.distances(suspects.numbers)
+        blamed, enough = offending_cells(own, scorer.model.schema.names, suspects.cells, states < 0, guilt)
         excused |= enough
         remove(blamed)
     scores[excused | np.isnan(scores)] = -np.inf
@@ -100,9 +101,12 @@ def _without_faults(
 def _set_aside(scorer: Scorer, states: Indices, numbers: Floats, scores: Floats, k: int) -> None:
     """Lower each score to what it is once the worse cells of its row are missing, as far as the best `k` need that."""
     rows, waiting = np.arange(states.shape[1]), scores > 0
-    settled = np.zeros_like(waiting)
+    settled, distances = np.zeros_like(waiting), scorer.distances(numbers)
     while k > 0 and len(rows := rows[waiting[:, rows].any(axis=0)]):
-        worst = np.where(waiting[:, rows], scores[:, rows], -np.inf).argmax(axis=0)
+        # A stray number shares a bin with ordinary ones, and so makes its neighbours look worse than itself.
+        own = np.where(waiting[:, rows], scores[:, rows], -np.inf)
+        worst = (own + distances[:, rows]).argmax(axis=0)
+        scores[worst, rows] = own.max(axis=0)
         states[worst, rows], waiting[worst, rows], settled[worst, rows] = UNKNOWN, False, True
         if len(final := scores[settled]) >= k:
             waiting &= scores >= np.partition(final, -k)[-k]
