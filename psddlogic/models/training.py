@@ -205,7 +205,8 @@ def announce(
     n_invalid, n = sum(len(batch.positions) for batch in batches), sum(batch.n for batch in batches)
     if not n_invalid or on_invalid == "drop":
         if handled := n_invalid or sum(batch.repaired for batch in batches):
-            message = f"{'Dropped' if n_invalid else 'Repaired'} {handled:,} of {n:,} rows for breaking the rules."
+            why = "breaking the rules" if compiled.rules.binding else "unreadable cells"
+            message = f"{'Dropped' if n_invalid else 'Repaired'} {handled:,} of {n:,} rows for {why}."
             warn(message, InvalidRowsWarning)
         return
     if compiled.rules.locked and advice is None:

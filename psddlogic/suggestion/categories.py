@@ -13,6 +13,7 @@ from psddlogic.logic.formula import Formula
 from psddlogic.suggestion.candidate import CandidateRule
 from psddlogic.suggestion.conjunctions import LEAST_EVIDENCE, allowance, surprise
 from psddlogic.suggestion.features import Feature, short_name
+from psddlogic.tables.numeric_columns import is_identifier_name
 from psddlogic.tables.spellings import FEW_VALUES
 
 _LEAST_ROWS = 50  # For a value set.
@@ -35,6 +36,7 @@ def value_sets(features: Sequence[Feature], tolerance: float) -> Iterator[Candid
             is_rule &= feature.is_flag or n == len(feature.states)  # A ticked box has one value, or is empty.
         else:
             is_rule = feature.kind == "text" and len(present) <= FEW_VALUES and n >= _LEAST_ROWS
+            is_rule &= not is_identifier_name(feature.column)  # The next table will have others.
         if is_rule and len(exceptions) <= tolerance * n:
             kind = "constant" if len(present) == 1 else "values"
             yield CandidateRule(feature.formula(present), kind, short_name(feature.column, kind), n, exceptions, 0.0)
@@ -48,11 +50,14 @@ def cross_table(one: Feature, other: Feature, rows: slice = slice(None)) -> Offs
 
 
 def dependencies(
-    features: Sequence[Feature], tolerance: float
+    features: Sequence[Feature], tolerance: float, notes: list[str]
 ) -> Iterator[tuple[Feature, Feature, bool, CandidateRule]]:
     """Each column of three or more values that fixes another, that other, whether it is mutual, and the rule."""
     usable = sorted((own for own in features if own.kind != "blank"), key=lambda own: own.kind != "text")
-    usable = sorted(usable, key=lambda own: len(own.values) < 3)[:_MOST_COLUMNS]
+    usable = sorted(usable, key=lambda own: len(own.values) < 3)
+    if len(usable) > _MOST_COLUMNS and len(usable[0].values) >= 3:
+        notes.append(f"Only {_MOST_COLUMNS} of {len(usable):,} columns were searched for one that fixes another.")
+    usable = usable[:_MOST_COLUMNS]
     copies: set[Feature] = set()
     for one, other in permutations(usable, 2):
         if len(one.values) < 3 or not 2 <= len(other.values) <= len(one.values) or copies & {one, other}:

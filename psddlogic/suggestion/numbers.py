@@ -29,12 +29,21 @@ _LEAST_ROWS = 8
 _LEAST_CHANCE = 0.05  # An order that fewer shuffled rows break is explained by the two columns' ranges.
 
 
-def number_rules(columns: list[Column], values: RowValues, tolerance: float) -> list[CandidateRule]:
-    """The rules on the columns with a density that at most the share `tolerance` of their rows break."""
+def number_rules(
+    columns: list[Column], values: RowValues, tolerance: float, notes: list[str] | None = None
+) -> list[CandidateRule]:
+    """The rules on the columns with a density that at most the share `tolerance` of their rows break.
+
+    If some columns are not searched, that is added to `notes`.
+    """
     numeric = {columns[at]: own for at, own in values.numbers.items() if np.isfinite(own).sum() >= _LEAST_ROWS}
     with np.errstate(all="ignore"):
         rules = [rule for column, own in numeric.items() if (rule := range_rule(column, own, tolerance, len(numeric)))]
         varying = [(column, own) for column, own in numeric.items() if np.nanmin(own) < np.nanmax(own)]
+        if len(varying) > MOST_COLUMNS and notes is not None:
+            notes.append(
+                f"Only {MOST_COLUMNS} of {len(varying):,} numeric columns were searched for orderings and sums."
+            )
         if len(varying) > 1:
             search = _Search(dict(varying[:MOST_COLUMNS]), tolerance)
             rules += [*search.sums(), *search.products(), *search.orderings()]

@@ -54,7 +54,7 @@ def take_sample(table: Table, names: Sequence[str] | None) -> SampledRows:
     repeated = [name for name in times if times[name] > 1 and names is None]
     if repeated and 0.75 * len(table.names) < len(times) - len(repeated):  # Otherwise the header may be none.
         names = [name for name in times if times[name] == 1]
-    usable = infer_schema(table, Schema(), names, reasons=reasons).schema.columns
+    usable = infer_schema(table, Schema(), names, reasons=reasons, skip_infinite=True).schema.columns
     left_out = {on_one_line(table.names[place].strip()) or "": why for place, why in sorted(reasons.items())}
     columns = [replace(column, name=on_one_line(column.name) or "") for column in usable]
     columns = [own for own in (*columns, *(Column(name, "categorical") for name in left_out)) if own.name]
@@ -79,6 +79,8 @@ def take_sample(table: Table, names: Sequence[str] | None) -> SampledRows:
     for states, flags in zip(values.states, empty, strict=True):
         states[flags] = UNKNOWN
     left_out |= dict.fromkeys(repeated, "the name of another column")
+    if 0 in reasons and not table.names[0].strip():
+        left_out = {"Unnamed: 0": reasons[0]} | left_out
     return SampledRows(columns, values, empty, {name: why for name, why in left_out.items() if name}, len(hashes))
 
 
@@ -90,7 +92,8 @@ def _read(schema: Schema, batch: Batch) -> tuple[Words, RowValues]:
         values.states.append(own.states[0].astype(np.min_scalar_type(-len(column.states) - 1)))
         keys = [own.states[0].astype(np.uint64)]
         if own.numbers:
-            numbers = values.numbers[index] = own.numbers[0]
+            numbers = values.numbers[index] = np.where(infinite := np.isinf(own.numbers[0]), np.nan, own.numbers[0])
+            values.states[index][infinite] = UNKNOWN
             keys.append(np.where(np.isnan(numbers), 0, numbers + 0.0).view(np.uint64))
         for key in keys:
             hashes = (hashes + key + _MIXER) * _MIXER

@@ -82,9 +82,9 @@ def suggest(table: Table, names: Sequence[str] | None, tolerance: float, max_rul
 def _mine(sample: SampledRows, tolerance: float, notes: list[str]) -> Iterator[CandidateRule]:
     """The rules that hold in the sample. Those that come first have the first claim on the rows that may fail."""
     features, admission = list(features_of(sample)), Admission(sample.values.n, tolerance)
-    fixing = list(dependencies(features, tolerance))
+    fixing = list(dependencies(features, tolerance, notes))
     whole = [rule for *_, rule in fixing]
-    whole += [*number_rules(sample.columns, sample.values, tolerance), *value_sets(features, tolerance)]
+    whole += [*number_rules(sample.columns, sample.values, tolerance, notes), *value_sets(features, tolerance)]
     yield from (admitted := list(admission.candidates(own for own in whole if own.kind != "constant")))
     yield from admission.constants(features, [own for own in whole if own.kind == "constant"])
     # A column that only renames another would repeat each of its rules.

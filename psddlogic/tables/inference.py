@@ -62,6 +62,7 @@ def infer_schema(
     compared: Collection[str] = (),
     reasons: dict[int, str] | None = None,
     booleans_as_numbers: bool = False,
+    skip_infinite: bool = False,
 ) -> InferredSchema:
     """The known columns, refined by the data, and the table's others or those of them in `columns`.
 
@@ -71,6 +72,7 @@ def infer_schema(
     empty is modelled. Known categorical columns that are `compared` with others stay categorical.
     If `reasons` is given, what each column that is left out has goes there by position, in place of a warning or error.
     Beside other numbers, a column of only 0 or only 1 is numeric, and with `booleans_as_numbers` so is one of both.
+    An infinite number is an error, or with `skip_infinite` a missing cell.
     """
     in_rules = dict(zip(table.find(known.names), known.columns, strict=True))
     if columns is None:  # pandas saves an unnamed index in Parquet as a column.
@@ -90,11 +92,15 @@ def infer_schema(
     drafts = in_rules | binned | {place: Column(name, "categorical") for place, name in others.items()}
     numeric = {place: own for place in drafts.keys() - fixed if (own := _as_numeric(drafts[place], seen[place], table))}
     numeric = dict(sorted(numeric.items()))
-    summaries = summarise(table.for_columns(Schema(tuple(numeric.values())), quiet=True), numeric, counts)
+    summaries = summarise(
+        table.for_columns(Schema(tuple(numeric.values())), quiet=True), numeric, counts, skip_infinite
+    )
     for place, summary in list(summaries.items()):
         if drafts[place].kind != "numeric" and summary.is_too_long and _are_categories_or_ids(seen[place]):
             del summaries[place]
     unfit = {place: why for place in others if (why := _why_unfit(others[place], seen[place], summaries.get(place)))}
+    if 0 in others and not table.names[0].strip() and not (0 in summaries and 0 in unfit):
+        raise _nameless_error(table, [0])
     if unfit and columns is not None and reasons is None:
         raise DataError(_refusal_message({others[place]: why for place, why in unfit.items()}, table))
     left_out = {
@@ -160,15 +166,22 @@ def _count_table(
 def _names(table: Table, value_counts: dict[int, Spellings]) -> dict[int, str]:
     """The names. A column with neither name nor value comes from a separator that ends each line, and is dropped."""
     used = [place for place, seen in value_counts.items() if table.names[place].strip() or seen.counts or seen.typed]
-    if nameless := [place + 1 for place in used if not table.names[place].strip()]:
-        raise DataError(
-            f"Column {listing(nameless)} of {table.label} has no name. Name it, or choose the columns to "
-            f"model with {option('columns=')}.{table.header_advice([])}"
-        )
-    table.find([table.names[place] for place in used])  # Raises if two have one name.
+    nameless = [place for place in used if not table.names[place].strip()]
+    if nameless and (nameless != [0] or value_counts[0].holds != "number"):  # Those may be the numbers of the rows.
+        raise _nameless_error(table, nameless)
+    table.find([table.names[place] for place in used if place not in nameless])  # Raises if two have one name.
     stripped = Counter(name.strip() for name in table.names)
     names = [name.strip() if stripped[name.strip()] == 1 else name for name in table.names]
-    return {place: names[place] for place in used}
+    # pandas' name for the index that `to_csv` saves. A file that was saved twice has the first such name already.
+    first = next(name for number in range(len(names)) if (name := f"Unnamed: {number}") not in stripped)
+    return {place: first if place in nameless else names[place] for place in used}
+
+
+def _nameless_error(table: Table, places: list[int]) -> DataError:
+    return DataError(
+        f"Column {listing([place + 1 for place in places])} of {table.label} has no name. Name it, or choose the "
+        f"columns to model with {option('columns=')}.{table.header_advice([])}"
+    )
 
 
 def _as_binned(column: Column, seen: Spellings) -> Column | None:

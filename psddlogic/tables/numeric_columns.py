@@ -72,18 +72,26 @@ class Summary(NamedTuple):
         n, is_whole = counts.sum(), self.divisor is not None and not self.divisor % 10**6
         if self.is_date or not is_whole or n < 2 or (counts > highs - lows + 1).any():
             return False
-        return bool(_ID_NAME.fullmatch(name)) or bool(n >= _LEAST_SERIAL and highs[-1] - lows[0] < 1.5 * n)
+        return is_identifier_name(name) or bool(n >= _LEAST_SERIAL and highs[-1] - lows[0] < 1.5 * n)
 
 
-def summarise(table: Table, columns: Mapping[int, Column], counts: Floats | None) -> dict[int, Summary]:
-    """The summaries of the columns at some positions. An infinite number is an error."""
-    found = _summaries(table, columns, counts, {})
+def is_identifier_name(name: str) -> bool:
+    """Whether a column is named like `id`, `user_id` or `userId`."""
+    return bool(_ID_NAME.fullmatch(name))
+
+
+def summarise(
+    table: Table, columns: Mapping[int, Column], counts: Floats | None, skip_infinite: bool = False
+) -> dict[int, Summary]:
+    """The summaries of the columns at some positions. An infinite number is an error, unless it is to be skipped."""
+    found = _summaries(table, columns, counts, {}, skip_infinite)
     # Values that repeat a lot are looked for again where there were too many values to count each.
     crowded = {place: buckets for place, own in found.items() if len(buckets := own.histogram.crowded())}
     ranges = {
         place: (found[place].histogram.lows[at], found[place].histogram.highs[at]) for place, at in crowded.items()
     }
-    for place, details in _summaries(table, {place: columns[place] for place in crowded}, counts, ranges).items():
+    again = {place: columns[place] for place in crowded}
+    for place, details in _summaries(table, again, counts, ranges, skip_infinite).items():
         histogram = found[place].histogram.with_details(crowded[place], details.histogram)
         found[place] = found[place]._replace(histogram=histogram)
     return found
@@ -106,10 +114,15 @@ def modelled(column: Column, summary: Summary, most_bins: int) -> Column:
 
 
 def _summaries(
-    table: Table, columns: Mapping[int, Column], counts: Floats | None, ranges: Mapping[int, tuple[Floats, Floats]]
+    table: Table,
+    columns: Mapping[int, Column],
+    counts: Floats | None,
+    ranges: Mapping[int, tuple[Floats, Floats]],
+    skip_infinite: bool,
 ) -> dict[int, Summary]:
     found: dict[int, Summary] = {}
-    for _, parts in map_columns(table, partial(_summary, columns, ranges), list(columns), counts) if columns else ():
+    summary = partial(_summary, columns, ranges, skip_infinite)
+    for _, parts in map_columns(table, summary, list(columns), counts) if columns else ():
         found = {place: found[place].plus(part) if found else part for place, part in zip(columns, parts, strict=True)}
     return found
 
@@ -117,6 +130,7 @@ def _summaries(
 def _summary(
     columns: Mapping[int, Column],
     ranges: Mapping[int, tuple[Floats, Floats]],
+    skip_infinite: bool,
     key: int,
     batch: Batch,
     position: int,
@@ -129,6 +143,8 @@ def _summary(
     counted = np.ones(batch.n, np.bool_) if counts is None else counts > 0
     numbers = values.numbers
     has_intervals = bool((np.isnan(numbers) & (states >= 0) & (states <= len(column.cuts)) & counted).any())
+    if skip_infinite:
+        counted &= ~np.isinf(numbers)
     if len(rows := np.flatnonzero((np.abs(numbers) > _LARGEST) & counted)):
         raise DataError(
             f"Column {column.name!r} has {numbers[rows[0]]} in {batch.locate(int(rows[0]))}, which is too large to "

@@ -81,7 +81,7 @@ def test_a_nearly_certain_value_is_imputed_exactly(places):
         ([f"user{pick}@example.org" for pick in PICKS], "e-mail addresses"),
         ([f"https://example.org/{pick % 9}" for pick in PICKS], "URLs"),
         ([str(uuid.UUID(int=int(pick % 9) << 123)) for pick in PICKS], "UUIDs"),
-        ([f"Called back {pick % 3} times." if pick < 20 else None for pick in PICKS], "sentences"),
+        ([f"Called back {pick % 8} times." if pick < 20 else None for pick in PICKS], "sentences"),
         ([f"the parcel was left at door {pick % 30}" for pick in PICKS], "sentences"),
     ],
 )
