@@ -177,3 +177,15 @@ def test_the_command_scores_invalid_rows_and_keeps_text_as_text(model, has_model
     assert main([*command, "--json"]) == 0
     first = json.loads(capsys.readouterr().out)["outliers"][0]
     assert [first[key] for key in ("row", "line", "value", "probability", "score")] == [4, 6, odd, 0, None]
+
+
+@pytest.mark.filterwarnings("ignore:Dropped")
+@pytest.mark.parametrize("rules", [None, "start <= end"])
+def test_a_stray_number_is_blamed_and_not_its_neighbour(rules):
+    start = 1000 + np.arange(600) // 2
+    table = pd.DataFrame({"start": start, "end": start + np.arange(600) % 7})
+    table.loc[300, "end"] = -1000
+    first, second = learn(table, rules, on_invalid="drop").outliers(table, k=2).itertuples()
+    assert (first.row, first.column) == (300, "end")
+    assert 1140 < first.expected < 1170
+    assert second.score < 2
