@@ -39,7 +39,11 @@ def outliers(args: Namespace) -> int:
     if args.json:
         emit_json({"rows": n_rows, "outliers": [{key: _plain(own) for key, own in cell.items()} for cell in cells]})
         return 0
-    print(f"{printable(headline)}, with their scores:" if cells or not args.k else f"{printable(table.label)} has no cell to judge.")
+    print(
+        f"{printable(headline)}, with their scores:"
+        if cells or not args.k
+        else f"{printable(table.label)} has no cell to judge."
+    )
     for cell in cells:
         print(f"{cell['score']:6.1f}  {place(cell['row'], cell.get('line'))}: {cell['reason']}")
     return 0
