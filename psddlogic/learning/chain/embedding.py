@@ -10,6 +10,7 @@ from psddlogic.learning.chain.features import Coding
 from psddlogic.learning.chain.regression import outputs
 
 _DIMENSIONS = 32  # The most coordinates of a point. Clustering takes time in proportion.
+_MOST_SUMS = 400  # Of a wide table, only the sums that vary most are kept, since time grows with their number.
 _AXIS_ROWS = 4_000  # Enough to find the principal axes.
 
 
@@ -21,7 +22,7 @@ def embed(later: list[Conditional], codings: list[Coding], position: int, codes:
     # A term is a column, or a pair of them, with its line in each row. Its parts are its effects on some coordinates.
     parts: dict[tuple[int, ...], list[tuple[int, Floats]]] = {}
     width = 4
-    for model in later:
+    for model in (model for model in later if model.parents and model.parents[0] <= position):
         own, width = width, width + len(model.metric)
         for parent, start, coding in zip(model.parents, model.starts, model.codings, strict=False):
             if parent <= position:
@@ -49,6 +50,8 @@ def embed(later: list[Conditional], codings: list[Coding], position: int, codes:
             first, second = (codings[column] for column in term)
             lines = first.groups[lines] * (len(second.bounds) - 1) + second.groups[codes[term[1]]]
         places[:, index] = starts[index] + lines
+    if width > 2 * _MOST_SUMS:
+        table = table.take(np.argsort(-np.einsum("ij,ij->j", table, table), kind="stable")[:_MOST_SUMS], axis=1)
     few = outputs(places[:_AXIS_ROWS], table)
     few -= few.mean(axis=0)
     width = min(_DIMENSIONS, table.shape[1] // 4 * 4)
