@@ -31,3 +31,8 @@ def ranges(starts: Offsets, stops: Offsets) -> tuple[Offsets, Offsets]:
     lengths = stops - starts
     owners = np.arange(len(starts)).repeat(lengths)
     return owners, np.arange(len(owners)) + (stops - lengths.cumsum())[owners]
+
+
+def grouped(groups: Offsets, values: Offsets, n: int) -> tuple[Offsets, Offsets]:
+    """The values in the order of their `n` groups, after the array of where each group starts and the last ends."""
+    return np.append(0, np.bincount(groups, minlength=n).cumsum()), values[groups.argsort(kind="stable")]

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from decimal import Decimal
 from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self
 
 from psddlogic.api.vtree import Vtree, public_vtree, tree_of
-from psddlogic.arguments import Seed, Variable, generator, names_of, whole_number
+from psddlogic.arguments import Seed, Variable, generator, is_collection, name_of, names_of, whole_number
 from psddlogic.compiler.budget import Budget, as_budget
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.compiler.foreign import is_sdd_node
@@ -245,7 +247,7 @@ class Constraints(Immutable):
 
         Raises:
             RuleError: The answer depends on a pattern or a power, which only a row's cells can decide.
-            BudgetError: The rules do not compile within their budget.
+            BudgetError: The question is too hard for the budget.
 
         Example:
             >>> from psddlogic import Constraints
@@ -275,6 +277,89 @@ class Constraints(Immutable):
 
         return count(self._compiled.circuit())
 
+    def weighted_count(self, weights: Mapping[Any, Any] | None = None) -> Decimal:
+        """The sum over the valid rows of the product of their values' weights.
+
+        Args:
+            weights: For some Boolean variables, the pair of weights of false and true. Other values weigh 1. By
+                default they are those of the DIMACS file that the rules came from.
+
+        Returns:
+            A `Decimal` of up to 50 digits, which may lie far outside the range of floats.
+
+        Raises:
+            UnknownVariableError, ArgumentError: A variable is unknown or not Boolean, or lacks two finite weights.
+            RuleError: A rule ties columns that are not Boolean together, or has a pattern.
+            BudgetError: The rules do not compile within their budget.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> Constraints("a -> b").weighted_count({"a": (0.7, 0.3), "b": (0.5, 0.5)})
+            Decimal('0.85')
+        """
+        from psddlogic.circuits.queries.logical import weighted_count
+
+        schema, by_literal = self._compiled.schema, dict[int, Decimal]()
+        if weights is None:
+            weights = {name: pair for name, pair in self._compiled.rules.weights.items() if name in schema}
+        if not isinstance(weights, Mapping):
+            raise ArgumentError(f"weights must be a dict such as {{'a': (0.7, 0.3)}}, not {type(weights).__name__}.")
+        for variable, pair in weights.items():
+            index = schema.index(name := name_of(variable))
+            if schema.columns[index].kind != "boolean":
+                raise ArgumentError(f"{name!r} is not Boolean, so it takes no weights.")
+            by_literal.update(zip(schema.state_literals(index), _two_weights(name, pair), strict=False))
+        return weighted_count(self._compiled.circuit(), by_literal)
+
+    def equivalent(self, other: Any) -> bool:
+        """Whether two sets of rules have the same valid rows. A variable that only one side has is free in the other.
+
+        Args:
+            other: Other constraints, or anything that makes them.
+
+        Returns:
+            True if each side entails the other. Rules in `warn` and `unique` do not count.
+
+        Raises:
+            RuleError: A rule is malformed, or the sides disagree on a column's kind.
+            RuleError: The answer depends on a pattern or a power, which only a row's cells can decide.
+            BudgetError: The question is too hard for the budget.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> Constraints(["a -> b", "a -> c"]).equivalent("a -> b and c")
+            True
+        """
+        from psddlogic.checking.theory.decisions import equivalent
+
+        return equivalent(self._compiled, as_constraints(other)._compiled)
+
+    def project(self, variables: Iterable[Variable]) -> Constraints:
+        """The rules that hold among some variables, whatever the others are.
+
+        A row is valid under them if it can be completed to a valid row. Rules that name no other variable stay as
+        they are, and the columns keep their states.
+
+        Args:
+            variables: The variables to keep, in order.
+
+        Returns:
+            New constraints over just those.
+
+        Raises:
+            UnknownVariableError, ArgumentError: A name is unknown or repeated.
+            RuleError: A column to leave out is compared with another, or with a pattern.
+            BudgetError: The projection is too hard for the budget.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> Constraints(["a -> b", "b -> c"]).project(["a", "c"]).rules
+            {'a -> c': Implies(a, c)}
+        """
+        from psddlogic.compiler.projection import project
+
+        return Constraints._of(_compiled=project(self._compiled, names_of(variables)))
+
     def entails(self, event: Any) -> bool:
         """Whether an event follows from the rules.
 
@@ -287,7 +372,7 @@ class Constraints(Immutable):
         Raises:
             RuleError, UnknownVariableError, DataError: An event is malformed, or does not suit the columns.
             RuleError: The answer depends on a pattern or a power, which only a row's cells can decide.
-            BudgetError: The rules do not compile within their budget.
+            BudgetError: The question is too hard for the budget.
 
         Example:
             >>> from psddlogic import Constraints
@@ -513,6 +598,14 @@ class Constraints(Immutable):
         if len(formulas) > _RULES_SHOWN:
             lines.append(f"  and {len(formulas) - _RULES_SHOWN:,} more")
         return "\n".join(lines)
+
+
+def _two_weights(name: str, pair: Any) -> list[Decimal]:
+    with suppress(TypeError, ValueError, ArithmeticError):
+        weights = [own if isinstance(own, Decimal | int) else str(float(own)) for own in pair]
+        if is_collection(pair) and len(weights) == 2 and all(Decimal(own).is_finite() for own in weights):
+            return list(map(Decimal, weights))
+    raise ArgumentError(f"{name!r} needs two finite weights, of false and of true, not {pair!r}.")
 
 
 def _has_pattern(cell: Any, op: str, text: str) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence, Set
+from collections.abc import Callable, Sequence, Set
 from itertools import filterfalse
 
 import numpy as np
@@ -11,12 +11,14 @@ from pysat.solvers import Minicard
 
 from psddlogic.arrays import Flags
 from psddlogic.checking.network import Network
-from psddlogic.circuits.literals import bit_of, literal_of
+from psddlogic.circuits.literals import bit_of, literal_of, negation, truth_of
 from psddlogic.errors import BudgetError
+from psddlogic.logic.clauses import Clauses, Conjunction
 from psddlogic.logic.schema import Schema
 
 MOST_CONFLICTS = 300_000  # A limit of work and not of time, so that every machine gives the same answers.
 _SLICE = 5_000  # Python sees Ctrl-C between slices of this many conflicts.
+_FEW_CLAIMS = 100  # With more, it pays to skip those that are premises too.
 
 
 class Solver:
@@ -79,18 +81,38 @@ class Solver:
         return kept[::-1]
 
 
+def entails_all(premises: Conjunction, claims: Conjunction, schema: Schema, check: Callable[[], object]) -> bool | None:
+    """Whether the claims follow from the premises, or None if that is too hard. `check` may stop it."""
+    network = Network(schema.n_literals)
+    holds = [network.include(formula)[1] for formula in premises.others]
+    denials = [[network.include(formula)[0]] for formula in claims.others]
+    if claims.clauses:
+        given = set(map(tuple, premises.clauses.lists())) if len(claims.clauses) > _FEW_CLAIMS else set()
+        denials += [list(map(negation, clause)) for clause in claims.clauses.lists() if tuple(clause) not in given]
+    # Counts and parities are hard for a SAT solver and often easy to compile, so it gives up on them sooner.
+    encoding = _Encoding(network, schema, _SLICE if premises.others or claims.others else MOST_CONFLICTS, check)
+    encoding.add_clauses(premises.clauses)
+    try:
+        return not any(encoding.satisfiable(holds + denial) for denial in denials)
+    except BudgetError:
+        check()
+        return None
+
+
 class _Encoding:
     """Every node implies its gate (Plaisted and Greenbaum), and every column is in exactly one state.
 
     Nothing asserts a rule, so each question names the nodes that it assumes. They are encoded on first use.
     """
 
-    def __init__(self, network: Network, schema: Schema) -> None:
-        self._network, self._schema = network, schema
+    def __init__(
+        self, network: Network, schema: Schema, conflicts: int | None = None, check: Callable[[], object] = bool
+    ) -> None:
+        self._network, self._schema, self._check = network, schema, check
         self._codes: dict[int, int] = {}
         self._nodes: dict[int, int] = {}
         self._bit_codes = np.zeros(schema.n_bits, np.int64)
-        self._slices = MOST_CONFLICTS // _SLICE
+        self._slices = (conflicts or MOST_CONFLICTS) // _SLICE
         self._top = 0
         self._solver = Minicard()  # MiniSat, which keeps to its budget, with counting built in.
 
@@ -99,6 +121,7 @@ class _Encoding:
             self._encode(new)
         assumptions = list(map(self._codes.__getitem__, nodes))
         for _ in range(self._slices):
+            self._check()
             self._solver.conf_budget(_SLICE)
             # Told to expect an interrupt, PySAT leaves Python's own handler of Ctrl-C in place.
             answer: bool | None = self._solver.solve_limited(assumptions, expect_interrupt=True)
@@ -106,6 +129,12 @@ class _Encoding:
                 return answer
         self._slices = max(self._slices // 4, 1)  # Hard questions come in runs, so later ones give up sooner.
         raise BudgetError("The rules are too hard for a SAT solver to decide within its budget of work.")
+
+    def add_clauses(self, clauses: Clauses) -> None:
+        """Assert clauses over bits."""
+        self._encode(np.flatnonzero(np.bincount(clauses.literals)).tolist())
+        codes = self._bit_codes[bit_of(clauses.literals)] * np.where(truth_of(clauses.literals), 1, -1)
+        self._solver.append_formula(Clauses(clauses.start, codes).lists())
 
     def propagations(self) -> int:
         return int(self._solver.accum_stats()["propagations"])

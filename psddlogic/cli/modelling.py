@@ -27,12 +27,18 @@ SAMPLE_CELLS = 20_000_000  # Bytes drawn in one batch, which bounds memory. Chan
 
 
 def count(args: Namespace) -> int:
-    """Print the number of valid rows."""
+    """Print the number of valid rows, or their weight if the file gives weights."""
     rules = read_rules(args)
     sys.set_int_max_str_digits(0)  # A count may have more digits than Python prints by default.
-    total = rules.count()
-    n_rules = len(compiled_of(rules).rules.formulas)
-    _show(args, {"count": total, "variables": len(rules.variables), "rules": n_rules}, str(total))
+    rule_set = compiled_of(rules).rules
+    sizes = {"variables": len(rules.variables), "rules": len(rule_set.formulas)}
+    if rule_set.weights:
+        weight = rules.weighted_count()
+        fits = not weight or sys.float_info.min < abs(float(weight)) < math.inf
+        text = repr(float(weight)) if fits else f"{weight:.15e}"
+        _show(args, {"count": float(weight) if fits else text, "weighted": True, **sizes}, text)
+    else:
+        _show(args, {"count": rules.count(), **sizes}, str(rules.count()))
     return 0
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import dataclass
 
 from psddlogic.arguments import real_number, whole_number
@@ -13,7 +14,7 @@ class Budget:
     """Limits on each compilation. Going over one raises `BudgetError`, so a budget never changes a result.
 
     Args:
-        seconds: The wall time.
+        seconds: The wall time, which includes choosing a vtree.
         memory: The memory in bytes, which is enforced on Linux only.
         size: The most SDD elements alive at any step, if limited. Unlike the other two, this stops the same jobs on
             every machine.
@@ -50,6 +51,19 @@ class Budget:
             f"Compiling the rules needs more than its budget of {amount[limit]}. Allow more with {advice[limit]}.",
             limit,
         )
+
+
+class Clock:
+    """The time that one compilation has left."""
+
+    def __init__(self, budget: Budget) -> None:
+        self.budget, self._end = budget, time.monotonic() + budget.seconds
+
+    def check(self) -> float:
+        """The seconds left. Raises if there are none."""
+        if (left := self._end - time.monotonic()) <= 0:
+            raise self.budget._exceeded("seconds")
+        return left
 
 
 def as_budget(budget: object) -> Budget:

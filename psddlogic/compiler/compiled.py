@@ -68,6 +68,11 @@ class CompiledRules:
         """The vtree that the rules compile on. Choosing one compiles them."""
         return self.given_vtree or self.schema.column_vtree(self.circuit().tree)
 
+    @property
+    def is_compiled(self) -> bool:
+        """Whether their own circuit is at hand."""
+        return self._slot.circuit is not None
+
     def circuit(self, vtree: ColumnTree | None = None) -> Circuit:
         """The rules compiled on a vtree, by default their own. Only that circuit is kept."""
         # Asking for `self.vtree` before anything is compiled would start a needless search for one.

@@ -16,16 +16,16 @@ def rules_of(circuit: Circuit, names: Sequence[str]) -> dict[str, Formula]:
     return {} if formula == Formula.of("and") else {"support": formula}
 
 
-def formula_of(circuit: Circuit, names: Sequence[str]) -> Formula:
-    """The formula whose models are the circuit's, with a Boolean variable for each bit.
+def formula_of(circuit: Circuit, meanings: Sequence[str | Formula]) -> Formula:
+    """The formula whose models are the circuit's, given a Boolean variable or a formula for each bit.
 
     Equal nodes share their gates, and a node that accepts everything is left out.
     """
     builder = FormulaBuilder()
     true = builder.constant(True)
     gates = []  # For each node of the circuit, its gate.
-    for name in names:
-        variable = builder.add("var", data=name)
+    for meaning in meanings:
+        variable = builder.add("var", data=meaning) if isinstance(meaning, str) else builder.include(meaning)
         gates += [builder.add("not", [variable]), variable]
     gates.append(true)
     counts, n_bits = model_counts(circuit), [1] * circuit.unit + [0]

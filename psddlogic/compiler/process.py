@@ -20,7 +20,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import IO, Any, cast
 
-from psddlogic.compiler.budget import Budget
+from psddlogic.compiler.budget import Clock
 from psddlogic.errors import MissingDependencyError, PsddLogicError
 
 # The child ignores the working directory and PYTHONPATH. It imports this copy of the package, but skips its
@@ -93,14 +93,13 @@ class _Child:
             size -= len(parts[-1])
         return b"".join(parts)
 
-    def exit_error(self, budget: Budget, elapsed: float) -> PsddLogicError:
+    def exit_error(self, clock: Clock) -> PsddLogicError:
         """The error that explains why the child ended in mid-job."""
         stderr = self.pipes[2].read().decode(errors="replace").strip()
         status = self.process.wait()
-        if elapsed >= budget.seconds:
-            return budget._exceeded("seconds")
+        clock.check()
         if "alloc" in stderr or "MemoryError" in stderr or status == -signal.SIGSEGV:
-            return budget._exceeded("memory")
+            return clock.budget._exceeded("memory")
         reason = stderr.rpartition("\n")[2] or "the system may have run out of memory"
         return PsddLogicError(f"The process that compiles rules ended with status {status}: {reason}.")
 
@@ -119,18 +118,17 @@ _children: set[_Child] = set()
 _idle: list[_Child] = []
 
 
-def run(job: str, nodes: tuple[int | None, ...], budget: Budget, *arguments: object, spent: float = 0) -> Any:
-    """The result of one of the server's `JOBS` on the vtree with these nodes. `spent` seconds are used already."""
-    if spent >= budget.seconds:
-        raise budget._exceeded("seconds")
+def run(job: str, nodes: tuple[int | None, ...], clock: Clock, *arguments: object) -> Any:
+    """The result of one of the server's `JOBS` on the vtree with these nodes, in what is left of a budget."""
+    budget, seconds = clock.budget, clock.check()
     size = None if budget.size is None else int(budget.size)
-    request = pickle.dumps((job, nodes, float(budget.seconds - spent), int(budget.memory), size, arguments))
+    request = pickle.dumps((job, nodes, seconds, int(budget.memory), size, arguments))
     child, started, reusable = _take(), time.monotonic(), False
     try:
         limit, result = pickle.loads(child.exchange(request))
         reusable = limit != "memory" and time.monotonic() - started < _RETIRE_AFTER
     except (EOFError, BrokenPipeError):
-        raise child.exit_error(budget, spent + time.monotonic() - started) from None
+        raise child.exit_error(clock) from None
     finally:
         if reusable and len(_idle) < _MOST_IDLE:
             _idle.append(child)

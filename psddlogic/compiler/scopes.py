@@ -1,16 +1,17 @@
-"""Scopes: the sets of columns that formulas link. A set of columns is the bits of an integer."""
+"""Scopes: the sets of columns that formulas link. Here a set of columns is the bits of an integer."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
 from psddlogic.logic.formula import Formula
+from psddlogic.vtrees.bitsets import members
 
 # The most columns in a narrow scope. A wide one, such as a long count, says little about which belong together.
 MOST_NARROW = 16
 
 
-def scopes_of(formulas: Iterable[Formula], columns: Mapping[int, int]) -> list[int]:
+def scopes_of(formulas: Iterable[Formula], columns: Mapping[int, int]) -> list[list[int]]:
     """The columns of each conjunct, and of the narrow subformulas of wide ones. `columns` gives each bit's."""
     scopes: dict[int, None] = {}
     for formula in formulas:
@@ -45,7 +46,7 @@ def scopes_of(formulas: Iterable[Formula], columns: Mapping[int, int]) -> list[i
                 scopes.update(
                     (mentioned[a], None) for a in gates[index].args if mentioned[a].bit_count() <= MOST_NARROW
                 )
-    return [scope for scope in scopes if scope.bit_count() > 1]
+    return [list(members(scope)) for scope in scopes if scope.bit_count() > 1]
 
 
 def _has_one_column(mentioned: list[int], args: tuple[int, ...]) -> bool:

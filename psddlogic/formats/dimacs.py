@@ -2,12 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from decimal import Decimal
+from typing import NamedTuple
 
+import numpy as np
+
+from psddlogic.arrays import Offsets
+from psddlogic.circuits.literals import literal_of
+from psddlogic.circuits.queries.logical import WIDE_DECIMALS
 from psddlogic.errors import FileError, TooLargeError
 from psddlogic.formats.lines import MAX_VARIABLES
+from psddlogic.logic.clauses import Clauses, NamedClauses
 from psddlogic.logic.faults import raise_all
-from psddlogic.logic.formula import Formula, FormulaBuilder
 
 _HEADER = re.compile(r"^[ \t]*p[ \t]+cnf[ \t]+[0-9]", re.MULTILINE | re.IGNORECASE)
 # A comment such as "c 12 name" names a variable, unless the rest is a clause, the formula's size or prose.
@@ -26,10 +32,21 @@ _PROSE = re.compile(
 # Files made from Kconfig, the Linux kernel's language of options, give a type after each name.
 _KCONFIG = re.compile(r"\S+\s+(?:(bool|boolean|nonbool|tristate)|string|int|hex|(\w+_bool))(\s.*)?")
 # Lines that ask model counters for a projected or weighted count. Ignoring one would give a wrong number.
-_PROJECTION = re.compile(r"c\s+(?:p\s+(?:show|ind)|ind)((?:\s+[0-9]{1,18})*)|c\s+(?:p\s+show\b|t\s+(?:pw?|wp)mc\b).*")
-_WEIGHT = re.compile(r"(?:c\s+p\s+weight|w)\s+(.*)|c\s+weights((?:\s+[-+.0-9e]+)+)")
+_PROJECTION = re.compile(r"c\s+(?:(?:p\s+)?ind((?:\s+[-0-9]\S*)*)|p\s+(?:show|ind)\b(.*)|t\s+(?:pw?|wp)mc\b.*)")
+_WEIGHT = re.compile(r"c\s+p\s+weight\b(.*)")
+_OLDER_WEIGHT = re.compile(r"w\s+(.*)|c\s+weights((?:\s+[-+.0-9e]+)+)")
+_NUMBER = re.compile(r"([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]{1,6})?)(?:/(0*[1-9][0-9]*))?")
 _ONE = re.compile(r"1(?:\.0*)?")
 _INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
+_INTEGERS = re.compile(rf"(?:{_INTEGER.pattern}\s++)*+")
+
+
+class Dimacs(NamedTuple):
+    """Clauses, the variables to project on if not all, and the weights of false and true where they are not 1."""
+
+    clauses: NamedClauses
+    shown: list[str] | None
+    weights: dict[str, tuple[Decimal, Decimal]]
 
 
 def is_dimacs(text: str) -> bool:
@@ -37,79 +54,107 @@ def is_dimacs(text: str) -> bool:
     return _HEADER.search(text) is not None
 
 
-def parse_dimacs(text: str, source: str) -> tuple[list[str], dict[str, Formula]]:
-    """The variables in order, and the clauses by name. `source` names the file in errors."""
+def parse_dimacs(text: str, source: str) -> Dimacs:
+    """What a file says. `source` names the file in errors."""
     comments: dict[int, str] = {}  # By line number. Weights, which start with "w", are among them.
-    faults: list[str] = []
-    header: list[int] = []
-    clauses: list[list[int]] = [[]]
-    for number, line in enumerate(text.split("\n"), 1):
-        if not (fields := line.split()):
-            continue
-        if fields[0][0] in "cC" or fields[0] == "w":
-            comments[number] = line.strip()
-        elif fields[0] == "%":  # SATLIB's end mark.
+    lines: dict[int, str] = {}
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+        if line[:1] not in "cCw%":
+            lines[number] = line
+        elif line[:1] in ("c", "C") or line.split()[:1] == ["w"]:
+            comments[number] = line
+        elif line.split()[:1] == ["%"]:  # SATLIB's end mark.
             break
-        elif not header:
-            header = _header(fields, f"{source}, line {number}")
-        else:
-            try:
-                _add_literals(clauses, fields, header[0], f"{source}, line {number}")
-            except FileError as error:
-                faults.append(str(error))
-    if not header:
+        elif line:
+            lines[number] = line
+    if not lines:
         raise FileError(f"{source} has no header of the form 'p cnf VARIABLES CLAUSES'.")
-    for number, kind in _unsupported_requests(comments, header[0]):
-        faults.append(
-            f"{source}, line {number}: {comments[number][:40]!r} asks for a {kind} count, which is not supported. "
-            "Remove all such lines to count every model once."
-        )
-    raise_all(faults, FileError)
-    if clauses.pop():
+    first = next(iter(lines))
+    header = _header(lines.pop(first).split(), f"{source}, line {first}")
+    numbers = _numbers(lines, header[0], source)
+    requests = {f"{source}, line {number}": line.lower() for number, line in comments.items()}
+    shown, weights = _shown(requests, header[0]), _weights(requests, header[0])
+    _refuse_older_weights(requests)
+    if numbers[-1:].any():
         raise FileError(f"{source}: The last clause does not end in 0. The file may be cut short.")
-    if len(clauses) != header[1]:
-        raise FileError(f"{source}: The header promises {header[1]} clauses, but there are {len(clauses)}.")
+    sizes, numbers = np.diff(np.flatnonzero(numbers == 0), prepend=-1) - 1, numbers[numbers != 0]
+    if len(sizes) != header[1]:
+        raise FileError(f"{source}: The header promises {header[1]} clauses, but there are {len(sizes)}.")
     labels = _without_kconfig_types(_labels(comments, header))
     names = [labels.get(variable, f"x{variable}") for variable in range(1, header[0] + 1)]
     if len(set(names)) < len(names):
         raise FileError(f"{source}: More than one variable is named {Counter(names).most_common(1)[0][0]!r}.")
-    return names, {f"clause {number}": _clause(clause, names) for number, clause in enumerate(clauses, 1)}
+    return Dimacs(
+        NamedClauses(names, Clauses.of_sizes(sizes, literal_of(abs(numbers) - 1, numbers > 0))),
+        None if shown is None or len(shown) == len(names) else [names[variable - 1] for variable in shown],
+        {names[v - 1]: (weights[-v], weights[v]) for v in weights if v > 0 and not weights[v] == weights[-v] == 1},
+    )
 
 
-def _add_literals(clauses: list[list[int]], fields: list[str], n_variables: int, where: str) -> None:
-    for literal in (_integer(field, where) for field in fields):
-        if abs(literal) > n_variables:
-            raise FileError(f"{where}: Variable {abs(literal)} is past the header's {n_variables}.")
-        if literal:
-            clauses[-1].append(literal)
-        else:
-            clauses.append([])
+def _numbers(lines: dict[int, str], n_variables: int, source: str) -> Offsets:
+    """The literals and zeros in the lines of clauses."""
+    if _INTEGERS.fullmatch(text := " ".join([*lines.values(), ""])):
+        numbers = np.fromstring(text, np.int64, sep=" ")
+        if abs(numbers).max(initial=0) <= n_variables:
+            return numbers
+    faults = []
+    for number, line in lines.items():
+        try:
+            for field in line.split():
+                _literal(field, n_variables, f"{source}, line {number}")
+        except FileError as error:
+            faults.append(str(error))
+    raise_all(faults, FileError)
+    raise AssertionError("Some line is at fault.")
 
 
-def _unsupported_requests(comments: dict[int, str], n_variables: int) -> Iterator[tuple[int, str]]:
-    """The first line of a projection onto some of the variables, and the first with a weight other than 1."""
-    lines = {number: line.lower() for number, line in comments.items()}
-    shown = {number: match[1] for number, line in lines.items() if (match := _PROJECTION.fullmatch(line))}
-    variables = {int(field) for fields in shown.values() for field in (fields or "").split()}
-    if shown and not variables.issuperset(range(1, n_variables + 1)):
-        yield min(shown, key=lambda number: shown[number] is None), "projected"
-    weights = {number: match for number, line in lines.items() if (match := _WEIGHT.fullmatch(line))}
-    # Some counters give the negation 1 minus a literal's weight, so both literals must be listed with 1.
+def _shown(lines: dict[str, str], n_variables: int) -> list[int] | None:
+    """The variables to project on, if there are lines that ask for that."""
+    found = {where: match for where, line in lines.items() if (match := _PROJECTION.fullmatch(line))}
+    listed = {where: text for where, match in found.items() if (text := match[1] or match[2])}
+    if found and not listed:
+        raise FileError(f"{next(iter(found))}: A projected count needs a line such as 'c p show 1 2 0'.")
+    variables = {_literal(field, n_variables, where): where for where, text in listed.items() for field in text.split()}
+    if (least := min(variables, default=0)) < 0:
+        raise FileError(f"{variables[least]}: A projection lists variables, but {least} is a negation.")
+    return sorted(variables.keys() - {0}) if listed else None
+
+
+def _weights(lines: dict[str, str], n_variables: int) -> dict[int, Decimal]:
+    """The weights of literals. Where only one of a variable's is given, the other is 1 minus it."""
+    weights, places = dict[int, Decimal](), {}
+    for where, line in lines.items():
+        if match := _WEIGHT.fullmatch(line):
+            fields = match[1].split()
+            number = _NUMBER.fullmatch(fields[1]) if len(fields) > 1 and fields[2:] in ([], ["0"]) else None
+            if not number or not (literal := _literal(fields[0], n_variables, where)):
+                raise FileError(f"{where}: Expected a literal and its weight, as in 'c p weight -2 0.3 0'.")
+            weight = WIDE_DECIMALS.divide(Decimal(number[1]), Decimal(number[2] or 1))
+            if weights.setdefault(literal, weight) != weight:
+                raise FileError(f"{where}: Literal {literal} has another weight already.")
+            places[literal] = where
+    for literal, where in places.items():
+        if -literal not in places and not 0 <= weights[literal] <= 1:
+            raise FileError(f"{where}: The weight is no probability, so literal {-literal} needs one too.")
+        weights.setdefault(-literal, WIDE_DECIMALS.subtract(1, weights[literal]))
+    return weights
+
+
+def _refuse_older_weights(lines: dict[str, str]) -> None:
+    """Refuse the forms on whose meaning model counters differ, unless all their weights are 1."""
+    weights = {where: match for where, line in lines.items() if (match := _OLDER_WEIGHT.fullmatch(line))}
     ones = {
         fields[0] for m in weights.values() if len(fields := (m[1] or "").split()) > 1 and _ONE.fullmatch(fields[1])
     }
-    for number, match in weights.items():
+    for where, match in weights.items():
         fields = (match[1] or match[2]).split()
-        if match[2]:
-            neutral = all(map(_ONE.fullmatch, fields))
-        elif lines[number][0] == "w" and fields[1:] == ["-1"]:  # Cachet's mark of a variable without a weight.
-            neutral = True
-        else:
-            variable = fields[0].lstrip("-")
-            neutral = len(fields) > 1 and bool(_ONE.fullmatch(fields[1])) and {variable, f"-{variable}"} <= ones
-        if not neutral:
-            yield number, "weighted"
-            return
+        variable = fields[0].lstrip("-")
+        # A weight of -1 is Cachet's mark of a variable without one.
+        is_one = fields[1:] == ["-1"] or (
+            len(fields) > 1 and _ONE.fullmatch(fields[1]) and {variable, f"-{variable}"} <= ones
+        )
+        if not (all(map(_ONE.fullmatch, fields)) if match[2] else is_one):
+            raise FileError(f"{where}: For a weighted count, write each weight as in 'c p weight -2 0.3 0'.")
 
 
 def _labels(comments: dict[int, str], header: list[int]) -> dict[int, str]:
@@ -157,10 +202,7 @@ def _integer(field: str, where: str) -> int:
     return int(field)
 
 
-def _clause(literals: list[int], names: list[str]) -> Formula:
-    builder = FormulaBuilder()
-    args = []
-    for literal in literals:
-        variable = builder.add("var", data=names[abs(literal) - 1])
-        args.append(variable if literal > 0 else builder.add("not", [variable]))
-    return builder.build(builder.add("or", args))
+def _literal(field: str, n_variables: int, where: str) -> int:
+    if abs(literal := _integer(field, where)) > n_variables:
+        raise FileError(f"{where}: Variable {abs(literal)} is past the header's {n_variables}.")
+    return literal

@@ -14,6 +14,7 @@ from psddlogic.formats.lines import reader_hint
 from psddlogic.formats.rule_text import parse_rule_set, rules_text
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.rules import schema_of
+from psddlogic.logic.schema import Schema
 from psddlogic.vtrees.tree import ColumnTree
 
 
@@ -37,12 +38,20 @@ def read_rules(
     text = read_text(path, encoding)
     if "\0" in text:
         raise FileError(f"{path} is not text. If it was saved as UTF-16, name that with {option('encoding=')}.")
-    if is_dimacs(text) or kind in ("cnf", "dimacs"):
-        numbered, formulas = parse_dimacs(text, str(path))
-        rules = RuleSet(formulas, schema_of(formulas, names_of(numbered if variables is None else variables)))
-    else:
-        rules = parse_rule_set(text, str(path), None if variables is None else names_of(variables))
-    return CompiledRules(rules, as_budget(budget), vtree)
+    names = None if variables is None else names_of(variables)
+    if not is_dimacs(text) and kind not in ("cnf", "dimacs"):
+        return CompiledRules(parse_rule_set(text, str(path), names), as_budget(budget), vtree)
+    clauses, shown, weights = parse_dimacs(text, str(path))
+    if shown is None:
+        schema = Schema.boolean(clauses.names) if names is None else schema_of(clauses, names)
+        return CompiledRules(RuleSet(clauses, schema, weights=weights), as_budget(budget), vtree)
+    from psddlogic.compiler.projection import project
+
+    whole = CompiledRules(RuleSet(clauses, Schema.boolean(clauses.names), weights=weights), as_budget(budget))
+    projected = project(whole, shown)
+    if names is not None:
+        projected = projected.with_schema(schema_of(projected.rules.formulas, names))
+    return projected if vtree is None else CompiledRules(projected.rules, projected.budget, vtree)
 
 
 def write_rules(path: PathLike, rules: RuleSet, comments: Mapping[str, Sequence[str]]) -> None:

@@ -5,13 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any
 
+import numpy as np
+
 from psddlogic.columns.column import Column
 from psddlogic.columns.parsing import is_empty
 from psddlogic.errors import DataError, RuleError, listing
+from psddlogic.logic.clauses import Conjunction, NamedClauses
 from psddlogic.logic.events import Event, check_event, is_assignment, refuse_misspelling, states_of, values_of
 from psddlogic.logic.formula import Formula, FormulaBuilder
 from psddlogic.logic.relations import rewrite_all
@@ -33,6 +37,7 @@ class RuleSet:
         ordered: Whether someone stated the order of the columns, so that it can name those of an array.
         compared: The columns in SymPy's own comparisons, which no later rule may put in blank().
         locked: The columns that a repair on the way to learning leaves alone.
+        weights: The weights of false and true that a DIMACS file gave some columns.
     """
 
     formulas: Mapping[str, Formula]
@@ -40,14 +45,17 @@ class RuleSet:
     ordered: bool = True
     compared: frozenset[str] = frozenset()
     locked: frozenset[str] = frozenset()
+    weights: Mapping[str, tuple[Decimal, Decimal]] = field(default_factory=dict)
     _lowered: dict[str, Formula] = field(default_factory=dict, init=False, repr=False)  # Filled on first need.
 
     def __post_init__(self) -> None:
         refuse_blank(self.compared, self.schema)
-        object.__setattr__(self, "formulas", MappingProxyType(dict(self.formulas)))
+        if not isinstance(self.formulas, NamedClauses):
+            object.__setattr__(self, "formulas", MappingProxyType(dict(self.formulas)))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return RuleSet, (dict(self.formulas), self.schema, self.ordered, self.compared, self.locked)
+        formulas = self.formulas if isinstance(self.formulas, NamedClauses) else dict(self.formulas)
+        return RuleSet, (formulas, self.schema, self.ordered, self.compared, self.locked, self.weights)
 
     @property
     def order(self) -> tuple[str, ...] | None:
@@ -73,6 +81,8 @@ class RuleSet:
     @cached_property
     def _theory(self) -> dict[str, dict[int, Formula]]:
         """For each rule that has theory atoms, those by position."""
+        if isinstance(self.formulas, NamedClauses):
+            return {}
         rules = {name: formula for name, formula in self.binding.items() if has_terms(formula)}
         found = zip(rules.items(), rewrite_all(list(rules.values()), self.schema.by_name), strict=True)
         return {
@@ -171,9 +181,11 @@ class RuleSet:
         return MappingProxyType(self._lowered)
 
     @cached_property
-    def conjuncts(self) -> tuple[Formula, ...]:
+    def conjuncts(self) -> Conjunction:
         """The formulas over bits that valid rows satisfy: one state in each column, and the rules."""
-        return (*self.schema.domain(), *self.lowered.values())
+        if isinstance(self.formulas, NamedClauses) and (literals := self.schema.true_literals(self.formulas.names)):
+            return Conjunction(tuple(self.schema.domain()), self.formulas.clauses.substituted(np.array(literals)))
+        return Conjunction((*self.schema.domain(), *self.lowered.values()))
 
     def with_schema(self, schema: Schema) -> RuleSet:
         """The same rules over more columns or finer states, in a stated order."""
@@ -201,7 +213,9 @@ class RuleSet:
         added = [(name, formula) for name, formula in more.items() if self.formulas.get(name) != formula]
         formulas = name_rules([*self.formulas.items(), *added])
         schema = schema_of(formulas, known=(*self.known_columns, *columns))
-        return RuleSet(formulas, schema, self.order == schema.names, self.compared.union(compared), self.locked)
+        return RuleSet(
+            formulas, schema, self.order == schema.names, self.compared.union(compared), self.locked, self.weights
+        )
 
     def with_denial(self, event: Any) -> RuleSet:
         """The binding rules and the negation of an event, which no row satisfies if the rules entail the event."""
@@ -235,7 +249,11 @@ class RuleSet:
     def restricted(self, evidence: Mapping[Any, Any], test: PatternTest) -> RuleSet:
         """The simplified rules on the other columns, once those in a dict have its values."""
         given = values_of(evidence, self.schema)
-        values = {name: given[name] for name in map(self.schema.names.__getitem__, states_of(given, self.schema))}
+        states = {self.schema.names[index]: state for index, state in states_of(given, self.schema).items()}
+        values = {name: given[name] for name in states}
+        columns = tuple(column for column in self.schema.columns if column.name not in values)
+        if isinstance(self.formulas, NamedClauses) and self.schema.is_boolean:
+            return replace(self, formulas=self.formulas.restricted(states), schema=Schema(columns))
         substitution, true, false = Substitution(self.schema, values, self._tied), Formula.of("and"), Formula.of("or")
         entries: list[tuple[str | None, Formula]] = []
         for name, formula in self.formulas.items():
@@ -244,7 +262,7 @@ class RuleSet:
                 # A rule that is called by its text takes its new text, unless that would only say "false".
                 unnamed = rest != false and re.sub(r" \(\d+\)$", "", name) == to_text(formula, MAX_NAME)
                 entries.append((None if unnamed else name, rest))
-        formulas, columns = name_rules(entries), tuple(c for c in self.schema.columns if c.name not in values)
+        formulas = name_rules(entries)
         # What tied a column to a given one may now be a threshold or a category of its own.
         schema = schema_of(formulas, known=columns) if self._tied else Schema(columns)
         return replace(self, formulas=formulas, schema=schema)

@@ -148,6 +148,12 @@ class Schema:
         own = self.literals(index)
         return range(own.start + 1, own.stop, 2) if self.is_one_hot(index) else range(own.start, own.stop)
 
+    def true_literals(self, names: Sequence[str]) -> list[int] | None:
+        """The literal which says that each of some columns is true, if they are all plain Boolean columns."""
+        if not all(name in self and self.by_name[name].is_plain_boolean for name in names):
+            return None
+        return [2 * self._offsets[self._indices[name]] + 1 for name in names]
+
     def bit_states(self, index: int) -> range:
         """For each of a column's bits, the state in which it is set."""
         return range(len(self.bits(index))) if self.is_one_hot(index) else range(1, 2)
@@ -272,6 +278,8 @@ class Schema:
             )
         if absent := [name for name in self.names if name not in leaves]:
             raise VtreeError(f"The vtree has no leaf for {listing(map(repr, absent))}.")
+        if self.is_boolean:
+            return Tree(None if name is None else self._indices[name] for name in vtree.nodes)
         nodes: list[int | None] = []
         joins = [int(name is None) for name in vtree.nodes]
         for node, name in enumerate(vtree.nodes):

@@ -1,13 +1,15 @@
-"""A column's states in words."""
+"""A column's states in words, and as rules."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from itertools import groupby
 
 from psddlogic.columns.column import BLANK, HIGHEST, LOWEST, OTHER, Column, Span
-from psddlogic.logic.text import quote_value
+from psddlogic.logic.formula import Formula
+from psddlogic.logic.parser import parse_formula
+from psddlogic.logic.text import quote_name, quote_value
 
 
 def describe(column: Column, states: Collection[int]) -> str:
@@ -19,14 +21,34 @@ def describe(column: Column, states: Collection[int]) -> str:
         parts.append(f"any value but {', '.join(excluded)}" if excluded else "any value")
     else:
         parts += [quote_value(state) for state in chosen if isinstance(state, str)]
-    spans = [(state, span) for state in sorted(states) if isinstance(span := column.states[state], Span)]
-    # Neighbouring spans are described as one range.
-    for _, neighbours in groupby(enumerate(spans), lambda pair: pair[1][0] - pair[0]):
-        run = [span for _, (_, span) in neighbours]
-        parts.append(range_text(Span(run[0].low, run[-1].high), column))
+    parts += [range_text(span, column) for span in _ranges(column, states)]
     if BLANK in chosen:
         parts.append("blank")
     return " or ".join(parts)
+
+
+def states_formula(column: Column, states: Collection[int]) -> Formula:
+    """The rule which says that a column is in one of some of its states, which are neither all nor none."""
+    if column.is_plain_boolean:
+        return Formula.of("var", data=column.name) if 1 in states else Formula.of("not", states_formula(column, [1]))
+    name, chosen = quote_name(column.name), [column.states[state] for state in sorted(states)]
+    if OTHER in chosen or len(chosen) - (BLANK in chosen) == len(column.states) - column.blank:
+        return Formula.of("not", states_formula(column, set(range(len(column.states))).difference(states)))
+    parts = [name if state else f"{name} == false" for state in chosen if isinstance(state, bool)]
+    if values := [quote_value(state) for state in chosen if isinstance(state, str)]:
+        parts.append(f"{name} in {{{', '.join(values)}}}")
+    for span in _ranges(column, states):
+        ends = range_text(span, column).split(" and ")
+        parts.append(" and ".join(f"{name} {'== ' * span.is_point}{end}" for end in ends))
+    return parse_formula(" or ".join(parts + [f"blank({name})"] * (BLANK in chosen)))
+
+
+def _ranges(column: Column, states: Collection[int]) -> Iterator[Span]:
+    """The spans among some states, with neighbours joined."""
+    spans = [(state, span) for state in sorted(states) if isinstance(span := column.states[state], Span)]
+    for _, neighbours in groupby(enumerate(spans), lambda pair: pair[1][0] - pair[0]):
+        run = [span for _, (_, span) in neighbours]
+        yield Span(run[0].low, run[-1].high)
 
 
 def range_text(span: Span, column: Column, number_text: Callable[[float], str] | None = None) -> str:

@@ -7,8 +7,9 @@ scope with one inside. Sets of variables are the bits of an integer.
 from __future__ import annotations
 
 import heapq
+import math
 from bisect import insort
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from psddlogic.vtrees.bitsets import members
@@ -16,6 +17,8 @@ from psddlogic.vtrees.shapes import from_nested
 from psddlogic.vtrees.tree import ColumnTree, Tree
 
 MOST_NEIGHBOURS = 48  # Past this, counting the missing edges (the fill) is too slow, and the degree stands in for it.
+GROWTH = 1.5  # The factor in nodes for each unit of a subtree's width. It is less than two, as rules imply each other.
+MOST_WIDTH = 200  # Far past anything that compiles. It keeps an estimate from overflowing.
 JOIN_WINDOW = 12  # Only so many subtrees are compared for each join, since trying all pairs would take cubic time.
 
 
@@ -34,8 +37,8 @@ def interaction_graph(n: int, scopes: Iterable[int]) -> list[int]:
     return [neighbours & ~(1 << v) for v, neighbours in enumerate(graph)]
 
 
-def min_fill_order(graph: Sequence[int]) -> list[int]:
-    """An order that always eliminates the variable whose neighbours lack the fewest edges among them."""
+def min_fill_order(graph: Sequence[int], check: Callable[[], object] = bool) -> list[int]:
+    """An order that always eliminates the variable whose neighbours lack the fewest edges. `check` may stop it."""
     graph = list(graph)
 
     def score(v: int) -> tuple[int, int, int]:
@@ -55,6 +58,7 @@ def min_fill_order(graph: Sequence[int]) -> list[int]:
         around = graph[v]
         if best[1] == len(graph) - len(order) - 1 and (best[1] > MOST_NEIGHBOURS or not best[0]):
             return order + list(members(around | 1 << v))  # What is left is one clique.
+        check()
         scores[v] = None
         order.append(v)
         for u in members(around):
@@ -80,6 +84,27 @@ def eliminate(graph: Sequence[int], order: Iterable[int]) -> Iterator[tuple[int,
             reached &= ~covered[v]
         eliminated |= 1 << v
         yield v, children[::-1]
+
+
+def estimated_size(
+    graph: Sequence[int], near: Sequence[int], order: Iterable[int], bound: float, check: Callable[[], object]
+) -> float:
+    """Roughly the nodes of a circuit on an order's tree, or infinity if that passes a bound. `check` may stop it.
+
+    A subtree's width is the number of variables in its context, where those with the same neighbours inside count
+    once. `near` has only the edges of narrow scopes, which a wide scope would hide.
+    """
+    subtrees, size = dict[int, tuple[int, int]](), 0.0
+    for v, children in eliminate(graph, order):
+        inside, context = 1 << v, graph[v]
+        for more, around in map(subtrees.pop, children):
+            inside, context = inside | more, context | around
+        subtrees[v] = inside, (context := context & ~inside)
+        width = len({(graph[u] & inside, near[u] & inside) for u in members(context)})
+        if (size := size + GROWTH ** min(width, inside.bit_count(), MOST_WIDTH)) > bound:
+            return math.inf
+        check()
+    return size
 
 
 def vtree_of_order(names: Sequence[str], graph: Sequence[int], order: Iterable[int]) -> ColumnTree:

@@ -14,8 +14,10 @@ from psddlogic.compiler.child import recoding
 from psddlogic.compiler.child.conjunction import conjoin
 from psddlogic.compiler.child.manager import Manager
 from psddlogic.compiler.child.normalisation import circuit_arrays
-from psddlogic.compiler.client import Trials, compile_formulas, find_fault, is_satisfiable, primes_overlap
+from psddlogic.compiler.child.records import Recipe
+from psddlogic.compiler.client import compile_formulas, find_fault, is_satisfiable, primes_overlap
 from psddlogic.compiler.decompile import formula_of
+from psddlogic.compiler.trials import Trials
 from psddlogic.logic.formula import Formula, FormulaBuilder
 from psddlogic.logic.schema import Schema
 from psddlogic.vtrees.elimination import elimination_vtree
@@ -244,7 +246,7 @@ def test_a_circuit_turns_back_into_its_formula(seed):
 
 def test_recoding_wide_columns_changes_no_circuit(monkeypatch):
     recoded = 0
-    monkeypatch.setattr(recoding, "MOST_PAIRWISE", 1)
+    monkeypatch.setattr(recoding, "WIDE", 1)
     for seed in range(150):
         rng = np.random.default_rng(seed)
         atoms = [f"{name} {rng.choice(['<', '>=', '==', '!='])} {rng.integers(6)}" for name in "xyz" * 4]
@@ -252,11 +254,11 @@ def test_recoding_wide_columns_changes_no_circuit(monkeypatch):
         shapes = ["{} -> {} or {}", "{} or {} and {}", "{} xor {} or {}", "at_most(2, {}, {}, {})"]
         rules = Constraints([rng.choice(shapes).format(*rng.choice(atoms, 3)) for _ in range(rng.integers(1, 8))])
         tree = rules._compiled.schema.bit_vtree(Vtree.random(rules.variables, seed=rng)._tree)
-        formulas = [formula.gates for formula in rules._compiled.rules.conjuncts]
+        formulas = [formula.gates for formula in rules._compiled.rules.conjuncts.formulas]
         monkeypatch.setattr(recoding, "FEWEST_GATES", seed % 3)
         recoded += bool(recoding.wide_columns(formulas, tree))
         manager = Manager(tree)
-        made = circuit_arrays(manager, conjoin(manager, formulas))
+        made = circuit_arrays(manager, conjoin(manager, Recipe(formulas)))
         assert tuple(map(list, made)) == arrays(compile_formulas(rules._compiled.rules.conjuncts, tree, BUDGET))
     assert recoded > 100
 
@@ -267,5 +269,5 @@ def test_recoding_wide_columns_changes_no_circuit(monkeypatch):
 def test_work_on_wide_columns_is_proportional_to_the_circuit(rule, count):
     rules = Constraints([rule.format(i) for i in range(200)])
     tree = rules._compiled.schema.bit_vtree(Vtree.right_linear(["x", "y"])._tree)
-    circuit, work = Trials(rules._compiled.rules.conjuncts, BUDGET).attempt(tree, 10**6)
-    assert models(circuit) == count and work < 8 * circuit.n_elements
+    attempt = Trials(rules._compiled.rules.conjuncts, BUDGET).attempt(tree, 10**6)
+    assert models(attempt.circuit()) == count and attempt.work < 8 * attempt.size

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from psddlogic.compiler import client
+from psddlogic.compiler import trials
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.logic.parser import parse_formula
 from psddlogic.logic.rule_set import RuleSet
@@ -15,8 +15,8 @@ RULES = RuleSet({"one": parse_formula("a -> b or c")}, Schema.boolean("abc"))
 @pytest.fixture
 def jobs(monkeypatch):
     """The names of the jobs sent to the child process."""
-    sent, run = [], client.run
-    monkeypatch.setattr(client, "run", lambda job, *args, **more: sent.append(job) or run(job, *args, **more))
+    sent, run = [], trials.run
+    monkeypatch.setattr(trials, "run", lambda job, *args, **more: sent.append(job) or run(job, *args, **more))
     return sent
 
 

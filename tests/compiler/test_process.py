@@ -20,7 +20,7 @@ linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits
 # Equal halves, on a vtree that must remember the whole of one half.
 HOPELESS = """
 names = [f"{side}{i}" for side in "ab" for i in range(60)]
-rules = Constraints([f"a{i} <-> b{i}" for i in range(60)], vtree=Vtree.right_linear(names), budget=budget)
+rules = Constraints([f"a{i} xor b{i} xor a0" for i in range(60)], vtree=Vtree.right_linear(names), budget=budget)
 """
 BUSY = f"""
 from psddlogic import Budget, Constraints, Vtree
@@ -28,11 +28,11 @@ from psddlogic.compiler import process
 budget = Budget(memory=8e9)
 {HOPELESS}
 try:
-    Constraints("a | b").is_satisfiable()
+    Constraints("a | b").count()
     print(process._idle[0].process.pid, flush=True)
-    rules.is_satisfiable()
+    rules.count()
 except KeyboardInterrupt:
-    print(Constraints("a | b").is_satisfiable())
+    print(Constraints("a | b").count() == 3)
 """
 
 
@@ -134,7 +134,7 @@ def test_the_child_ignores_the_working_directory_and_stays_light(tmp_path):
     script.write_text(
         "import os, pathlib, sys, psddlogic\n"
         "os.environ['PYTHONPATH'] = os.getcwd()\n"
-        "print(psddlogic.Constraints('a | b').is_satisfiable(), 'pysdd' in sys.modules)\n"
+        "print(psddlogic.Constraints('a | b').count() == 3, 'pysdd' in sys.modules)\n"
         "import psddlogic.compiler.process as p\n"
         "maps = pathlib.Path(f'/proc/{p._idle[0].process.pid}/maps')\n"
         "print(maps.exists() and 'numpy' in maps.read_text())\n"
@@ -173,7 +173,7 @@ def test_an_interrupt_that_is_no_signal_ends_the_wait():
         "    child.exchange(b'')\n"
         "except KeyboardInterrupt:\n"
         "    child.stop()\n"
-        "    print(Constraints('a | b').is_satisfiable())\n"
+        "    print(Constraints('a | b').count() == 3)\n"
     )
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
     assert (result.stdout, result.stderr) == ("True\n", "")

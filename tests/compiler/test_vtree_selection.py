@@ -12,7 +12,7 @@ from psddlogic.compiler.bisection import bisection_vtree
 
 def test_bisection_separates_two_communities():
     pairs = [(u, v) for u, v in itertools.combinations(range(12), 2) if (u - v) % 2 == 0] + [(0, 1)]
-    vtree = bisection_vtree(names(12), [1 << u | 1 << v for u, v in pairs])
+    vtree = bisection_vtree(names(12), pairs, lambda: 1)
     assert set(vtree.below(vtree.left[-1])) == set(names(12)[::2])
 
 

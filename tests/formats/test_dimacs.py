@@ -1,8 +1,12 @@
+import json
+import pickle
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from psddlogic import Constraints, FileError, TooLargeError
+from psddlogic.cli.main import main
 
 
 def test_dimacs(tmp_path):
@@ -68,17 +72,19 @@ def test_names_in_dimacs_comments(tmp_path, comments, expected):
 @pytest.mark.parametrize(
     ("comments", "message"),
     [
-        ("c t pmc\nc p show 1 2 0", "line 3.*projected"),
-        ("c ind 1 0\nc ind 2 0", "line 2.*projected"),
-        ("c t pwmc", "line 2.*projected"),
-        ("c t wmc\nc p weight 1 0.3 0", "line 3.*weighted"),
-        ("c p weight 1 1 0", "line 2.*weighted"),
-        ("w 2 0.5", "line 2.*weighted"),
-        ("c weights 1 1 0.2 0.8 1 1", "line 2.*weighted"),
+        ("c t pwmc", "line 2.*c p show"),
+        ("c p show 1 4 0", "line 2.*Variable 4"),
+        ("c p show 1 -2 0", "line 2.*negation"),
+        ("c p show one 0", "line 2.*'one'"),
+        ("c p weight 1 heavy 0", "line 2.*weight"),
+        ("c p weight 1 0.3 0\nc p weight 1 0.4 0", "line 3.*already"),
+        ("c p weight 1 3 0", "line 2.*literal -1"),
+        ("w 2 0.5", "line 2.*c p weight"),
+        ("c weights 1 1 0.2 0.8 1 1", "line 2.*c p weight"),
         ("9 0\nx 0", "(?s)line 2.*line 3"),
     ],
 )
-def test_dimacs_lines_that_would_change_the_count_are_refused(tmp_path, comments, message):
+def test_dimacs_lines_that_leave_the_count_in_doubt_are_refused(tmp_path, comments, message):
     with pytest.raises(FileError, match=message):
         with_comments(tmp_path, comments)
 
@@ -89,3 +95,29 @@ def test_dimacs_lines_that_would_change_the_count_are_refused(tmp_path, comments
 )
 def test_dimacs_lines_that_change_nothing(tmp_path, comments):
     assert with_comments(tmp_path, comments).count() == 5
+
+
+@pytest.mark.parametrize(
+    ("comments", "variables", "printed"),
+    [
+        ("c t pmc\nc p show 1 2 0", "x1,x2", "3"),
+        ("c ind 3 0\nc ind 1 0\nc 3 last", "x1,last", "4"),
+        ("c p weight 2 0.25 0", "x1,x2,x3", "1.75"),
+        ("c p weight 2 1/4 0\nc p weight -2 2E1 0", "x1,x2,x3", "21.0"),
+        ("c p weight 1 1 0", "x1,x2,x3", "3.0"),
+        ("c p show 1 2 0\nc p weight 1 0.5 0\nc p weight 3 0.1 0", "x1,x2", "1.5"),
+        ("c p weight 2 1e-400 0\nc p weight -2 0 0", "x1,x2,x3", "4.000000000000000e-400"),
+    ],
+)
+def test_projected_and_weighted_counts(tmp_path, capsys, comments, variables, printed):
+    assert ",".join(with_comments(tmp_path, comments).variables) == variables
+    assert main(["count", str(tmp_path / "f.cnf")]) == main(["count", str(tmp_path / "f.cnf"), "--json"]) == 0
+    text, summary = capsys.readouterr().out.splitlines()
+    assert text == str(json.loads(summary)["count"]) == printed
+
+
+def test_clauses_keep_their_numbers_and_weights_when_restricted_or_pickled(tmp_path):
+    rules = pickle.loads(pickle.dumps(with_comments(tmp_path, "c p weight 3 0.25 0").restrict({"x1": True})))
+    assert (list(rules.rules), rules.variables, rules.count()) == (["clause 2"], ("x2", "x3"), 3)
+    assert rules.weighted_count() == 1.25 and (rules & "x2").weighted_count() == 1
+    assert not rules.restrict({"x2": False, "x3": False}).is_satisfiable()

@@ -1,6 +1,6 @@
-import math
 import random
 
+import numpy as np
 import pytest
 from oracle import names
 
@@ -29,7 +29,12 @@ def test_elimination_and_sifted_trees_keep_each_scope_on_one_path(seed):
     scopes = random_scopes(seed)
     masks = [sum(1 << v for v in scope) for scope in scopes]
     graph = interaction_graph(30, masks)
-    sifted = EliminationTree(graph, masks, min_fill_order(graph), math.inf).sift(20_000)
+    edges = [[2 * u for u in range(30) if around >> u & 1] for around in graph]
+    arrays = np.cumsum([0, *map(len, edges)]), np.array([edge for own in edges for edge in own], np.int64)
+    search = EliminationTree(arrays, np.array(min_fill_order(graph)))
+    search.sift(1)
+    sifted = search.order.tolist()
+    assert np.isclose(search._costs.sum(), EliminationTree(arrays, search.order)._costs.sum())
     for vtree in elimination_vtree(names(30), scopes), vtree_of_order(names(30), graph, sifted):
         assert sorted(vtree.leaves) == sorted(names(30))
         assert all(decides_before_it_splits(vtree, scope) for scope in scopes)

@@ -1,21 +1,30 @@
-"""Whether rules can be satisfied, and what they entail."""
+"""Whether rules can be satisfied, what they entail, and whether they equal others."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from psddlogic.checking.grouping import members
 from psddlogic.checking.prepared_rules import PreparedRules
+from psddlogic.checking.solver import entails_all
+from psddlogic.columns.column import Column
 from psddlogic.compiler import client
+from psddlogic.compiler.budget import Clock
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import RuleError, listing
+from psddlogic.logic.clauses import Conjunction
+from psddlogic.logic.formula import Formula, Gate
+from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.terms import PATTERNS
 
 
 def is_satisfiable(compiled: CompiledRules) -> bool:
     """Whether some row is valid."""
-    if not compiled.rules.theory_atoms:
+    if compiled.is_compiled:
         return compiled.circuit().n_elements > 0
+    if not compiled.rules.theory_atoms:
+        return not _follows(compiled, compiled.rules, Conjunction((Formula.of("or"),)))
     from psddlogic.checking.theory.smt import SmtSolver
 
     prepared = PreparedRules(compiled)
@@ -49,7 +58,62 @@ def _is_independent(prepared: PreparedRules, atom: int) -> bool:
 
 def entails(compiled: CompiledRules, event: Any) -> bool:
     """Whether every valid row has an event."""
-    denied = compiled.rules.with_denial(event)
-    if denied.theory_atoms:
-        return not is_satisfiable(CompiledRules(denied, compiled.budget))
-    return not client.is_satisfiable(denied.conjuncts, denied.schema.bit_vtree(compiled.vtree), compiled.budget)
+    rules = compiled.rules
+    # Where the rules' states decide everything, the event is read by itself, which long rules make far quicker.
+    if not rules.theory_atoms and not (alone := replace(rules, formulas={}).with_denial(event)).theory_atoms:
+        claim = Conjunction((Formula.of("not", alone.lowered["denial"]),))
+        return _follows(compiled, rules.with_schema(alone.schema), claim)
+    return not is_satisfiable(CompiledRules(rules.with_denial(event), compiled.budget))
+
+
+def equivalent(one: CompiledRules, other: CompiledRules) -> bool:
+    """Whether two sets of rules have the same valid rows, over the columns of both."""
+    a, b = one.rules, other.rules
+    schema = a.schema
+    if schema.by_name != b.schema.by_name:
+        schema = a.with_rules(b.formulas, b.known_columns, b.compared).schema
+    for own, claimed in (one, b), (other, a):
+        rules, claims = own.rules.with_schema(schema), claimed.with_schema(schema)
+        if rules.theory_atoms or claims.theory_atoms:
+            new = [_undeclared(formula) for formula in claims.binding.values() if formula not in rules.binding.values()]
+            denials = (rules.with_rules({"denial": Formula.of("not", formula)}, schema.columns) for formula in new)
+            if any(is_satisfiable(CompiledRules(denied, own.budget)) for denied in denials):
+                return False
+        elif not _follows(own, rules, claims.conjuncts):
+            return False
+    return all(_is_whole(own, column.name) for own in (one, other) for column in schema.columns if column.integer)
+
+
+def _follows(compiled: CompiledRules, rules: RuleSet, claims: Conjunction) -> bool:
+    """Whether claims follow from the compiled rules, which `rules` has over the claims' bits.
+
+    A SAT solver needs no diagram, so it goes first.
+    """
+    clock = Clock(compiled.budget)
+    if (answer := entails_all(rules.conjuncts, claims, rules.schema, clock.check)) is not None:
+        return answer
+    denial = Formula.of(
+        "not", Formula.of("and", *claims.formulas, *claims.given.formulas("bit", range(rules.schema.n_bits)))
+    )
+    vtree = CompiledRules(compiled.rules, compiled.budget, compiled.vtree).for_rules(rules).vtree
+    denied = replace(rules.conjuncts, formulas=(*rules.conjuncts.formulas, denial))
+    return not client.is_satisfiable(denied, rules.schema.bit_vtree(vtree), compiled.budget)
+
+
+def _undeclared(formula: Formula) -> Formula:
+    """A formula without its declarations, which the columns' kinds hold already."""
+    gates = tuple(Gate("and") if gate.op in ("boolean", "integer") else gate for gate in formula.gates)
+    return Formula(gates).part(len(gates) - 1)
+
+
+def _is_whole(compiled: CompiledRules, name: str) -> bool:
+    """Whether valid rows have only whole numbers in a column."""
+    rules = compiled.rules
+    column = rules.schema.by_name.get(name, Column(name, "numeric"))
+    whole = tuple(cut.number for cut in column.cuts if cut.above and cut.number % 1 == 0)
+    allowed = [Formula.of("in", data=(name, whole))] * bool(whole) + [Formula.of("blank", data=name)] * column.blank
+    if column.integer or entails(compiled, Formula.of("or", *allowed)):
+        return True
+    if any(name in atom.columns() for atom in rules.theory_atoms):
+        raise RuleError(f"The answer depends on whether {name!r} is whole. Add integer({name}) to both sides.")
+    return False

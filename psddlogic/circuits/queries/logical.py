@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from functools import reduce
 from itertools import islice
 from operator import add, and_, mul, or_
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from psddlogic.circuits.rows import Rows, unpack
 
 # Python does this many operations on short integers in less time than Numba takes to load.
 _FEW_OPERATIONS = 500_000
+WIDE_DECIMALS = Context(50, Emin=MIN_EMIN, Emax=MAX_EMAX)  # Products of thousands of weights pass the range of floats.
 _Agenda: TypeAlias = "tuple[int, _Agenda] | None"
 
 
@@ -44,10 +46,14 @@ def model_counts(circuit: Circuit) -> list[int]:
     return _fold(circuit, [1] * (circuit.unit + 1), add, mul)
 
 
-def _fold(
-    circuit: Circuit, leaves: list[int], plus: Callable[[int, int], int], times: Callable[[int, int], int]
-) -> list[int]:
-    """Each node's value in a semiring of Python integers, given the values of the literals and `unit`."""
+def weighted_count(circuit: Circuit, weights: Mapping[int, Decimal]) -> Decimal:
+    """The sum over the models of the product of their literals' weights, which are 1 unless given."""
+    leaves = [weights.get(literal, Decimal(1)) for literal in range(circuit.unit + 1)]
+    return WIDE_DECIMALS.plus(_fold(circuit, leaves, WIDE_DECIMALS.add, WIDE_DECIMALS.multiply)[-1])
+
+
+def _fold(circuit: Circuit, leaves: list[Any], plus: Callable[..., Any], times: Callable[..., Any]) -> list[Any]:
+    """Each node's value in a semiring of Python numbers, given the values of the literals and `unit`."""
     values = leaves.copy()
     # The maps are lazy, so a child's value is looked up only after it is appended.
     primes, subs = (map(values.__getitem__, side.data) for side in (circuit.prime, circuit.sub))

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple, TypeVar
 
-from psddlogic.compiler.child.clauses import Gates
 from psddlogic.compiler.child.manager import Manager, Node
+from psddlogic.compiler.child.records import Gates
 
 Item = TypeVar("Item")
 
@@ -26,19 +26,20 @@ class Totalizer(NamedTuple):
 
 
 class BottomUpCompiler:
-    """Compiles any formulas over bits. It calls `end_step`, by default the manager's, after each combination.
+    """Compiles any formulas over bits.
 
     Besides the usual gates it takes one of op "sdd", whose data is an SDD that is compiled already.
     """
 
-    def __init__(self, manager: Manager, end_step: Callable[[], None] | None = None) -> None:
-        self._manager, self._end_step = manager, end_step or manager.end_step
+    def __init__(self, manager: Manager) -> None:
+        self._manager, self._end_step = manager, manager.end_step
 
-    def compile(self, formulas: Sequence[Gates]) -> Node:
-        """The conjunction of the formulas."""
+    def compile(self, formulas: Sequence[Gates], ready: Sequence[Node] = ()) -> Node:
+        """The conjunction of the formulas, and of any SDDs that are `ready`."""
+        parts = [*ready, *(part for gates in formulas for part in self._conjuncts(gates))]
         batches: list[Node] = []
         previous = -1
-        for place, node in self._lowest_first([part for gates in formulas for part in self._conjuncts(gates)]):
+        for place, node in self._lowest_first(parts):
             # Small SDDs at one vtree node are conjoined first, so that they share one pass over the large result.
             if place == previous >= 0 and batches[-1].size() + node.size() < self._batch_size(place):
                 batches[-1] &= node

@@ -1,44 +1,48 @@
-"""The SDD of some formulas, by the strategy that suits them."""
+"""The SDD of some formulas and clauses, by the strategy that suits them."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
 from psddlogic.compiler.child.bottom_up import BottomUpCompiler
-from psddlogic.compiler.child.clauses import Gates
 from psddlogic.compiler.child.manager import Manager, Node
 from psddlogic.compiler.child.recoding import LogEncoding, wide_columns
-from psddlogic.compiler.child.top_down import TopDownCompiler
+from psddlogic.compiler.child.records import Gates, Recipe
+
+_STRIDE = 20_000  # Nodes of a trace between looks at the limits.
 
 
-class _TopDownFinished(Exception):
-    """Stops the bottom-up compiler, because the top-down one has the result."""
-
-    def __init__(self, node: Node) -> None:
-        self.node = node
-
-
-def conjoin(manager: Manager, formulas: Sequence[Gates]) -> Node:
-    """The conjunction of formulas over bits. SDDs are canonical, so the strategy changes only the cost."""
+def conjoin(manager: Manager, recipe: Recipe) -> Node:
+    """The conjunction of a recipe's parts. SDDs are canonical, so the strategy changes only the cost."""
+    compiler, formulas = BottomUpCompiler(manager), recipe.formulas
+    ready = [_from_trace(manager, recipe)] if recipe.trace else []
     if columns := wide_columns(formulas, manager.tree):
-        return _through_log_encoding(manager, formulas, columns)
-    return _from_both_ends(manager, formulas)
+        formulas, ready = [], [*ready, _through_log_encoding(manager, formulas, columns)]
+    ready += [compiler.join("or", [manager.literal(*divmod(literal, 2)) for literal in c]) for c in recipe.clauses]
+    return compiler.compile(formulas, ready)
 
 
-def _from_both_ends(manager: Manager, formulas: Sequence[Gates]) -> Node:
-    """Compile bottom-up, and clauses top-down too. Either can be far slower, so they take turns until one ends."""
-    top_down = TopDownCompiler.of(manager, formulas)
-
-    def end_step() -> None:
-        if top_down and (node := top_down.advance(manager.work())) is not None:
-            raise _TopDownFinished(node)
+def _from_trace(manager: Manager, recipe: Recipe) -> Node:
+    """The SDD of a top-down search."""
+    nodes, conjoin, disjoin = [manager.false, manager.true], manager.sdd.conjoin, manager.sdd.disjoin
+    trace = recipe.trace
+    literals = {bit: [manager.literal(bit, 0), manager.literal(bit, 1)] for bit in set(trace[::3]) if bit >= 0}
+    for bit in literals.keys() & recipe.equal_literals.keys():
+        for value in 0, 1:
+            equals = [manager.literal(literal >> 1, literal & 1 == value) for literal in recipe.equal_literals[bit]]
+            literals[bit][value] &= BottomUpCompiler(manager).join("and", equals)
+    for first in range(0, len(trace), 3 * _STRIDE):
+        numbers = iter(trace[first : first + 3 * _STRIDE])
+        for bit, a, b in zip(numbers, numbers, numbers, strict=True):
+            if bit < 0:
+                nodes.append(conjoin(nodes[a], nodes[b]))
+            elif a and b:
+                zero, one = literals[bit]
+                nodes.append(disjoin(conjoin(zero, nodes[a]), conjoin(one, nodes[b])))
+            else:
+                nodes.append(conjoin(literals[bit][not a], nodes[a or b]))
         manager.end_step()
-
-    try:
-        end_step()
-        return BottomUpCompiler(manager, end_step).compile(formulas)
-    except _TopDownFinished as finished:
-        return finished.node
+    return nodes[-1]
 
 
 def _through_log_encoding(manager: Manager, formulas: Sequence[Gates], columns: dict[int, list[int]]) -> Node:

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import pairwise
 
-from psddlogic.compiler.child.clauses import Gates
-from psddlogic.compiler.child.conjunction import conjoin
 from psddlogic.compiler.child.manager import Manager, Node
 from psddlogic.compiler.child.normalisation import CircuitArrays, circuit_arrays
 
@@ -29,15 +27,17 @@ def elements_of(circuit: CircuitLists) -> NodeElements:
     return [elements[low:high] for low, high in pairwise(start)]
 
 
-def node_sdds(manager: Manager, nodes: NodeElements) -> list[Node]:
-    """The SDD of each node. Raises `_OverlapFound` unless the circuit is deterministic."""
+def node_sdds(manager: Manager, nodes: NodeElements, hidden: Sequence[int] = ()) -> list[Node]:
+    """The SDD of each node, with any `hidden` bits quantified. Without those, overlaps raise `_OverlapFound`."""
     bits = range(len(manager.tree.leaves))
     sdds = [manager.literal(bit, value) for bit in bits for value in (0, 1)] + [manager.true]
+    for bit in hidden:
+        sdds[2 * bit] = sdds[2 * bit + 1] = manager.true
     for node in range(len(sdds), len(nodes)):
         support = manager.false
         for p, s in nodes[node]:
             element = sdds[p] & sdds[s]
-            if not (both := support & element).is_false():
+            if not hidden and not (both := support & element).is_false():
                 raise _OverlapFound(node, both)
             support |= element
         sdds.append(support)
@@ -45,15 +45,14 @@ def node_sdds(manager: Manager, nodes: NodeElements) -> list[Node]:
     return sdds
 
 
-def find_fault(manager: Manager, circuit: CircuitLists, formulas: Sequence[Gates] | None) -> PlainFault | None:
-    """The first fault of a well-formed circuit."""
+def find_fault(manager: Manager, wanted: Node | None, circuit: CircuitLists) -> PlainFault | None:
+    """The first fault of a well-formed circuit, whose support should be the `wanted` SDD, if one is given."""
     nodes = elements_of(circuit)
     try:
         support = node_sdds(manager, nodes)[-1]
     except _OverlapFound as overlap:
         return "overlap", overlap.node, _values_reaching(manager, nodes, overlap.node) | manager.model(overlap.both)
-    wanted = support if formulas is None else conjoin(manager, formulas)
-    if support == wanted:
+    if wanted is None or support == wanted:
         return None
     kind, rows = "added", support & ~wanted
     if rows.is_false():
@@ -81,6 +80,11 @@ def normalise(manager: Manager, circuit: CircuitLists) -> CircuitArrays | int:
         return circuit_arrays(manager, node_sdds(manager, elements_of(circuit))[-1])
     except _OverlapFound as overlap:
         return overlap.node
+
+
+def quantify(manager: Manager, circuit: CircuitLists, hidden: Sequence[int]) -> CircuitArrays:
+    """The canonical circuit of a circuit with some bits quantified."""
+    return circuit_arrays(manager, node_sdds(manager, elements_of(circuit), hidden)[-1])
 
 
 def _values_reaching(manager: Manager, nodes: NodeElements, node: int) -> dict[int, int]:

@@ -13,12 +13,13 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from psddlogic.compiler.child.clauses import MOST_PAIRWISE, Gates
 from psddlogic.compiler.child.manager import Manager, Node
+from psddlogic.compiler.child.records import Gates
 from psddlogic.vtrees.tree import Tree
 
 # A column is recoded only if more gates than this read its bits. With fewer, translating costs more than it saves.
 FEWEST_GATES = 8
+WIDE = 40  # A column is wide if it has more states.
 
 
 def wide_columns(formulas: Sequence[Gates], tree: Tree[int]) -> dict[int, list[int]]:
@@ -26,7 +27,7 @@ def wide_columns(formulas: Sequence[Gates], tree: Tree[int]) -> dict[int, list[i
     columns: dict[int, list[int]] = {}
     owners: dict[int, int] = {}
     for position, gates in enumerate(formulas):
-        if len(gates) > MOST_PAIRWISE + 1 and gates[-1] == ("count", tuple(range(len(gates) - 1)), (1, 1)):
+        if len(gates) > WIDE + 1 and gates[-1] == ("count", tuple(range(len(gates) - 1)), (1, 1)):
             bits = [data for op, _, data in gates if op == "bit"]
             if (
                 len(bits) == len(gates) - 1

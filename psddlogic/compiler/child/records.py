@@ -1,8 +1,23 @@
-"""A PySDD node as plain values. Reading one makes no node and changes nothing in its manager."""
+"""The plain values that the two processes exchange."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+Gates: TypeAlias = Sequence[tuple[str, tuple[int, ...], Any]]  # A formula's gates, as plain tuples.
+
+
+class Recipe(NamedTuple):
+    """What to conjoin: formulas, clauses of literals, and the rows of a `top_down` trace, one after another.
+
+    Where the trace decides on a bit, it also sets that bit's `equal_literals`.
+    """
+
+    formulas: Sequence[Gates]
+    clauses: Sequence[Sequence[int]] = ()
+    trace: Sequence[int] = ()
+    equal_literals: Mapping[int, Sequence[int]] = {}
 
 
 class SddRecord(NamedTuple):
@@ -18,7 +33,7 @@ class SddRecord(NamedTuple):
 
 
 def records(root: Any) -> list[SddRecord]:
-    """The nodes of an SDD, children first."""
+    """The nodes of an SDD, children first. Reading them makes no node and changes nothing in its manager."""
     found: list[SddRecord] = []
     numbers: dict[int, int] = {}
     pending: list[tuple[Any, Any]] = [(root, None)]

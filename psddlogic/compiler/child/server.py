@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import faulthandler
 import gc
+import math
 import os
 import pickle
 import signal
@@ -12,35 +13,40 @@ import threading
 import traceback
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import IO, Any
 
-from psddlogic.compiler.child.clauses import Gates
 from psddlogic.compiler.child.conjunction import conjoin
 from psddlogic.compiler.child.manager import Manager, SizeExceeded
-from psddlogic.compiler.child.normalisation import CircuitArrays, circuit_arrays
-from psddlogic.compiler.child.proof import elements_of, find_fault, node_sdds, normalise, overlapping_primes
-from psddlogic.compiler.child.records import records
+from psddlogic.compiler.child.normalisation import circuit_arrays
+from psddlogic.compiler.child.proof import elements_of, find_fault, node_sdds, normalise, overlapping_primes, quantify
+from psddlogic.compiler.child.records import Recipe, records
 from psddlogic.vtrees.tree import Tree
 
 
-def _attempt(manager: Manager, formulas: list[Gates], work: int) -> tuple[CircuitArrays, int] | None:
-    """The circuit and the work that it took, unless that would pass a limit."""
+def _on_conjunction(job: Callable[..., object], manager: Manager, recipe: Recipe, work: float, *arguments: Any) -> Any:
+    """The result of a job on a recipe's SDD, and the work that the SDD took. None if it passes limited `work`."""
     manager.most_work = work
     try:
-        return circuit_arrays(manager, conjoin(manager, formulas)), manager.work()
+        node = conjoin(manager, recipe)
+        manager.most_work = math.inf
+        return job(manager, node, *arguments), manager.work()
     except SizeExceeded:
+        if work == math.inf:
+            raise
         return None
 
 
 JOBS: dict[str, Callable[..., object]] = {
-    "compile": lambda manager, formulas: circuit_arrays(manager, conjoin(manager, formulas)),
-    "satisfiable": lambda manager, formulas: not conjoin(manager, formulas).is_false(),
-    "attempt": _attempt,
-    "verify": find_fault,
+    "compile": partial(_on_conjunction, circuit_arrays),
+    "satisfiable": partial(_on_conjunction, lambda _, node: not node.is_false()),
+    "verify": partial(_on_conjunction, find_fault),
+    "deterministic": lambda manager, circuit: find_fault(manager, None, circuit),
     "overlapping primes": overlapping_primes,
     "normalise": normalise,
+    "quantify": quantify,
     "records": lambda manager, arrays: records(node_sdds(manager, elements_of(arrays))[-1]),
 }
+_OUT_OF_MEMORY = pickle.dumps(("memory", None))
 MEGABYTE = 1 << 20
 STACK_PER_LEVEL = 100_000  # Bytes. PySDD's apply operation takes about half of this at each level of the vtree.
 STACK_PER_NODE = 500  # Bytes. PySDD recurses over the right-linear vtree that every manager starts with.
@@ -59,19 +65,25 @@ def serve() -> None:
         # This watchdog is a C thread, so it fires even while PySDD holds the interpreter.
         faulthandler.dump_traceback_later(seconds, exit=True)
         tree = Tree[int](nodes)
-        reply = _on_large_stack(_stack_for(tree), memory, partial(_answer, job, tree, size, arguments))
-        faulthandler.cancel_dump_traceback_later()
-        replies.write(len(reply).to_bytes(8))
-        replies.write(reply)
-        replies.flush()
+        _on_large_stack(_stack_for(tree), memory, partial(_answer, replies, job, tree, size, arguments))
 
 
-def _answer(job: str, tree: Tree[int], size: int | None, arguments: tuple[Any, ...]) -> bytes:
-    """The name of the limit that was passed, if any, and the result."""
+def _answer(replies: IO[bytes], job: str, tree: Tree[int], size: int | None, arguments: tuple[Any, ...]) -> None:
+    """Write the name of the limit that was passed, if any, and the result. The manager is freed only afterwards."""
     try:
-        return pickle.dumps((None, JOBS[job](Manager(tree, size), *arguments)))
+        manager = Manager(tree, size)
+        reply = pickle.dumps((None, JOBS[job](manager, *arguments)))
     except SizeExceeded:
-        return pickle.dumps(("size", None))
+        reply = pickle.dumps(("size", None))
+    except MemoryError:
+        reply = _OUT_OF_MEMORY
+    except Exception:
+        traceback.print_exc()
+        os._exit(1)
+    faulthandler.cancel_dump_traceback_later()
+    replies.write(len(reply).to_bytes(8))
+    replies.write(reply)
+    replies.flush()
 
 
 def _stack_for(tree: Tree[int]) -> int:
@@ -82,30 +94,18 @@ def _stack_for(tree: Tree[int]) -> int:
     return max(heights, default=0) * STACK_PER_LEVEL + len(heights) * STACK_PER_NODE
 
 
-def _on_large_stack(stack: int, memory: int, function: Callable[[], bytes]) -> bytes:
+def _on_large_stack(stack: int, memory: int, function: Callable[[], None]) -> None:
     """Call a function in a thread with a stack of its own, within a limit on memory."""
-    reply = [pickle.dumps(("memory", None))]
-
-    def call() -> None:
-        try:
-            reply[0] = function()
-        except MemoryError:
-            pass
-        except Exception:
-            traceback.print_exc()
-            os._exit(1)
-
     stack = (8 + min(stack, memory) // MEGABYTE) * MEGABYTE
     if sys.platform == "win32":
         stack = min(stack, 255 * MEGABYTE)  # Python refuses 256 MB or more there.
     _limit_address_space(memory + stack + RESERVED)
     threading.stack_size(stack)
-    thread = threading.Thread(target=call)
+    thread = threading.Thread(target=function)
     thread.start()
     threading.stack_size(0)
     thread.join()
     _limit_address_space(sys.maxsize)
-    return reply[0]
 
 
 def _limit_address_space(size: int) -> None:

@@ -13,8 +13,8 @@ from psddlogic.circuits.automaton import FORBIDDEN, automaton_of
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.queries.logical import satisfiable, uniform
 from psddlogic.circuits.rows import Rows
-from psddlogic.compiler.client import Trials
 from psddlogic.compiler.compiled import CompiledRules
+from psddlogic.compiler.trials import Trials
 from psddlogic.errors import BudgetError
 from psddlogic.learning.candidate import History
 from psddlogic.learning.chain.assembly import CountedCircuit, assemble, chain_tree
@@ -157,11 +157,11 @@ def _on_chain(compiled: CompiledRules, order: list[int]) -> Circuit | None:
     trials = Trials(compiled.rules.conjuncts, replace(compiled.budget, size=_RULES_SIZE))
     try:
         trial = trials.attempt(chain_tree(compiled.schema, order), 20 * _RULES_SIZE)
+        return trial.circuit() if trial and trial.size <= _RULES_SIZE else None
     except BudgetError as error:
         if error.limit == "seconds":  # Going on would make the model depend on the machine's load.
             raise
         return None
-    return trial[0] if trial else None
 
 
 def _made_valid(schema: Schema, rules: Circuit | None, rows: Rows, codes: Offsets, rng: np.random.Generator) -> Offsets:

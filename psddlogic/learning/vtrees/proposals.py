@@ -9,8 +9,8 @@ import numpy as np
 
 from psddlogic.arrays import Floats
 from psddlogic.circuits.circuit import Circuit
-from psddlogic.compiler.client import Trials
 from psddlogic.compiler.compiled import CompiledRules
+from psddlogic.compiler.trials import Trials
 from psddlogic.errors import BudgetError
 from psddlogic.learning.sample import Sample
 from psddlogic.learning.vtrees.dependence import Dependence, spanning_tree
@@ -74,12 +74,12 @@ class VtreeProposal:
         trials = Trials(compiled.rules.conjuncts, replace(compiled.budget, seconds=seconds, size=size))
         try:
             trial = trials.attempt(compiled.schema.bit_vtree(self.vtree), _WORK * size)
+            return trial.circuit() if trial and trial.size <= size else None
         except BudgetError as error:
             if error.limit != "seconds":
                 return None
             deadline.check()
             raise  # Dropping the vtree would make the model depend on the machine's load.
-        return trial[0] if trial else None
 
 
 def default_proposal(compiled: CompiledRules, vtree: ColumnTree | None, circuit: Circuit) -> VtreeProposal:

@@ -1,0 +1,92 @@
+"""The rules that hold among some columns, whatever the others are.
+
+Resolution gives plain clauses, so it goes first. What it leaves is compiled and quantified in PySDD.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from psddlogic.circuits.literals import bit_of, literal_of, truth_of
+from psddlogic.compiler.client import quantified
+from psddlogic.compiler.compiled import CompiledRules
+from psddlogic.compiler.decompile import formula_of
+from psddlogic.compiler.trials import Trials
+from psddlogic.errors import RuleError, listing
+from psddlogic.logic.clauses import Conjunction
+from psddlogic.logic.formula import Formula
+from psddlogic.logic.resolution import eliminated
+from psddlogic.logic.rules import name_rules
+from psddlogic.logic.schema import Schema
+from psddlogic.logic.state_text import states_formula
+from psddlogic.logic.text import to_text
+
+
+def project(compiled: CompiledRules, names: Sequence[str]) -> CompiledRules:
+    """The rules over the named columns. Those that speak of no other column stay as they are."""
+    rules, kept = compiled.rules, set(names)
+    columns = Schema(tuple(rules.schema.columns[rules.schema.index(name)] for name in names))
+    for atom in rules.theory_atoms:
+        if lost := [name for name in atom.columns() if name not in kept]:
+            raise RuleError(
+                f"Cannot project {listing(map(repr, lost))} away, because more than categories and intervals decide "
+                f"{to_text(atom, 80)}. Keep those columns, or leave out the rules that have this test."
+            )
+    # Each theory atom is one more Boolean column, after the rules' own, and is kept.
+    schema, n = rules.abstraction.schema, len(rules.schema.names)
+    atoms = dict(enumerate(rules.theory_atoms, n))
+    hidden = schema.bits_of(index for index, name in enumerate(rules.schema.names) if name not in kept)
+    staying = {name: formula for name, formula in rules.formulas.items() if kept.issuperset(formula.columns())}
+    touched = [schema.lower(formula) for name, formula in rules.abstraction.binding.items() if name not in staying]
+    domain = [formula for formula in schema.domain() if schema.names[schema.owners[formula.bits()[0]]] not in kept]
+    trials = Trials([*domain, *touched], compiled.budget)
+    others = trials.conjunction.others
+    clauses = trials.conjunction.clauses if trials.has_few_clauses else trials.simplified.as_clauses()
+    clauses = eliminated(clauses, set(hidden).difference(*(formula.bits() for formula in others)), trials.clock.check)
+    is_left = clauses.any(np.isin(bit_of(clauses.literals), hidden))
+    found = [_clause_formula(clause, schema, atoms) for clause in clauses.where(~is_left).lists()]
+    vtree = compiled.given_vtree
+    if others or is_left.any():
+        # The vtree is chosen for all the rules and kept, since the quantified part may be small on no other.
+        whole = compiled.for_rules(rules.abstraction) if atoms else compiled
+        rest = Trials(Conjunction(others, clauses.where(is_left)), compiled.budget)
+        rest.clock, vtree = trials.clock, whole.vtree
+        circuit = quantified(rest.circuit(schema.bit_vtree(vtree)), hidden, trials.clock)
+        found.append(
+            formula_of(circuit, [_clause_formula([literal_of(b, 1)], schema, atoms) for b in range(schema.n_bits)])
+        )
+    known = {Formula.of("and"), *staying.values()}
+    formulas = name_rules([*staying.items(), *((None, own) for own in dict.fromkeys(found) if own not in known)])
+    projected = replace(rules, formulas=formulas, schema=columns, ordered=True)
+    return CompiledRules(projected, compiled.budget, vtree and vtree.project({name: name for name in names}))
+
+
+def _clause_formula(clause: list[int], schema: Schema, atoms: dict[int, Formula]) -> Formula:
+    """A clause over bits as a rule over columns, with what it rules out as the premise."""
+    allowed: dict[int, set[int]] = {}
+    for literal in clause:
+        index = schema.owners[bit_of(literal)]
+        states = set(range(len(schema.columns[index].states)))
+        state = {schema.bit_states(index)[schema.bits(index).index(bit_of(literal))]}
+        allowed.setdefault(index, set()).update(state if truth_of(literal) else states - state)
+    premises, conclusions = list[Formula](), list[Formula]()
+    for index, own in allowed.items():
+        column = schema.columns[index]
+        if not (rest := set(range(len(column.states))) - own):
+            return Formula.of("and")
+        is_premise = len(rest) < len(own) or (own == {0} and column.is_plain_boolean)
+        if column.kind == "categorical":  # The side without OTHER can name its values.
+            is_premise = len(column.categories) in own
+        if own:
+            formula = atoms.get(index) or states_formula(column, rest if is_premise else own)
+            (premises if is_premise else conclusions).append(formula)
+    premise, conclusion = (
+        parts[0] if len(parts) == 1 else Formula.of(op, *parts)
+        for op, parts in (("and", premises), ("or", conclusions))
+    )
+    if premises and conclusions:
+        return Formula.of("implies", premise, conclusion)
+    return Formula.of("not", premise) if premises else conclusion

@@ -1,0 +1,149 @@
+"""The ways to conjoin formulas on a vtree, tried in turn within limits of work.
+
+Work is counted in elements made, so that what succeeds never depends on a clock. A million is about a second.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from psddlogic.circuits.builder import CircuitBuilder
+from psddlogic.circuits.circuit import Circuit
+from psddlogic.circuits.validation import assemble
+from psddlogic.compiler.budget import Budget, Clock
+from psddlogic.compiler.child.records import Gates, Recipe
+from psddlogic.compiler.process import run
+from psddlogic.logic.clauses import Formulas, as_conjunction
+from psddlogic.logic.formula import Formula
+from psddlogic.vtrees.tree import Tree
+
+if TYPE_CHECKING:
+    from psddlogic.compiler.simplification import Simplified
+    from psddlogic.compiler.top_down import TopDownSearch
+
+# Clauses of up to so many literals in all are first given this work from the bottom up. If it suffices, that is quicker
+# than loading Numba, which the search from the top down needs.
+FEW_LITERALS, QUICK_WORK = 8_000, 60_000
+ROUNDS = 1_000_000, 8_000_000  # Either way can be far slower than the other, so they take turns with this much work.
+STEPS_PER_WORK = 100  # Steps of the search that take about as long as making one element.
+WORK_PER_NODE = 3  # Elements that PySDD makes for a node of a trace.
+
+
+class Attempt(NamedTuple):
+    """About how many elements a circuit has, the work that it takes, and a call that gives it."""
+
+    size: int
+    work: int
+    circuit: Callable[[], Circuit]
+
+
+class Trials:
+    """Compilations of the same formulas on one or more trees, which share one budget."""
+
+    def __init__(self, formulas: Formulas, budget: Budget) -> None:
+        self.clock, self.conjunction = Clock(budget), as_conjunction(formulas)
+
+    @property
+    def has_few_clauses(self) -> bool:
+        """Whether to try without Numba first."""
+        return len(self.conjunction.clauses.literals) <= FEW_LITERALS
+
+    @cached_property
+    def simplified(self) -> Simplified:
+        """The clauses among the formulas, simplified."""
+        from psddlogic.compiler.simplification import simplify
+
+        return simplify(self.conjunction.clauses, self.conjunction.frozen_bits, self.clock.check)
+
+    def circuit(self, tree: Tree[int]) -> Circuit:
+        """The canonical circuit, at the cost of whatever budget is left."""
+        if not self.conjunction and tree.nodes:
+            return _tautology(tree)
+        return assemble(tree, *self.finish("compile", tree))
+
+    def finish(self, job: str, tree: Tree[int], *arguments: object) -> Any:
+        """The result of a job on the conjunction, at the cost of whatever budget is left."""
+        for recipe, work in self._recipes(tree):
+            if (result := run(job, tree.nodes, self.clock, recipe, work, *arguments)) is not None:
+                return result[0]
+        raise AssertionError("The last recipe has no limit of work.")
+
+    def _recipes(self, tree: Tree[int]) -> Iterator[tuple[Recipe, float]]:
+        if not self.conjunction.given and (not tree.nodes or len(self.conjunction.formulas) < 2):
+            yield self._bottom_up, math.inf
+        if self.has_few_clauses:
+            yield self._bottom_up, QUICK_WORK + 20 * len(self.conjunction.clauses)
+        if search := self._search(tree):
+            for work in (*ROUNDS, math.inf):
+                if found := self._traced(search, work):
+                    yield found[0], math.inf
+                if work < math.inf:
+                    yield self._bottom_up, work
+        yield self._bottom_up, math.inf
+
+    def attempt(self, tree: Tree[int], work: int) -> Attempt | None:
+        """The circuit, unless that takes more than `work` either way."""
+        if self.has_few_clauses and (quick := self.bottom_up(tree, min(work, QUICK_WORK))):
+            return quick
+        return self.top_down(tree, work) or self.bottom_up(tree, work)
+
+    def bottom_up(self, tree: Tree[int], work: int) -> Attempt | None:
+        """An attempt by PySDD alone."""
+        return self._attempt(tree, self._bottom_up, work)
+
+    def top_down(self, tree: Tree[int], work: int) -> Attempt | None:
+        """An attempt that begins with a search of the clauses. Where that settles the size, PySDD's part can wait."""
+        if not (search := self._search(tree)) or not (found := self._traced(search, work)):
+            return None
+        recipe, spent = found
+        if recipe.formulas or recipe.clauses:
+            return self._attempt(tree, recipe, work)
+        build = partial(run, "compile", tree.nodes, self.clock, recipe, math.inf)
+        return Attempt(len(recipe.trace) // 2 + len(tree.leaves), spent, lambda: assemble(tree, *build()[0]))
+
+    def _attempt(self, tree: Tree[int], recipe: Recipe, work: int) -> Attempt | None:
+        if (result := run("compile", tree.nodes, self.clock, recipe, work)) is None:
+            return None
+        circuit = assemble(tree, *result[0])
+        return Attempt(circuit.n_elements, result[1], lambda: circuit)
+
+    @cached_property
+    def _bottom_up(self) -> Recipe:
+        return Recipe(_bare_gates(self.conjunction.formulas), self.conjunction.given.lists())
+
+    def _search(self, tree: Tree[int]) -> TopDownSearch | None:
+        if len(self.conjunction.clauses) < 2:
+            return None
+        from psddlogic.compiler.top_down import TopDownSearch
+
+        return TopDownSearch.of(self.simplified, self.conjunction.clauses, tree)
+
+    def _traced(self, search: TopDownSearch, work: float) -> tuple[Recipe, int] | None:
+        """The recipe that a search gives, and the work of both, unless that is more than allowed."""
+        trace, steps = search.run(work * STEPS_PER_WORK, self.clock)
+        if trace is None or WORK_PER_NODE * len(trace) > work:
+            return None
+        others, misfits = _bare_gates(self.conjunction.others), search.misfits.lists()
+        recipe = Recipe(others, misfits, trace.ravel().tolist(), search.equal_literals)
+        return recipe, steps // STEPS_PER_WORK + WORK_PER_NODE * len(trace)
+
+
+def _bare_gates(formulas: Sequence[Formula]) -> list[Gates]:
+    """The gates as bare tuples, which pickle several times faster. A gate that formulas share is pickled once."""
+    bare: dict[int, Any] = {}
+    return [[bare.setdefault(id(gate), tuple(gate)) for gate in formula.gates] for formula in formulas]
+
+
+def _tautology(tree: Tree[int]) -> Circuit:
+    """The circuit that every row satisfies, which has one sum for each node of the tree."""
+    builder = CircuitBuilder(tree)
+    first = builder.unit + 1
+    for bit, left, right in zip(tree.nodes, tree.left, tree.right, strict=True):
+        if bit is None:
+            builder.add([(first + left, first + right)])
+        else:
+            builder.true_terminal(bit)
+    return builder.circuit()
