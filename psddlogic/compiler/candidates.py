@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 MOST_COLUMNS = 50_000  # The analysis takes memory in the square of the linked columns, so more get a balanced vtree.
 MOST_PAIRED = 256  # A scope of more columns has too many pairs to list, and sifting does without it.
+MOST_SWEEPS = 100  # Sifting may slide each variable through the whole tree about so many times.
 MOST_FILL_EDGES = 100_000  # A min-fill order of a graph with more edges takes longer than it saves.
 
 
@@ -88,15 +89,16 @@ class CandidateVtrees:
             bound = min(bound, 0.9 * cost)  # The estimate is rough, so a later order must win by a tenth.
         return ranked
 
-    def sifted(self, order: list[int], steps: int) -> list[int]:
-        """An order after a local search of so many steps."""
+    def sifted(self, order: list[int], steps: int) -> tuple[list[int], float]:
+        """An order after a local search of so many steps, and its estimated size as a share of that before."""
         from psddlogic.vtrees.sifting import EliminationTree
 
         search = EliminationTree(self._graph, np.array(order))
+        before, steps = search.cost, min(steps, MOST_SWEEPS * len(order) * search.work)
         while search.work < steps:
             self._clock.check()
             search.sift(1 - search.work / steps)
-        return list(search.order.tolist())
+        return search.order.tolist(), search.cost / before
 
     def tree(self, order: list[int]) -> Tree[int]:
         """The elimination tree of an order."""

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from psddlogic.circuits.builder import CircuitBuilder
 from psddlogic.circuits.circuit import Circuit
+from psddlogic.circuits.literals import bit_of
 from psddlogic.circuits.validation import assemble
 from psddlogic.compiler.budget import Budget, Clock
 from psddlogic.compiler.child.records import Gates, Recipe
@@ -45,6 +46,7 @@ class Trials:
 
     def __init__(self, formulas: Formulas, budget: Budget) -> None:
         self.clock, self.conjunction = Clock(budget), as_conjunction(formulas)
+        self._tried: dict[Tree[int], tuple[int, Attempt | None]] = {}  # From the bottom up, with the work allowed.
 
     @property
     def has_few_clauses(self) -> bool:
@@ -72,9 +74,11 @@ class Trials:
         raise AssertionError("The last recipe has no limit of work.")
 
     def _recipes(self, tree: Tree[int]) -> Iterator[tuple[Recipe, float]]:
-        if not self.conjunction.given and (not tree.nodes or len(self.conjunction.formulas) < 2):
-            yield self._bottom_up, math.inf
-        if self.has_few_clauses:
+        if not self.conjunction.given and len(self.conjunction.formulas) < 2:  # As for an event, which must be quick.
+            yield self._bottom_up, ROUNDS[0]
+        if not self.suits_top_down:
+            yield self._bottom_up, ROUNDS[-1] if self.conjunction.clauses else math.inf
+        elif self.has_few_clauses:
             yield self._bottom_up, QUICK_WORK + 20 * len(self.conjunction.clauses)
         if search := self._search(tree):
             for work in (*ROUNDS, math.inf):
@@ -84,15 +88,26 @@ class Trials:
                     yield self._bottom_up, work
         yield self._bottom_up, math.inf
 
+    @cached_property
+    def suits_top_down(self) -> bool:
+        """Whether the clauses say nearly all about their bits. If not, their own SDD may far exceed the final one."""
+        conjunction = self.conjunction
+        frozen = conjunction.frozen_bits[bit_of(conjunction.clauses.literals)]
+        return len(conjunction.clauses) > 1 and (not conjunction.others or 10 * frozen.sum() < len(frozen))
+
     def attempt(self, tree: Tree[int], work: int) -> Attempt | None:
         """The circuit, unless that takes more than `work` either way."""
-        if self.has_few_clauses and (quick := self.bottom_up(tree, min(work, QUICK_WORK))):
-            return quick
-        return self.top_down(tree, work) or self.bottom_up(tree, work)
+        if not self.suits_top_down:
+            return self.bottom_up(tree, work) or self.top_down(tree, work)
+        quick = self.bottom_up(tree, min(work, QUICK_WORK)) if self.has_few_clauses else None
+        return quick or self.top_down(tree, work) or self.bottom_up(tree, work)
 
     def bottom_up(self, tree: Tree[int], work: int) -> Attempt | None:
         """An attempt by PySDD alone."""
-        return self._attempt(tree, self._bottom_up, work)
+        allowed, found = self._tried.get(tree, (0, None))
+        if not found and work > allowed:
+            self._tried[tree] = work, (found := self._attempt(tree, self._bottom_up, work))
+        return found
 
     def top_down(self, tree: Tree[int], work: int) -> Attempt | None:
         """An attempt that begins with a search of the clauses. Where that settles the size, PySDD's part can wait."""
@@ -115,7 +130,7 @@ class Trials:
         return Recipe(_bare_gates(self.conjunction.formulas), self.conjunction.given.lists())
 
     def _search(self, tree: Tree[int]) -> TopDownSearch | None:
-        if len(self.conjunction.clauses) < 2:
+        if len(self.conjunction.clauses) < 2 or not tree.nodes:
             return None
         from psddlogic.compiler.top_down import TopDownSearch
 

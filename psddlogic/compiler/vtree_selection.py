@@ -22,6 +22,7 @@ from psddlogic.vtrees.tree import Tree
 FIRST_WORK, SECOND_WORK, LAST_WORK = 300_000, 900_000, 4_000_000  # For a candidate, in each of three rounds.
 VERY_FEW_LITERALS = 3_000  # Up to here, an attempt from the bottom up costs little even if it fails.
 SMALL = 2_500  # With so few elements, besides some for each bit, a search costs more than it could save.
+WORTH_COMPILING = 0.7  # The share of its estimated size to which sifting must bring an order.
 BALANCED_GAIN = 3  # A balanced vtree is worse to learn on, so its circuit must be this many times smaller to win.
 # Steps of sifting from one order: at least, for each element of the best circuit so far, and at most.
 LEAST_SIFTING, SIFTING_PER_ELEMENT, MOST_SIFTING = 10_000_000, 200, 200_000_000
@@ -37,7 +38,7 @@ def choose_circuit(formulas: Formulas, schema: Schema, budget: Budget) -> Circui
             return trials.circuit(schema.bit_vtree(vtree))
         if len(trials.conjunction.clauses.literals) <= VERY_FEW_LITERALS or written.is_thin:
             # Long rules, as on columns of many states, take work on any vtree, so the allowance grows with them.
-            work = (FIRST_WORK if trials.conjunction.others else QUICK_WORK) + written.unavoidable_work
+            work = (QUICK_WORK if trials.suits_top_down else FIRST_WORK) + written.unavoidable_work
             best = trials.bottom_up(written.tree(written.orders[0]), work)
         if best and best.size < SMALL + 8 * schema.n_bits:
             return best.circuit()
@@ -46,20 +47,26 @@ def choose_circuit(formulas: Formulas, schema: Schema, budget: Budget) -> Circui
 
 def _search(trials: Trials, candidates: CandidateVtrees, best: Attempt | None) -> Circuit:
     """The smallest circuit found, from the best orders and from what sifting makes of them."""
-    attempt = trials.attempt if trials.conjunction.others else trials.top_down
+    attempt = trials.top_down if trials.suits_top_down else trials.bottom_up
     trees = [candidates.tree(candidates.orders[0])]
     least = 4 * len(trees[0].leaves)  # No tree does much better than a few elements for each bit.
-    best = _smaller(best, attempt(trees[0], _allowed(best, FIRST_WORK + candidates.unavoidable_work)))
-    for order in candidates.orders[:2] if candidates.has_structure else ():
+    work = _allowed(best, FIRST_WORK + candidates.unavoidable_work)
+    best = _smaller(best, attempt(trees[0], 3 * work if trials.suits_top_down else work))
+    best = best or trials.bottom_up(trees[0], work)
+    for order in candidates.orders[: 1 + trials.suits_top_down] if candidates.has_structure else ():
         if best and best.size < least:
             break
         steps = SIFTING_PER_ELEMENT * (best.size if best else FIRST_WORK)
-        if (tree := candidates.tree(candidates.sifted(order, min(LEAST_SIFTING + steps, MOST_SIFTING)))) not in trees:
+        sifted, share = candidates.sifted(order, min(LEAST_SIFTING + steps, MOST_SIFTING))
+        # A search of clauses is so cheap that any tree is worth one.
+        if (share < WORTH_COMPILING or not trials.conjunction.others) and (
+            tree := candidates.tree(sifted)
+        ) not in trees:
             trees.insert(0, tree)
             best = _smaller(best, attempt(tree, _allowed(best, SECOND_WORK)))
     if not (best := best or next(filter(None, starmap(trials.attempt, _schedule(candidates, trees))), None)):
         return trials.circuit(trees[0])
-    if trials.conjunction.others and best.size >= SMALL + least:
+    if not trials.suits_top_down and best.size >= SMALL + least:
         other = trials.bottom_up(candidates.balanced_tree, min(best.work, SECOND_WORK))
         best = other if other and BALANCED_GAIN * other.size < best.size else best
     return best.circuit()

@@ -171,7 +171,7 @@ class Conjunction:
         """The formulas that have no short form as clauses."""
         return self._split[1]
 
-    @property
+    @cached_property
     def frozen_bits(self) -> Flags:
         """Up to the last bit in a clause, which must keep their places: those in `others`, and a column's states."""
         bits = [bit for f in (*self.others, *filter(_is_one_hot, self.formulas)) for bit in f.bits()]

@@ -19,6 +19,7 @@ from psddlogic.vtrees.tree import ColumnTree, Tree
 MOST_NEIGHBOURS = 48  # Past this, counting the missing edges (the fill) is too slow, and the degree stands in for it.
 GROWTH = 1.5  # The factor in nodes for each unit of a subtree's width. It is less than two, as rules imply each other.
 MOST_WIDTH = 200  # Far past anything that compiles. It keeps an estimate from overflowing.
+MOST_CONTEXT = 1_000  # An estimate takes time in the square of the largest context, so it gives up past this.
 JOIN_WINDOW = 12  # Only so many subtrees are compared for each join, since trying all pairs would take cubic time.
 
 
@@ -89,7 +90,7 @@ def eliminate(graph: Sequence[int], order: Iterable[int]) -> Iterator[tuple[int,
 def estimated_size(
     graph: Sequence[int], near: Sequence[int], order: Iterable[int], bound: float, check: Callable[[], object]
 ) -> float:
-    """Roughly the nodes of a circuit on an order's tree, or infinity if that passes a bound. `check` may stop it.
+    """Roughly the nodes of a circuit on an order's tree, or infinity past a bound or a limit. `check` may stop it.
 
     A subtree's width is the number of variables in its context, where those with the same neighbours inside count
     once. `near` has only the edges of narrow scopes, which a wide scope would hide.
@@ -100,6 +101,8 @@ def estimated_size(
         for more, around in map(subtrees.pop, children):
             inside, context = inside | more, context | around
         subtrees[v] = inside, (context := context & ~inside)
+        if context.bit_count() > MOST_CONTEXT:
+            return math.inf
         width = len({(graph[u] & inside, near[u] & inside) for u in members(context)})
         if (size := size + GROWTH ** min(width, inside.bit_count(), MOST_WIDTH)) > bound:
             return math.inf

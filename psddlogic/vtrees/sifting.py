@@ -46,6 +46,11 @@ class EliminationTree:
         self.work = _plant(self._forest, order, np.argsort(order))
 
     @property
+    def cost(self) -> float:
+        """The estimated number of circuit nodes."""
+        return float(self._costs.sum())
+
+    @property
     def order(self) -> Offsets:
         """An elimination order that gives this tree."""
         return np.argsort(self._table[:, SIZE], kind="stable")

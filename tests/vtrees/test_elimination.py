@@ -34,7 +34,7 @@ def test_elimination_and_sifted_trees_keep_each_scope_on_one_path(seed):
     search = EliminationTree(arrays, np.array(min_fill_order(graph)))
     search.sift(1)
     sifted = search.order.tolist()
-    assert np.isclose(search._costs.sum(), EliminationTree(arrays, search.order)._costs.sum())
+    assert np.isclose(search.cost, EliminationTree(arrays, search.order).cost)
     for vtree in elimination_vtree(names(30), scopes), vtree_of_order(names(30), graph, sifted):
         assert sorted(vtree.leaves) == sorted(names(30))
         assert all(decides_before_it_splits(vtree, scope) for scope in scopes)

@@ -13,6 +13,7 @@ import threading
 import traceback
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import IO, Any
 
 from psddlogic.compiler.child.conjunction import conjoin
@@ -50,7 +51,7 @@ _OUT_OF_MEMORY = pickle.dumps(("memory", None))
 MEGABYTE = 1 << 20
 STACK_PER_LEVEL = 100_000  # Bytes. PySDD's apply operation takes about half of this at each level of the vtree.
 STACK_PER_NODE = 500  # Bytes. PySDD recurses over the right-linear vtree that every manager starts with.
-RESERVED = 200 * MEGABYTE  # Address space that Python and an empty manager take, and hardly touch.
+RESERVED = 170 * MEGABYTE  # Address space that an empty manager takes, and hardly touches.
 
 
 def serve() -> None:
@@ -108,10 +109,12 @@ def _on_large_stack(stack: int, memory: int, function: Callable[[], None]) -> No
     _limit_address_space(sys.maxsize)
 
 
-def _limit_address_space(size: int) -> None:
+def _limit_address_space(more: int) -> None:
+    """Allow so many bytes besides those mapped now, among which may be the stack of the last job."""
     if sys.platform == "linux":
         import resource
 
+        size = min(more + int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize(), sys.maxsize)
         _, hard = resource.getrlimit(resource.RLIMIT_AS)
         resource.setrlimit(resource.RLIMIT_AS, (size if hard < 0 else min(size, hard), hard))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
