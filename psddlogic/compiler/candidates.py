@@ -17,7 +17,7 @@ from psddlogic.compiler.scopes import MOST_NARROW, scopes_of
 from psddlogic.logic.clauses import MOST_PAIRWISE, Clauses, Conjunction
 from psddlogic.logic.schema import Schema
 from psddlogic.vtrees.elimination import estimated_size, min_fill_order, vtree_of_order
-from psddlogic.vtrees.shapes import balanced
+from psddlogic.vtrees.shapes import balanced, right_linear
 from psddlogic.vtrees.tree import Tree
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ MOST_FILL_EDGES = 100_000  # A min-fill order of a graph with more edges takes l
 class CandidateVtrees:
     """Trees over all bits. Linked columns are numbered from 0, and orders eliminate those.
 
-    With `simplified` clauses, fixed columns stand apart, and equal ones form a subtree in the place of one of them.
+    With `simplified` clauses, fixed columns stand apart, and of equal ones only the first is in an order.
     """
 
     def __init__(self, rules: Conjunction, schema: Schema, clock: Clock, simplified: Simplified | None = None) -> None:
@@ -56,11 +56,11 @@ class CandidateVtrees:
         linked, fixed = set(self._names), list[str]()
         if simplified:
             for bit, literals in simplified.equal_literals().items():
-                names = [schema.names[schema.owners[own]] for own in (bit, *map(bit_of, literals))]
-                self._equals[names[0]] = names
+                first, *rest = (schema.names[schema.owners[own]] for own in (bit, *map(bit_of, literals)))
+                self._equals[first] = rest
             fixed = [schema.names[column] for column in np.unique(owners[bit_of(simplified.fixed)]).tolist()]
         self._apart = [name for name in (*fixed, *self._equals) if name not in linked]
-        placed = linked.union(fixed, *self._equals.values())
+        placed = linked.union(fixed, self._equals, *self._equals.values())
         self._free = [name for name in schema.names if name not in placed]
 
     @property
@@ -157,9 +157,17 @@ class CandidateVtrees:
     def _over_all_bits(self, linked: tuple[str | None, ...]) -> Tree[int]:
         """The tree over bits, with the fixed columns on the left and those that no rule mentions on the right."""
         parts = [nodes for nodes in (balanced(self._apart).nodes, linked, balanced(self._free).nodes) if nodes]
-        equals = {name: (*names, *[None] * (len(names) - 1)) for name, names in self._equals.items()}
-        nodes = [node for name in chain(*parts) for node in equals.get(name or "", (name,))]
-        return self._schema.bit_vtree(Tree([*nodes, *[None] * (len(parts) - 1)]))
+        tree = Tree([*chain(*parts), *[None] * (len(parts) - 1)])
+        nodes, joins = list[str | None](), [int(name is None) for name in tree.nodes]
+        for v, name in enumerate(tree.nodes):
+            if name is not None:
+                nodes.append(name)
+                if equals := self._equals.get(name):
+                    # They go below the decision on their column. Beside it they would cost less, but learn worse.
+                    nodes += right_linear(equals).nodes
+                    joins[tree.parent[v] if tree.left[tree.parent[v]] == v else v] += 1
+            nodes += [None] * joins[v]
+        return self._schema.bit_vtree(Tree(nodes))
 
 
 def _pairs(scopes: Clauses) -> Offsets:

@@ -24,6 +24,8 @@ from psddlogic.logic.schema import Schema
 from psddlogic.logic.state_text import states_formula
 from psddlogic.logic.text import to_text
 
+MOST_UNSIMPLIFIED = 100  # Most resolvents follow from the others. With more than this, it pays to drop those.
+
 
 def project(compiled: CompiledRules, names: Sequence[str]) -> CompiledRules:
     """The rules over the named columns. Those that speak of no other column stay as they are."""
@@ -46,14 +48,16 @@ def project(compiled: CompiledRules, names: Sequence[str]) -> CompiledRules:
     others = trials.conjunction.others
     clauses = trials.conjunction.clauses if trials.has_few_clauses else trials.simplified.as_clauses()
     clauses = eliminated(clauses, set(hidden).difference(*(formula.bits() for formula in others)), trials.clock.check)
+    if len(clauses) > MOST_UNSIMPLIFIED:
+        clauses = Trials(Conjunction(others, clauses), trials.clock).simplified.as_clauses()
     is_left = clauses.any(np.isin(bit_of(clauses.literals), hidden))
     found = [_clause_formula(clause, schema, atoms) for clause in clauses.where(~is_left).lists()]
     vtree = compiled.given_vtree
     if others or is_left.any():
         # The vtree is chosen for all the rules and kept, since the quantified part may be small on no other.
         whole = compiled.for_rules(rules.abstraction) if atoms else compiled
-        rest = Trials(Conjunction(others, clauses.where(is_left)), compiled.budget)
-        rest.clock, vtree = trials.clock, whole.vtree
+        rest = Trials(Conjunction(others, clauses.where(is_left)), trials.clock)
+        vtree = whole.vtree
         circuit = quantified(rest.circuit(schema.bit_vtree(vtree)), hidden, trials.clock)
         found.append(
             formula_of(circuit, [_clause_formula([literal_of(b, 1)], schema, atoms) for b in range(schema.n_bits)])

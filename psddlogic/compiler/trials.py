@@ -44,8 +44,9 @@ class Attempt(NamedTuple):
 class Trials:
     """Compilations of the same formulas on one or more trees, which share one budget."""
 
-    def __init__(self, formulas: Formulas, budget: Budget) -> None:
-        self.clock, self.conjunction = Clock(budget), as_conjunction(formulas)
+    def __init__(self, formulas: Formulas, budget: Budget | Clock) -> None:
+        self.clock = budget if isinstance(budget, Clock) else Clock(budget)
+        self.conjunction = as_conjunction(formulas)
         self._tried: dict[Tree[int], tuple[int, Attempt | None]] = {}  # From the bottom up, with the work allowed.
 
     @property

@@ -15,6 +15,7 @@ from psddlogic.learning.candidate import Candidate, Tuning
 from psddlogic.learning.growth.baseline import baseline
 from psddlogic.learning.growth.inputs import GrowthInputs
 from psddlogic.learning.growth.levels import GrowthSettings, grow
+from psddlogic.learning.growth.parameters import LEAST_LOG
 from psddlogic.learning.job import LearningJob
 from psddlogic.learning.sample import Sample
 from psddlogic.learning.vtrees.proposals import VtreeProposal
@@ -124,7 +125,7 @@ def fallback(job: LearningJob, train: Sample, held_out: Sample) -> Candidate:
     """The compiled rules with no further contexts, for when time is up before anything better is made."""
     base = LayeredCircuit.of(job.base)
     log_theta = baseline(base, base.counts(base.route(base.arrange(train.rows)), train.weights))
-    candidate = Candidate.fit(base, [np.exp(logs.clip(-30)) for logs in log_theta], train, held_out)
+    candidate = Candidate.fit(base, [np.exp(logs.clip(LEAST_LOG)) for logs in log_theta], train, held_out)
     job.history.choose(job.history.add(job.default.name, 0, candidate.circuit.n_elements, candidate.score))
     return candidate
 

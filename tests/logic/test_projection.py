@@ -9,7 +9,7 @@ import pytest
 from oracle import all_rows, holds, names, random_formula
 
 from psddlogic import ArgumentError, Budget, Constraints, RuleError, UnknownVariableError, Vtree
-from psddlogic.compiler import trials
+from psddlogic.compiler import projection, trials
 from psddlogic.logic import resolution
 from psddlogic.logic.parser import parse_formula
 
@@ -37,6 +37,7 @@ def cut(rows, kept):
 def method(request, monkeypatch):
     if request.param == "simplified":
         monkeypatch.setattr(trials, "FEW_LITERALS", -1)
+        monkeypatch.setattr(projection, "MOST_UNSIMPLIFIED", 0)
     if request.param == "compiling":
         monkeypatch.setattr(resolution, "MOST_PAIRS", 1)
 

@@ -18,7 +18,7 @@ from psddlogic.learning.growth.autoregressive import sigmoid
 from psddlogic.learning.growth.branches import NO_INCREMENTS, Branches, add_rows, split_means
 from psddlogic.learning.growth.embedding import BranchEmbedding
 from psddlogic.learning.growth.inputs import GrowthInputs, log_odds
-from psddlogic.learning.growth.parameters import shrink
+from psddlogic.learning.growth.parameters import LEAST_LOG, shrink
 from psddlogic.learning.growth.ward import cluster
 from psddlogic.learning.workers import Deadline
 
@@ -73,7 +73,9 @@ def grow(
             # The autoregressive model predicts bits, not primes. So the prior pools all copies of the node.
             route = inputs.routes[index]
             pooled = sum_by(route, growth.weights, len(level.prime))
-            prior = shrink(pooled, np.exp(inputs.log_theta[index]), level.owners, _POOLED_STRENGTH)[elements]
+            prior = shrink(pooled, np.exp(inputs.log_theta[index].clip(LEAST_LOG)), level.owners, _POOLED_STRENGTH)[
+                elements
+            ]
             taken = new.start[contexts.of_row] + route - level.start[level.owners[route]]
             waiting.update((child, (taken, targets)) for child, targets in new.children())
         else:

@@ -6,6 +6,7 @@ import numpy as np
 
 from psddlogic.arrays import Floats, Offsets, sum_by
 
+LEAST_LOG = -30  # Of a prior probability. Under many rules a baseline can give less than a float holds.
 _STRENGTHS = 2.0 ** np.arange(-2, 10)  # From trusting the counts to trusting the prior. The score is smooth between.
 _USUAL_STRENGTH = 8.0  # Near the middle of that range. It is used when held-out rows say little.
 # Nodes are put in four bands by their prior's Gini impurity, from nearly certain to evenly split, and each band has
