@@ -18,6 +18,7 @@ NAMES = (
     "mixed",
     "suggestions",
     "outliers",
+    "weights",
 )
 
 parser = argparse.ArgumentParser(description=__doc__)

@@ -18,20 +18,21 @@ LEARNING_ROWS = 10_000
 
 
 def tables(path, n):
-    """Valid rows from a skewed model; the same with a cell flipped in 5% of rows; and with 30% of cells missing."""
+    """Valid rows from a skewed model: as drawn, 5% with a flipped cell, with 30% missing, and as probabilities."""
     rules, rng = Constraints.read(path), np.random.default_rng(0)
     clean = PSDD.compressed(rules).fit(rules.sample(20, seed=rng), smoothing=0.5).sample(n, seed=rng)
     flipped = np.where(rng.random(n) < 0.05, rng.integers(clean.shape[1], size=n), -1)
     dirty = clean ^ (flipped[:, None] == np.arange(clean.shape[1]))
     holed = clean.astype(np.float32).mask(rng.random(clean.shape) < 0.3)
-    return {"clean": clean, "dirty": dirty, "holed": holed, "training": clean[:LEARNING_ROWS]}
+    soft = (0.6 * clean + rng.uniform(0.01, 0.39, clean.shape)).round(4)
+    return {"clean": clean, "dirty": dirty, "holed": holed, "soft": soft, "training": clean[:LEARNING_ROWS]}
 
 
 def features(path, n, folder):
     frames = tables(path, n)
     rules = Constraints.read(path, list(frames["clean"]))
     for name, frame in frames.items():
-        frame.astype("Int8").to_csv(folder / f"{name}.csv", index=False)
+        (frame if name == "soft" else frame.astype("Int8")).to_csv(folder / f"{name}.csv", index=False)
     model, saved, out = learn(frames["training"], rules), folder / "model", folder / "out.csv"
     model.save(saved)
     narrow = rules.variables[:8]
@@ -49,12 +50,25 @@ def features(path, n, folder):
         ("likelihood", "clean", model.log_prob, ["score", saved, "DATA"]),
         ("likelihood, 30% missing", "holed", model.log_prob, ["score", saved, "DATA"]),
         ("impute, 30% missing", "holed", model.impute, ["impute", saved, "DATA", "-o", out]),
+        (
+            "posterior, rules",
+            "soft",
+            lambda data: rules.posterior(data).marginals,
+            ["posterior", path, "DATA", "-o", out],
+        ),
+        (
+            "posterior, model",
+            "soft",
+            lambda data: model.posterior(data).marginals,
+            ["posterior", saved, "DATA", "-o", out],
+        ),
     ]
     without_tables = [
         ("compile and count", lambda: Constraints.read(path).count(), ["count", path]),
         ("marginals", model.marginals, ["query", saved, "--marginals"]),
         ("most probable", model.most_probable, ["query", saved, "--most-probable", 1]),
         ("sample", partial(model.sample, n), ["sample", saved, "-n", n, "-o", out]),
+        ("equivalent", partial(model.equivalent, model), None),
         ("save", partial(model.save, saved), None),
         ("load", partial(load, saved), ["info", saved]),
     ]

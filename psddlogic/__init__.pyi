@@ -7,6 +7,7 @@ from .api.learn import learn as learn
 from .api.load import load as load
 from .api.mixture import Mixture as Mixture
 from .api.model import Model as Model
+from .api.posterior import Posterior as Posterior
 from .api.psdd import PSDD as PSDD
 from .api.read_table import read_table as read_table
 from .api.repair import Repair as Repair

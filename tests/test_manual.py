@@ -2,7 +2,7 @@
 
 A `text` block straight after a Python block is that block's output. In a `console` block a command's output follows
 it, and its status is 0 unless `$ echo $?` shows another. A line of `...` stands for any lines, and `...` within a line
-for digits.
+for digits. A block that imports torch runs only where that is installed.
 """
 
 import io
@@ -11,6 +11,7 @@ import runpy
 import shlex
 import shutil
 from contextlib import redirect_stderr, redirect_stdout
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -47,6 +48,8 @@ def matches(shown, printed):
 def run_samples(text):
     namespace = {}
     for language, code, shown in BLOCK.findall(text):
+        if language == "python" and "import torch" in code and not find_spec("torch"):
+            continue
         if language == "python":
             with redirect_stdout(io.StringIO()) as output:
                 exec(compile(code, "sample", "exec"), namespace)

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from psddlogic.api.findings import Findings
+    from psddlogic.api.posterior import Posterior
     from psddlogic.api.repair import Repair
     from psddlogic.api.report import Report
 
@@ -373,6 +374,33 @@ class Constraints(Immutable):
 
         uniform = Distribution.uniform(self._compiled, self._compiled.satisfiable_circuit())
         return queries.sample(uniform, whole_number("n", n), Event(given, uniform.schema), generator(seed))
+
+    def posterior(self, probabilities: Any) -> Posterior:
+        """What the rules make of independent probabilities, such as a classifier's, in each row of a table.
+
+        Args:
+            probabilities: A table with the probability of each Boolean variable. An empty cell counts as 0.5. Any
+                other variable has a column `name=value` for each of its values, or one of known values.
+
+        Returns:
+            The `Posterior`: the log probability that the rules hold, the marginals given that, and the best valid row.
+
+        Raises:
+            DataError, FileError: The table cannot be read, lacks a column, or has a cell that is no probability.
+            ImpossibleEvidenceError: A row gives every valid row probability zero.
+            UnsatisfiableError: No row is valid.
+            RuleError: A rule ties columns that are not Boolean together, or has a pattern.
+            BudgetError: The rules do not compile within their budget.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> Constraints("cat -> pet").posterior({"cat": [0.9], "pet": [0.4]}).most_probable.to_dict("records")
+            [{'cat': True, 'pet': True}]
+        """
+        from psddlogic.api.posterior import posterior
+        from psddlogic.models.virtual_evidence import Prior
+
+        return posterior(Prior(self._compiled), probabilities)
 
     def check(self, data: Any, *, tolerance: float | str = 0) -> Report:
         """Which rows of a table are valid, invalid or undecided, and which rules they break.

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from psddlogic.api.constraints import Constraints, as_constraints
+from psddlogic.api.posterior import Posterior, posterior
 from psddlogic.api.vtree import Vtree, public_vtree
 from psddlogic.arguments import Seed, Variable, choice, generator, name_of, real_number, whole_number
 from psddlogic.arrays import Floats
@@ -25,6 +26,7 @@ from psddlogic.models.prediction import Predictor
 from psddlogic.models.refining import refined_for, with_finer_schema
 from psddlogic.models.training import check_policy
 from psddlogic.models.verification import verify
+from psddlogic.models.virtual_evidence import Prior
 from psddlogic.pictures.picture import Picture, saved
 from psddlogic.tables.io.source import open_table
 from psddlogic.tables.partitions import map_batches
@@ -344,6 +346,30 @@ class Model(Immutable):
         predictor = Predictor(self._distribution, name_of(column))
         return predictor.joined(data, predictor.predictions)
 
+    def posterior(self, probabilities: Any, *, approximate: bool = False) -> Posterior:
+        """The model as the prior, times independent probabilities such as a classifier's, in each row of a table.
+
+        Args:
+            probabilities: A table as for `Constraints.posterior`. An empty cell is summed out, and a number counts
+                only by its bin.
+            approximate: Allow `most_probable` of the result for a mixture: the best of its components' best rows.
+
+        Returns:
+            The `Posterior`: the log probability that independent draws equal a draw from the model, and given that,
+            the marginals and the best row.
+
+        Raises:
+            DataError, FileError: The table cannot be read, lacks a column, or has a cell that is no probability.
+            ImpossibleEvidenceError: A row gives every valid row probability zero.
+
+        Example:
+            >>> from psddlogic import PSDD
+            >>> model = PSDD.compressed("a -> b").fit({"a": [1, 0, 0, 0], "b": [1, 1, 0, 0]}, smoothing=0)
+            >>> model.posterior({"a": [0.9], "b": [None]}).marginals.round(2).to_dict("records")
+            [{'a': 0.75, 'b': 0.83}]
+        """
+        return posterior(Prior(self._distribution, approximate), probabilities)
+
     def outliers(self, data: Any, *, k: int = 100) -> pd.DataFrame:
         """The cells of a table that the rest of their rows make most suspicious, worst first.
 
@@ -483,6 +509,35 @@ class Model(Immutable):
         for model in (self, other):
             model._distribution.require_tractable("The KL divergence", approximate)
         return queries.kl_divergence(self._distribution, theirs, generator(seed))
+
+    def equivalent(self, other: Model, *, tolerance: float = 1e-9, seed: Seed = 0) -> bool:
+        """Whether two models are the same distribution, whatever their vtrees and the order of their columns.
+
+        Their supports are compared exactly, and their posteriors at random points, which include a complete row
+        through every parameter of each. False is certain. True may miss a difference that none of those points shows.
+
+        Args:
+            other: Any model.
+            tolerance: The greatest difference between two log probabilities that counts as none.
+            seed: An integer or a NumPy generator, for the points.
+
+        Returns:
+            False if the models differ in their variables, their supports or some row's `log_prob`.
+
+        Raises:
+            ArgumentError: An argument has the wrong type or is out of range, or the answer depends on rules that tie
+                columns together and are not written alike.
+
+        Example:
+            >>> from psddlogic import PSDD, Vtree
+            >>> model = PSDD.compressed("a -> b", Vtree.from_nested(("a", "b")))
+            >>> model.equivalent(PSDD.compressed("not b -> not a", Vtree.from_nested(("b", "a"))))
+            True
+        """
+        from psddlogic.models.equivalence import equivalent
+
+        theirs = distribution_of(other)
+        return equivalent(self._distribution, theirs, real_number("tolerance", tolerance), generator(seed))
 
     def fit(
         self,

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+FALSE_LITERALS, TRUE_LITERALS = slice(0, None, 2), slice(1, None, 2)  # Of all bits, in order.
+
 
 def literal_of(bit: Any, value: Any) -> Any:
     """The literal which says that a bit has a value, 0 or 1."""

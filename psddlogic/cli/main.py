@@ -75,7 +75,7 @@ def _check_outputs(args: Namespace) -> None:
         path = given.resolve()
         if getattr(args, option) == "-":
             raise FileError(
-                "Cannot write to '-': name a file. Only sample and predict print a table, when they have no -o."
+                "Cannot write to '-': name a file. Without -o, sample, predict and posterior print a table."
             )
         if path.is_dir() or not path.parent.is_dir():
             problem = "it is a folder" if path.is_dir() else "its folder does not exist"

@@ -13,15 +13,16 @@ import numpy as np
 
 import psddlogic
 from psddlogic.arguments import generator
-from psddlogic.cli.common import compiled_of, distribution_of, emit_json, open_data, read_data, read_rules
+from psddlogic.cli.common import budget_of, compiled_of, distribution_of, emit_json, open_data, read_data, read_rules
 from psddlogic.columns.parsing import as_text
 from psddlogic.errors import ArgumentError, DataError, listing, plural
+from psddlogic.files import as_path, format_suffix, is_zip
 from psddlogic.logic.schema import Schema
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from psddlogic.tables.table import Table
+    from psddlogic.tables.table import Batch, Table
 
 SAMPLE_CELLS = 20_000_000  # Bytes drawn in one batch, which bounds memory. Changing it changes what a seed draws.
 
@@ -173,24 +174,58 @@ def impute(args: Namespace) -> int:
 def predict(args: Namespace) -> int:
     """Write each row's prediction of a column, or the probabilities of its values, a batch at a time."""
     from psddlogic.models.prediction import Predictor
-    from psddlogic.tables.io.writing import write_table
+    from psddlogic.tables.memory import FrameBatch
 
     predictor = Predictor(distribution_of(psddlogic.load(args.model)), args.column)
-    table, sizes = predictor.open(open_data(args, args.data)), []
+    table = predictor.open(open_data(args, args.data))
+    if args.proba:
+        frames = (found.set_axis(predictor.headings, axis=1) for found in predictor.map(table, predictor.probabilities))
+    else:
+        frames = (found.to_frame() for found in predictor.map(table, predictor.predictions))
+    schema = None if args.proba else Schema((predictor.column,))
+    return _write_answers(args, map(FrameBatch, frames), schema, f"Predicted {args.column}")
 
-    def frames() -> Iterator[Any]:
-        found: Any
-        for found in predictor.map(table, predictor.probabilities if args.proba else predictor.predictions):
-            sizes.append(len(found))
-            yield found.set_axis(predictor.headings, axis=1) if args.proba else found.to_frame()
+
+def posterior(args: Namespace) -> int:
+    """Write each row's marginals, best valid row or log probability, a batch at a time."""
+    import pyarrow as pa
+
+    from psddlogic.models.virtual_evidence import Prior
+    from psddlogic.tables.memory import ArrowBatch, FrameBatch
+
+    if is_zip(args.rules) or format_suffix(as_path(args.rules)) == ".psdd":
+        prior = Prior(distribution_of(psddlogic.load(args.rules, budget=budget_of(args))), args.approximate)
+    else:
+        prior = Prior(compiled_of(read_rules(args)))
+    table = prior.open(open_data(args, args.data))
+    if args.best:
+        prior.require_tractable()
+        best = map(FrameBatch, prior.map(table, prior.most_probable))
+        return _write_answers(args, best, prior.schema, "Found the best valid values")
+    frames = prior.map(table, (lambda evidence: evidence.log_prob.to_frame()) if args.log_prob else prior.marginals)
+    batches = (ArrowBatch(pa.Table.from_pandas(frame, preserve_index=False, nthreads=1)) for frame in frames)
+    return _write_answers(args, batches, None, f"Found the {'log probability' if args.log_prob else 'marginals'}")
+
+
+def _write_answers(args: Namespace, batches: Iterator[Batch], schema: Schema | None, done: str) -> int:
+    """Write a table that has a row for each row of the data. If that is to a file, say what was `done`."""
+    from psddlogic.tables.io.writing import write_table
+
+    sizes = []
+
+    def counted() -> Iterator[Batch]:
+        for batch in batches:
+            sizes.append(batch.n)
+            yield batch
 
     if args.json and not args.output:
-        plain = (frame.astype(object).where(frame.notna(), None) for frame in frames())
+        frames = (batch.frame() for batch in batches)
+        plain = (frame.astype(object).where(frame.notna(), None) for frame in frames)
         emit_json([row for frame in plain for row in frame.to_dict("records")])
         return 0
-    write_table(frames(), args.output, schema=None if args.proba else Schema((predictor.column,)))
+    write_table(counted(), args.output, schema=schema)
     if args.output:
-        summary = f"Predicted {args.column} in {plural(sum(sizes), 'row')}, and saved the result as {args.output}."
+        summary = f"{done} in {plural(sum(sizes), 'row')}, and saved the result as {args.output}."
         _show(args, {"output": args.output, "rows": sum(sizes)}, summary)
     return 0
 

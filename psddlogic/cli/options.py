@@ -100,6 +100,13 @@ def parser() -> ArgumentParser:
     _add_output(sub, "the predictions (default: CSV on standard output)", required=False)
     sub.add_argument("--proba", action="store_true", help="give the probability of each value")
 
+    sub = command("modelling", "posterior", "make each row's probabilities obey rules or a model", "prior", "data")
+    _add_output(sub, "the marginals, or what is asked for (default: CSV on standard output)", required=False)
+    asked = sub.add_mutually_exclusive_group()
+    asked.add_argument("--most-probable", action="store_true", dest="best", help="give each row's best valid row")
+    asked.add_argument("--log-prob", action="store_true", help="give the log probability that a row's draws are valid")
+    _add_approximate(sub)
+
     sub = command(
         "outliers", "outliers", "list the cells that the rest of their rows make suspicious", "data", "--rules"
     )
@@ -159,6 +166,8 @@ def _add_inputs(sub: ArgumentParser, inputs: tuple[str, ...]) -> None:
             if name == "catalogue":
                 sub.add_argument(name, metavar="CATALOGUE", help="rules, or a table of courses and requirements")
                 _add_catalogue(sub)
+            elif name == "prior":
+                sub.add_argument("rules", metavar="RULES|MODEL", help="a file of rules, DIMACS, or a model")
             else:
                 sub.add_argument(name, metavar="RULES", help="a file of rules, or DIMACS")
             flags = ["--rules-encoding"] if {"data", "records"} & set(inputs) else ["--encoding", "--rules-encoding"]

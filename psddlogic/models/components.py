@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -82,9 +83,14 @@ def sample_completions(components: Sequence[Component], rows: Rows, rng: np.rand
 def best_of_completions(components: Sequence[Component], rows: Rows) -> Rows:
     """Of the components' most probable completions of each row, the most probable. This is exact for one component."""
     candidates = [best_completions(component.circuit, component.log_theta, rows) for component in components]
+    return best_candidates(components, candidates, partial(log_prob, components))
+
+
+def best_candidates(components: Sequence[Component], candidates: list[Rows], score: Callable[[Rows], Floats]) -> Rows:
+    """Of the rows that the components propose, at each position the one with the highest score."""
     if len(components) == 1:
         return candidates[0]
-    best = np.argmax([log_prob(components, candidate) for candidate in candidates], axis=0)
+    best = np.argmax([score(candidate) for candidate in candidates], axis=0)
     pending = iter(candidates)
     return _by_component(components, best, lambda component, positions: next(pending).take(positions))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from psddlogic.models.tied import settling
 from psddlogic.tables.conversion import as_table
 from psddlogic.tables.io.source import DataFile, open_table
 from psddlogic.tables.memory import FrameBatch
-from psddlogic.tables.partitions import map_batches
+from psddlogic.tables.partitions import joined, map_batches
 from psddlogic.tables.row_values import RowValues, python_value, read_values, to_frame
 from psddlogic.tables.table import Batch, Table
 
@@ -56,12 +56,8 @@ class Predictor:
 
     def joined(self, data: Any, answer: Callable[[Batch], Result]) -> Result:
         """`probabilities` or `predictions` of a whole table."""
-        import pandas as pd
-
         table = self.open(data)
-        parts: list[Any] = list(self.map(table, answer))
-        parts = [part for part in parts if len(part)] or parts[:1]  # An empty batch must not affect the type.
-        return cast("Result", parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=not table.has_index))
+        return joined(table, self.map(table, answer))
 
     def chances(self, batch: Batch) -> Floats:
         """The probability of each of the column's states in each row, or NaN if the row is impossible."""
@@ -82,7 +78,7 @@ class Predictor:
         with np.errstate(invalid="ignore"):
             found /= found.sum(axis=1, keepdims=True)
         labels = pd.Index(self._labels, dtype=object, name=self.column.name)
-        return pd.DataFrame(found, _index_of(batch), labels, copy=False)
+        return pd.DataFrame(found, batch.row_index(), labels, copy=False)
 
     def predictions(self, batch: Batch) -> pd.Series[Any]:
         """The most probable value, or the mean of a modelled number. It is empty if the row is impossible."""
@@ -104,10 +100,10 @@ class Predictor:
                     numbers[rows] = means(column, chances)
         states[impossible], numbers[impossible] = UNKNOWN, np.nan
         if column.density is not None and column.scale != "date":
-            return pd.Series(numbers, _index_of(batch), name=column.name)
+            return pd.Series(numbers, batch.row_index(), name=column.name)
         if column.density is not None:
             numbers = nearest_numbers(column, states_of_numbers(column, numbers), numbers)
-        return to_frame(RowValues([states], {0: numbers}), Schema((column,))).iloc[:, 0].set_axis(_index_of(batch))
+        return to_frame(RowValues([states], {0: numbers}), Schema((column,))).iloc[:, 0].set_axis(batch.row_index())
 
     @property
     def headings(self) -> list[str]:
@@ -159,9 +155,3 @@ class Predictor:
                 if span.is_point or least <= ends[0] == ends[1] <= greatest:
                     labels[-1] = python_value(column, ends[0])
         return labels
-
-
-def _index_of(batch: Batch) -> pd.Index[Any]:
-    import pandas as pd
-
-    return batch.frame().index if batch.has_index else pd.RangeIndex(batch.start, batch.start + batch.n)

@@ -98,7 +98,7 @@ class Encoded(NamedTuple):
         """Each unreadable cell of a row, with what it should have been."""
         for column, rows, cells in self.unreadable:
             for value in cells.pick(np.flatnonzero(rows == row)):
-                yield f"{column.name!r} has {_shown(value)}, which is not {expectation(column)}"
+                yield f"{column.name!r} has {shown(value)}, which is not {expectation(column)}"
 
 
 def encode(table: Table, schema: Schema) -> Rows:
@@ -125,10 +125,11 @@ def _joined(parts: Iterable[Encoded]) -> Encoded:
         rows.append(part.rows)
         unreadable += [(column, n + positions, cells) for column, positions, cells in part.unreadable]
         n += part.rows.n
-    return Encoded(_concatenate(rows), unreadable)
+    return Encoded(concatenate(rows), unreadable)
 
 
-def _shown(value: object) -> str:
+def shown(value: object) -> str:
+    """A cell for a message."""
     return repr(value[:80]) if isinstance(value, str) else str(value)[:80]
 
 
@@ -347,14 +348,14 @@ def _states_by_value(
             found[code], reasons[code] = UNKNOWN, reason
     if reasons and len(rows := np.flatnonzero(np.isin(cells.codes, list(reasons)))):
         row, code = int(rows[0]), int(cells.codes[rows[0]])
-        shown = _shown(cells.values[code])
-        raise DataError(f"Column {column.name!r} has {shown} in {batch.locate(row)}, which {reasons[code]}")
+        cell = shown(cells.values[code])
+        raise DataError(f"Column {column.name!r} has {cell} in {batch.locate(row)}, which {reasons[code]}")
     if not column.blank and np.array_equal(found, np.arange(len(found))):
         return cells.codes
     return look_up(np.append(found, found.dtype.type(empty_state(column))), cells.codes)
 
 
-def _concatenate(parts: list[Rows]) -> Rows:
+def concatenate(parts: list[Rows]) -> Rows:
     """Batches of rows as one. Each is let go once it is copied."""
     if len(parts) == 1:
         return parts[0]

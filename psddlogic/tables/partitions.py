@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import numpy as np
 
@@ -66,6 +66,15 @@ def map_batches(
     tasks = [run(shared, own, number, table.settled) for number, own in enumerate(table.partitions(columns))]
     results: Sequence[Result] = dask.compute(*tasks)
     return iter(results)
+
+
+def joined(table: Table, results: Iterable[Result]) -> Result:
+    """The data frames or Series that a table's batches gave, as one."""
+    import pandas as pd
+
+    parts: list[Any] = list(results)
+    parts = [part for part in parts if len(part)] or parts[:1]  # An empty batch must not affect the type.
+    return cast("Result", parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=not table.has_index))
 
 
 def map_columns(

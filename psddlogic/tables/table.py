@@ -166,6 +166,12 @@ class Batch(Table):
     def frame(self) -> pd.DataFrame:
         """The batch in pandas, with every cell as it was given."""
 
+    def row_index(self) -> pd.Index[Any]:
+        """The labels for results: the rows' own, or else their positions in the whole table."""
+        import pandas as pd
+
+        return self.frame().index if self.has_index else pd.RangeIndex(self.start, self.start + self.n)
+
     def matrix(self, positions: Sequence[int]) -> NDArray[Any] | None:
         """Some columns as one array of numbers, if they are stored row by row."""
         return None

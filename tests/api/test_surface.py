@@ -50,6 +50,7 @@ def objects(tmp_path_factory):
         model,
         model.vtree,
         model.draw(),
+        model.posterior(pd.DataFrame({"a": [0.9, 0.2], "b": [0.3, None]}, index=[7, 8])),
         Mixture([model, model], [1, 3]),
         rules.check(table),
         next(rules.check(table).entries()),

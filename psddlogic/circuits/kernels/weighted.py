@@ -1,5 +1,6 @@
-"""A circuit's value and derivatives when each row gives each literal a weight, `LANES` rows at a time.
+"""A circuit's value, derivatives and best model when each row gives each literal a weight, `LANES` rows at a time.
 
+`weights` has a line for each literal and a column for each row. They are from 0 to 1, and no node's value may pass 1.
 The pass up visits every element in order, which is quicker than finding out which are needed. The pass down skips the
 nodes that have no derivative. A row's result never depends on the rows beside it.
 """
@@ -7,18 +8,24 @@ nodes that have no derivative. A row's result never depends on the rows beside i
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from psddlogic.arrays import Floats, Octets
+from psddlogic.arrays import Floats, Octets, Offsets
 from psddlogic.circuits.circuit import Circuit
-from psddlogic.circuits.kernels.boolean_passes import PRIME, SUB, SlottedCircuit, slotted_of
+from psddlogic.circuits.kernels.boolean_passes import OWNER, PRIME, SUB, SlottedCircuit, slotted_of
 from psddlogic.circuits.kernels.chunks import CHUNK_NANOSECONDS, Unsigned, aligned, per_thread
 from psddlogic.circuits.kernels.incomplete import SMALLEST_TRUSTED
-from psddlogic.circuits.simd import LANES, broadcast, exp, greater, load, log1p, maximum, store
+from psddlogic.circuits.kernels.semirings import choose_best, max_product
+from psddlogic.circuits.rows import Rows, n_words
+from psddlogic.circuits.simd import ALL_LANES, LANES, broadcast, exp, greater, load, log1p, maximum, store
 from psddlogic.jit import kernel, subroutine
 from psddlogic.threads import run_chunks
+
+# Gives the logarithms of some rows' weights, for a caller whose weights may be too small for a float.
+LogWeights: TypeAlias = Callable[[Offsets], Floats] | None
 
 
 class Derivatives(NamedTuple):
@@ -37,28 +44,81 @@ class _NodeLines(NamedTuple):
     reached: Octets  # Marks the nodes that may have a derivative.
 
 
-def derivatives(circuit: Circuit, log_theta: Floats, weights: Floats) -> Derivatives:
-    """The weighted sum over a circuit's models. `weights`, from 0 to 1, has a line for each literal, as `scaled` has.
+def weighted_count(circuit: Circuit, log_theta: Floats, weights: Floats, logs: LogWeights = None) -> Floats:
+    """For each row, the logarithm of the weighted sum over a circuit's models."""
+    return _sums(circuit, log_theta, weights, logs, down=False)[0]
 
-    The derivatives are exact at weights of zero too, and in rows whose value is zero.
-    """
-    values, scaled = _run(circuit, True, np.exp(log_theta), weights)
-    log_scales = np.zeros(len(values))
-    with np.errstate(divide="ignore"):
-        log_values = np.log(values)
-        if len(rows := np.flatnonzero(values <= SMALLEST_TRUSTED)):
-            log_values[rows], logs = _run(circuit, False, log_theta, np.log(weights[:, rows]))
-            log_scales[rows] = logs.max(axis=0, initial=-1e300)  # Finite, so that a row of zeros stays one.
-            scaled[:, rows] = np.exp(logs - log_scales[rows])
+
+def derivatives(circuit: Circuit, log_theta: Floats, weights: Floats) -> Derivatives:
+    """That sum and its derivatives, which are exact at weights of zero too, and in rows whose value is zero."""
+    log_values, scaled, rows, _, by_logs = _sums(circuit, log_theta, weights, None, down=True)
+    log_scales = np.zeros(len(log_values))
+    log_scales[rows] = by_logs.max(axis=0, initial=-1e300)  # Finite, so that a row of zeros stays one.
+    scaled[:, rows] = np.exp(by_logs - log_scales[rows])
     return Derivatives(log_values, scaled, log_scales)
 
 
-def _run(circuit: Circuit, linear: bool, theta: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """The values and derivatives. Unless `linear`, these and the arguments are logarithms."""
+def marginals(circuit: Circuit, log_theta: Floats, weights: Floats, logs: LogWeights = None) -> tuple[Floats, Floats]:
+    """`weighted_count`, and for each bit the share of it in which that bit is set. That of nothing is NaN."""
+    log_values, flows, rows, log_weights, log_flows = _sums(circuit, log_theta, weights, logs, down=True)
+    flows *= weights
+    # Dividing by a bit's own total, and not the root's, keeps a share within 0 and 1 whatever the rounding.
+    with np.errstate(invalid="ignore", over="ignore"):
+        shares = flows[0::2] + flows[1::2]
+        np.divide(flows[1::2], shares, out=shares)
+        if len(rows):
+            log_flows += log_weights
+            shares[:, rows] = 1 / (1 + np.exp(log_flows[0::2] - log_flows[1::2]))
+    return log_values, shares
+
+
+def best_rows(circuit: Circuit, log_theta: Floats, log_weights: Floats) -> Rows:
+    """Each row's model of the greatest weight, which must not be zero."""
+    slotted, n = slotted_of(circuit), log_weights.shape[1]
+    lines, steps = _in_groups(log_weights, 0.0), np.arange(circuit.n_elements, dtype=np.uint32)[::-1].copy()
+    best = Rows(np.zeros((circuit.unit, n_words(n)), np.uint64), n)
+    masks = best.literals.view(f"u{LANES // 8}")
+    values = per_thread(lambda: aligned((slotted.n_slots, LANES), np.float64))
+
+    def task(first: int, last: int) -> None:
+        _maximise(slotted.slots, steps, log_theta, values(), first, last, lines.reshape(-1, LANES), masks)
+
+    run_chunks(task, lines.shape[1] // LANES, _chunk_groups(circuit))
+    np.bitwise_and(best.literals, best.present_words(), out=best.literals)
+    return best
+
+
+def _sums(
+    circuit: Circuit, log_theta: Floats, weights: Floats, logs: LogWeights, down: bool
+) -> tuple[Floats, Floats, Offsets, Floats, Floats]:
+    """The log values and the derivatives. Then the rows too improbable for those, with log weights and derivatives."""
+    values, lines = _run(circuit, True, down, np.exp(log_theta), weights)
+    rows = np.flatnonzero(values <= SMALLEST_TRUSTED)
+    with np.errstate(divide="ignore"):
+        log_values = np.log(values)
+        log_weights = by_logs = logs(rows) if logs and len(rows) else np.log(weights[:, rows])
+    if len(rows):
+        log_values[rows], by_logs = _run(circuit, False, down, log_theta, log_weights)
+    return log_values, lines, rows, log_weights, by_logs
+
+
+def _in_groups(weights: Floats, padding: float) -> Floats:
+    """A copy with further rows, up to a whole number of groups."""
+    n = weights.shape[1]
+    lines = np.empty((len(weights), n + -n % LANES))
+    lines[:, :n], lines[:, n:] = weights, padding
+    return lines
+
+
+def _chunk_groups(circuit: Circuit) -> int:
+    return math.ceil(CHUNK_NANOSECONDS / (circuit.n_elements + circuit.unit + 1))
+
+
+def _run(circuit: Circuit, linear: bool, down: bool, theta: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """The values and, if `down`, the derivatives. Unless `linear`, these and the arguments are logarithms."""
     n, n_groups, slotted = weights.shape[1], -(-weights.shape[1] // LANES), slotted_of(circuit)
     zero, children = 0.0 if linear else -np.inf, (circuit.prime.view(np.uint32), circuit.sub.view(np.uint32))
-    lines, found = np.full((len(weights), n_groups * LANES), zero), np.empty((n_groups, LANES))
-    lines[:, :n] = weights
+    lines, found = _in_groups(weights, zero), np.empty((n_groups, LANES))
 
     @per_thread
     def space() -> _NodeLines:
@@ -67,15 +127,33 @@ def _run(circuit: Circuit, linear: bool, theta: Floats, weights: Floats) -> tupl
         return _NodeLines(values, below, np.zeros(circuit.n_nodes, np.uint8))
 
     def task(first: int, last: int) -> None:
-        _differentiate(linear, slotted, *children, theta, space(), first, last, lines.reshape(-1, LANES), found)
+        _differentiate(linear, down, slotted, *children, theta, space(), first, last, lines.reshape(-1, LANES), found)
 
-    run_chunks(task, n_groups, math.ceil(CHUNK_NANOSECONDS / (circuit.n_elements + circuit.unit + 1)))
+    run_chunks(task, n_groups, _chunk_groups(circuit))
     return found.ravel()[:n], lines[:, :n]
+
+
+@kernel
+def _maximise(
+    slots: Unsigned, steps: Unsigned, theta: Floats, values: Floats, first: int, last: int, lines: Floats, masks: Any
+) -> None:
+    """For some groups of rows, put in `masks` the rows whose best model has each literal."""
+    unit, wins, marks = len(masks), np.empty_like(steps), np.zeros(len(values), np.int64)
+    store(values, unit + 1, broadcast(-math.inf))
+    for group in range(first, last):
+        for literal in range(unit):
+            store(values, literal, load(lines, literal * (len(lines) // unit) + group))
+        max_product(theta, slots, steps, unit + 1, values, values[:0], wins)
+        marks[slots[steps[0], OWNER]] = ALL_LANES
+        choose_best(slots, steps, wins, marks)
+        for literal in range(unit):
+            masks[literal, group], marks[literal] = marks[literal], 0
 
 
 @kernel
 def _differentiate(
     linear: bool,
+    down: bool,
     slotted: SlottedCircuit,
     prime: Unsigned,
     sub: Unsigned,
@@ -86,7 +164,7 @@ def _differentiate(
     lines: Floats,
     found: Floats,
 ) -> None:
-    """For some groups of rows, put the values in `found`, and replace the weights in `lines` by the derivatives."""
+    """For some groups of rows, put the values in `found`. If `down`, derivatives replace the weights in `lines`."""
     values, below, reached = space
     n_groups, root = len(found), len(values) - 1
     unit = len(lines) // n_groups
@@ -98,6 +176,8 @@ def _differentiate(
         else:
             _log_upward(slotted.start, prime, sub, theta, unit, values)
         store(found, group, load(values, root))
+        if not down:
+            continue
         store(below, slotted.slot_of[root], load(values, unit))
         reached[root] = 1
         if linear:

@@ -18,7 +18,7 @@ from psddlogic.files import COMPRESSIONS
 from psddlogic.tables.cells import Coded
 from psddlogic.tables.io.delimited import DelimitedFile, default_separator
 from psddlogic.tables.io.spreadsheet import needs_header
-from psddlogic.tables.memory import TextBatch
+from psddlogic.tables.memory import ArrowBatch, TextBatch
 from psddlogic.tables.table import Batch, Table
 
 GZIP_LEVEL = 4  # Higher levels are much slower, and make a table only a little smaller.
@@ -107,6 +107,9 @@ def delimited_text(batches: Iterable[Batch], separator: str, line_end: str, sour
         width = len(batch.names)
         if not number and needs_header(source):
             yield separator.join(_cell(name, separator, width) for name in batch.names) + line_end
+        if source is None and isinstance(batch, ArrowBatch) and set(batch.data.schema.types) == {pa.float64()}:
+            yield _floats_text(batch.data, separator)
+            continue
         columns = []
         for position in range(width):
             cells, end = batch.cells(position).coded(), separator if position + 1 < width else line_end
@@ -114,6 +117,15 @@ def delimited_text(batches: Iterable[Batch], separator: str, line_end: str, sour
             columns.append(Coded(cells.codes, [_cell(value, separator, width) + end for value in (*values, None)]))
         if columns:
             yield from _row_by_row(columns)
+
+
+def _floats_text(table: pa.Table, separator: str) -> str:
+    """Rows of floats, which Arrow spells many times faster than Python does. It writes 1.0 as 1."""
+    from pyarrow import csv
+
+    sink = io.BytesIO()
+    csv.write_csv(table, sink, csv.WriteOptions(include_header=False, delimiter=separator))
+    return sink.getvalue().decode()
 
 
 def _row_by_row(columns: list[Coded]) -> Iterator[str]:
