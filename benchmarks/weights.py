@@ -1,7 +1,7 @@
 """Time `semantic_loss` beside KLay on one thread, and `posterior` through each interface.
 
 Run as `python -m benchmarks.weights FOLDER`. KLay gets the SDD that we compiled, and is tried in each semiring and
-precision, with and without `torch.compile`. Its fastest setting that gives our values and gradients is the one shown.
+precision. The fastest that gives our values and gradients is also tried under `torch.compile`.
 """
 
 import argparse
@@ -24,7 +24,6 @@ from psddlogic import Constraints, set_threads, spaces
 from psddlogic.torch import semantic_loss
 
 BATCH = 128
-SPREADS = 1, 10  # Of the logits. The second breaks the rules so surely that some sums need logarithms.
 
 
 def step(loss, logits):
@@ -32,7 +31,11 @@ def step(loss, logits):
     logits.grad = None
     losses = loss(logits)
     losses.sum().backward()
-    return losses.detach().double(), logits.grad.double()
+    return losses, logits.grad
+
+
+def agree(ours, theirs):
+    return torch.allclose(ours.double(), theirs.double(), rtol=1e-4, atol=1e-4)
 
 
 def cpu_time(call):
@@ -54,39 +57,38 @@ def klay_loss(module, semiring, dtype, logits):
     return -module(logits.sigmoid(), (-logits).sigmoid())[:, 0].log()
 
 
-def klay_settings(rules, folder, compiles):
-    path = Path(tempfile.mkdtemp(dir=folder)) / "rules.sdd"
-    rules.export(path)
+def klay_settings(rules, folder):
+    rules.export(path := Path(tempfile.mkdtemp(dir=folder)) / "rules.sdd")
     circuit = klay.Circuit()
     circuit.add_sdd_from_file(str(path))
-    for semiring, dtype, compiled in itertools.product(("real", "log"), (torch.float32, torch.float64), compiles):
-        torch.compiler.reset()
-        loss = partial(klay_loss, circuit.to_torch_module(semiring, compile=False), semiring, dtype)
-        name = f"{semiring}, {str(dtype).removeprefix('torch.')}{', compiled' * compiled}"
-        yield name, torch.compile(loss) if compiled else loss  # Compiling the sigmoid too is quicker for it.
+    for semiring, dtype in itertools.product(("real", "log"), ("float32", "float64")):
+        module = circuit.to_torch_module(semiring, compile=False)
+        yield f"{semiring}, {dtype}", partial(klay_loss, module, semiring, getattr(torch, dtype))
 
 
-def against_klay(problems, folder, compiles):
-    for name, rules in problems.items():
-        noise = torch.randn(BATCH, len(rules.variables), generator=torch.Generator().manual_seed(0))
-        inputs = {spread: (spread * noise).requires_grad_() for spread in SPREADS}
-        ours, theirs = partial(semantic_loss, rules), {spread: {} for spread in SPREADS}
-        for setting, loss in klay_settings(rules, folder, compiles):
-            for spread, logits in inputs.items():
-                if all(map(partial(torch.allclose, rtol=1e-4, atol=1e-4), step(loss, logits), step(ours, logits))):
-                    theirs[spread][setting] = cpu_time(partial(step, loss, logits))
-        for spread, times in theirs.items():
-            if not times:
-                raise SystemExit(f"KLay disagrees with us on {name} in every setting.")
-            best, own = min(times, key=times.get), cpu_time(partial(step, ours, inputs[spread]))
-            yield {
-                "Rules": name,
-                "Spread of logits": spread,
-                "psddlogic": duration(own),
-                "KLay": duration(times[best]),
-                "Its setting": best,
-                "Ratio": f"{times[best] / own:.1f}",
-            }
+def against_klay(name, rules, spread, folder, compiles):
+    noise = torch.randn(BATCH, len(rules.variables), generator=torch.Generator().manual_seed(0))
+    ours, logits = partial(semantic_loss, rules), (spread * noise).requires_grad_()
+
+    def fastest(settings):
+        right = {key: loss for key, loss in settings.items() if all(map(agree, step(ours, logits), step(loss, logits)))}
+        if not right:
+            raise SystemExit(f"KLay disagrees with us on {name} in every setting.")
+        return min((cpu_time(partial(step, loss, logits)), key, loss) for key, loss in right.items())
+
+    theirs, setting, loss = fastest(dict(klay_settings(rules, folder)))
+    if compiles:
+        torch.compiler.reset()  # Or torch would reach its limit of recompilations, and stop compiling.
+        theirs, setting, _ = fastest({setting: loss, f"{setting}, compiled": torch.compile(loss)})
+    own = cpu_time(partial(step, ours, logits))
+    return {
+        "Rules": name,
+        "Spread of logits": f"{spread:g}",
+        "psddlogic": duration(own),
+        "KLay": duration(theirs),
+        "Its setting": setting,
+        "Ratio": f"{theirs / own:.1f}",
+    }
 
 
 def interfaces(path, n, folder):
@@ -110,6 +112,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds hierarchies/enron.rules and cellcycle_fun.rules")
     parser.add_argument("--rows", type=int, default=200_000)
+    parser.add_argument("--spreads", type=float, nargs="+", default=[1], help="standard deviations of the logits")
     parser.add_argument("--only", choices=("loss", "interfaces"))
     parser.add_argument("--no-compile", action="store_true", help="skip torch.compile, which takes minutes")
     args = parser.parse_args()
@@ -122,7 +125,8 @@ def main():
             set_threads(1)
             problems = {name: Constraints.read(path) for name, path in paths.items()}
             problems["paths, 6 by 6"] = spaces.simple_paths(nx.grid_2d_graph(6, 6), (0, 0), (5, 5))
-            report(against_klay(problems, folder, (False,) if args.no_compile else (False, True)))
+            cases = itertools.product(args.spreads, problems.items())
+            report(against_klay(*problem, spread, folder, not args.no_compile) for spread, problem in cases)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -65,34 +66,40 @@ def semantic_loss(constraints: Any, logits: torch.Tensor) -> torch.Tensor:
 
 
 class _SemanticLoss(torch.autograd.Function):  # type: ignore[misc]
+    # On small rules the time goes into calls of torch, so these are few and NumPy does the rest.
     @staticmethod
     def forward(context: Any, logits: torch.Tensor, compiled: CompiledRules, needs_gradient: bool) -> torch.Tensor:
-        shape, dtype = logits.shape, torch.promote_types(logits.dtype, torch.float32)  # A half overflows at 65,504.
-        schema, circuit = compiled.schema, compiled.satisfiable_circuit()
-        lines = logits.detach().reshape(shape[:-1].numel(), shape[-1]).cpu().T
-        signed = torch.empty((circuit.unit, lines.shape[1]), dtype=torch.float64, device="cpu")
-        signed[TRUE_LITERALS] = lines
-        torch.neg(signed[TRUE_LITERALS], out=signed[FALSE_LITERALS])
+        given = (logits if logits.itemsize >= 4 else logits.float()).numpy(force=True)  # A half ends at 65,504.
+        shape, circuit = given.shape[:-1], compiled.satisfiable_circuit()
+        lines = given.reshape(math.prod(shape), circuit.n_bits).T
 
         def logs(rows: Offsets) -> Floats:
-            return np.asarray(torch.nn.functional.logsigmoid(torch.from_numpy(signed.numpy().take(rows, axis=1))))
+            return np.asarray(torch.nn.functional.logsigmoid(_literal_logits(lines[:, rows])).numpy())
 
-        weights, log_theta = signed.sigmoid().numpy(), np.zeros(circuit.n_elements)
+        weights, log_theta = _literal_logits(lines).sigmoid_().numpy(), np.zeros(circuit.n_elements)
         if needs_gradient:
             scores, shares = marginals(circuit, log_theta, weights, logs)
-            gradient = torch.from_numpy(np.subtract(weights[TRUE_LITERALS], shares, out=shares))
-            context.save_for_backward(gradient.T.to(dtype).to(logits.device).reshape(shape))
+            gradient = np.subtract(weights[TRUE_LITERALS], shares, out=shares).T.astype(given.dtype, "C")
+            context.save_for_backward(torch.from_numpy(gradient.reshape(given.shape)).to(logits.device))
         else:
             scores = weighted_count(circuit, log_theta, weights, logs)
-        if len(rows := np.flatnonzero(~np.isfinite(scores))):
-            place = f"row {', '.join(map(str, np.unravel_index(rows[0], shape[:-1] or 1)))} of logits"
-            if len(lost := lines[:, rows[0]].isnan().nonzero()):
-                raise DataError(f"In {place}, the logit of {schema.names[int(lost[0])]!r} is NaN.")
-            raise impossible(circuit, schema, signed.numpy()[:, rows[0]] > -np.inf, place)
-        losses = torch.from_numpy(np.abs(scores))  # Rounding may take a score just above 0.
-        return losses.reshape(shape[:-1]).to(dtype).to(logits.device)
+        if not np.isfinite(scores).all():
+            row = np.isfinite(scores).argmin()
+            place = f"row {', '.join(map(str, np.unravel_index(row, shape or 1)))} of logits"
+            if (lost := np.isnan(lines[:, row])).any():
+                raise DataError(f"In {place}, the logit of {compiled.schema.names[lost.argmax()]!r} is NaN.")
+            raise impossible(circuit, compiled.schema, logs(np.array([row]))[:, 0] > -np.inf, place)
+        losses = np.abs(scores, dtype=given.dtype)  # Rounding may take a score just above 0.
+        return torch.from_numpy(losses.reshape(shape)).to(logits.device)
 
     @staticmethod
     @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator]
     def backward(context: Any, outer: torch.Tensor) -> tuple[torch.Tensor, None, None]:
         return outer.unsqueeze(-1) * context.saved_tensors[0], None, None
+
+
+def _literal_logits(lines: Floats) -> torch.Tensor:
+    """The log odds of each literal, from those of each bit."""
+    signed = np.empty((2 * len(lines), lines.shape[1]))
+    signed[FALSE_LITERALS], signed[TRUE_LITERALS] = -lines, lines
+    return torch.from_numpy(signed)

@@ -147,13 +147,14 @@ def _mixed_marginals(components: Sequence[Component], weights: Floats) -> Floats
     for circuit, log_theta, log_weight in components[1:]:
         scores, found = marginals(circuit, log_theta, weights)
         total = np.logaddexp(total, scores + log_weight)
-        np.add(mixed, (found - mixed) * np.exp(scores + log_weight - total), out=mixed)
+        mixed += (found - mixed) * np.exp(scores + log_weight - total)
     return mixed
 
 
 def _best(components: Sequence[Component], weights: Floats) -> Rows:
     def score(rows: Rows) -> Floats:
-        return log_prob(components, rows) + log_weights.sum(axis=0, where=unpack(rows.literals, rows.n))
+        drawn: Floats = log_weights.sum(axis=0, where=unpack(rows.literals, rows.n))
+        return log_prob(components, rows) + drawn
 
     with np.errstate(divide="ignore"):
         log_weights = np.log(weights)

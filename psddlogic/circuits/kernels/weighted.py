@@ -105,7 +105,7 @@ def _sums(
 def _in_groups(weights: Floats, padding: float) -> Floats:
     """A copy with further rows, up to a whole number of groups."""
     n = weights.shape[1]
-    lines = np.empty((len(weights), n + -n % LANES))
+    lines = aligned((len(weights), n + -n % LANES), np.float64)
     lines[:, :n], lines[:, n:] = weights, padding
     return lines
 
