@@ -398,9 +398,9 @@ class Constraints(Immutable):
             [{'cat': True, 'pet': True}]
         """
         from psddlogic.api.posterior import posterior
-        from psddlogic.models.virtual_evidence import Prior
+        from psddlogic.models.virtual_evidence import RowPrior
 
-        return posterior(Prior(self._compiled), probabilities)
+        return posterior(RowPrior(self._compiled), probabilities)
 
     def check(self, data: Any, *, tolerance: float | str = 0) -> Report:
         """Which rows of a table are valid, invalid or undecided, and which rules they break.

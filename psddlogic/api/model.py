@@ -26,7 +26,7 @@ from psddlogic.models.prediction import Predictor
 from psddlogic.models.refining import refined_for, with_finer_schema
 from psddlogic.models.training import check_policy
 from psddlogic.models.verification import verify
-from psddlogic.models.virtual_evidence import Prior
+from psddlogic.models.virtual_evidence import RowPrior
 from psddlogic.pictures.picture import Picture, saved
 from psddlogic.tables.io.source import open_table
 from psddlogic.tables.partitions import map_batches
@@ -368,7 +368,7 @@ class Model(Immutable):
             >>> model.posterior({"a": [0.9], "b": [None]}).marginals.round(2).to_dict("records")
             [{'a': 0.75, 'b': 0.83}]
         """
-        return posterior(Prior(self._distribution, approximate), probabilities)
+        return posterior(RowPrior(self._distribution, approximate), probabilities)
 
     def outliers(self, data: Any, *, k: int = 100) -> pd.DataFrame:
         """The cells of a table that the rest of their rows make most suspicious, worst first.

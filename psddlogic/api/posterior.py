@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from psddlogic.errors import plural
 from psddlogic.immutable import Immutable, detached
-from psddlogic.models.virtual_evidence import Prior, VirtualEvidence
+from psddlogic.models.virtual_evidence import RowPrior, VirtualEvidence
 from psddlogic.tables.partitions import joined
 from psddlogic.tables.table import Batch, Table
 
@@ -24,7 +24,7 @@ class Posterior(Immutable):
     on first use, for which a file or a Dask frame is read again.
     """
 
-    _prior: Prior
+    _prior: RowPrior
     _source: VirtualEvidence | Table
     _log_prob: pd.Series[float]
 
@@ -78,7 +78,7 @@ class Posterior(Immutable):
         return f"<Posterior: {plural(len(self._log_prob), 'row')}, {plural(len(self._prior.schema.names), 'variable')}>"
 
 
-def posterior(prior: Prior, probabilities: Any) -> Posterior:
+def posterior(prior: RowPrior, probabilities: Any) -> Posterior:
     """Read and check the whole table, so that bad input is reported at once. One that is in memory is copied."""
     table = prior.open(probabilities)
     if isinstance(table, Batch):

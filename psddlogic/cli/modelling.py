@@ -190,13 +190,13 @@ def posterior(args: Namespace) -> int:
     """Write each row's marginals, best valid row or log probability, a batch at a time."""
     import pyarrow as pa
 
-    from psddlogic.models.virtual_evidence import Prior
+    from psddlogic.models.virtual_evidence import RowPrior
     from psddlogic.tables.memory import ArrowBatch, FrameBatch
 
     if is_zip(args.rules) or format_suffix(as_path(args.rules)) == ".psdd":
-        prior = Prior(distribution_of(psddlogic.load(args.rules, budget=budget_of(args))), args.approximate)
+        prior = RowPrior(distribution_of(psddlogic.load(args.rules, budget=budget_of(args))), args.approximate)
     else:
-        prior = Prior(compiled_of(read_rules(args)))
+        prior = RowPrior(compiled_of(read_rules(args)))
     table = prior.open(open_data(args, args.data))
     if args.best:
         prior.require_tractable()

@@ -42,7 +42,7 @@ class VirtualEvidence(NamedTuple):
     log_prob: pd.Series[float]
 
 
-class Prior:
+class RowPrior:
     """Answers about tables of probabilities, under a model, or under rules that give each valid row the weight one."""
 
     def __init__(self, source: Distribution | CompiledRules, approximate: bool = False) -> None:

@@ -33,8 +33,8 @@ class PartitionedTable(Table):
     def for_columns(self, schema: Schema, quiet: bool) -> Self:
         """This table, with its columns of dates in text settled here, since a worker sees only one partition."""
         table = super().for_columns(schema, quiet)
-        for column in schema.columns:
-            is_text = column.scale != "number" and self.data.dtypes.iloc[table.find([column.name])[0]].kind in "OU"
+        for column in (own for own in schema.columns if own.scale != "number" and table.matches([own.name])):
+            is_text = self.data.dtypes.iloc[table.find([column.name])[0]].kind in "OU"
             if is_text and holds_dates(table, column):
                 day_first(table, column.name)
         return table

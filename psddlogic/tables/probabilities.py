@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-from itertools import islice
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from psddlogic.arrays import UNKNOWN, Floats
+from psddlogic.arrays import UNKNOWN, Flags, Floats
 from psddlogic.columns.column import Column
 from psddlogic.columns.values import expectation, state_of
 from psddlogic.errors import DataError, listing
@@ -45,23 +45,23 @@ class ProbabilityReader:
         """A new matrix with a line for each bit. It has NaN in all the bits of an unknown cell."""
         schema, positions = self._schema, batch.find(self.names)
         matrix = batch.matrix(positions) if schema.is_boolean and positions else None
-        if matrix is not None and _are_probabilities(chances := np.ma.filled(matrix.astype(np.float64), np.nan)):
+        if matrix is not None and not _outside(chances := np.ma.filled(matrix.astype(np.float64), np.nan)).any():
             return np.asarray(chances.T)
-        chances, pending = np.zeros((schema.n_bits, batch.n)), iter(positions)
+        chances, places = np.zeros((schema.n_bits, batch.n)), dict(zip(self.names, positions, strict=True))
         for index, (column, headings) in enumerate(zip(schema.columns, self._headings, strict=True)):
             bits = schema.bits(index)
             lines = chances[bits.start : bits.stop]
             if headings:
-                given = np.array([_probabilities(batch, position) for position in islice(pending, len(headings))])
+                given = np.array([_probabilities(batch, name, places[name]) for name in headings])
                 _share_out(batch, headings, given, lines)
             elif column.is_plain_boolean:
-                lines[0] = _probabilities(batch, next(pending))
+                lines[0] = _probabilities(batch, column.name, places[column.name])
             elif column.kind == "boolean":  # Here an empty cell is a state of its own.
-                true = _probabilities(batch, next(pending))
+                true = _probabilities(batch, column.name, places[column.name])
                 lines[:] = np.nan_to_num([1 - true, true, np.isnan(true)])
             else:
-                states = read_column(batch, position := next(pending), column, intervals=True).states
-                _require(batch, position, states == UNREADABLE, expectation(column))
+                states = read_column(batch, places[column.name], column, intervals=True).states
+                _require(batch, places[column.name], states == UNREADABLE, expectation(column))
                 lines[:] = np.where(states == UNKNOWN, np.nan, states == np.arange(len(bits))[:, None])
         return chances
 
@@ -97,24 +97,24 @@ def _share_out(batch: Batch, headings: dict[str, int], given: Floats, lines: Flo
     lines /= totals
 
 
-def _probabilities(batch: Batch, position: int) -> Floats:
+def _probabilities(batch: Batch, name: str, position: int) -> Floats:
     """A column's numbers, with NaN for an empty cell."""
     if isinstance(cells := batch.cells(position), Numbers) and cells.masked is None:
         numbers = cells.data
     else:
-        _, states, values = read_column(batch, position, Column(batch.names[position], "numeric"), is_valued=True)
+        _, states, values = read_column(batch, position, Column(name, "numeric"), is_valued=True)
         _require(batch, position, states == UNREADABLE, _PROBABILITY)
         assert values is not None
         numbers = values.numbers
-    _require(batch, position, (numbers < 0) | (numbers > 1), _PROBABILITY)
+    _require(batch, position, _outside(numbers), _PROBABILITY)
     return numbers.astype(np.float64, copy=False)
 
 
-def _are_probabilities(numbers: Floats) -> bool:
-    return not ((numbers < 0).any() or (numbers > 1).any())
+def _outside(numbers: NDArray[Any]) -> Flags:
+    return (numbers < 0) | (numbers > 1)
 
 
-def _require(batch: Batch, position: int, wrong: Any, expected: str) -> None:
+def _require(batch: Batch, position: int, wrong: Flags, expected: str) -> None:
     """Raise at the first cell of a column that is flagged as `wrong`."""
     if wrong.any():
         row = int(wrong.argmax())

@@ -169,9 +169,18 @@ def test_an_impossible_row_names_the_columns_that_clash():
         Constraints(" or ".join(names(8)), names(8)).posterior(np.zeros((1, 8)))
 
 
-def test_no_rows_and_later_edits():
-    found = PETS.posterior(np.zeros((0, 3)))
+@pytest.mark.parametrize("nothing", [[], np.zeros((0, 3))])
+def test_no_rows(nothing):
+    found = PETS.posterior(nothing)
     assert (found.log_prob.shape, found.marginals.shape, found.most_probable.shape) == ((0,), (0, 3), (0, 3))
+
+
+def test_dates_by_their_values_on_dask():
+    table = dd.from_pandas(pd.DataFrame({"day=2019-05-01": [0.3], "day=2021-05-01": [0.7]}), npartitions=1)
+    assert np.allclose(Constraints("day >= 2020-01-01").posterior(table).log_prob, np.log(0.7))
+
+
+def test_later_edits_change_nothing():
     array = np.full((2, 3), 0.5)
     found = PETS.posterior(array)
     array[:] = 0
