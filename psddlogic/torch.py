@@ -23,6 +23,8 @@ except ImportError:
 __all__ = ["semantic_loss"]
 
 
+# Inside a function under `torch.compile`, the tracing would otherwise run into Numba and fail.
+@torch.compiler.disable  # type: ignore[untyped-decorator]
 def semantic_loss(constraints: Any, logits: torch.Tensor) -> torch.Tensor:
     """Minus the log probability that independent draws obey the rules (Xu et al., 2018). It is differentiable once.
 

@@ -98,6 +98,13 @@ def test_a_loss_too_large_for_half_precision():
 
 
 @needs_torch
+def test_it_works_inside_a_compiled_function():
+    logits = torch.zeros(2, requires_grad=True)
+    torch.compile(lambda logits: semantic_loss("a or b", 2 * logits), backend="eager")(logits).backward()
+    assert np.allclose(logits.grad, -1 / 3)
+
+
+@needs_torch
 def test_bad_input_is_named():
     logits = torch.zeros(2, 20, 3)
     logits[1, 2, :2] = math.inf

@@ -514,7 +514,7 @@ class Model(Immutable):
         """Whether two models are the same distribution, whatever their vtrees and the order of their columns.
 
         Their supports are compared exactly, and their posteriors at random points, which include a complete row
-        through every parameter of each. False is certain. True may miss a difference that none of those points shows.
+        through every parameter of each. True is no proof: it misses a difference that none of those points shows.
 
         Args:
             other: Any model.
