@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import numpy as np
 
@@ -33,8 +33,8 @@ class PartitionedTable(Table):
     def for_columns(self, schema: Schema, quiet: bool) -> Self:
         """This table, with its columns of dates in text settled here, since a worker sees only one partition."""
         table = super().for_columns(schema, quiet)
-        for column in schema.columns:
-            is_text = column.scale != "number" and self.data.dtypes.iloc[table.find([column.name])[0]].kind in "OU"
+        for column in (own for own in schema.columns if own.scale != "number" and table.matches([own.name])):
+            is_text = self.data.dtypes.iloc[table.find([column.name])[0]].kind in "OU"
             if is_text and holds_dates(table, column):
                 day_first(table, column.name)
         return table
@@ -66,6 +66,15 @@ def map_batches(
     tasks = [run(shared, own, number, table.settled) for number, own in enumerate(table.partitions(columns))]
     results: Sequence[Result] = dask.compute(*tasks)
     return iter(results)
+
+
+def joined(table: Table, results: Iterable[Result]) -> Result:
+    """The data frames or Series that a table's batches gave, as one."""
+    import pandas as pd
+
+    parts: list[Any] = list(results)
+    parts = [part for part in parts if len(part)] or parts[:1]  # An empty batch must not affect the type.
+    return cast("Result", parts[0] if len(parts) == 1 else pd.concat(parts, ignore_index=not table.has_index))
 
 
 def map_columns(
