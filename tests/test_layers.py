@@ -65,7 +65,7 @@ def test_each_layer_imports_only_from_those_below_it():
         (r"\b_offsets\b", ("logic.schema",)),
         (
             r"literals\[[01]::2\]|\b2 \* \w*bits?\b|literal\w* (//|%) 2|literal\w* \^ 1",
-            ("logic.schema", "circuits.", "compiler.child."),
+            ("logic.schema", "circuits.", "compiler.child.", "compiler.kernels."),
         ),
     ],
     ids=["flags", "the bits of columns", "the numbers of literals"],

@@ -13,7 +13,7 @@ from psddlogic.arrays import Flags
 from psddlogic.checking.network import Network
 from psddlogic.circuits.literals import bit_of, literal_of, negation, truth_of
 from psddlogic.errors import BudgetError
-from psddlogic.logic.clauses import Clauses, Conjunction
+from psddlogic.logic.clauses import Clauses, Conjuncts
 from psddlogic.logic.schema import Schema
 
 MOST_CONFLICTS = 300_000  # A limit of work and not of time, so that every machine gives the same answers.
@@ -81,7 +81,7 @@ class Solver:
         return kept[::-1]
 
 
-def entails_all(premises: Conjunction, claims: Conjunction, schema: Schema, check: Callable[[], object]) -> bool | None:
+def entails_all(premises: Conjuncts, claims: Conjuncts, schema: Schema, check: Callable[[], object]) -> bool | None:
     """Whether the claims follow from the premises, or None if that is too hard. `check` may stop it."""
     network = Network(schema.n_literals)
     holds = [network.include(formula)[1] for formula in premises.others]

@@ -14,7 +14,7 @@ from psddlogic.arrays import Offsets, grouped, ranges
 from psddlogic.circuits.literals import bit_of, literal_of
 from psddlogic.compiler.budget import Clock
 from psddlogic.compiler.scopes import MOST_NARROW, scopes_of
-from psddlogic.logic.clauses import MOST_PAIRWISE, Clauses, Conjunction
+from psddlogic.logic.clauses import MOST_PAIRWISE, Clauses, Conjuncts
 from psddlogic.logic.schema import Schema
 from psddlogic.vtrees.elimination import estimated_size, min_fill_order, vtree_of_order
 from psddlogic.vtrees.shapes import balanced, right_linear
@@ -33,10 +33,10 @@ MOST_FILL_EDGES = 100_000  # A min-fill order of a graph with more edges takes l
 class CandidateVtrees:
     """Trees over all bits. Linked columns are numbered from 0, and orders eliminate those.
 
-    With `simplified` clauses, fixed columns stand apart, and of equal ones only the first is in an order.
+    With `simplified` clauses, fixed columns stand apart, and equal ones form a subtree in the place of the first.
     """
 
-    def __init__(self, rules: Conjunction, schema: Schema, clock: Clock, simplified: Simplified | None = None) -> None:
+    def __init__(self, rules: Conjuncts, schema: Schema, clock: Clock, simplified: Simplified | None = None) -> None:
         self._schema, self._clock, owners = schema, clock, np.array(schema.owners, np.int64)
         clauses = simplified.core if simplified else rules.clauses
         bits = Counter(chain.from_iterable(formula.bits() for formula in rules.others))
@@ -89,15 +89,15 @@ class CandidateVtrees:
             bound = min(bound, 0.9 * cost)  # The estimate is rough, so a later order must win by a tenth.
         return ranked
 
-    def sifted(self, order: list[int], steps: int) -> tuple[list[int], float]:
+    def sifted(self, order: list[int], steps: int, seed: int) -> tuple[list[int], float]:
         """An order after a local search of so many steps, and its estimated size as a share of that before."""
         from psddlogic.vtrees.sifting import EliminationTree
 
-        search = EliminationTree(self._graph, np.array(order))
+        search = EliminationTree(self._graph, np.array(order), seed)
         before, steps = search.cost, min(steps, MOST_SWEEPS * len(order) * search.work)
         while search.work < steps:
             self._clock.check()
-            search.sift(1 - search.work / steps)
+            search.sift(max(1 - 1.2 * search.work / steps, 0))  # The last moves only descend.
         return search.order.tolist(), search.cost / before
 
     def tree(self, order: list[int]) -> Tree[int]:
@@ -157,17 +157,9 @@ class CandidateVtrees:
     def _over_all_bits(self, linked: tuple[str | None, ...]) -> Tree[int]:
         """The tree over bits, with the fixed columns on the left and those that no rule mentions on the right."""
         parts = [nodes for nodes in (balanced(self._apart).nodes, linked, balanced(self._free).nodes) if nodes]
-        tree = Tree([*chain(*parts), *[None] * (len(parts) - 1)])
-        nodes, joins = list[str | None](), [int(name is None) for name in tree.nodes]
-        for v, name in enumerate(tree.nodes):
-            if name is not None:
-                nodes.append(name)
-                if equals := self._equals.get(name):
-                    # They go below the decision on their column. Beside it they would cost less, but learn worse.
-                    nodes += right_linear(equals).nodes
-                    joins[tree.parent[v] if tree.left[tree.parent[v]] == v else v] += 1
-            nodes += [None] * joins[v]
-        return self._schema.bit_vtree(Tree(nodes))
+        equals = {name: right_linear([name, *others]).nodes for name, others in self._equals.items()}
+        nodes = [node for name in chain(*parts) for node in equals.get(name or "", (name,))]
+        return self._schema.bit_vtree(Tree([*nodes, *[None] * (len(parts) - 1)]))
 
 
 def _pairs(scopes: Clauses) -> Offsets:

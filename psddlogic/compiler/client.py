@@ -37,7 +37,7 @@ class Fault(NamedTuple):
     node: int | None = None
 
 
-def compile_formulas(formulas: Formulas, tree: Tree[int], budget: Budget) -> Circuit:
+def compile_formulas(formulas: Formulas, tree: Tree[int], budget: Budget | Clock) -> Circuit:
     """The canonical circuit of the conjunction of formulas over bits: compressed, normalised and shared."""
     return Trials(formulas, budget).circuit(tree)
 

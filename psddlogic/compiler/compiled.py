@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from psddlogic.circuits.circuit import Circuit
-from psddlogic.compiler.budget import Budget
+from psddlogic.compiler.budget import Budget, Clock
 from psddlogic.compiler.client import compile_formulas
 from psddlogic.errors import UnsatisfiableError
 from psddlogic.logic.rule_set import RuleSet
@@ -73,6 +73,12 @@ class CompiledRules:
         """Whether their own circuit is at hand."""
         return self._slot.circuit is not None
 
+    def vtree_by(self, clock: Clock) -> ColumnTree:
+        """`vtree`, for a job that has begun its budget already."""
+        if self.given_vtree is None and not self.is_compiled:
+            self._slot.circuit = self._compile(None, clock)
+        return self.vtree
+
     def circuit(self, vtree: ColumnTree | None = None) -> Circuit:
         """The rules compiled on a vtree, by default their own. Only that circuit is kept."""
         # Asking for `self.vtree` before anything is compiled would start a needless search for one.
@@ -82,12 +88,13 @@ class CompiledRules:
             self._slot.circuit = self._compile(self.given_vtree)
         return self._slot.circuit
 
-    def _compile(self, vtree: ColumnTree | None) -> Circuit:
+    def _compile(self, vtree: ColumnTree | None, clock: Clock | None = None) -> Circuit:
+        clock = clock or Clock(self.budget)
         if vtree is not None:
-            return compile_formulas(self.rules.conjuncts, self.schema.bit_vtree(vtree), self.budget)
+            return compile_formulas(self.rules.conjuncts, self.schema.bit_vtree(vtree), clock)
         from psddlogic.compiler.vtree_selection import choose_circuit
 
-        return choose_circuit(self.rules.conjuncts, self.schema, self.budget)
+        return choose_circuit(self.rules.conjuncts, self.schema, clock)
 
     def satisfiable_circuit(self, vtree: ColumnTree | None = None) -> Circuit:
         """Like `circuit`, for uses that need a valid row."""

@@ -16,7 +16,7 @@ from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.compiler.decompile import formula_of
 from psddlogic.compiler.trials import Trials
 from psddlogic.errors import RuleError, listing
-from psddlogic.logic.clauses import Conjunction
+from psddlogic.logic.clauses import Conjuncts
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.resolution import eliminated
 from psddlogic.logic.rules import name_rules
@@ -45,19 +45,19 @@ def project(compiled: CompiledRules, names: Sequence[str]) -> CompiledRules:
     touched = [schema.lower(formula) for name, formula in rules.abstraction.binding.items() if name not in staying]
     domain = [formula for formula in schema.domain() if schema.names[schema.owners[formula.bits()[0]]] not in kept]
     trials = Trials([*domain, *touched], compiled.budget)
-    others = trials.conjunction.others
-    clauses = trials.conjunction.clauses if trials.has_few_clauses else trials.simplified.as_clauses()
+    others = trials.conjuncts.others
+    clauses = trials.conjuncts.clauses if trials.has_few_clauses else trials.simplified.as_clauses()
     clauses = eliminated(clauses, set(hidden).difference(*(formula.bits() for formula in others)), trials.clock.check)
     if len(clauses) > MOST_UNSIMPLIFIED:
-        clauses = Trials(Conjunction(others, clauses), trials.clock).simplified.as_clauses()
+        clauses = Trials(Conjuncts(others, clauses), trials.clock).simplified.as_clauses()
     is_left = clauses.any(np.isin(bit_of(clauses.literals), hidden))
     found = [_clause_formula(clause, schema, atoms) for clause in clauses.where(~is_left).lists()]
     vtree = compiled.given_vtree
     if others or is_left.any():
         # The vtree is chosen for all the rules and kept, since the quantified part may be small on no other.
         whole = compiled.for_rules(rules.abstraction) if atoms else compiled
-        rest = Trials(Conjunction(others, clauses.where(is_left)), trials.clock)
-        vtree = whole.vtree
+        rest = Trials(Conjuncts(others, clauses.where(is_left)), trials.clock)
+        vtree = whole.vtree_by(trials.clock)
         circuit = quantified(rest.circuit(schema.bit_vtree(vtree)), hidden, trials.clock)
         found.append(
             formula_of(circuit, [_clause_formula([literal_of(b, 1)], schema, atoms) for b in range(schema.n_bits)])

@@ -17,7 +17,7 @@ from psddlogic.circuits.validation import assemble
 from psddlogic.compiler.budget import Budget, Clock
 from psddlogic.compiler.child.records import Gates, Recipe
 from psddlogic.compiler.process import run
-from psddlogic.logic.clauses import Formulas, as_conjunction
+from psddlogic.logic.clauses import Formulas, as_conjuncts
 from psddlogic.logic.formula import Formula
 from psddlogic.vtrees.tree import Tree
 
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 FEW_LITERALS, QUICK_WORK = 8_000, 60_000
 ROUNDS = 1_000_000, 8_000_000  # Either way can be far slower than the other, so they take turns with this much work.
 STEPS_PER_WORK = 100  # Steps of the search that take about as long as making one element.
+WORK_PER_SIZE = 50  # Under a budget of size, a search may take this work for each element.
 WORK_PER_NODE = 3  # Elements that PySDD makes for a node of a trace.
 
 
@@ -46,24 +47,24 @@ class Trials:
 
     def __init__(self, formulas: Formulas, budget: Budget | Clock) -> None:
         self.clock = budget if isinstance(budget, Clock) else Clock(budget)
-        self.conjunction = as_conjunction(formulas)
+        self.conjuncts = as_conjuncts(formulas)
         self._tried: dict[Tree[int], tuple[int, Attempt | None]] = {}  # From the bottom up, with the work allowed.
 
     @property
     def has_few_clauses(self) -> bool:
         """Whether to try without Numba first."""
-        return len(self.conjunction.clauses.literals) <= FEW_LITERALS
+        return len(self.conjuncts.clauses.literals) <= FEW_LITERALS
 
     @cached_property
     def simplified(self) -> Simplified:
         """The clauses among the formulas, simplified."""
         from psddlogic.compiler.simplification import simplify
 
-        return simplify(self.conjunction.clauses, self.conjunction.frozen_bits, self.clock.check)
+        return simplify(self.conjuncts.clauses, self.conjuncts.frozen_bits, self.clock.check)
 
     def circuit(self, tree: Tree[int]) -> Circuit:
         """The canonical circuit, at the cost of whatever budget is left."""
-        if not self.conjunction and tree.nodes:
+        if not self.conjuncts and tree.nodes:
             return _tautology(tree)
         return assemble(tree, *self.finish("compile", tree))
 
@@ -75,12 +76,12 @@ class Trials:
         raise AssertionError("The last recipe has no limit of work.")
 
     def _recipes(self, tree: Tree[int]) -> Iterator[tuple[Recipe, float]]:
-        if not self.conjunction.given and len(self.conjunction.formulas) < 2:  # As for an event, which must be quick.
+        if not self.conjuncts.given and len(self.conjuncts.formulas) < 2:  # As for an event, which must be quick.
             yield self._bottom_up, ROUNDS[0]
         if not self.suits_top_down:
-            yield self._bottom_up, ROUNDS[-1] if self.conjunction.clauses else math.inf
+            yield self._bottom_up, ROUNDS[-1] if self.conjuncts.clauses else math.inf
         elif self.has_few_clauses:
-            yield self._bottom_up, QUICK_WORK + 20 * len(self.conjunction.clauses)
+            yield self._bottom_up, QUICK_WORK + 20 * len(self.conjuncts.clauses)
         if search := self._search(tree):
             for work in (*ROUNDS, math.inf):
                 if found := self._traced(search, work):
@@ -92,9 +93,9 @@ class Trials:
     @cached_property
     def suits_top_down(self) -> bool:
         """Whether the clauses say nearly all about their bits. If not, their own SDD may far exceed the final one."""
-        conjunction = self.conjunction
-        frozen = conjunction.frozen_bits[bit_of(conjunction.clauses.literals)]
-        return len(conjunction.clauses) > 1 and (not conjunction.others or 10 * frozen.sum() < len(frozen))
+        conjuncts = self.conjuncts
+        frozen = conjuncts.frozen_bits[bit_of(conjuncts.clauses.literals)]
+        return len(conjuncts.clauses) > 1 and (not conjuncts.others or 10 * frozen.sum() < len(frozen))
 
     def attempt(self, tree: Tree[int], work: int) -> Attempt | None:
         """The circuit, unless that takes more than `work` either way."""
@@ -128,21 +129,22 @@ class Trials:
 
     @cached_property
     def _bottom_up(self) -> Recipe:
-        return Recipe(_bare_gates(self.conjunction.formulas), self.conjunction.given.lists())
+        return Recipe(_bare_gates(self.conjuncts.formulas), self.conjuncts.given.lists())
 
     def _search(self, tree: Tree[int]) -> TopDownSearch | None:
-        if len(self.conjunction.clauses) < 2 or not tree.nodes:
+        if len(self.conjuncts.clauses) < 2 or not tree.nodes:
             return None
         from psddlogic.compiler.top_down import TopDownSearch
 
-        return TopDownSearch.of(self.simplified, self.conjunction.clauses, tree)
+        return TopDownSearch.of(self.simplified, self.conjuncts.clauses, tree)
 
     def _traced(self, search: TopDownSearch, work: float) -> tuple[Recipe, int] | None:
         """The recipe that a search gives, and the work of both, unless that is more than allowed."""
+        work = min(work, WORK_PER_SIZE * (self.clock.budget.size or math.inf))
         trace, steps = search.run(work * STEPS_PER_WORK, self.clock)
         if trace is None or WORK_PER_NODE * len(trace) > work:
             return None
-        others, misfits = _bare_gates(self.conjunction.others), search.misfits.lists()
+        others, misfits = _bare_gates(self.conjuncts.others), search.misfits.lists()
         recipe = Recipe(others, misfits, trace.ravel().tolist(), search.equal_literals)
         return recipe, steps // STEPS_PER_WORK + WORK_PER_NODE * len(trace)
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from itertools import starmap
 
 from psddlogic.circuits.circuit import Circuit
-from psddlogic.compiler.budget import Budget
+from psddlogic.compiler.budget import Clock
 from psddlogic.compiler.candidates import CandidateVtrees
 from psddlogic.compiler.trials import QUICK_WORK, Attempt, Trials
 from psddlogic.logic.clauses import Formulas
@@ -26,23 +26,25 @@ WORTH_COMPILING = 0.7  # The share of its estimated size to which sifting must b
 BALANCED_GAIN = 3  # A balanced vtree is worse to learn on, so its circuit must be this many times smaller to win.
 # Steps of sifting from one order: at least, for each element of the best circuit so far, and at most.
 LEAST_SIFTING, SIFTING_PER_ELEMENT, MOST_SIFTING = 10_000_000, 200, 200_000_000
+CHEAP_SIFTING = 40_000_000  # About a tenth of a second.
+SIFTING_PER_COLUMN = 20_000  # Steps that take as long as making a column's part of a tree.
 
 
-def choose_circuit(formulas: Formulas, schema: Schema, budget: Budget) -> Circuit:
+def choose_circuit(formulas: Formulas, schema: Schema, clock: Clock) -> Circuit:
     """The circuit of formulas over bits, the schema's domain among them, on a vtree chosen for them."""
-    trials, best = Trials(formulas, budget), None
+    trials, best = Trials(formulas, clock), None
     if trials.has_few_clauses:
-        written = CandidateVtrees(trials.conjunction, schema, trials.clock)
+        written = CandidateVtrees(trials.conjuncts, schema, clock)
         if not written.has_structure:
             vtree = balanced(schema.names) if schema.names else Tree(())
             return trials.circuit(schema.bit_vtree(vtree))
-        if len(trials.conjunction.clauses.literals) <= VERY_FEW_LITERALS or written.is_thin:
+        if len(trials.conjuncts.clauses.literals) <= VERY_FEW_LITERALS or written.is_thin:
             # Long rules, as on columns of many states, take work on any vtree, so the allowance grows with them.
             work = (QUICK_WORK if trials.suits_top_down else FIRST_WORK) + written.unavoidable_work
             best = trials.bottom_up(written.tree(written.orders[0]), work)
         if best and best.size < SMALL + 8 * schema.n_bits:
             return best.circuit()
-    return _search(trials, CandidateVtrees(trials.conjunction, schema, trials.clock, trials.simplified), best)
+    return _search(trials, CandidateVtrees(trials.conjuncts, schema, clock, trials.simplified), best)
 
 
 def _search(trials: Trials, candidates: CandidateVtrees, best: Attempt | None) -> Circuit:
@@ -53,15 +55,17 @@ def _search(trials: Trials, candidates: CandidateVtrees, best: Attempt | None) -
     work = _allowed(best, FIRST_WORK + candidates.unavoidable_work)
     best = _smaller(best, attempt(trees[0], 3 * work if trials.suits_top_down else work))
     best = best or trials.bottom_up(trees[0], work)
-    for order in candidates.orders[: 1 + trials.suits_top_down] if candidates.has_structure else ():
-        if best and best.size < least:
+    # Sifting can end in a poor local optimum, so it starts afresh while that is cheap.
+    starts = [*candidates.orders[:2], *candidates.orders[:1] * 3] if trials.suits_top_down else candidates.orders[:1]
+    spent = 0
+    for seed, order in enumerate(starts if candidates.has_structure else ()):
+        if best and (best.size < least or (seed > 1 and spent > CHEAP_SIFTING)):
             break
-        steps = SIFTING_PER_ELEMENT * (best.size if best else FIRST_WORK)
-        sifted, share = candidates.sifted(order, min(LEAST_SIFTING + steps, MOST_SIFTING))
-        # A search of clauses is so cheap that any tree is worth one.
-        if (share < WORTH_COMPILING or not trials.conjunction.others) and (
-            tree := candidates.tree(sifted)
-        ) not in trees:
+        steps = min(LEAST_SIFTING + SIFTING_PER_ELEMENT * (best.size if best else FIRST_WORK), MOST_SIFTING)
+        sifted, share = candidates.sifted(order, steps, seed)
+        spent += steps + SIFTING_PER_COLUMN * len(order)
+        is_worthwhile = share < WORTH_COMPILING or not trials.conjuncts.others  # Clauses alone are cheap to try.
+        if is_worthwhile and (tree := candidates.tree(sifted)) not in trees:
             trees.insert(0, tree)
             best = _smaller(best, attempt(tree, _allowed(best, SECOND_WORK)))
     if not (best := best or next(filter(None, starmap(trials.attempt, _schedule(candidates, trees))), None)):

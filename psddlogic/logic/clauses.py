@@ -140,7 +140,7 @@ class NamedClauses(Mapping[str, Formula]):
 
 
 @dataclass(frozen=True, eq=False)
-class Conjunction:
+class Conjuncts:
     """Formulas over bits, and clauses that were `given` as such. Together they equal `clauses` and `others`."""
 
     formulas: tuple[Formula, ...]
@@ -178,12 +178,12 @@ class Conjunction:
         return np.isin(np.arange(bit_of(self.clauses.literals.max(initial=0)) + 1), bits)
 
 
-Formulas: TypeAlias = Sequence[Formula] | Conjunction
+Formulas: TypeAlias = Sequence[Formula] | Conjuncts
 
 
-def as_conjunction(formulas: Formulas) -> Conjunction:
+def as_conjuncts(formulas: Formulas) -> Conjuncts:
     """The conjunction of formulas over bits."""
-    return formulas if isinstance(formulas, Conjunction) else Conjunction(tuple(formulas))
+    return formulas if isinstance(formulas, Conjuncts) else Conjuncts(tuple(formulas))
 
 
 def _is_one_hot(formula: Formula) -> bool:
@@ -207,7 +207,7 @@ def _distributed(formula: Formula) -> list[list[int]] | None:
                 clause.append(literal_of(data, positive))
             elif op == "not":
                 parts.append((args[0], not positive))
-            elif op == ("or" if positive else "and"):
+            elif op == ("or" if positive else "and") or (op == "count" and positive and data == (1, len(args))):
                 parts += [(arg, positive) for arg in args]
             else:
                 if op in ("and", "or"):

@@ -15,7 +15,7 @@ import numpy as np
 from psddlogic.columns.column import Column
 from psddlogic.columns.parsing import is_empty
 from psddlogic.errors import DataError, RuleError, listing
-from psddlogic.logic.clauses import Conjunction, NamedClauses
+from psddlogic.logic.clauses import Conjuncts, NamedClauses
 from psddlogic.logic.events import Event, check_event, is_assignment, refuse_misspelling, states_of, values_of
 from psddlogic.logic.formula import Formula, FormulaBuilder
 from psddlogic.logic.relations import rewrite_all
@@ -181,11 +181,11 @@ class RuleSet:
         return MappingProxyType(self._lowered)
 
     @cached_property
-    def conjuncts(self) -> Conjunction:
+    def conjuncts(self) -> Conjuncts:
         """The formulas over bits that valid rows satisfy: one state in each column, and the rules."""
         if isinstance(self.formulas, NamedClauses) and (literals := self.schema.true_literals(self.formulas.names)):
-            return Conjunction(tuple(self.schema.domain()), self.formulas.clauses.substituted(np.array(literals)))
-        return Conjunction((*self.schema.domain(), *self.lowered.values()))
+            return Conjuncts(tuple(self.schema.domain()), self.formulas.clauses.substituted(np.array(literals)))
+        return Conjuncts((*self.schema.domain(), *self.lowered.values()))
 
     def with_schema(self, schema: Schema) -> RuleSet:
         """The same rules over more columns or finer states, in a stated order."""

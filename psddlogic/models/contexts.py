@@ -17,7 +17,7 @@ from psddlogic.models.distribution import Distribution
 
 MAX_TEXT = 200  # A longer formula gets a name.
 
-Conjunction: TypeAlias = tuple[int | str, ...]  # Of literals, names and bracketed disjunctions.
+Conjuncts: TypeAlias = tuple[int | str, ...]  # Of literals, names and bracketed disjunctions.
 
 
 def contexts(model: Distribution) -> pd.DataFrame:
@@ -43,13 +43,13 @@ class _Describer:
         self._diagram = diagram = CircuitBuilder.of(component.circuit)
         self._literals = literal_texts(compiled.schema)
         self._overlapping = primes_overlap(component.circuit, compiled.budget)
-        self._formulas: dict[int, Conjunction] = {literal: (literal,) for literal in range(diagram.unit)}
+        self._formulas: dict[int, Conjuncts] = {literal: (literal,) for literal in range(diagram.unit)}
         self._formulas[diagram.unit] = ()
         for node, (count, v) in enumerate(zip(diagram.counts(), diagram.places(), strict=True)):
             if node > diagram.unit and count >> diagram.widths[v]:
                 self._formulas[node] = ()
         self._states = {} if model.is_plain else self._states_of_nodes()
-        self._texts: dict[tuple[int, frozenset[int]], Conjunction] = {}
+        self._texts: dict[tuple[int, frozenset[int]], Conjuncts] = {}
 
     def _states_of_nodes(self) -> dict[int, tuple[int, frozenset[int]]]:
         """For each node on the bits of one column of several, that column and the states that the node allows."""
@@ -65,7 +65,7 @@ class _Describer:
                     found[node] = columns[0], frozenset().union(*states)
         return found
 
-    def _among(self, index: int, states: frozenset[int]) -> Conjunction:
+    def _among(self, index: int, states: frozenset[int]) -> Conjuncts:
         """That a column is in one of some states, as ranges or a set."""
         if (index, states) not in self._texts:
             text = states_text(self._schema.columns[index], sorted(states))
@@ -76,11 +76,11 @@ class _Describer:
         """Node, prime, context, probability and sentence, from the root down."""
         diagram, circuit = self._diagram, self._component.circuit
         theta = np.exp(self._component.log_theta).tolist()
-        ways: dict[int, list[Conjunction]] = {circuit.root: [()]}
+        ways: dict[int, list[Conjuncts]] = {circuit.root: [()]}
         for node in range(circuit.root, circuit.unit, -1):
             context, elements = self._either(ways.pop(node), "context"), diagram.elements[node]
             cases = [self._case(node, *element) for element in elements] if len(elements) > 1 else [()]
-            leading: dict[int, list[Conjunction]] = {}
+            leading: dict[int, list[Conjuncts]] = {}
             for position, (element, case) in enumerate(zip(elements, cases, strict=True)):
                 if len(elements) > 1 and (diagram.is_decision(node) or truth_of(element[0])):
                     prime, given, chance = (
@@ -97,16 +97,16 @@ class _Describer:
                 step = () if len(reaching) == len(elements) else self._either(reaching, "formula")
                 ways.setdefault(child, []).append(context + step)
 
-    def _case(self, node: int, prime: int, sub: int) -> Conjunction:
+    def _case(self, node: int, prime: int, sub: int) -> Conjuncts:
         """What picks an element. Where primes overlap, that takes the sub as well."""
         if node in self._states:
             return self._among(self._states[node][0], self._states[prime][1] | self._states[sub][1])
         return self._formula(prime) + (self._formula(sub) if self._overlapping[node] else ())
 
-    def _formula(self, node: int) -> Conjunction:
+    def _formula(self, node: int) -> Conjuncts:
         return self._formulas[node] if node in self._formulas else unwind(self._spell(node))
 
-    def _spell(self, node: int) -> Recursion[Conjunction]:
+    def _spell(self, node: int) -> Recursion[Conjuncts]:
         if node not in self._formulas and node in self._states and self._states[node][1]:
             self._formulas[node] = self._among(*self._states[node])
         if node not in self._formulas:
@@ -116,7 +116,7 @@ class _Describer:
             self._formulas[node] = self._either(cases, "formula")
         return self._formulas[node]
 
-    def _either(self, cases: list[Conjunction], kind: str) -> Conjunction:
+    def _either(self, cases: list[Conjuncts], kind: str) -> Conjuncts:
         """The disjunction, as a name if it is long."""
         if () in cases:
             return ()
@@ -127,7 +127,7 @@ class _Describer:
             return (f"`{name}`",)
         return cases[0] if len(cases) == 1 else (f"({text})",)
 
-    def _text(self, terms: Conjunction) -> str:
+    def _text(self, terms: Conjuncts) -> str:
         owners = self._schema.owners
         # That a column has one value already says that it has no other.
         settled = {owners[bit_of(term)] for term in terms if isinstance(term, int) and truth_of(term)}

@@ -11,7 +11,7 @@ from psddlogic.circuits.validation import is_well_formed
 from psddlogic.compiler.client import find_fault
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import VerificationError, listing
-from psddlogic.logic.clauses import Conjunction
+from psddlogic.logic.clauses import Conjuncts
 from psddlogic.logic.events import assignment_of
 from psddlogic.logic.schema import Schema
 from psddlogic.models.components import Component
@@ -39,7 +39,7 @@ def verify(components: Sequence[Component], own: CompiledRules, claimed: Compile
     if claimed is own or claimed.rules.theory_atoms:
         formulas = (own.relaxed.rules if claimed is own else claimed.rules.with_schema(schema).relaxation).conjuncts
     else:
-        formulas = Conjunction((*schema.domain(), *map(schema.lower, claimed.rules.binding.values())))
+        formulas = Conjuncts((*schema.domain(), *map(schema.lower, claimed.rules.binding.values())))
     for component in components:
         if _is_proved_by_columns(component.circuit, schema, formulas, claimed):
             continue
@@ -54,7 +54,7 @@ def verify(components: Sequence[Component], own: CompiledRules, claimed: Compile
         raise VerificationError("Some parameters are zero, or do not sum to one.")
 
 
-def _is_proved_by_columns(circuit: Circuit, schema: Schema, formulas: Conjunction, claimed: CompiledRules) -> bool:
+def _is_proved_by_columns(circuit: Circuit, schema: Schema, formulas: Conjuncts, claimed: CompiledRules) -> bool:
     """Whether a chain of whole columns has the right support. Its automaton is far smaller than it is."""
     if schema.is_boolean or not is_well_formed(circuit):
         return False

@@ -13,7 +13,6 @@ from __future__ import annotations
 import numpy as np
 
 from psddlogic.arrays import Floats, Offsets
-from psddlogic.circuits.simd import splitmix64
 from psddlogic.jit import kernel, subroutine
 from psddlogic.vtrees.elimination import GROWTH
 
@@ -29,20 +28,22 @@ PARENT, CHILD, NEXT, SIZE, SLOT, ROWS = range(6)
 # Where each variable's edges start, and for each edge twice the neighbour, plus 1 if the two share a narrow scope. That
 # gives the edge another word, so that it shows even within a wide scope.
 Graph = tuple[Offsets, Offsets]
-# The graph; the table; by slot, the variable and word of each row; each subtree's cost; and room to work in.
-Forest = tuple[Offsets, Offsets, Offsets, Offsets, Offsets, Floats, Offsets]
+# The graph; the table; by slot, the variable and word of each row; each subtree's cost; room to work in; and each
+# variable's own two words.
+Forest = tuple[Offsets, Offsets, Offsets, Offsets, Offsets, Floats, Offsets, Offsets]
 
 
 class EliminationTree:
     """A forest in which any two neighbours lie on one path from a root. `work` counts the steps spent on it."""
 
-    def __init__(self, graph: Graph, order: Offsets) -> None:
+    def __init__(self, graph: Graph, order: Offsets, seed: int = 0) -> None:
         n = len(order)
         self._table, self._costs = np.full((n, 6), NONE), np.zeros(n)
         self._table[:, SIZE], self._table[:, SLOT] = n + 1, np.arange(n)
         rows = np.empty((2, n, min(n, MOST_ROWS)), np.int64)
-        self._forest: Forest = *graph, self._table, rows[0], rows[1], self._costs, np.zeros(n + 64, np.int64)
-        self._rng = np.random.default_rng(0)
+        self._rng = np.random.default_rng(seed)
+        scratch, own = np.zeros(n + 64, np.int64), self._rng.integers(1, 2**63, (n, 2))
+        self._forest: Forest = *graph, self._table, rows[0], rows[1], self._costs, scratch, own
         self.work = _plant(self._forest, order, np.argsort(order))
 
     @property
@@ -145,7 +146,7 @@ def _rotate(forest: Forest, u: int) -> tuple[float, int]:
 @subroutine
 def _measure(forest: Forest, v: int) -> int:
     """Find a subtree's size, rows and cost from its children's. Returns the steps taken."""
-    start, neighbours, table, above, words, costs, scratch = forest
+    start, neighbours, table, above, words, costs, scratch, own = forest
     slot, size, n_rows, child, work = table[v, SLOT], 1, 0, table[v, CHILD], 30 + start[v + 1] - start[v]
     # For each variable, `scratch` gathers its row. No row cancels to zero, since the subtrees are disjoint.
     while child != NONE:
@@ -164,7 +165,7 @@ def _measure(forest: Forest, v: int) -> int:
             if not scratch[u]:
                 above[slot, n_rows] = u
                 n_rows += 1
-            scratch[u] ^= splitmix64(v, 2 * v + (neighbours[k] & 1))
+            scratch[u] ^= own[v, neighbours[k] & 1]
     basis, rank = len(table), 0
     for row in range(n_rows):
         word = words[slot, row] = scratch[above[slot, row]]

@@ -5,6 +5,7 @@ import inspect
 import pickle
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 from pathlib import Path
 
 import networkx as nx
@@ -127,7 +128,9 @@ def spoil(value):
         for item in value:
             spoil(item)
     else:
-        assert isinstance(value, (str, int, float, type(None), Basic, pd.Interval, *CLASSES.values())) or pd.isna(value)
+        assert isinstance(
+            value, (str, int, float, Decimal, type(None), Basic, pd.Interval, *CLASSES.values())
+        ) or pd.isna(value)
 
 
 def readings(value):

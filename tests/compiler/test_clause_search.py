@@ -12,7 +12,7 @@ from psddlogic.compiler import budget, trials, vtree_selection
 from psddlogic.compiler.client import find_fault
 from psddlogic.compiler.simplification import simplify
 from psddlogic.compiler.trials import Trials
-from psddlogic.logic.clauses import Clauses, Conjunction
+from psddlogic.logic.clauses import Clauses, Conjuncts
 from psddlogic.logic.schema import Schema
 from psddlogic.vtrees.elimination import elimination_vtree
 
@@ -85,7 +85,7 @@ def test_the_search_equals_brute_force_on_any_tree_that_suits_it(seed):
         scopes, order = [[literal // 2 for literal in clause] for clause in clauses], rng.permutation(names(N)).tolist()
         vtrees = elimination_vtree(names(N), scopes), Vtree.right_linear(order)._tree
         for tree in (*map(Schema.boolean(names(N)).bit_vtree, vtrees), random_tree(rng, N)):
-            own = Trials(Conjunction((), Clauses.of(clauses)), Budget())
+            own = Trials(Conjuncts((), Clauses.of(clauses)), Budget())
             if attempt := own.top_down(tree, 10**6):
                 circuit, other = attempt.circuit(), own.bottom_up(tree, 10**6).circuit()
                 assert accepted(circuit) == truth(clauses).tolist()
@@ -113,7 +113,7 @@ def test_residuals_of_many_words_agree_with_compiling_from_the_bottom_up(seed):
     ]
     planted = rng.integers(2, size=n)
     clauses = [own for own in clauses if any(planted[literal // 2] == literal % 2 for literal in own)]
-    own = Trials(Conjunction((), Clauses.of(clauses)), Budget())
+    own = Trials(Conjuncts((), Clauses.of(clauses)), Budget())
     tree = Schema.boolean(names(n)).bit_vtree(Vtree.right_linear(names(n))._tree)
     circuit, other = own.top_down(tree, 10**7).circuit(), own.bottom_up(tree, 10**7).circuit()
     assert circuit.n_elements > n and circuit.sub.tolist() == other.sub.tolist()
@@ -122,7 +122,7 @@ def test_residuals_of_many_words_agree_with_compiling_from_the_bottom_up(seed):
 def test_clauses_that_differ_only_above_are_one_residual():
     clauses = [[2 * bit, 81, 83, 85] for bit in range(40)]
     tree = Schema.boolean(names(43)).bit_vtree(Vtree.right_linear(names(43))._tree)
-    assert Trials(Conjunction((), Clauses.of(clauses)), Budget()).top_down(tree, 10**4).size < 300
+    assert Trials(Conjuncts((), Clauses.of(clauses)), Budget()).top_down(tree, 10**4).size < 300
 
 
 def test_a_large_configuration_with_a_known_count():
@@ -158,4 +158,4 @@ def test_the_search_keeps_to_the_budget_of_memory():
     clauses = [[2 * bit, 2 * bit + 81] for bit in range(40)]
     tree = Schema.boolean(names(80)).bit_vtree(Vtree.right_linear(names(80))._tree)
     with pytest.raises(BudgetError, match="GB"):
-        Trials(Conjunction((), Clauses.of(clauses)), Budget(memory=1e6)).top_down(tree, 10**7)
+        Trials(Conjuncts((), Clauses.of(clauses)), Budget(memory=1e6)).top_down(tree, 10**7)

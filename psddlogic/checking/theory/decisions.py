@@ -9,11 +9,11 @@ from psddlogic.checking.grouping import members
 from psddlogic.checking.prepared_rules import PreparedRules
 from psddlogic.checking.solver import entails_all
 from psddlogic.columns.column import Column
-from psddlogic.compiler import client
 from psddlogic.compiler.budget import Clock
 from psddlogic.compiler.compiled import CompiledRules
+from psddlogic.compiler.trials import Trials
 from psddlogic.errors import RuleError, listing
-from psddlogic.logic.clauses import Conjunction
+from psddlogic.logic.clauses import Conjuncts
 from psddlogic.logic.formula import Formula, Gate
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.terms import PATTERNS
@@ -24,7 +24,7 @@ def is_satisfiable(compiled: CompiledRules) -> bool:
     if compiled.is_compiled:
         return compiled.circuit().n_elements > 0
     if not compiled.rules.theory_atoms:
-        return not _follows(compiled, compiled.rules, Conjunction((Formula.of("or"),)))
+        return not _follows(compiled, compiled.rules, Conjuncts((Formula.of("or"),)))
     from psddlogic.checking.theory.smt import SmtSolver
 
     prepared = PreparedRules(compiled)
@@ -61,7 +61,7 @@ def entails(compiled: CompiledRules, event: Any) -> bool:
     rules = compiled.rules
     # Where the rules' states decide everything, the event is read by itself, which long rules make far quicker.
     if not rules.theory_atoms and not (alone := replace(rules, formulas={}).with_denial(event)).theory_atoms:
-        claim = Conjunction((Formula.of("not", alone.lowered["denial"]),))
+        claim = Conjuncts((Formula.of("not", alone.lowered["denial"]),))
         return _follows(compiled, rules.with_schema(alone.schema), claim)
     return not is_satisfiable(CompiledRules(rules.with_denial(event), compiled.budget))
 
@@ -84,7 +84,7 @@ def equivalent(one: CompiledRules, other: CompiledRules) -> bool:
     return all(_is_whole(own, column.name) for own in (one, other) for column in schema.columns if column.integer)
 
 
-def _follows(compiled: CompiledRules, rules: RuleSet, claims: Conjunction) -> bool:
+def _follows(compiled: CompiledRules, rules: RuleSet, claims: Conjuncts) -> bool:
     """Whether claims follow from the compiled rules, which `rules` has over the claims' bits.
 
     A SAT solver needs no diagram, so it goes first.
@@ -95,9 +95,9 @@ def _follows(compiled: CompiledRules, rules: RuleSet, claims: Conjunction) -> bo
     denial = Formula.of(
         "not", Formula.of("and", *claims.formulas, *claims.given.formulas("bit", range(rules.schema.n_bits)))
     )
-    vtree = CompiledRules(compiled.rules, compiled.budget, compiled.vtree).for_rules(rules).vtree
+    vtree = CompiledRules(compiled.rules, compiled.budget, compiled.vtree_by(clock)).for_rules(rules).vtree
     denied = replace(rules.conjuncts, formulas=(*rules.conjuncts.formulas, denial))
-    return not client.is_satisfiable(denied, rules.schema.bit_vtree(vtree), compiled.budget)
+    return not Trials(denied, clock).finish("satisfiable", rules.schema.bit_vtree(vtree))
 
 
 def _undeclared(formula: Formula) -> Formula:

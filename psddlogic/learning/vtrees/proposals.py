@@ -9,6 +9,7 @@ import numpy as np
 
 from psddlogic.arrays import Floats
 from psddlogic.circuits.circuit import Circuit
+from psddlogic.circuits.layered import LayeredCircuit
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.compiler.trials import Trials
 from psddlogic.errors import BudgetError
@@ -19,7 +20,7 @@ from psddlogic.learning.workers import Deadline
 from psddlogic.logic.schema import Schema
 from psddlogic.vtrees.elimination import elimination_vtree
 from psddlogic.vtrees.shapes import right_linear
-from psddlogic.vtrees.tree import ColumnTree
+from psddlogic.vtrees.tree import ColumnTree, Tree
 
 _OWN = "rules' own"
 _MOST_GATES = 50_000  # Larger rules take too long to fail on a vtree that was not made for them.
@@ -105,6 +106,7 @@ def propose(compiled: CompiledRules, default: VtreeProposal, sample: Sample, dea
     scopes = list(filter(None, scopes))  # A declaration names no bit.
     proposals = [default] if scopes else []
     if scopes and len(schema.names) > _FEW_COLUMNS:
+        proposals.append(VtreeProposal(f"{_OWN}, a column at a time", _with_simple_primes(compiled), room=_MOST_ROOM))
         # Unlike the rules' own vtree, this lets every column depend on every other, which is worth a larger circuit.
         proposals.append(VtreeProposal("chain in the rules' order", flattened(default.vtree), room=_MOST_ROOM))
     if sum(len(rule.gates) for rule in compiled.rules.lowered.values()) <= _MOST_GATES:
@@ -113,6 +115,24 @@ def propose(compiled: CompiledRules, default: VtreeProposal, sample: Sample, dea
     for proposal in proposals:
         distinct.setdefault(proposal.vtree, proposal)
     return list(distinct.values())
+
+
+def _with_simple_primes(compiled: CompiledRules) -> ColumnTree:
+    """The rules' vtree, where a choice between two primes, as for equal columns, is a decision on their first column.
+
+    That makes the circuit larger, but lets growth predict each choice.
+    """
+    tree = compiled.circuit().tree
+    choosing = [level for level in LayeredCircuit.of(compiled.circuit()).levels if level.chooses_prime]
+    if any(level.widths.max() > 2 for level in choosing):
+        return compiled.vtree
+    spans, leaves = {(level.low, level.high) for level in choosing}, np.cumsum(np.array(tree.left) < 0).tolist()
+    copies = [1] * len(tree.nodes)
+    for v, left in enumerate(tree.left):
+        if (leaves[tree.first[v]] - 1, leaves[v]) in spans:  # In postfix order, this rotates the node to the right.
+            copies[left], copies[v] = copies[left] - 1, 2
+    nodes = [label for label, times in zip(tree.nodes, copies, strict=True) for _ in range(times)]
+    return compiled.schema.column_vtree(Tree(nodes))
 
 
 def flattened(vtree: ColumnTree) -> ColumnTree:
