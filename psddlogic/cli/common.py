@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import io
 import json
+import sys
 from argparse import Namespace
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +13,7 @@ from psddlogic.arguments import real_number
 from psddlogic.columns.parsing import as_text
 from psddlogic.compiler.budget import Budget
 from psddlogic.errors import RuleError
+from psddlogic.files import as_path, format_suffix, is_zip
 
 if TYPE_CHECKING:
     from psddlogic.api.model import Model
@@ -32,12 +35,18 @@ def distribution_of(model: Model) -> Distribution:
     return model._distribution
 
 
-def read_rules(args: Namespace) -> Constraints:
-    """The command's rules."""
-    rules = Constraints.read(args.rules, encoding=args.rules_encoding, budget=budget_of(args))
+def read_rules(args: Namespace, path: str | None = None) -> Constraints:
+    """The command's rules, or those in another file."""
+    path = args.rules if path is None else path
+    rules = Constraints.read(path, encoding=args.rules_encoding, budget=budget_of(args))
     if not compiled_of(rules).rules.formulas and not rules.variables:  # Any data would pass.
-        raise RuleError(f"{args.rules} has no rules.")
+        raise RuleError(f"{path} has no rules.")
     return rules
+
+
+def is_model_file(path: str) -> bool:
+    """Whether a file that may hold either has a model, and not rules."""
+    return is_zip(path) or format_suffix(as_path(path)) == ".psdd"
 
 
 def budget_of(args: Namespace) -> Budget:
@@ -85,6 +94,13 @@ def open_data(args: Namespace, path: str) -> Table:
         header_line=args.header_line,
         second_header=args.second_header,
     ).with_day_first(args.day_first)
+
+
+def emit_rules(text: str) -> None:
+    """Print the text of a file of rules, which is UTF-8 wherever it is redirected to."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():
+        sys.stdout.reconfigure(encoding="utf-8")
+    print(text, end="")
 
 
 def emit_json(value: Any) -> None:

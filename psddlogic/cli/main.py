@@ -59,6 +59,8 @@ def _check_numbers(args: Namespace) -> None:
     whole_number("--max-rules", getattr(args, "max_rules", 1), 1)
     if getattr(args, "time_limit", None) is not None:
         real_number("--time-limit", args.time_limit)
+    if args.command == "equivalent":
+        real_number("--tolerance", args.tolerance)
     if getattr(args, "jobs", None) == 0:
         raise ArgumentError("--jobs must be a number of workers, or -1 for one on each core, not 0.")
 

@@ -1,4 +1,4 @@
-"""The commands that count, learn and use models. Each returns its exit status."""
+"""The commands that learn and use models. Each returns its exit status."""
 
 from __future__ import annotations
 
@@ -13,10 +13,18 @@ import numpy as np
 
 import psddlogic
 from psddlogic.arguments import generator
-from psddlogic.cli.common import budget_of, compiled_of, distribution_of, emit_json, open_data, read_data, read_rules
+from psddlogic.cli.common import (
+    budget_of,
+    compiled_of,
+    distribution_of,
+    emit_json,
+    is_model_file,
+    open_data,
+    read_data,
+    read_rules,
+)
 from psddlogic.columns.parsing import as_text
 from psddlogic.errors import ArgumentError, DataError, listing, plural
-from psddlogic.files import as_path, format_suffix, is_zip
 from psddlogic.logic.schema import Schema
 
 if TYPE_CHECKING:
@@ -25,22 +33,6 @@ if TYPE_CHECKING:
     from psddlogic.tables.table import Batch, Table
 
 SAMPLE_CELLS = 20_000_000  # Bytes drawn in one batch, which bounds memory. Changing it changes what a seed draws.
-
-
-def count(args: Namespace) -> int:
-    """Print the number of valid rows, or their weight if the file gives weights."""
-    rules = read_rules(args)
-    sys.set_int_max_str_digits(0)  # A count may have more digits than Python prints by default.
-    rule_set = compiled_of(rules).rules
-    sizes = {"variables": len(rules.variables), "rules": len(rule_set.formulas)}
-    if rule_set.weights:
-        weight = rules.weighted_count()
-        fits = not weight or sys.float_info.min < abs(float(weight)) < math.inf
-        text = repr(float(weight)) if fits else f"{weight:.15e}"
-        _show(args, {"count": float(weight) if fits else text, "weighted": True, **sizes}, text)
-    else:
-        _show(args, {"count": rules.count(), **sizes}, str(rules.count()))
-    return 0
 
 
 def learn(args: Namespace) -> int:
@@ -199,7 +191,7 @@ def posterior(args: Namespace) -> int:
     from psddlogic.models.virtual_evidence import RowPrior
     from psddlogic.tables.memory import ArrowBatch, FrameBatch
 
-    if is_zip(args.rules) or format_suffix(as_path(args.rules)) == ".psdd":
+    if is_model_file(args.rules):
         prior = RowPrior(distribution_of(psddlogic.load(args.rules, budget=budget_of(args))), args.approximate)
     else:
         prior = RowPrior(compiled_of(read_rules(args)))

@@ -3,7 +3,7 @@
 from argparse import Action, ArgumentParser, ArgumentTypeError
 from typing import Any
 
-_STATUS = "Exit status: 0 when all is well, 1 when check, audit or lint finds something, 2 on an error."
+_STATUS = "Exit status: 0 when all is well, 1 when check, audit, lint or equivalent finds something, 2 on an error."
 
 
 class _Version(Action):
@@ -41,7 +41,15 @@ def parser() -> ArgumentParser:
     sub.add_argument("--max-rules", type=int, default=1000, metavar="N", help="the most rules to give (1000)")
 
     command("checking", "lint", "find contradictory, redundant and dead rules", "rules")
-    command("modelling", "count", "count the valid rows exactly", "rules")
+    command("logic", "count", "count the valid rows exactly, or sum their weights if DIMACS gives any", "rules")
+
+    sub = command("logic", "project", "give the rules that hold among some variables", "rules")
+    sub.add_argument("variables", nargs="+", metavar="VARIABLE", help="the variables to keep")
+    _add_output(sub, "the rules (default: standard output)", required=False)
+
+    sub = command("logic", "equivalent", "say whether two files of rules, or two models, mean the same", "either")
+    sub.add_argument("other", metavar="OTHER", help="a file of the same kind")
+    sub.add_argument("--tolerance", type=float, default=1e-9, metavar="T", help="of models' log probabilities (1e-9)")
 
     sub = command("checking", "repair", "make the cheapest change to each invalid row", "rules", "data")
     _add_output(sub, "the repaired table")
@@ -100,7 +108,7 @@ def parser() -> ArgumentParser:
     _add_output(sub, "the predictions (default: CSV on standard output)", required=False)
     sub.add_argument("--proba", action="store_true", help="give the probability of each value")
 
-    sub = command("modelling", "posterior", "make each row's probabilities obey rules or a model", "prior", "data")
+    sub = command("modelling", "posterior", "make each row's probabilities obey rules or a model", "either", "data")
     _add_output(sub, "the marginals, or what is asked for (default: CSV on standard output)", required=False)
     asked = sub.add_mutually_exclusive_group()
     asked.add_argument("--most-probable", action="store_true", dest="best", help="give each row's best valid row")
@@ -166,7 +174,7 @@ def _add_inputs(sub: ArgumentParser, inputs: tuple[str, ...]) -> None:
             if name == "catalogue":
                 sub.add_argument(name, metavar="CATALOGUE", help="rules, or a table of courses and requirements")
                 _add_catalogue(sub)
-            elif name == "prior":
+            elif name == "either":
                 sub.add_argument("rules", metavar="RULES|MODEL", help="a file of rules, DIMACS, or a model")
             else:
                 sub.add_argument(name, metavar="RULES", help="a file of rules, or DIMACS")

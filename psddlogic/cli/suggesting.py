@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 import shutil
 import sys
@@ -11,7 +10,7 @@ from itertools import count
 from pathlib import Path
 
 from psddlogic.api.suggest import as_suggested, find_suggestions
-from psddlogic.cli.common import emit_json, open_data
+from psddlogic.cli.common import emit_json, emit_rules, open_data
 from psddlogic.errors import OPTION_SPELLINGS, PsddLogicError
 from psddlogic.files import as_path, descriptor
 from psddlogic.formats.rule_text import rules_text
@@ -29,9 +28,7 @@ def suggest(args: Namespace) -> int:
     elif args.output:
         print(*found.summary, f"Wrote {args.output}. Read it, and delete the rules that need not hold.", sep="\n")
     else:
-        if isinstance(sys.stdout, io.TextIOWrapper) and not sys.stdout.isatty():  # A file of rules is UTF-8.
-            sys.stdout.reconfigure(encoding="utf-8")
-        print(rules_text(found.compiled.rules, found.comments()), end="")
+        emit_rules(rules_text(found.compiled.rules, found.comments()))
     return 0
 
 

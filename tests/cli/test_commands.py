@@ -36,6 +36,30 @@ def test_count(run, examples, tmp_path):
     assert json.loads(run("count", tmp_path / "free.cnf", "--json"))["count"] == 2**15000
 
 
+def test_project(run, examples, tmp_path):
+    rules, out = examples / "courses.rules", tmp_path / "out.rules"
+    assert run("project", rules, "L", "K", "A", "-o", out) == f"Wrote 1 rule over 3 variables to {out}.\n"
+    assert Constraints.read(out).variables == ("L", "K", "A") and Constraints.read(out).equivalent("K -> A or L")
+    assert run("project", rules, "L", "K", "A") == out.read_text("utf-8")
+    assert json.loads(run("project", rules, "L", "K", "A", "--json"))["text"] == out.read_text("utf-8")
+    assert "'Z'" in run("project", rules, "Z", status=2)
+    assert "would replace" in run("project", out, "L", "-o", out, status=2)
+
+
+def test_equivalent(run, model, examples, tmp_path):
+    rules, same, other = examples / "courses.rules", tmp_path / "same.rules", tmp_path / "other.rules"
+    same.write_text("not P -> L and not A\nK and not L -> A")
+    other.write_text("P or L")
+    assert "do not" not in run("equivalent", rules, same)
+    assert json.loads(run("equivalent", rules, other, "--json", status=1)) == {"equivalent": False}
+    load(model).fit(examples / "courses.csv", smoothing=5).save(smooth := tmp_path / "smooth.model")
+    assert "have the same distribution" in run("equivalent", model, model)
+    assert "do not have" in run("equivalent", model, smooth, status=1)
+    assert "do not" not in run("equivalent", model, smooth, "--tolerance", 100)
+    assert "--tolerance" in run("equivalent", model, smooth, "--tolerance", -1, status=2)
+    assert "two models" in run("equivalent", rules, model, status=2)
+
+
 def test_score_query_and_info(run, model, examples):
     loaded, data = load(model), examples / "courses.csv"
     assert json.loads(run("score", model, data, "--json"))["mean_log_likelihood"] == loaded.log_prob(data).mean()

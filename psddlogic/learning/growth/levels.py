@@ -73,9 +73,8 @@ def grow(
             # The autoregressive model predicts bits, not primes. So the prior pools all copies of the node.
             route = inputs.routes[index]
             pooled = sum_by(route, growth.weights, len(level.prime))
-            prior = shrink(pooled, np.exp(inputs.log_theta[index].clip(LEAST_LOG)), level.owners, _POOLED_STRENGTH)[
-                elements
-            ]
+            independent = np.exp(inputs.log_theta[index].clip(LEAST_LOG))
+            prior = shrink(pooled, independent, level.owners, _POOLED_STRENGTH)[elements]
             taken = new.start[contexts.of_row] + route - level.start[level.owners[route]]
             waiting.update((child, (taken, targets)) for child, targets in new.children())
         else:

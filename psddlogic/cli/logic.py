@@ -1,0 +1,64 @@
+"""The commands that need no table: count, project and equivalent. Each returns its exit status."""
+
+from __future__ import annotations
+
+import math
+import sys
+from argparse import Namespace
+
+import psddlogic
+from psddlogic.cli.common import budget_of, compiled_of, emit_json, emit_rules, is_model_file, read_rules
+from psddlogic.errors import ArgumentError, plural
+from psddlogic.formats.rule_text import rules_text
+
+
+def count(args: Namespace) -> int:
+    """Print the number of valid rows, or their weight if the file gives weights."""
+    rules = read_rules(args)
+    sys.set_int_max_str_digits(0)  # A count may have more digits than Python prints by default.
+    rule_set = compiled_of(rules).rules
+    result: dict[str, object]
+    if rule_set.weights:
+        weight = rules.weighted_count()
+        fits = not weight or sys.float_info.min < abs(float(weight)) < math.inf
+        result = {"count": float(weight) if fits else f"{weight:.15e}", "weighted": True}
+    else:
+        result = {"count": rules.count()}
+    if args.json:
+        emit_json(result | {"variables": len(rules.variables), "rules": len(rule_set.formulas)})
+    else:
+        print(result["count"])
+    return 0
+
+
+def project(args: Namespace) -> int:
+    """Write or print the rules that hold among some variables."""
+    projected = read_rules(args).project(args.variables)
+    rules = compiled_of(projected).rules
+    if args.output:
+        projected.write(args.output)
+    if args.json:
+        emit_json({"variables": projected.variables, "rules": len(rules.formulas), "text": rules_text(rules, {})})
+    elif args.output:
+        sizes = f"{plural(len(rules.formulas), 'rule')} over {plural(len(projected.variables), 'variable')}"
+        print(f"Wrote {sizes} to {args.output}.")
+    else:
+        emit_rules(rules_text(rules, {}))
+    return 0
+
+
+def equivalent(args: Namespace) -> int:
+    """Say whether two files of rules have the same valid rows, or two models are the same distribution."""
+    paths = args.rules, args.other
+    if is_model_file(args.rules) != is_model_file(args.other):
+        raise ArgumentError(f"Give two files of rules or two models: only one of {' and '.join(paths)} is a model.")
+    if is_model_file(args.rules):
+        first, second = (psddlogic.load(path, budget=budget_of(args)) for path in paths)
+        same, what = first.equivalent(second, tolerance=args.tolerance), "distribution"
+    else:
+        same, what = read_rules(args).equivalent(read_rules(args, args.other)), "valid rows"
+    if args.json:
+        emit_json({"equivalent": same})
+    else:
+        print(f"{' and '.join(paths)} {'have' if same else 'do not have'} the same {what}.")
+    return int(not same)
