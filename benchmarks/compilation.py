@@ -1,11 +1,12 @@
-"""Time reading and compiling rule files, beside PySDD's own compiler, and building the spaces.
+"""Time reading and compiling rule files, beside d4 and PySDD's own compiler, and building the spaces.
 
-Run as `python -m benchmarks.compilation FOLDER`. PySDD gets each file as CNF, in a process that is stopped at a
-limit, so a ratio marked > is a lower bound.
+Run as `python -m benchmarks.compilation FOLDER`. A peer gets each file as CNF, in a process that is stopped at a
+limit, so a time marked > is a lower bound. d4 compiles to a decision-DNNF, which is less strict than an SDD.
 """
 
 import argparse
 import csv
+import gzip
 import math
 import multiprocessing
 import os
@@ -17,8 +18,8 @@ from pathlib import Path
 
 import networkx as nx
 
-from benchmarks.timing import timed
-from psddlogic import Constraints
+from benchmarks.timing import command, timed
+from psddlogic import Budget, Constraints
 from psddlogic.spaces import rankings, simple_paths, subsets
 
 
@@ -44,25 +45,38 @@ def as_dimacs(rules):
 def run_pysdd(path, pipe):
     from pysdd.sdd import SddManager
 
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     pipe.send(None)
     seconds, (_, root) = timed(partial(SddManager.from_cnf_file, bytes(path)))
     pipe.send((seconds, root.wmc(log_mode=True).propagate()))
 
 
-def time_pysdd(rules, limit):
-    """The seconds that PySDD takes and its log model count, or None past the limit."""
+def run_d4(path, pipe):
+    from py_d4 import Solver
+
+    pipe.send(None)
+    pipe.send((timed(lambda: Solver(str(path)).compile())[0], None))
+
+
+def quietly(run, *arguments):
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    run(*arguments)
+
+
+def time_peer(run, file, rules, limit):
+    """The seconds that a peer takes, at most the limit. Its log model count, if it gives one, must be ours."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "rules.cnf")
-        path.write_text(as_dimacs(rules))
+        content = gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
+        path.write_bytes(as_dimacs(rules).encode() if file.suffix == ".rules" else content)
         ours, theirs = multiprocessing.Pipe()
-        process = multiprocessing.Process(target=run_pysdd, args=(path, theirs))
+        process = multiprocessing.Process(target=quietly, args=(run, path, theirs))
         process.start()
         ours.recv()
-        result = ours.recv() if ours.poll(limit) else None
+        seconds, log_count = ours.recv() if ours.poll(limit) else (limit, None)
         process.kill()
         process.join()
-    return result
+    assert log_count is None or math.isclose(log_count, math.log(rules.count())), file
+    return seconds
 
 
 def compiled(make, *arguments):
@@ -71,28 +85,38 @@ def compiled(make, *arguments):
     return rules
 
 
+def compare(listing, limits):
+    """Print a table for the files of a list, each of whose counts must be right."""
+    ratios = {"d4": [], "PySDD": []}
+    print(
+        "\n| File | Variables | Elements | psddlogic (s) | Command (s) | d4 (s) | PySDD (s) |\n|---" + "|--:" * 6 + "|"
+    )
+    for row in csv.DictReader(listing.read_text().splitlines(), delimiter="\t"):
+        file = listing.parent / row["file"]
+        seconds, rules = timed(partial(compiled, Constraints.read, file))
+        assert rules.count() == int(row["models"]), file
+        cells = [f"{seconds:.2f}", f"{timed(partial(command, 'count', file))[0]:.2f}"]
+        for (peer, own), run, limit in zip(ratios.items(), (run_d4, run_pysdd), limits, strict=True):
+            theirs = time_peer(run, file, rules, limit)
+            own += [seconds / theirs] * (peer == "d4" or theirs > 1)
+            cells.append(f"{'>' * (theirs == limit)}{theirs:.3f}")
+        sizes = f"{len(rules.variables):,} | {rules._compiled.circuit().n_elements:,}"
+        print(f"| {file.name} | {sizes} | {' | '.join(cells)} |", flush=True)
+    print("\nOur time over theirs, for PySDD where it takes over a second:")
+    for peer, own in ratios.items():
+        if own:
+            print(f"{peer}: {min(own):.3g} to {max(own):.3g}, geometric mean {statistics.geometric_mean(own):.3g}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="holds model-counts.tsv and the files that it lists")
+    parser.add_argument("folder", type=Path, help="holds model-counts.tsv, industrial/counts.tsv and their files")
     parser.add_argument("--limit", type=float, default=20, help="seconds after which PySDD is stopped")
     options = parser.parse_args()
-    Constraints("a | b")._compiled.circuit()  # Starts the compiler's process.
-    ratios = []
-    print("| File | Variables | Elements | psddlogic (s) | from_cnf_file (s) | Ratio |\n|---|--:|--:|--:|--:|--:|")
-    for row in csv.DictReader((options.folder / "model-counts.tsv").read_text().splitlines(), delimiter="\t"):
-        seconds, rules = timed(partial(compiled, Constraints.read, options.folder / row["file"]))
-        assert rules.count() == int(row["models"]), row["file"]
-        result = time_pysdd(rules, options.limit)
-        assert result is None or math.isclose(result[1], math.log(rules.count())), row["file"]
-        peer, bound = (result[0], "") if result else (options.limit, ">")
-        ratios += [peer / seconds] * (peer > 1)
-        print(
-            f"| {Path(row['file']).stem} | {len(rules.variables):,} | {rules._compiled.circuit().n_elements:,} "
-            f"| {seconds:.2f} | {bound}{peer:.2f} | {bound}{peer / seconds:.1f} |",
-            flush=True,
-        )
-    if ratios:
-        print(f"\nGeometric mean where PySDD takes over a second: {statistics.geometric_mean(ratios):.1f}")
+    # This starts the compiler's process and loads its kernels. No result is kept.
+    compiled(Constraints.read, options.folder / "catalogue" / "university.rules")
+    for listing in "model-counts.tsv", "industrial/counts.tsv":
+        compare(options.folder / listing, (Budget().seconds, options.limit))
     print("\n| Space | Objects | Elements | Seconds |\n|---|--:|--:|--:|")
     for name, *call in (
         ("Paths across 8 by 8 nodes", simple_paths, nx.grid_2d_graph(8, 8), (0, 0), (7, 7)),

@@ -35,7 +35,9 @@ def features(path, n, folder):
         (frame if name == "soft" else frame.astype("Int8")).to_csv(folder / f"{name}.csv", index=False)
     model, saved, out = learn(frames["training"], rules), folder / "model", folder / "out.csv"
     model.save(saved)
-    narrow = rules.variables[:8]
+    narrow, half = rules.variables[:8], rules.variables[::2]
+    other = rules & rules.project(half)  # More rules, but the same valid rows.
+    other.write(rewritten := folder / "other.rules")
     on_tables = [
         ("check", "dirty", lambda data: rules.check(data).summary, ["check", path, "DATA"]),
         ("repair", "dirty", rules.repair, ["repair", path, "DATA", "-o", out]),
@@ -65,10 +67,15 @@ def features(path, n, folder):
     ]
     without_tables = [
         ("compile and count", lambda: Constraints.read(path).count(), ["count", path]),
+        ("is_satisfiable", lambda: Constraints.read(path).is_satisfiable(), None),
+        ("entails", lambda: Constraints.read(path).entails({narrow[0]: True}), None),
+        ("project on half", lambda: Constraints.read(path).project(half), ["project", path, *half]),
+        ("equivalent, rules", lambda: Constraints.read(path).equivalent(other), ["equivalent", path, rewritten]),
+        ("weighted count", partial(rules.weighted_count, dict.fromkeys(rules.variables, (0.7, 0.3))), None),
         ("marginals", model.marginals, ["query", saved, "--marginals"]),
         ("most probable", model.most_probable, ["query", saved, "--most-probable", 1]),
         ("sample", partial(model.sample, n), ["sample", saved, "-n", n, "-o", out]),
-        ("equivalent", partial(model.equivalent, model), None),
+        ("equivalent, models", partial(model.equivalent, load(saved)), ["equivalent", saved, saved]),
         ("save", partial(model.save, saved), None),
         ("load", partial(load, saved), ["info", saved]),
     ]

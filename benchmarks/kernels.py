@@ -1,6 +1,7 @@
 """Time likelihood, sampling, fit and impute through the public calls, beside sparc-pc at its best batch size.
 
 Run as `python -m benchmarks.kernels FOLDER`. Rows are each model's test set, repeated; cells go missing at random.
+Two models are published ones, and the others are learned here.
 """
 
 import argparse
@@ -13,7 +14,8 @@ import sparc
 import psddlogic
 from benchmarks.timing import warm
 
-ROWS = {"nltcs": 400_000, "plants": 60_000}
+ROWS = {"nltcs": 400_000, "plants": 60_000, "msnbc": 200_000, "baudio": 40_000, "dna": 40_000, "book": 40_000}
+FEW_ROWS = 8_192
 BATCH_SIZES = (16, 64, 256, 1024)
 MISSING = 0.3
 
@@ -41,9 +43,12 @@ def rate(call, n):
 
 def compare(name, folder):
     """Each job's rate, what it is compared with, and that rate."""
-    model = psddlogic.load(folder / "models" / f"{name}.psdd")
+    train, test = (
+        np.loadtxt(folder / "twenty" / f"{name}.{part}.data.gz", np.int8, delimiter=",") for part in ("train", "test")
+    )
+    published = folder / "models" / f"{name}.psdd"
+    model = psddlogic.load(published) if published.exists() else psddlogic.learn(train)
     peer, n = as_sparc(model), ROWS[name]
-    test = np.loadtxt(folder / "twenty" / f"{name}.test.data.gz", np.int8, delimiter=",")
     complete = np.resize(test, (n, test.shape[1]))
     holed = np.where(np.random.default_rng(0).random(complete.shape) < MISSING, np.nan, complete)[: n // 4]
 
@@ -56,7 +61,10 @@ def compare(name, folder):
 
     psddlogic.set_threads(1)
     likelihood, missing = our_rates()
-    yield "likelihood, complete", likelihood, "sparc-pc", peer_rate(complete.astype(np.int32))
+    theirs = peer_rate(complete.astype(np.int32))
+    yield "likelihood, complete", likelihood, "sparc-pc", theirs
+    few = rate(partial(model.log_prob, complete[:FEW_ROWS]), FEW_ROWS)
+    yield f"likelihood, complete, {FEW_ROWS:,} rows", few, "sparc-pc", theirs
     yield f"likelihood, {MISSING:.0%} missing", missing, "sparc-pc", peer_rate(holed)
     theirs = max(rate(partial(peer.sample, size, seed=0), size) for size in (*BATCH_SIZES, 16_384))
     yield "sample", rate(partial(model.sample, n, seed=0), n), "sparc-pc", theirs
