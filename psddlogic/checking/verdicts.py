@@ -35,6 +35,7 @@ from psddlogic.logic.schema import Schema
 if TYPE_CHECKING:
     from psddlogic.checking.solver import Solver
     from psddlogic.checking.theory.questions import Reasoner, Refutation
+    from psddlogic.tables.table import Batch
     from psddlogic.tables.values import ValuedRows
 
 _ROUNDS = 8  # Of fixing pure literals. Each round can expose more, but later ones settle few rows.
@@ -117,6 +118,11 @@ class RowChecker:
         others = unsettled.copy()
         others[self.prepared.theory.tied] = 0
         return others, unsettled ^ others
+
+    def invalid(self, batch: Batch, or_unreadable: bool = False) -> Flags:
+        """The rows of a batch that no completion makes valid, and if asked those with a cell that cannot be read."""
+        found = ((self.decide(piece.rows).invalid, piece) for piece in self.prepared.encode(batch))
+        return np.concatenate([own | piece.any_unreadable() if or_unreadable else own for own, piece in found])
 
     def decide(self, rows: Rows, jointly: bool = True) -> Verdicts:
         """What each rule makes of each row, and if `jointly`, what all of them do together."""

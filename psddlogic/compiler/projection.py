@@ -5,7 +5,7 @@ Resolution gives plain clauses, so it goes first. What it leaves is compiled and
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -16,9 +16,10 @@ from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.compiler.decompile import formula_of
 from psddlogic.compiler.trials import Trials
 from psddlogic.errors import RuleError, listing
-from psddlogic.logic.clauses import Conjuncts
+from psddlogic.logic.clauses import Conjuncts, NamedClauses
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.resolution import eliminated
+from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.rules import name_rules
 from psddlogic.logic.schema import Schema
 from psddlogic.logic.state_text import states_formula
@@ -41,18 +42,19 @@ def project(compiled: CompiledRules, names: Sequence[str]) -> CompiledRules:
     schema, n = rules.abstraction.schema, len(rules.schema.names)
     atoms = dict(enumerate(rules.theory_atoms, n))
     hidden = schema.bits_of(index for index, name in enumerate(rules.schema.names) if name not in kept)
-    staying = {name: formula for name, formula in rules.formulas.items() if kept.issuperset(formula.columns())}
-    touched = [schema.lower(formula) for name, formula in rules.abstraction.binding.items() if name not in staying]
-    domain = [formula for formula in schema.domain() if schema.names[schema.owners[formula.bits()[0]]] not in kept]
-    trials = Trials([*domain, *touched], compiled.budget)
+    trials = Trials(_conjuncts_on(rules, hidden, kept), compiled.budget)
     others = trials.conjuncts.others
     clauses = trials.conjuncts.clauses if trials.has_few_clauses else trials.simplified.as_clauses()
     clauses = eliminated(clauses, set(hidden).difference(*(formula.bits() for formula in others)), trials.clock.check)
     if len(clauses) > MOST_UNSIMPLIFIED:
         clauses = Trials(Conjuncts(others, clauses), trials.clock).simplified.as_clauses()
     is_left = clauses.any(np.isin(bit_of(clauses.literals), hidden))
-    found = [_clause_formula(clause, schema, atoms) for clause in clauses.where(~is_left).lists()]
-    vtree = compiled.given_vtree
+    found, vtree = list[Formula](), compiled.given_vtree
+    if isinstance(rules.formulas, NamedClauses) and schema.is_boolean:
+        staying: Mapping[str, Formula] = rules.formulas.among(schema.names, kept, clauses.where(~is_left))
+    else:
+        staying = {name: formula for name, formula in rules.formulas.items() if kept.issuperset(formula.columns())}
+        found = [_clause_formula(clause, schema, atoms) for clause in clauses.where(~is_left).lists()]
     if others or is_left.any():
         # The vtree is chosen for all the rules and kept, since the quantified part may be small on no other.
         whole = compiled.for_rules(rules.abstraction) if atoms else compiled
@@ -62,10 +64,23 @@ def project(compiled: CompiledRules, names: Sequence[str]) -> CompiledRules:
         found.append(
             formula_of(circuit, [_clause_formula([literal_of(b, 1)], schema, atoms) for b in range(schema.n_bits)])
         )
-    known = {Formula.of("and"), *staying.values()}
-    formulas = name_rules([*staying.items(), *((None, own) for own in dict.fromkeys(found) if own not in known)])
-    projected = replace(rules, formulas=formulas, schema=columns, ordered=True)
+    if found:
+        known = {Formula.of("and"), *staying.values()}
+        staying = name_rules([*staying.items(), *((None, own) for own in dict.fromkeys(found) if own not in known)])
+    projected = replace(rules, formulas=staying, schema=columns, ordered=True)
     return CompiledRules(projected, compiled.budget, vtree and vtree.project({name: name for name in names}))
+
+
+def _conjuncts_on(rules: RuleSet, hidden: Sequence[int], kept: set[str]) -> Conjuncts:
+    """What the rules and the columns' domains say that involves a hidden bit."""
+    schema = rules.abstraction.schema
+    if isinstance(rules.formulas, NamedClauses) and schema.is_boolean:
+        given = rules.conjuncts.given
+        return Conjuncts((), given.where(given.any(np.isin(bit_of(given.literals), hidden))))
+    domain = [formula for formula in schema.domain() if schema.names[schema.owners[formula.bits()[0]]] not in kept]
+    binding = rules.abstraction.binding
+    touched = [schema.lower(binding[name]) for name in binding if not kept.issuperset(rules.formulas[name].columns())]
+    return Conjuncts((*domain, *touched))
 
 
 def _clause_formula(clause: list[int], schema: Schema, atoms: dict[int, Formula]) -> Formula:

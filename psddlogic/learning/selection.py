@@ -138,7 +138,7 @@ def _shortlist(
     A chain (a right-linear vtree) gains more from further contexts than a tree does, so the best of each kind goes on.
     """
     models = [_recorded(job, model) for _, model in pilots]
-    kinds = [proposal.is_chain for proposal, _ in pilots]
+    kinds = [proposal.vtree.is_chain for proposal, _ in pilots]
     return next(iter(models), None), [
         model
         for index, model in enumerate(models)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, combinations, pairwise
@@ -125,6 +125,16 @@ class NamedClauses(Mapping[str, Formula]):
         left = self._numbers[~self.clauses.any(np.isin(self.clauses.literals, true))]
         names = [name for name in self.names if name not in values]
         return NamedClauses(names, self.clauses.assuming(true).substituted(renamed), left)
+
+    def among(self, columns: Sequence[str], kept: Collection[str], more: Clauses) -> NamedClauses:
+        """The clauses that name only kept columns, and then more of that kind, in which bit `i` is `columns[i]`."""
+        names = [name for name in columns if name in kept]
+        bits = {name: bit for bit, name in enumerate(names)}
+        own, added = (np.array([bits.get(name, -1) for name in old], np.int64) for old in (self.names, columns))
+        stays = ~self.clauses.any(own[bit_of(self.clauses.literals)] < 0)
+        clauses = self.clauses.where(stays).substituted(literal_of(own, 1)) + more.substituted(literal_of(added, 1))
+        numbers = np.append(self._numbers[stays], self._numbers.max(initial=0) + 1 + np.arange(len(more)))
+        return NamedClauses(names, clauses, numbers)
 
     def __getitem__(self, name: str) -> Formula:
         return self._formulas[name]

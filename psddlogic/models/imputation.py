@@ -31,7 +31,7 @@ def impute(
     """The table's batches, filled in, each with the number of cells filled. It may raise after the last."""
     rng = generator(seed) if sample else None
     task: Callable[[Batch], tuple[Batch, int, InvalidRows]]
-    if model.compiled.rules.theory_atoms or any(column.density is not None for column in model.schema.columns):
+    if model.compiled.rules.theory_atoms or model.has_densities:
         task = partial(_fill_values, model, rng)
     else:
         if not sample:

@@ -50,6 +50,11 @@ class Tree(Generic[Label]):
         """The labels, from left to right."""
         return tuple(self.leaf_of)
 
+    @property
+    def is_chain(self) -> bool:
+        """Whether the tree is right-linear."""
+        return None not in self.nodes[: len(self.leaves)]
+
     def below(self, node: int) -> list[Label]:
         """The labels in a node's subtree, from left to right."""
         return [label for label in self.nodes[self.first[node] : node + 1] if label is not None]

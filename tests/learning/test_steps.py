@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from oracle import all_bits, joint, names, random_tree
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from psddlogic import Budget, BudgetError, Constraints, Vtree
+from psddlogic import Budget, BudgetError, Constraints, Vtree, learn
 from psddlogic.circuits.layered import LayeredCircuit
 from psddlogic.circuits.rows import Rows
 from psddlogic.learning.growth.autoregressive import fit_autoregressive
@@ -18,7 +18,7 @@ from psddlogic.learning.growth.ward import cluster
 from psddlogic.learning.missing.chow_liu import ChowLiuForest
 from psddlogic.learning.sample import Sample
 from psddlogic.learning.vtrees.dependence import Dependence
-from psddlogic.learning.vtrees.proposals import VtreeProposal
+from psddlogic.learning.vtrees.proposals import VtreeProposal, _with_simple_primes
 from psddlogic.learning.workers import Deadline
 from psddlogic.logic.schema import Schema
 
@@ -145,3 +145,18 @@ def test_running_out_of_seconds_is_an_error(monkeypatch):
     apart = Vtree.right_linear(rules.variables)
     with pytest.raises(BudgetError):
         VtreeProposal("apart", apart._tree).compile(rules._compiled, Deadline())
+
+
+def test_a_prime_too_rare_for_floats_stays_possible():
+    columns = ["a", "b", *names(200)]
+    rules = Constraints(["a <-> b", *(f"a -> {name}" for name in names(200))], columns)
+    vtree = Vtree.from_nested((("a", "b"), Vtree.right_linear(names(200)).to_nested()))
+    model = learn(np.random.default_rng(0).random((500, 202)) < [0, 0, *[0.002] * 200], rules, vtree=vtree)
+    assert np.isfinite(model.log_prob(np.ones((1, 202), bool))).all()
+
+
+def test_equal_columns_are_also_proposed_one_at_a_time():
+    rules = Constraints(
+        ["a <-> b", "c <-> d", "a -> e", "c -> e"], vtree=Vtree.from_nested((("a", "b"), (("c", "d"), "e")))
+    )
+    assert _with_simple_primes(rules._compiled).nodes == (*"abcde", None, None, None, None)

@@ -63,6 +63,21 @@ def test_a_projection_of_categories_numbers_and_blanks(seed, method, tmp_path):
     assert cut(found, kept) == cut(valid(rules, list(VALUES)), kept)
 
 
+@pytest.mark.parametrize("seed", range(15))
+def test_a_projection_of_dimacs(seed, method, tmp_path):
+    rng, path = np.random.default_rng(seed), tmp_path / "rules.cnf"
+    clauses = (rng.integers(1, 8, (12, 3)) * rng.choice([-1, 1], (12, 3))).tolist()
+    path.write_text("p cnf 7 12\n" + "".join(f"{a} {b} {c} 0\n" for a, b, c in clauses))
+    order = [f"x{i}" for i in rng.permutation(8) + 1]
+    kept = rng.permutation(order)[: rng.integers(9)].tolist()
+    rows = [row for row in all_rows(order) if all(any(row[f"x{abs(i)}"] == (i > 0) for i in c) for c in clauses)]
+    projected = Constraints.read(path, order).project(kept)
+    assert projected.variables == tuple(kept) and cut(projected.models(), kept) == cut(rows, kept)
+    assert cut(projected.project(kept[1:]).models(), kept[1:]) == cut(rows, kept[1:])
+    staying = {f"clause {n}" for n, c in enumerate(clauses, 1) if all(f"x{abs(i)}" in kept for i in c)}
+    assert staying == projected.rules.keys() & {f"clause {n}" for n in range(1, 13)}
+
+
 def test_projected_rules_are_readable_and_keep_their_names():
     rules = Constraints.parse(
         """

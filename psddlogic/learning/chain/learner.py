@@ -50,7 +50,7 @@ def most_bins(n_rows: float, n_columns: int) -> int:
 
 def is_chain(vtree: ColumnTree | None) -> bool:
     """Whether the user's vtree, if any, is right-linear."""
-    return vtree is None or None not in vtree.nodes[: len(vtree.leaves)]
+    return vtree is None or vtree.is_chain
 
 
 def suits(schema: Schema) -> bool:

@@ -56,11 +56,6 @@ class VtreeProposal:
     split_bits: tuple[int, int] = (0, 0)
     information: Floats | None = None
 
-    @property
-    def is_chain(self) -> bool:
-        """Whether the vtree is right-linear."""
-        return None not in self.vtree.nodes[: len(self.vtree.leaves)]
-
     def compile(self, compiled: CompiledRules, deadline: Deadline) -> Circuit | None:
         """The rules on this vtree, unless they need more room than it has."""
         if self.compiled is not None:
@@ -92,7 +87,7 @@ def propose(compiled: CompiledRules, default: VtreeProposal, sample: Sample, dea
     """The vtrees to try. If the user gave one, the proposals differ only in how its primes are split."""
     schema = compiled.schema
     if default.name != _OWN:
-        if default.is_chain:
+        if default.vtree.is_chain:
             return [default]
         information = Dependence.of(sample).information
         return [

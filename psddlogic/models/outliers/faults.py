@@ -20,8 +20,7 @@ from psddlogic.tables.table import Batch
 
 def breaks(rules: CompiledRules, batch: Batch) -> Flags:
     """The rows that no completion makes valid."""
-    checker = RowChecker(rules.as_written, blames=False)
-    return np.concatenate([checker.decide(piece.rows).invalid for piece in checker.prepared.encode(batch)])
+    return RowChecker(rules.as_written, blames=False).invalid(batch)
 
 
 def batch_of(names: Sequence[str], cells: NDArray[np.object_], emptied: Flags) -> Batch:

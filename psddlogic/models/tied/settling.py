@@ -40,8 +40,7 @@ def breaks(compiled: CompiledRules, batch: Batch) -> Flags:
     """The rows that no completion makes valid. Without theory atoms it flags none, since the circuit finds them."""
     if not compiled.rules.theory_atoms:
         return np.zeros(batch.n, np.bool_)
-    checker = RowChecker(compiled.as_written, blames=False)
-    return np.concatenate([checker.decide(piece.rows).invalid for piece in checker.prepared.encode(batch)])
+    return RowChecker(compiled.as_written, blames=False).invalid(batch)
 
 
 def settle(

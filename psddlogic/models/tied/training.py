@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from psddlogic.arrays import Flags, Offsets
+from psddlogic.checking.prepared_rules import prepared_rules
 from psddlogic.checking.verdicts import RowChecker, broken_rules
 from psddlogic.columns.column import Column
 from psddlogic.columns.parsing import NumberMarks, as_text, category_key, is_empty
@@ -61,7 +62,7 @@ def screened(compiled: CompiledRules, table: Table, repairs: bool) -> Screened |
     if not compiled.rules.theory_atoms:
         return None
     rules = compiled.as_written
-    judge = partial(_invalid, RowChecker(rules, blames=False))
+    judge = partial(RowChecker(rules, blames=False).invalid, or_unreadable=True)
     invalid = np.concatenate(list(map_batches(table, judge, rules.schema.names)))
     if not repairs or not invalid.any():
         return Screened(table, invalid, np.zeros_like(invalid))
@@ -72,16 +73,11 @@ def screened(compiled: CompiledRules, table: Table, repairs: bool) -> Screened |
     return Screened(batches[0] if isinstance(table, Batch) else _Repaired(table, batches), left, invalid & ~left)
 
 
-def _invalid(checker: RowChecker, batch: Batch) -> Flags:
-    pieces = checker.prepared.encode(batch)
-    return np.concatenate([checker.decide(piece.rows).invalid | piece.any_unreadable() for piece in pieces])
-
-
 def rules_broken(compiled: CompiledRules, table: Table, rows: Offsets) -> list[list[str]]:
     """For a few ascending rows of a table, the rules that each breaks."""
     rules, found, start = compiled.as_written, list[list[str]](), 0
     for batch in table.batches(rules.schema.names):
-        for piece in RowChecker(rules).prepared.encode(batch):
+        for piece in prepared_rules(rules).encode(batch):
             if len(own := rows[(start <= rows) & (rows < start + piece.rows.n)]):
                 found += broken_rules(rules, piece.rows.take(own - start))
             if len(found) == len(rows):
