@@ -32,6 +32,7 @@ def learn(
     on_invalid: str = "raise",
     seed: Seed = 0,
     columns: Iterable[Variable] | None = None,
+    exclude: Iterable[Variable] = (),
     time_limit: float | None = None,
     n_jobs: int | None = None,
 ) -> PSDD | Mixture:
@@ -50,6 +51,7 @@ def learn(
         on_invalid: "raise", "drop" or "repair", for rows that break the rules.
         seed: The same seed gives the same model, unless `time_limit` cuts the search short.
         columns: The columns to model, with those that the rules mention. By default, all of them.
+        exclude: Columns to leave out. Identifiers and free text among the others are still left out too.
         time_limit: Seconds after which the best model so far is verified and returned.
         n_jobs: The number of joblib workers that try candidates, or -1 for one on each core.
 
@@ -79,6 +81,7 @@ def learn(
             data,
             rules._compiled,
             columns=columns,
+            exclude=exclude,
             weights=weights,
             counts=counts,
             on_invalid=on_invalid,

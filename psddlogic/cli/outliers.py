@@ -8,7 +8,6 @@ from argparse import Namespace
 import psddlogic
 from psddlogic.checking.reports.output import csv_pieces, deliver, place, printable, render_page
 from psddlogic.cli.common import compiled_of, distribution_of, emit_json, read_data, read_rules
-from psddlogic.cli.modelling import chosen_columns
 from psddlogic.columns.parsing import as_cell
 from psddlogic.errors import ArgumentError, plural
 from psddlogic.models.outliers import search
@@ -24,8 +23,9 @@ def outliers(args: Namespace) -> int:
         table = read_data(args, args.data, model.constraints)
     else:
         table = read_data(args, args.data, rules, numbered=not rules.variables)
-        columns = chosen_columns(args, table, rules)
-        model = psddlogic.learn(table, rules, columns=columns, on_invalid="drop", seed=args.seed)
+        model = psddlogic.learn(
+            table, rules, columns=args.columns, exclude=set(args.exclude or ()), on_invalid="drop", seed=args.seed
+        )
     more_rules = compiled_of(rules) if args.model and args.rules else None
     frame, n_rows = search.outliers(distribution_of(model), table, args.k, more_rules)
     cells = frame.to_dict("records")

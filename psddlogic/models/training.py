@@ -72,6 +72,7 @@ def prepare(
     compiled: CompiledRules,
     *,
     columns: Iterable[Variable] | None = None,
+    exclude: Iterable[Variable] = (),
     weights: Any = None,
     counts: Any = None,
     on_invalid: str = "raise",
@@ -82,11 +83,11 @@ def prepare(
     `most_bins` gives the bins of a numeric column, from the numbers of rows and of such columns.
     """
     check_policy(on_invalid)
-    listed = None if columns is None else names_of(columns)
+    listed, excluded = None if columns is None else names_of(columns), names_of(exclude)
     if are_features := isinstance(data, Features):
         data = data.data
     data = data if isinstance(data, str | os.PathLike | Table | DataFile) else as_table(data)
-    positional = listed is None and isinstance(data, Table) and not data.has_names
+    positional = listed is None and not excluded and isinstance(data, Table) and not data.has_names
     table = open_table(data, compiled.schema, order=compiled.rules.order, numbered=not compiled.schema.names)
     given = None if weights is None and counts is None else Weighting.of(weights, counts).counts
     if given is not None:
@@ -101,6 +102,7 @@ def prepare(
         table if tied is None else tied.table,
         compiled.schema,
         listed,
+        exclude=excluded,
         ordered=compiled.rules.ordered,
         counts=given,
         positional=positional,
@@ -228,5 +230,7 @@ def announce(
     if n_invalid > ROWS_NAMED:
         lines.append(f"  and {n_invalid - ROWS_NAMED:,} more, which check lists")
     advice = advice or f'To go on, set {option("on_invalid")} to "drop" or "repair".'
-    verb = "breaks" if n_invalid == 1 else "break"
-    raise InvalidRowsError("\n".join([f"{n_invalid:,} of {plural(n, 'row')} {verb} the rules:", *lines, advice]))
+    forms = ("breaks the rules", "break the rules")
+    if not compiled.rules.binding:
+        forms = ("has an unreadable cell", "have unreadable cells")
+    raise InvalidRowsError("\n".join([f"{n_invalid:,} of {plural(n, 'row')} {forms[n_invalid > 1]}:", *lines, advice]))

@@ -15,7 +15,7 @@ from psddlogic.columns.column import Column
 from psddlogic.columns.fitting import LEAST_ROWS
 from psddlogic.columns.parsing import fold_text, says_missing, usual_truths
 from psddlogic.columns.values import CellReader, bins_of
-from psddlogic.errors import DataError, listing, option, plural, warn
+from psddlogic.errors import ArgumentError, DataError, listing, option, plural, warn
 from psddlogic.logic.refinement import bins_above
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.free_text import private_text, unit_of
@@ -55,6 +55,7 @@ def infer_schema(
     known: Schema,
     columns: Sequence[str] | None = None,
     *,
+    exclude: Sequence[str] = (),
     ordered: bool = False,
     counts: Floats | None = None,
     positional: bool = False,
@@ -64,7 +65,7 @@ def infer_schema(
     booleans_as_numbers: bool = False,
     skip_infinite: bool = False,
 ) -> InferredSchema:
-    """The known columns, refined by the data, and the table's others or those of them in `columns`.
+    """The known columns, refined by the data, and the table's others or those in `columns`, less `exclude`.
 
     They come in the order of the table or of `columns`, except that `ordered` known columns stay first.
     `counts` says how often each row occurs. Identifiers, free text and columns with no value to model are left out,
@@ -79,13 +80,18 @@ def infer_schema(
         chosen = [place for place, name in enumerate(table.names) if not name.startswith(UNNAMED_INDEX)]
     else:
         chosen = table.find(columns)
+    if excluded := set(table.find(exclude)) if exclude else set():
+        if needed := sorted(excluded & in_rules.keys()):
+            names = listing(repr(table.names[place]) for place in needed)
+            raise ArgumentError(f"{option('exclude=')} cannot leave out a column of the rules: {names}.")
+        chosen = [place for place in chosen if place not in excluded and table.names[place].strip()]
     positions = list(dict.fromkeys([*in_rules, *chosen] if ordered else [*chosen, *in_rules]))
     fixed = {
         place
         for place, column in in_rules.items()
         if not may_be_numeric(column) or (column.name in compared and column.kind != "numeric")
     }
-    n, seen = _count_table(table, positions, fixed, counts, whole=columns is None)
+    n, seen = _count_table(table, positions, fixed, counts, whole=columns is None and not excluded)
     others = _names(table, {place: own for place, own in seen.items() if place not in in_rules})
     binned = {place: own for place, column in in_rules.items() if (own := _as_binned(column, seen[place]))}
     fixed |= binned.keys()
@@ -112,9 +118,12 @@ def infer_schema(
         place: own for place, own in summaries.items() if place not in left_out and own.types and not own.has_intervals
     }
     has_numbers = bool(summaries)
-    if has_numbers and columns is None:
-        texts = (place for place in others if place not in left_out and place not in numeric)
-        left_out |= {place: why for place in texts if (why := private_text(seen[place], n))}
+    asked = {*left_out, *numeric, *(() if columns is None else chosen)}
+    texts = (place for place, own in drafts.items() if own.kind == "categorical" and not own.categories)
+    private = {
+        place: why for place in texts if has_numbers and place not in asked and (why := private_text(seen[place], n))
+    }
+    left_out |= {place: why for place, why in private.items() if place in others}
     described = listing((f"{others[place]!r} has {why}" for place, why in left_out.items()), len(left_out))
     if reasons is not None:
         reasons |= left_out
@@ -138,8 +147,9 @@ def infer_schema(
     found = {
         place: modelled(numeric[place], summaries[place], bins) if place in summaries else _refined(own, seen[place])
         for place, own in drafts.items()
-        if place not in left_out
+        if place not in left_out and place not in private
     }
+    found |= {place: in_rules[place] for place in private if place in in_rules}  # The rules need none of its values.
     for place in (place for place in digits if found[place].kind == "boolean"):
         found[place] = replace(found[place], labels=("0.0", "1.0") if seen[place].has_floats else ("0", "1"))
     closed = {column.name for place, column in found.items() if seen[place].is_closed or column.binned}

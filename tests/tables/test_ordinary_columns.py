@@ -92,6 +92,14 @@ def test_private_text_is_left_out_beside_numbers_unless_it_is_asked_for(cells, r
     assert "text" in learn(frame, columns=["text", "x"]).variables
     assert "text" in learn(frame.astype({"text": "category"})).variables
     assert "text" in learn(frame[["text"]]).variables
+    with pytest.warns(DataWarning, match=f"1 column: 'text' has {reason}"):
+        assert learn(frame, exclude=["answer"]).variables == ("x",)
+    for rule, columns in (
+        ("blank(text) -> x > -99", None),
+        ("blank(text) -> x > -99", ["x"]),
+        ('matches(text, ".+")', None),
+    ):
+        assert not set(learn(frame, rule, columns=columns).sample(200, seed=0)["text"].dropna()) & set(cells)
 
 
 @pytest.mark.parametrize(("form", "unit"), [("${:,.2f}", r"\$"), ("{:.0f} kg", "kg"), ("{:.1f}%", "%")])
