@@ -116,6 +116,15 @@ def test_far_numbers_and_typos_count_but_the_next_number_does_not(model, is_lear
     assert set(cells_of(found)) == {(2, "age"), (3, "says"), (4, "kilos")}
 
 
+def test_the_far_numbers_in_a_row_of_totals_do_not_excuse_each_other():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"items": rng.integers(1, 20, 600), "weight": rng.uniform(1, 9, 600).round(1)})
+    table["price"] = (table["items"] * rng.uniform(5, 9, 600)).round(2)
+    table.loc[600] = table.sum().round()
+    found = learn(table).outliers(table, k=3)
+    assert list(found["row"]) == [600] * 3 and found["reason"].str.contains("far from").all()
+
+
 def test_a_rare_value_that_its_row_explains_is_not_suspicious():
     table = pets()
     table.loc[:11, ["pet", "says", "kilos"]] = ["cow", "moo", 700.0]

@@ -75,7 +75,8 @@ def _explained(
     for index in np.unique(columns).tolist():
         column, cells = schema.columns[index], np.flatnonzero(columns == index)
         chances = np.array([whole[cell] for cell in cells])
-        alone = scorer.alone(index, own[cells].clip(0), rows.numbers[index, cells], found.chances[cells])
+        excuses = found.chances[cells] * (column.density is None)  # A number is far whatever its row says.
+        alone = scorer.alone(index, own[cells].clip(0), rows.numbers[index, cells], excuses)
         best, expected = best_states(column, chances), _expectations(column, chances)
         if column.name in tied and len(faulty := np.flatnonzero(np.isinf(found.scores[cells]))):
             batch = batch_of(schema.names, rows.cells[:, cells[faulty]], states[:, cells[faulty]] < 0)
@@ -89,7 +90,7 @@ def _explained(
             elif np.isinf(found.scores[cell]):
                 names = listing(repr(_shown(name)) for name in breached.get(cell, ()))
                 text += f", which breaks {names}" if names else ", which the model rules out"
-            elif found.scores[cell] > 0 and np.isclose(alone[place], found.scores[cell]):
+            elif 0 < 0.9 * found.scores[cell] <= alone[place]:
                 text += ", far from the other values" if column.density else ", which is very rare"
             context = [
                 f"{_shown(schema.names[other])} = {_shown(rows.cells[other, cell])}"

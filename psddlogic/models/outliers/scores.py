@@ -40,11 +40,22 @@ class Scorer:
         different, which = distinct(states)
         odds, chances = self._log_odds(different)
         scores, chances = odds.take(which, axis=1), chances.take(which, axis=1)
+        excuses = self._without_far_numbers(states, numbers, chances) if len(numbers) > 1 else chances
         for index, column in enumerate(self._columns):
             if column.density or column.kind == "categorical":
-                alone = self.alone(index, states[index], numbers.get(index), chances[index])
+                alone = self.alone(index, states[index], numbers.get(index), excuses[index])
                 scores[index] = np.where(alone > np.maximum(scores[index], 0), alone, scores[index])
         return scores, chances
+
+    def _without_far_numbers(self, states: Indices, numbers: dict[int, Floats], chances: Floats) -> Floats:
+        """The chances, where far numbers do not vouch for each other, as those in a row of totals would."""
+        lines = np.array([numbers.get(index, np.full(states.shape[1], np.nan)) for index in range(len(states))])
+        far, chances = (states >= 0) & (self.distances(lines) > 0), chances.copy()
+        if len(several := np.flatnonzero(far.sum(axis=0) > 1)):
+            for own, found in conditionals(self.model, np.where(far, UNKNOWN, states)[:, several]):
+                rows = several[own]
+                chances[:, rows] = np.where(far[:, rows], picked(found, states[:, rows]), chances[:, rows])
+        return chances
 
     def _log_odds(self, states: Indices) -> tuple[Floats, Floats]:
         """`scores`, without the part for being rare or far out."""
