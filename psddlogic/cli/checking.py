@@ -13,7 +13,7 @@ import psddlogic
 from psddlogic.checking.check import checked_columns
 from psddlogic.checking.reports import rendering
 from psddlogic.checking.reports.output import LineNumbers, csv_text
-from psddlogic.cli.common import compiled_of, emit_json, read_data, read_rules
+from psddlogic.cli.common import compiled_of, emit_json, read_data, read_rules, read_rules_or_catalogue
 from psddlogic.errors import ArgumentError
 from psddlogic.files import atomic
 
@@ -48,7 +48,7 @@ def show_report(args: Namespace, report: psddlogic.Report) -> int:
 
 def lint(args: Namespace) -> int:
     """List the findings about the rules. The status is 1 if there are any."""
-    findings = read_rules(args).lint()
+    findings = read_rules_or_catalogue(args, args.rules, "enrolments").lint()
     if args.json:
         emit_json(json.loads(findings.to_json() or ""))
     else:

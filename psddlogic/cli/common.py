@@ -12,7 +12,7 @@ from psddlogic.api.constraints import Constraints
 from psddlogic.arguments import real_number
 from psddlogic.columns.parsing import as_text
 from psddlogic.compiler.budget import Budget
-from psddlogic.errors import RuleError
+from psddlogic.errors import FileError, RuleError
 from psddlogic.files import as_path, format_suffix, is_zip
 
 if TYPE_CHECKING:
@@ -41,6 +41,21 @@ def read_rules(args: Namespace, path: str | None = None) -> Constraints:
     rules = Constraints.read(path, encoding=args.rules_encoding, budget=budget_of(args))
     if not compiled_of(rules).rules.formulas and not rules.variables:  # Any data would pass.
         raise RuleError(f"{path} has no rules.")
+    return rules
+
+
+def read_rules_or_catalogue(args: Namespace, path: str, space: str) -> Constraints:
+    """A file of rules. Or a catalogue's table, as the space that the function of `spaces` with that name gives."""
+    try:
+        return read_rules(args, path)
+    except (RuleError, FileError):
+        from psddlogic import spaces
+        from psddlogic.spaces.courses.sources import is_table_file
+        from psddlogic.tables.io.source import open_file
+
+        if not is_table_file(path):
+            raise
+    rules: Constraints = getattr(spaces, space)(open_file(path, encoding=args.rules_encoding), budget=budget_of(args))
     return rules
 
 

@@ -5,16 +5,19 @@ from __future__ import annotations
 import math
 import sys
 from argparse import Namespace
+from itertools import islice
 
 import psddlogic
-from psddlogic.cli.common import budget_of, compiled_of, emit_json, emit_rules, is_model_file, read_rules
+from psddlogic.cli.common import budget_of, compiled_of, emit_json, emit_rules, is_model_file, read_rules_or_catalogue
 from psddlogic.errors import ArgumentError, plural
 from psddlogic.formats.rule_text import rules_text
+
+MOST_NAMED = 10  # Of the rules in which two files differ. Each takes several calls of a solver.
 
 
 def count(args: Namespace) -> int:
     """Print the number of valid rows, or their weight if the file gives weights."""
-    rules = read_rules(args)
+    rules = read_rules_or_catalogue(args, args.rules, "prerequisites")
     sys.set_int_max_str_digits(0)  # A count may have more digits than Python prints by default.
     rule_set = compiled_of(rules).rules
     result: dict[str, object]
@@ -33,7 +36,7 @@ def count(args: Namespace) -> int:
 
 def project(args: Namespace) -> int:
     """Write or print the rules that hold among some variables."""
-    projected = read_rules(args).project(args.variables)
+    projected = read_rules_or_catalogue(args, args.rules, "prerequisites").project(args.variables)
     rules = compiled_of(projected).rules
     if args.output:
         projected.write(args.output)
@@ -52,13 +55,24 @@ def equivalent(args: Namespace) -> int:
     paths = args.rules, args.other
     if is_model_file(args.rules) != is_model_file(args.other):
         raise ArgumentError(f"Give two files of rules or two models: only one of {' and '.join(paths)} is a model.")
+    changed: list[list[str]] = []
     if is_model_file(args.rules):
         first, second = (psddlogic.load(path, budget=budget_of(args)) for path in paths)
         same, what = first.equivalent(second, tolerance=args.tolerance), "distribution"
     else:
-        same, what = read_rules(args).equivalent(read_rules(args, args.other)), "valid rows"
+        from psddlogic.checking.theory import decisions
+
+        one, other = (compiled_of(read_rules_or_catalogue(args, path, "enrolments")) for path in paths)
+        same, what = decisions.equivalent(one, other), "valid rows"
+        for pair in ((other, one), (one, other)) if not same else ():
+            changed.append(list(islice(decisions.not_entailed(*pair), MOST_NAMED + 1)))
     if args.json:
-        emit_json({"equivalent": same})
+        named = dict(zip(("only_first", "only_second"), (names[:MOST_NAMED] for names in changed), strict=False))
+        emit_json({"equivalent": same, **named})
     else:
         print(f"{' and '.join(paths)} {'have' if same else 'do not have'} the same {what}.")
+        for path, names in zip(paths, changed, strict=False):
+            if names:
+                shown = ", ".join(map(repr, names[:MOST_NAMED])) + " and more" * (len(names) > MOST_NAMED)
+                print(f"Only {path} demands {shown}.")
     return int(not same)

@@ -54,7 +54,8 @@ def learn(args: Namespace) -> int:
         table,
         rules,
         validation=args.validation and read(args.validation),
-        columns=chosen_columns(args, table, rules),
+        columns=args.columns,
+        exclude=set(args.exclude or ()),
         objective=args.objective,
         components=args.components,
         on_invalid=args.on_invalid,
@@ -67,20 +68,6 @@ def learn(args: Namespace) -> int:
     summary = f"{facts['kind']} of {len(model.variables):,} variables and {model.n_parameters:,} parameters"
     _show(args, facts, f"Learned a {summary}, verified it against the rules, and saved it as {args.output}.")
     return 0
-
-
-def chosen_columns(args: Namespace, table: Table, rules: psddlogic.Constraints) -> list[str] | None:
-    """The columns that --columns and --exclude leave to model, or None for all."""
-    chosen: list[str] | None = args.columns
-    if not args.exclude:
-        return chosen
-    excluded = set(table.find(args.exclude))
-    if rules.variables and (needed := sorted(excluded.intersection(table.find(rules.variables)))):
-        raise ArgumentError(
-            f"--exclude cannot leave out a column of the rules: {listing(repr(table.names[i]) for i in needed)}."
-        )
-    kept = range(len(table.names)) if chosen is None else table.find(chosen)
-    return [table.names[i] for i in kept if i not in excluded and table.names[i].strip()]
 
 
 def score(args: Namespace) -> int:
@@ -165,6 +152,8 @@ def impute(args: Namespace) -> int:
 
     write_table(batches(), args.output, source=table, schema=distribution.schema)
     summary = f"Filled {plural(sum(counts), 'missing cell')}, and saved the table as {args.output}."
+    if blank := [repr(column.name) for column in distribution.schema.columns if column.blank]:
+        summary += f" An empty cell is a value where a rule has blank(), so none was filled in {listing(blank)}."
     _show(args, {"output": args.output, "filled": sum(counts)}, summary)
     return 0
 

@@ -3,7 +3,10 @@
 from argparse import Action, ArgumentParser, ArgumentTypeError
 from typing import Any
 
-_STATUS = "Exit status: 0 when all is well, 1 when check, audit, lint or equivalent finds something, 2 on an error."
+_STATUS = (
+    "Exit status: 0 when all is well; 1 when check, audit, lint or equivalent finds something, or repair leaves an "
+    "invalid row; 2 on an error."
+)
 
 
 class _Version(Action):
@@ -177,7 +180,8 @@ def _add_inputs(sub: ArgumentParser, inputs: tuple[str, ...]) -> None:
             elif name == "either":
                 sub.add_argument("rules", metavar="RULES|MODEL", help="a file of rules, DIMACS, or a model")
             else:
-                sub.add_argument(name, metavar="RULES", help="a file of rules, or DIMACS")
+                what = "a file of rules, or DIMACS" if len(inputs) > 1 else "a file of rules, DIMACS, or a catalogue"
+                sub.add_argument(name, metavar="RULES", help=what)
             flags = ["--rules-encoding"] if {"data", "records"} & set(inputs) else ["--encoding", "--rules-encoding"]
             sub.add_argument(*flags, dest="rules_encoding", metavar="ENCODING", help="the rules' encoding (UTF-8)")
             sub.add_argument("--budget-seconds", type=float, metavar="S", help="the time that compiling may take")

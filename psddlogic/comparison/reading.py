@@ -10,7 +10,7 @@ import numpy as np
 from psddlogic.arrays import Floats, Offsets
 from psddlogic.columns.column import Column
 from psddlogic.columns.parsing import NumberMarks, as_text, as_truth, fold_text, is_empty, says_missing, value_key
-from psddlogic.errors import DataError
+from psddlogic.errors import DataError, option
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.cells import Numbers
 from psddlogic.tables.encoding import encode_pieces
@@ -46,7 +46,10 @@ def _numbers(batch: Batch, position: int, column: Column) -> Floats:
     for piece in encode_pieces(batch, schema, schema.names):
         if piece.unreadable:
             row = int(piece.any_unreadable().argmax())
-            raise DataError(f"In {batch.locate(piece.start + row)}, {next(piece.encoded(schema).faults(row))}.")
+            raise DataError(
+                f"In {batch.locate(piece.start + row)}, {next(piece.encoded(schema).faults(row))}. Correct the cell, "
+                f"or read such cells as empty with {option('read_table(missing=)')}."
+            )
         assert isinstance(piece.rows, ValuedRows)
         parts.append(piece.rows.values[column.name].numbers)
     cells = batch.cells(position) if column.scale == "number" else None

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Mapping
 from typing import Any
 
 from psddlogic.arguments import in_stable_order, is_collection
-from psddlogic.errors import RuleError
+from psddlogic.errors import ArgumentError, RuleError
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.rules import RuleReader, is_sympy
 from psddlogic.spaces.space import Items, distinct, item_name
@@ -69,6 +69,15 @@ def read_requirements(requirements: Mapping[Hashable, Any]) -> tuple[Items, dict
         if formula is not None and formula != Formula.of("and"):
             rules[names[course]] = Formula.of("implies", variable(course), formula)
     return Items(courses.values(), "course", tuple(courses)), rules
+
+
+def predecessors(graph: Any) -> dict[Hashable, list[Hashable]]:
+    """For each node of a directed graph, those with an edge to it."""
+    import networkx as nx
+
+    if not isinstance(graph, nx.DiGraph):
+        raise ArgumentError(f"Expected a directed graph (networkx.DiGraph) or a dict, not {type(graph).__name__}.")
+    return {node: list(graph.predecessors(node)) for node in graph}
 
 
 def _is_key(value: Any, mapping: Mapping[Hashable, Any]) -> bool:

@@ -14,8 +14,9 @@ from psddlogic.errors import ArgumentError, DataError, RuleError
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
+from psddlogic.spaces.courses.catalogue import Catalogue
 from psddlogic.spaces.courses.needs import Needs
-from psddlogic.spaces.requirements import read_requirements
+from psddlogic.spaces.requirements import predecessors, read_requirements
 from psddlogic.spaces.space import Items, Space, exactly
 from psddlogic.vtrees.shapes import right_linear
 from psddlogic.vtrees.tree import ColumnTree
@@ -102,13 +103,15 @@ def prerequisites(graph: Any, *, budget: Budget | None = None) -> Sets:
         graph: A NetworkX `DiGraph`, where an edge from u to v means that v requires u. Or a dict from each
             course to its requirement: a course, a list of courses that are all needed, `{"or": [...]}` or
             `{"and": [...]}` nested at will, a SymPy formula, a string in the rule language, or None.
+            Or a catalogue's table or file, as for `enrolments`, whose grades and order of terms then do not count.
         budget: The time and memory that one compilation may take.
 
     Returns:
         A space of `Sets`.
 
     Raises:
-        ArgumentError: `graph` is neither a directed graph nor a dict.
+        ArgumentError: `graph` is not a directed graph, a dict or a catalogue.
+        DataError, FileError: A file or table cannot be read.
         RuleError: A requirement is malformed.
 
     Example:
@@ -121,7 +124,10 @@ def prerequisites(graph: Any, *, budget: Budget | None = None) -> Sets:
         if any(isinstance(item, Needs) for item in items.values):
             raise RuleError("A set of courses has no terms or grades. Use enrolments for requirements with Needs.")
         return Sets._over(items, rules, budget)
-    return _closed_sets(predecessors(graph), "course", budget)
+    if hasattr(graph, "adj"):  # A NetworkX graph.
+        return _closed_sets(predecessors(graph), "course", budget)
+    catalogue = Catalogue.of(graph, None, None, None)
+    return Sets._over(catalogue.courses, catalogue.rules_on_sets(), budget)
 
 
 def hierarchy(graph: Any, *, budget: Budget | None = None) -> Sets:
@@ -151,15 +157,6 @@ def hierarchy(graph: Any, *, budget: Budget | None = None) -> Sets:
         for child in Items(children, "label").values:
             parents.setdefault(child, []).append(parent)
     return _closed_sets(parents, "label", budget)
-
-
-def predecessors(graph: Any) -> dict[Hashable, list[Hashable]]:
-    """For each node of a directed graph, those with an edge to it."""
-    import networkx as nx
-
-    if not isinstance(graph, nx.DiGraph):
-        raise ArgumentError(f"Expected a directed graph (networkx.DiGraph) or a dict, not {type(graph).__name__}.")
-    return {node: list(graph.predecessors(node)) for node in graph}
 
 
 def _closed_sets(needs: Mapping[Hashable, list[Hashable]], noun: str, budget: Budget | None) -> Sets:

@@ -51,13 +51,42 @@ def test_equivalent(run, model, examples, tmp_path):
     same.write_text("not P -> L and not A\nK and not L -> A")
     other.write_text("P or L")
     assert "do not" not in run("equivalent", rules, same)
-    assert json.loads(run("equivalent", rules, other, "--json", status=1)) == {"equivalent": False}
+    assert json.loads(run("equivalent", rules, other, "--json", status=1)) == {
+        "equivalent": False,
+        "only_first": ["ai", "kr"],
+        "only_second": [],
+    }
     load(model).fit(examples / "courses.csv", smoothing=5).save(smooth := tmp_path / "smooth.model")
     assert "have the same distribution" in run("equivalent", model, model)
     assert "do not have" in run("equivalent", model, smooth, status=1)
     assert "do not" not in run("equivalent", model, smooth, "--tolerance", 100)
     assert "--tolerance" in run("equivalent", model, smooth, "--tolerance", -1, status=2)
     assert "two models" in run("equivalent", rules, model, status=2)
+
+
+def test_a_catalogue_is_counted_linted_and_compared(run, examples, tmp_path):
+    old, new = examples / "catalogue.csv", tmp_path / "new.csv"
+    assert run("count", old) == "16\n"  # Nothing, or five sets of later courses after each of three beginnings.
+    assert run("lint", old) == "No findings.\n"
+    new.write_text(old.read_text().replace("COS226,COS126 or ECE115", "COS226,ECE115 or COS126"))
+    assert "do not" not in run("equivalent", old, new)
+    new.write_text(old.read_text().replace("COS217,COS126 or ECE115", "COS217,COS126 [B] or ECE115"))
+    assert run("count", new) == "16\n"
+    assert run("equivalent", old, new, status=1).endswith(f"Only {new} demands 'COS126', 'COS217'.\n")
+
+
+def test_equivalent_names_the_first_rules_that_differ(run, tmp_path):
+    (one := tmp_path / "one.rules").write_text("\n".join(f"r{i}: x{i} + y <= {i % 2}" for i in range(30)))
+    (other := tmp_path / "other.rules").write_text("\n".join(f"r{i}: y + x{i} <= 1" for i in range(30)))
+    names = ", ".join(f"'r{i}'" for i in range(0, 20, 2))
+    assert run("equivalent", one, other, status=1).endswith(f".\nOnly {one} demands {names} and more.\n")
+
+
+def test_impute_says_which_columns_it_does_not_fill(run, tmp_path):
+    (data := tmp_path / "data.csv").write_text("a,b\n1,x\n0,\n,y\n")
+    (rules := tmp_path / "r.rules").write_text("not a -> blank(b)")
+    run("learn", data, "--rules", rules, "-o", tmp_path / "m")
+    assert run("impute", tmp_path / "m", data, "-o", tmp_path / "out.csv").endswith("none was filled in 'b'.\n")
 
 
 def test_score_query_and_info(run, model, examples):

@@ -152,9 +152,9 @@ def test_doubtful_cells_are_refused(cell):
 
 def test_a_table_s_spellings_and_headings():
     table = pd.DataFrame(
-        {"Course": ["X 1", "x1"], "Prerequisite courses": ["a", "b"], "Min. prereq grade": ["C", None]}
+        {"Course": ["X 1", "x1"], "Prerequisite courses": ["a1", "b1"], "Min. prereq grade": ["C", None]}
     )
-    assert enrolments(table).rules == enrolments({"X 1": [Needs("a", grade="C"), "b"]}).rules
+    assert enrolments(table).rules == enrolments({"X 1": [Needs("a1", grade="C"), "b1"]}).rules
     with pytest.raises(DataError, match="Antirequisites"):
         enrolments(table.assign(Antirequisites="c"))
     with pytest.raises(RuleError, match="names courses"):
@@ -253,3 +253,26 @@ def test_reports_keep_text_as_text(tmp_path, capsys):
     assert "=&lt;b&gt;" in (tmp_path / "o.html").read_text()
     assert main(["audit", str(rules), str(path), "--tolerance", "1"]) == 0
     assert main(["audit", str(rules), str(path), "--student", "id"]) == 2
+
+
+@pytest.mark.parametrize(
+    "prose", ["CS 101 or permission of instructor", "Junior standing", "Must have completed CS 101"]
+)
+def test_prose_is_no_course(prose):
+    table = pd.DataFrame({"course": ["CS 101", "CS 201"], "requirement": ["MATH 100A", prose]})
+    with pytest.raises(RuleError, match=r"row 1.*is no course's code"):
+        enrolments(table)
+    table.loc[2] = [prose.split(" or ")[-1], None]
+    assert len(enrolments(table).courses) == 4
+
+
+def test_a_misspelt_requirement_is_noted():
+    table = pd.DataFrame({"course": ["CS 201", "CS 301"], "requirement": ["CS 101", "CS 210"]})
+    records = {"student": 7, "term": [1, 2, 3], "course": ["CS 101", "CS 201", "CS 301"], "grade": "A"}
+    [note] = enrolments(table).audit(pd.DataFrame(records)).notes
+    assert "1 course that it does not list and no record has: CS 210." in note
+
+
+def test_absent_columns_of_records_name_their_options():
+    with pytest.raises(DataError, match="Name the records' columns with student=, term="):
+        enrolments({"AI": "Logic"}).audit({"id": [7], "term": [1], "course": ["AI"]})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from psddlogic.errors import RuleError, listing
 from psddlogic.logic.clauses import Conjuncts
 from psddlogic.logic.formula import Formula, Gate
 from psddlogic.logic.rule_set import RuleSet
+from psddlogic.logic.schema import Schema
 from psddlogic.logic.terms import PATTERNS
 
 
@@ -68,20 +70,40 @@ def entails(compiled: CompiledRules, event: Any) -> bool:
 
 def equivalent(one: CompiledRules, other: CompiledRules) -> bool:
     """Whether two sets of rules have the same valid rows, over the columns of both."""
-    a, b = one.rules, other.rules
-    schema = a.schema
-    if schema.by_name != b.schema.by_name:
-        schema = a.with_rules(b.formulas, b.known_columns, b.compared).schema
-    for own, claimed in (one, b), (other, a):
-        rules, claims = own.rules.with_schema(schema), claimed.with_schema(schema)
-        if rules.theory_atoms or claims.theory_atoms:
-            new = [_undeclared(formula) for formula in claims.binding.values() if formula not in rules.binding.values()]
-            denials = (rules.with_rules({"denial": Formula.of("not", formula)}, schema.columns) for formula in new)
-            if any(is_satisfiable(CompiledRules(denied, own.budget)) for denied in denials):
-                return False
-        elif not _follows(own, rules, claims.conjuncts):
-            return False
+    schema = _joint_schema(one.rules, other.rules)
+    a, b = one.rules.with_schema(schema), other.rules.with_schema(schema)
+    if not (_all_follow(one, a, b) and _all_follow(other, b, a)):
+        return False
     return all(_is_whole(own, column.name) for own in (one, other) for column in schema.columns if column.integer)
+
+
+def not_entailed(compiled: CompiledRules, other: CompiledRules) -> Iterator[str]:
+    """The names of the other's rules that do not follow from the first, found by halving."""
+    schema = _joint_schema(compiled.rules, other.rules)
+    rules, claims = compiled.rules.with_schema(schema), other.rules.with_schema(schema)
+    known = set(rules.binding.values())
+    pending = [[item for item in claims.binding.items() if item[1] not in known]]
+    while pending:
+        if (some := pending.pop()) and not _all_follow(compiled, rules, replace(claims, formulas=dict(some))):
+            if len(some) == 1:
+                yield some[0][0]
+            else:
+                pending += [some[len(some) // 2 :], some[: len(some) // 2]]
+
+
+def _joint_schema(a: RuleSet, b: RuleSet) -> Schema:
+    if a.schema.by_name == b.schema.by_name:
+        return a.schema
+    return a.with_rules(b.formulas, b.known_columns, b.compared).schema
+
+
+def _all_follow(compiled: CompiledRules, rules: RuleSet, claims: RuleSet) -> bool:
+    """Whether rules of any kind follow from the compiled ones, which `rules` has over the claims' columns."""
+    if not (rules.theory_atoms or claims.theory_atoms):
+        return _follows(compiled, rules, claims.conjuncts)
+    new = [_undeclared(formula) for formula in claims.binding.values() if formula not in rules.binding.values()]
+    denials = (rules.with_rules({"denial": Formula.of("not", formula)}, rules.schema.columns) for formula in new)
+    return not any(is_satisfiable(CompiledRules(denied, compiled.budget)) for denied in denials)
 
 
 def _follows(compiled: CompiledRules, rules: RuleSet, claims: Conjuncts) -> bool:

@@ -40,6 +40,7 @@ class Catalogue:
         ranked: The pairs of one course's minimum grades whose order the rules rely on, the lower first.
         credits: Each course's credits, if there is a limit on them.
         grades: The order of the grades, if the user gave one.
+        n_listed: How many of the courses, from the first, have an entry of their own.
     """
 
     courses: Items
@@ -50,6 +51,7 @@ class Catalogue:
     credits: dict[str, float]
     max_credits: float | None
     grades: list[Any] | None
+    n_listed: int
 
     @classmethod
     def of(cls, source: Any, credits: Any, max_credits: Any, grades: Iterable[Any] | None) -> Catalogue:
@@ -86,6 +88,7 @@ class Catalogue:
             _credits(courses, stated, limit),
             limit,
             None if grades is None else list(grades),
+            len(given),
         )
 
     @cached_property
@@ -122,6 +125,17 @@ class Catalogue:
             rules[self.limit_rule] = builder.build(builder.add("and", parts))
         schema = schema_of(rules, known=[Column(name) for name in self.variables])
         return RuleSet(rules, schema, locked=frozenset(self.courses.names))
+
+    def rules_on_sets(self) -> dict[str, Formula]:
+        """For each course that has a requirement, the rule that a set of courses with it meets that."""
+        rules = {}
+        for course, requirement in self.requirements.items():
+            builder, moved = FormulaBuilder(), list[int]()
+            for op, args, data in requirement.gates:
+                name = self.needs[data].course if op in ("var", "column") and data in self.needs else data
+                moved.append(builder.add(op, [moved[arg] for arg in args], name))
+            rules[course] = builder.build(builder.add("implies", [builder.add("var", data=course), moved[-1]]))
+        return rules
 
     def _rule(self, course: str) -> Formula:
         builder, moved, parts = FormulaBuilder(), list[int](), []

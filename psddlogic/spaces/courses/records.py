@@ -55,7 +55,13 @@ def open_records(data: Any, names: Sequence[str]) -> Table:
         name for name in getattr(getattr(data, "index", None), "names", ()) if name in names and name not in data
     ]:
         data = data.reset_index(in_index)
-    return open_table(data, Schema(tuple(Column(name, "categorical") for name in names)), quiet=True)
+    table = open_table(data, Schema(tuple(Column(name, "categorical") for name in names)), quiet=True)
+    try:
+        table.find(names)
+    except DataError as error:
+        advice = option("student=, term=, course= and grade=")
+        raise DataError(f"{error} Name the records' columns with {advice}.") from None
+    return table
 
 
 def read_records(
@@ -86,7 +92,7 @@ def read_records(
     when = np.append(ranks, TRANSFER).astype(np.int32).take(term.codes)
     order = np.argsort(student.codes * np.int64(len(labels) + 1) + when, kind="stable")[np.count_nonzero(~filled) :]
     numbers = np.array([*map(catalogue.find, course.values), -1], np.int32)
-    notes = [*table.notes, *notes, *_unknown_courses(catalogue, course, numbers)]
+    notes = [*table.notes, *notes, *_unknown_courses(catalogue, course, numbers), *_unheard_of(catalogue, numbers)]
     if len(names) > 3:
         grade = Coded(columns[3].codes[order] + 1, [None, *columns[3].values])
         marks = table.marks(table.find(names[3:])[0]).among(grade.values)
@@ -120,4 +126,16 @@ def _unknown_courses(catalogue: Catalogue, course: Coded, numbers: Indices) -> l
     return [
         f"The catalogue lacks {plural(len(names), 'course')} in {plural(int(counts[unknown].sum()), 'record')}: "
         f"{listing(names, 50)}. Such a course has no column, no requirement and no credits."
+    ]
+
+
+def _unheard_of(catalogue: Catalogue, numbers: Indices) -> list[str]:
+    """A note on required courses that have neither an entry nor a record, as a misspelt one has not."""
+    names, n = catalogue.courses.names, catalogue.n_listed
+    required = {need.course for need in catalogue.needs.values()}
+    if not (lost := [names[i] for i in np.setdiff1d(np.arange(n, len(names)), numbers) if names[i] in required]):
+        return []
+    return [
+        f"The catalogue requires {plural(len(lost), 'course')} that it does not list and no record has: "
+        f"{listing(lost, 50)}. Check the spelling."
     ]

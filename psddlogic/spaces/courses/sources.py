@@ -18,7 +18,7 @@ from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
 from psddlogic.logic.text import quote_name
 from psddlogic.spaces.courses.needs import as_needs, course_key
-from psddlogic.spaces.sets import predecessors
+from psddlogic.spaces.requirements import predecessors
 from psddlogic.tables.io.data_formats import DATA_FORMATS
 from psddlogic.tables.io.source import open_table
 from psddlogic.tables.table import Table
@@ -32,6 +32,7 @@ _HEADINGS = {
     "credits": (r"credits?|units|ects", r"credit"),
     "requirement": (r"require(ment|ments|s)|prereq(uisite)?s?|needs", r"prereq|require"),
 }
+_CODE = re.compile(r"(?=.*\d).{1,12}")  # Without spaces or hyphens.
 _MEANINGFUL = re.compile(r"requi|reqs?$|grade|credit|exclu")
 _NOTHING = re.compile(r"[-\u2013\u2014]*|(no|none)( pre-?req\w*| require\w*)?\.?", re.IGNORECASE)
 _OPERATOR = re.compile(r"(\b(?:and|or|not)\b|[&|~();,](?![^\[]*\]))", re.IGNORECASE)
@@ -81,6 +82,7 @@ def _from_table(table: Table) -> tuple[dict[Hashable, Any], dict[Hashable, float
     courses: dict[str, str] = {}
     for course in map(as_text, columns["course"].values):
         courses.setdefault(course_key(course), course)
+    are_codes = all(map(_CODE.fullmatch, filter(None, courses)))  # Only then can prose be told from a course.
     needs: dict[Hashable, list[Formula]] = {course: [] for course in courses.values()}
     credits: dict[Hashable, float] = {}
     for row in range(len(columns["course"].codes)):
@@ -94,7 +96,7 @@ def _from_table(table: Table) -> tuple[dict[Hashable, Any], dict[Hashable, float
             grade = f" [{texts['grade']}]" if "grade" in texts else ""
             for role, conditions in ("requirement", grade), ("corequisite", f"{grade} [concurrent]"):
                 if role in texts:
-                    needs[course].append(_requirement(texts[role], conditions, courses))
+                    needs[course].append(_requirement(texts[role], conditions, courses, are_codes))
             if "credits" in texts:
                 number = as_number(cells["credits"], table.marks(places["credits"]).among(columns["credits"].values))
                 if number is None or credits.setdefault(course, number) != number:
@@ -131,7 +133,7 @@ def _columns(table: Table) -> dict[str, int]:
     return places
 
 
-def _requirement(text: str, conditions: str, courses: Container[str]) -> Formula:
+def _requirement(text: str, conditions: str, courses: Container[str], are_codes: bool) -> Formula:
     """A cell's requirement, with more conditions on each course. Whatever lies between two operators is a course."""
     if _RULE_LANGUAGE.search(text):
         if conditions:
@@ -155,6 +157,11 @@ def _requirement(text: str, conditions: str, courses: Container[str]) -> Formula
         is_shortened = name.isdecimal() and not str(as_needs(names[0]).course).isdecimal()  # As in "MAT 101 or 102".
         if course_key(name) not in courses and (is_shortened or _PROSE.search(name)):
             raise unreadable
+        if are_codes and course_key(name) not in courses and not _CODE.fullmatch(course_key(name)):
+            raise RuleError(
+                f"{name!r} is no course's code. Remove it, and record a waiver as transfer credit. Or give it a row of "
+                "its own, and a record for each student who has it."
+            )
     parts[::2] = [name and quote_name(name + conditions) for name in parts[::2]]
     words = " ".join({",": "and", ";": ") and ("}.get(part, part) for part in parts if part)
     words = words.replace("and and", "and").replace(") and ( and", ") and (")
