@@ -1,4 +1,4 @@
-"""The learner behind `learn`. docs/learning.md describes the method, and `learner.py` is the place to start reading.
+"""The learner behind `learn`. docs/method.md describes the method, and `learner.py` is the place to start reading.
 
 - `sample`: weighted rows, and how they are held out, thinned and trimmed.
 - `missing/`: fills in missing cells, so that the later steps see complete rows.
