@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
@@ -15,7 +15,7 @@ from psddlogic.arguments import Seed, Variable, generator, is_collection, name_o
 from psddlogic.compiler.budget import Budget, as_budget
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.compiler.foreign import is_sdd_node
-from psddlogic.errors import ArgumentError, plural
+from psddlogic.errors import ArgumentError, listing, plural
 from psddlogic.files import PathLike
 from psddlogic.formats.rule_files import read_rules, write_rules
 from psddlogic.formats.rule_text import parse_rule_set
@@ -303,6 +303,8 @@ class Constraints(Immutable):
         schema, by_literal = self._compiled.schema, dict[int, Decimal]()
         if weights is None:
             weights = {name: pair for name, pair in self._compiled.rules.weights.items() if name in schema}
+            if clashing := [repr(name) for name, pair in weights.items() if pair is None]:
+                raise ArgumentError(f"The joined files disagree on the weights of {listing(clashing)}. Pass weights.")
         if not isinstance(weights, Mapping):
             raise ArgumentError(f"weights must be a dict such as {{'a': (0.7, 0.3)}}, not {type(weights).__name__}.")
         for variable, pair in weights.items():
@@ -596,7 +598,9 @@ class Constraints(Immutable):
         # A space goes first, to keep its vtree and methods.
         first, second = sorted((self, other), key=lambda side: type(side) is Constraints)
         more = second._compiled.rules
-        combined = first._extended(first._compiled.rules.with_rules(more.formulas, more.known_columns, more.compared))
+        rules = first._compiled.rules.with_rules(more.formulas, more.known_columns, more.compared)
+        agreed = {name: pair if rules.weights.get(name, pair) == pair else None for name, pair in more.weights.items()}
+        combined = first._extended(replace(rules, weights={**rules.weights, **agreed}))
         if first._compiled.budget != Budget():  # A budget that was set wins over the default one.
             return combined
         return combined._with(replace(combined._compiled, budget=second._compiled.budget))
@@ -629,9 +633,15 @@ class Constraints(Immutable):
 
 
 def _two_weights(name: str, pair: Any) -> list[Decimal]:
-    with suppress(TypeError, ValueError, ArithmeticError):
-        weights = [own if isinstance(own, Decimal | int) else str(float(own)) for own in pair]
-        if is_collection(pair) and len(weights) == 2 and all(Decimal(own).is_finite() for own in weights):
+    with suppress(TypeError, ValueError, ArithmeticError, KeyError):
+        ordered = [pair[False], pair[True]] if isinstance(pair, Mapping) else pair
+        weights = [own if isinstance(own, Decimal | int) else str(float(own)) for own in ordered]
+        if (
+            is_collection(pair)
+            and not isinstance(pair, Set)
+            and len(pair) == 2
+            and all(Decimal(own).is_finite() for own in weights)
+        ):
             return list(map(Decimal, weights))
     raise ArgumentError(f"{name!r} needs two finite weights, of false and of true, not {pair!r}.")
 

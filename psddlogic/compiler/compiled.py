@@ -73,20 +73,22 @@ class CompiledRules:
         """Whether their own circuit is at hand."""
         return self._slot.circuit is not None
 
+    def circuit_by(self, clock: Clock) -> Circuit:
+        """Their own circuit, for a job that has begun its budget already."""
+        if self._slot.circuit is None:
+            self._slot.circuit = self._compile(self.given_vtree, clock)
+        return self._slot.circuit
+
     def vtree_by(self, clock: Clock) -> ColumnTree:
-        """`vtree`, for a job that has begun its budget already."""
-        if self.given_vtree is None and not self.is_compiled:
-            self._slot.circuit = self._compile(None, clock)
-        return self.vtree
+        """`vtree`, for such a job."""
+        return self.given_vtree or self.schema.column_vtree(self.circuit_by(clock).tree)
 
     def circuit(self, vtree: ColumnTree | None = None) -> Circuit:
         """The rules compiled on a vtree, by default their own. Only that circuit is kept."""
         # Asking for `self.vtree` before anything is compiled would start a needless search for one.
         if vtree is not None and vtree != (self.given_vtree if self._slot.circuit is None else self.vtree):
             return self._compile(vtree)
-        if self._slot.circuit is None:
-            self._slot.circuit = self._compile(self.given_vtree)
-        return self._slot.circuit
+        return self.circuit_by(Clock(self.budget))
 
     def _compile(self, vtree: ColumnTree | None, clock: Clock | None = None) -> Circuit:
         clock = clock or Clock(self.budget)

@@ -1,6 +1,7 @@
 """The rules that hold among some columns, whatever the others are.
 
-Resolution gives plain clauses, so it goes first. What it leaves is compiled and quantified in PySDD.
+Resolution gives plain clauses, so it goes first. If it leaves a variable, all rules are compiled and then quantified in
+PySDD: a part of the rules, or their resolvents, can have a far larger diagram than the whole.
 """
 
 from __future__ import annotations
@@ -16,7 +17,7 @@ from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.compiler.decompile import formula_of
 from psddlogic.compiler.trials import Trials
 from psddlogic.errors import RuleError, listing
-from psddlogic.logic.clauses import Conjuncts, NamedClauses
+from psddlogic.logic.clauses import Clauses, Conjuncts, NamedClauses
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.resolution import eliminated
 from psddlogic.logic.rule_set import RuleSet
@@ -25,6 +26,7 @@ from psddlogic.logic.schema import Schema
 from psddlogic.logic.state_text import states_formula
 from psddlogic.logic.text import to_text
 
+LOCAL_WORK = 30_000  # For compiling only the rules that resolution leaves.
 MOST_UNSIMPLIFIED = 100  # Most resolvents follow from the others. With more than this, it pays to drop those.
 
 
@@ -43,32 +45,39 @@ def project(compiled: CompiledRules, names: Sequence[str]) -> CompiledRules:
     atoms = dict(enumerate(rules.theory_atoms, n))
     hidden = schema.bits_of(index for index, name in enumerate(rules.schema.names) if name not in kept)
     trials = Trials(_conjuncts_on(rules, hidden, kept), compiled.budget)
-    others = trials.conjuncts.others
+    others, clock = trials.conjuncts.others, trials.clock
     clauses = trials.conjuncts.clauses if trials.has_few_clauses else trials.simplified.as_clauses()
-    clauses = eliminated(clauses, set(hidden).difference(*(formula.bits() for formula in others)), trials.clock.check)
+    clauses = eliminated(clauses, set(hidden).difference(*(formula.bits() for formula in others)), clock.check)
     if len(clauses) > MOST_UNSIMPLIFIED:
-        clauses = Trials(Conjuncts(others, clauses), trials.clock).simplified.as_clauses()
+        clauses = Trials(Conjuncts(others, clauses), clock).simplified.as_clauses()
     is_left = clauses.any(np.isin(bit_of(clauses.literals), hidden))
-    found, vtree = list[Formula](), compiled.given_vtree
-    if isinstance(rules.formulas, NamedClauses) and schema.is_boolean:
-        staying: Mapping[str, Formula] = rules.formulas.among(schema.names, kept, clauses.where(~is_left))
-    else:
-        staying = {name: formula for name, formula in rules.formulas.items() if kept.issuperset(formula.columns())}
-        found = [_clause_formula(clause, schema, atoms) for clause in clauses.where(~is_left).lists()]
+    resolvents, found, vtree, circuit = clauses.where(~is_left), list[Formula](), compiled.given_vtree, None
     if others or is_left.any():
         # The vtree is chosen for all the rules and kept, since the quantified part may be small on no other.
         whole = compiled.for_rules(rules.abstraction) if atoms else compiled
-        rest = Trials(Conjuncts(others, clauses.where(is_left)), trials.clock)
-        vtree = whole.vtree_by(trials.clock)
-        circuit = quantified(rest.circuit(schema.bit_vtree(vtree)), hidden, trials.clock)
-        found.append(
-            formula_of(circuit, [_clause_formula([literal_of(b, 1)], schema, atoms) for b in range(schema.n_bits)])
-        )
+        circuit = quantified(whole.circuit_by(clock), hidden, clock)
+        vtree, rest = whole.vtree, circuit
+        if local := Trials(Conjuncts(others, clauses.where(is_left)), clock).bottom_up(circuit.tree, LOCAL_WORK):
+            rest = quantified(local.circuit(), hidden, clock)  # A shorter rule, which does not repeat the others.
+        else:
+            resolvents = Clauses.of([])
+        found = [formula_of(rest, [_clause_formula([literal_of(b, 1)], schema, atoms) for b in range(schema.n_bits)])]
+    if isinstance(rules.formulas, NamedClauses) and schema.is_boolean:
+        staying: Mapping[str, Formula] = rules.formulas.among(schema.names, kept, resolvents)
+    else:
+        staying = {name: formula for name, formula in rules.formulas.items() if kept.issuperset(formula.columns())}
+        found = [*(_clause_formula(clause, schema, atoms) for clause in resolvents.lists()), *found]
     if found:
         known = {Formula.of("and"), *staying.values()}
         staying = name_rules([*staying.items(), *((None, own) for own in dict.fromkeys(found) if own not in known)])
     projected = replace(rules, formulas=staying, schema=columns, ordered=True)
-    return CompiledRules(projected, compiled.budget, vtree and vtree.project({name: name for name in names}))
+    vtree = vtree and vtree.project({name: name for name in names})
+    if circuit is None or vtree is None or atoms or not names:
+        return CompiledRules(projected, compiled.budget, vtree)
+    moved = dict(zip(schema.bits_of(map(schema.index, names)), range(columns.n_bits), strict=True))
+    support = formula_of(circuit, [Formula.of("bit", data=moved.get(bit, 0)) for bit in range(schema.n_bits)])
+    circuit = Trials([support], clock).circuit(columns.bit_vtree(vtree))
+    return CompiledRules.of_circuit(projected, compiled.budget, circuit)
 
 
 def _conjuncts_on(rules: RuleSet, hidden: Sequence[int], kept: set[str]) -> Conjuncts:

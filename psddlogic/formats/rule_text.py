@@ -58,10 +58,13 @@ def rules_text(rules: RuleSet, comments: Mapping[str, Sequence[str]]) -> str:
         _check_characters(line, f"the rule {name!r}")
         above = _comment(comments.get(name, ()))
         blocks.append(f"{above and chr(10)}{above}{_wrapped(line) if line != text else line}\n")
-    if directives := list(_directives(rules)):
+    # The text may name a column's values in another order than the formulas do, so its own states are what counts.
+    read = _read_back(text := "".join(blocks), rules)
+    if directives := list(_directives(rules, read.schema)):
         _check_characters("".join(directives), "the variables")
-        blocks.append("\n" + "".join(f"#: {line}\n" for line in directives))
-    _check_reading(text := "".join(blocks), rules)
+        read = _read_back(text := text + "\n" + "".join(f"#: {line}\n" for line in directives), rules)
+    if lost := [c.name for c in rules.schema.columns if _plain(c) != read.schema.by_name.get(c.name)]:
+        raise RuleError(f"Cannot write these rules, because no formula gives {lost[0]!r} the states that it has.")
     return text
 
 
@@ -88,8 +91,7 @@ def _wrapped(line: str) -> str:
     return "\n    ".join([*lines, line[start:]])
 
 
-def _directives(rules: RuleSet) -> Iterator[str]:
-    own = Schema.of(rules.formulas.values())
+def _directives(rules: RuleSet, own: Schema) -> Iterator[str]:
     if rules.schema.names and (rules.ordered or own.names != rules.schema.names):
         yield f"variables: {', '.join(map(quote_name, rules.schema.names))}"
     finer = [c for c in rules.schema.columns if _plain(c) != own.by_name.get(c.name, Column(c.name, "categorical"))]
@@ -132,12 +134,11 @@ def _check_characters(text: str, what: str) -> None:
         raise RuleError(f"Cannot write {what}: no name or value in a file of rules can hold {found[0]!r}.")
 
 
-def _check_reading(text: str, rules: RuleSet) -> None:
+def _read_back(text: str, rules: RuleSet) -> RuleSet:
     try:
         read = parse_rule_set(text, "the text", None)
     except PsddLogicError as error:
         raise RuleError(f"These rules cannot be written in the rule language. {error}") from None
     if lost := [name for name in rules.formulas if name not in read.formulas]:
         raise RuleError(f"Cannot write the rule {lost[0]!r}, whose name would not read back the same. Rename it.")
-    if lost := [c.name for c in rules.schema.columns if _plain(c) != read.schema.by_name.get(c.name)]:
-        raise RuleError(f"Cannot write these rules, because no formula gives {lost[0]!r} the states that it has.")
+    return read

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable
 from psddlogic.circuits.literals import literal_of, negation
 from psddlogic.logic.clauses import Clauses
 
-MOST_PAIRS = 20_000  # A bit stays if more pairs of clauses would resolve on it,
-MOST_GROWTH = 5_000  # or once there are this many more clauses than at first.
+MOST_PAIRS = 5_000  # A bit stays if more pairs of clauses would resolve on it,
+MOST_GROWTH = 500  # or once there are this many more clauses than at first.
 
 
 def eliminated(clauses: Clauses, bits: Iterable[int], check: Callable[[], object]) -> Clauses:
@@ -20,6 +20,7 @@ def eliminated(clauses: Clauses, bits: Iterable[int], check: Callable[[], object
     """
     having: defaultdict[int, set[frozenset[int]]] = defaultdict(set)
     for clause in map(frozenset, clauses.lists()):
+        check()
         if not clause:
             return Clauses.of([[]])
         for literal in clause:

@@ -37,7 +37,7 @@ class RuleSet:
         ordered: Whether someone stated the order of the columns, so that it can name those of an array.
         compared: The columns in SymPy's own comparisons, which no later rule may put in blank().
         locked: The columns that a repair on the way to learning leaves alone.
-        weights: The weights of false and true that a DIMACS file gave some columns.
+        weights: The weights of false and true that a DIMACS file gave some columns, or None where two disagree.
     """
 
     formulas: Mapping[str, Formula]
@@ -45,7 +45,7 @@ class RuleSet:
     ordered: bool = True
     compared: frozenset[str] = frozenset()
     locked: frozenset[str] = frozenset()
-    weights: Mapping[str, tuple[Decimal, Decimal]] = field(default_factory=dict)
+    weights: Mapping[str, tuple[Decimal, Decimal] | None] = field(default_factory=dict)
     _lowered: dict[str, Formula] = field(default_factory=dict, init=False, repr=False)  # Filled on first need.
 
     def __post_init__(self) -> None:

@@ -12,6 +12,7 @@ from psddlogic import ArgumentError, Budget, Constraints, RuleError, UnknownVari
 from psddlogic.compiler import projection, trials
 from psddlogic.logic import resolution
 from psddlogic.logic.parser import parse_formula
+from psddlogic.spaces import rankings
 
 VALUES = {"a": [False, True], "b": [False, True, None], "k": ["p", "q", "r", "other"], "x": [0, 1, 1.5, 2, 3, None]}
 ATOMS = ["a", "b", "b == false", "blank(b)", 'k == "p"', 'k in {"q", "r"}', "x < 1", "x == 2", "x >= 1", "blank(x)"]
@@ -33,12 +34,14 @@ def cut(rows, kept):
     return {tuple(row[name] for name in kept) for row in rows}
 
 
-@pytest.fixture(params=["resolution", "simplified", "compiling"])
+@pytest.fixture(params=["resolution", "simplified", "compiling", "compiling all"])
 def method(request, monkeypatch):
     if request.param == "simplified":
         monkeypatch.setattr(trials, "FEW_LITERALS", -1)
         monkeypatch.setattr(projection, "MOST_UNSIMPLIFIED", 0)
-    if request.param == "compiling":
+    if request.param == "compiling all":
+        monkeypatch.setattr(projection, "LOCAL_WORK", 0)
+    if request.param.startswith("compiling"):
         monkeypatch.setattr(resolution, "MOST_PAIRS", 1)
 
 
@@ -52,13 +55,15 @@ def test_a_projection_has_the_rows_that_can_be_completed(seed, method):
     expected = cut((row for row in all_rows(names(7)) if all(holds(f, row) for f in formulas)), kept)
     assert projected.variables == tuple(kept)
     assert cut(projected.models(), kept) == expected and projected.count() == len(expected)
+    assert not kept or Constraints(projected.rules, kept).count() == len(expected)
 
 
 @pytest.mark.parametrize("seed", range(25))
 def test_a_projection_of_categories_numbers_and_blanks(seed, method, tmp_path):
     rng = np.random.default_rng(seed)
     rules, kept = mixed_rules(rng), rng.permutation(list(VALUES))[: rng.integers(1, 4)].tolist()
-    Constraints(rules).project(kept).write(tmp_path / "kept.rules")
+    (projected := Constraints(rules).project(kept)).write(tmp_path / "kept.rules")
+    assert sorted(map(str, projected.models())) == sorted(map(str, Constraints.read(tmp_path / "kept.rules").models()))
     found = valid(Constraints.read(tmp_path / "kept.rules")._compiled.rules.formulas.values(), kept)
     assert cut(found, kept) == cut(valid(rules, list(VALUES)), kept)
 
@@ -188,3 +193,34 @@ def test_weighted_counts_pass_the_range_of_floats_and_refuse_bad_weights():
     for weights in {"x1": 0.5}, {"x1": (1, math.nan)}, {"x1": "12"}, {"x1": (1, 2, 3)}, {"k": (1, 1)}, [0.5]:
         with pytest.raises(ArgumentError, match=r"x1|'k'|dict"):
             rules.weighted_count(weights)
+
+
+def test_weights_may_be_a_dict_but_not_a_set():
+    rules = Constraints("a -> b")
+    assert rules.weighted_count({"a": {True: 0.3, False: 0.7}, "b": {0: 0.5, 1: 0.5}}) == Decimal("0.85")
+    for pair in {0.7, 0.3}, {"no": 0.7, "yes": 0.3}, {0: 1, 1: 1, 2: 1}:
+        with pytest.raises(ArgumentError, match="two finite weights"):
+            rules.weighted_count({"a": pair})
+
+
+def test_joined_rules_keep_the_weights_of_both_sides(tmp_path):
+    def weighted(line):
+        (tmp_path / "w.cnf").write_text(f"p cnf 2 1\nc p weight {line} 0\n1 2 0")
+        return Constraints.read(tmp_path / "w.cnf")
+
+    assert (Constraints("x1") & weighted("1 0.3")).weighted_count() == Decimal("0.6")
+    assert (weighted("2 0.1") & weighted("1 0.3") & weighted("1 0.3")).weighted_count() == Decimal("0.37")
+    with pytest.raises(ArgumentError, match="disagree on the weights of 'x1'"):
+        (weighted("1 0.3") & weighted("1 0.9") & weighted("1 0.9")).weighted_count()
+
+
+def test_a_rule_whose_text_names_values_in_another_order_is_written(tmp_path):
+    rule = '2 * (k in {"v", "w"}) + (k in {"u", "v"}) - a <= 1 or at_most(1, n == 1, k == "w", k == "w")'
+    projected = Constraints([rule, "boolean(a)"]).project(["a", "k"])
+    projected.write(tmp_path / "k.rules")
+    assert list(Constraints.read(tmp_path / "k.rules").models()) == list(projected.models())
+
+
+def test_a_projection_of_a_space_costs_no_more_than_the_space():
+    space = rankings(range(9), budget=Budget(size=100_000))
+    assert space.project(space.variables[:9]).count() == 9
