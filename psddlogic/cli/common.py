@@ -56,6 +56,8 @@ def read_rules_or_catalogue(args: Namespace, path: str, space: str) -> Constrain
         if not is_table_file(path):
             raise
     rules: Constraints = getattr(spaces, space)(open_file(path, encoding=args.rules_encoding), budget=budget_of(args))
+    if not rules.variables:
+        raise RuleError(f"{path} has no courses.")
     return rules
 
 

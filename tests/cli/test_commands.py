@@ -73,6 +73,8 @@ def test_a_catalogue_is_counted_linted_and_compared(run, examples, tmp_path):
     new.write_text(old.read_text().replace("COS217,COS126 or ECE115", "COS217,COS126 [B] or ECE115"))
     assert run("count", new) == "16\n"
     assert run("equivalent", old, new, status=1).endswith(f"Only {new} demands 'COS126', 'COS217'.\n")
+    new.write_text("course,requirement\n")
+    assert "no courses" in run("count", new, status=2)
 
 
 def test_equivalent_names_the_first_rules_that_differ(run, tmp_path):

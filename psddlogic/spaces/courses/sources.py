@@ -82,7 +82,8 @@ def _from_table(table: Table) -> tuple[dict[Hashable, Any], dict[Hashable, float
     courses: dict[str, str] = {}
     for course in map(as_text, columns["course"].values):
         courses.setdefault(course_key(course), course)
-    are_codes = all(map(_CODE.fullmatch, filter(None, courses)))  # Only then can prose be told from a course.
+    # Only among codes can prose be told from a course.
+    are_codes = 2 * sum(bool(_CODE.fullmatch(key)) for key in courses) > len(courses)
     needs: dict[Hashable, list[Formula]] = {course: [] for course in courses.values()}
     credits: dict[Hashable, float] = {}
     for row in range(len(columns["course"].codes)):
