@@ -26,7 +26,7 @@ from psddlogic.spaces import rankings, simple_paths, subsets
 def as_dimacs(rules):
     """Rules of and, or and not as CNF, by distribution."""
     clauses = []
-    for formula in rules._compiled.rules.conjuncts:
+    for formula in rules._compiled.rules.conjuncts.formulas:
         forms = []  # For each gate, the clauses of its negation and its own.
         for op, args, data in formula.gates:
             if op == "bit":
