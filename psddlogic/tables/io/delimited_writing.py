@@ -5,6 +5,7 @@ from __future__ import annotations
 import gzip
 import io
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, cast
@@ -20,6 +21,7 @@ from psddlogic.tables.io.delimited import DelimitedFile, default_separator
 from psddlogic.tables.io.spreadsheet import needs_header
 from psddlogic.tables.memory import ArrowBatch, TextBatch
 from psddlogic.tables.table import Batch, Table
+from psddlogic.threads import map_chunks
 
 GZIP_LEVEL = 4  # Higher levels are much slower, and make a table only a little smaller.
 CACHED_CELLS = 1 << 17  # Cells joined at a time: few enough to stay in the processor's cache.
@@ -108,7 +110,7 @@ def delimited_text(batches: Iterable[Batch], separator: str, line_end: str, sour
         if not number and needs_header(source):
             yield separator.join(_cell(name, separator, width) for name in batch.names) + line_end
         if source is None and isinstance(batch, ArrowBatch) and set(batch.data.schema.types) == {pa.float64()}:
-            yield _floats_text(batch.data, separator)
+            yield from map_chunks(partial(_floats_text, batch.data, separator), batch.n, CACHED_CELLS // width + 1)
             continue
         columns = []
         for position in range(width):
@@ -119,12 +121,12 @@ def delimited_text(batches: Iterable[Batch], separator: str, line_end: str, sour
             yield from _row_by_row(columns)
 
 
-def _floats_text(table: pa.Table, separator: str) -> str:
-    """Rows of floats, which Arrow spells many times faster than Python does. It writes 1.0 as 1."""
+def _floats_text(table: pa.Table, separator: str, first: int, last: int) -> str:
+    """Some rows of floats, which Arrow spells many times faster than Python does. It writes 1.0 as 1."""
     from pyarrow import csv
 
     sink = io.BytesIO()
-    csv.write_csv(table, sink, csv.WriteOptions(include_header=False, delimiter=separator))
+    csv.write_csv(table[first:last], sink, csv.WriteOptions(include_header=False, delimiter=separator))
     return sink.getvalue().decode()
 
 
