@@ -53,10 +53,11 @@ def project(args: Namespace) -> int:
 def equivalent(args: Namespace) -> int:
     """Say whether two files of rules have the same valid rows, or two models are the same distribution."""
     paths = args.rules, args.other
-    if is_model_file(args.rules) != is_model_file(args.other):
+    are_models = is_model_file(args.rules)
+    if are_models != is_model_file(args.other):
         raise ArgumentError(f"Give two files of rules or two models: only one of {' and '.join(paths)} is a model.")
     changed: list[list[str]] = []
-    if is_model_file(args.rules):
+    if are_models:
         first, second = (psddlogic.load(path, budget=budget_of(args)) for path in paths)
         same, what = first.equivalent(second, tolerance=args.tolerance), "distribution"
     else:
@@ -64,8 +65,9 @@ def equivalent(args: Namespace) -> int:
 
         one, other = (compiled_of(read_rules_or_catalogue(args, path, "enrolments")) for path in paths)
         same, what = decisions.equivalent(one, other), "valid rows"
-        for pair in ((other, one), (one, other)) if not same else ():
-            changed.append(list(islice(decisions.not_entailed(*pair), MOST_NAMED + 1)))
+        if not same:
+            for pair in (other, one), (one, other):
+                changed.append(list(islice(decisions.not_entailed(*pair), MOST_NAMED + 1)))
     if args.json:
         named = dict(zip(("only_first", "only_second"), (names[:MOST_NAMED] for names in changed), strict=False))
         emit_json({"equivalent": same, **named})

@@ -66,7 +66,7 @@ class CompiledRules:
     @cached_property
     def vtree(self) -> ColumnTree:
         """The vtree that the rules compile on. Choosing one compiles them."""
-        return self.given_vtree or self.schema.column_vtree(self.circuit().tree)
+        return self.vtree_by(Clock(self.budget))
 
     @property
     def is_compiled(self) -> bool:
@@ -87,11 +87,10 @@ class CompiledRules:
         """The rules compiled on a vtree, by default their own. Only that circuit is kept."""
         # Asking for `self.vtree` before anything is compiled would start a needless search for one.
         if vtree is not None and vtree != (self.given_vtree if self._slot.circuit is None else self.vtree):
-            return self._compile(vtree)
+            return self._compile(vtree, Clock(self.budget))
         return self.circuit_by(Clock(self.budget))
 
-    def _compile(self, vtree: ColumnTree | None, clock: Clock | None = None) -> Circuit:
-        clock = clock or Clock(self.budget)
+    def _compile(self, vtree: ColumnTree | None, clock: Clock) -> Circuit:
         if vtree is not None:
             return compile_formulas(self.rules.conjuncts, self.schema.bit_vtree(vtree), clock)
         from psddlogic.compiler.vtree_selection import choose_circuit

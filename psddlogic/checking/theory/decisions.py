@@ -81,8 +81,7 @@ def not_entailed(compiled: CompiledRules, other: CompiledRules) -> Iterator[str]
     """The names of the other's rules that do not follow from the first, found by halving."""
     schema = _joint_schema(compiled.rules, other.rules)
     rules, claims = compiled.rules.with_schema(schema), other.rules.with_schema(schema)
-    known = set(rules.binding.values())
-    pending = [[item for item in claims.binding.items() if item[1] not in known]]
+    pending = [_new_claims(rules, claims)]
     while pending:
         if (some := pending.pop()) and not _all_follow(compiled, rules, replace(claims, formulas=dict(some))):
             if len(some) == 1:
@@ -97,11 +96,17 @@ def _joint_schema(a: RuleSet, b: RuleSet) -> Schema:
     return a.with_rules(b.formulas, b.known_columns, b.compared).schema
 
 
+def _new_claims(rules: RuleSet, claims: RuleSet) -> list[tuple[str, Formula]]:
+    """The binding claims that are not among the rules as they stand, with their names."""
+    known = set(rules.binding.values())
+    return [(name, formula) for name, formula in claims.binding.items() if formula not in known]
+
+
 def _all_follow(compiled: CompiledRules, rules: RuleSet, claims: RuleSet) -> bool:
     """Whether rules of any kind follow from the compiled ones, which `rules` has over the claims' columns."""
     if not (rules.theory_atoms or claims.theory_atoms):
         return _follows(compiled, rules, claims.conjuncts)
-    new = [_undeclared(formula) for formula in claims.binding.values() if formula not in rules.binding.values()]
+    new = [_undeclared(formula) for _, formula in _new_claims(rules, claims)]
     denials = (rules.with_rules({"denial": Formula.of("not", formula)}, rules.schema.columns) for formula in new)
     return not any(is_satisfiable(CompiledRules(denied, compiled.budget)) for denied in denials)
 

@@ -50,8 +50,9 @@ class Scorer:
     def _without_far_numbers(self, states: Indices, numbers: dict[int, Floats], chances: Floats) -> Floats:
         """The chances, where far numbers do not vouch for each other, as those in a row of totals would."""
         lines = np.array([numbers.get(index, np.full(states.shape[1], np.nan)) for index in range(len(states))])
-        far, chances = (states >= 0) & (self.distances(lines) > 0), chances.copy()
+        far = (states >= 0) & (self.distances(lines) > 0)
         if len(several := np.flatnonzero(far.sum(axis=0) > 1)):
+            chances = chances.copy()
             for own, found in conditionals(self.model, np.where(far, UNKNOWN, states)[:, several]):
                 rows = several[own]
                 chances[:, rows] = np.where(far[:, rows], picked(found, states[:, rows]), chances[:, rows])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -128,31 +128,34 @@ class Catalogue:
 
     def rules_on_sets(self) -> dict[str, Formula]:
         """For each course that has a requirement, the rule that a set of courses with it meets that."""
-        rules = {}
-        for course, requirement in self.requirements.items():
-            builder, moved = FormulaBuilder(), list[int]()
-            for op, args, data in requirement.gates:
-                name = self.needs[data].course if op in ("var", "column") and data in self.needs else data
-                moved.append(builder.add(op, [moved[arg] for arg in args], name))
-            rules[course] = builder.build(builder.add("implies", [builder.add("var", data=course), moved[-1]]))
-        return rules
+        return {course: self._rule_on_sets(course) for course in self.requirements}
+
+    def _rule_on_sets(self, course: str) -> Formula:
+        builder = FormulaBuilder()
+        return builder.build(self._implication(builder, course, lambda op, need: builder.add(op, data=need.course)))
+
+    def _implication(self, builder: FormulaBuilder, course: str, meets: Callable[[str, Needs], int]) -> int:
+        """The gate by which a course implies its requirement. `meets` replaces each var or column gate of a need."""
+        moved: list[int] = []
+        for op, args, data in self.requirements[course].gates:
+            if op in ("var", "column") and data in self.needs:
+                moved.append(meets(op, self.needs[data]))
+            else:
+                moved.append(builder.add(op, [moved[arg] for arg in args], data))
+        return builder.add("implies", [builder.add("var", data=course), moved[-1]])
 
     def _rule(self, course: str) -> Formula:
-        builder, moved, parts = FormulaBuilder(), list[int](), []
+        builder = FormulaBuilder()
 
         def passed(name: str, grade: Any = None) -> int:
             return builder.add("var", data=passed_variable(name, grade))
 
-        for op, args, data in self.requirements[course].gates if course in self.requirements else ():
-            if op in ("var", "column") and data in self.needs:
-                need = self.needs[data]
-                gate = passed(str(need.course), need.grade)
-                gate = builder.add("or", [gate, builder.add("var", data=need.course)]) if need.concurrent else gate
-                moved.append(gate if op == "var" else builder.add("indicator", [gate]))
-            else:
-                moved.append(builder.add(op, [moved[arg] for arg in args], data))
-        if moved:
-            parts.append(builder.add("implies", [builder.add("var", data=course), moved[-1]]))
+        def meets(op: str, need: Needs) -> int:
+            gate = passed(str(need.course), need.grade)
+            gate = builder.add("or", [gate, builder.add("var", data=need.course)]) if need.concurrent else gate
+            return gate if op == "var" else builder.add("indicator", [gate])
+
+        parts = [self._implication(builder, course, meets)] if course in self.requirements else []
         lower = {high: low for own, low, high in self.ranked if own == course}
         for grade in self.minimums.get(course, ()):
             parts.append(builder.add("implies", [passed(course, grade), passed(course, lower.get(grade))]))
