@@ -47,6 +47,7 @@ from .logic.atoms import IsBoolean as IsBoolean
 from .logic.atoms import IsInteger as IsInteger
 from .logic.atoms import Matches as Matches
 from .logic.atoms import OneOf as OneOf
+from .logic.atoms import Required as Required
 from .logic.atoms import Unique as Unique
 from .logic.atoms import Warn as Warn
 from .logic.symbolic_terms import Date as Date

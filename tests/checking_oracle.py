@@ -77,7 +77,14 @@ class World:
     def outcomes(self, row):
         """The set of satisfied rules in each completion."""
         known = self.known(row).items()
-        return [kept for full, kept in self.table if known <= full.items()]
+        required = self.rules._compiled.rules.required.items()
+        lacking = {rule for rule, names in required if any(row[name] is None for name in names)}
+        return [kept - lacking for full, kept in self.table if known <= full.items()]
+
+    def completions(self, row, changing):
+        """The valid rows that agree with a row, except perhaps in some columns."""
+        known = {name: value for name, value in self.known(row).items() if name not in changing}.items()
+        return [full for full in self.valid if known <= full.items()]
 
     def status(self, row):
         results = {len(kept) == len(self.rules._compiled.rules.formulas) for kept in self.outcomes(row)}

@@ -321,7 +321,7 @@ class Constraints(Immutable):
             other: Other constraints, or anything that makes them.
 
         Returns:
-            True if each side entails the other. Rules in `warn` and `unique` do not count.
+            True if each side entails the other, and they agree on keys, required columns and warnings too.
 
         Raises:
             RuleError: A rule is malformed, or the sides disagree on a column's kind.

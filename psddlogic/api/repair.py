@@ -48,13 +48,18 @@ class Repair(Immutable):
 
     @property
     def changes(self) -> pd.DataFrame:
-        """Each changed cell's `row`, `column`, `old` and `new` values, and if emptied, the values `allowed`.
+        """Each changed cell's `row`, `column`, `old` and `new` values, and `why` it has the new one.
+
+        `allowed` has the values that would do in an emptied cell, and `or_instead` lists the columns that could each
+        have changed in this one's place at no more cost.
 
         Example:
             >>> from psddlogic import Constraints
             >>> repair = Constraints("a -> b").repair({"a": [1, 1], "b": [1, 0]}, locked=["a"])
             >>> repair.changes[["row", "column", "old", "new"]].to_dict("records")
             [{'row': 1, 'column': 'b', 'old': 0, 'new': 1}]
+            >>> Constraints("x + y == z").repair({"x": [1], "y": [2], "z": [4]}, locked=["x"]).changes["or_instead"][0]
+            ['z']
         """
         return detached(self._changes)
 
@@ -123,7 +128,8 @@ def make_repairer(
     """The repairer for the arguments of `Constraints.repair`."""
     if not isinstance(blank, bool | np.bool_):
         raise ArgumentError(f"blank must be True or False, not {blank!r}.")
-    prices, prefer = Prices(compiled.schema, _costs(compiled, table, costs, locked), blank), None
+    compiled = compiled.with_required_blanks
+    prices, prefer = Prices(compiled.rules, _costs(compiled, table, costs, locked), blank), None
     if model is not None:
         from psddlogic.models.distribution import Distribution
         from psddlogic.models.preference import Preference

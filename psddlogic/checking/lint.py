@@ -20,7 +20,7 @@ from psddlogic.columns.misspelling import Vocabulary
 from psddlogic.compiler.client import is_satisfiable
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import BudgetError, TooLargeError, listing
-from psddlogic.logic.formula import Formula
+from psddlogic.logic.formula import DECLARATIONS, Formula
 from psddlogic.logic.state_text import describe
 
 MOST_RULES = 30_000  # The time grows with the square of this, if the rules share columns.
@@ -38,6 +38,7 @@ def lint(compiled: CompiledRules) -> list[Finding]:
             f"lint compares each rule with all the others, so it takes at most {MOST_RULES:,} rules, not "
             f"{len(compiled.rules.formulas):,}. Lint them in parts."
         )
+    compiled = compiled.with_required_blanks
     prepared = PreparedRules(compiled)  # A private one, because questions add nodes to its network.
     rules = _Rules(compiled, prepared)
     whole = _Linter(rules, range(len(prepared.names)))
@@ -273,7 +274,7 @@ class _Linter:
     def redundant(self) -> Iterator[Finding]:
         """Rules that exclude no row which the others allow. A declaration also says how cells are read."""
         for place, rule in enumerate(self._rules):
-            if not any(gate.op in ("boolean", "integer") for gate in self._prepared.formulas[rule].gates):
+            if not any(gate.op in DECLARATIONS for gate in self._prepared.formulas[rule].gates):
                 name, others = self._prepared.names[rule], self._rules[:place] + self._rules[place + 1 :]
                 claim = f"the rule {name!r} always holds"
                 yield from self._prove("redundant", claim, [self._prepared.fails[rule]], others, rule=name)

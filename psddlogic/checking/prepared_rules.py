@@ -36,6 +36,7 @@ class PreparedRules:
     `fails[rule]` and `holds[rule]` are the nodes which say that a rule is false and that it is true. `asserted` has
     the nodes that every valid row makes true, and `large` those of very long rules. `formulas` are the rules as
     written. In `abstract` each theory atom is a variable, and `schema` has those after the user's columns.
+    `required` has, by rule, the columns in which it forbids an empty cell.
     """
 
     def __init__(self, compiled: CompiledRules) -> None:
@@ -45,6 +46,7 @@ class PreparedRules:
         self.formulas = list(rules.binding.values())
         self.abstract = [abstraction.formulas[name] for name in self.names]
         self.lowered = [abstraction.lowered[name] for name in self.names]
+        self.required = {rule: rules.required[name] for rule, name in enumerate(self.names) if name in rules.required}
         self.theory: Theory | None = None
         if rules.theory_atoms:
             from psddlogic.checking.theory import atoms
@@ -66,6 +68,11 @@ class PreparedRules:
     def columns(self) -> list[list[int]]:
         """The positions of each rule's columns, in the order that it names them."""
         return [list(map(self.schema.index, formula.columns())) for formula in self.formulas]
+
+    @cached_property
+    def column_masks(self) -> list[int]:
+        """Each rule's columns, as the bits of a number."""
+        return [sum(1 << index for index in columns) for columns in self.columns]
 
     @cached_property
     def used(self) -> list[int]:
@@ -145,7 +152,7 @@ class PreparedRules:
         found = {}
         if any(column.blank for column in self.schema.columns):
             for rule, formula in enumerate(self.formulas):
-                own = {atom.column for atom in formula.atoms() if atom.op == "blank"}
+                own = {atom.column for atom in formula.atoms() if atom.op == "blank"}.union(formula.required())
                 columns = (self.schema.columns[index] for index in self.columns[rule])
                 if others := [column for column in columns if column.blank and column.name not in own]:
                     found[rule] = others

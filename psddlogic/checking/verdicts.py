@@ -14,13 +14,13 @@ import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 
-from psddlogic.arrays import Flags, Offsets, Words
+from psddlogic.arrays import UNKNOWN, Flags, Offsets, Words
 from psddlogic.checking.grouping import certain, distinct, in_any, in_two, members
 from psddlogic.checking.prepared_rules import PreparedRules, prepared_rules
 from psddlogic.circuits.circuit import Circuit
@@ -35,6 +35,7 @@ from psddlogic.logic.schema import Schema
 if TYPE_CHECKING:
     from psddlogic.checking.solver import Solver
     from psddlogic.checking.theory.questions import Reasoner, Refutation
+    from psddlogic.tables.encoding import Piece
     from psddlogic.tables.table import Batch
     from psddlogic.tables.values import ValuedRows
 
@@ -119,10 +120,30 @@ class RowChecker:
         others[self.prepared.theory.tied] = 0
         return others, unsettled ^ others
 
-    def invalid(self, batch: Batch, or_unreadable: bool = False) -> Flags:
-        """The rows of a batch that no completion makes valid, and if asked those with a cell that cannot be read."""
-        found = ((self.decide(piece.rows).invalid, piece) for piece in self.prepared.encode(batch))
-        return np.concatenate([own | piece.any_unreadable() if or_unreadable else own for own, piece in found])
+    def impossible(self, batch: Batch) -> Flags:
+        """The rows of a batch that no completion makes valid."""
+        return np.concatenate([self.decide(piece.rows).invalid for piece in self.prepared.encode(batch)])
+
+    def invalid(self, batch: Batch) -> Flags:
+        """The rows of a batch that `check` calls invalid, keys aside."""
+        pieces = self.prepared.encode(batch)
+        return np.concatenate([self.judge(piece).invalid | piece.any_unreadable() for piece in pieces])
+
+    def judge(self, piece: Piece, jointly: bool = True) -> Verdicts:
+        """The verdicts on a table's own rows, in which an empty cell also breaks the rules that require it."""
+        verdicts = self.decide(piece.rows, jointly)
+        if not self.prepared.required or verdicts.open is None:
+            return verdicts
+        lacking = np.zeros_like(verdicts.broken)
+        for rule, names in self.prepared.required.items():
+            lacking[rule] = pack(np.logical_or.reduce([self._empty(piece, name) for name in names]))
+        joint = verdicts.joint & ~in_any(lacking)
+        return replace(verdicts, broken=verdicts.broken | lacking, open=verdicts.open & ~lacking, joint=joint)
+
+    def _empty(self, piece: Piece, name: str) -> Flags:
+        schema = self.prepared.schema
+        missing: Flags = schema.unpack(piece.rows, schema.index(name)) == UNKNOWN
+        return missing & ~piece.unreadable[name] if name in piece.unreadable else missing
 
     def decide(self, rows: Rows, jointly: bool = True) -> Verdicts:
         """What each rule makes of each row, and if `jointly`, what all of them do together."""
@@ -159,7 +180,7 @@ class RowChecker:
             left = unpack(verdicts.joint, rows.n)
             if verdicts.refutations:
                 for positions, mask in self.reasoner.minimal(cast("ValuedRows", rows), verdicts.refutations):
-                    found |= dict.fromkeys(positions.tolist(), tuple(members(mask)))
+                    found |= dict.fromkeys(positions[left[positions]].tolist(), tuple(members(mask)))
                     left[positions] = False
             for positions, rules, cells in self._questions(rows, self._split(verdicts.open)[0] & pack(left)):
                 chosen = self._solver.minimal([self.prepared.holds[rule] for rule in rules], cells)

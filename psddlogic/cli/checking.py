@@ -59,7 +59,7 @@ def lint(args: Namespace) -> int:
 def repair(args: Namespace) -> int:
     """Write the repaired table, a batch at a time. The status is 1 if an invalid row is left."""
     from psddlogic.api.repair import make_repairer
-    from psddlogic.repair.summary import RepairSummary
+    from psddlogic.repair.summary import Change, RepairSummary
     from psddlogic.tables.io.writing import write_table
 
     rules = read_rules(args)
@@ -72,13 +72,14 @@ def repair(args: Namespace) -> int:
         log = None
         if args.changes:
             log = stack.enter_context(stack.enter_context(atomic(args.changes)).open("w", encoding="utf-8", newline=""))
-            log.write(csv_text([("row", "line", "column", "old", "new", "allowed")]))
+            log.write(csv_text([("row", "line", *Change._fields[1:])]))
 
         def batches() -> Iterator[Batch]:
             for repaired in repairer.batches(table):
                 summary.add(repaired)
                 if log is not None:
-                    log.write(csv_text((row, lines(row), *rest) for row, *rest in repaired.changes))
+                    records = ((row, lines(row), *rest, "; ".join(others)) for row, *rest, others in repaired.changes)
+                    log.write(csv_text(records))
                 yield repaired.batch
             summary.close()
             lines.close()

@@ -12,6 +12,8 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from psddlogic.columns.piecewise import Density
 
+SECONDS_A_DAY = 86_400
+
 Kind: TypeAlias = Literal["boolean", "categorical", "numeric"]
 Scale: TypeAlias = Literal["number", "date", "ordered"]
 
@@ -139,6 +141,19 @@ class Column:
         if self.scale != "date" or not math.isfinite(number):
             return str(number)
         return (datetime(1970, 1, 1) + timedelta(seconds=number)).isoformat().removesuffix("T00:00:00")
+
+    def cut_text(self, cut: Cut) -> str:
+        """A boundary's number as rules spell it. Just above a date alone would be the end of its day."""
+        is_after_midnight = self.scale == "date" and cut.above and cut.number % SECONDS_A_DAY == 0
+        return self.number_text(cut.number) + ("T00:00" if is_after_midnight else "")
+
+    def is_value(self, state: object) -> bool:
+        """Whether a state is one value that a cell can hold. A whole day counts as its date."""
+        if not isinstance(state, Span):
+            return isinstance(state, bool | str)
+        start = state.low.number
+        day = Span(Cut(start, above=False), Cut(start + SECONDS_A_DAY, above=False))
+        return state.is_point or (self.scale == "date" and start % SECONDS_A_DAY == 0 and state == day)
 
     def cut_at(self, number: float, above: bool) -> Cut:
         """The cut just above or below a number, in the form that `cuts` has it."""

@@ -17,11 +17,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from psddlogic.arrays import Flags, Floats
+from psddlogic.columns.column import SECONDS_A_DAY
 from psddlogic.columns.parsing import as_text, is_empty
 from psddlogic.errors import option
 
 _EPOCH = datetime.datetime(1970, 1, 1)
-SECONDS_A_DAY = 86_400
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _MONTH_NUMBERS = {name[:end]: month for month, name in enumerate(_MONTHS, 1) for end in (3, None)} | {"sept": 9}
 _FIELD, _GAP = r"(\d{1,4}|[a-z]{3,9})", r"(?:st|nd|rd|th)?([-/., ]*)"

@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from psddlogic.arrays import Flags, Floats, Offsets, sum_by
-from psddlogic.columns.column import Column, Cut
-from psddlogic.columns.dates import SECONDS_A_DAY
+from psddlogic.columns.column import SECONDS_A_DAY, Column, Cut
 from psddlogic.columns.histogram import Histogram
 from psddlogic.columns.piecewise import Density, Lattice
 from psddlogic.columns.thresholds import spans_of

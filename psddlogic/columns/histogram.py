@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from psddlogic.arrays import Floats, Offsets
-from psddlogic.columns.dates import SECONDS_A_DAY
+from psddlogic.columns.column import SECONDS_A_DAY
 
 MOST_VALUES = 1 << 16
 LARGEST_WHOLE = 2**51  # Up to here, floats hold whole numbers and the halves between them.

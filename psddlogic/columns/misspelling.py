@@ -27,8 +27,21 @@ class Vocabulary:
 
     def near(self, value: str) -> str | None:
         """Another known value that differs only by one typo, or in letter case, accents or punctuation."""
-        found = (known for key in _keys(value) for known in self._values.get(key, ()))
-        return next((known for known in found if known != value), None)
+        return next(iter(self._nearest(value)), None)
+
+    def meant(self, value: str) -> str | None:
+        """The known value that is `near`, unless another is as near."""
+        nearest = self._nearest(value)
+        return nearest[0] if len(nearest) == 1 else None
+
+    def _nearest(self, value: str) -> list[str]:
+        """The other known values with the same letters, or else those that are a typo away."""
+        same_letters, *others = _keys(value)
+        for keys in [same_letters], others:
+            found = dict.fromkeys(known for key in keys for known in self._values.get(key, ()) if known != value)
+            if found:
+                return list(found)
+        return []
 
 
 def resembling(value: str, candidates: Iterable[str]) -> str | None:

@@ -64,7 +64,7 @@ def value_of(column: Column, state: int) -> object:
         return _typed(value)
     if isinstance(value, Span) and column.scale == "date":
         # An interval is text, because one of pandas' dates cannot be endless.
-        return date_at(value.low.number) if value.is_point else value.text(iso_text)
+        return date_at(value.low.number) if column.is_value(value) else value.text(iso_text)
     if isinstance(value, Span):
         return value.low.number if value.is_point else _interval(value)
     return value

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from psddlogic.arrays import Floats
-from psddlogic.columns.dates import SECONDS_A_DAY
+from psddlogic.columns.column import SECONDS_A_DAY
 from psddlogic.comparison.marginals import CategoryCounts, NumberCounts
 
 _MOST_BINS = 30

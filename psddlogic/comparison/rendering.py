@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from psddlogic.checking.reports.output import printable, render_page
-from psddlogic.columns.dates import SECONDS_A_DAY, iso_text
+from psddlogic.columns.column import SECONDS_A_DAY
+from psddlogic.columns.dates import iso_text
 from psddlogic.comparison.result import ColumnResult, ComparisonResult, PairResult
 from psddlogic.errors import plural
 

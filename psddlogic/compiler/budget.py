@@ -8,13 +8,15 @@ from dataclasses import dataclass
 from psddlogic.arguments import real_number, whole_number
 from psddlogic.errors import ArgumentError, BudgetError, option
 
+_COMPILING = "Compiling the rules"
+
 
 @dataclass(frozen=True)
 class Budget:
     """Limits on each compilation. Going over one raises `BudgetError`, so a budget never changes a result.
 
     Args:
-        seconds: The wall time, which includes choosing a vtree.
+        seconds: The wall time, which includes choosing a vtree. It also limits the search for each row's repair.
         memory: The memory in bytes, which is enforced on Linux only.
         size: The most SDD elements alive at any step, if limited. Unlike the other two, this stops the same jobs on
             every machine.
@@ -38,7 +40,7 @@ class Budget:
         if self.size is not None:
             whole_number("The budget's size", self.size, least=1)
 
-    def _exceeded(self, limit: str) -> BudgetError:
+    def _exceeded(self, limit: str, job: str = _COMPILING) -> BudgetError:
         """The error for going over the limit "seconds", "memory" or "size"."""
         value = getattr(self, limit)
         amount = {"seconds": f"{value:g} s", "memory": f"{value / 1e9:g} GB", "size": f"{value:,} elements"}
@@ -48,21 +50,25 @@ class Budget:
             "size": "budget=Budget(size=)",
         }
         return BudgetError(
-            f"Compiling the rules needs more than its budget of {amount[limit]}. Allow more with {advice[limit]}.",
+            f"{job} needs more than its budget of {amount[limit]}. Allow more with {advice[limit]}.",
             limit,
         )
 
 
 class Clock:
-    """The time that one compilation has left."""
+    """The time that one job has left, which may have `spent` some already."""
 
-    def __init__(self, budget: Budget) -> None:
-        self.budget, self._end = budget, time.monotonic() + budget.seconds
+    def __init__(self, budget: Budget, job: str = _COMPILING, spent: float = 0) -> None:
+        self.budget, self._job, self._start = budget, job, time.monotonic() - spent
+
+    def spent(self) -> float:
+        """The seconds so far."""
+        return time.monotonic() - self._start
 
     def check(self) -> float:
         """The seconds left. Raises if there are none."""
-        if (left := self._end - time.monotonic()) <= 0:
-            raise self.budget._exceeded("seconds")
+        if (left := self.budget.seconds - self.spent()) <= 0:
+            raise self.budget._exceeded("seconds", self._job)
         return left
 
 

@@ -104,6 +104,11 @@ class CompiledRules:
             raise UnsatisfiableError(CONTRADICTION)
         return circuit
 
+    @cached_property
+    def with_required_blanks(self) -> CompiledRules:
+        """The rules with an empty cell as a value in each required column."""
+        return self.for_rules(self.rules.with_required_blanks) if self.rules.required else self
+
     def for_rules(self, rules: RuleSet) -> CompiledRules:
         """Other rules over these columns and perhaps more. A given vtree is kept, with any new columns on top."""
         vtree = self.given_vtree

@@ -337,6 +337,26 @@ class IsInteger(OnColumns):
     _function = "integer"
 
 
+class Required(OnColumns):
+    """The SymPy formula which says that columns have no empty cell. It is a rule, or is joined to one with &.
+
+    Args:
+        *columns: Names or symbols, one by one or in a list.
+
+    Raises:
+        ArgumentError: A column is not a name.
+        RuleError: There are no columns.
+
+    Example:
+        >>> from psddlogic import Constraints, Required
+        >>> Constraints(Required("name")).check({"name": ["Ada", None]}).status.tolist()
+        ['valid', 'invalid']
+    """
+
+    __slots__ = ()
+    _function = "required"
+
+
 class Unique(OnColumns):
     """The SymPy formula which says that no two rows agree in all of some columns. It stands alone as a rule.
 

@@ -21,14 +21,14 @@ from psddlogic.columns.misspelling import Vocabulary, resembling
 from psddlogic.columns.parsing import as_number, as_span, is_empty
 from psddlogic.columns.values import CellReader, state_of, value_of
 from psddlogic.errors import DataError, ImpossibleEvidenceError, RuleError
-from psddlogic.logic.formula import Formula, FormulaBuilder
+from psddlogic.logic.formula import DECLARATIONS, Formula, FormulaBuilder
 from psddlogic.logic.relations import rewrite
 from psddlogic.logic.rules import RuleReader, is_sympy, refuse_blank
 from psddlogic.logic.schema import Schema
 from psddlogic.logic.terms import has_terms, is_binding
 from psddlogic.logic.text import to_text
 
-_ONLY_RULES = frozenset({"boolean", "integer", "unique", "warn"})
+_ONLY_RULES = frozenset({*DECLARATIONS, "unique", "warn"})
 _FOLDS = {"and": (operator.and_, -1), "or": (operator.or_, 0), "xor": (operator.xor, 0)}  # On sets of states, as bits.
 
 
@@ -175,6 +175,9 @@ def is_assignment(event: Any) -> bool:
 
 def check_event(formula: Formula, schema: Schema) -> None:
     """Refuse what only a rule can say, and terms that do not suit the kinds of their columns."""
+    for name in (atom.column for atom in formula.atoms() if atom.op == "blank"):
+        if not schema.columns[schema.index(name)].blank:
+            raise RuleError(f"An empty {name!r} is missing, not a value, because no rule allows blank({name}).")
     if is_binding(formula) and not has_terms(formula) and not schema.has_dates:
         return
     if op := next((gate.op for gate in formula.gates if gate.op in _ONLY_RULES), None):
@@ -315,7 +318,9 @@ def _require_whole_state(column: Column, position: int, value: Any) -> None:
     state = column.states[position]
     if isinstance(state, str) and isinstance(value, Real):  # A number may have fallen into a bin of pandas.cut.
         state = as_span(state) or state
-    if isinstance(state, Span) and not state.is_point and not _covers(as_span(value, partial(_end, column)), state):
+    if not isinstance(state, Span) or column.is_value(state):
+        return
+    if not _covers(as_span(value, partial(_end, column)), state):
         raise RuleError(
             f"{column.name} == {value} splits the interval {state.text(column.number_text)}, inside which nothing is "
             "known. Ask for the whole interval."

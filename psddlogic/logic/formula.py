@@ -13,7 +13,7 @@ Nothing here recurses or imports SymPy, so formulas of any depth hash, pickle an
 | count                     | any number      | (least, most) of the arguments that are true        |
 | relation                  | two terms       | one of < <= > >= == !=                              |
 | matches, has              |                 | (column, text)                                      |
-| boolean, integer          | column gates    | (true; only a rule, or a conjunct at its top)       |
+| boolean, integer, required| column gates    | (true; only a rule, or a conjunct at its top)       |
 | unique                    | column gates    | (only a whole rule)                                 |
 | warn                      | one             | (only a whole rule)                                 |
 | bit                       |                 | the bit's number                                    |
@@ -37,6 +37,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 ATOMS = frozenset({"var", "blank", "in", "compare"})
+DECLARATIONS = ("boolean", "integer", "required")
 _NAMING_A_COLUMN = ATOMS | {"column", "matches", "has"}
 
 
@@ -72,6 +73,18 @@ class Formula:
     def columns(self) -> list[str]:
         """The columns mentioned, each once."""
         return list(dict.fromkeys(gate.column for gate in self.gates if gate.op in _NAMING_A_COLUMN))
+
+    def required(self) -> list[str]:
+        """The columns that a rule, or a conjunct at its top, puts in `required(...)` or in `not blank(...)`."""
+        names, seen, pending = list[str](), set[int](), [len(self.gates) - 1]
+        while pending:
+            op, args, _ = self.gates[pending.pop()]
+            if op == "and":
+                pending += [arg for arg in reversed(args) if arg not in seen]
+                seen.update(args)
+            elif op == "required" or (op == "not" and self.gates[args[0]].op == "blank"):
+                names += [self.gates[arg].column for arg in args]
+        return names
 
     def bits(self) -> list[int]:
         """The bits that a formula over bits mentions."""

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from psddlogic.errors import RuleError, suggestion
-from psddlogic.logic.formula import Formula, count_bounds
-from psddlogic.logic.limits import DECLARATIONS, WHOLE_RULES, TermBuilder, check_pattern, misplaced
+from psddlogic.logic.days import comparison
+from psddlogic.logic.formula import DECLARATIONS, Formula, count_bounds
+from psddlogic.logic.limits import WHOLE_RULES, TermBuilder, check_pattern, misplaced
+from psddlogic.logic.terms import MIRRORED
 from psddlogic.logic.tokens import GROUPED, RuleSyntaxError, Token, date_of, number_of, refuse_commas_in_numbers
 
 PRECEDENCE = {"equivalent": 1, "implies": 2, "or": 3, "xor": 4, "and": 5, "not": 6, "relation": 7}
@@ -18,13 +20,12 @@ KEYWORDS = frozenset({"not", "and", "xor", "or", "in", "true", "false"})
 _CONNECTIVES = {"<->": "equivalent", "->": "implies", "|": "or", "^": "xor", "&": "and"}
 _CONNECTIVES |= {word: word for word in ("or", "xor", "and")}
 _ARITHMETIC = {"+": "add", "-": "add", "*": "multiply", "/": "divide", "**": "power"}
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 _COUNTS = ("exactly", "at_most", "at_least")
 _ON_TERMS = ("abs", "days", "min", "max")
 _ON_NAMES = ("blank", "matches", "has", "unique", *DECLARATIONS)
 _ON_OPERANDS = frozenset({*_COUNTS, *_ON_TERMS, "warn"})
 _PREFIXES = _ON_OPERANDS | {"~", "not", "(", "-"}
-_TAKING_A_TERM = frozenset({*_ARITHMETIC, *_MIRRORED, "in"})
+_TAKING_A_TERM = frozenset({*_ARITHMETIC, *MIRRORED, "in"})
 _VALUES = ("number", "string")
 
 
@@ -131,7 +132,7 @@ class Parser:
         if token.kind in _VALUES:
             return _Operand(token.kind, _value(token), token)
         if token.kind == "date":
-            return _Operand("term", self._builder.add("date", data=date_of(token)), token)
+            return _Operand("term", self._builder.date(date_of(token)), token)
         if token.sign in ("true", "false"):
             return _Operand("truth", token.sign == "true", token)
         if token.kind == "word" and self._tokens[-1].sign == "(":
@@ -172,7 +173,7 @@ class Parser:
             token = self._split_sign(token)
         if op := _CONNECTIVES.get(token.sign):
             self._connective(op, token)
-        elif token.sign in _MIRRORED:
+        elif token.sign in MIRRORED:
             self._relation(token)
         elif op := _ARITHMETIC.get(token.sign):
             self._arithmetic(op, token)
@@ -180,11 +181,13 @@ class Parser:
             self._comma(token)
         else:
             hint = " Put a name with spaces or signs in `backticks`." if token.kind != "string" else ""
+            if token.sign == "is":
+                hint = " Write blank(x) or not blank(x) to test for an empty cell, and == to compare."
             raise _unexpected(token, "an operator such as 'and', 'or' or '->'", hint)
 
     def _connective(self, op: str, token: Token) -> None:
         if token.sign == "^" and self._peek(0).kind == "number":
-            compares_a_name = self._peek(1).sign in _MIRRORED and self._peek(2).kind in ("word", "quoted")
+            compares_a_name = self._peek(1).sign in MIRRORED and self._peek(2).kind in ("word", "quoted")
             if not compares_a_name or self._peek(3).sign in _ARITHMETIC:
                 raise RuleSyntaxError("^ means xor. Write ** for a power, or else xor.", token.place)
         self._reduce(PRECEDENCE[op])
@@ -325,7 +328,7 @@ class Parser:
         if left.kind in _VALUES and right.kind == "truth" and right.token.text not in KEYWORDS:
             right = _Operand("name", right.token.text, right.token)  # As in 3 < TRUE.
         if right.kind == "name" and left.kind in (*_VALUES, "truth"):
-            left, relation, right = right, _MIRRORED[relation], left
+            left, relation, right = right, MIRRORED[relation], left
         if right.kind == "string" and not is_equality:
             hint = " Write a date without quotes." * bool(re.match(r"\d{4}-\d\d-\d\d", right.value))
             raise RuleSyntaxError(f"Text has no order, so {relation} needs a number.{hint}", right.token.place)
@@ -338,7 +341,7 @@ class Parser:
         elif {left.kind, right.kind} <= {"formula", "truth"} and is_equality:
             gate = add("equivalent", [self._formula(left), self._formula(right)])
         else:
-            return add("relation", [self._term(left), self._term(right)], relation)
+            return comparison(self._builder, self._term(left), relation, self._term(right))
         return add("not", [gate]) if relation == "!=" else gate
 
     def _membership(self, token: Token) -> None:

@@ -7,14 +7,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from psddlogic.errors import RuleError
-from psddlogic.logic.formula import Formula, FormulaBuilder
+from psddlogic.logic.formula import DECLARATIONS, Formula, FormulaBuilder, Gate
 from psddlogic.logic.terms import FLOAT_ARITHMETIC
 
 MAX_TERM_DEPTH = 100
 MAX_EXPONENT = 1000  # Exact arithmetic needs digits in proportion to it.
 MAX_PATTERN = 10_000
 
-DECLARATIONS = ("boolean", "integer")
 WHOLE_RULES = ("unique", "warn")
 
 
@@ -30,6 +29,14 @@ class TermBuilder(FormulaBuilder):
     def __init__(self) -> None:
         super().__init__()
         self._sizes: dict[int, _Size] = {}
+        self.with_days: dict[int, Gate] = {}  # The dates without a time, and each min or max that has one.
+
+    def date(self, text: str) -> int:
+        """The position of a date in ISO form."""
+        position = self.add("date", data=text)
+        if "T" not in text:
+            self.with_days[position] = Gate("date", data=text)
+        return position
 
     def number(self, value: float) -> int:
         """The position of a number."""
@@ -57,13 +64,16 @@ class TermBuilder(FormulaBuilder):
             raise RuleError("This number is too large.")
         position = self.add(op, args)
         self._sizes[position] = _Size(max(depths) + 1, exponent, value)
+        if op in ("min", "max") and any(arg in self.with_days for arg in args):
+            self.with_days[position] = Gate(op, tuple(args))
         return position
 
 
 def misplaced(op: str) -> str:
     """The message for a declaration, key or warning inside another formula."""
     joined = ", or be joined to the whole rule with 'and'" if op in DECLARATIONS else ""
-    return f"{op}(...) must stand alone as a rule{joined}."
+    hint = " Inside a formula, write not blank(column)." if op == "required" else ""
+    return f"{op}(...) must stand alone as a rule{joined}.{hint}"
 
 
 def refuse_misplaced(formula: Formula) -> None:

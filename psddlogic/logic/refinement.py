@@ -33,9 +33,11 @@ def refined_columns(
             originals[column.name] = column
     first, with_terms = list(atoms), list[Formula]()
     for formula in filter(is_binding, formulas):
-        has_terms = False
+        has_terms, required = False, set(formula.required())
         for gate in formula.gates:
-            if gate.op in ATOMS:
+            if gate.op == "blank" and gate.column in required:  # An empty cell there is not a value.
+                atoms.setdefault(gate.column, [])
+            elif gate.op in ATOMS:
                 atoms.setdefault(gate.column, []).append(gate)
             elif gate.op in BEYOND_ATOMS:
                 has_terms = True
@@ -171,9 +173,8 @@ def true_states(column: Column, atom: Gate) -> Iterator[int]:
     """The positions of the states in which an atom holds. Raises if the column cannot decide it."""
     name = column.name
     if atom.op == "blank":
-        if not column.blank:
-            raise RuleError(f"An empty {name!r} is missing, not a value, because no rule has blank({name}).")
-        yield len(column.states) - 1
+        if column.blank:
+            yield len(column.states) - 1
     elif atom.op == "var":
         if column.kind != "boolean":
             raise RuleError(f"{name!r} is {column.kind}, not Boolean. Compare it with a value.")

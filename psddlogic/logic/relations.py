@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from psddlogic.columns.column import Column
 from psddlogic.logic.boolean_sums import at_least
-from psddlogic.logic.formula import Formula, FormulaBuilder, Gate
+from psddlogic.logic.formula import DECLARATIONS, Formula, FormulaBuilder, Gate
 from psddlogic.logic.terms import (
     FLOAT_ARITHMETIC,
     ONE,
@@ -48,11 +48,14 @@ def rewrite_all(formulas: Sequence[Formula], columns: Mapping[str, Column]) -> l
 
 
 def rewrite(formula: Formula, columns: Mapping[str, Column], tied: Container[str] = ()) -> Rewritten:
-    """One formula rewritten. Declarations become true, and thresholds on dates are seconds."""
+    """One formula rewritten. Declarations of kinds become true, and thresholds on dates are seconds."""
     rewriter, theory = _Rewriter(formula, columns, tied), set()
     builder, moved = rewriter.builder, rewriter.moved
     for position, gate in enumerate(formula.gates):
-        new = builder.constant(True) if gate.op in ("boolean", "integer") else None
+        new = builder.constant(True) if gate.op in DECLARATIONS else None
+        if gate.op == "required":
+            blanks = (builder.add("blank", data=formula.gates[arg].column) for arg in gate.args)
+            new = builder.add("not", [builder.add("or", blanks)])
         if gate.op in PATTERNS or (gate.op == "relation" and (new := rewriter.relation(position)) is None):
             theory.add(position)
         moved.append(builder.add(gate.op, [moved[arg] for arg in gate.args], gate.data) if new is None else new)
@@ -197,6 +200,8 @@ class _Rewriter:
 
     def _bound(self, column: Column, relation: str, x: Fraction) -> int | None:
         lowest, highest = _DATES if column.scale == "date" else _NUMBERS
+        if column.scale == "date" and x == highest + 1:  # The end of 9999-12-31, before which all dates lie.
+            return self.builder.constant(relation[0] == "<")
         if not lowest <= x <= highest:
             return None
         if column.integer:

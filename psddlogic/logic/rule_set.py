@@ -73,6 +73,26 @@ class RuleSet:
         return {name: tuple(f.columns()) for name, f in self.formulas.items() if f.gates[-1].op == "unique"}
 
     @cached_property
+    def required(self) -> Mapping[str, list[str]]:
+        """For each rule that forbids empty cells outright, the columns in which it does."""
+        if isinstance(self.formulas, NamedClauses):
+            return {}
+        columns = {name: formula.required() for name, formula in self.binding.items()}
+        return {name: names for name, names in columns.items() if names}
+
+    @property
+    def required_columns(self) -> frozenset[str]:
+        """The columns in which some rule forbids empty cells outright."""
+        return frozenset(name for names in self.required.values() for name in names)
+
+    @property
+    def with_required_blanks(self) -> RuleSet:
+        """The rules with an empty cell as a value in each required column, so that reasoning can rule it out."""
+        required = self.required_columns
+        columns = (replace(column, blank=True) if column.name in required else column for column in self.schema.columns)
+        return replace(self, schema=Schema(tuple(columns)), compared=self.compared - required) if required else self
+
+    @cached_property
     def warnings(self) -> RuleSet | None:
         """The formulas inside `warn` rules as rules of their own, over columns of the kinds that all rules give."""
         formulas, schema = warnings_of(self.formulas)
@@ -221,16 +241,15 @@ class RuleSet:
         """The binding rules and the negation of an event, which no row satisfies if the rules entail the event."""
         reader = RuleReader()
         formula = self._having(event) if is_assignment(event) else reader.formula(event)
-        check_event(formula, self.schema)
+        check_event(formula, self.with_required_blanks.schema)
         for atom in formula.atoms():
             column = self.schema.columns[self.schema.index(atom.column)]
-            if atom.op == "blank" and not column.blank:
-                raise RuleError(f"No rule has blank({atom.column}), so an empty cell there is not a value.")
             for value in atom.data[1] if atom.op == "in" else ():
                 refuse_misspelling(column, value)
         # The event may not change a column's kind, as a further rule could.
         denial = {"denial": Formula.of("not", formula)}
-        return replace(self, formulas=self.binding).with_rules(denial, self.schema.columns, reader.compared)
+        binding = replace(self, formulas=self.binding, compared=self.compared - self.required_columns)
+        return binding.with_rules(denial, self.schema.columns, reader.compared)
 
     def _having(self, assignment: Any) -> Formula:
         """The formula which says that a row has the values in a dict."""

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Collection, Iterator
 from itertools import groupby
 
-from psddlogic.columns.column import BLANK, HIGHEST, LOWEST, OTHER, Column, Span
+from psddlogic.columns.column import BLANK, HIGHEST, LOWEST, OTHER, Column, Cut, Span
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.parser import parse_formula
 from psddlogic.logic.text import quote_name, quote_value
@@ -39,7 +39,7 @@ def states_formula(column: Column, states: Collection[int]) -> Formula:
         parts.append(f"{name} in {{{', '.join(values)}}}")
     for span in _ranges(column, states):
         ends = range_text(span, column).split(" and ")
-        parts.append(" and ".join(f"{name} {'== ' * span.is_point}{end}" for end in ends))
+        parts.append(" and ".join(f"{name} {'== ' * column.is_value(span)}{end}" for end in ends))
     return parse_formula(" or ".join(parts + [f"blank({name})"] * (BLANK in chosen)))
 
 
@@ -53,9 +53,15 @@ def _ranges(column: Column, states: Collection[int]) -> Iterator[Span]:
 
 def range_text(span: Span, column: Column, number_text: Callable[[float], str] | None = None) -> str:
     """A range in words, with its ends written as the column or `number_text` writes them."""
-    first, last = ((number_text or column.number_text)(cut.number) if math.isfinite(cut.number) else "" for cut in span)
-    if span.is_point:
-        return first
+
+    def end_text(cut: Cut) -> str:
+        if not math.isfinite(cut.number):
+            return ""
+        return number_text(cut.number) if number_text else column.cut_text(cut)
+
+    first, last = map(end_text, span)
+    if column.is_value(span):
+        return last if span.is_point else first
     low = [f"{'>' if span.low.above else '>='} {first}"] if span.low != LOWEST else []
     high = [f"{'<=' if span.high.above else '<'} {last}"] if span.high != HIGHEST else []
     return (

@@ -15,7 +15,7 @@ from psddlogic.columns.values import CellReader, state_of
 from psddlogic.errors import DataError
 from psddlogic.logic.events import given_state
 from psddlogic.logic.folding import fold_constants
-from psddlogic.logic.formula import ATOMS, Formula, FormulaBuilder, Gate
+from psddlogic.logic.formula import ATOMS, DECLARATIONS, Formula, FormulaBuilder, Gate
 from psddlogic.logic.refinement import true_states
 from psddlogic.logic.relations import rewrite
 from psddlogic.logic.schema import Schema
@@ -39,9 +39,11 @@ class Substitution:
         for position, gate in enumerate(formula.gates):
             op, args = gate.op, [moved[arg] for arg in gate.args]
             is_known = (op in ATOMS or op in PATTERNS or op == "column") and gate.column in self._states
-            if op in ("boolean", "integer"):
+            if op in DECLARATIONS:
                 kept = [moved[arg] for arg in gate.args if formula.gates[arg].column not in self._states]
                 new = builder.add(op, kept) if kept else true
+                if op == "required" and not blank.isdisjoint(gate.args):
+                    new = false
             elif op == "relation":
                 is_blank = not blank.isdisjoint(gate.args)
                 new = builder.constant(gate.data == "!=") if is_blank else self._relation(builder, formula, gate, args)

@@ -10,6 +10,7 @@ from sympy.logic import boolalg
 
 from psddlogic.errors import RuleError
 from psddlogic.logic import atoms
+from psddlogic.logic.days import as_written, comparison
 from psddlogic.logic.formula import Formula, Gate, count_bounds
 from psddlogic.logic.limits import TermBuilder, refuse_misplaced
 from psddlogic.logic.symbolic_terms import Date, TermConverter, term_expression, term_operands
@@ -30,7 +31,7 @@ _CLASSES = {
 }
 _OPS = {cls: op for op, cls in _CLASSES.items()}
 _NEGATED_OPS = {sympy.Nand: "and", sympy.Nor: "or", boolalg.Xnor: "xor"}
-_HELPERS = {cls._function: cls for cls in (atoms.Matches, atoms.Has, atoms.IsBoolean, atoms.IsInteger, atoms.Unique)}
+_HELPERS = {cls._function: cls for cls in (*atoms.OnText.__subclasses__(), *atoms.OnColumns.__subclasses__())}
 
 _Use = tuple[Any, bool]  # An expression, and whether it stands as a term. A symbol can do either.
 
@@ -128,8 +129,10 @@ class _SympyConverter:
             return self._membership(node.args[0].name, node.args[1:])
         if cls is atoms.Blank:
             return add("blank", data=node.args[0].name)
+        if cls is atoms.Compare and args:
+            return comparison(self.builder, args[0], str(node.args[1]), args[1])
         if cls is atoms.Compare:
-            return add("relation", args, str(node.args[1])) if args else self._comparison(*node.args)
+            return self._comparison(*node.args)
         if isinstance(node, atoms.OnText):
             return add(node._function, data=(node.args[0].name, str(node.args[1])))
         if isinstance(node, Relational):
@@ -172,7 +175,7 @@ class _SympyConverter:
             return self.builder.add("equivalent" if isinstance(node, sympy.Eq) else "xor", args)
         if args:
             self.compared.update(_columns_in_terms(node))
-            return self.builder.add("relation", args, node.rel_op)
+            return comparison(self.builder, args[0], node.rel_op, args[1])
         node = _with_constant(node)
         self.compared.add(node.lhs.name)
         return self._comparison(node.lhs, node.rel_op, node.rhs)
@@ -197,7 +200,13 @@ def to_sympy(formula: Formula) -> Any:
     expressions: list[Any] = []
     try:
         for gate in formula.gates:
-            expressions.append(_expression(gate, [expressions[arg] for arg in gate.args]))
+            args = [expressions[arg] for arg in gate.args]
+            if gate.op == "relation":
+                left, relation, right = as_written(formula.gates, gate)
+                sides = zip((left, right), args, strict=True)
+                args = [Date(side.data) if side.op == "date" else arg for side, arg in sides]
+                gate = gate._replace(data=relation)
+            expressions.append(_expression(gate, args))
     except (ArithmeticError, TypeError, ValueError):  # SymPy cannot order constants that have no value, as 1 / 0.
         return atoms.Opaque(formula)
     return expressions[-1]

@@ -15,6 +15,7 @@ from psddlogic.errors import RuleError
 from psddlogic.logic.atoms import as_operand
 from psddlogic.logic.formula import Gate
 from psddlogic.logic.limits import TermBuilder
+from psddlogic.logic.terms import END_OF_DAY
 from psddlogic.logic.tokens import Token, date_of
 
 
@@ -134,7 +135,7 @@ class TermConverter:
         if type(node) in _OPS:
             return builder.term(_OPS[type(node)], args)
         if isinstance(node, Date):
-            return builder.add("date", data=str(node.args[0]))
+            return builder.date(str(node.args[0]))
         if isinstance(node, sympy.Piecewise):
             return self._cases([pair.args for pair in node.args], args)
         if isinstance(node, Indicator | Boolean):
@@ -214,7 +215,7 @@ def term_expression(gate: Gate, args: list[Any]) -> Any:
         is_kept = isinstance(gate.data, float) and _without_rounding(gate.data) == gate.data
         return sympy.Float(gate.data) if is_kept else sympy.Rational(str(gate.data))
     if gate.op == "date":
-        return Date(gate.data)
+        return Date(gate.data.removesuffix(END_OF_DAY))  # Its comparison says which end of the day is meant.
     if gate.op in ("days", "indicator"):
         return (Days if gate.op == "days" else Indicator)(*args)
     if gate.op == "negate":

@@ -9,8 +9,8 @@ from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 from typing import Any, TypeAlias
 
-from psddlogic.columns.dates import SECONDS_A_DAY
-from psddlogic.logic.formula import Formula, Gate
+from psddlogic.columns.column import SECONDS_A_DAY
+from psddlogic.logic.formula import DECLARATIONS, Formula, Gate
 
 RELATIONS = {
     "<": operator.lt,
@@ -21,6 +21,8 @@ RELATIONS = {
     "!=": operator.ne,
 }
 OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
+MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}  # With the sides exchanged.
+END_OF_DAY = "T24:00"  # As ISO 8601 writes the midnight that ends a day.
 FLOAT_ARITHMETIC: dict[str, Any] = {
     "add": lambda *args: math.fsum(args),
     "multiply": lambda *args: math.prod(args),
@@ -51,7 +53,7 @@ TERMS = frozenset(
     }
 )
 # Any formula that is more than atoms and connectives has one of these gates.
-BEYOND_ATOMS = PATTERNS | {"column", "relation", "boolean", "integer"}
+BEYOND_ATOMS = PATTERNS | {"column", "relation", *DECLARATIONS}
 _MOST_BITS = 10_000  # In an exact power. A tower of powers could otherwise fill the memory.
 
 ONE = ""  # The variable of a constant term. No column has this name.
@@ -72,6 +74,8 @@ def constant_of(gate: Gate) -> Fraction:
     """A number as the decimal that was written, or a date as seconds since 1970."""
     if gate.op == "number":
         return Fraction(str(gate.data))
+    if gate.data.endswith(END_OF_DAY):
+        return constant_of(gate._replace(data=gate.data.removesuffix(END_OF_DAY))) + SECONDS_A_DAY
     elapsed = datetime.fromisoformat(gate.data).replace(tzinfo=UTC) - datetime(1970, 1, 1, tzinfo=UTC)
     return Fraction(elapsed // timedelta(microseconds=1), 10**6)
 

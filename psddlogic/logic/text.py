@@ -2,14 +2,15 @@
 
 import re
 
-from psddlogic.logic.formula import Formula, Gate
+from psddlogic.logic.days import as_written, is_equality
+from psddlogic.logic.formula import DECLARATIONS, Formula, Gate
 from psddlogic.logic.grammar import KEYWORDS, PRECEDENCE
 from psddlogic.logic.tokens import PLAIN_NAME
 
 _SIGNS = {"equivalent": " <-> ", "implies": " -> ", "or": " or ", "xor": " xor ", "and": " and "}
 _ATOM_PRECEDENCE = max(PRECEDENCE.values()) + 1
 _VARIABLE_PRECEDENCE = _ATOM_PRECEDENCE + 1  # Marks a bare name, which in a term would not be read as a Boolean.
-_FUNCTIONS = ("abs", "min", "max", "days", "boolean", "integer", "unique", "warn")
+_FUNCTIONS = ("abs", "min", "max", "days", *DECLARATIONS, "unique", "warn")
 
 _Text = tuple[str, int]  # With the precedence of its outermost operator.
 
@@ -37,6 +38,11 @@ def to_text(formula: Formula, most: int = 200) -> str:
             text, precedence = texts[inner.args[0]]
         elif gate.op == "and" and len(gate.args) == 2 and (name := _denied_column(formula, gate)):
             text, precedence = f"{quote_name(name)} == false", PRECEDENCE["relation"]
+        elif gate.op == "relation":
+            text, precedence = _relation(formula, gate, texts), PRECEDENCE["relation"]
+        elif is_equality(formula.gates, bounds := inner if gate.op == "not" else gate):
+            sign = "==" if bounds is gate else "!="
+            text, precedence = _relation(formula, formula.gates[bounds.args[0]], texts, sign), PRECEDENCE["relation"]
         elif gate.op == "add" and gate.args:
             text, precedence = _sum(formula, gate, texts), PRECEDENCE["add"]
         else:
@@ -52,6 +58,14 @@ def _denied_column(formula: Formula, gate: Gate) -> str | None:
     if denial.op == "not" and zero.op == "in" and zero.data[1] == (0,):
         return zero.column if formula.gates[denial.args[0]] == Gate("var", data=zero.column) else None
     return None
+
+
+def _relation(formula: Formula, gate: Gate, texts: list[_Text], sign: str | None = None) -> str:
+    """A relation as it was written, or its sides with another sign between them."""
+    left, relation, right = as_written(formula.gates, gate)
+    sides = zip((left, right), gate.args, strict=True)
+    first, second = (side.data if side.op == "date" else texts[arg][0] for side, arg in sides)
+    return f"{first} {sign or relation} {second}"
 
 
 def _gate_text(gate: Gate, args: list[_Text]) -> _Text:
@@ -73,8 +87,6 @@ def _gate_text(gate: Gate, args: list[_Text]) -> _Text:
         return _joined("and", [_joined(gate.op, [args[0], arg]) for arg in args[1:]])
     if gate.op in _SIGNS:
         return _joined(gate.op, args)
-    if gate.op == "relation":
-        return f"{args[0][0]} {gate.data} {args[1][0]}", PRECEDENCE["relation"]
     if gate.op in ("matches", "has"):
         # Only the backslashes that would be read as escapes are doubled, so that patterns look as they were written.
         text = re.sub(r"""\\(?=["'\\]|\Z)|\"""", r"\\\g<0>", gate.data[1])

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from psddlogic.arrays import Flags, Floats, Offsets
+from psddlogic.arrays import UNKNOWN, Flags, Floats, Indices, Offsets
 from psddlogic.checking.verdicts import invalid_rows
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.literals import negation
@@ -69,11 +69,11 @@ class Preference:
         )
         self._schema = Schema((*own, *self._refinements.values()))
 
-    def improved(self, evidence: Rows, rows: Rows, targets: Rows) -> Rows:
+    def improved(self, evidence: Rows, rows: Rows, targets: Rows) -> tuple[Rows, dict[int, Indices]]:
         """The cheapest repairs `targets` of the invalid `rows`, each replaced by the most probable that costs no more.
 
         `evidence` is the same rows as the method `evidence` reads them. A repair stays as it is where the model gives
-        no probability to any that is as cheap.
+        no probability to any that is as cheap. The second result has, by column, the values that the model chose.
         """
         prices, literal_costs, answers = self.prices, self._literal_costs(), self.prices.answers(rows)
         costs, answer_costs = prices.paid(rows, targets), prices.paid(answers, targets)
@@ -88,13 +88,27 @@ class Preference:
             better &= prices.paid(answers, proposed) <= answer_costs  # Nor may more filled cells change.
             best[better] = scores[better]
             chosen = proposed.where(better, chosen)
-        return chosen
+        schema, choices = self._compiled.schema, {}
+        for index in filter(schema.is_one_hot, self._ruled_columns):
+            column, states = schema.columns[index], schema.unpack(chosen, index)
+            is_known = np.array([self._knows(column, state) for state in column.states])
+            is_new = (schema.unpack(rows, index) != UNKNOWN) & (best > -np.inf)
+            choices[index] = np.where(is_new & is_known[states], states, UNKNOWN)
+        return chosen, choices
+
+    def _knows(self, column: Column, state: State) -> bool:
+        """Whether the model tells a named value from all others, and so can have an opinion on it."""
+        modelled = self._model_schema.by_name.get(column.name)
+        if modelled is None or not isinstance(state, bool | str):
+            return False
+        return modelled.states[_coarse_state(modelled, state)] is not OTHER
 
     def scores(self, evidence: Rows, rows: Offsets, column: Column, state: int) -> Floats:
         """The log probability of some of the rows if a column had a named value, or -inf if the model lacks it."""
         schema = self._model_schema
-        if column.name not in schema or (own := schema.columns[index := schema.index(column.name)]).kind != column.kind:
+        if not self._knows(column, column.states[state]) or schema.by_name[column.name].kind != column.kind:
             return np.full(len(rows), -np.inf)
+        own = schema.columns[index := schema.index(column.name)]
         known = Rows(evidence.take(rows).literals[: schema.n_literals], len(rows))
         states = np.full(len(rows), _coarse_state(own, column.states[state]))
         return log_prob(self._model.components, schema.with_states(known, {index: states}))

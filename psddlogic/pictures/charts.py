@@ -15,8 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from psddlogic.arrays import Floats, sum_by
-from psddlogic.columns.column import Column
-from psddlogic.columns.dates import SECONDS_A_DAY
+from psddlogic.columns.column import SECONDS_A_DAY, Column
 from psddlogic.columns.density import state_means
 from psddlogic.models.refining import log_shares_of_parts
 from psddlogic.pictures.picture import Picture, label

@@ -12,22 +12,26 @@ from psddlogic.arrays import UNKNOWN, Flags, Floats, Indices
 from psddlogic.checking.verdicts import invalid_rows
 from psddlogic.circuits.literals import bit_of, negation
 from psddlogic.circuits.rows import Rows, pack, unpack
-from psddlogic.columns.column import Span
 from psddlogic.columns.thresholds import spans_of
 from psddlogic.compiler.compiled import CompiledRules
-from psddlogic.repair.prices import Guesser, Prices, is_value, spans_among
+from psddlogic.repair.prices import Guesser, Prices, spans_among
+from psddlogic.repair.summary import Why
+
+# Given rows and their targets: targets that cost no more, and by column the states in them that a model chose.
+Preferrer = Callable[[Rows, Rows], tuple[Rows, dict[int, Indices]]]
 
 
 class RepairedRows(NamedTuple):
     """Rows after repair, and which of them had no repair and are as they were.
 
-    For each column in which cells were emptied, `allowed[row, state]` says whether that state would do.
-    For each in which a model chose numbers, `guesses` has them, and NaN in the other rows.
+    The rest is by column, for those in which a cell did more than flip. `allowed[row, state]` says whether that state
+    would do, and `why` has each new cell's `Why`. `guesses` has the numbers that a model chose, and NaN in other rows.
     """
 
     rows: Rows
     unrepaired: Flags
     allowed: dict[int, Flags]
+    why: dict[int, Indices]
     guesses: dict[int, Floats]
 
 
@@ -40,42 +44,56 @@ class RowRepairer:
     guess: Guesser | None = None
 
     def repair(
-        self,
-        rows: Rows,
-        unreadable: Mapping[int, Flags],
-        respelt: Rows | None = None,
-        prefer: Callable[[Rows, Rows], Rows] | None = None,
+        self, rows: Rows, unreadable: Mapping[int, Flags], meant: Mapping[int, Indices], prefer: Preferrer | None = None
     ) -> RepairedRows:
         """Some invalid rows after repair.
 
         Args:
             rows: The rows, in which unreadable cells are missing.
             unreadable: By column, the rows whose cell is unreadable and must change.
-            respelt: The rows with each near spelling read as the value that it is near, if there are any.
-            prefer: Given the rows and their targets, other targets that cost no more and that a model prefers.
+            meant: By column, the state that each cell is a near spelling of, or UNKNOWN.
+            prefer: What lets a model choose among the cheapest targets.
         """
-        targets, unrepaired = self._cheapest(rows, self.prices)
+        targets, failed = self._cheapest(rows, self.prices)
         for index, flags in unreadable.items():
-            unrepaired |= flags & self.prices.locked[index]
-        if prefer is not None:
-            targets = prefer(rows, targets)
-        if respelt is not None:
-            meant, failed = self._least_cost(respelt, self.prices)
-            unrepaired |= self._excuses_blanks(respelt, meant, self.prices)
-            paid = self.prices.paid
-            as_cheap = ~failed & (paid(rows, respelt) > 0) & (paid(rows, meant) <= paid(rows, targets))
-            targets = meant.where(as_cheap & ~self._excuses_blanks(rows, meant, self.prices), targets)
-        found = self._write(rows, targets, unrepaired, unreadable, prefer is not None)
-        if (guessed := found.unrepaired & ~unrepaired).any():  # Another column may repair these without a guess.
-            others, failed = self._cheapest(rows, self.prices.without_numbers())
-            targets, unrepaired = others.where(guessed, targets), unrepaired | guessed & failed
-            return self._write(rows, targets, unrepaired, unreadable, prefer is not None)
-        return found
+            failed |= flags & self.prices.locked[index]
+        targets, preferred = prefer(rows, targets) if prefer else (targets, {})
+        if meant:
+            targets, failed = self._respelling(rows, meant, targets, failed)
+        # A cell that may not be empty, and whose value would be a guess, stays. Other cells are tried in its place.
+        staying = np.zeros((rows.n, len(self.compiled.schema.columns)), np.bool_)
+        while True:
+            repaired, stuck = self._write(rows, targets, failed, unreadable, meant, preferred)
+            again = np.flatnonzero((stuck >= 0) & ~failed)
+            if not len(again):
+                return repaired
+            failed[again] = staying[again, stuck[again]]
+            staying[again, stuck[again]] = True
+            patterns, which = np.unique(staying[again], axis=0, return_inverse=True)
+            for kind, pattern in enumerate(patterns):
+                some = np.isin(np.arange(rows.n), again[which.ravel() == kind])
+                others, none = self._cheapest(rows.take(some), self.prices.without_values(pattern))
+                targets = _replaced(targets, some, others)
+                failed[some] |= none
+
+    def _respelling(self, rows: Rows, meant: Mapping[int, Indices], targets: Rows, failed: Flags) -> tuple[Rows, Flags]:
+        """The targets, each replaced by one that corrects the row's near spellings if that costs no more."""
+        schema, prices = self.compiled.schema, self.prices
+        states = {index: np.where(new == UNKNOWN, schema.unpack(rows, index), new) for index, new in meant.items()}
+        respelt = schema.with_states(rows, states)
+        others, none = self._least_cost(respelt, prices)
+        as_cheap = ~none & (prices.paid(rows, respelt) > 0) & (prices.paid(rows, others) <= prices.paid(rows, targets))
+        as_cheap &= ~self._excuses_blanks(rows, others, prices)
+        return others.where(as_cheap, targets), failed | self._cheapest(respelt, prices)[1] & ~none
 
     def _cheapest(self, rows: Rows, prices: Prices) -> tuple[Rows, Flags]:
         """Each row's cheapest target, and whether it has none or that one only excuses a blank."""
         targets, failed = self._least_cost(rows, prices)
-        return targets, failed | self._excuses_blanks(rows, targets, prices)
+        excusing = self._excuses_blanks(rows, targets, prices)
+        if excusing.any() and any(prices.skipping):  # Filling the blank may be as cheap as emptying an answer.
+            targets = self._least_cost(rows, prices.without_skips())[0].where(excusing, targets)
+            excusing = self._excuses_blanks(rows, targets, prices)
+        return targets, failed | excusing
 
     def _least_cost(self, rows: Rows, prices: Prices) -> tuple[Rows, Flags]:
         """Each row's cheapest target, or the row itself and a flag if every target costs infinity."""
@@ -92,63 +110,82 @@ class RowRepairer:
         return prices.paid(answers, targets) > prices.paid(answers, self._least_cost(answers, prices)[0])
 
     def _write(
-        self, rows: Rows, targets: Rows, unrepaired: Flags, unreadable: Mapping[int, Flags], fill_blanks: bool
-    ) -> RepairedRows:
+        self,
+        rows: Rows,
+        targets: Rows,
+        failed: Flags,
+        unreadable: Mapping[int, Flags],
+        meant: Mapping[int, Indices],
+        preferred: Mapping[int, Indices],
+    ) -> tuple[RepairedRows, Indices]:
         """The rows with each cell that its target contradicts, or that is unreadable, rewritten or emptied.
 
-        A number, the value of an unreadable cell and, unless `fill_blanks`, the answer to a blank would be guesses.
-        Such a cell is first opened, that is made missing, and gets a value only if the row allows no other,
-        or if it may not be empty and a model has a number for it.
+        The second result has, for each row, a column whose cell can be neither, or else -1.
         """
-        prices = self.prices
-        schema, unrepaired = self.compiled.schema, unrepaired.copy()
-        moved = np.flatnonzero((targets.literals & ~rows.literals).any(axis=1))
-        new: dict[int, Indices] = {}
-        literals = rows.literals.copy()
-        open_cells: dict[int, Flags] = {}
-        touched = sorted({schema.owners[bit_of(literal)] for literal in moved} | set(unreadable))
-        for index in touched:
-            column = schema.columns[index]
-            if column.is_plain_boolean and not prices.only_empties and index not in unreadable:  # It can only flip.
-                cell = schema.literals(index)
-                literals[cell] ^= np.bitwise_or.reduce(targets.literals[cell] & ~rows.literals[cell])
-                continue
-            old, target = schema.unpack(rows, index), schema.unpack(targets, index)
-            changed = (old != UNKNOWN) & (target != old)
-            guessed = (~prices.written[index] | [isinstance(state, Span) for state in column.states])[target]
-            if column.blank and not fill_blanks:
-                guessed |= old == len(column.states) - 1
-            if (is_open := changed & guessed | unreadable.get(index, False)).any():
-                open_cells[index] = is_open
-            new[index] = np.where(is_open, UNKNOWN, np.where(changed, target, old))
-        after, allowed = schema.with_states(Rows(literals, rows.n), new), {}
-        guesses: dict[int, Floats] = {}
-        # Choosing a blank narrows what the other cells may hold, so those columns go first.
-        for index in sorted(open_cells, key=lambda index: not schema.columns[index].blank):
-            column, is_open = schema.columns[index], open_cells[index]
-            options = allowed_states(self.compiled, after.take(is_open), index)
-            single = np.array([is_value(state) and not prices.only_empties for state in column.states])
-            only = options.argmax(axis=1)
-            chosen = np.where((options.sum(axis=1) == 1) & single[only], only, UNKNOWN)
+        schema = self.compiled.schema
+        after, opened = self._opened(rows, targets, unreadable)
+        allowed, why, guesses, stuck = {}, {}, {}, np.full(rows.n, -1, np.int32)
+        # Each choice narrows what the other cells may hold. So those with a reason go first, and then blanks.
+        for index in sorted(opened, key=lambda i: (i not in meant, i not in preferred, not schema.columns[i].blank)):
+            column, is_open = schema.columns[index], opened[index]
+            options = allowed[index] = np.zeros((rows.n, len(column.states)), np.bool_)
+            options[is_open] = allowed_states(self.compiled, after.take(is_open), index)
+            only = np.where(options.sum(axis=1) == 1, options.argmax(axis=1), UNKNOWN)
+            offers = {Why.SPELLING: meant.get(index), Why.ONLY_VALUE: only, Why.MODEL: preferred.get(index)}
+            writable = options & [column.is_value(state) and not self.prices.only_empties for state in column.states]
+            new, why[index] = np.full(rows.n, UNKNOWN, np.int32), np.full(rows.n, Why.NOT_KNOWN, np.int32)
+            for reason, states in offers.items():
+                if states is not None:
+                    taken = (new == UNKNOWN) & (states != UNKNOWN) & writable[np.arange(rows.n), states]
+                    new[taken], why[index][taken] = states[taken], reason
             if column.blank:
-                chosen[(chosen == UNKNOWN) & options[:, -1]] = len(column.states) - 1
-                needy = (chosen == UNKNOWN) & ~unrepaired[is_open]
-                if self.guess is not None and column.kind == "numeric" and needy.any():
-                    at = np.flatnonzero(is_open)[needy]
+                blank = len(column.states) - 1
+                new[(new == UNKNOWN) & options[:, blank]] = blank
+                why[index][only == blank] = Why.MUST_BE_EMPTY
+                needy = np.flatnonzero(is_open & (new == UNKNOWN) & ~failed)
+                if self.guess is not None and column.kind == "numeric" and len(needy):
                     spans = [spans_among(column, flags) for flags in options[needy]]
+                    moved = _moved_columns(self.compiled, rows, targets)
                     changing = {
-                        schema.names[i]: (schema.unpack(rows, i) != schema.unpack(targets, i))[at] for i in touched
+                        schema.names[i]: (schema.unpack(rows, i) != schema.unpack(targets, i))[needy] for i in moved
                     }
                     guesses[index] = np.full(rows.n, np.nan)
-                    guesses[index][at] = numbers = self.guess(at, column, spans, changing)[:, 0]
-                    chosen[needy] = np.where(np.isnan(numbers), UNKNOWN, spans_of(column, numbers))
-                unrepaired[is_open] |= chosen == UNKNOWN
+                    guesses[index][needy] = numbers = self.guess(needy, column, spans, changing)[:, 0]
+                    new[needy] = np.where(np.isnan(numbers), UNKNOWN, spans_of(column, numbers))
+                    why[index][needy] = Why.MODEL
+                stuck[is_open & (new == UNKNOWN) & (stuck < 0)] = index
+            after = schema.with_states(after, {index: np.where(is_open, new, schema.unpack(after, index))})
+        unrepaired = failed | (stuck >= 0)
+        return RepairedRows(rows.where(unrepaired, after), unrepaired, allowed, why, guesses), stuck
+
+    def _opened(self, rows: Rows, targets: Rows, unreadable: Mapping[int, Flags]) -> tuple[Rows, dict[int, Flags]]:
+        """The rows with the cells that must change made missing, and by column those cells. A Boolean just flips."""
+        schema, literals, opened = self.compiled.schema, rows.literals.copy(), {}
+        for index in sorted({*_moved_columns(self.compiled, rows, targets), *unreadable}):
+            cell = schema.literals(index)
+            moved = np.bitwise_or.reduce(targets.literals[cell] & ~rows.literals[cell])
+            if schema.is_one_hot(index) or self.prices.only_empties or index in unreadable:
+                literals[cell] |= moved
+                opened[index] = unpack(moved, rows.n) | unreadable.get(index, False)
             else:
-                allowed[index] = np.zeros((rows.n, len(column.states)), np.bool_)
-                allowed[index][is_open] = options
-            new[index][is_open] = chosen
-            after = schema.with_states(after, {index: new[index]})
-        return RepairedRows(rows.where(unrepaired, after), unrepaired, allowed, guesses)
+                literals[cell] ^= moved
+        return Rows(literals, rows.n), opened
+
+
+def _moved_columns(compiled: CompiledRules, rows: Rows, targets: Rows) -> set[int]:
+    """The columns in which some target contradicts its row."""
+    literals = np.flatnonzero((targets.literals & ~rows.literals).any(axis=1))
+    return {compiled.schema.owners[bit_of(literal)] for literal in literals}
+
+
+def _replaced(rows: Rows, which: Flags, others: Rows) -> Rows:
+    """The rows with others in the place of the flagged ones."""
+    literals = rows.literals.copy()
+    for literal in np.flatnonzero((others.literals != rows.take(which).literals).any(axis=1)):
+        flags = unpack(literals[literal], rows.n)
+        flags[which] = unpack(others.literals[literal], others.n)
+        literals[literal] = pack(flags)
+    return Rows(literals, rows.n)
 
 
 def repair_rows(compiled: CompiledRules, rows: Rows) -> Rows:
@@ -156,27 +193,17 @@ def repair_rows(compiled: CompiledRules, rows: Rows) -> Rows:
     invalid = invalid_rows(compiled, rows)
     if not invalid.any():
         return rows
-    costs = np.array([np.inf if name in compiled.rules.locked else 1 for name in compiled.schema.names], np.float64)
-    prices = Prices(compiled.schema, costs, only_empties=False)
-    broken = rows.take(invalid)
-    repaired = RowRepairer(compiled, prices).repair(broken, {}).rows
-    literals = rows.literals.copy()
-    for literal in np.flatnonzero((repaired.literals != broken.literals).any(axis=1)):
-        flags = unpack(literals[literal], rows.n)
-        flags[invalid] = unpack(repaired.literals[literal], repaired.n)
-        literals[literal] = pack(flags)
-    return Rows(literals, rows.n)
+    repaired = RowRepairer(compiled, Prices.equal(compiled.rules)).repair(rows.take(invalid), {}, {})
+    return _replaced(rows, invalid, repaired.rows)
 
 
 def allowed_states(compiled: CompiledRules, rows: Rows, index: int) -> Flags:
-    """For each row and each state of one column, whether the row can be completed with it."""
+    """For each row and each state of a column that they lack, whether the row can be completed with that state."""
     from psddlogic.circuits.queries.logical import satisfiable
 
-    schema = compiled.schema
-    present, allowed = rows.present_words(), []
-    for literal in schema.state_literals(index):
-        literals = rows.literals.copy()
-        literals[schema.literals(index)] = present
-        literals[negation(literal)] = 0
-        allowed.append(satisfiable(compiled.circuit(), Rows(literals, rows.n)))
+    tried, present, allowed = Rows(rows.literals.copy(), rows.n), rows.present_words(), []
+    for literal in compiled.schema.state_literals(index):
+        tried.literals[negation(literal)] = 0
+        allowed.append(satisfiable(compiled.circuit(), tried))
+        tried.literals[negation(literal)] = present
     return np.array(allowed).T

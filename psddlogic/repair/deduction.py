@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import permutations
@@ -18,28 +19,35 @@ from psddlogic.checking.theory.ranges import ranges
 from psddlogic.checking.verdicts import RowChecker
 from psddlogic.circuits.rows import unpack
 from psddlogic.columns.column import Column, Span
+from psddlogic.columns.dates import is_in_calendar
 from psddlogic.columns.thresholds import spans_of
 from psddlogic.errors import listing
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.state_text import describe, range_text
 from psddlogic.repair.localisation import flags_by_column
-from psddlogic.repair.prices import Guesser, is_value, spans_among
+from psddlogic.repair.prices import Guesser, spans_among
+from psddlogic.repair.summary import Why
 from psddlogic.tables.values import ROUNDING, ValuedRows, shortest_decimals, value_text
 
 Scorer: TypeAlias = Callable[[Offsets, Column, int], Floats]  # How probable some rows are with a column in a state.
 _UNSEEN = -1.0  # The code of text that no cell and no rule has.
+_ENDLESS = 1e300  # A number beyond this follows from an infinite cell.
 
 
 class Hints(NamedTuple):
-    """What chooses among several valid values: by column, the state that each misspelt cell is near, and a model."""
+    """What chooses among several valid values: by column, the state that each misspelt cell is near, and a model.
+
+    `suits` says whether a cell of another column is fit to be copied into a column.
+    """
 
     meant: Mapping[int, Indices]
     score: Scorer | None
     guess: Guesser | None
+    suits: Callable[[Column, Any], bool]
 
 
 class Deduced(NamedTuple):
-    """New cells for some rows in one column: their states, their numbers, and what is allowed where one is emptied.
+    """New cells for some rows in one column: their states, their numbers, what is allowed there, and the `Why`.
 
     `guesses` has the numbers that a model chose, and NaN in the other rows.
     """
@@ -48,6 +56,7 @@ class Deduced(NamedTuple):
     states: Indices
     numbers: Floats
     allowed: NDArray[Any]
+    why: Indices
     guesses: Floats
 
     def take(self, which: Flags) -> Deduced:
@@ -84,13 +93,15 @@ class Deducer:
         for index in sorted(flags, key=lambda index: not self._schema.columns[index].blank):
             if not len(positions := np.flatnonzero(flags[index] & (stuck < 0))):
                 continue
-            new, has_none = self._cells(rows, positions, index)
+            new, has_none = self._cells(rows, positions, index, hints)
             stuck[positions[has_none]] = index
             if index in hints.meant:
-                self._choose(rows, index, new, partial(_nearness, hints.meant[index][numbering[positions]]))
+                nearness = partial(_nearness, hints.meant[index][numbering[positions]])
+                self._choose(rows, index, new, nearness, Why.SPELLING)
             if self._schema.columns[index].blank:
+                self._make_blank(rows, index, new)
                 if hints.score is not None:
-                    self._choose(rows, index, new, partial(hints.score, numbering[positions]))
+                    self._choose(rows, index, new, partial(hints.score, numbering[positions]), Why.MODEL)
                 if hints.guess is not None:
                     self._guess(rows, index, new, hints.guess, numbering, flags)
                 stuck[positions[new.states == UNKNOWN]] = index
@@ -100,29 +111,51 @@ class Deducer:
             rows = self._theory.rewritten(rows, {index: (flags[index] & (stuck < 0), states, numbers)})
         return [(i, new._replace(rows=numbering[new.rows]).take(stuck[new.rows] < 0)) for i, new in found], stuck
 
-    def _cells(self, rows: ValuedRows, positions: Offsets, index: int) -> tuple[Deduced, Flags]:
-        """A column's new cells in some rows, and which of those turn out to have no valid value."""
+    def _cells(self, rows: ValuedRows, positions: Offsets, index: int, hints: Hints) -> tuple[Deduced, Flags]:
+        """A column's only valid value in some rows, and which of those turn out to have none that can be written."""
         column, rows = self._schema.columns[index], rows.take(positions)
         is_measured = column.kind == "numeric" and column.name in self._theory.valued
         states, numbers, allowed = (self._by_range if is_measured else self._by_trial)(rows, index)
         # The rules that are not linear have had no say so far.
         accepted, is_short = self._accepts(rows, index, states, numbers), np.abs(numbers) < LARGEST_IN_CENTS
         has_none = ~accepted & is_short & bool(self._caveat(index)) & (not column.blank)
+        has_none |= self._are_unfit(rows, column, numbers, hints.suits)
         # No new value is put to a pattern, and none is written whose last digits are rounding.
         unwritten = self._only_empties or self._theory.has_pattern(column.name)
         states[unwritten or ~accepted | ~is_short & (numbers % 1 != 0)] = UNKNOWN
         numbers[states == UNKNOWN] = np.nan
-        if column.blank:
-            can_be_blank = self._accepts(rows, index, len(column.states) - 1, np.nan)
-            states[can_be_blank], numbers[can_be_blank] = len(column.states) - 1, np.nan
-        elif caveat := self._caveat(index):
-            allowed += caveat
-        allowed[states != UNKNOWN] = None
-        return Deduced(positions, states, numbers, allowed, np.full(rows.n, np.nan)), has_none
+        why = np.where(states == UNKNOWN, Why.NOT_KNOWN, Why.ONLY_VALUE).astype(np.int32)
+        return Deduced(
+            positions, states, numbers, allowed + self._caveat(index), why, np.full(rows.n, np.nan)
+        ), has_none
 
-    def _choose(self, rows: ValuedRows, index: int, new: Deduced, score: Callable[[Column, int], Floats]) -> None:
+    def _are_unfit(
+        self, rows: ValuedRows, column: Column, numbers: Floats, suits: Callable[[Column, Any], bool]
+    ) -> Flags:
+        """Which of a column's only values are none that it could hold. The cells that they follow from are wrong."""
+        if column.name not in self._theory.valued:
+            return np.zeros(rows.n, np.bool_)
+        values = rows.values[column.name]
+        if column.kind == "categorical":
+            codes = np.unique(numbers[numbers >= len(self._schema.codes)])
+            return np.isin(numbers, [code for code in codes if not suits(column, values.texts[int(code)])])
+        if values.is_date or column.scale == "date":
+            return np.array([not (math.isnan(number) or is_in_calendar(number)) for number in numbers.tolist()])
+        return np.abs(numbers) > _ENDLESS
+
+    def _make_blank(self, rows: ValuedRows, index: int, new: Deduced) -> None:
+        """Make each new cell blank that may be so, unless it is a near spelling."""
+        blank = len(self._schema.columns[index].states) - 1
+        emptied = self._accepts(rows.take(new.rows), index, blank, np.nan) & (new.why != Why.SPELLING)
+        new.states[emptied], new.numbers[emptied] = blank, np.nan
+        new.why[emptied] = np.where(new.allowed[emptied] == self._caveat(index), Why.MUST_BE_EMPTY, Why.NOT_KNOWN)
+
+    def _choose(
+        self, rows: ValuedRows, index: int, new: Deduced, score: Callable[[Column, int], Floats], why: Why
+    ) -> None:
         """Give each new cell that has no value yet the valid named one that scores best."""
-        column, best = self._schema.columns[index], np.where(new.states == UNKNOWN, -np.inf, np.inf)
+        column = self._schema.columns[index]
+        best = np.where((new.states == UNKNOWN) | (why == Why.SPELLING), -np.inf, np.inf)
         if column.kind == "numeric" or self._only_empties or self._theory.has_pattern(column.name):
             return
         rows = rows.take(new.rows)
@@ -131,7 +164,7 @@ class Deducer:
                 number, scores = self._schema.codes[value] if isinstance(value, str) else state, score(column, state)
                 better = self._accepts(rows, index, np.where(scores > best, state, UNKNOWN), number)
                 best[better], new.states[better], new.numbers[better] = scores[better], state, number
-                new.allowed[better] = None
+                new.why[better] = why
 
     def _guess(
         self,
@@ -157,7 +190,7 @@ class Deducer:
             states = np.where(np.isnan(numbers) | (new.states[needy] != UNKNOWN), UNKNOWN, spans_of(column, numbers))
             valid = self._accepts(rows, index, states, numbers)
             own = needy[valid]
-            new.states[own], new.allowed[own] = states[valid], None
+            new.states[own], new.why[own] = states[valid], Why.MODEL
             new.numbers[own] = new.guesses[own] = numbers[valid]
 
     def _ranges(self, rows: ValuedRows, index: int) -> Sequence[Sequence[Span]]:
@@ -186,7 +219,8 @@ class Deducer:
     def _by_range(self, rows: ValuedRows, index: int) -> tuple[Indices, Floats, NDArray[Any]]:
         """A numeric column's only possible value in each row, if there is one, and the text of all that are."""
         column, found = self._schema.columns[index], self._ranges(rows, index)
-        numbers = np.array([own[0].low.number if len(own) == 1 and own[0].is_point else np.nan for own in found], float)
+        only = (own[0].low.number if len(own) == 1 and own[0].is_point else math.nan for own in found)
+        numbers = np.array([float(str(number)) for number in only])  # Too long a whole number becomes infinite.
         if index in self.formulas:
             numbers = np.where(np.isnan(numbers), self._computed(rows, index), numbers)
         states = np.zeros(rows.n, np.int32)
@@ -225,7 +259,7 @@ class Deducer:
                 allowed[row] = describe(column, options.values())
             if len(options) == 1:
                 [(number, state)] = options.items()
-                if number != _UNSEEN if is_text else is_value(column.states[state]):
+                if number != _UNSEEN if is_text else column.is_value(column.states[state]):
                     only_states[row], only_numbers[row] = state, number
         return only_states, only_numbers, allowed
 

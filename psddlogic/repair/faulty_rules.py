@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 from operator import add
 
 import numpy as np
 
-from psddlogic.arrays import Flags, Offsets
+from psddlogic.arrays import Flags, Offsets, Words
 from psddlogic.checking.prepared_rules import PreparedRules
 from psddlogic.checking.reports.near_spellings import Spelling, merged, near_spellings, spellings, unnamed_values
 from psddlogic.checking.verdicts import RowChecker, Verdicts
@@ -23,7 +23,8 @@ from psddlogic.tables.encoding import Piece
 from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.table import Batch, Table
 
-_MANY_CELLS = 10  # Fewer unreadable cells are slips, even in a table so short that they are most of a column.
+# Emptying this many cells is no mending of slips if they are half of a column's, or all of them.
+_MANY_CELLS, _A_FEW_CELLS = 10, 3
 
 
 @dataclass(frozen=True)
@@ -31,17 +32,19 @@ class FaultyRuleSigns:
     """What a repair has met so far.
 
     `blamed` counts, by column and value, the unnamed values in changed rows that broke a rule on that column.
-    `erased` counts each column's unreadable cells in changed rows, and `known` its readable ones in all rows.
+    By column, `emptied` counts the cells that are emptied, `unreadable` those in changed rows, and `filled` all that
+    held anything.
     """
 
     spellings: dict[str, Spelling]
     blamed: Counter[tuple[str, str]]
-    erased: Counter[str]
-    known: Offsets
+    emptied: Counter[str]
+    unreadable: Counter[str]
+    filled: Offsets
 
     @classmethod
     def of(cls, prepared: PreparedRules, piece: Piece, verdicts: Verdicts, changed: Flags) -> FaultyRuleSigns:
-        """The signs in one piece of a table, in which some rows are changed."""
+        """The signs in one piece of a table, in which some rows are changed. No cell is emptied yet."""
         found, blamed = spellings(prepared.needed, piece), Counter[tuple[str, str]]()
         if changed.any() and (suspects := [name for name in found if found[name].unnamed]):
             by_bit = prepared.mentioned.run(verdicts.broken)
@@ -52,14 +55,23 @@ class FaultyRuleSigns:
                 )
                 values = unnamed_values(prepared.schema.columns[index], piece, broken & changed)
                 blamed.update({(name, value): count for value, count in values.items()})
-        erased = Counter({name: int(np.count_nonzero(flags & changed)) for name, flags in piece.unreadable.items()})
+        unreadable = Counter({name: int(np.count_nonzero(flags & changed)) for name, flags in piece.unreadable.items()})
         firsts = np.array(prepared.schema.first_bits, np.intp)[prepared.used]
-        known = np.bitwise_count(piece.rows.can_be_false[firsts] ^ piece.rows.can_be_true[firsts]).sum(1, np.int64)
-        return cls(found, blamed, erased, known)
+        filled = np.bitwise_count(piece.rows.can_be_false[firsts] ^ piece.rows.can_be_true[firsts]).sum(1, np.int64)
+        for index, column in enumerate(prepared.needed.columns):
+            filled[index] += unreadable[column.name]
+            if column.blank:
+                filled[index] -= np.count_nonzero(piece.states[column.name] == len(column.states) - 1)
+        return cls(found, blamed, Counter(), unreadable, filled)
 
     def __add__(self, other: FaultyRuleSigns) -> FaultyRuleSigns:
-        spelt = merged(self.spellings, other.spellings)
-        return FaultyRuleSigns(spelt, self.blamed + other.blamed, self.erased + other.erased, self.known + other.known)
+        return FaultyRuleSigns(
+            merged(self.spellings, other.spellings),
+            self.blamed + other.blamed,
+            self.emptied + other.emptied,
+            self.unreadable + other.unreadable,
+            self.filled + other.filled,
+        )
 
     def refuse(self, schema: Schema, advice: str, priced: Container[str] = ()) -> None:
         """Raise if a rule is the likelier culprit, except in the columns that the user gave a cost."""
@@ -67,23 +79,38 @@ class FaultyRuleSigns:
             changed = self.blamed[near.column, near.found]
             if changed and near.n_found > max(near.n_named, 1) and fold_text(near.column) not in priced:
                 raise RuleError(f"{near} Repair would change {plural(changed, 'row')} to suit the rule. {advice}")
-        for name, count in self.erased.items():
-            index = schema.index(name)
-            if count >= _MANY_CELLS and count > self.known[index] and fold_text(name) not in priced:
+        for name, count in self.emptied.items():
+            column, filled = schema.by_name[name], int(self.filled[schema.index(name)])
+            is_much = (count >= _MANY_CELLS and 2 * count >= filled) or _A_FEW_CELLS <= count == filled
+            if is_much and fold_text(name) not in priced:
+                cause = "A rule may be wrong, or use another unit"
+                if 2 * self.unreadable[name] > count:
+                    cause = f"Most of those are not {expectation(column)}"
                 raise DataError(
-                    f"Most cells of {name!r} ({count:,}) are not {expectation(schema.columns[index])}, as check shows, "
-                    f"and repair would erase them all. {advice}"
+                    f"Repair would empty {count:,} of the {filled:,} filled cells of {name!r}. {cause}, as check "
+                    f"shows. {advice}"
                 )
 
 
 def refuse_faulty_rules(checker: RowChecker, table: Table, advice: str) -> None:
-    """Raise if repairing all of a table's invalid rows would suit it to a faulty rule."""
+    """Raise if repairing all of a table's invalid rows would suit it to a faulty rule.
+
+    Without making the repair, it counts as emptied the unreadable cells and those that break a rule on their own.
+    """
     all_signs = map_batches(table, partial(_signs, checker), checker.prepared.needed.names)
     reduce(add, all_signs).refuse(checker.prepared.needed, advice)
 
 
 def _signs(checker: RowChecker, batch: Batch) -> FaultyRuleSigns:
-    judged = ((piece, checker.decide(piece.rows)) for piece in checker.prepared.encode(batch))
-    return reduce(
-        add, (FaultyRuleSigns.of(checker.prepared, piece, v, v.invalid | piece.any_unreadable()) for piece, v in judged)
-    )
+    prepared, all_signs = checker.prepared, []
+    for piece in prepared.encode(batch):
+        verdicts = checker.decide(piece.rows)
+        signs = FaultyRuleSigns.of(prepared, piece, verdicts, verdicts.invalid | piece.any_unreadable())
+        broken: dict[str, Words] = {}
+        for columns, rows in zip(prepared.columns, verdicts.broken, strict=True):
+            if len(columns) == 1 and prepared.schema.is_one_hot(columns[0]):
+                name = prepared.schema.names[columns[0]]
+                broken[name] = broken.get(name, rows) | rows
+        emptied = Counter({name: int(np.bitwise_count(rows).sum()) for name, rows in broken.items()})
+        all_signs.append(replace(signs, emptied=emptied + signs.unreadable))
+    return reduce(add, all_signs)

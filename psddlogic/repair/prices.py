@@ -19,13 +19,15 @@ from psddlogic.arrays import EXACT_FLOATS, Flags, Floats, Offsets
 from psddlogic.circuits.rows import Rows, unpack
 from psddlogic.columns.column import BLANK, Column, Span
 from psddlogic.errors import ArgumentError
-from psddlogic.logic.schema import Schema
+from psddlogic.logic.rule_set import RuleSet
+from psddlogic.repair.skips import skipping_levels
 
 # A model's numbers for a column in some rows, given each row's allowed ranges and, by column, the cells that change.
 # The result has a line for each row, best first, with NaN for no number.
 Guesser: TypeAlias = Callable[[Offsets, Column, Sequence[Sequence[Span]], Mapping[str, Flags]], Floats]
 
 _FEWEST_STEPS = 10**6  # Costs that must be rounded keep six digits of the smallest.
+_SKIPPING = 3  # In a tie, each level of skipping outweighs the other preferences, which add up to 2.
 
 
 class Prices:
@@ -38,21 +40,26 @@ class Prices:
     Attributes:
         only_empties: Whether the user asked for cells to be emptied and never rewritten.
         locked: For each column, whether it may not change.
-        written: For each column and state, whether a cell that moves there is written, not emptied.
+        skipping: For each column, its level among the answers that skip other questions.
         of_columns: For each column, the cost of changing its cell.
         of_states: For each column and state, the cost of moving there.
     """
 
-    def __init__(self, schema: Schema, costs: Floats, only_empties: bool) -> None:
-        self.schema, self.only_empties = schema, only_empties
-        self.locked = np.isinf(costs)
-        self.written = [_written(column, only_empties) for column in schema.columns]
-        # `of_literals` adds up to 2 for each changed cell to settle ties, which must stay below any real difference.
-        self.of_columns = _whole(costs, room=2 * len(costs) + 1)
+    def __init__(self, rules: RuleSet, costs: Floats, only_empties: bool) -> None:
+        self.schema, self.only_empties = rules.schema, only_empties
+        self.locked, self.skipping = np.isinf(costs), skipping_levels(rules)
+        self._written = [_written(column, only_empties) for column in self.schema.columns]
+        # What is added for each changed cell to settle ties must stay below any real difference.
+        self.of_columns = _whole(costs, room=sum(_SKIPPING * level + 2 for level in self.skipping) + 1)
         self.of_states = [
             np.where(written | (not column.blank), price, np.inf)
-            for column, written, price in zip(schema.columns, self.written, self.of_columns, strict=True)
+            for column, written, price in zip(self.schema.columns, self._written, self.of_columns, strict=True)
         ]
+
+    @classmethod
+    def equal(cls, rules: RuleSet) -> Prices:
+        """The same price for every column that the rules do not lock."""
+        return cls(rules, np.array([np.inf if name in rules.locked else 1.0 for name in rules.schema.names]), False)
 
     def with_numbers(self, names: Container[str]) -> Prices:
         """These prices, except that the cells of some blank() columns may move to any number."""
@@ -63,21 +70,31 @@ class Prices:
         ]
         return prices
 
-    def without_numbers(self) -> Prices:
-        """These prices, except that no cell of a blank() column may move to a number."""
+    def without_values(self, columns: Flags) -> Prices:
+        """These prices, except that the cells of some blank() columns may only become blank."""
         prices = copy.copy(self)
         prices.of_states = [
-            np.where([column.blank and isinstance(state, Span) for state in column.states], np.inf, own)
-            for column, own in zip(self.schema.columns, self.of_states, strict=True)
+            np.append(np.full(len(own) - 1, np.inf), own[-1]) if flag else own
+            for flag, own in zip(columns, self.of_states, strict=True)
         ]
         return prices
+
+    def without_skips(self) -> Prices:
+        """These prices, except that ties take no account of which answers skip others."""
+        prices = copy.copy(self)
+        prices.skipping = [0] * len(self.skipping)
+        return prices
+
+    def for_skipping(self, index: int) -> int:
+        """What is added to a column's cost, so that in a tie an answer changes only after those that it skips."""
+        return _SKIPPING * self.skipping[index]
 
     def of_literals(self) -> Floats:
         """The cost of each literal. Ties go to filling a blank, then to another value, and last to emptying."""
         costs = np.zeros(self.schema.n_literals)
         for index, column in enumerate(self.schema.columns):
-            ties = np.array([state is BLANK for state in column.states]) if column.blank else 1 + ~self.written[index]
-            costs[self.schema.state_literals(index)] = self.of_states[index] + ties
+            ties = np.array([state is BLANK for state in column.states]) if column.blank else 1 + ~self._written[index]
+            costs[self.schema.state_literals(index)] = self.of_states[index] + self.for_skipping(index) + ties
         return costs
 
     def paid(self, rows: Rows, targets: Rows) -> Floats:
@@ -99,11 +116,6 @@ class Prices:
         return Rows(literals, rows.n)
 
 
-def is_value(state: object) -> bool:
-    """Whether a state is one value that a cell can hold."""
-    return isinstance(state, bool | str) or (isinstance(state, Span) and state.is_point)
-
-
 def spans_among(column: Column, flags: Flags) -> list[Span]:
     """The ranges of numbers among some of a column's states."""
     return [state for state, flag in zip(column.states, flags, strict=False) if flag and isinstance(state, Span)]
@@ -111,7 +123,7 @@ def spans_among(column: Column, flags: Flags) -> list[Span]:
 
 def _written(column: Column, only_empties: bool) -> Flags:
     """The states that are written. Only a blank() column gets a number written: any other is emptied first."""
-    values = [is_value(state) and (column.blank or not isinstance(state, Span)) for state in column.states]
+    values = [column.is_value(state) and (column.blank or not isinstance(state, Span)) for state in column.states]
     return np.array(
         [state is BLANK or (value and not only_empties) for state, value in zip(column.states, values, strict=True)]
     )

@@ -2,25 +2,55 @@
 
 from __future__ import annotations
 
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 from psddlogic.checking.reports.output import LineNumbers, place, printable
 from psddlogic.checking.reports.violations import cell_text, plain
-from psddlogic.errors import plural
+from psddlogic.errors import listing, plural
 from psddlogic.logic.text import quote_name
 from psddlogic.tables.table import Batch, Table
 
 SHOWN = 10  # The changes, and the unrepaired rows, that the text lists.
 
 
+class Why(IntEnum):
+    """What a changed cell's new value rests on."""
+
+    ONLY_VALUE = 0
+    SPELLING = 1
+    MODEL = 2
+    MUST_BE_EMPTY = 3
+    NOT_KNOWN = 4
+
+
+WHY_TEXTS = (
+    "the only valid value",
+    "a near spelling",
+    "the model's choice",
+    "it must be empty",
+    "its value is not known",
+)
+
+
 class Change(NamedTuple):
-    """One changed cell. `allowed` describes the values that would do, where a missing cell took its place."""
+    """One changed cell. `allowed` describes the values that would do, where the cell was emptied for want of one."""
 
     row: int
     column: str
     old: Any
     new: Any
     allowed: str | None
+    why: str
+    or_instead: list[str]
+
+    def text(self) -> str:
+        """The change on one line."""
+        notes = [f"allowed: {printable(self.allowed, 120)}" if self.allowed else self.why]
+        if self.or_instead:
+            notes.append(f"or instead change {listing(map(quote_name, self.or_instead))}")
+        cells = f"{cell_text(plain(self.old))} -> {cell_text(plain(self.new))}"
+        return f"{quote_name(self.column)}: {cells} ({'; '.join(notes)})"
 
 
 class RepairedBatch(NamedTuple):
@@ -82,11 +112,7 @@ class RepairSummary:
             f"Repaired {self.repaired:,} of {plural(self.rows, 'row')} by changing "
             f"{plural(self.changed, 'cell')}{emptied}."
         ]
-        for line, (row, column, old, new, allowed) in self._changes:
-            change = f"{quote_name(column)}: {cell_text(plain(old))} -> {cell_text(plain(new))}"
-            lines.append(
-                f"    {place(row, line)}: {change}" + (f" (allowed: {printable(allowed, 120)})" if allowed else "")
-            )
+        lines += [f"    {place(change.row, line)}: {change.text()}" for line, change in self._changes]
         if self.changed > SHOWN:
             lines.append(f"    and {self.changed - SHOWN:,} more. {complete} lists them all.")
         if self.unrepaired:

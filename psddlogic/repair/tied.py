@@ -15,7 +15,9 @@ from psddlogic.checking.verdicts import RowChecker
 from psddlogic.circuits.rows import unpack
 from psddlogic.compiler.compiled import CONTRADICTION, CompiledRules
 from psddlogic.errors import UnsatisfiableError
-from psddlogic.repair.deduction import Deduced, Deducer, Hints
+from psddlogic.repair.alternatives import Swaps
+from psddlogic.repair.deduction import Deducer, Hints
+from psddlogic.repair.edits import ColumnEdit
 from psddlogic.repair.localisation import ErrorLocaliser, opened
 from psddlogic.repair.prices import Prices
 from psddlogic.tables.values import ValuedRows
@@ -31,18 +33,22 @@ class TiedRepairer:
         self.columns = set(members(reduce(or_, self.theory.rule_columns)))
         self._deducer = Deducer(self._checker, self.theory, prices.only_empties)
         # Of equally cheap cells, one that a formula gives is changed, since it need not be emptied.
-        costs = [cost + (index not in self._deducer.formulas) for index, cost in enumerate(prices.of_columns)]
+        costs = [
+            cost + prices.for_skipping(index) + (index not in self._deducer.formulas)
+            for index, cost in enumerate(prices.of_columns)
+        ]
+        self._prices = prices
         self._localiser = ErrorLocaliser(self._checker, self.theory, costs)
 
     def repair(
         self, rows: ValuedRows, unreadable: Mapping[int, Flags], hints: Hints
-    ) -> tuple[list[tuple[int, Deduced]], Flags]:
+    ) -> tuple[dict[int, ColumnEdit], Flags]:
         """The new cells by column, and the rows that have no repair. An `unreadable` cell must change."""
         schema, locked = self.theory.schema, self._localiser.locked
         erased = _masks({index: flags for index, flags in unreadable.items() if index in self.columns}, rows.n)
         fillable = [index for index in self.columns if schema.columns[index].blank and not locked >> index & 1]
         blanks = _masks({i: unpack(self.theory.blank(rows, schema.names[i]), rows.n) for i in fillable}, rows.n)
-        found, unrepaired = list[tuple[int, Deduced]](), np.ones(rows.n, np.bool_)
+        edits, unrepaired = dict[int, list[ColumnEdit]](), np.ones(rows.n, np.bool_)
         fixed = {row: 0 for row in range(rows.n) if not erased[row] & locked}
         while fixed:
             chosen = self._chosen(rows, fixed, blanks)
@@ -50,7 +56,10 @@ class TiedRepairer:
             cells, stuck = self._deducer.deduce(
                 opened(self.theory, rows.take(positions), masks), masks, positions, hints
             )
-            found += cells
+            for index, new in cells:
+                is_valued = schema.columns[index].kind != "boolean" and schema.names[index] in self.theory.valued
+                edit = ColumnEdit.of(new.rows, new.numbers if is_valued else new.states, *new[3:])
+                edits.setdefault(index, []).append(edit)
             unrepaired[positions[stuck < 0]] = False
             # An answer that can be given no valid cell stays, and other cells are tried.
             fixed = {
@@ -61,7 +70,11 @@ class TiedRepairer:
         prepared = self._checker.prepared
         if unrepaired.all() and not prepared.solver().satisfiable(prepared.holds):
             raise UnsatisfiableError(CONTRADICTION)
-        return found, unrepaired
+        return {index: ColumnEdit.joined(parts) for index, parts in edits.items()}, unrepaired
+
+    def swaps(self, rows: ValuedRows, changed: Flags) -> Swaps:
+        """The cells that could change in the place of those that do, which have a line for each column."""
+        return self._localiser.swaps(rows, changed, self._prices.of_columns)
 
     def _chosen(self, rows: ValuedRows, fixed: Mapping[int, int], all_blanks: list[int]) -> dict[int, int]:
         """The cells to change in each row that `fixed` lists, if any will do.

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Set
 
-from psddlogic.logic.formula import Formula, FormulaBuilder
-from psddlogic.logic.limits import DECLARATIONS
+from psddlogic.logic.formula import DECLARATIONS, Formula, FormulaBuilder
 
 
 def blank_columns(formulas: Iterable[Formula]) -> set[str]:

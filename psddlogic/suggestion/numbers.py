@@ -10,8 +10,7 @@ import numpy as np
 
 from psddlogic.arrays import Flags, Floats
 from psddlogic.checking.theory.evaluation import evaluate
-from psddlogic.columns.column import Column
-from psddlogic.columns.dates import SECONDS_A_DAY
+from psddlogic.columns.column import SECONDS_A_DAY, Column
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.parser import parse_formula
 from psddlogic.logic.text import quote_name

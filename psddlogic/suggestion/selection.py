@@ -11,8 +11,7 @@ from psddlogic.columns.column import Column
 from psddlogic.compiler.budget import Budget
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import BudgetError
-from psddlogic.logic.formula import Formula
-from psddlogic.logic.limits import DECLARATIONS
+from psddlogic.logic.formula import DECLARATIONS, Formula
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
 from psddlogic.suggestion.blanks import blank_columns, guarded, joined

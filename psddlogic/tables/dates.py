@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from psddlogic.arrays import Floats
-from psddlogic.columns.column import Column
-from psddlogic.columns.dates import SECONDS_A_DAY, Dates, doubt, order_advice, read_dates
+from psddlogic.columns.column import SECONDS_A_DAY, Column
+from psddlogic.columns.dates import Dates, doubt, order_advice, read_dates
 from psddlogic.columns.parsing import as_number, is_empty, is_time
 from psddlogic.errors import DataError
 from psddlogic.tables.cells import Cells, Coded, Numbers, Texts, arrow_numbers, from_arrow

@@ -19,12 +19,13 @@ from numpy.typing import NDArray
 
 from psddlogic.arrays import UNKNOWN
 from psddlogic.circuits.rows import Rows, unpack
-from psddlogic.columns.column import OTHER, Column, Span
-from psddlogic.columns.dates import DateSpelling, date_at, is_in_calendar, moment_at
+from psddlogic.columns.column import OTHER, SECONDS_A_DAY, Column, Span
+from psddlogic.columns.dates import DateSpelling, date_at, is_in_calendar, moment_at, read_dates
 from psddlogic.columns.parsing import (
     as_number,
     as_text,
     as_truth,
+    fold_text,
     is_empty,
     number_text,
     says_missing,
@@ -244,12 +245,19 @@ class _CellWriter:
         if value is None:
             return None
         if self.is_date and isinstance(span := column.states[state], Span):
-            return self._date(span.low.number) if span.is_point else value
+            if not column.is_value(span):
+                return value
+            # A whole day does not tell the time, in a column that has times.
+            has_times = not span.is_point and np.any(read_dates(self.usual).day_first % SECONDS_A_DAY > 0)
+            return None if has_times else self._date(span.low.number)
         if value is OTHER or hasattr(value, "closed"):  # OTHER or an interval, which no existing cell spells.
             return (other_text(column) if value is OTHER else str(value)) if self.is_text else value
         if column.kind == "boolean" and truth_type:
             return truth_type(state)
-        for spelling in chain(self.usual, self._spellings(value)):
+        # A cell in other letter case only passes for the category, and must not spread.
+        usual = (cell for cell in self.usual if cell == value or fold_text(str(cell)) != fold_text(str(value)))
+        is_text = isinstance(value, str) and issubclass(self.kind, str)
+        for spelling in chain(usual if is_text else self.usual, self._spellings(value)):
             if spelling is not None and self._state(spelling) == state:
                 return spelling
         return str(value) if self.is_text else value

@@ -9,7 +9,7 @@ from public import CLASSES, ERRORS, ESTIMATORS, FUNCTIONS, is_ours
 
 CONSTRUCTORS = {"Constraints", "Budget", "Mixture", *ESTIMATORS}
 CONSTRUCTORS |= {"Exactly", "AtMost", "AtLeast", "Is", "OneOf", "Blank", "Compare", "Matches", "Has"}
-CONSTRUCTORS |= {"Date", "Days", "Indicator", "IsBoolean", "IsInteger", "Unique", "Warn"}
+CONSTRUCTORS |= {"Date", "Days", "Indicator", "IsBoolean", "IsInteger", "Required", "Unique", "Warn"}
 NEVER_RAISE = {"Vtree.to_nested", "Model.contexts", "Model.to_networkx"}
 
 

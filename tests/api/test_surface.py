@@ -73,7 +73,16 @@ def objects(tmp_path_factory):
         psddlogic.Blank("a"),
         psddlogic.Compare("a", "<", 1),
         *(helper("a", "x") for helper in (psddlogic.Matches, psddlogic.Has, psddlogic.Unique)),
-        *(helper("a") for helper in (psddlogic.IsBoolean, psddlogic.IsInteger, psddlogic.Warn, psddlogic.Indicator)),
+        *(
+            helper("a")
+            for helper in (
+                psddlogic.IsBoolean,
+                psddlogic.IsInteger,
+                psddlogic.Required,
+                psddlogic.Warn,
+                psddlogic.Indicator,
+            )
+        ),
         psddlogic.Date("2020-01-31"),
         psddlogic.Days(psddlogic.Date("2020-01-31") - psddlogic.Date("2020-01-01")),
         *(CLASSES[name]().fit(rows, [0, 1, 1]) for name in ESTIMATORS),

@@ -11,6 +11,7 @@ from theory_oracle import RELATIONS, Case, exact
 
 from psddlogic import Constraints
 from psddlogic.errors import UnsatisfiableError
+from psddlogic.repair import linear_search, localisation
 
 # Rows that lack the same cells are decided together when there are many, and one at a time when there are few.
 FEW, MANY = (8, None), (300, 2)
@@ -111,7 +112,13 @@ def verify_repair(case, rows):
         assert case.possible(new, case.all_hold), where
         if not case.blanks:
             assert sum(map(costs.get, changed["column"])) == least_cost(case, row, costs), where
-        for name, allowed in zip(changed["column"], changed["allowed"], strict=True):
+        for name, allowed, or_instead in changed[["column", "allowed", "or_instead"]].to_numpy():
+            spare = set(changed["column"]) - {name}
+            others = (n for n in costs.keys() - spare - {name} if row[n] is not None or n in case.blanks)
+            swaps = {
+                n for n in others if costs[n] <= costs[name] and case.possible(without(row, {*spare, n}), case.all_hold)
+            }
+            assert set(or_instead) == swaps or case.possible(without(row, spare), case.all_hold), (name, where)
             if case.kinds[name] in ("real", "integer") and name not in case.blanks:
                 rest = without(new, [name])
                 if new[name] is not None:
@@ -128,8 +135,12 @@ def test_statuses_and_blame_equal_the_oracles(seed, n, patterns):
     verify_check(case, case.rows(n, patterns))
 
 
+@pytest.mark.parametrize("way", ["together", "alone", "MIP"])
 @pytest.mark.parametrize(("seed", "n", "patterns"), TABLES)
-def test_repairs_are_the_cheapest_and_invent_nothing(seed, n, patterns):
+def test_repairs_are_the_cheapest_and_invent_nothing(seed, n, patterns, way, monkeypatch):
+    monkeypatch.setattr(localisation, "FEW_MISSING", 99 if way == "together" else -1)
+    for limit in "MOST_CELLS", "_FEW_CELLS":
+        monkeypatch.setattr(linear_search, limit, 0 if way == "MIP" else 99)
     case = Case(seed)
     verify_repair(case, case.rows(n, patterns))
 

@@ -45,23 +45,36 @@ def test_costs_equal_brute_force(blank):
             changed = [name for name in row if row[name] != new[name]]
             least = min(world.cost(row, target, costs, blank) for target in world.valid)
             blanks = [name for name in world.blank if row[name] is None and name not in locked]
+            # A cheapest repair may need a guess, in a cell that may not be empty.
+            cheapest = [target for target in world.valid if world.cost(row, target, costs, blank) == least]
+            may_be_stuck = any(target[name] not in (None, row[name]) for target in cheapest for name in world.blank)
             if world.status(row) != "invalid" or position in result.unrepaired:
                 assert not changed
-                assert position not in result.unrepaired or least == math.inf or blanks
+                assert position not in result.unrepaired or least == math.inf or blanks or may_be_stuck
                 continue
             answers = [
                 world.cost(row | {name: target[name] for name in blanks}, target, costs, blank)
                 for target in world.valid
             ]
-            assert sum(costs[name] for name in changed if name not in blanks) == pytest.approx(min(answers))
-            assert sum(costs[name] for name in changed) == pytest.approx(least)
+            assert (
+                sum(costs[name] for name in changed if name not in blanks) == pytest.approx(min(answers))
+                or may_be_stuck
+            )
+            assert sum(costs[name] for name in changed) == pytest.approx(least) or may_be_stuck
             assert world.status(new) != "invalid"
             for name in changed:
-                old, value, allowed = listed.pop((position, name))
+                old, value, allowed, why, or_instead = listed.pop((position, name))
                 assert (old, value) == (row[name], new[name])
                 assert old is not None or name in world.blank
-                assert value is None if blank else world.named(name, value) or value == 18
-                assert (allowed is not None) == (value is None and name not in world.blank)
+                assert (allowed is not None) == (why == "its value is not known")
+                options = {full[name] for full in world.completions(new, [name])}
+                if value is None:
+                    assert (options == {None}) == (why == "it must be empty")
+                else:
+                    assert not blank and options == {value} and why == "the only valid value"
+                others = [other for other in world.known(row) if other not in changed and costs[other] <= costs[name]]
+                rest = [other for other in changed if other != name]
+                assert or_instead == [other for other in others if world.completions(row, [*rest, other])]
                 assert world.status({**new, name: old}) == "invalid"
                 seen.add((name, value is None))
         assert not listed
@@ -101,8 +114,9 @@ def test_ties_go_to_the_most_probable_of_the_cheapest_valid_rows(kind):
         )
     )
     rows = [{**row, "d": bool(rng.integers(2))} for row in world.random_rows(rng, 60, missing=0)]
-    result = as_rows(world.rules.repair(as_frame(rows), model=model).data)
-    plain = as_rows(world.rules.repair(as_frame(rows)).data)
+    costs = dict.fromkeys(world.columns, 1)  # Most random rows are invalid, which would pass for a wrong rule.
+    result = as_rows(world.rules.repair(as_frame(rows), model=model, costs=costs).data)
+    plain = as_rows(world.rules.repair(as_frame(rows), costs=costs).data)
     assert result != plain
     ages = [-1, 5, 7, 18, 20, 35, 50, 65, 70]
     valid = [{**row, "age": age} for row in world.valid for age in ages if (age < 18) == (row["age"] < 18)]
@@ -172,7 +186,7 @@ def test_all_else_stays_as_it_was():
     result = pickle.loads(pickle.dumps(Constraints(["a -> b", 'size in {"s", "l"}']).repair(frame, locked="a")))
     pd.testing.assert_frame_equal(frame, before)
     pd.testing.assert_frame_equal(result.data, before.assign(b=np.array([1, 1, 0], np.uint8)))
-    assert result.changes.to_numpy().tolist() == [[0, "b", 0, 1, None]]
+    assert result.changes.to_numpy().tolist() == [[0, "b", 0, 1, None, "the only valid value", []]]
     assert result.ok
 
 
@@ -186,7 +200,7 @@ def test_all_else_stays_as_it_was():
 )
 def test_no_value_is_invented(rule, old, allowed):
     result = Constraints(rule).repair([{"x": old}])
-    assert result.changes.to_numpy().tolist() == [[0, "x", old, None, allowed]]
+    assert result.changes.to_numpy().tolist() == [[0, "x", old, None, allowed, "its value is not known", []]]
     assert result.data["x"].isna().all()
     assert f"(allowed: {allowed})" in str(result)
 
@@ -230,7 +244,7 @@ def test_an_answer_is_neither_invented_nor_changed_to_excuse_a_blank(rules, row)
 def test_a_number_or_an_unreadable_cell_gets_a_value_only_if_no_other_will_do(rules, old, new):
     rows = [{"done": True, "x": old}]
     result = Constraints(rules).repair(rows, locked=["done"])
-    ((_, column, was, written, _),) = result.changes.to_numpy().tolist()
+    ((_, column, was, written, *_),) = result.changes.to_numpy().tolist()
     assert (column, was) == ("x", old)
     assert written in (new, new and str(int(new)) if isinstance(old, str) else new)  # A column of text gets text.
     assert Constraints(rules).check(result.data).ok
@@ -240,7 +254,7 @@ def test_a_number_or_an_unreadable_cell_gets_a_value_only_if_no_other_will_do(ru
 def test_an_unreadable_cell_is_repaired_beside_other_faults(tmp_path):
     (path := tmp_path / "t.csv").write_text("age,a,b\n5,1,1\nunknown,1,0\n7,maybe,0\n")
     result = Constraints(["age >= 0", "a -> b"]).repair(path, costs={"a": 2})
-    assert result.changes.to_numpy().tolist() == [
+    assert result.changes.to_numpy()[:, :5].tolist() == [
         [1, "age", "unknown", None, ">= 0"],
         [1, "b", "0", "1", None],
         [2, "a", "maybe", "0", None],
@@ -273,7 +287,7 @@ def test_another_word_is_no_misspelling():
 
 def test_a_column_in_other_words_is_not_erased():
     frame = pd.DataFrame({"a": ["oui", "non"] * 10 + ["1"], "b": 1})
-    with pytest.raises(DataError, match=r"Most cells of 'a' \(20\) are not Boolean"):
+    with pytest.raises(DataError, match=r"empty 20 of the 21 filled cells of 'a'\. Most of those are not Boolean"):
         Constraints("a -> b").repair(frame)
     assert len(Constraints("a -> b").repair(frame, costs={"a": 1}).changes) == 20
 

@@ -226,7 +226,7 @@ def _inspect_piece(inspector: Inspector, batch: Batch, piece: Piece) -> tuple[Ch
     """Decide each row of a piece, and find the checks to blame for the invalid ones."""
     checker, rows = inspector.checker, piece.rows
     prepared, n_rules = checker.prepared, len(checker.prepared.names)
-    verdicts = checker.decide(rows, jointly=not inspector.warns)
+    verdicts = checker.judge(piece, jointly=not inspector.warns)
     invalid = verdicts.invalid | piece.any_unreadable()
     undecided = verdicts.undecided & ~invalid
     conflicts = {} if inspector.warns else checker.conflicts(rows, verdicts)

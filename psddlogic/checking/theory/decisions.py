@@ -62,14 +62,18 @@ def entails(compiled: CompiledRules, event: Any) -> bool:
     """Whether every valid row has an event."""
     rules = compiled.rules
     # Where the rules' states decide everything, the event is read by itself, which long rules make far quicker.
-    if not rules.theory_atoms and not (alone := replace(rules, formulas={}).with_denial(event)).theory_atoms:
-        claim = Conjuncts((Formula.of("not", alone.lowered["denial"]),))
-        return _follows(compiled, rules.with_schema(alone.schema), claim)
+    if not rules.theory_atoms and not rules.required:
+        alone = replace(rules, formulas={}).with_denial(event)
+        if not alone.theory_atoms:
+            claim = Conjuncts((Formula.of("not", alone.lowered["denial"]),))
+            return _follows(compiled, rules.with_schema(alone.schema), claim)
     return not is_satisfiable(CompiledRules(rules.with_denial(event), compiled.budget))
 
 
 def equivalent(one: CompiledRules, other: CompiledRules) -> bool:
-    """Whether two sets of rules have the same valid rows, over the columns of both."""
+    """Whether two sets of rules have the same valid rows, over the columns of both, and the same keys and warnings."""
+    if any(_unmatched_checks(one, other)) or any(_unmatched_checks(other, one)):
+        return False
     schema = _joint_schema(one.rules, other.rules)
     a, b = one.rules.with_schema(schema), other.rules.with_schema(schema)
     if not (_all_follow(one, a, b) and _all_follow(other, b, a)):
@@ -79,15 +83,31 @@ def equivalent(one: CompiledRules, other: CompiledRules) -> bool:
 
 def not_entailed(compiled: CompiledRules, other: CompiledRules) -> Iterator[str]:
     """The names of the other's rules that do not follow from the first, found by halving."""
+    unmatched = dict.fromkeys(_unmatched_checks(compiled, other))
+    yield from unmatched
     schema = _joint_schema(compiled.rules, other.rules)
     rules, claims = compiled.rules.with_schema(schema), other.rules.with_schema(schema)
-    pending = [_new_claims(rules, claims)]
+    pending = [[(name, formula) for name, formula in _new_claims(rules, claims) if name not in unmatched]]
     while pending:
         if (some := pending.pop()) and not _all_follow(compiled, rules, replace(claims, formulas=dict(some))):
             if len(some) == 1:
                 yield some[0][0]
             else:
                 pending += [some[len(some) // 2 :], some[: len(some) // 2]]
+
+
+def _unmatched_checks(compiled: CompiledRules, other: CompiledRules) -> Iterator[str]:
+    """The names of the other's keys, required columns and warnings that do not follow from those of the first."""
+    rules, claims = compiled.rules, other.rules
+    for name, key in claims.keys.items():
+        if not any(set(columns) <= set(key) for columns in rules.keys.values()):
+            yield name
+    # Where an empty cell is a value, the rules' logic says whether it is allowed.
+    guarded = rules.required_columns | {column.name for column in rules.schema.columns if column.blank}
+    yield from (name for name, columns in claims.required.items() if not guarded.issuperset(columns))
+    if claims.warnings is not None:
+        warnings = rules.warnings or RuleSet({}, Schema())
+        yield from not_entailed(CompiledRules(warnings, compiled.budget), CompiledRules(claims.warnings, other.budget))
 
 
 def _joint_schema(a: RuleSet, b: RuleSet) -> Schema:

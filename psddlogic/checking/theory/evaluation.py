@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from psddlogic.arrays import Flags
-from psddlogic.columns.dates import SECONDS_A_DAY
+from psddlogic.columns.column import SECONDS_A_DAY
 from psddlogic.logic.formula import Formula, Gate
 from psddlogic.logic.terms import RELATIONS, constant_of
 from psddlogic.tables.values import ROUNDING, Values

@@ -19,7 +19,7 @@ from psddlogic.columns.dates import iso_text
 from psddlogic.columns.parsing import as_text, number_text
 from psddlogic.columns.values import CellReader
 from psddlogic.errors import DataError
-from psddlogic.logic.formula import Formula, Gate
+from psddlogic.logic.formula import DECLARATIONS, Formula, Gate
 from psddlogic.logic.refinement import true_states
 from psddlogic.logic.terms import OPPOSITES, PATTERNS, TERMS, term_gates
 from psddlogic.logic.text import quote_name, to_text
@@ -81,7 +81,7 @@ class Explanation:
         relations = {p: self._comparison(formula.part(p)) for p, g in enumerate(formula.gates) if g.op == "relation"}
         # Each relation is evaluated apart, as it was for the verdict, and stands here as a variable.
         outline = tuple(
-            Gate("var", data=p) if p in relations else Gate("and") if g.op in {*TERMS, "boolean", "integer"} else g
+            Gate("var", data=p) if p in relations else Gate("and") if g.op in {*TERMS, *DECLARATIONS} else g
             for p, g in enumerate(formula.gates)
         )
         truths = evaluate(

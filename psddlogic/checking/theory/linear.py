@@ -22,6 +22,7 @@ from psddlogic.logic.refinement import true_states
 from psddlogic.logic.terms import ONE, OPPOSITES, Sum, combined, sums_of, term_columns
 
 MOST_CASES = 64  # Each alternative is projected and evaluated apart. Past this many, Z3 is quicker.
+BLANK_SUFFIX = "\0blank"
 
 
 class Inequality(NamedTuple):
@@ -39,7 +40,7 @@ FALSE: Cases = ()
 
 def blank_variable(name: str) -> str:
     """The variable which says that a cell is blank."""
-    return f"{name}\0blank"
+    return name + BLANK_SUFFIX
 
 
 def both(*parts: Cases) -> Cases:
@@ -139,7 +140,7 @@ class Expander:
 
         The column `filled` may not be blank. The result is None if there would be over `most` inequalities.
         """
-        parts = [(self._node(node, literals), 1 << rule) for rule, node in rules.items()]
+        parts = [(self.cases(node, literals), 1 << rule) for rule, node in rules.items()]
         columns = [self._schema.columns[index] for index in members(missing)]
         # A Boolean in a sum must be 0 or 1. Elsewhere each mention of it says so.
         summed = (c for c in columns if c.kind == "boolean" and c.name in self._theory.valued)
@@ -155,7 +156,8 @@ class Expander:
         systems = [[pair for case in cases for pair in case] for cases in product(*options)]
         return Problem(systems, reals, [column.name for column in columns if column.integer])
 
-    def _node(self, root: int, literals: int) -> Cases:
+    def cases(self, root: int, literals: int) -> Cases:
+        """The alternatives in which a node is true, given the mask of the known literals."""
         network = self._network
         if root not in self._scopes:
             self._scopes[root] = sum({3 << 2 * bit_of(literal) for literal in network.literals(root)})

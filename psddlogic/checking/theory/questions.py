@@ -1,12 +1,14 @@
 """Whether rows with missing cells can satisfy rules that have linear atoms, and if not, which rules are to blame.
 
 Rows are grouped by the question that they pose. A question that many rows share is projected onto their known cells,
-and answered on arrays. Z3 answers the others, row by row.
+and answered on arrays. The others are answered row by row: by the simplex method if they are one system of
+inequalities, and otherwise by Z3.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, reduce
 from typing import TYPE_CHECKING, NamedTuple
@@ -17,8 +19,9 @@ from psddlogic.arrays import Flags, Floats, Offsets, Words
 from psddlogic.checking.grouping import certain, distinct, in_any, in_two, mask_of, members
 from psddlogic.checking.prepared_rules import PreparedRules
 from psddlogic.checking.theory.atoms import Theory, connected, union
-from psddlogic.checking.theory.linear import Expander, Problem, Wish, blank_variable
+from psddlogic.checking.theory.linear import BLANK_SUFFIX, Expander, Inequality, Problem, Wish, blank_variable
 from psddlogic.checking.theory.projection import MOST_INEQUALITIES, Known, Projection
+from psddlogic.checking.theory.simplex import LinearSystem, Simplex, UnsureError
 from psddlogic.circuits.literals import literal_of
 from psddlogic.circuits.rows import pack
 from psddlogic.columns.column import Span
@@ -151,8 +154,38 @@ class Reasoner:
             for rules, own in answer.refuted:
                 yield Refutation(positions[own], self._narrowed(question, rules or question.rules), projection.is_sharp)
             positions = positions[answer.unsure]
+        if len(positions) and (problem := self._one_system(question, None)):
+            unsure = np.ones(len(positions), np.bool_)
+            with suppress(UnsureError):
+                system = LinearSystem(problem.systems[0])
+                for place, cells in enumerate(known_rows(system.names, values, positions)):
+                    with suppress(UnsureError):
+                        simplex = Simplex(system, *cells)
+                        conflicts = simplex.conflicts()
+                        unsure[place] = not conflicts and not simplex.is_whole(problem.integers)
+                        if conflicts:
+                            rules, is_minimal = simplex.rules_of(conflicts.bounds[0])
+                            blamed = self._narrowed(question, rules or question.rules)
+                            yield Refutation(positions[place : place + 1], blamed, is_minimal)
+            positions = positions[unsure]
         if len(positions):
             yield from self._refuted_by_z3(question, values, positions)
+
+    def _one_system(self, question: Question, filled: str | None) -> Problem | None:
+        problem = self.problem(question, filled, MOST_INEQUALITIES)
+        return problem if problem and len(problem.systems) == 1 else None
+
+    def conjunction(self, literals: int) -> tuple[list[tuple[Inequality, int]], bool]:
+        """The inequalities of the rules that have no alternatives, given some literals, each with its rule's mask.
+
+        The flag says whether real numbers that satisfy them satisfy all the rules.
+        """
+        theory, cases = self.theory, [self._expander.cases(node, literals) for node in self.prepared.holds]
+        plain = {rule: options[0] for rule, options in enumerate(cases) if options is not None and len(options) == 1}
+        are_real = all(column.kind == "numeric" and not column.integer for column in self.prepared.needed.columns)
+        are_linear = len(plain) == len(cases) and theory.linear.bit_count() == len(theory.atoms)
+        system = [(inequality, 1 << rule) for rule, case in plain.items() for inequality in sorted(case)]
+        return system, are_real and are_linear and not literals
 
     def _refuted_by_z3(self, question: Question, values: dict[str, Values], positions: Offsets) -> Iterator[Refutation]:
         literals, refuted = list(members(question.literals)), dict[Question, list[int]]()
@@ -174,7 +207,14 @@ class Reasoner:
         return self._narrowed(question, sum(1 << rule for rule, node in pairs if node in core))
 
     def extent(self, question: Question, values: dict[str, Values], row: int, name: str) -> Span | None:
-        """From Z3, the least range that has every value of a missing number for which the answer is yes."""
+        """The least range that has every value of a missing number for which the answer is yes."""
+        if problem := self._one_system(question, name):
+            with suppress(UnsureError):
+                system = LinearSystem(problem.systems[0])
+                simplex = Simplex(system, *known_rows(system.names, values, np.array([row]))[0])
+                span = simplex.extent(name)
+                if span is None or not problem.integers or (span.is_point and simplex.is_whole(problem.integers)):
+                    return span
         nodes = [*self._nodes(question), *members(question.literals)]
         with self.smt.row(self.smt.lacking(nodes, question.missing), values, row):
             return self.smt.extent(nodes, name)
@@ -236,6 +276,23 @@ def known_cells(values: dict[str, Values], positions: Offsets) -> Known:
             numbers[blank] = 0
         cells[name], cells[blank_variable(name)] = (numbers, own.magnitudes[positions]), (blank * 1.0, blank * 0.0)
     return cells
+
+
+def known_rows(names: Sequence[str], values: Mapping[str, Values], positions: Offsets) -> Floats:
+    """For each of some rows, the numbers of some variables and their magnitudes. NaN is one of no known column."""
+    cells = np.zeros((2, len(names), len(positions)))
+    cells[0] = np.nan
+    known = [(place, values[name]) for place, name in enumerate(names) if name in values]
+    if known:
+        places = [place for place, _ in known]
+        cells[0, places] = np.nan_to_num(
+            [column.numbers[positions] for _, column in known], posinf=np.inf, neginf=-np.inf
+        )
+        cells[1, places] = [column.magnitudes[positions] for _, column in known]
+    for place, name in enumerate(names):
+        if name.endswith(BLANK_SUFFIX) and (column := values.get(name.removesuffix(BLANK_SUFFIX))):
+            cells[0, place] = np.isnan(column.numbers[positions])
+    return cells.transpose(2, 0, 1)
 
 
 def _chosen(positions: list[int], flags: Flags) -> int:

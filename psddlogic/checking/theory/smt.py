@@ -1,4 +1,7 @@
-"""Rules with theory atoms in Z3, for the questions that arrays cannot settle."""
+"""Rules with theory atoms in Z3, for the questions that arrays cannot settle.
+
+Z3's bindings lose a KeyboardInterrupt in their destructors, or wrap it in an error of ctypes, so each call defers it.
+"""
 
 from __future__ import annotations
 
@@ -22,6 +25,7 @@ from psddlogic.checking.theory.smt_terms import Terms
 from psddlogic.circuits.literals import bit_of
 from psddlogic.columns.column import Cut, Span
 from psddlogic.errors import BudgetError
+from psddlogic.interrupts import deferred_interrupt
 from psddlogic.tables.values import Values
 
 MOST_STEPS = 5_000_000  # Z3's resource limit for one question: of work and not of time, so that machines agree.
@@ -32,6 +36,7 @@ _MOST_NUMERALS = 1 << 14  # Kept, because making one takes longer than Z3 needs 
 class _Z3Solver(Solver):
     """A network in Z3. Every node implies its gate, and is encoded on first use."""
 
+    @deferred_interrupt()
     def __init__(self, network: Network, theory: Theory, nonlinear: bool = False) -> None:
         self._network, self._theory, self._schema = network, theory, theory.schema
         self._terms = Terms(theory, nonlinear)
@@ -41,6 +46,7 @@ class _Z3Solver(Solver):
         self._numbers: dict[int, int] = {}  # From Z3's identifier of an assumption to its node.
         self._declared: set[int] = set()
 
+    @deferred_interrupt()
     def satisfiable(self, nodes: Sequence[int]) -> bool:
         """Whether the nodes can all be true. Raises if that takes too much work."""
         array = _array(self._assumed(nodes))
@@ -55,11 +61,13 @@ class _Z3Solver(Solver):
         """The steps that Z3 has counted so far."""
         return int(dict(iter(self._z3.statistics())).get("rlimit count", 0))
 
+    @deferred_interrupt()
     def model(self) -> Flags:
         """The bits that satisfied the last question."""
         model = self._z3.model()
         return np.array([z3.is_true(model.eval(bit, model_completion=True)) for bit in self._terms.bits], np.bool_)
 
+    @deferred_interrupt()
     def core(self) -> set[int]:
         """Some of the last question's nodes that are enough to make it unsatisfiable."""
         return {self._numbers[each.get_id()] for each in self._z3.unsat_core()}
@@ -96,6 +104,7 @@ class SmtSolver(_Z3Solver):
         free: The other atoms. Only "unsatisfiable" is certain of a question that involves them.
     """
 
+    @deferred_interrupt()
     def __init__(self, network: Network, theory: Theory, nonlinear: bool = False) -> None:
         super().__init__(network, theory, nonlinear)
         links = list(map(self._terms.link, range(len(self._schema.columns))))
@@ -111,6 +120,7 @@ class RowSolver(_Z3Solver):
     overrule.
     """
 
+    @deferred_interrupt()
     def __init__(self, network: Network, theory: Theory) -> None:
         super().__init__(network, theory)
         context = self._terms.context
@@ -119,6 +129,7 @@ class RowSolver(_Z3Solver):
         )
         self._whole = {name for name, variable in self._terms.variables.items() if z3.is_int(variable)}
 
+    @deferred_interrupt()
     def lacking(self, nodes: Sequence[int], missing: int) -> Any:
         """The meaning of the columns and atoms in a mask, for questions about some nodes."""
         self._assumed(nodes)  # Now, since whatever is added for one row is dropped after it.
@@ -129,6 +140,15 @@ class RowSolver(_Z3Solver):
     def row(self, lacking: Any, values: Mapping[str, Values], row: int) -> Iterator[None]:
         """Ask about a row, in which the known columns have some values. They are put in the place of their variables,
         which leaves Z3 a much smaller problem than equations would."""
+        with deferred_interrupt():
+            self._z3.push()
+            try:
+                self._z3.add(self._substituted(lacking, values, row))
+                yield
+            finally:
+                self._z3.pop()
+
+    def _substituted(self, lacking: Any, values: Mapping[str, Values], row: int) -> Any:
         terms, old, new = self._terms, [], []
         for name, own in values.items():
             old.append(terms.variables[name])
@@ -137,20 +157,15 @@ class RowSolver(_Z3Solver):
                 old.append(terms.bits[self._schema.bits(index)[-1]])
                 new.append(z3.BoolVal(math.isnan(own.numbers[row]), terms.context))
         known = z3.Z3_substitute(terms.context.ref(), lacking.ast, len(old), _array(old), _array(new))
-        formula = z3.BoolRef(known, terms.context)
-        self._z3.push()
-        try:
-            self._z3.add(formula)
-            yield
-        finally:
-            self._z3.pop()
+        return z3.BoolRef(known, terms.context)
 
+    @deferred_interrupt()
     def extent(self, nodes: Sequence[int], name: str) -> Span | None:
         """The least range that has every value which a column can take, unless it can only be blank."""
         cuts, terms = [], self._terms
         for sign in (-1, 1):
             optimiser = z3.Optimize(ctx=terms.context)
-            optimiser.set(rlimit=MOST_STEPS)
+            optimiser.set(rlimit=MOST_STEPS, ctrl_c=False)
             optimiser.set("smt.arith.solver", 2)  # The default gives up on an open end if some unknowns are whole.
             optimiser.add(terms.all([*self._z3.assertions(), *self._assumed(nodes), terms.filled(name)]))
             goal = optimiser.maximize(sign * terms.variables[name])
@@ -164,6 +179,7 @@ class RowSolver(_Z3Solver):
             cuts.append(Cut(sign * (math.inf if infinite else end), (sign > 0) == is_reached))
         return Span(*cuts)
 
+    @deferred_interrupt()
     def completion(self, nodes: Sequence[int], wishes: Mapping[int, Wish]) -> dict[int, tuple[int, float | None]]:
         """For some columns, a state and the value of any variable that make the nodes true. Empty if none is found."""
         required, terms = self._assumed(nodes), self._terms

@@ -15,8 +15,7 @@ from psddlogic.checking.theory.atoms import Theory
 from psddlogic.checking.theory.evaluation import LARGEST_EXACT_POWER
 from psddlogic.checking.theory.linear import spans_of
 from psddlogic.circuits.literals import bit_of, truth_of
-from psddlogic.columns.column import HIGHEST, LOWEST
-from psddlogic.columns.dates import SECONDS_A_DAY
+from psddlogic.columns.column import HIGHEST, LOWEST, SECONDS_A_DAY
 from psddlogic.logic.formula import ATOMS, Formula, Gate
 from psddlogic.logic.refinement import true_states
 from psddlogic.logic.terms import ONE, PATTERNS, RELATIONS, Sum, combined, constant_of, sums_of, term_columns

@@ -20,7 +20,7 @@ from psddlogic.tables.table import Batch
 
 def breaks(rules: CompiledRules, batch: Batch) -> Flags:
     """The rows that no completion makes valid."""
-    return RowChecker(rules.as_written, blames=False).invalid(batch)
+    return RowChecker(rules.as_written, blames=False).impossible(batch)
 
 
 def batch_of(names: Sequence[str], cells: NDArray[np.object_], emptied: Flags) -> Batch:

@@ -40,7 +40,7 @@ def breaks(compiled: CompiledRules, batch: Batch) -> Flags:
     """The rows that no completion makes valid. Without theory atoms it flags none, since the circuit finds them."""
     if not compiled.rules.theory_atoms:
         return np.zeros(batch.n, np.bool_)
-    return RowChecker(compiled.as_written, blames=False).invalid(batch)
+    return RowChecker(compiled.as_written, blames=False).impossible(batch)
 
 
 def settle(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,13 +61,13 @@ def screened(compiled: CompiledRules, table: Table, repairs: bool) -> Screened |
     if not compiled.rules.theory_atoms:
         return None
     rules = compiled.as_written
-    judge = partial(RowChecker(rules, blames=False).invalid, or_unreadable=True)
+    judge = RowChecker(rules, blames=False).invalid
     invalid = np.concatenate(list(map_batches(table, judge, rules.schema.names)))
     if not repairs or not invalid.any():
         return Screened(table, invalid, np.zeros_like(invalid))
-    costs = np.array([np.inf if name in compiled.rules.locked else 1 for name in rules.schema.names], np.float64)
-    repairer = Repairer(rules, Prices(rules.schema, costs, False), (), None)
-    batches = [repairer.repair_batch(batch)[0].batch for batch in table.batches()]
+    rules = CompiledRules(replace(rules.rules, locked=compiled.rules.locked), rules.budget)
+    repairer = Repairer(rules, Prices.equal(rules.rules), (), None)
+    batches = [repaired.batch for repaired in repairer.batches(table, "Correct the rule, or repair the table first.")]
     left = np.concatenate(list(map(judge, batches)))
     return Screened(batches[0] if isinstance(table, Batch) else _Repaired(table, batches), left, invalid & ~left)
 
