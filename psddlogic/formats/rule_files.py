@@ -7,10 +7,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from psddlogic.arguments import Variable, names_of
 from psddlogic.compiler.budget import Budget, as_budget
 from psddlogic.compiler.compiled import CompiledRules
-from psddlogic.errors import FileError, option
+from psddlogic.errors import FileError, RuleError, option
 from psddlogic.files import COMPRESSIONS, PathLike, as_path, atomic, format_suffix, is_zip, read_text
 from psddlogic.formats.dimacs import is_dimacs, parse_dimacs
 from psddlogic.formats.lines import reader_hint
+from psddlogic.formats.other_formats import format_marked_in, format_named_by, format_posing_as_rules, refusal
 from psddlogic.formats.rule_text import parse_rule_set, rules_text
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.rules import schema_of
@@ -39,9 +40,19 @@ def read_rules(
     if "\0" in text:
         raise FileError(f"{path} is not text. If it was saved as UTF-16, name that with {option('encoding=')}.")
     names = None if variables is None else names_of(variables)
-    if not is_dimacs(text) and kind not in ("cnf", "dimacs"):
-        return CompiledRules(parse_rule_set(text, str(path), names), as_budget(budget), vtree)
-    clauses, shown, weights = parse_dimacs(text, str(path))
+    has_clauses = is_dimacs(text) or kind in ("cnf", "dimacs")
+    other_format = None if has_clauses else format_named_by(f".{kind}", text) or format_posing_as_rules(text)
+    if other_format:
+        raise refusal(path, other_format)
+    try:
+        if not has_clauses:
+            return CompiledRules(parse_rule_set(text, str(path), names), as_budget(budget), vtree)
+        clauses, shown, weights = parse_dimacs(text, str(path))
+    except (RuleError, FileError):
+        other_format = format_marked_in(text)
+        if other_format:
+            raise refusal(path, other_format) from None
+        raise
     if shown is None:
         schema = Schema.boolean(clauses.names) if names is None else schema_of(clauses, names)
         return CompiledRules(RuleSet(clauses, schema, weights=weights), as_budget(budget), vtree)
@@ -56,7 +67,8 @@ def read_rules(
 
 def write_rules(path: PathLike, rules: RuleSet, comments: Mapping[str, Sequence[str]]) -> None:
     """Write rules in the rule language, compressed if the suffix says so."""
-    if (suffix := format_suffix(as_path(path))) in (".sdd", ".vtree", ".psdd", ".cnf", ".dimacs"):
+    suffix = format_suffix(as_path(path))
+    if suffix in (".sdd", ".vtree", ".psdd", ".cnf", ".dimacs") or format_named_by(suffix):
         raise FileError(f"Cannot write rules as text to {path}: a {suffix} file has another format. Use .rules.")
     data = rules_text(rules, comments).encode()
     with atomic(path) as temporary, COMPRESSIONS.get(as_path(path).suffix.lower(), open)(temporary, "wb") as file:
