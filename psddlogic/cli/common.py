@@ -35,11 +35,14 @@ def distribution_of(model: Model) -> Distribution:
     return model._distribution
 
 
-def read_rules(args: Namespace, path: str | None = None) -> Constraints:
+def read_rules(args: Namespace, path: str | None = None, *, for_data: bool = True) -> Constraints:
     """The command's rules, or those in another file."""
     path = args.rules if path is None else path
     rules = Constraints.read(path, encoding=args.rules_encoding, budget=budget_of(args))
-    if not compiled_of(rules).rules.formulas and not rules.variables:  # Any data would pass.
+    rule_set = compiled_of(rules).rules
+    # Any data would pass empty rules. But DIMACS may have or show no variable on purpose, and then has a count.
+    lists_variables = rule_set.ordered
+    if not rule_set.formulas and not rules.variables and (for_data or not lists_variables):
         raise RuleError(f"{path} has no rules.")
     return rules
 
@@ -47,7 +50,7 @@ def read_rules(args: Namespace, path: str | None = None) -> Constraints:
 def read_rules_or_catalogue(args: Namespace, path: str, space: str) -> Constraints:
     """A file of rules. Or a catalogue's table, as the space that the function of `spaces` with that name gives."""
     try:
-        return read_rules(args, path)
+        return read_rules(args, path, for_data=False)
     except (RuleError, FileError):
         from psddlogic import spaces
         from psddlogic.spaces.courses.sources import is_table_file

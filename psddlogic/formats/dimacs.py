@@ -1,4 +1,4 @@
-"""CNF files in the DIMACS format."""
+"""CNF files in the DIMACS format, with the lines that the Model Counting Competition has used since 2021."""
 
 import re
 from collections import Counter
@@ -10,12 +10,12 @@ import numpy as np
 from psddlogic.arrays import Offsets
 from psddlogic.circuits.literals import literal_of
 from psddlogic.circuits.queries.logical import WIDE_DECIMALS
-from psddlogic.errors import FileError, TooLargeError
+from psddlogic.errors import FileError, TooLargeError, warn
 from psddlogic.formats.lines import MAX_VARIABLES
 from psddlogic.logic.clauses import Clauses, NamedClauses
 from psddlogic.logic.faults import raise_all
 
-_HEADER = re.compile(r"^[ \t]*p[ \t]+cnf[ \t]+[0-9]", re.MULTILINE | re.IGNORECASE)
+_HEADER = re.compile(r"^[ \t]*p[ \t]+cnf[ \t]+[0-9][^:\n]*$", re.MULTILINE | re.IGNORECASE)
 # A comment such as "c 12 name" names a variable, unless the rest is a clause, the formula's size or prose.
 _NAME = re.compile(r"c\s+([0-9]{1,9})\$?\s+(.+)", re.IGNORECASE)
 _CLAUSE = re.compile(r"(?:-?[0-9]+\s+)*0(?:\s.*)?|-[0-9]+|-?[0-9]+(?:\s+-?[0-9]+)+")
@@ -32,7 +32,9 @@ _PROSE = re.compile(
 # Files made from Kconfig, the Linux kernel's language of options, give a type after each name.
 _KCONFIG = re.compile(r"\S+\s+(?:(bool|boolean|nonbool|tristate)|string|int|hex|(\w+_bool))(\s.*)?")
 # Lines that ask model counters for a projected or weighted count. Ignoring one would give a wrong number.
-_PROJECTION = re.compile(r"c\s+(?:(?:p\s+)?ind((?:\s+[-0-9]\S*)*)|p\s+(?:show|ind)\b(.*)|t\s+(?:pw?|wp)mc\b.*)")
+_TASK = re.compile(r"c\s+t\s+([a-z]{0,2}mc\b\S*).*")
+_TASKS = ("mc", "wmc", "pmc", "pwmc", "wpmc")  # With "p" the count is projected, and with "w" weighted.
+_PROJECTION = re.compile(r"c\s+(?:(?:p\s+)?ind((?:\s+[-0-9]\S*)*)|p\s+(?:show|ind)\b(.*))")
 _WEIGHT = re.compile(r"c\s+p\s+weight\b(.*)")
 _OLDER_WEIGHT = re.compile(r"w\s+(.*)|c\s+weights((?:\s+[-+.0-9e]+)+)")
 _NUMBER = re.compile(r"([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]{1,6})?)(?:/(0*[1-9][0-9]*))?")
@@ -73,7 +75,7 @@ def parse_dimacs(text: str, source: str) -> Dimacs:
     header = _header(lines.pop(first).split(), f"{source}, line {first}")
     numbers = _numbers(lines, header[0], source)
     requests = {f"{source}, line {number}": line.lower() for number, line in comments.items()}
-    shown, weights = _shown(requests, header[0]), _weights(requests, header[0])
+    shown, weights = _asked_for(requests, header[0])
     _refuse_older_weights(requests)
     if numbers[-1:].any():
         raise FileError(f"{source}: The last clause does not end in 0. The file may be cut short.")
@@ -106,6 +108,28 @@ def _numbers(lines: dict[int, str], n_variables: int, source: str) -> Offsets:
             faults.append(str(error))
     raise_all(faults, FileError)
     raise AssertionError("Some line is at fault.")
+
+
+def _asked_for(lines: dict[str, str], n_variables: int) -> tuple[list[int] | None, dict[int, Decimal]]:
+    """The projection and the weights. A `c t` line says which of them count, and without one both do."""
+    shown, weights = _shown(lines, n_variables), _weights(lines, n_variables)
+    tasks = {match[1]: where for where, line in lines.items() if (match := _TASK.fullmatch(line))}
+    if not tasks:
+        return shown, weights
+    task, where = tasks.popitem()
+    if tasks:
+        raise FileError(f"{where}: Another 'c t' line asks for another kind of count.")
+    if task not in _TASKS:
+        raise FileError(f"{where}: Cannot count 'c t {task[:40]}'. The kinds that are read are mc, wmc, pmc and pwmc.")
+    if "p" in task and shown is None:  # Some counters would show every variable, and others none.
+        raise FileError(f"{where}: A projected count needs a line such as 'c p show 1 2 0'.")
+    if "p" not in task and shown is not None and len(shown) < n_variables:
+        warn(f"{where}: 'c t {task}' asks for a count over all variables, so the projection is ignored.")
+        shown = None
+    if "w" not in task and any(weight != 1 for weight in weights.values()):
+        warn(f"{where}: 'c t {task}' asks for a count without weights, so the weights are ignored.")
+        weights = {}
+    return shown, weights
 
 
 def _shown(lines: dict[str, str], n_variables: int) -> list[int] | None:
@@ -186,14 +210,15 @@ def _without_kconfig_types(labels: dict[int, str]) -> dict[int, str]:
 
 
 def _header(fields: list[str], where: str) -> list[int]:
-    if len(fields) != 4 or [field.lower() for field in fields[:2]] != ["p", "cnf"]:
+    """The numbers of variables and clauses. A third number, of shown variables, adds nothing to their list."""
+    if len(fields) not in (4, 5) or [field.lower() for field in fields[:2]] != ["p", "cnf"]:
         raise FileError(f"{where}: Expected the header 'p cnf VARIABLES CLAUSES'.")
     counts = [_integer(field, where) for field in fields[2:]]
     if min(counts) < 0:
         raise FileError(f"{where}: The header's counts cannot be negative.")
     if counts[0] > MAX_VARIABLES:
         raise TooLargeError(f"{where}: {counts[0]:,} variables are more than the limit of {MAX_VARIABLES:,}.")
-    return counts
+    return counts[:2]
 
 
 def _integer(field: str, where: str) -> int:

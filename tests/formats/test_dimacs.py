@@ -26,6 +26,8 @@ def test_dimacs(tmp_path):
         ("p cnf 2 1\n1 0\n-1 0", "promises 1"),
         ("p cnf 2 2\n1 0\n-1", "cut short"),
         ("c 1 a\nc 2 a\np cnf 2 0", "named 'a'"),
+        ("p cnf 2 0 1 1", "header"),
+        ("p cnf 2 0 all", "'all'"),
         ("p cnf 99999999999 0", "limit"),
     ],
 )
@@ -73,6 +75,8 @@ def test_names_in_dimacs_comments(tmp_path, comments, expected):
     ("comments", "message"),
     [
         ("c t pwmc", "line 2.*c p show"),
+        ("c t amc-complex", "line 2.*amc-complex"),
+        ("c t mc\nc t wmc", "line 3.*another kind"),
         ("c p show 1 4 0", "line 2.*Variable 4"),
         ("c p show 1 -2 0", "line 2.*negation"),
         ("c p show one 0", "line 2.*'one'"),
@@ -121,3 +125,40 @@ def test_clauses_keep_their_numbers_and_weights_when_restricted_or_pickled(tmp_p
     assert (list(rules.rules), rules.variables, rules.count()) == (["clause 2"], ("x2", "x3"), 3)
     assert rules.weighted_count() == 1.25 and (rules & "x2").weighted_count() == 1
     assert not rules.restrict({"x2": False, "x3": False}).is_satisfiable()
+
+
+@pytest.mark.parametrize(
+    ("task", "printed", "ignored"),
+    [
+        ("c the task is left open", "1.75", []),
+        ("c t pwmc", "1.75", []),
+        ("c t pmc", "3", ["weights"]),
+        ("c t wmc", "2.75", ["projection"]),
+        ("c t mc", "5", ["projection", "weights"]),
+    ],
+)
+def test_the_kind_of_count_decides_which_lines_matter(tmp_path, capsys, task, printed, ignored):
+    # The models are 010, 011, 110, 111 and 101. On x1 and x2 they are 01, 11 and 10.
+    (path := tmp_path / "f.cnf").write_text(f"p cnf 3 2 2\nc p show 1 2 0\nc p weight 1 0.75 0\n{task}\n1 2 0\n2 3 0\n")
+    assert main(["count", str(path)]) == 0
+    output = capsys.readouterr()
+    assert output.out.strip() == printed
+    assert [word for word in ("projection", "weights") if f"the {word}" in output.err] == ignored
+
+
+@pytest.mark.parametrize(
+    ("text", "printed"),
+    [
+        ("p cnf 0 0", "1"),
+        ("p cnf 0 1\n0", "0"),
+        ("p cnf 3 0\nc p show 0", "1"),
+        ("p cnf 3 2 0\nc t pmc\nc p show 0\n1 2 0\n-1 3 0", "1"),
+        ("p cnf 2 4\nc p show 0\n1 2 0\n-1 2 0\n1 -2 0\n-1 -2 0", "0"),
+        ("p cnf 2 1\nc t pwmc\nc p show 0\nc p weight 1 0.3 0\n1 0", "1.0"),
+    ],
+)
+def test_a_count_over_no_variables_says_whether_there_is_a_model(tmp_path, capsys, examples, text, printed):
+    (path := tmp_path / "f.cnf").write_text(text)
+    assert main(["count", str(path)]) == 0
+    assert capsys.readouterr().out.strip() == printed
+    assert main(["check", str(path), str(examples / "courses.csv")]) != 0  # No table passes for want of rules.
