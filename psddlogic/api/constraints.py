@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
+from fractions import Fraction
 from functools import cached_property
+from numbers import Rational
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self
 
@@ -286,12 +288,14 @@ class Constraints(Immutable):
                 default they are those of the DIMACS file that the rules came from.
 
         Returns:
-            A `Decimal` of up to 50 digits, which may lie far outside the range of floats.
+            A `Decimal`, which may lie far outside the range of floats. A whole number of up to 1,000 digits is
+            exact, and any other is rounded to 50 digits, only at the end.
 
         Raises:
             UnknownVariableError, ArgumentError: A variable is unknown or not Boolean, or lacks two finite weights.
             RuleError: A rule ties columns that are not Boolean together, or has a pattern.
             BudgetError: The rules do not compile within their budget.
+            TooLargeError: A product of weights passes even the range of `Decimal`.
 
         Example:
             >>> from psddlogic import Constraints
@@ -300,7 +304,7 @@ class Constraints(Immutable):
         """
         from psddlogic.circuits.queries.logical import weighted_count
 
-        schema, by_literal = self._compiled.schema, dict[int, Decimal]()
+        schema, by_literal = self._compiled.schema, dict[int, Decimal | Fraction]()
         if weights is None:
             weights = {name: pair for name, pair in self._compiled.rules.weights.items() if name in schema}
             if clashing := [repr(name) for name, pair in weights.items() if pair is None]:
@@ -632,18 +636,21 @@ class Constraints(Immutable):
         return "\n".join(lines)
 
 
-def _two_weights(name: str, pair: Any) -> list[Decimal]:
+def _two_weights(name: str, pair: Any) -> list[Decimal | Fraction]:
     with suppress(TypeError, ValueError, ArithmeticError, KeyError):
-        ordered = [pair[False], pair[True]] if isinstance(pair, Mapping) else pair
-        weights = [own if isinstance(own, Decimal | int) else str(float(own)) for own in ordered]
-        if (
-            is_collection(pair)
-            and not isinstance(pair, Set)
-            and len(pair) == 2
-            and all(Decimal(own).is_finite() for own in weights)
-        ):
-            return list(map(Decimal, weights))
+        if is_collection(pair) and not isinstance(pair, Set) and len(pair) == 2:
+            return list(map(_exact_weight, [pair[False], pair[True]] if isinstance(pair, Mapping) else pair))
     raise ArgumentError(f"{name!r} needs two finite weights, of false and of true, not {pair!r}.")
+
+
+def _exact_weight(weight: Any) -> Decimal | Fraction:
+    """A finite number with no digit lost. A float stands for the decimal that it prints as."""
+    if isinstance(weight, Rational):
+        return Fraction(int(weight.numerator), int(weight.denominator))
+    number = Decimal(weight if isinstance(weight, Decimal | str) else str(float(weight)))
+    if not number.is_finite():
+        raise ValueError("A weight is not finite.")
+    return number
 
 
 def _has_pattern(cell: Any, op: str, text: str) -> bool:

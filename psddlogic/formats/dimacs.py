@@ -3,13 +3,14 @@
 import re
 from collections import Counter
 from decimal import Decimal
-from typing import NamedTuple
+from fractions import Fraction
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from psddlogic.arrays import Offsets
 from psddlogic.circuits.literals import literal_of
-from psddlogic.circuits.queries.logical import WIDE_DECIMALS
+from psddlogic.circuits.queries.logical import WIDE_DECIMALS, Weight
 from psddlogic.errors import FileError, TooLargeError, warn
 from psddlogic.formats.lines import MAX_VARIABLES
 from psddlogic.logic.clauses import Clauses, NamedClauses
@@ -37,7 +38,7 @@ _TASKS = ("mc", "wmc", "pmc", "pwmc", "wpmc")  # With "p" the count is projected
 _PROJECTION = re.compile(r"c\s+(?:(?:p\s+)?ind((?:\s+[-0-9]\S*)*)|p\s+(?:show|ind)\b(.*))")
 _WEIGHT = re.compile(r"c\s+p\s+weight\b(.*)")
 _OLDER_WEIGHT = re.compile(r"w\s+(.*)|c\s+weights((?:\s+[-+.0-9e]+)+)")
-_NUMBER = re.compile(r"([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]{1,6})?)(?:/(0*[1-9][0-9]*))?")
+_NUMBER = re.compile(r"([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))(?:e[-+]?[0-9]{1,6}|/(0*[1-9][0-9]*))?")
 _ONE = re.compile(r"1(?:\.0*)?")
 _INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
 _INTEGERS = re.compile(rf"(?:{_INTEGER.pattern}\s++)*+")
@@ -48,7 +49,7 @@ class Dimacs(NamedTuple):
 
     clauses: NamedClauses
     shown: list[str] | None
-    weights: dict[str, tuple[Decimal, Decimal]]
+    weights: dict[str, tuple[Any, Any]]  # Each is a `Weight`.
 
 
 def is_dimacs(text: str) -> bool:
@@ -110,7 +111,7 @@ def _numbers(lines: dict[int, str], n_variables: int, source: str) -> Offsets:
     raise AssertionError("Some line is at fault.")
 
 
-def _asked_for(lines: dict[str, str], n_variables: int) -> tuple[list[int] | None, dict[int, Decimal]]:
+def _asked_for(lines: dict[str, str], n_variables: int) -> tuple[list[int] | None, dict[int, Weight]]:
     """The projection and the weights. A `c t` line says which of them count, and without one both do."""
     shown, weights = _shown(lines, n_variables), _weights(lines, n_variables)
     tasks = {match[1]: where for where, line in lines.items() if (match := _TASK.fullmatch(line))}
@@ -144,23 +145,25 @@ def _shown(lines: dict[str, str], n_variables: int) -> list[int] | None:
     return sorted(variables.keys() - {0}) if listed else None
 
 
-def _weights(lines: dict[str, str], n_variables: int) -> dict[int, Decimal]:
+def _weights(lines: dict[str, str], n_variables: int) -> dict[int, Weight]:
     """The weights of literals. Where only one of a variable's is given, the other is 1 minus it."""
-    weights, places = dict[int, Decimal](), {}
+    weights, places = dict[int, Weight](), {}
     for where, line in lines.items():
         if match := _WEIGHT.fullmatch(line):
             fields = match[1].split()
             number = _NUMBER.fullmatch(fields[1]) if len(fields) > 1 and fields[2:] in ([], ["0"]) else None
             if not number or not (literal := _literal(fields[0], n_variables, where)):
                 raise FileError(f"{where}: Expected a literal and its weight, as in 'c p weight -2 0.3 0'.")
-            weight = WIDE_DECIMALS.divide(Decimal(number[1]), Decimal(number[2] or 1))
+            weight = Fraction(Decimal(number[1])) / int(Decimal(number[2])) if number[2] else Decimal(number[0])
             if weights.setdefault(literal, weight) != weight:
                 raise FileError(f"{where}: Literal {literal} has another weight already.")
             places[literal] = where
     for literal, where in places.items():
-        if -literal not in places and not 0 <= weights[literal] <= 1:
-            raise FileError(f"{where}: The weight is no probability, so literal {-literal} needs one too.")
-        weights.setdefault(-literal, WIDE_DECIMALS.subtract(1, weights[literal]))
+        if -literal not in places:
+            weight = weights[literal]
+            if not 0 <= weight <= 1:
+                raise FileError(f"{where}: The weight is no probability, so literal {-literal} needs one too.")
+            weights[-literal] = 1 - weight if isinstance(weight, Fraction) else WIDE_DECIMALS.subtract(1, weight)
     return weights
 
 

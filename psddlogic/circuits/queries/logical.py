@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
+from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal, Inexact, Overflow, Underflow
+from fractions import Fraction
 from functools import reduce
 from itertools import islice
 from operator import add, and_, mul, or_
@@ -14,11 +16,16 @@ import numpy as np
 
 from psddlogic.arrays import Bits, Flags, Floats
 from psddlogic.circuits.circuit import Circuit, cached_on_circuit
+from psddlogic.circuits.literals import literal_of
 from psddlogic.circuits.rows import Rows, unpack
+from psddlogic.errors import TooLargeError
 
 # Python does this many operations on short integers in less time than Numba takes to load.
 _FEW_OPERATIONS = 500_000
-WIDE_DECIMALS = Context(50, Emin=MIN_EMIN, Emax=MAX_EMAX)  # Products of thousands of weights pass the range of floats.
+# Products of thousands of weights pass the range of floats, and weights of both signs cancel many digits.
+WIDE_DECIMALS = Context(1_000, Emin=MIN_EMIN, Emax=MAX_EMAX, traps=[Overflow, Underflow])
+_RESULT_DIGITS = 50
+Weight: TypeAlias = Decimal | Fraction
 _Agenda: TypeAlias = "tuple[int, _Agenda] | None"
 
 
@@ -46,10 +53,29 @@ def model_counts(circuit: Circuit) -> list[int]:
     return _fold(circuit, [1] * (circuit.unit + 1), add, mul)
 
 
-def weighted_count(circuit: Circuit, weights: Mapping[int, Decimal]) -> Decimal:
+def weighted_count(circuit: Circuit, weights: Mapping[int, Weight]) -> Decimal:
     """The sum over the models of the product of their literals' weights, which are 1 unless given."""
-    leaves = [weights.get(literal, Decimal(1)) for literal in range(circuit.unit + 1)]
-    return WIDE_DECIMALS.plus(_fold(circuit, leaves, WIDE_DECIMALS.add, WIDE_DECIMALS.multiply)[-1])
+    context = WIDE_DECIMALS.copy()
+    context.clear_flags()
+    leaves, divisor = list[Decimal](), Decimal(1)
+    try:
+        # Every model has one literal of each bit. So a bit's denominators can be cleared, and divided out at the end.
+        for bit in range(circuit.n_bits):
+            pair = [weights.get(literal_of(bit, truth), Decimal(1)) for truth in (0, 1)]
+            scale = math.lcm(*(weight.denominator for weight in pair if isinstance(weight, Fraction)))
+            leaves += [
+                Decimal(int(weight * scale)) if isinstance(weight, Fraction) else context.multiply(weight, scale)
+                for weight in pair
+            ]
+            divisor = context.multiply(divisor, scale)
+        total = context.divide(_fold(circuit, [*leaves, Decimal(1)], context.add, context.multiply)[-1], divisor)
+        whole = context.to_integral_value(total)
+        if total == whole and not context.flags[Inexact]:
+            return context.plus(whole)  # Never minus zero.
+        context.prec = _RESULT_DIGITS
+        return context.plus(total)
+    except (Overflow, Underflow):
+        raise TooLargeError("The weights are too large or too small: a product's exponent passes 10**18.") from None
 
 
 def _fold(circuit: Circuit, leaves: list[Any], plus: Callable[..., Any], times: Callable[..., Any]) -> list[Any]:
