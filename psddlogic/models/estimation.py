@@ -19,7 +19,7 @@ from psddlogic.models.components import Component, log_joint, log_prob, normalis
 from psddlogic.models.distribution import log_prob_of_numbers
 from psddlogic.models.tied.training import screened
 from psddlogic.models.training import InvalidRows, announce, invalid_rows_of, require_rows, screen
-from psddlogic.models.weighting import Weighting
+from psddlogic.models.weighting import Weighting, in_row_order
 from psddlogic.tables.encoding import encode_leniently
 from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.row_values import read_values
@@ -64,6 +64,7 @@ def table_statistics(
     score_numbers: bool = False,
 ) -> SufficientStatistics:
     """The statistics of a user's table, made a batch at a time unless there are weights or counts."""
+    weights, counts = in_row_order("weights", weights, table), in_row_order("counts", counts, table)
     work = partial(_batch_statistics, components, compiled, weights, counts, on_invalid, score_numbers)
     streams = weights is None and counts is None
     total, flow, hidden, invalid_batches = 0.0, np.zeros(components[0].circuit.n_elements), [], []

@@ -28,7 +28,7 @@ from psddlogic.errors import (
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
 from psddlogic.models.tied.training import Screened, inferred, rules_broken, screened
-from psddlogic.models.weighting import Weighting
+from psddlogic.models.weighting import Weighting, in_row_order
 from psddlogic.repair.cheapest import repair_rows
 from psddlogic.repair.faulty_rules import refuse_faulty_rules
 from psddlogic.tables.conversion import as_table
@@ -89,6 +89,7 @@ def prepare(
     data = data if isinstance(data, str | os.PathLike | Table | DataFile) else as_table(data)
     positional = listed is None and not excluded and isinstance(data, Table) and not data.has_names
     table = open_table(data, compiled.schema, order=compiled.rules.order, numbered=not compiled.schema.names)
+    weights, counts = in_row_order("weights", weights, table), in_row_order("counts", counts, table)
     given = None if weights is None and counts is None else Weighting.of(weights, counts).counts
     if given is not None:
         require_rows(float(given.sum()))
@@ -119,13 +120,11 @@ def prepare(
     return _training(table, compiled.with_schema(schema), weights, counts, on_invalid, tied)._replace(closed=closed)
 
 
-def valid_rows(
-    data: Any, compiled: CompiledRules, weights: Any = None, counts: Any = None, on_invalid: str = "raise"
-) -> Training:
+def valid_rows(data: Any, compiled: CompiledRules, on_invalid: str = "raise") -> Training:
     """The training set over exactly the rules' columns."""
     check_policy(on_invalid)
     table = open_table(data, compiled.schema, order=compiled.rules.order)
-    return _training(table, compiled, weights, counts, on_invalid, screened(compiled, table, on_invalid == "repair"))
+    return _training(table, compiled, None, None, on_invalid, screened(compiled, table, on_invalid == "repair"))
 
 
 def _training(

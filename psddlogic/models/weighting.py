@@ -7,7 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from psddlogic.arrays import Flags, Floats
-from psddlogic.errors import DataError
+from psddlogic.errors import DataError, listing
+from psddlogic.tables.memory import FrameBatch
+from psddlogic.tables.partitions import PartitionedTable
+from psddlogic.tables.table import Table
 
 _MOST_COUNT = 1e100  # Sums and products of counts stay far from overflow.
 _LEAST_RATIO = 1e-100  # Of the largest weight, so that no positive one underflows to zero.
@@ -49,6 +52,37 @@ class Weighting(NamedTuple):
             return Weighting(counts)
         masses = np.bincount(which, counts) * distinct
         return Weighting(counts, ratios * (masses.sum() / (masses * distinct).sum()))
+
+
+def in_row_order(name: str, given: Any, table: Table) -> Any:
+    """Weights or counts by position. A Series is matched by its index, if the table is a pandas or Dask frame."""
+    is_series = hasattr(given, "index") and getattr(given, "ndim", 0) == 1
+    if not is_series or not isinstance(table, FrameBatch | PartitionedTable):
+        return given
+    import pandas as pd
+
+    series = given.compute() if hasattr(given, "compute") else given  # One of Dask's.
+    first, *others = (batch.row_index() for batch in table.batches(table.names[:1]))
+    labels = first.append(others) if others else first
+    if series.index.nlevels > 1 and None not in labels.names and set(series.index.names) == set(labels.names):
+        series = series.reorder_levels(labels.names)
+    if series.index.equals(labels):
+        return series.array
+    # Frames that were stacked repeat their labels, which a Series numbered straight through would seem to match.
+    is_numbered = not labels.is_unique and series.index.equals(pd.RangeIndex(len(labels)))
+    if not series.index.is_unique or is_numbered:
+        problem = "labels repeat, and the two indexes differ"
+    elif series.index.nlevels != labels.nlevels:
+        problem = "the two indexes have different levels"
+    else:
+        positions = series.index.get_indexer(labels)
+        if (positions >= 0).all():
+            return series.array.take(positions)
+        problem = f"it lacks the labels {listing(map(repr, labels[positions < 0].unique()), 3)}"
+    raise DataError(
+        f"{name} is a Series, and cannot be matched to the rows by its index: {problem}. To match by position, pass "
+        f"{name}.to_numpy()."
+    )
 
 
 def _numbers(name: str, given: Any, n: int | None) -> Floats:

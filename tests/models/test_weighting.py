@@ -1,6 +1,8 @@
 """Relative weights, counts, and rows that cannot be repaired, in every call that takes them."""
 
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
 import pytest
 from internals import parameters_of
 from oracle import all_bits, names
@@ -109,3 +111,70 @@ def test_a_row_with_no_repair_is_named_unless_it_has_no_weight(call):
         call(rows, rules, on_invalid="repair")
     with pytest.warns(InvalidRowsWarning, match="Repaired 1 of 3"):
         call(rows, rules, on_invalid="repair", weights=[1, 1, 0])
+
+
+def labelled_rows(labels):
+    rng = np.random.default_rng(4)
+    frame = pd.DataFrame(rng.random((len(labels), 5)) < 0.4, labels, names(5))
+    return frame, pd.Series(1 + 6 * frame["x1"] + rng.integers(3, size=len(labels)))
+
+
+@pytest.mark.parametrize("argument", ["weights", "counts"])
+@pytest.mark.parametrize("call", ["learn", "search", "fit", "sklearn"])
+def test_a_series_follows_its_rows(call, argument):
+    def scores(numbers):
+        return CALLS[call](shuffled, **{argument: numbers}).log_prob(all_bits(5)).tolist()
+
+    frame, series = labelled_rows([f"row {i}" for i in range(60)])
+    shuffled = frame.sample(frac=1, random_state=0)
+    assert scores(series) == scores([series[label] for label in shuffled.index]) != scores(series.tolist())
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        pd.RangeIndex(20),
+        pd.date_range("2020-01-01", periods=20, tz="UTC"),
+        pd.MultiIndex.from_product([range(4), range(5)], names=["town", "house"]),
+    ],
+)
+@pytest.mark.parametrize("positions", [[*range(19, -1, -1)], [7, 2, 11], [3, 3, 8, 1, 8]])
+def test_a_series_serves_any_selection_of_rows(labels, positions):
+    frame, series = labelled_rows(labels)
+    rows, expected = frame.iloc[positions], series.to_numpy()[positions]
+    given = series.swaplevel() if labels.nlevels > 1 else series.astype("Int64")
+    assert STRUCTURE.bic(rows, counts=given) == STRUCTURE.bic(rows, counts=expected)
+
+
+def test_a_series_goes_by_position_where_labels_are_equal_or_absent(tmp_path):
+    frame, series = labelled_rows([5, 5, 1, 0, 1, 9])
+    expected = STRUCTURE.bic(frame, counts=series.tolist())
+    frame.to_parquet(tmp_path / "rows.parquet")
+    for table in frame, frame.to_dict("list"), frame.to_dict("records"), tmp_path / "rows.parquet":
+        assert STRUCTURE.bic(table, counts=series) == expected
+
+
+def test_a_series_is_matched_to_a_dask_frame():
+    frame, series = labelled_rows(range(30))
+    parts, expected = dd.from_pandas(frame, npartitions=3), STRUCTURE.bic(frame, counts=series.tolist())
+    for given in series[::-1], dd.from_pandas(series[::-1], npartitions=2, sort=False):
+        assert STRUCTURE.bic(parts, counts=given) == pytest.approx(expected)
+    restarted = parts.reset_index(drop=True)  # Each partition counts from 0.
+    with pytest.raises(DataError, match="labels repeat"):
+        STRUCTURE.bic(restarted, counts=series)
+
+
+@pytest.mark.parametrize(
+    ("rows", "weights", "message"),
+    [
+        ([4, 5, 6], [0, 1, 2], "lacks the labels 4, 5, 6"),
+        (["0", "1", "2"], [0, 1, 2], "lacks the labels '0'"),
+        ([0, 1, 1], [1, 1, 0], "labels repeat"),
+        ([0, 1, 0], [0, 1, 2], "labels repeat"),
+        (pd.MultiIndex.from_product([[0], [0, 1, 2]]), [0, 1, 2], "levels"),
+        (pd.date_range("2020", periods=3), pd.date_range("2020", periods=3, tz="UTC"), "lacks"),
+    ],
+)
+def test_a_series_that_cannot_be_matched_is_refused(rows, weights, message):
+    with pytest.raises(DataError, match=f"{message}.*to_numpy"):
+        learn(labelled_rows(rows)[0], weights=pd.Series(1.0, weights))
