@@ -36,6 +36,7 @@ def test_the_checks_of_scikit_learn(kind):
             check(estimator)
 
 
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_an_array_has_the_columns_of_the_training_frame(members):
     members = members.assign(id=[f"member {i}" for i in range(150)])[["id", "town", "plan", "age"]]
     with pytest.warns(UserWarning, match="'id'"):
@@ -48,6 +49,7 @@ def test_an_array_has_the_columns_of_the_training_frame(members):
     assert not hasattr(estimator.set_params(constraints=None).fit(np.eye(3)), "feature_names_in_")
 
 
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 def test_the_classifier_obeys_rules_about_its_label(members):
     X, y = members.drop(columns="plan"), members["plan"]
     classifier = PSDDClassifier(["plan == 'senior' <-> age >= 65", "age >= 18"])
@@ -102,3 +104,61 @@ def test_pipeline_and_grid_search(step):
 def test_a_score_needs_rows():
     with pytest.raises(DataError, match="empty"):
         PSDDEstimator().fit(np.eye(3)).score(np.eye(3), sample_weight=np.zeros(3))
+
+
+ANSWERS = {PSDDEstimator: "score_samples", PSDDClassifier: "predict_proba", PSDDImputer: "transform"}
+
+
+def lopsided_bits():
+    """Columns that differ so much that swapping them changes every answer, and labels."""
+    rng = np.random.default_rng(1)
+    bits = (rng.random((80, 2)) < [0.15, 0.8]).astype(float)
+    return np.where(np.arange(80)[:, None] % 9 == [0, 1], np.nan, bits), bits[:, 0].astype(int)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("kind", "method"), ANSWERS.items())
+def test_columns_go_by_position_where_either_table_lacks_names(kind, method):
+    X, y = lopsided_bits()
+    numbered, named = pd.DataFrame(X), pd.DataFrame(X, columns=["b", "a"])
+    for unnamed in X, numbered:
+        answer = getattr(kind().fit(unnamed, y), method)
+        expected = answer(X).tolist()
+        assert answer(numbered).tolist() == expected != answer(X[:, ::-1]).tolist()
+        for table in named, named.to_dict("list"):
+            with pytest.warns(UserWarning, match="X has feature names, but .* without"):
+                assert answer(table).tolist() == expected
+        with pytest.raises(DataError, match="3 features"):
+            answer(pd.DataFrame(np.eye(3), columns=[7, 8, 9]))
+        answer = getattr(kind().fit(named, y), method)
+        with pytest.warns(UserWarning, match="X does not have valid feature names"):
+            assert answer(unnamed).tolist() == answer(named).tolist()
+    with pytest.raises(DataError, match="no column 'b'"):
+        answer(named.rename(columns={"b": "c"}))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_frame_is_read_by_the_names_that_rules_gave_an_array():
+    X, _ = lopsided_bits()
+    estimator = PSDDEstimator(Constraints([], ["a", "b"])).fit(X)
+    assert (estimator.score_samples(pd.DataFrame(X[:, ::-1], columns=["b", "a"])) == estimator.score_samples(X)).all()
+
+
+@pytest.mark.parametrize("kind", ANSWERS)
+def test_a_series_of_sample_weights_follows_the_rows(kind):
+    X, y = lopsided_bits()
+    frame, weights = pd.DataFrame(X, columns=["a", "b"]), pd.Series(1 + 9 * y)
+
+    def chance(X, y, sample_weight):
+        model = kind().fit(X, y, sample_weight=sample_weight).model_
+        return model.probability(model.variables[0])
+
+    assert chance(frame, y, weights[::-1]) == chance(frame, y, weights.tolist()) != chance(frame, y, None)
+    assert chance(X, y, weights[::-1]) == chance(X, y, weights[::-1].tolist())
+    if kind is PSDDClassifier:  # The labels go by position, and take their weights along.
+        backwards = weights.set_axis(weights.index[::-1])
+        assert chance(frame, pd.Series(y, backwards.index), backwards) == chance(frame, y, weights.tolist())
+    if kind is not PSDDImputer:
+        score = kind().fit(frame, y).score
+        assert score(frame, y, weights[::-1]) == score(frame, y, weights.tolist())
+        assert score(frame, y, weights[::-1]) != score(frame, y, weights[::-1].tolist())

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from psddlogic.api.constraints import as_constraints
 from psddlogic.api.learn import learn
-from psddlogic.errors import DataError
+from psddlogic.errors import DataError, warn
 from psddlogic.logic.schema import Schema
 from psddlogic.models.training import Features
 from psddlogic.models.weighting import Weighting
@@ -23,7 +23,7 @@ from psddlogic.tables.table import Table
 
 
 class Learner(BaseEstimator):  # type: ignore[misc]
-    """A table with names is read by name, and an array has the columns of the training table in their order."""
+    """After `fit`, columns are matched by name. Where either table lacks names, they are matched by position."""
 
     def __init__(
         self,
@@ -56,7 +56,7 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         table = open_table(checked(X), others, order=order or None, numbered=not others.names, quiet=True)
         self._names, self.n_features_in_ = table.names, len(table.names)
         self.__dict__.pop("feature_names_in_", None)
-        if _has_names(X) and not (isinstance(X, pd.DataFrame) and X.columns.inferred_type != "string"):
+        if _has_feature_names(X):
             self.feature_names_in_ = np.array(table.names, dtype=object)
         return table
 
@@ -70,15 +70,25 @@ class Learner(BaseEstimator):  # type: ignore[misc]
     def _table(self, X: Any) -> Any:
         """`X` for the fitted model."""
         check_is_fitted(self, "model_")
-        if _has_names(X):
+        estimator, was_named = type(self).__name__, hasattr(self, "feature_names_in_")
+        if was_named and _has_feature_names(X):
             return X
-        array = checked(X)
-        if array.shape[1] != self.n_features_in_:
+        table = open_table(checked(X), numbered=True, quiet=True)
+        # Rules can name the columns of an array, and a frame that has those names means them.
+        needed = [name for name in self._names if name in self.model_.variables] or self._names
+        if _has_names(X) and len(table.matches(needed)) == len(needed):
+            return X
+        # The warnings are in scikit-learn's words, which users' filters know.
+        if was_named:
+            warn(f"X does not have valid feature names, but {estimator} was fitted with feature names")
+        elif _has_feature_names(X):
+            warn(f"X has feature names, but {estimator} was fitted without feature names")
+        if len(table.names) != self.n_features_in_:
             raise DataError(
-                f"X has {array.shape[1]} features, but {type(self).__name__} is expecting {self.n_features_in_} "
+                f"X has {len(table.names)} features, but {estimator} is expecting {self.n_features_in_} "
                 "features as input."
             )
-        return open_table(array, order=self._names)
+        return frame_of(table).set_axis(list(self._names), axis=1) if _has_names(X) else table.named(self._names)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -106,6 +116,11 @@ def frame_of(table: Table) -> pd.DataFrame:
     """A whole table in pandas, with text for names."""
     frame = gather(table, table.batches())
     return frame.set_axis(list(map(str, frame.columns)), axis=1)
+
+
+def _has_feature_names(X: Any) -> bool:
+    """Whether the columns have names by scikit-learn's rule, under which a frame's numbered columns have none."""
+    return _has_names(X) and not (isinstance(X, pd.DataFrame) and X.columns.inferred_type != "string")
 
 
 def _has_names(X: Any) -> bool:

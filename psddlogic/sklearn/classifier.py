@@ -17,8 +17,10 @@ from psddlogic.arrays import UNKNOWN, Floats
 from psddlogic.columns.values import state_of
 from psddlogic.errors import DataError, InvalidRowsWarning, warn
 from psddlogic.models.prediction import Predictor
-from psddlogic.models.weighting import Weighting
-from psddlogic.sklearn.base import Learner, frame_of
+from psddlogic.models.weighting import Weighting, in_row_order
+from psddlogic.sklearn.base import Learner, checked, frame_of
+from psddlogic.tables.io.source import open_table
+from psddlogic.tables.table import Table
 
 
 class PSDDClassifier(ClassifierMixin, Learner):  # type: ignore[misc]
@@ -64,7 +66,8 @@ class PSDDClassifier(ClassifierMixin, Learner):  # type: ignore[misc]
             ['cat', 'dog']
         """
         name = y.name if isinstance(getattr(y, "name", None), str) and y.name.strip() else "y"
-        frame = frame_of(self._training_table(X, name))
+        table = self._training_table(X, name)
+        frame, sample_weight = frame_of(table), _weights_by_position(sample_weight, table, y)
         while name in frame:
             name += "_"
         labels = column_or_1d(y, warn=True)
@@ -138,3 +141,33 @@ class PSDDClassifier(ClassifierMixin, Learner):  # type: ignore[misc]
         """
         best = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows whose class is predicted rightly.
+
+        Args:
+            X: The table.
+            y: Each row's label.
+            sample_weight: Each row's relative weight.
+
+        Returns:
+            The accuracy, from 0 to 1.
+
+        Raises:
+            NotFittedError: `fit` has not been called.
+            DataError, FileError: The table cannot be read, or lacks a column.
+
+        Example:
+            >>> from psddlogic.sklearn import PSDDClassifier
+            >>> PSDDClassifier("a -> y").fit({"a": [1, 0, 0, 0]}, [1, 1, 0, 0]).score({"a": [1]}, [1])
+            1.0
+        """
+        table = open_table(checked(X), numbered=True, quiet=True)
+        return float(super().score(X, y, _weights_by_position(sample_weight, table, y)))
+
+
+def _weights_by_position(weights: Any, table: Table, y: Any) -> Any:
+    """scikit-learn pairs labels with rows by position. So weights that have the labels' index are in order already."""
+    if isinstance(weights, pd.Series) and isinstance(y, pd.Series) and weights.index.equals(y.index):
+        return weights.array
+    return in_row_order("sample_weight", weights, table)

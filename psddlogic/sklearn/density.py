@@ -11,8 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from psddlogic.arrays import Floats
 from psddlogic.models.training import require_rows
-from psddlogic.models.weighting import Weighting
+from psddlogic.models.weighting import Weighting, in_row_order
 from psddlogic.sklearn.base import Learner, checked, seed_of
+from psddlogic.tables.io.source import open_table
 
 
 class PSDDEstimator(DensityMixin, Learner):  # type: ignore[misc]
@@ -58,8 +59,8 @@ class PSDDEstimator(DensityMixin, Learner):  # type: ignore[misc]
             >>> PSDDEstimator("a -> b").fit({"a": [1, 0, 0, 0], "b": [1, 1, 0, 0]}).n_features_in_
             2
         """
-        self._training_table(X)
-        self._learn(checked(X), sample_weight, counts)
+        table = self._training_table(X)
+        self._learn(checked(X), in_row_order("sample_weight", sample_weight, table), counts)
         return self
 
     def score_samples(self, X: Any) -> Floats:
@@ -107,7 +108,9 @@ class PSDDEstimator(DensityMixin, Learner):  # type: ignore[misc]
             True
         """
         scores = self.score_samples(X)
-        weighting = Weighting.of(sample_weight, counts, len(scores))
+        table = open_table(checked(X), numbered=True, quiet=True)
+        weights, counts = in_row_order("sample_weight", sample_weight, table), in_row_order("counts", counts, table)
+        weighting = Weighting.of(weights, counts, len(scores))
         require_rows(weighting.counts.sum())
         keep = weighting.counts > 0
         return float(np.average(scores[keep], weights=weighting.kept(keep).totals))

@@ -7,6 +7,7 @@ from typing import Any, Self
 from sklearn import get_config
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 
+from psddlogic.models.weighting import in_row_order
 from psddlogic.sklearn.base import Learner, checked
 from psddlogic.tables.io.source import open_table
 
@@ -50,8 +51,8 @@ class PSDDImputer(OneToOneFeatureMixin, TransformerMixin, Learner):  # type: ign
             >>> PSDDImputer().fit({"a": [1, 1, 0], "b": [1, None, 0]}).get_feature_names_out().tolist()
             ['a', 'b']
         """
-        self._training_table(X)
-        self._learn(checked(X), sample_weight)
+        table = self._training_table(X)
+        self._learn(checked(X), in_row_order("sample_weight", sample_weight, table))
         return self
 
     def transform(self, X: Any) -> Any:
