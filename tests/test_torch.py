@@ -4,12 +4,14 @@ import doctest
 import math
 import subprocess
 import sys
+from functools import partial
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from oracle import all_bits, holds, names, random_formula
 from scipy.special import expit, log_expit, logsumexp
@@ -20,6 +22,8 @@ from psddlogic.logic.symbolic import to_sympy
 needs_torch = pytest.mark.skipif(not find_spec("torch"), reason="torch is not installed")
 if find_spec("torch"):
     import torch
+    from torch import func
+    from torch.autograd import forward_ad, functional
 
     from psddlogic.torch import semantic_loss
 
@@ -67,6 +71,87 @@ def test_the_gradient_equals_finite_differences(seed, width, spread):
     rng = np.random.default_rng(seed)
     rules, logits = random_rules(rng, width)[0], torch.tensor(rng.normal(0, spread, (2, 2, width)), requires_grad=True)
     assert torch.autograd.gradcheck(lambda logits: semantic_loss(rules, logits), logits)
+
+
+def plain_loss(valid):
+    """The loss as a sum over the valid rows, which torch differentiates by itself."""
+    signs = torch.tensor(2.0 * valid - 1)
+    return lambda logits: -(logits.unsqueeze(-2) * signs).sigmoid().prod(-1).sum(-1).log()
+
+
+def total(loss):
+    """One number, by a function that is not linear, so that the losses' own cotangents depend on the logits."""
+    return lambda logits: loss(logits).square().sum()
+
+
+def penalised(loss, logits, direction):
+    weights, inputs = logits.clone().requires_grad_(), direction.clone().requires_grad_()
+    losses = loss(weights * inputs).sum()
+    (gradient,) = torch.autograd.grad(losses, inputs, create_graph=True)
+    (losses + gradient.square().sum()).backward()
+    return weights.grad
+
+
+def dual(loss, logits, direction, of_gradient=False):
+    with forward_ad.dual_level():
+        logits = forward_ad.make_dual(logits.clone().requires_grad_(of_gradient), direction)
+        result = torch.autograd.grad(total(loss)(logits), logits)[0] if of_gradient else loss(logits)
+        return forward_ad.unpack_dual(result).tangent
+
+
+DERIVATIVES = {
+    "penalty": penalised,
+    "dual": dual,
+    "dual of gradient": lambda loss, x, v: dual(loss, x, v, of_gradient=True),
+    "functional.jvp": lambda loss, x, v: functional.jvp(loss, x, v)[1],
+    "functional.hvp": lambda loss, x, v: functional.hvp(total(loss), x, v)[1],
+    "functional.hessian": lambda loss, x, v: functional.hessian(total(loss), x),
+    "vectorised hessian": lambda loss, x, v: functional.hessian(total(loss), x, vectorize=True),
+    "grad": lambda loss, x, v: func.grad(total(loss))(x),
+    "jvp": lambda loss, x, v: func.jvp(loss, (x,), (v,))[1],
+    "vmap": lambda loss, x, v: func.vmap(loss, in_dims=1)(x.T),
+    "vmap of grad": lambda loss, x, v: func.vmap(func.grad(loss))(x),
+    "grad of vmap": lambda loss, x, v: func.grad(total(func.vmap(loss)))(x),
+    "vmap of hessian": lambda loss, x, v: func.vmap(func.hessian(loss))(x),
+    "hessian of vmap": lambda loss, x, v: func.hessian(total(func.vmap(loss)))(x),
+}
+
+
+@needs_torch
+@pytest.mark.parametrize("derivative", DERIVATIVES.values(), ids=DERIVATIVES)
+@settings(max_examples=8)
+@given(seed=st.integers(0, 2**32), width=st.integers(1, 4))
+def test_every_way_of_differentiating_equals_brute_force(derivative, seed, width):
+    rng = np.random.default_rng(seed)
+    rules, valid = random_rules(rng, width)
+    point = torch.tensor(rng.normal(0, 2, (2, 3, width)))
+    torch.testing.assert_close(derivative(partial(semantic_loss, rules), *point), derivative(plain_loss(valid), *point))
+
+
+PET_ROWS = np.array([[0, 0, 0], [0, 0, 1], [1, 0, 1], [0, 1, 1]])
+
+
+@needs_torch
+@pytest.mark.parametrize(
+    "modes", [modes for order in (1, 2, 3) for modes in product(["rev", "fwd"], repeat=order)], ids="-".join
+)
+def test_modes_nest_in_any_order(modes):
+    ours, plain = partial(semantic_loss, PETS), plain_loss(PET_ROWS)
+    for mode in modes:
+        ours, plain = map(getattr(func, f"jac{mode}"), (ours, plain))
+    logits = torch.tensor([0.7, -1.1, 0.2], dtype=torch.float64)
+    torch.testing.assert_close(ours(logits), plain(logits))
+
+
+@needs_torch
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_second_derivatives_in_chunks_beside_certain_logits(monkeypatch, dtype):
+    monkeypatch.setattr("psddlogic.torch._CHUNK_NUMBERS", 1)
+    logits = torch.tensor([[math.inf, 0.5, -1], [0.25, -math.inf, 1]], dtype=getattr(torch, dtype))
+    expected = func.hessian(total(plain_loss(PET_ROWS)))(logits.double().clamp(-50, 50))
+    for hessian in func.hessian, lambda function: partial(functional.hessian, function):
+        result = hessian(total(partial(semantic_loss, PETS)))(logits)
+        torch.testing.assert_close(result.double(), expected, atol=1e-6, rtol=0.02)
 
 
 @needs_torch
