@@ -4,25 +4,21 @@ from __future__ import annotations
 
 import json
 from dataclasses import asdict
-from itertools import pairwise
-from typing import Any, get_args
+from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import numpy as np
 
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.validation import is_well_formed
-from psddlogic.columns.column import HIGHEST, LOWEST, Column, Cut, Kind
-from psddlogic.columns.piecewise import DATE_TYPES, Density
 from psddlogic.compiler.budget import Budget
 from psddlogic.compiler.compiled import CompiledRules
-from psddlogic.errors import FileError
+from psddlogic.errors import FileError, PsddLogicError
 from psddlogic.files import PathLike, atomic
-from psddlogic.logic.formula import Formula, Gate
-from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
 from psddlogic.models.components import Component
 from psddlogic.models.distribution import Distribution
+from psddlogic.models.header import require, rule_set_of
 from psddlogic.models.verification import has_proper_parameters
 from psddlogic.vtrees.tree import Tree
 
@@ -67,20 +63,24 @@ def read(path: PathLike, budget: Budget | None = None) -> Distribution:
     try:
         with np.load(path, allow_pickle=False) as archive:
             header = json.loads(archive["header"].tobytes())
-            if header["format"] == "psddlogic" and header["version"] in range(1, VERSION + 1):
-                return _model(header, archive, budget or Budget(*header["budget"]))
             version = header["version"]
+            require(header["format"] == "psddlogic" and type(version) is int and version > 0, "It has no version.")
+            if version <= VERSION:
+                return _model(header, archive, budget)
     except Exception as error:  # Damage can surface as nearly any error of zipfile, NumPy or json.
-        raise FileError(f"{path} is damaged, or is not a psddlogic model.") from error
+        reason = f" {error}" if isinstance(error, PsddLogicError) else ""
+        raise FileError(f"{path} is damaged, or is not a psddlogic model.{reason}") from error
     raise FileError(f"{path} has format version {version}, and this psddlogic reads up to {VERSION}. Upgrade it.")
 
 
-def _model(header: dict[str, Any], archive: Any, budget: Budget) -> Distribution:
-    schema = Schema(tuple(_column(fields) for fields in header["columns"]))
+def _model(header: dict[str, Any], archive: Any, budget: Budget | None) -> Distribution:
+    rules, saved_budget, history = rule_set_of(header), Budget(*header["budget"]), header["history"]
+    require(type(history) is list and all(type(step) is dict for step in history), "The history is no table.")
+    is_mixture, schema = _IS_MIXTURE[header["kind"]], rules.schema
+    require(is_mixture or len(header["log_weights"]) == 1, "A PSDD has one component.")
     trees = [_tree(header, archive, index, schema) for index in range(len(header["log_weights"]))]
     (vtree,) = set(map(schema.column_vtree, trees))
-    formulas = {name: _formula(gates) for name, gates in header["rules"].items()}
-    compiled = CompiledRules(RuleSet(formulas, schema, header["ordered"]), budget, vtree)
+    compiled = CompiledRules(rules, budget or saved_budget, vtree)
     components = []
     for index, (tree, log_weight) in enumerate(zip(trees, header["log_weights"], strict=True)):
         start, prime, sub, log_theta = (
@@ -90,7 +90,7 @@ def _model(header: dict[str, Any], archive: Any, budget: Budget) -> Distribution
     # Kernels trust their arrays, so these are checked before any sees them.
     if not all(is_well_formed(component.circuit) for component in components) or not has_proper_parameters(components):
         raise ValueError("The arrays are not a PSDD.")
-    return Distribution(compiled, tuple(components), _IS_MIXTURE[header["kind"]], tuple(header["history"]))
+    return Distribution(compiled, tuple(components), is_mixture, tuple(history))
 
 
 def _tree(header: dict[str, Any], archive: Any, index: int, schema: Schema) -> Tree[int]:
@@ -102,28 +102,6 @@ def _tree(header: dict[str, Any], archive: Any, index: int, schema: Schema) -> T
     if sorted(tree.leaves) != list(range(schema.n_bits)):
         raise ValueError("The tree's leaves are not the columns' bits.")
     return tree
-
-
-def _column(fields: dict[str, Any]) -> Column:
-    cuts, pieces = tuple(Cut(*cut) for cut in fields.pop("cuts")), fields.pop("density", None)
-    density = None if pieces is None else Density(**{key: _tuples(value) for key, value in pieces.items()})
-    column = Column(cuts=cuts, density=density, **{key: _tuples(value) for key, value in fields.items()})
-    if column.kind not in get_args(Kind) or not all(low < high for low, high in pairwise((LOWEST, *cuts, HIGHEST))):
-        raise ValueError("A column's states are not in order.")
-    if density and (column.kind != "numeric" or (column.scale == "date") != (density.dtype in DATE_TYPES)):
-        raise ValueError("A density does not suit its column.")
-    return column
-
-
-def _formula(gates: list[Any]) -> Formula:
-    read = [Gate(op, tuple(args), _tuples(data)) for op, args, data in gates]
-    if not read or not all(0 <= arg < position for position, gate in enumerate(read) for arg in gate.args):
-        raise ValueError("A rule's gates are out of order.")
-    return Formula(tuple(read))
-
-
-def _tuples(value: Any) -> Any:
-    return tuple(map(_tuples, value)) if isinstance(value, list) else value
 
 
 def _plain(value: Any) -> Any:
