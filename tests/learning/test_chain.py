@@ -46,6 +46,15 @@ def test_an_interaction_is_found():
     assert (learn(table[:3000]).predict(table[3000:], "same") == table["same"][3000:]).mean() > 0.9
 
 
+def test_contexts_keep_what_only_a_later_column_needs():
+    rng = np.random.default_rng(0)
+    first, noise, *steps = rng.normal(size=(5, 2000))
+    between = dict(zip("abc", np.cumsum(steps, axis=0), strict=True))  # These need contexts of their own.
+    table = pd.DataFrame({"first": first, **between, "last": first + 0.2 * noise})
+    drawn = learn(table, vtree=Vtree.right_linear(list(table))).sample(3000, seed=0)
+    assert (drawn["last"] - drawn["first"]).std() < 0.35  # It is 0.2 in truth, and 1.4 if `first` is forgotten.
+
+
 def test_a_price_list_is_kept():
     rng = np.random.default_rng(0)
     prices, item = rng.choice(10_000, 60, replace=False), rng.integers(60, size=4000)
