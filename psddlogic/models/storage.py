@@ -76,6 +76,7 @@ def read(path: PathLike, budget: Budget | None = None) -> Distribution:
 def _model(header: dict[str, Any], archive: Any, budget: Budget | None) -> Distribution:
     rules, saved_budget, history = rule_set_of(header), Budget(*header["budget"]), header["history"]
     require(type(history) is list and all(type(step) is dict for step in history), "The history is no table.")
+    require(all(abs(n) < 1e308 for step in history for n in step.values() if type(n) is int), "A number is too large.")
     is_mixture, schema = _IS_MIXTURE[header["kind"]], rules.schema
     require(is_mixture or len(header["log_weights"]) == 1, "A PSDD has one component.")
     trees = [_tree(header, archive, index, schema) for index in range(len(header["log_weights"]))]
