@@ -25,7 +25,9 @@ def run(tmp_path, monkeypatch, capsys):
 
     def run(factor=2, offset=0):
         for name, source in SOURCES.items():
-            (tmp_path / f"{name}.py").write_text(source.format(factor=factor, offset=offset))
+            path, text = tmp_path / f"{name}.py", source.format(factor=factor, offset=offset)
+            if not path.exists() or path.read_text() != text:  # Older Numbas take a new time for a change.
+                path.write_text(text)
         monkeypatch.setattr(jit, "_file_hashes", {})
         importlib.invalidate_caches()
         result = importlib.import_module("outer").outer(1)
