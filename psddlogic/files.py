@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO, TypeAlias
 
-from psddlogic.errors import ArgumentError, FileError, option
+from psddlogic.errors import ArgumentError, FileError, PsddLogicError, option
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -49,6 +49,23 @@ def stamp(path: Path) -> tuple[int, int] | None:
     return status.st_size, status.st_mtime_ns
 
 
+def cause_text(error: BaseException) -> str:
+    """What another library's error says, on one line."""
+    text = " ".join(str(getattr(error, "strerror", None) or error).split()).rstrip(".")
+    return text or type(error).__name__
+
+
+@contextmanager
+def library_errors(kind: type[PsddLogicError], problem: str) -> Iterator[None]:
+    """Report whatever a library raises in the block as an error of one `kind`. On bad data, that can be anything."""
+    try:
+        yield
+    except (PsddLogicError, Warning, MemoryError, KeyboardInterrupt, SystemExit, GeneratorExit):
+        raise
+    except BaseException as error:  # A panic of Rust is no Exception.
+        raise kind(f"{problem}: {cause_text(error)}.") from error
+
+
 @contextmanager
 def open_text(path: Path, encoding: str, label: object, newline: str | None = None) -> Iterator[TextIO]:
     """A file's text, decompressed if its suffix says so. `label` names it in errors."""
@@ -56,7 +73,7 @@ def open_text(path: Path, encoding: str, label: object, newline: str | None = No
         with COMPRESSIONS.get(path.suffix.lower(), open)(path, "rt", encoding=encoding, newline=newline) as file:
             yield file
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
-        raise FileError(f"Cannot read {label}: {getattr(error, 'strerror', None) or error}.") from None
+        raise FileError(f"Cannot read {label}: {cause_text(error)}.") from None
 
 
 def is_zip(path: PathLike) -> bool:

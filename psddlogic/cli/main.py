@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import traceback
 import warnings
 from argparse import Namespace
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from pathlib import Path
 from psddlogic.cli.flags import naming_flags
 from psddlogic.cli.options import parser
 from psddlogic.errors import ArgumentError, DataWarning, FileError, PsddLogicError
-from psddlogic.files import as_path, descriptor
+from psddlogic.files import as_path, cause_text, descriptor
 
 ERROR = 2
 INTERRUPTED, BROKEN_PIPE = 130, 141  # As a shell reports SIGINT and SIGPIPE: 128 plus the signal's number.
@@ -22,10 +23,10 @@ _OUTPUTS = ("output", "csv", "html", "changes")
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. The status is 0 if all is well, 1 if `check` or `lint` finds something, and 2 on an error."""
-    args = parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name that the terminal cannot show is no reason to stop.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
+        args = parser().parse_args(arguments)
         _check_numbers(args)
         _check_outputs(args)
         # If an output file is standard output itself, a summary printed there would spoil it.
@@ -39,14 +40,29 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return BROKEN_PIPE
-    except KeyboardInterrupt:
-        return INTERRUPTED
-    except (PsddLogicError, OSError, MemoryError) as error:
-        print(f"psddlogic: {str(error) or 'Out of memory.'}", file=sys.stderr)
+    except SystemExit:
+        raise
+    except BaseException as error:  # Even after a panic of Rust, Python's own status would be 1, as for invalid rows.
+        if _is_interrupt(error):
+            return INTERRUPTED
+        if sys.flags.dev_mode:
+            traceback.print_exception(error)
+        print(f"psddlogic: {_message(error)}", file=sys.stderr)
         return ERROR
-    except Exception:  # Python's own status would be 1, which means that a check failed.
-        sys.excepthook(*sys.exc_info())
-        return ERROR
+
+
+def _is_interrupt(error: BaseException | None) -> bool:
+    """Whether Ctrl-C is behind an error. Compiled code often raises an error of its own on top of it."""
+    return error is not None and (isinstance(error, KeyboardInterrupt) or _is_interrupt(error.__context__))
+
+
+def _message(error: BaseException) -> str:
+    if isinstance(error, PsddLogicError | OSError | MemoryError):
+        return str(error) or "Out of memory."
+    return (
+        f"This is a fault of psddlogic itself ({type(error).__name__}: {cause_text(error)}). "
+        "For a traceback to report, set the environment variable PYTHONDEVMODE to 1."
+    )
 
 
 def _check_numbers(args: Namespace) -> None:

@@ -278,7 +278,7 @@ def from_pandas(series: pd.Series[Any]) -> Cells:
         codes, distinct = series.factorize()
     except (TypeError, NotImplementedError):
         return from_list(series.tolist())
-    values = distinct.tolist()
+    values = _printable(distinct)
     if dtype == np.object_ and any(isinstance(value, int | float) for value in values) and _mixes_truths(series.values):
         return from_list(series.tolist())
     return Coded(codes, values)
@@ -333,13 +333,22 @@ def from_dictionaries(column: pa.ChunkedArray) -> Coded:
 
 
 def _objects(array: pa.Array) -> list[Any]:
+    if str(array.type).startswith("time") and not hasattr(array.type, "tz"):
+        array.validate(full=True)  # Arrow would make 00:00 of 24:00.
     if str(array.type) == "time64[ns]":  # Python's times end at microseconds, so a finer one is its text.
         pairs = zip(array.cast("time64[us]", safe=False).to_pylist(), array.cast("string").to_pylist(), strict=True)
         return [time if text is None or text.endswith("000") else text for time, text in pairs]
     try:
         return list(array.to_pylist())
     except OverflowError:  # Python's dates end with the year 9999.
-        return list(array.to_pandas(date_as_object=False))
+        return _printable(array.to_pandas(date_as_object=False))
+
+
+def _printable(values: Any) -> list[Any]:
+    """The values of a Series or Index. pandas cannot print a zoned time beyond the year 9999, so that becomes text."""
+    if not getattr(values.dtype, "tz", None):
+        return list(values.tolist())
+    return [f"{time.tz_convert(None)}+00:00" if time.year < 1 or time.year > 9999 else time for time in values]
 
 
 def _codes(array: pa.DictionaryArray) -> NDArray[Any]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from psddlogic.errors import DataError
+from psddlogic.files import library_errors
 from psddlogic.tables.cells import Cells, from_arrow, from_views
 from psddlogic.tables.memory import ArrayBatch, ArrowBatch, DeferredBatch, EmptyBatch, FrameBatch, ListBatch
 from psddlogic.tables.table import Table
@@ -29,11 +30,13 @@ def as_table(data: Any) -> Table:
 
         return PartitionedTable(data)
     if "polars" in libraries and hasattr(data, "lazy"):
-        return _polars(data.lazy().collect())
+        with library_errors(DataError, "Polars cannot read the data"):
+            return _polars(data.lazy().collect())
     if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
         import pyarrow as pa
 
-        return _arrow(lambda: pa.RecordBatchReader.from_stream(data).read_all())
+        with library_errors(DataError, "Arrow cannot read the data"):
+            return _arrow(lambda: pa.RecordBatchReader.from_stream(data).read_all())
     if isinstance(data, np.ndarray):
         return _columns({name: data[name] for name in data.dtype.names or ()})
     if isinstance(data, Mapping):

@@ -15,6 +15,7 @@ from psddlogic.columns.column import SECONDS_A_DAY, Column
 from psddlogic.columns.dates import Dates, doubt, order_advice, read_dates
 from psddlogic.columns.parsing import as_number, is_empty, is_time
 from psddlogic.errors import DataError
+from psddlogic.files import library_errors
 from psddlogic.tables.cells import Cells, Coded, Numbers, Texts, arrow_numbers, from_arrow
 from psddlogic.tables.memory import ArrowBatch, FrameBatch
 from psddlogic.tables.table import Batch, Table
@@ -98,8 +99,9 @@ def typed_dates(batch: Batch, position: int) -> DateCells | None:
     if getattr(kind, "tz", None):
         import pandas as pd
 
-        zoned = pd.DatetimeIndex(whole.view("M8[s]"), tz="UTC").tz_convert(kind.to_pandas_dtype().tz)
-        offsets = (zoned.tz_localize(None).to_numpy().view(np.int64) - whole).astype(np.float64)
+        with library_errors(DataError, f"Cannot read the times of {batch.label} in the zone {kind.tz!r}"):
+            zoned = pd.DatetimeIndex(whole.view("M8[s]"), tz="UTC").tz_convert(kind.to_pandas_dtype().tz)
+            offsets = (zoned.tz_localize(None).to_numpy().view(np.int64) - whole).astype(np.float64)
         seconds += offsets
     return DateCells(Coded(codes, _Stored(array)), seconds, offsets)
 

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from psddlogic.errors import DataError
+from psddlogic.files import library_errors
 from psddlogic.tables.cells import Cells, Coded, Numbers, Texts, from_arrow, from_list, from_numpy, from_pandas
 from psddlogic.tables.table import Batch, numbered_names
 
@@ -119,7 +122,8 @@ class ArrowBatch(Batch):
         """The column at a position."""
         if position in self.replaced:
             return from_pandas(self.replaced[position])
-        cells = from_arrow(self.data.column(position))
+        with self._converting(position):
+            cells = from_arrow(self.data.column(position))
         if isinstance(cells, Numbers) and self.is_declared_categorical(position):
             return cells.coded().compact()  # Unused values would pass for declared ones.
         return cells
@@ -135,7 +139,13 @@ class ArrowBatch(Batch):
 
         if position in self.replaced:
             return self.replaced[position]
-        return from_arrow_column(self.data.column(position), self._pandas_columns.get(self.names[position], {}))
+        with self._converting(position):
+            return from_arrow_column(self.data.column(position), self._pandas_columns.get(self.names[position], {}))
+
+    def _converting(self, position: int) -> AbstractContextManager[None]:
+        """Arrow holds values that Python cannot, and finds damaged text only when it converts it."""
+        field = self.data.field(position)
+        return library_errors(DataError, f"Cannot read column {field.name!r} ({field.type}) of {self.label}")
 
     def frame(self) -> pd.DataFrame:
         """The table in pandas."""

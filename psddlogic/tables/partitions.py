@@ -10,6 +10,7 @@ import numpy as np
 
 from psddlogic.arrays import Floats
 from psddlogic.errors import DataError
+from psddlogic.files import library_errors
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.dates import day_first, holds_dates
 from psddlogic.tables.memory import FrameBatch
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Result = TypeVar("Result")
+
+_dask_errors = partial(library_errors, DataError, "Dask cannot compute the data")
 
 
 class PartitionedTable(Table):
@@ -42,13 +45,15 @@ class PartitionedTable(Table):
     def partitions(self, columns: Sequence[str] | None) -> list[Any]:
         """The partitions, not yet computed."""
         data = self.data.iloc[:, self.find(columns)] if columns else self.data
-        return list(data.to_delayed())
+        with _dask_errors():
+            return list(data.to_delayed())
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[Batch]:
         """The partitions, fetched one at a time."""
         start = 0
         for partition in self.partitions(columns):
-            batch = FrameBatch(partition.compute()).within(self, start)
+            with _dask_errors():
+                batch = FrameBatch(partition.compute()).within(self, start)
             yield batch
             start += batch.n
 
@@ -64,7 +69,8 @@ def map_batches(
     shared = dask.delayed(function, traverse=False)  # One copy for each worker, not one for each partition.
     run = dask.delayed(_on_partition)
     tasks = [run(shared, own, number, table.settled) for number, own in enumerate(table.partitions(columns))]
-    results: Sequence[Result] = dask.compute(*tasks)
+    with _dask_errors():
+        results: Sequence[Result] = dask.compute(*tasks)
     return iter(results)
 
 

@@ -2,11 +2,13 @@
 
 import re
 import shutil
+import subprocess
+import sys
 from contextlib import chdir
 
 import pytest
 
-from psddlogic import read_table
+from psddlogic import Constraints, read_table
 from psddlogic.cli.flags import FLAGS
 from psddlogic.cli.main import main
 from psddlogic.errors import ArgumentError
@@ -92,3 +94,40 @@ def test_each_flag_in_a_message_exists(capsys):
             main([command, "--help"])
     flags = re.compile(r"--[a-z-]+")
     assert set(flags.findall(" ".join(FLAGS.values()))) <= set(flags.findall(capsys.readouterr().out))
+
+
+class Panic(BaseException):
+    """Like a panic of Rust, it is no Exception."""
+
+
+def failing_with(error, monkeypatch):
+    def fail(*_, **__):
+        raise error
+
+    monkeypatch.setattr(Constraints, "read", fail)
+
+
+@pytest.mark.parametrize("error", [KeyError("lost"), Panic("lost\nfor good"), RecursionError("lost")])
+def test_an_unexpected_error_is_one_line_and_status_2(monkeypatch, capsys, error):
+    failing_with(error, monkeypatch)
+    assert main(CHECK.split()) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert all(words in line for words in ("fault of psddlogic", type(error).__name__, "lost", "PYTHONDEVMODE"))
+
+
+def test_development_mode_shows_the_traceback():
+    program = (
+        "import psddlogic, psddlogic.cli.main as cli; psddlogic.Constraints.read = None; "
+        "raise SystemExit(cli.main(['count', 'rules']))"
+    )
+    done = subprocess.run([sys.executable, "-X", "dev", "-c", program], capture_output=True, text=True)
+    assert done.returncode == 2
+    assert "Traceback" in done.stderr
+
+
+def test_ctrl_c_is_status_130_even_under_another_error(monkeypatch, capsys):
+    wrapped = SystemError("a compiled function returned with an exception set")
+    wrapped.__context__ = KeyboardInterrupt()
+    for error in KeyboardInterrupt(), wrapped:
+        failing_with(error, monkeypatch)
+        assert (main(CHECK.split()), capsys.readouterr().err) == (130, "")
