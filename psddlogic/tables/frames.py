@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from contextlib import suppress
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from psddlogic.arrays import EXACT_FLOATS
 from psddlogic.tables.memory import ArrowBatch
 from psddlogic.tables.series import assemble, concat_categorical, from_text
 from psddlogic.tables.table import Batch, Table
@@ -15,6 +17,7 @@ from psddlogic.tables.table import Batch, Table
 
 def gather(table: Table, batches: Iterable[Batch]) -> pd.DataFrame:
     """One frame from a table's batches. A column of text becomes numbers if that loses nothing."""
+    table.require_copyable()
     parts = list(batches)
     if table.is_text:
         columns = [from_text([part.cells(place).coded() for part in parts]) for place in range(len(table.names))]
@@ -32,4 +35,8 @@ def gather(table: Table, batches: Iterable[Batch]) -> pd.DataFrame:
                 with suppress(TypeError):  # The file stores no order, and sorting gives one whatever the batches.
                     united = united.reorder_categories(united.categories.sort_values())
             whole.isetitem(place, united)
+        elif whole.dtypes.iloc[place].kind == "f" and whole.iloc[:, place].abs().ge(EXACT_FLOATS).any():
+            columns = [frame.iloc[:, place] for frame in frames]
+            if any(column.dtype.kind in "iu" for column in columns):  # As floats, long integers have lost digits.
+                whole.isetitem(place, np.concatenate([column.to_numpy(object) for column in columns]))
     return whole

@@ -39,7 +39,9 @@ def from_objects(values: Sequence[Any]) -> pd.Series[Any]:
     series: pd.Series[Any] = pd.Series(values, dtype=object)
     kind = pd.api.types.infer_dtype(series, skipna=True)
     if kind in ("boolean", "integer") and series.hasnans:
-        return series.convert_dtypes()
+        # Beside an empty cell, pandas would take integers through floats.
+        filled = nullable(series.dropna().infer_objects())
+        return series if filled.dtype == object else filled.reindex(series.index)
     if kind == "interval" or (kind == "mixed-integer-float" and (series.dropna().abs() > EXACT_FLOATS).any()):
         return series
     if kind in ("floating", "mixed-integer-float", "integer-na"):
@@ -70,7 +72,10 @@ def from_arrow_column(column: pa.ChunkedArray, metadata: Mapping[str, Any]) -> p
     elif pa.types.is_nested(kind):  # Arrow's conversion makes floats of the integers inside.
         return pd.Series(column.to_pylist(), dtype=object)
     mapper = {kind: dtype}.get if hasattr(dtype, "__from_arrow__") else None
-    series: pd.Series[Any] = column.to_pandas(types_mapper=mapper)
+    try:
+        series: pd.Series[Any] = column.to_pandas(types_mapper=mapper)
+    except ValueError:  # Python's dates end with the year 9999.
+        series = column.to_pandas(date_as_object=False)
     return series
 
 

@@ -57,6 +57,10 @@ class Table(ABC):
         """What a point and a comma mean in a column's numbers."""
         return POINT
 
+    def require_copyable(self, as_parquet: bool = False) -> None:
+        """Raise if the batches lack something that the table holds, so that a copy of them would lose it."""
+        return
+
     def for_columns(self, schema: Schema, quiet: bool) -> Self:
         """This table, prepared for reading the schema's columns. Unless `quiet`, its notes come as warnings."""
         bare = {own.name for own in schema.columns if own.kind == "categorical" and len(own.states) == 1}
