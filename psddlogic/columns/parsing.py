@@ -111,6 +111,9 @@ def as_cell(value: object) -> str:
     """A value as the text of a cell, with nothing trimmed."""
     if not isinstance(value, str) and is_empty(value):
         return ""
+    if isinstance(value, bytes):
+        with suppress(UnicodeDecodeError):  # Bytes that are no text get Python's spelling, which keeps them all.
+            return value.decode()
     return as_text(value) if isinstance(value, datetime.timedelta) else str(value)
 
 

@@ -25,6 +25,7 @@ from psddlogic.threads import map_chunks
 
 GZIP_LEVEL = 4  # Higher levels are much slower, and make a table only a little smaller.
 CACHED_CELLS = 1 << 17  # Cells joined at a time: few enough to stay in the processor's cache.
+_EMPTY_ROW_MARK = '""'  # A row of empty cells needs it in one of them, or it could be read as a blank line or padding.
 
 
 def write_delimited(batches: Iterable[Batch], path: Path, target: Path, source: Table | None) -> None:
@@ -56,7 +57,7 @@ def _edited_text(batches: Iterable[TextBatch], source: DelimitedFile) -> Iterato
     original, separator, width = source.text_by_rows(), source.separator, len(source.names)
     for batch in batches:
         spelt = {
-            position: (rows, np.array([_cell(value, separator, width) for value in new.values], object)[new.codes])
+            position: (rows, np.array([_cell(value, separator) for value in new.values], object)[new.codes])
             for position, (rows, new) in batch.edits.items()
         }
         for part in _slices(batch.n, width):
@@ -83,6 +84,10 @@ def _edited_records(
         grid = np.fromiter(cells, object, len(cells)).reshape(len(places), -1)
         for position, (rows, new) in edits.items():
             grid[rank[rows], position] = new
+        for position, (rows, new) in edits.items():
+            for row in rank[rows[new == ""]].tolist():
+                if not any(map(str.strip, grid[row])):
+                    grid[row, position] = _EMPTY_ROW_MARK
         edited = map(source.separator.join, zip(*grid.T.tolist(), strict=True))
         for place, old, body in zip(places, bodies, edited, strict=True):
             records[place] = body + records[place][len(old) :]
@@ -95,10 +100,10 @@ def _slices(n: int, width: int) -> Iterator[slice]:
     return (slice(start, min(start + step, n)) for start in range(0, n, step))
 
 
-def _cell(value: object, separator: str, width: int) -> str:
-    """A value's text, quoted only where it must be. A lone empty cell must be, or it would read as a blank line."""
+def _cell(value: object, separator: str) -> str:
+    """A value's text, quoted only where it must be."""
     text = as_cell(value)
-    if separator in text or '"' in text or "\n" in text or "\r" in text or (width == 1 and not text):
+    if separator in text or '"' in text or "\n" in text or "\r" in text:
         return '"' + text.replace('"', '""') + '"'
     return text
 
@@ -108,7 +113,7 @@ def delimited_text(batches: Iterable[Batch], separator: str, line_end: str, sour
     for number, batch in enumerate(batches):
         width = len(batch.names)
         if not number and needs_header(source):
-            yield separator.join(_cell(name, separator, width) for name in batch.names) + line_end
+            yield (separator.join(_cell(name, separator) for name in batch.names) or _EMPTY_ROW_MARK) + line_end
         if source is None and isinstance(batch, ArrowBatch) and set(batch.data.schema.types) == {pa.float64()}:
             yield from map_chunks(partial(_floats_text, batch.data, separator), batch.n, CACHED_CELLS // width + 1)
             continue
@@ -116,9 +121,24 @@ def delimited_text(batches: Iterable[Batch], separator: str, line_end: str, sour
         for position in range(width):
             cells, end = batch.cells(position).coded(), separator if position + 1 < width else line_end
             values = (int(value) if source is None and isinstance(value, bool) else value for value in cells.values)
-            columns.append(Coded(cells.codes, [_cell(value, separator, width) + end for value in (*values, None)]))
+            columns.append(Coded(cells.codes, [_cell(value, separator) + end for value in (*values, None)]))
         if columns:
-            yield from _row_by_row(columns)
+            yield from _row_by_row(_with_empty_rows_marked(columns, separator, line_end))
+
+
+def _with_empty_rows_marked(columns: list[Coded], separator: str, line_end: str) -> list[Coded]:
+    """Columns of texts that end in the separator or line end, with the last cell of each empty row in quotes."""
+    rows = np.arange(len(columns[0].codes))
+    for codes, texts in columns:
+        is_blank = np.array([not text.removesuffix(separator).strip() for text in texts])
+        rows = rows[is_blank[codes[rows]]]
+        if not len(rows):
+            return columns
+    codes, texts = columns[-1]
+    codes = codes.astype(np.int32) % len(texts)
+    codes[rows] += len(texts)
+    quoted = [f'"{text.removesuffix(line_end)}"{line_end}' for text in texts]
+    return [*columns[:-1], Coded(codes, [*texts, *quoted])]
 
 
 def _floats_text(table: pa.Table, separator: str, first: int, last: int) -> str:
