@@ -8,13 +8,15 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from psddlogic.columns.parsing import as_cell
-from psddlogic.tables.io.spreadsheet import needs_header
+from psddlogic.errors import listing, warn
+from psddlogic.tables.io.spreadsheet import has_value, needs_header
 from psddlogic.tables.memory import ArrowBatch
 from psddlogic.tables.table import Batch, Table
 
@@ -40,19 +42,27 @@ def write_xlsx(batches: Iterable[Batch], path: Path, source: Table | None) -> No
     """Write batches as one sheet. Text stays text, and a value that Excel would alter is written as text too."""
     import xlsxwriter
 
+    retyped: set[int] = set()
     with tempfile.TemporaryDirectory() as folder:
         book = xlsxwriter.Workbook(path, {"constant_memory": True, "tmpdir": folder})
         sheet = book.add_worksheet()
         formats = {kind: book.add_format({"num_format": code}) for kind, code in _TIME_FORMATS.items()}
         try:
             with closing(sheet.row_data_fh):  # Windows cannot remove a file that is open.
-                for line, row in enumerate(_rows(batches, needs_header(source))):
+                rows = chain(_rows(batches, needs_header(source)), [()])
+                for line, (row, next_row) in enumerate(pairwise(rows)):
                     if line == SHEET_ROWS or len(row) > SHEET_COLUMNS:
                         raise OSError(f"a sheet holds at most {SHEET_ROWS:,} rows and {SHEET_COLUMNS:,} columns")
-                    _write_row(sheet, line, row, formats)
+                    if not (line and next_row) and not has_value(row):  # A sheet starts and ends where its cells do.
+                        for place in range(len(row)):
+                            sheet.write_string(line, place, "")
+                    retyped.update(_write_row(sheet, line, row, formats))
                 book.close()
         except (xlsxwriter.exceptions.XlsxFileError, UnicodeEncodeError) as error:
             raise OSError(str(error)) from None
+    if retyped and source is not None and not source.is_text:
+        names = listing(repr(source.names[place]) for place in sorted(retyped))
+        warn(f"A workbook cannot hold some values of {names} as they are, so they are written as text.")
 
 
 def _rows(batches: Iterable[Batch], header: bool) -> Iterator[tuple[Any, ...]]:
@@ -67,7 +77,9 @@ def _rows(batches: Iterable[Batch], header: bool) -> Iterator[tuple[Any, ...]]:
         yield from zip(*columns, strict=True)
 
 
-def _write_row(sheet: Any, line: int, row: Sequence[Any], formats: dict[type, Any]) -> None:
+def _write_row(sheet: Any, line: int, row: Sequence[Any], formats: dict[type, Any]) -> list[int]:
+    """Write a row, and give the positions of the values that have become text."""
+    retyped = []
     for place, cell in enumerate(row):
         value = float(str(cell)) if isinstance(cell, np.floating) else cell
         if isinstance(value, bool):
@@ -84,6 +96,9 @@ def _write_row(sheet: Any, line: int, row: Sequence[Any], formats: dict[type, An
             sheet.write_rich_string(line, place, text[0], text[1], text[2:])
         else:
             sheet.write_string(line, place, text)
+            if not isinstance(value, str):
+                retyped.append(place)
+    return retyped
 
 
 def _fits_as_number(value: object) -> bool:
