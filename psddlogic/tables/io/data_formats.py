@@ -61,7 +61,7 @@ def _read_parquet(path: Path, options: ReadOptions) -> Table:
 def _write_parquet(batches: Iterable[Batch], destination: Destination) -> None:
     from psddlogic.tables.io.parquet import write_parquet
 
-    write_parquet(batches, destination.path, destination.source)
+    write_parquet(batches, destination.path, destination.name, destination.source)
 
 
 def _read_workbook(path: Path, options: ReadOptions) -> Table:

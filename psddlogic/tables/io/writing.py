@@ -14,7 +14,7 @@ from psddlogic.errors import FileError
 from psddlogic.files import COMPRESSIONS, PathLike, as_path, atomic
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.editing import with_series
-from psddlogic.tables.io.data_formats import DATA_FORMATS, Destination, format_of
+from psddlogic.tables.io.data_formats import DATA_FORMATS, PARQUET, Destination, format_of
 from psddlogic.tables.io.delimited_writing import delimited_text
 from psddlogic.tables.io.workbook import Worksheet
 from psddlogic.tables.memory import FrameBatch
@@ -38,6 +38,8 @@ def write_table(
     a `source` its columns of whole days have no time of day in text.
     """
     batches = (_with_other_as_text(part if isinstance(part, Batch) else FrameBatch(part), schema) for part in parts)
+    if source is not None:
+        source.require_copyable(path is not None and format_of(as_path(path)) is PARQUET)
     if schema and source is None and (path is None or format_of(as_path(path)).can_compress):
         batches = (_with_days_as_text(batch, schema) for batch in batches)
     if path is None:
