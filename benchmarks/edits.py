@@ -18,6 +18,7 @@ from psddlogic import Constraints
 from psddlogic.logic.terms import RELATIONS
 
 PEER_ROWS = 500
+PEER_SECONDS = 5  # For one row's repair. Z3 can take many minutes, so its rate is flattered.
 OPERATIONS = {"add": z3.Sum, "multiply": z3.Product, "negate": lambda a: -a, "abs": z3.Abs}
 
 
@@ -91,31 +92,41 @@ def z3_invalid(rules, frame):
 
 
 def z3_costs(rules, frame):
+    """Each row's least cost, or None where Z3 was stopped."""
     optimiser, costs = z3.Optimize(), []
+    optimiser.set(timeout=1000 * PEER_SECONDS)
     optimiser.add(*in_z3(rules))
     for row in cells(frame):
         optimiser.push()
         goal, *_ = map(optimiser.add_soft, row)
-        optimiser.check()
-        costs.append(goal.value().as_long())
+        costs.append(goal.value().as_long() if optimiser.check() == z3.sat else None)
         optimiser.pop()
     return costs
 
 
-def measure(name, rules, frame, n_repaired, n_peer):
-    """Each call is the first of its kind, so it includes working out the projections."""
+def measure(name, rules, frame):
+    """Each call is the first of its kind, so it includes working out the projections, and loading Numba once."""
     seconds, status = timed(lambda: rules.check(frame).status)
     invalid = (status == "invalid").to_numpy()
     peer, theirs = timed(partial(z3_invalid, rules, frame[:PEER_ROWS]))
     if theirs != invalid[:PEER_ROWS].tolist():
         raise SystemExit("psddlogic and Z3 disagree on which rows are invalid.")
     yield row(name, f"check, {invalid.mean():.0%} invalid", len(frame), seconds, len(theirs) / peer)
-    wrong = frame[invalid][:n_repaired]
+    wrong = frame[invalid]
     seconds, repair = timed(partial(rules.repair, wrong))
-    peer, theirs = timed(partial(z3_costs, rules, wrong[:n_peer]))
-    if theirs != np.bincount(repair.changes["row"])[:n_peer].tolist():
+    peer, theirs = timed(partial(z3_costs, rules, wrong[:PEER_ROWS]))
+    if any(cost not in (None, ours) for cost, ours in zip(theirs, np.bincount(repair.changes["row"]), strict=False)):
         raise SystemExit("psddlogic and Z3 disagree on the least costs.")
-    yield row(name, "repair, invalid rows", len(wrong), seconds, len(theirs) / peer)
+    yield row(name, f"repair; Z3 stopped on {theirs.count(None)}", len(wrong), seconds, len(theirs) / peer)
+
+
+def subtotals(rng):
+    """30 subtotals of three items each and their total, and one row in which every subtotal is wrong."""
+    items = rng.integers(1, 1000, (30, 3))
+    cells = {f"{name}{i}": item for i, three in enumerate(items) for name, item in zip("abc", three, strict=True)}
+    cells |= {f"s{i}": three.sum() + rng.integers(1, 100) for i, three in enumerate(items)}
+    rules = [f"a{i} + b{i} + c{i} == s{i}" for i in range(30)] + [" + ".join(f"s{i}" for i in range(30)) + " == total"]
+    return Constraints(rules), [cells | {"total": items.sum()}]
 
 
 def row(name, job, n, seconds, peer):
@@ -130,9 +141,12 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()
     rng, sbs = np.random.default_rng(args.seed), args.folder / "edits" / "sbs2000.rules"
-    report(measure("sbs2000", Constraints.read(sbs), retailers(args.rows, rng), None, PEER_ROWS))
-    report(measure("120 signs, 30 sums", *accounts(args.rows // 100, rng), 40, 10))
-    report(measure("150 sums", *sums(args.rows // 400, rng), 5, 3))  # A row with several errors can take minutes.
+    rules, rows = subtotals(np.random.default_rng(args.seed))
+    seconds, repair = timed(partial(rules.repair, rows))
+    print(f"One row with 30 wrong subtotals: {len(repair.changes)} changes in {seconds:.2f} s\n")
+    report(measure("sbs2000", Constraints.read(sbs), retailers(args.rows, rng)))
+    report(measure("120 signs, 30 sums", *accounts(args.rows // 100, rng)))
+    report(measure("150 sums", *sums(args.rows // 400, rng)))
     seconds, _ = timed(Constraints.read(args.folder / "edits" / "redcap-demo.rules").lint)
     print(f"\nlint of redcap-demo.rules: {seconds:.2f} s")
 

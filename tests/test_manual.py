@@ -32,7 +32,7 @@ EXPECTED_LINES = {
     "for <PSDD: 4 variables, 0 rules, 9 parameters>>",
     "rankings.py": "Mean log-likelihood of held-out rankings: -5.6... (uniform: -6.58)",
     "routes.py": "Pr(through the centre) = 0.8...",
-    "survey.py": "    row 0: revenue: 1607.0 -> 1619.0",
+    "survey.py": "    row 0: revenue: 1607.0 -> 1619.0 (the only valid value)",
 }
 
 

@@ -17,8 +17,9 @@ from psddlogic.arguments import Seed, Variable, generator, is_collection, name_o
 from psddlogic.compiler.budget import Budget, as_budget
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.compiler.foreign import is_sdd_node
-from psddlogic.errors import ArgumentError, listing, plural
+from psddlogic.errors import ArgumentError, RuleError, listing, plural
 from psddlogic.files import PathLike
+from psddlogic.formats.other_formats import format_posing_as_rules, refusal
 from psddlogic.formats.rule_files import read_rules, write_rules
 from psddlogic.formats.rule_text import parse_rule_set
 from psddlogic.immutable import Immutable
@@ -117,6 +118,8 @@ class Constraints(Immutable):
         """
         if not isinstance(text, str):
             raise ArgumentError(f"parse takes text, not {type(text).__name__}. Constraints.read takes a path.")
+        if other_format := format_posing_as_rules(text):
+            raise RuleError(str(refusal("The text", other_format)))
         if "#: " not in text:
             return Constraints(text, variables, vtree=vtree, budget=budget)
         rules = parse_rule_set(text, "", None if variables is None else names_of(variables))

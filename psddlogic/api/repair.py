@@ -61,7 +61,7 @@ class Repair(Immutable):
             >>> Constraints("x + y == z").repair({"x": [1], "y": [2], "z": [4]}, locked=["x"]).changes["or_instead"][0]
             ['z']
         """
-        return detached(self._changes)
+        return detached(self._changes).assign(or_instead=self._changes["or_instead"].map(list))
 
     @property
     def unrepaired(self) -> list[int]:

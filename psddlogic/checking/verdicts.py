@@ -124,10 +124,10 @@ class RowChecker:
         """The rows of a batch that no completion makes valid."""
         return np.concatenate([self.decide(piece.rows).invalid for piece in self.prepared.encode(batch)])
 
-    def invalid(self, batch: Batch) -> Flags:
-        """The rows of a batch that `check` calls invalid, keys aside."""
-        pieces = self.prepared.encode(batch)
-        return np.concatenate([self.judge(piece).invalid | piece.any_unreadable() for piece in pieces])
+    def invalid(self, batch: Batch, requires: bool = True) -> Flags:
+        """The rows of a batch that `check` calls invalid, keys aside. Unless it `requires` them, empty cells pass."""
+        judged = ((self.judge(p) if requires else self.decide(p.rows), p) for p in self.prepared.encode(batch))
+        return np.concatenate([verdicts.invalid | piece.any_unreadable() for verdicts, piece in judged])
 
     def judge(self, piece: Piece, jointly: bool = True) -> Verdicts:
         """The verdicts on a table's own rows, in which an empty cell also breaks the rules that require it."""

@@ -67,6 +67,9 @@ def project(compiled: CompiledRules, names: Sequence[str]) -> CompiledRules:
     else:
         staying = {name: formula for name, formula in rules.formulas.items() if kept.issuperset(formula.columns())}
         found = [*(_clause_formula(clause, schema, atoms) for clause in resolvents.lists()), *found]
+    still_required = {name for formula in staying.values() for name in formula.required()} if rules.required else set()
+    if lost := [name for name in names if name in rules.required_columns - still_required]:
+        found.append(Formula.of("required", *(Formula.of("column", data=name) for name in lost)))
     if found:
         known = {Formula.of("and"), *staying.values()}
         staying = name_rules([*staying.items(), *((None, own) for own in dict.fromkeys(found) if own not in known)])

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -49,7 +49,7 @@ class Dimacs(NamedTuple):
 
     clauses: NamedClauses
     shown: list[str] | None
-    weights: dict[str, tuple[Any, Any]]  # Each is a `Weight`.
+    weights: dict[str, tuple[Weight, Weight]]
 
 
 def is_dimacs(text: str) -> bool:

@@ -98,11 +98,11 @@ def _directives(rules: RuleSet, own: Schema) -> Iterator[str]:
     if names := [quote_name(column.name) for column in finer if column.kind == "boolean"]:
         yield f"states: boolean({', '.join(names)})"
     for column in finer:
-        name, spell = quote_name(column.name), column.number_text
+        name = quote_name(column.name)
         is_named = column.name in own and own.by_name[column.name].blank
         atoms = [f"integer({name})"] * column.integer + [f"blank({name})"] * (column.blank and not is_named)
         atoms += [f"{name} in {{{', '.join(map(quote_value, column.categories))}}}"] * bool(column.categories)
-        atoms += [f"{name} {'<=' if above else '<'} {spell(number)}" for number, above in column.cuts]
+        atoms += [f"{name} {'<=' if cut.above else '<'} {column.cut_text(cut)}" for cut in column.cuts]
         if column.kind == "numeric" and not column.cuts:
             term = {"number": f"abs({name})", "date": f"days({name} - {name})", "ordered": name}[column.scale]
             atoms.append(f"{term} <= {term}")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -14,6 +13,7 @@ from typing import Any, TypeVar
 from joblib import Parallel, delayed
 from threadpoolctl import threadpool_limits
 
+from psddlogic.progress import progress_bar
 from psddlogic.threads import single_threaded
 
 Result = TypeVar("Result")
@@ -78,14 +78,7 @@ class Workers:
 def workers(n_jobs: int | None, time_limit: float | None) -> Iterator[Workers]:
     """The workers for one call of `learn`, with a progress bar on a terminal or in a notebook."""
     deadline = Deadline() if time_limit is None else Deadline(time() + time_limit)
-    with ExitStack() as stack:
-        stack.enter_context(_ONE_BLAS_THREAD)
-        bar = None
-        if (sys.stderr is not None and sys.stderr.isatty()) or "ipykernel" in sys.modules:
-            from tqdm import tqdm
-
-            layout = "{desc}{bar} {n_fmt}/{total_fmt} [{elapsed}]"
-            bar = stack.enter_context(tqdm(total=0, desc="Learning", leave=False, bar_format=layout))
+    with _ONE_BLAS_THREAD, progress_bar("Learning") as bar:
         yield Workers(n_jobs, deadline, bar)
 
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from fractions import Fraction
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any
@@ -45,7 +46,7 @@ class RuleSet:
     ordered: bool = True
     compared: frozenset[str] = frozenset()
     locked: frozenset[str] = frozenset()
-    weights: Mapping[str, tuple[Decimal, Decimal] | None] = field(default_factory=dict)
+    weights: Mapping[str, tuple[Decimal | Fraction, Decimal | Fraction] | None] = field(default_factory=dict)
     _lowered: dict[str, Formula] = field(default_factory=dict, init=False, repr=False)  # Filled on first need.
 
     def __post_init__(self) -> None:

@@ -96,7 +96,8 @@ def _batch_statistics(
     if score_numbers:
         parts = (read_values(part, schema)[0] for part in batch.batches(schema.names))
         numbers = np.concatenate([log_prob_of_numbers(schema, values) for values in parts])
-    if len(components) == 1 and weights is None and counts is None and not unreadable and tied is None:
+    is_plain = weights is None and counts is None and not unreadable and tied is None and not compiled.rules.required
+    if len(components) == 1 and is_plain:
         flow, counted = flows(components[0].circuit, rows)
         if counted.all():  # The usual case, in which counting has also shown every row to be valid.
             return SufficientStatistics(rows.n, flow, [], numbers.sum()), invalid_rows_of(compiled, encoded, ~counted)

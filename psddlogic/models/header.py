@@ -13,8 +13,8 @@ from psddlogic.columns.parsing import as_truth
 from psddlogic.columns.piecewise import DATE_TYPES, Density
 from psddlogic.columns.values import bins_of
 from psddlogic.errors import FileError
-from psddlogic.logic.formula import Formula, Gate
-from psddlogic.logic.limits import DECLARATIONS, check_pattern, refuse_misplaced
+from psddlogic.logic.formula import DECLARATIONS, Formula, Gate
+from psddlogic.logic.limits import check_pattern, refuse_misplaced
 from psddlogic.logic.refinement import true_states
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.rules import schema_of, warnings_of

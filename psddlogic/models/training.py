@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from psddlogic.arguments import Variable, choice, names_of
-from psddlogic.arrays import Flags, Offsets
+from psddlogic.arrays import UNKNOWN, Flags, Offsets
 from psddlogic.checking.prepared_rules import prepared_rules
 from psddlogic.checking.verdicts import RowChecker, broken_rules, invalid_rows
 from psddlogic.circuits.rows import Rows
@@ -165,7 +165,17 @@ def invalid_rows_of(
     else:
         broken = broken_rules(compiled.relaxed, encoded.rows.take(first)) if len(first) else []
     faults = [listing([*encoded.faults(row), *map(repr, rules)]) for row, rules in zip(first, broken, strict=True)]
-    return InvalidRows(encoded.rows.n, positions, [own or "no valid values were found" for own in faults])
+    lacking = missing_required(compiled.rules, encoded.rows.take(first))
+    for place, fault in enumerate(faults):
+        requiring = listing(repr(rule) for rule, flags in lacking.items() if flags[place])
+        faults[place] = fault or requiring or "no valid values were found"
+    return InvalidRows(encoded.rows.n, positions, faults)
+
+
+def missing_required(rules: RuleSet, rows: Rows) -> dict[str, Flags]:
+    """For each rule that requires some cells, the rows that lack one."""
+    missing = {name: rules.schema.unpack(rows, rules.schema.index(name)) == UNKNOWN for name in rules.required_columns}
+    return {rule: np.any([missing[name] for name in names], axis=0) for rule, names in rules.required.items()}
 
 
 def screen(
@@ -178,11 +188,11 @@ def screen(
 ) -> tuple[Rows, Weighting, InvalidRows]:
     """The rows that count, with the invalid ones repaired or left out, and an account of those.
 
-    A row with an unreadable cell is invalid too. Its repair is to leave that cell missing. Under theory atoms, `tied`
-    has the verdicts of all the rules, and the table that was `encoded`.
+    A row with an unreadable cell, or without a required one, is invalid too. Its repair is to leave that cell missing.
+    Under theory atoms, `tied` has the verdicts of all the rules, and the table that was `encoded`.
     """
     keep, rows, repaired = weighting.counts > 0, encoded.rows, np.zeros(encoded.rows.n, np.bool_)
-    invalid = (invalid | encoded.any_unreadable()) & keep
+    invalid = np.any([invalid, encoded.any_unreadable(), *missing_required(compiled.rules, rows).values()], 0) & keep
     if on_invalid == "repair" and invalid.any():
         rows = repair_rows(compiled.relaxed, rows)
         repaired, invalid = invalid, invalid & invalid_rows(compiled.relaxed, rows)

@@ -73,6 +73,7 @@ class Deducer:
 
     def __init__(self, checker: RowChecker, theory: Theory, only_empties: bool) -> None:
         self._checker, self._theory, self._schema, self._only_empties = checker, theory, theory.schema, only_empties
+        self._required = checker.compiled.rules.required_columns
         self.formulas: dict[int, tuple[Formula, int]] = {}
         for rule, atoms in zip(checker.prepared.formulas, theory.rule_atoms, strict=True):
             top = rule.gates[-1]
@@ -99,7 +100,8 @@ class Deducer:
                 nearness = partial(_nearness, hints.meant[index][numbering[positions]])
                 self._choose(rows, index, new, nearness, Why.SPELLING)
             if self._schema.columns[index].blank:
-                self._make_blank(rows, index, new)
+                if self._schema.names[index] not in self._required:
+                    self._make_blank(rows, index, new)
                 if hints.score is not None:
                     self._choose(rows, index, new, partial(hints.score, numbering[positions]), Why.MODEL)
                 if hints.guess is not None:

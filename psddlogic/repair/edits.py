@@ -90,7 +90,7 @@ def applied(batch: Batch, parts: Mapping[Column, list[ColumnEdit]], values: list
             by_state[column] = rows, cells
             if (guessed := ~np.isnan(guesses)).any():
                 by_value[column] = rows[guessed], Values.of(guesses[guessed])
-    edited = edit(batch, by_state, values=by_value)
+    edited = edit(batch, by_state, values=by_value, as_named=True)
     changes, spoilt, emptied = list[Change](), list[int](), Counter[str]()
     for column, (rows, _, allowed, why, _, or_instead) in edits.items():
         name = _name_in(batch, column.name)

@@ -37,7 +37,7 @@ from psddlogic.errors import DataError
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.cells import Coded, occurring_states
 from psddlogic.tables.dates import day_first, holds_dates
-from psddlogic.tables.memory import ArrowBatch, FrameBatch, TextBatch, TextEdit
+from psddlogic.tables.memory import ArrowBatch, FrameBatch, TextBatch
 from psddlogic.tables.table import Batch
 from psddlogic.tables.values import Values
 
@@ -68,15 +68,23 @@ def differences(schema: Schema, before: Rows, after: Rows) -> Edits:
     return edits
 
 
-def edit(batch: Batch, edits: Edits, values: ValueEdits | None = None) -> Batch:
-    """A copy of the batch with new states or `values` in some cells, each spelt as its column spells such values."""
-    values = values or {}
+def edit(batch: Batch, edits: Edits, values: ValueEdits | None = None, as_named: bool = False) -> Batch:
+    """A copy of the batch with new states or `values` in some cells, each spelt as its column spells such values.
+
+    With `as_named`, a category keeps its own letter case.
+    """
+    values, writer = values or {}, partial(_CellWriter, batch, as_named)
     columns = list(dict.fromkeys([*edits, *values]))
     places = dict(zip(batch.find([column.name for column in columns]), columns, strict=True))
     if isinstance(batch, TextBatch):
-        return batch.edited({place: _edited_text(batch, place, own, edits, values) for place, own in places.items()})
+        changes = {place: writer(column, place).changes(edits, values) for place, column in places.items()}
+        return batch.edited({place: (rows, Coded(which, cells)) for place, (rows, cells, which) in changes.items()})
     return with_series(
-        batch, {place: partial(_edited_series, batch, place, own, edits, values) for place, own in places.items()}
+        batch,
+        {
+            place: partial(_edited_series, partial(writer, own, place), own, edits, values)
+            for place, own in places.items()
+        },
     )
 
 
@@ -96,13 +104,8 @@ def with_series(batch: Batch, changes: Mapping[int, Callable[[pd.Series[Any]], A
     return FrameBatch(with_columns(frame, columns))
 
 
-def _edited_text(batch: Batch, place: int, column: Column, edits: Edits, values: ValueEdits) -> TextEdit:
-    rows, cells, which = _CellWriter(column, batch, place).changes(edits, values)
-    return rows, Coded(which, cells)
-
-
 def _edited_series(
-    batch: Batch, place: int, column: Column, edits: Edits, values: ValueEdits, series: pd.Series[Any]
+    writer_for: Callable[[Any], _CellWriter], column: Column, edits: Edits, values: ValueEdits, series: pd.Series[Any]
 ) -> Any:
     from psddlogic.tables.series import assigned, narrowed
 
@@ -113,7 +116,7 @@ def _edited_series(
             array = np.array(series.values)
             array[rows] = new
             return array
-    writer = _CellWriter(column, batch, place, getattr(dtype, "categories", series).dtype)
+    writer = writer_for(getattr(dtype, "categories", series).dtype)
     edited = assigned(series, *writer.changes(edits, values, _TRUTH_TYPES.get(dtype.kind)))
     return narrowed(edited, dtype) if column in values or column.kind == "numeric" else edited
 
@@ -121,7 +124,8 @@ def _edited_series(
 class _CellWriter:
     """Chooses how to write states in one column. `dtype` is that of its values, unless they are a file's text."""
 
-    def __init__(self, column: Column, batch: Batch, place: int, dtype: Any = None) -> None:
+    def __init__(self, batch: Batch, as_named: bool, column: Column, place: int, dtype: Any = None) -> None:
+        self.as_named = as_named
         self.is_date = column.kind == "numeric" and holds_dates(batch, column)
         self.given, self.is_text, self.dtype = column, batch.is_text, dtype
         self.column = column = replace(column, scale="date") if self.is_date else column
@@ -254,10 +258,14 @@ class _CellWriter:
             return (other_text(column) if value is OTHER else str(value)) if self.is_text else value
         if column.kind == "boolean" and truth_type:
             return truth_type(state)
-        # A cell in other letter case only passes for the category, and must not spread.
-        usual = (cell for cell in self.usual if cell == value or fold_text(str(cell)) != fold_text(str(value)))
-        is_text = isinstance(value, str) and issubclass(self.kind, str)
-        for spelling in chain(usual if is_text else self.usual, self._spellings(value)):
+        usual = self.usual
+        if self.as_named and isinstance(value, str):  # A cell in other letter case only passes for it.
+            usual = [
+                cell
+                for cell in usual
+                if not isinstance(cell, str) or cell == value or fold_text(cell) != fold_text(value)
+            ]
+        for spelling in chain(usual, self._spellings(value)):
             if spelling is not None and self._state(spelling) == state:
                 return spelling
         return str(value) if self.is_text else value

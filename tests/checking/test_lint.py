@@ -42,7 +42,7 @@ def test_findings_equal_brute_force_and_their_reasons_are_minimal():
         world = World.random(rng, None if seed % 2 else list("abcd"), most_rules=4)
         formulas, booleans = (
             world.rules._compiled.rules.formulas,
-            [c.name for c in world.rules._compiled.schema.columns if c.is_plain_boolean],
+            [c.name for c in world.rules._compiled.with_required_blanks.schema.columns if c.is_plain_boolean],
         )
         findings = [
             finding

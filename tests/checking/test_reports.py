@@ -260,7 +260,10 @@ def test_repair_command(folder, capsys):
     options = ["--lock", "status", "--cost", "a=5", "--changes", "c.csv"]
     assert main(["repair", "r.rules", "d.csv", "-o", "d.csv", *options]) == 0
     assert 'line 4: age: "17,5" -> empty (allowed: >= 18)' in capsys.readouterr().out
-    assert (folder / "c.csv").read_text().splitlines()[1:] == ['0,4,age,"17,5",,>= 18', "3,9,c,no,yes,"]
+    assert (folder / "c.csv").read_text().splitlines()[1:] == [
+        '0,4,age,"17,5",,>= 18,its value is not known,',
+        "3,9,c,no,yes,,the only valid value,",
+    ]
     assert (folder / "d.csv").read_text().endswith("Cy;;married;no;no;no\nDi;40;single;yes;;yes\n")
     assert main(["check", "r.rules", "d.csv"]) == 0
 

@@ -105,7 +105,7 @@ def test_bad_weights_and_counts(call, how, message):
     "call", [learn, search, lambda rows, rules, **how: PSDD.compressed(rules).fit(rows, **how)], ids=range(3)
 )
 def test_a_row_with_no_repair_is_named_unless_it_has_no_weight(call):
-    rules = Constraints.parse("not blank(kg)\n2 < kg < 300\na -> b")
+    rules = Constraints.parse("blank(kg) -> false\n2 < kg < 300\na -> b")
     rows = [{"kg": 70, "a": 0, "b": 0}, {"kg": 80, "a": 1, "b": 0}, {"kg": 999, "a": 0, "b": 0}]
     with pytest.raises(InvalidRowsError, match=r"(?s)1 of 3 rows.*row 2 .*No repair"):
         call(rows, rules, on_invalid="repair")

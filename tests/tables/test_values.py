@@ -380,6 +380,11 @@ def test_a_fraction_among_integers_makes_floats():
         ([dt.date.max], [dt.date(2020, 1, 1)]),
     ],
 )
-def test_a_date_that_does_not_exist_is_emptied(a, b):
-    repair = Constraints("days(b - a) == 1").repair(pd.DataFrame({"a": a, "b": b}), locked=["a"])
-    assert repair.data["b"].isna().all()
+def test_a_date_that_does_not_exist_is_never_written(a, b):
+    table = pd.DataFrame({"a": a, "b": b})
+    repair = Constraints("days(b - a) == 1").repair(table, locked=["a"])
+    is_skipped_hour = table["b"].dtype.kind == "M"
+    assert repair.changes["allowed"].tolist() == ["2020-03-29T02:30:00"] * is_skipped_hour
+    assert repair.data["b"].isna().all() == repair.ok == is_skipped_hour
+    required = Constraints("required(b) and days(b - a) == 1").repair(table, locked=["a"])
+    assert required.unrepaired == [0] and required.data.equals(table)

@@ -61,14 +61,14 @@ def screened(compiled: CompiledRules, table: Table, repairs: bool) -> Screened |
     if not compiled.rules.theory_atoms:
         return None
     rules = compiled.as_written
-    judge = RowChecker(rules, blames=False).invalid
-    invalid = np.concatenate(list(map_batches(table, judge, rules.schema.names)))
+    checker = RowChecker(rules, blames=False)
+    invalid = np.concatenate(list(map_batches(table, checker.invalid, rules.schema.names)))
     if not repairs or not invalid.any():
         return Screened(table, invalid, np.zeros_like(invalid))
     rules = CompiledRules(replace(rules.rules, locked=compiled.rules.locked), rules.budget)
     repairer = Repairer(rules, Prices.equal(rules.rules), (), None)
     batches = [repaired.batch for repaired in repairer.batches(table, "Correct the rule, or repair the table first.")]
-    left = np.concatenate(list(map(judge, batches)))
+    left = np.concatenate([checker.invalid(batch, requires=False) for batch in batches])
     return Screened(batches[0] if isinstance(table, Batch) else _Repaired(table, batches), left, invalid & ~left)
 
 
