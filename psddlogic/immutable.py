@@ -36,7 +36,5 @@ class Immutable:
 
 
 def detached(frame: PandasObject) -> PandasObject:
-    """A copy that the user may edit. From version 3 on, pandas copies the cells only when they are edited."""
-    import pandas as pd
-
-    return frame.copy(deep=pd.__version__.startswith("2."))
+    """A copy that the user may edit. pandas copies the cells only when they are edited."""
+    return frame.copy(deep=False)

@@ -547,11 +547,11 @@ class Constraints(Immutable):
 
         Raises:
             DataError, FileError: The table cannot be read, or lacks a column.
-            RuleError, DataError: The repair would spread a misspelling in a rule, or erase most of a column.
+            RuleError, DataError: The repair would spread a misspelling in a rule, or empty half of a column.
             UnknownVariableError: `costs` or `locked` names an unknown column.
             UnsatisfiableError: No row is valid.
             IntractableError: The model is a mixture, and `approximate` is false.
-            BudgetError: The rules do not compile within their budget.
+            BudgetError: Compiling the rules, or finding one row's repair, takes more than the budget.
             ArgumentError: An argument has the wrong type or is out of range.
 
         Example:

@@ -22,7 +22,7 @@ from psddlogic.models.header import require, rule_set_of
 from psddlogic.models.verification import has_proper_parameters
 from psddlogic.vtrees.tree import Tree
 
-VERSION = 2
+VERSION = 3
 
 _ARRAYS = {"start": np.int64, "prime": np.int32, "sub": np.int32, "log_theta": np.float64}
 _JOIN = -1  # In a stored tree, a node that is no leaf.

@@ -89,7 +89,7 @@ def _chunks(swaps: Swaps, n_columns: int) -> Iterator[Swaps]:
 def _tried(checker: RowChecker, rows: Rows, changed: Flags, swaps: Swaps) -> Rows:
     """For each swap, its row with the cells that then change made missing. Swapped with itself, a cell is put back."""
     schema, theory = checker.prepared.schema, checker.prepared.theory
-    rows, flags, each = rows.take(swaps.rows), changed[:, swaps.rows], np.arange(len(swaps.rows))
+    rows, flags, each = rows.take(swaps.rows), changed.take(swaps.rows, axis=1), np.arange(len(swaps.rows))
     flags[swaps.others, each] = True
     flags[swaps.columns, each] = False
     touched = np.flatnonzero(flags.any(axis=1)).tolist()

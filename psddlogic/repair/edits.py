@@ -101,8 +101,8 @@ def applied(batch: Batch, parts: Mapping[Column, list[ColumnEdit]], values: list
         why = np.where(unwritten, Why.NOT_KNOWN, why)
         allowed = np.where(why == Why.NOT_KNOWN, allowed, np.array(None))
         reasons = np.array(WHY_TEXTS, object)[why]
-        named = {others: [_name_in(batch, other) for other in others] for others in set(or_instead)}
-        alternatives = map(list, map(named.__getitem__, or_instead))
+        named = {others: tuple(_name_in(batch, other) for other in others) for others in set(or_instead)}
+        alternatives = map(named.__getitem__, or_instead)
         changes += map(Change, rows.tolist(), repeat(name), old_cells, new_cells, allowed, reasons, alternatives)
         emptied[column.name] = int(is_empty.sum())
     return Applied(edited, sorted(changes, key=itemgetter(0)), np.array(spoilt, np.int64), emptied)

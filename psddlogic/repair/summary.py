@@ -42,7 +42,7 @@ class Change(NamedTuple):
     new: Any
     allowed: str | None
     why: str
-    or_instead: list[str]
+    or_instead: tuple[str, ...]
 
     def text(self) -> str:
         """The change on one line."""

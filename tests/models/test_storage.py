@@ -49,6 +49,19 @@ def test_format_version_2_still_opens():
 
 
 @pytest.mark.parametrize(
+    ("name", "possible"), [("version-2-days", [False, True, False]), ("version-3", [False, False, True])]
+)
+def test_a_saved_model_keeps_the_meaning_of_its_days_and_blanks(name, possible, tmp_path):
+    """Each has `t <= 2020-01-31 -> paid`, and forbids an empty `plan`."""
+    model = load(Path(__file__).parents[1] / "data" / f"{name}.model")
+    rows = {"t": ["2020-01-31", "2020-01-31 12:00", "2020-02-02"], "paid": [False] * 3, "plan": ["a", "a", None]}
+    assert np.isfinite(model.log_prob(rows)).tolist() == possible
+    model.constraints.write(tmp_path / "its.rules")
+    for rules in model.constraints, Constraints.read(tmp_path / "its.rules"):
+        assert (rules.check(rows).status != "invalid").tolist() == [*possible[:2], False]
+
+
+@pytest.mark.parametrize(
     "damage",
     [
         lambda column: column["density"]["edges"].reverse(),
