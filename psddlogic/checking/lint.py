@@ -204,6 +204,8 @@ class _Linter:
                 # A rule, or a part of one, on this column alone states its range on purpose.
                 own, solver = local[index], Solver(self._network, self._schema)
                 states = [s for s in states if self._seen[literals[s]] or solver.satisfiable([literals[s], *own])]
+            if any(column.name in names for names in self._prepared.required.values()):  # Its blank is no finding.
+                states = [state for state in states if state != len(column.states) - 1]
             lost: dict[int, Finding] = {}
             for state in states:
                 if not self._seen[literals[state]]:
@@ -274,7 +276,8 @@ class _Linter:
     def redundant(self) -> Iterator[Finding]:
         """Rules that exclude no row which the others allow. A declaration also says how cells are read."""
         for place, rule in enumerate(self._rules):
-            if not any(gate.op in DECLARATIONS for gate in self._prepared.formulas[rule].gates):
+            is_declaration = any(gate.op in DECLARATIONS for gate in self._prepared.formulas[rule].gates)
+            if not is_declaration and rule not in self._prepared.required:
                 name, others = self._prepared.names[rule], self._rules[:place] + self._rules[place + 1 :]
                 claim = f"the rule {name!r} always holds"
                 yield from self._prove("redundant", claim, [self._prepared.fails[rule]], others, rule=name)

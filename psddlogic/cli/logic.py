@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 import sys
 from argparse import Namespace
+from contextlib import suppress
 from itertools import islice
 
 import psddlogic
 from psddlogic.cli.common import budget_of, compiled_of, emit_json, emit_rules, is_model_file, read_rules_or_catalogue
-from psddlogic.errors import ArgumentError, plural
+from psddlogic.errors import ArgumentError, RuleError, plural
 from psddlogic.formats.rule_text import rules_text
 
 MOST_NAMED = 10  # Of the rules in which two files differ. Each takes several calls of a solver.
@@ -67,7 +68,9 @@ def equivalent(args: Namespace) -> int:
         same, what = decisions.equivalent(one, other), "valid rows"
         if not same:
             for pair in (other, one), (one, other):
-                changed.append(list(islice(decisions.not_entailed(*pair), MOST_NAMED + 1)))
+                changed.append([])
+                with suppress(RuleError):  # A pattern may leave open which other rules differ.
+                    changed[-1].extend(islice(decisions.not_entailed(*pair), MOST_NAMED + 1))
     if args.json:
         named = dict(zip(("only_first", "only_second"), (names[:MOST_NAMED] for names in changed), strict=False))
         emit_json({"equivalent": same, **named})

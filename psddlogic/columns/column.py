@@ -47,7 +47,8 @@ class Cut(NamedTuple):
 
     def for_floats(self) -> Cut:
         """The cut moved out by a few roundings, so that 0.1 + 0.2 counts as 0.3. A cent never fits in the margin."""
-        margin = abs(self.number) * 2.0**-50 if abs(self.number) < 1e12 else 0
+        is_midnight = abs(self.number) > 1e8 and self.number % SECONDS_A_DAY == 0  # Its margin would be a microsecond.
+        margin = abs(self.number) * 2.0**-50 if abs(self.number) < 1e12 and not is_midnight else 0
         return Cut(self.number + margin if self.above else self.number - margin, self.above)
 
 

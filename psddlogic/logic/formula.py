@@ -82,8 +82,11 @@ class Formula:
             if op == "and":
                 pending += [arg for arg in reversed(args) if arg not in seen]
                 seen.update(args)
-            elif op == "required" or (op == "not" and self.gates[args[0]].op == "blank"):
+            elif op == "required":
                 names += [self.gates[arg].column for arg in args]
+            elif op == "not":
+                denied = self.gates[args[0]].args if self.gates[args[0]].op == "or" else args
+                names += [self.gates[arg].column for arg in denied if self.gates[arg].op == "blank"]
         return names
 
     def bits(self) -> list[int]:

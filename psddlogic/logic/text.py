@@ -2,9 +2,12 @@
 
 import re
 
+import numpy as np
+
 from psddlogic.logic.days import as_written, is_equality
 from psddlogic.logic.formula import DECLARATIONS, Formula, Gate
 from psddlogic.logic.grammar import KEYWORDS, PRECEDENCE
+from psddlogic.logic.terms import END_OF_DAY
 from psddlogic.logic.tokens import PLAIN_NAME
 
 _SIGNS = {"equivalent": " <-> ", "implies": " -> ", "or": " or ", "xor": " xor ", "and": " and "}
@@ -99,6 +102,8 @@ def _gate_text(gate: Gate, args: list[_Text]) -> _Text:
 def _term_text(gate: Gate, args: list[_Text]) -> _Text:
     if gate.op == "column":
         return quote_name(gate.column), _ATOM_PRECEDENCE
+    if gate.op == "date" and gate.data.endswith(END_OF_DAY):
+        return str(np.datetime64(gate.data.removesuffix(END_OF_DAY)) + np.timedelta64(1, "D")), _ATOM_PRECEDENCE
     if gate.op in ("number", "date"):
         return str(gate.data), PRECEDENCE["negate"] if str(gate.data).startswith("-") else _ATOM_PRECEDENCE
     if gate.op == "indicator":

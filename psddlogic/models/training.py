@@ -12,7 +12,7 @@ import numpy as np
 from psddlogic.arguments import Variable, choice, names_of
 from psddlogic.arrays import UNKNOWN, Flags, Offsets
 from psddlogic.checking.prepared_rules import prepared_rules
-from psddlogic.checking.verdicts import RowChecker, broken_rules, invalid_rows
+from psddlogic.checking.verdicts import broken_rules, invalid_rows
 from psddlogic.circuits.rows import Rows
 from psddlogic.compiler.compiled import CONTRADICTION, CompiledRules
 from psddlogic.errors import (
@@ -30,7 +30,7 @@ from psddlogic.logic.schema import Schema
 from psddlogic.models.tied.training import Screened, inferred, rules_broken, screened
 from psddlogic.models.weighting import Weighting, in_row_order
 from psddlogic.repair.cheapest import repair_rows
-from psddlogic.repair.faulty_rules import refuse_faulty_rules
+from psddlogic.repair.repairer import refuse_faulty_rules
 from psddlogic.tables.conversion import as_table
 from psddlogic.tables.encoding import Encoded, encode_leniently
 from psddlogic.tables.inference import MostBins, infer_schema, sixteen_bins
@@ -207,12 +207,13 @@ def announce(
     compiled: CompiledRules, table: Table, batches: Sequence[InvalidRows], on_invalid: str, advice: str | None = None
 ) -> None:
     """Raise about a table's invalid rows, or say how many were dropped or repaired."""
-    if any(batch.repaired for batch in batches):
+    if any(batch.repaired for batch in batches) and not compiled.rules.theory_atoms:  # Those were judged on the way.
         # The rules alone tell the values that they name from those that only the data has.
-        rules = CompiledRules(
-            RuleSet(formulas := compiled.rules.binding, Schema.of(formulas.values())), compiled.budget
+        formulas = compiled.rules.binding
+        rules = RuleSet(formulas, Schema.of(formulas.values()), locked=compiled.rules.locked)
+        refuse_faulty_rules(
+            CompiledRules(rules, compiled.budget), table, "Correct the rule, or repair the table first."
         )
-        refuse_faulty_rules(RowChecker(rules), table, "Correct the rule, or repair the table first.")
     n_invalid, n = sum(len(batch.positions) for batch in batches), sum(batch.n for batch in batches)
     if not n_invalid or on_invalid == "drop":
         if handled := n_invalid or sum(batch.repaired for batch in batches):

@@ -77,14 +77,19 @@ class RowRepairer:
                 failed[some] |= none
 
     def _respelling(self, rows: Rows, meant: Mapping[int, Indices], targets: Rows, failed: Flags) -> tuple[Rows, Flags]:
-        """The targets, each replaced by one that corrects the row's near spellings if that costs no more."""
+        """The targets, each replaced by one that corrects the row's near spellings if that costs no more.
+
+        So does a target that would make a near spelling into another value, since that would lose the answer.
+        """
         schema, prices = self.compiled.schema, self.prices
         states = {index: np.where(new == UNKNOWN, schema.unpack(rows, index), new) for index, new in meant.items()}
         respelt = schema.with_states(rows, states)
         others, none = self._least_cost(respelt, prices)
-        as_cheap = ~none & (prices.paid(rows, respelt) > 0) & (prices.paid(rows, others) <= prices.paid(rows, targets))
-        as_cheap &= ~self._excuses_blanks(rows, others, prices)
-        return others.where(as_cheap, targets), failed | self._cheapest(respelt, prices)[1] & ~none
+        is_better = (prices.paid(rows, respelt) > 0) & (prices.paid(rows, others) <= prices.paid(rows, targets))
+        for index, new in meant.items():
+            is_better |= (new != UNKNOWN) & (schema.unpack(targets, index) != schema.unpack(rows, index))
+        is_better &= ~none & ~self._excuses_blanks(rows, others, prices)
+        return others.where(is_better, targets), failed | self._cheapest(respelt, prices)[1] & ~none
 
     def _cheapest(self, rows: Rows, prices: Prices) -> tuple[Rows, Flags]:
         """Each row's cheapest target, and whether it has none or that one only excuses a blank."""

@@ -90,8 +90,8 @@ class Deducer:
         Such a row has no new cells. The result and the hints know the rows by their `numbering`.
         """
         found, stuck, flags = [], np.full(rows.n, -1), flags_by_column(masks)
-        # Choosing a blank narrows what the other cells may hold, so those columns go first.
-        for index in sorted(flags, key=lambda index: not self._schema.columns[index].blank):
+        # Each choice narrows what the other cells may hold. So near spellings go first, and then blanks.
+        for index in sorted(flags, key=lambda index: (index not in hints.meant, not self._schema.columns[index].blank)):
             if not len(positions := np.flatnonzero(flags[index] & (stuck < 0))):
                 continue
             new, has_none = self._cells(rows, positions, index, hints)

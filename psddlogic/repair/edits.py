@@ -66,7 +66,9 @@ class ColumnEdit(NamedTuple):
 
 
 class Applied(NamedTuple):
-    """A batch with its new cells, the changes, and by column the number of cells that were emptied.
+    """A batch with its new cells, the changes, and by column the number of cells that were erased.
+
+    A cell is erased unless it is respelt, flipped, filled in, or worked out from the row's other cells.
 
     In the `spoilt` rows a cell that may not be empty cannot hold its value, such as a time that the clocks skip.
     """
@@ -74,7 +76,7 @@ class Applied(NamedTuple):
     batch: Batch
     changes: list[Change]
     spoilt: Offsets
-    emptied: Counter[str]
+    erased: Counter[str]
 
 
 def applied(batch: Batch, parts: Mapping[Column, list[ColumnEdit]], values: list[Mapping[str, Values]]) -> Applied:
@@ -91,8 +93,8 @@ def applied(batch: Batch, parts: Mapping[Column, list[ColumnEdit]], values: list
             if (guessed := ~np.isnan(guesses)).any():
                 by_value[column] = rows[guessed], Values.of(guesses[guessed])
     edited = edit(batch, by_state, values=by_value, as_named=True)
-    changes, spoilt, emptied = list[Change](), list[int](), Counter[str]()
-    for column, (rows, _, allowed, why, _, or_instead) in edits.items():
+    changes, spoilt, erased = list[Change](), list[int](), Counter[str]()
+    for column, (rows, cells, allowed, why, _, or_instead) in edits.items():
         name = _name_in(batch, column.name)
         old_cells, new_cells = batch.values(name, rows), edited.values(name, rows)
         is_empty = np.array([cell is None for cell in new_cells], np.bool_)
@@ -104,8 +106,10 @@ def applied(batch: Batch, parts: Mapping[Column, list[ColumnEdit]], values: list
         named = {others: tuple(_name_in(batch, other) for other in others) for others in set(or_instead)}
         alternatives = map(named.__getitem__, or_instead)
         changes += map(Change, rows.tolist(), repeat(name), old_cells, new_cells, allowed, reasons, alternatives)
-        emptied[column.name] = int(is_empty.sum())
-    return Applied(edited, sorted(changes, key=itemgetter(0)), np.array(spoilt, np.int64), emptied)
+        is_constant = (why == Why.ONLY_VALUE) & (column.kind != "boolean" and cells.dtype.kind != "f")
+        was_filled = np.array([cell is not None for cell in old_cells], np.bool_)
+        erased[column.name] = int(np.count_nonzero(was_filled & (is_empty | is_constant | (why == Why.MODEL))))
+    return Applied(edited, sorted(changes, key=itemgetter(0)), np.array(spoilt, np.int64), erased)
 
 
 def _name_in(batch: Batch, variable: str) -> str:

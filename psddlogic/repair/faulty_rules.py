@@ -4,26 +4,22 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Container
-from dataclasses import dataclass, replace
-from functools import partial, reduce
-from operator import add
+from dataclasses import dataclass
 
 import numpy as np
 
-from psddlogic.arrays import Flags, Offsets, Words
+from psddlogic.arrays import Flags, Offsets
 from psddlogic.checking.prepared_rules import PreparedRules
 from psddlogic.checking.reports.near_spellings import Spelling, merged, near_spellings, spellings, unnamed_values
-from psddlogic.checking.verdicts import RowChecker, Verdicts
+from psddlogic.checking.verdicts import Verdicts
 from psddlogic.circuits.rows import unpack
 from psddlogic.columns.parsing import fold_text
 from psddlogic.columns.values import expectation
 from psddlogic.errors import DataError, RuleError, plural
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.encoding import Piece
-from psddlogic.tables.partitions import map_batches
-from psddlogic.tables.table import Batch, Table
 
-# Emptying this many cells is no mending of slips if they are half of a column's, or all of them.
+# Erasing this many cells is no mending of slips if they are half of a column's, or all of them.
 _MANY_CELLS, _A_FEW_CELLS = 10, 3
 
 
@@ -32,19 +28,19 @@ class FaultyRuleSigns:
     """What a repair has met so far.
 
     `blamed` counts, by column and value, the unnamed values in changed rows that broke a rule on that column.
-    By column, `emptied` counts the cells that are emptied, `unreadable` those in changed rows, and `filled` all that
+    By column, `erased` counts the cells whose value is lost, `unreadable` those in changed rows, and `filled` all that
     held anything.
     """
 
     spellings: dict[str, Spelling]
     blamed: Counter[tuple[str, str]]
-    emptied: Counter[str]
+    erased: Counter[str]
     unreadable: Counter[str]
     filled: Offsets
 
     @classmethod
     def of(cls, prepared: PreparedRules, piece: Piece, verdicts: Verdicts, changed: Flags) -> FaultyRuleSigns:
-        """The signs in one piece of a table, in which some rows are changed. No cell is emptied yet."""
+        """The signs in one piece of a table, in which some rows are changed. No cell is erased yet."""
         found, blamed = spellings(prepared.needed, piece), Counter[tuple[str, str]]()
         if changed.any() and (suspects := [name for name in found if found[name].unnamed]):
             by_bit = prepared.mentioned.run(verdicts.broken)
@@ -68,7 +64,7 @@ class FaultyRuleSigns:
         return FaultyRuleSigns(
             merged(self.spellings, other.spellings),
             self.blamed + other.blamed,
-            self.emptied + other.emptied,
+            self.erased + other.erased,
             self.unreadable + other.unreadable,
             self.filled + other.filled,
         )
@@ -77,9 +73,10 @@ class FaultyRuleSigns:
         """Raise if a rule is the likelier culprit, except in the columns that the user gave a cost."""
         for near in near_spellings(schema, self.spellings) if self.blamed else ():
             changed = self.blamed[near.column, near.found]
-            if changed and near.n_found > max(near.n_named, 1) and fold_text(near.column) not in priced:
+            is_common = near.n_found > max(near.n_named, 1) or near.n_found >= max(_MANY_CELLS, near.n_named / 4)
+            if changed and is_common and fold_text(near.column) not in priced:
                 raise RuleError(f"{near} Repair would change {plural(changed, 'row')} to suit the rule. {advice}")
-        for name, count in self.emptied.items():
+        for name, count in (self.erased | self.unreadable).items():
             column, filled = schema.by_name[name], int(self.filled[schema.index(name)])
             is_much = (count >= _MANY_CELLS and 2 * count >= filled) or _A_FEW_CELLS <= count == filled
             if is_much and fold_text(name) not in priced:
@@ -87,30 +84,6 @@ class FaultyRuleSigns:
                 if 2 * self.unreadable[name] > count:
                     cause = f"Most of those are not {expectation(column)}"
                 raise DataError(
-                    f"Repair would empty {count:,} of the {filled:,} filled cells of {name!r}. {cause}, as check "
+                    f"Repair would erase {count:,} of the {filled:,} filled cells of {name!r}. {cause}, as check "
                     f"shows. {advice}"
                 )
-
-
-def refuse_faulty_rules(checker: RowChecker, table: Table, advice: str) -> None:
-    """Raise if repairing all of a table's invalid rows would suit it to a faulty rule.
-
-    Without making the repair, it counts as emptied the unreadable cells and those that break a rule on their own.
-    """
-    all_signs = map_batches(table, partial(_signs, checker), checker.prepared.needed.names)
-    reduce(add, all_signs).refuse(checker.prepared.needed, advice)
-
-
-def _signs(checker: RowChecker, batch: Batch) -> FaultyRuleSigns:
-    prepared, all_signs = checker.prepared, []
-    for piece in prepared.encode(batch):
-        verdicts = checker.decide(piece.rows)
-        signs = FaultyRuleSigns.of(prepared, piece, verdicts, verdicts.invalid | piece.any_unreadable())
-        broken: dict[str, Words] = {}
-        for columns, rows in zip(prepared.columns, verdicts.broken, strict=True):
-            if len(columns) == 1 and prepared.schema.is_one_hot(columns[0]):
-                name = prepared.schema.names[columns[0]]
-                broken[name] = broken.get(name, rows) | rows
-        emptied = Counter({name: int(np.bitwise_count(rows).sum()) for name, rows in broken.items()})
-        all_signs.append(replace(signs, emptied=emptied + signs.unreadable))
-    return reduce(add, all_signs)

@@ -36,14 +36,16 @@ _FEW_CELLS = 2  # So few are found sooner than that solver can be told the probl
 class LinearRules:
     """The rules that come to a plain conjunction of inequalities in some rows.
 
-    A rule may do so only because of its `conditions`: known cells that no sum holds. It lapses if one of them changes.
+    A rule may do so only because of some known cells, its `conditions`, and lapses if one of those changes.
     The inequalities are `is_exact` if they say all that the rules do.
     """
 
     def __init__(
-        self, theory: Theory, inequalities: Sequence[tuple[Inequality, int]], conditions: int, is_exact: bool
+        self, theory: Theory, inequalities: Sequence[tuple[Inequality, int]], by_rule: Sequence[int], is_exact: bool
     ) -> None:
-        self.theory, self.inequalities, self.conditions, self.is_exact = theory, inequalities, conditions, is_exact
+        """`by_rule` has the conditions of each rule."""
+        self.theory, self.inequalities, self._by_rule, self.is_exact = theory, inequalities, by_rule, is_exact
+        self.conditions = self.conditions_of(reduce(or_, (rule for _, rule in inequalities), 0))
         self.system = LinearSystem(inequalities)
         columns = {
             variable: index
@@ -57,12 +59,12 @@ class LinearRules:
 
     def conditions_of(self, rules: int) -> int:
         """The conditions of some rules."""
-        return self.conditions & union(self.theory.rule_columns, rules)
+        return union(self._by_rule, rules)
 
     def without(self, columns: int) -> LinearRules:
         """The rules that are left once some columns change."""
         left = [(inequality, rule) for inequality, rule in self.inequalities if not columns & self.conditions_of(rule)]
-        return LinearRules(self.theory, left, self.conditions & ~columns, False)
+        return LinearRules(self.theory, left, self._by_rule, False)
 
     def conflicts(self, simplex: Simplex) -> set[int]:
         """Sets of columns of which one must change."""
@@ -105,18 +107,24 @@ class LinearSearch:
             return None
         disjoint = _disjoint(conflicts)
         least_cost = sum(min(self._costs[column] for column in members(cells)) for cells in disjoint)
-        program, fewest = None, len(disjoint)  # No set of fewer cells is better than the best so far.
+        program, is_proposed = None, False
+        fewest = len(disjoint)  # No set of fewer cells is better than the best so far.
         while max(least_cost, fewest * min(self._costs)) < self._best_cost:
             if fewest > _FEW_CELLS and program is None:
                 program = self._program(conflicts, fixed)
                 self._try(program.least_moving(clock), conflicts, least_cost)
-            elif program is not None and (fewest > MOST_CELLS or self._n_tried > MOST_TRIED):
+            elif program is not None and not is_proposed and (fewest > MOST_CELLS or self._n_tried > MOST_TRIED):
                 program.make_whole(0 if self._best else fewest)
-                return self._proposed(program, conflicts, fixed, clock)
+                self._best, is_proposed = self._proposed(program, conflicts, fixed, clock), True
+                if self._best is None:
+                    break
+                self._best_cost = self._cost(self._best)  # Rounding may have hidden a cheaper set from that solver.
             elif self._branch(self._root, conflicts, fixed, fewest, clock):
                 break
             elif program is None or self._n_tried <= MOST_TRIED:  # Otherwise that search was cut short.
                 fewest += 1
+            elif is_proposed:
+                break
         return self._best
 
     def _try(self, columns: int | None, conflicts: frozenset[int], least_cost: float) -> None:

@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial, reduce
+from itertools import compress
 from operator import or_
 
 import numpy as np
@@ -21,7 +22,6 @@ from psddlogic.checking.theory.atoms import Theory
 from psddlogic.checking.theory.questions import known_rows
 from psddlogic.checking.theory.simplex import UnsureError
 from psddlogic.checking.verdicts import RowChecker
-from psddlogic.circuits.literals import bit_of
 from psddlogic.circuits.rows import unpack
 from psddlogic.compiler.budget import Clock
 from psddlogic.errors import BudgetError
@@ -46,8 +46,6 @@ class ErrorLocaliser:
         self.locked = mask_of(np.isinf(costs))
         sums = (theory.atom_columns[atom] for atom in members(theory.linear))
         self._in_long_sums = list(members(reduce(or_, (columns for columns in sums if columns.bit_count() > 2), 0)))
-        valued = sum(1 << theory.schema.index(name) for name in theory.valued)
-        self._not_valued = reduce(or_, theory.rule_columns) & ~valued
 
     def cheapest(self, rows: ValuedRows, fixed: Sequence[int]) -> list[int | None]:
         """For each row, the columns to change, or None if no change will do. Each row has further `fixed` columns."""
@@ -111,17 +109,16 @@ class ErrorLocaliser:
         if not len(positions):
             return
         theory, rows = self._theory, rows.take(positions)
-        literals = np.arange(theory.schema.n_literals)
-        is_condition = [self._not_valued >> theory.schema.owners[bit] & 1 for bit in bit_of(literals).tolist()]
-        known = certain(rows, literals) * np.array(is_condition, np.uint64)[:, None]
+        literals = list(members(self._checker.reasoner.conditional_literals))
+        known = certain(rows, np.array(literals, np.int64))
         missing = unpack(theory.missing(rows), rows.n)
         values = {name: rows.values[name] for name in theory.valued}
         if any(column.offsets is not None for column in values.values()):  # Times in zones share no one scale.
             return
         for alike, flags in distinct(known, rows.present_words()):
-            inequalities, is_exact = self._checker.reasoner.conjunction(mask_of(flags))
+            conjunction = self._checker.reasoner.conjunction(sum(1 << each for each in compress(literals, flags)))
             with suppress(UnsureError):
-                rules = LinearRules(theory, inequalities, self._not_valued & ~mask_of(missing[:, alike[0]]), is_exact)
+                rules = LinearRules(theory, *conjunction)
                 cells = known_rows(rules.system.names, values, alike)
                 cells[:, 0][missing[rules.owners][:, alike].T] = np.nan
                 for row, (numbers, magnitudes) in zip(positions[alike].tolist(), cells, strict=True):

@@ -45,9 +45,9 @@ class RepairProgram:
         sums = np.vstack([np.eye(len(start)), system.sums])
         rooms = system.bounds[:, NUMBER] - sums @ start  # How far each cell and each sum may move down and up.
         rooms[np.abs(rooms) <= ROUNDING * np.abs(sums) @ np.abs(start)] = 0
-        gaps = np.concatenate([rooms[LOW], -rooms[HIGH]])
+        gaps = np.maximum(rooms[LOW], -rooms[HIGH])
         gaps = gaps[gaps > 0] if (gaps > 0).any() else np.ones(1)
-        unit = max(gaps.min(), gaps.sum() / 1e6)
+        unit = max(gaps.min(), gaps.sum() / 1e9)
         self._rooms, self._reach = rooms / unit, REACH * gaps.sum() / unit
         self._sums = sums / np.abs(sums).max(axis=0)  # A cell with a large factor moves in small steps.
         self._solver = solver = highspy.Highs()
@@ -89,8 +89,8 @@ class RepairProgram:
                     columns = sum(1 << owner for owner in owners.values()) | self._conditions[rule]
                     further = solver.addIntegral()
                     solver.addConstr(solver.qsum(self._changes_of(columns)) - further == 1)
-                    for cell, term in terms.items():
-                        alone = self._rooms[side, line] * self._changes[owners[cell]]
+                    for cell in (cell for cell in terms if not self._conditions[rule] >> owners[cell] & 1):
+                        term, alone = terms[cell], self._rooms[side, line] * self._changes[owners[cell]]
                         solver.addConstr(sign * (term - alone) <= 2 * self._reach * further)
 
     def cheapest(self, conflicts: Collection[int], start: int | None, clock: Clock) -> int | None:

@@ -145,10 +145,10 @@ class Repairer:
                 reasons += self._reasons(piece.take(shown), {key: flags[shown] for key, flags in repeats.items()})
             all_signs.append(FaultyRuleSigns.of(self._checker.prepared, piece, verdicts, changed))
             values.append(getattr(piece.rows, "values", {}))
-        edited, changes, spoilt, emptied = applied(batch, edits, values)
+        edited, changes, spoilt, erased = applied(batch, edits, values)
         if len(spoilt):
             return self._repaired_batch(batch, repeated, spoilt)
-        return RepairedBatch(edited, changes, unrepaired, reasons), replace(reduce(add, all_signs), emptied=emptied)
+        return RepairedBatch(edited, changes, unrepaired, reasons), replace(reduce(add, all_signs), erased=erased)
 
     def _changes(
         self, piece: Piece, evidence: Rows | None, guess: Guesser | None, suits: Suitability
@@ -240,6 +240,22 @@ class Repairer:
             parts = [*piece.encoded(schema).faults(row), *(f"{quote_name(name)} is empty" for name in blanks[:5])]
             parts += [f"its key is repeated, against {key!r}" for key, flags in repeats.items() if flags[row]]
             yield "; ".join([*parts, *([f"it breaks {listing(map(repr, rules))}"] if rules else [])])
+
+
+def refuse_faulty_rules(compiled: CompiledRules, table: Table, advice: str) -> None:
+    """Raise if repairing all of a table's invalid rows would suit it to a faulty rule."""
+    if compiled.schema.is_boolean:  # Then only unreadable cells are erased, which is known without compiling.
+        checker = RowChecker(compiled)
+        all_signs = map_batches(table, partial(_signs, checker), compiled.schema.names)
+        reduce(add, all_signs).refuse(checker.prepared.needed, advice)
+    else:
+        for _ in Repairer(compiled, Prices.equal(compiled.rules), (), None).batches(table, advice):
+            pass
+
+
+def _signs(checker: RowChecker, batch: Batch) -> FaultyRuleSigns:
+    judged = ((piece, checker.decide(piece.rows)) for piece in checker.prepared.encode(batch))
+    return reduce(add, (FaultyRuleSigns.of(checker.prepared, p, v, p.any_unreadable()) for p, v in judged))
 
 
 def _guess_among(guess: Guesser, positions: Offsets, rows: Offsets, *arguments: Any) -> Floats:

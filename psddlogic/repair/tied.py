@@ -8,7 +8,7 @@ from operator import or_
 
 import numpy as np
 
-from psddlogic.arrays import Flags, Offsets
+from psddlogic.arrays import UNKNOWN, Flags, Indices, Offsets
 from psddlogic.checking.grouping import members
 from psddlogic.checking.theory.atoms import Theory
 from psddlogic.checking.verdicts import RowChecker
@@ -32,10 +32,11 @@ class TiedRepairer:
         self.theory: Theory = self._checker.prepared.theory
         self.columns = set(members(reduce(or_, self.theory.rule_columns)))
         self._deducer = Deducer(self._checker, self.theory, prices.only_empties)
-        # Of equally cheap cells, one that a formula gives is changed, since it need not be emptied.
+        # Of equally cheap cells, one that a formula gives changes first, since it need not be emptied, and one under a
+        # pattern last, since it must be.
         costs = [
-            cost + prices.for_skipping(index) + (index not in self._deducer.formulas)
-            for index, cost in enumerate(prices.of_columns)
+            cost + prices.for_skipping(index) + (index not in self._deducer.formulas) + self.theory.has_pattern(name)
+            for index, (name, cost) in enumerate(zip(prices.schema.names, prices.of_columns, strict=True))
         ]
         self._prices = prices
         self._localiser = ErrorLocaliser(self._checker, self.theory, costs)
@@ -51,7 +52,7 @@ class TiedRepairer:
         edits, unrepaired = dict[int, list[ColumnEdit]](), np.ones(rows.n, np.bool_)
         fixed = {row: 0 for row in range(rows.n) if not erased[row] & locked}
         while fixed:
-            chosen = self._chosen(rows, fixed, blanks)
+            chosen = self._respelling(rows, self._chosen(rows, fixed, blanks), fixed, blanks, hints.meant)
             positions, masks = np.array(list(chosen), np.int64), [own | erased[row] for row, own in chosen.items()]
             cells, stuck = self._deducer.deduce(
                 opened(self.theory, rows.take(positions), masks), masks, positions, hints
@@ -71,6 +72,27 @@ class TiedRepairer:
         if unrepaired.all() and not prepared.solver().satisfiable(prepared.holds):
             raise UnsatisfiableError(CONTRADICTION)
         return {index: ColumnEdit.joined(parts) for index, parts in edits.items()}, unrepaired
+
+    def _respelling(
+        self,
+        rows: ValuedRows,
+        chosen: dict[int, int],
+        fixed: Mapping[int, int],
+        blanks: list[int],
+        meant: Mapping[int, Indices],
+    ) -> dict[int, int]:
+        """The chosen cells. Where a near spelling is among them, the others are chosen as if it were corrected."""
+        misspelt = _masks({index: states != UNKNOWN for index, states in meant.items()}, rows.n)
+        again = {row: fixed[row] for row, cells in chosen.items() if cells & misspelt[row]}
+        if not again:
+            return chosen
+        changes = {}
+        for index, states in meant.items():
+            codes = np.array([self.theory.schema.codes[name] for name in self.theory.schema.columns[index].categories])
+            flags = np.array([chosen.get(row, 0) >> index & 1 for row in range(rows.n)], np.bool_) & (states != UNKNOWN)
+            changes[index] = flags, states, codes[states]
+        respelt = self._chosen(self.theory.rewritten(rows, changes), again, blanks)
+        return chosen | {row: cells | chosen[row] & misspelt[row] for row, cells in respelt.items()}
 
     def swaps(self, rows: ValuedRows, changed: Flags) -> Swaps:
         """The cells that could change in the place of those that do, which have a line for each column."""

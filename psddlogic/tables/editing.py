@@ -246,7 +246,7 @@ class _CellWriter:
 
     def _value(self, state: int, truth_type: type | None) -> object:
         column, value = self.column, value_of(self.column, state)
-        if value is None:
+        if value is None or (value is OTHER and not column.categories):  # Nothing is known of that column's values.
             return None
         if self.is_date and isinstance(span := column.states[state], Span):
             if not column.is_value(span):

@@ -114,6 +114,7 @@ def test_findings_on_linear_rules_equal_the_oracles_and_their_reasons_are_minima
             (kind, about)
             for kind, about in denials
             if follows((kind, about), case.rules.keys() - {about if kind == "redundant" else None})
+            if kind != "redundant" or about not in Constraints.parse(case.text)._compiled.rules.required
         }
         assert claims == (expected & {("contradiction", ())} or expected), case.text
         kinds |= {kind for kind, _ in claims}

@@ -17,6 +17,7 @@ BILLS = {"net": [10, 20, 30, 90, 5], "tax": [2, None, "much", None, -1], "gross"
         "required(tax)",
         "not blank(tax)",
         "required(net, tax)",
+        "not (blank(net) or blank(tax))",
         "net > 0 and not blank(tax)",
         Required("tax"),
         ~Blank("tax"),
@@ -55,7 +56,7 @@ def test_questions_to_the_rules_know_what_is_required():
     assert rules.entails("not blank(x)") and not rules.entails("blank(x)")
     assert Constraints(["required(x, y)", "x > 0"]).project(["x"]).equivalent(["required(x)", "x > 0"])
     assert not Constraints(["required(x)", "a", "a -> blank(x)"]).is_satisfiable()
-    assert Constraints(["required(x)", "not blank(y)"]).lint().ok
+    assert Constraints(["required(x, z)", "not blank(y)", "y >= 0"]).lint().ok
 
 
 def test_it_stands_at_the_top_of_a_rule():

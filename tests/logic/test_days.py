@@ -78,3 +78,12 @@ def test_the_last_day_of_the_calendar_has_an_end():
 def test_a_state_of_one_day_is_shown_as_that_day():
     rules = Constraints("t in {2020-12-25, 2020-12-26}")
     assert sorted(str(row["t"])[:10] for row in rules.models()) == ["2020-12-25", "2020-12-26"]
+
+
+def test_the_last_microsecond_is_in_its_day():
+    assert holds(Constraints("t <= 2020-01-31"), {"t": ["2020-01-31 23:59:59.999999", "2020-02-01"]}) == [True, False]
+
+
+def test_an_explanation_names_the_next_day():
+    report = Constraints("max(s, t) <= 2020-01-31").check({"s": ["2020-02-03"], "t": ["2020-01-01"]})
+    assert "not before 2020-02-01" in str(report)

@@ -106,7 +106,7 @@ def test_damage_is_refused_or_harmless(models, tmp_path):
         ("log_theta0", lambda array: array * 2, "damaged"),
         (
             "header",
-            lambda _: np.frombuffer(json.dumps({"format": "psddlogic", "version": 3}).encode(), "u1"),
+            lambda _: np.frombuffer(json.dumps({"format": "psddlogic", "version": 99}).encode(), "u1"),
             "Upgrade",
         ),
     ],

@@ -101,3 +101,18 @@ def test_an_interrupt_waits_for_the_end_of_a_block():
         signal.raise_signal(signal.SIGINT)
         steps.append("went on")
     assert steps == ["went on"] and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+@pytest.mark.parametrize("huge", [10**4, 10**8, 10**11])
+def test_one_huge_error_does_not_hide_small_ones(huge):
+    rules = [f"a{i} + b{i} == s{i}" for i in range(5)] + ["s0 + s1 + s2 + s3 + s4 == total"]
+    row = {"total": 102}
+    for i, subtotal in enumerate([huge + 20, 23, 16, 22, 16]):
+        row |= {f"a{i}": 10, f"b{i}": 10, f"s{i}": subtotal}
+    assert len(Constraints(rules).repair([row]).changes) == 5
+
+
+def test_sums_that_depend_on_one_of_their_own_cells():
+    rules, row, truth = subtotals(20, np.random.default_rng(0), "s" * 20)
+    conditional = [f"a{i} > 0 -> {rule}" for i, rule in enumerate(rules[:-1])] + rules[-1:]
+    assert Constraints(conditional).repair([row]).data.iloc[0].to_dict() == truth

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from psddlogic import Constraints, DataError, learn
+from psddlogic import Constraints, DataError, RuleError, learn
 
 ONLY, NEAR, MODEL = "the only valid value", "a near spelling", "the model's choice"
 SKIPPED, UNKNOWN = "it must be empty", "its value is not known"
@@ -149,6 +149,9 @@ HEIGHTS = pd.DataFrame({"cm": np.arange(150.0, 190.0), "door": 2.1, "kind": "a"}
         ("cm < 170", HEIGHTS),
         ("cm < door", HEIGHTS),
         ('matches(cm, "x")', HEIGHTS),
+        ("cm == 2", HEIGHTS),
+        ("cm", HEIGHTS),
+        ("cm == 2 * door", HEIGHTS.assign(cm="4 m 20")),
         ('kind == "a" -> blank(cm)', HEIGHTS),
         ('cm in {"tall", "short"}', HEIGHTS),
         ("door - cm >= 0", HEIGHTS.assign(cm="09:30")[:3]),
@@ -156,7 +159,7 @@ HEIGHTS = pd.DataFrame({"cm": np.arange(150.0, 190.0), "door": 2.1, "kind": "a"}
     ],
 )
 def test_emptying_much_of_a_column_is_refused_unless_it_has_a_cost(rule, table):
-    with pytest.raises(DataError, match=r"Repair would empty .* of 'cm'"):
+    with pytest.raises(DataError, match=r"Repair would erase .* of 'cm'"):
         Constraints(rule).repair(table, locked=["door", "kind"])
     assert Constraints(rule).repair(table, locked=["door", "kind"], costs={"cm": 1}).ok
 
@@ -166,7 +169,31 @@ def test_fewer_slips_and_worked_out_values_are_not_refused():
     assert len(Constraints("100 * door == cm").repair(HEIGHTS, locked=["cm"]).changes) == 40
 
 
-@pytest.mark.parametrize("rule", ["cm < 2.5", "cm < door"])
+@pytest.mark.parametrize("rule", ["cm < 2.5", "cm < door", "cm < 2.5 and door > 0"])
 def test_learning_refuses_such_a_repair_too(rule):
-    with pytest.raises(DataError, match="Repair would empty"):
+    with pytest.raises(DataError, match="Repair would erase"):
         learn(HEIGHTS, rule, on_invalid="repair")
+
+
+@pytest.mark.parametrize("tie", TIES)
+def test_a_typo_is_not_made_another_answer_to_excuse_a_stray_one(tie):
+    rules = 'x in {"Male", "Female"}\nx == "Male" -> blank(weeks)'
+    assert changes(rules, {"x": "Malee", "weeks": 12}, tie) == [("weeks", None, SKIPPED), ("x", "Male", NEAR)]
+
+
+@pytest.mark.parametrize("rule", ["a == b", "b == a"])
+@pytest.mark.parametrize("names", ["ab", "ba"])
+def test_a_cell_that_meets_its_pattern_is_kept(rule, names):
+    row = dict(zip(names, ("NL", "xx1"), strict=True))
+    assert changes(f'{rule}\nmatches({names[0]}, "[A-Z]{{2}}")', row) == [(names[1], "NL", ONLY)]
+
+
+def test_a_common_value_is_no_typo():
+    with pytest.raises(RuleError, match="misspelt"):
+        Constraints('c in {"Iceland", "Norway"}').repair({"c": ["Ireland"] * 30 + ["Iceland"] * 40})
+
+
+def test_a_model_does_not_replace_a_whole_column():
+    model = learn(pd.DataFrame({"cm": np.linspace(1.5, 2, 60)}))
+    with pytest.raises(DataError, match="Repair would erase 40 of the 40"):
+        Constraints("required(cm) and cm < 2.5").repair(HEIGHTS, model=model)

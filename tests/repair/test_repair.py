@@ -288,7 +288,7 @@ def test_another_word_is_no_misspelling():
 
 def test_a_column_in_other_words_is_not_erased():
     frame = pd.DataFrame({"a": ["oui", "non"] * 10 + ["1"], "b": 1})
-    with pytest.raises(DataError, match=r"empty 20 of the 21 filled cells of 'a'\. Most of those are not Boolean"):
+    with pytest.raises(DataError, match=r"erase 20 of the 21 filled cells of 'a'\. Most of those are not Boolean"):
         Constraints("a -> b").repair(frame)
     assert len(Constraints("a -> b").repair(frame, costs={"a": 1}).changes) == 20
 

@@ -22,7 +22,7 @@ from psddlogic.checking.theory.atoms import Theory, connected, union
 from psddlogic.checking.theory.linear import BLANK_SUFFIX, Expander, Inequality, Problem, Wish, blank_variable
 from psddlogic.checking.theory.projection import MOST_INEQUALITIES, Known, Projection
 from psddlogic.checking.theory.simplex import LinearSystem, Simplex, UnsureError
-from psddlogic.circuits.literals import literal_of
+from psddlogic.circuits.literals import bit_of, literal_of
 from psddlogic.circuits.rows import pack
 from psddlogic.columns.column import Span
 from psddlogic.tables.values import ValuedRows, Values
@@ -175,17 +175,32 @@ class Reasoner:
         problem = self.problem(question, filled, MOST_INEQUALITIES)
         return problem if problem and len(problem.systems) == 1 else None
 
-    def conjunction(self, literals: int) -> tuple[list[tuple[Inequality, int]], bool]:
+    def conjunction(self, literals: int) -> tuple[list[tuple[Inequality, int]], list[int], bool]:
         """The inequalities of the rules that have no alternatives, given some literals, each with its rule's mask.
 
-        The flag says whether real numbers that satisfy them satisfy all the rules.
+        Also, for each rule, the columns whose literals it needed for that, and whether real numbers that satisfy the
+        inequalities satisfy all the rules.
         """
-        theory, cases = self.theory, [self._expander.cases(node, literals) for node in self.prepared.holds]
-        plain = {rule: options[0] for rule, options in enumerate(cases) if options is not None and len(options) == 1}
-        are_real = all(column.kind == "numeric" and not column.integer for column in self.prepared.needed.columns)
-        are_linear = len(plain) == len(cases) and theory.linear.bit_count() == len(theory.atoms)
-        system = [(inequality, 1 << rule) for rule, case in plain.items() for inequality in sorted(case)]
-        return system, are_real and are_linear and not literals
+        theory, system, conditions, is_exact = self.theory, [], [], True
+        for rule, node in enumerate(self.prepared.holds):
+            cases, known = self._expander.cases(node, 0), 0
+            if cases is None or len(cases) != 1:
+                known, is_exact = literals & self._literals[rule], False
+                cases = self._expander.cases(node, known)
+            if cases is not None and len(cases) == 1:
+                system += [(inequality, 1 << rule) for inequality in sorted(cases[0])]
+            conditions.append(sum({1 << theory.schema.owners[bit_of(literal)] for literal in members(known)}))
+        columns = self.prepared.needed.columns
+        are_real = all(c.kind == "numeric" and not c.integer and c.name in theory.valued for c in columns)
+        return system, conditions, is_exact and are_real and theory.linear.bit_count() == len(theory.atoms)
+
+    @cached_property
+    def conditional_literals(self) -> int:
+        """The literals of the user's columns in the rules that have alternatives."""
+        cases = (self._expander.cases(node, 0) for node in self.prepared.holds)
+        rules = sum(1 << rule for rule, options in enumerate(cases) if options is None or len(options) != 1)
+        first_atom: int = literal_of(self.theory.bit(0), 0)
+        return union(self._literals, rules) % (1 << first_atom)
 
     def _refuted_by_z3(self, question: Question, values: dict[str, Values], positions: Offsets) -> Iterator[Refutation]:
         literals, refuted = list(members(question.literals)), dict[Question, list[int]]()
