@@ -15,8 +15,9 @@ from psddlogic.columns.piecewise import Density
 SECONDS_A_DAY = 86_400
 
 Kind: TypeAlias = Literal["boolean", "categorical", "numeric"]
-Scale: TypeAlias = Literal["number", "date", "ordered"]
+Scale: TypeAlias = Literal["number", "date", "time", "duration", "ordered"]
 
+DECLARED_KINDS = ("boolean", "integer", "number", "category", "text", "identifier", "date", "time", "duration")
 BOOLEAN_WORDS = {
     **dict.fromkeys(("1", "true", "yes", "y", "t"), True),
     **dict.fromkeys(("0", "false", "no", "n", "f"), False),
@@ -80,6 +81,15 @@ HIGHEST = Cut(math.inf, above=False)
 State: TypeAlias = bool | str | Span | Special
 
 
+class Declaration(NamedTuple):
+    """What the rules declare of a column: its kind, the `strptime` format of its dates, `exact` and `optional`."""
+
+    kind: str | None = None
+    format: str | None = None
+    exact: bool = False
+    optional: bool = False
+
+
 @dataclass(frozen=True)
 class Column:
     """A variable with its states: the groups of values that the rules can tell apart.
@@ -90,12 +100,13 @@ class Column:
         blank: Whether an empty cell is a state of its own, rather than missing.
         labels: The words for false and true, if the data used words, or the text of the numbers that results give.
         typed: Whether the categories are the text of numbers or intervals, which results turn back into those.
-        scale: What a numeric column holds. Dates are seconds since 1970. An "ordered" column is only compared with
-            other columns, so its cells decide whether they are numbers or dates.
+        scale: What a numeric column holds. Dates are seconds since 1970, times of day seconds since midnight, and
+            durations seconds. An "ordered" column is only compared with other columns, so its cells decide.
         integer: Whether a numeric column holds whole numbers only. Its spans then end on the numbers in them.
         binned: Whether a categorical column's categories are intervals that rules compare with numbers. A number
             outside them all is then unreadable, since no state could tell what the rules say of it.
         density: How a modelled number is distributed within each of its spans. Without one, a span is a value.
+        declared: What the rules declare of it.
     """
 
     name: str
@@ -109,6 +120,7 @@ class Column:
     integer: bool = False
     density: Density | None = None
     binned: bool = False
+    declared: Declaration = Declaration()
 
     @cached_property
     def states(self) -> tuple[State, ...]:
@@ -138,7 +150,9 @@ class Column:
         return tuple(texts)
 
     def number_text(self, number: float) -> str:
-        """One of a numeric column's values as rules spell it: a number, or a date in ISO form."""
+        """One of a numeric column's values as rules spell it: a number, a date in ISO form, or `08:30`."""
+        if self.scale in ("time", "duration") and math.isfinite(number):
+            return clock_text(number)
         if self.scale != "date" or not math.isfinite(number):
             return str(number)
         return (datetime(1970, 1, 1) + timedelta(seconds=number)).isoformat().removesuffix("T00:00:00")
@@ -170,3 +184,10 @@ class Column:
     def is_plain_boolean(self) -> bool:
         """Whether its only states are false and true."""
         return self.kind == "boolean" and not self.blank
+
+
+def clock_text(seconds: float) -> str:
+    """A time of day or a duration as hours and minutes, with seconds if it has any: `08:30`, `-25:10:00.5`."""
+    minutes, microseconds = divmod(round(abs(seconds) * 1e6), 60_000_000)
+    rest = f":{microseconds / 1e6:09.6f}".rstrip("0").removesuffix(".") if microseconds else ""
+    return f"{'-' * (seconds < 0)}{minutes // 60:02}:{minutes % 60:02}{rest}"

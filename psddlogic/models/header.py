@@ -8,7 +8,7 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import Any, get_args
 
-from psddlogic.columns.column import HIGHEST, LOWEST, Column, Cut, Kind, Scale
+from psddlogic.columns.column import DECLARED_KINDS, HIGHEST, LOWEST, Column, Cut, Declaration, Kind, Scale
 from psddlogic.columns.parsing import as_truth
 from psddlogic.columns.piecewise import DATE_TYPES, Density
 from psddlogic.columns.values import bins_of
@@ -58,13 +58,18 @@ def _nature(column: Column) -> tuple[object, ...]:
 def _column(fields: dict[str, Any]) -> Column:
     cuts, pieces = tuple(Cut(*cut) for cut in fields.pop("cuts")), fields.pop("density", None)
     density = None if pieces is None else Density(**{key: _tuples(value) for key, value in pieces.items()})
-    column = Column(cuts=cuts, density=density, **{key: _tuples(value) for key, value in fields.items()})
+    declared = Declaration(*fields.pop("declared", ()))
+    column = Column(
+        cuts=cuts, density=density, declared=declared, **{key: _tuples(value) for key, value in fields.items()}
+    )
     is_numeric, categories, labels = column.kind == "numeric", column.categories, column.labels
-    flags = column.blank, column.typed, column.integer, column.binned, *(cut.above for cut in cuts)
+    flags = column.blank, column.typed, column.integer, column.binned, declared.exact, declared.optional
     sound = {
         "name": _is_name(column.name),
         "kind": column.kind in get_args(Kind),
-        "flags": all(type(flag) is bool for flag in flags),
+        "flags": all(type(flag) is bool for flag in (*flags, *(cut.above for cut in cuts))),
+        "declaration": declared.kind in (None, *DECLARED_KINDS)
+        and (declared.format is None or _is_text(declared.format)),
         "scale": column.scale in (get_args(Scale) if is_numeric and not column.integer else ["number"]),
         "categories": _all_are(_is_text, categories)
         and len(set(categories)) == len(categories)
