@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from psddlogic.errors import ArgumentError, listing
+from psddlogic.errors import ArgumentError, listing, option, python_only
 
 if TYPE_CHECKING:
     from sympy import Symbol
@@ -26,13 +26,14 @@ def generator(seed: Seed) -> np.random.Generator:
     try:
         return np.random.default_rng(seed)
     except (TypeError, ValueError):
-        raise ArgumentError(f"seed must be an integer of 0 or more, or a NumPy generator, not {seed!r}.") from None
+        allowed = "an integer of 0 or more" + python_only(", or a NumPy generator")
+        raise ArgumentError(f"{option('seed')} must be {allowed}, not {seed!r}.") from None
 
 
 def whole_number(name: str, value: object, least: int = 0) -> int:
     """`value`, if it is an integer of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise ArgumentError(f"{name} must be a whole number of {least} or more, not {value!r}.")
+        raise ArgumentError(f"{option(name)} must be a whole number of {least} or more, not {value!r}.")
     return int(value)
 
 
@@ -40,7 +41,7 @@ def real_number(name: str, value: object, least: float = 0.0, most: float = math
     """`value`, if it is a finite number from `least` to `most`."""
     if not isinstance(value, Real) or not least <= value <= min(most, sys.float_info.max):  # type: ignore[operator]
         bounds = f"of {least:g} or more" if most == math.inf else f"from {least:g} to {most:g}"
-        raise ArgumentError(f"{name} must be a number {bounds}, not {value!r}.")
+        raise ArgumentError(f"{option(name)} must be a number {bounds}, not {value!r}.")
     return float(value)
 
 
@@ -49,7 +50,9 @@ def worker_count(n_jobs: object) -> int | None:
     if n_jobs is None:
         return None
     if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral) or not n_jobs:
-        raise ArgumentError(f"n_jobs must be a number of workers, or -1 for one on each core, not {n_jobs!r}.")
+        raise ArgumentError(
+            f"{option('n_jobs')} must be a number of workers, or -1 for one on each core, not {n_jobs!r}."
+        )
     return int(n_jobs)
 
 

@@ -1,9 +1,11 @@
 """The errors that psddlogic raises, and the wording that they share."""
 
 import difflib
+import re
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import islice
 
 
@@ -118,10 +120,35 @@ def listing(items: Iterable[object], most: int = 5) -> str:
     return f"{shown} and {left_out:,} more" if left_out else shown
 
 
-# From Python's spelling of an option to another interface's. The command line fills it while a command runs.
-OPTION_SPELLINGS: dict[str, str] = {}
+# While a command runs, the flags that give each setting: first those of that command, then those of all commands.
+_FLAGS: list[Mapping[str, Sequence[str]]] = []
+_ARGUMENT = re.compile(r"(?:.*\()?(?P<keyword>\w+)(?:=(?P<number>[0-9]*)\w*)?\)?")
 
 
-def option(python: str) -> str:
-    """The words for an option or a call in a message: Python's, unless `OPTION_SPELLINGS` has others."""
-    return OPTION_SPELLINGS.get(python, python)
+@contextmanager
+def naming_flags(flags: Iterable[Mapping[str, Sequence[str]]]) -> Iterator[None]:
+    """Have messages name flags in place of Python's arguments, for the length of one command."""
+    _FLAGS.extend(flags)
+    try:
+        yield
+    finally:
+        _FLAGS.clear()
+
+
+def option(python: str, *settings: str) -> str:
+    """How a message names an argument, such as `components=1` or `read_table(sheet=)`: so, or by a command's flags.
+
+    Those are the flags of the `settings`. By default the one setting is the argument's keyword.
+    """
+    argument = _ARGUMENT.fullmatch(python)
+    keyword, number = argument.groups("") if argument else ("", "")
+    for flags in _FLAGS:
+        named = [flag for setting in settings or [keyword] for flag in flags.get(setting, ())]
+        if named:
+            return f"{' or '.join(named)} {number}".rstrip()
+    return python
+
+
+def python_only(advice: str) -> str:
+    """A part of a message that only Python can act on. A command leaves it out."""
+    return "" if _FLAGS else advice

@@ -93,7 +93,7 @@ def read_text(path: PathLike, encoding: str | None = None) -> str:
     except UnicodeError:
         raise FileError(
             f"{path} is not {encoding or 'UTF-8'} text. Save it as UTF-8, or name its encoding, such as cp1252 "
-            f"or utf-16, with {option('encoding=')}."
+            f"or utf-16, with {option('encoding=', 'rules_encoding')}."
         ) from None
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import networkx as nx
 import pytest
 
-from psddlogic.cli.flags import FLAGS
+from psddlogic.cli.options import parser
+from psddlogic.errors import naming_flags, option
 
 ROOT = Path(__file__).parent.parent
 PACKAGE = ROOT / "psddlogic"
@@ -77,7 +78,10 @@ def test_only_its_owner_knows(pattern, owners):
 
 def test_every_option_in_a_message_has_a_flag():
     calls = (node for tree in TREES.values() for node in ast.walk(tree) if isinstance(node, ast.Call))
-    assert {call.args[0].value for call in calls if getattr(call.func, "id", "") == "option"} == set(FLAGS)
+    calls = [call for call in calls if getattr(call.func, "id", "") == "option"]
+    named = {tuple(arg.value for arg in call.args) for call in calls if isinstance(call.args[0], ast.Constant)}
+    with naming_flags(parser().parse_args(["info", "model"]).flags):
+        assert named and [words for words in named if not option(*words).startswith("-")] == []
 
 
 def test_no_class_name_has_two_meanings():

@@ -242,8 +242,9 @@ class Model(Immutable):
             >>> [(row, round(probability, 1)) for row, probability in model.most_probable()]
             [({'a': False, 'b': False}, 0.5)]
         """
+        k = whole_number("k", k, least=1)
         self._distribution.require_tractable("The most probable row", approximate)
-        return queries.most_probable(self._distribution, self._event(given), whole_number("k", k, least=1))
+        return queries.most_probable(self._distribution, self._event(given), k)
 
     def sample(self, n: int, *, given: Any = None, seed: Seed = None) -> pd.DataFrame:
         """Independent rows that break no rule. They are drawn exactly, unless rules tie columns together.

@@ -72,10 +72,10 @@ def is_model_file(path: str) -> bool:
 def budget_of(args: Namespace) -> Budget:
     """The budget. Its ranges are those of `Budget`, checked here in the units of the flags."""
     seconds, memory = Budget.seconds, Budget.memory
-    if args.budget_seconds is not None:
-        seconds = real_number("--budget-seconds", args.budget_seconds, 0.001, 1e9)
-    if args.budget_memory is not None:
-        memory = real_number("--budget-memory, in GB,", args.budget_memory, 0.001, 1e6) * _GB
+    if args.seconds is not None:
+        seconds = real_number("--budget-seconds", args.seconds, 0.001, 1e9)
+    if args.memory is not None:
+        memory = real_number("--budget-memory, in GB,", args.memory, 0.001, 1e6) * _GB
     return Budget(seconds, memory)
 
 
@@ -105,7 +105,7 @@ def open_data(args: Namespace, path: str) -> Table:
     return open_file(
         path,
         encoding=args.encoding,
-        header=not args.no_header,
+        header=args.header,
         sheet=args.sheet,
         decimal=args.decimal,
         missing=args.missing,

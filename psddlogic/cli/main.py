@@ -11,9 +11,8 @@ from contextlib import redirect_stdout
 from importlib import import_module
 from pathlib import Path
 
-from psddlogic.cli.flags import naming_flags
 from psddlogic.cli.options import parser
-from psddlogic.errors import ArgumentError, DataWarning, FileError, PsddLogicError
+from psddlogic.errors import DataWarning, FileError, PsddLogicError, naming_flags
 from psddlogic.files import as_path, cause_text, descriptor
 
 ERROR = 2
@@ -27,11 +26,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         args = parser().parse_args(arguments)
-        _check_numbers(args)
         _check_outputs(args)
         # If an output file is standard output itself, a summary printed there would spoil it.
         is_stdout_taken = 1 in map(descriptor, _paths(args, *_OUTPUTS).values())
-        with naming_flags(), warnings.catch_warnings(), redirect_stdout(sys.stderr if is_stdout_taken else sys.stdout):
+        with (
+            naming_flags(args.flags),
+            warnings.catch_warnings(),
+            redirect_stdout(sys.stderr if is_stdout_taken else sys.stdout),
+        ):
             warnings.simplefilter("always", DataWarning)
             warnings.showwarning = lambda message, *_: print(message, file=sys.stderr)
             status: int = getattr(import_module(f"psddlogic.cli.{args.module}"), args.command)(args)
@@ -63,22 +65,6 @@ def _message(error: BaseException) -> str:
         f"This is a fault of psddlogic itself ({type(error).__name__}: {cause_text(error)}). "
         "For a traceback to report, set the environment variable PYTHONDEVMODE to 1."
     )
-
-
-def _check_numbers(args: Namespace) -> None:
-    """Refuse a number that is out of range before any work, and by the name of its flag."""
-    from psddlogic.arguments import real_number, whole_number  # It imports NumPy, which --help does without.
-
-    for flag, least in ("-n", 0), ("-k", 0), ("--seed", 0), ("--most-probable", 1), ("--components", 1):
-        if (value := getattr(args, flag.lstrip("-").replace("-", "_"), None)) not in (None, "auto"):
-            whole_number(flag, value, least)
-    whole_number("--max-rules", getattr(args, "max_rules", 1), 1)
-    if getattr(args, "time_limit", None) is not None:
-        real_number("--time-limit", args.time_limit)
-    if args.command == "equivalent":
-        real_number("--tolerance", args.tolerance)
-    if getattr(args, "jobs", None) == 0:
-        raise ArgumentError("--jobs must be a number of workers, or -1 for one on each core, not 0.")
 
 
 def _paths(args: Namespace, *options: str) -> dict[str, Path]:

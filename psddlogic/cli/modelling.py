@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import psddlogic
-from psddlogic.arguments import generator
+from psddlogic.arguments import generator, whole_number
 from psddlogic.cli.common import (
     budget_of,
     compiled_of,
@@ -60,7 +60,7 @@ def learn(args: Namespace) -> int:
         components=args.components,
         on_invalid=args.on_invalid,
         time_limit=args.time_limit,
-        n_jobs=args.jobs,
+        n_jobs=args.n_jobs,
         seed=args.seed,
     )
     model.save(args.output)
@@ -101,8 +101,8 @@ def query(args: Namespace) -> int:
         mean = model.expectation(args.mean, args.given)
         text = f"{mean:.12g}" if isinstance(mean, float) else str(mean)
         _show(args, {"column": args.mean, "given": args.given, "mean": mean}, text)
-    elif args.most_probable is not None:
-        best = model.most_probable(args.given, k=args.most_probable, approximate=args.approximate)
+    elif args.k is not None:
+        best = model.most_probable(args.given, k=args.k, approximate=args.approximate)
         lines = (f"{p:.6g}  " + ", ".join(f"{name}={as_text(value)}" for name, value in row.items()) for row, p in best)
         _show(args, {"most_probable": [{"row": row, "probability": p} for row, p in best]}, "\n".join(lines))
     else:
@@ -116,7 +116,7 @@ def sample(args: Namespace) -> int:
     from psddlogic.models.queries import row_cells
     from psddlogic.tables.io.writing import write_table
 
-    model, n, rng = psddlogic.load(args.model), args.n, generator(args.seed)
+    model, n, rng = psddlogic.load(args.model), whole_number("n", args.n), generator(args.seed)
     schema = distribution_of(model).schema
     size = max(1, SAMPLE_CELLS // row_cells(distribution_of(model)))
     frames = (model.sample(min(size, n - done), given=args.given, seed=rng) for done in range(0, n or 1, size))

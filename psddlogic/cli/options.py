@@ -1,6 +1,7 @@
 """The commands and their options. Only argparse is imported, so that `--help` is instant."""
 
 from argparse import Action, ArgumentParser, ArgumentTypeError
+from collections.abc import Iterable
 from typing import Any
 
 _STATUS = (
@@ -74,7 +75,7 @@ def parser() -> ArgumentParser:
     sub.add_argument("--components", type=_components, default=1, metavar="K|auto", help="learn a mixture")
     sub.add_argument("--on-invalid", choices=("raise", "drop", "repair"), default="raise", help="for invalid rows")
     sub.add_argument("--time-limit", type=float, metavar="SECONDS", help="keep the best model found by then")
-    sub.add_argument("--jobs", type=int, metavar="N", help="the number of workers")
+    sub.add_argument("--jobs", type=int, dest="n_jobs", metavar="N", help="the number of workers")
 
     sub = command("modelling", "score", "give the log-likelihood of a table", "model", "data")
     sub.add_argument("--rows", action="store_true", help="give each row's log probability")
@@ -84,7 +85,7 @@ def parser() -> ArgumentParser:
     asked.add_argument("event", nargs="?", metavar="EVENT", help="a formula in the rule language")
     asked.add_argument("--marginals", action="store_true", help="every variable's probability")
     asked.add_argument("--mean", metavar="COLUMN", help="the mean of a column")
-    asked.add_argument("--most-probable", type=int, metavar="K", help="the K most probable rows")
+    asked.add_argument("--most-probable", type=int, dest="k", metavar="K", help="the K most probable rows")
     _add_given(sub)
     _add_approximate(sub)
 
@@ -141,7 +142,22 @@ def parser() -> ArgumentParser:
     sub.add_argument("-k", type=int, default=5, help="the number of courses (5)")
 
     command("modelling", "info", "describe a model", "model")
+
+    all_flags = _flags(commands.choices.values())
+    for sub in commands.choices.values():
+        sub.set_defaults(flags=(_flags([sub]), all_flags))
     return top
+
+
+def _flags(commands: Iterable[ArgumentParser]) -> dict[str, list[str]]:
+    """By setting, the flags that give it. A setting has the name of Python's argument, so `errors.option` finds it."""
+    flags: dict[str, list[str]] = {}
+    for action in (action for command in commands for action in command._actions if action.option_strings):
+        # Advice to choose columns can also be followed by leaving some out.
+        for setting in ("exclude", "columns") if action.dest == "exclude" else (action.dest,):
+            if action.option_strings[-1] not in flags.setdefault(setting, []):
+                flags[setting].append(action.option_strings[-1])
+    return flags
 
 
 def _components(text: str) -> int | str:
@@ -159,7 +175,7 @@ def _add_inputs(sub: ArgumentParser, inputs: tuple[str, ...]) -> None:
             sub.add_argument("data", metavar=name.upper(), help="a CSV, TSV, gzip, Parquet or Excel file")
             if name == "records":
                 _add_records(sub)
-            sub.add_argument("--no-header", action="store_true", help="the first row is data")
+            sub.add_argument("--no-header", action="store_false", dest="header", help="the first row is data")
             sub.add_argument("--header-line", type=int, metavar="N", help="the line that names the columns, from 1")
             sub.add_argument("--second-header", action="store_true", help="the line below the header is not data")
             sub.add_argument("--separator", metavar="CHAR|tab", help="what separates the cells of a text file")
@@ -184,8 +200,8 @@ def _add_inputs(sub: ArgumentParser, inputs: tuple[str, ...]) -> None:
                 sub.add_argument(name, metavar="RULES", help=what)
             flags = ["--rules-encoding"] if {"data", "records"} & set(inputs) else ["--encoding", "--rules-encoding"]
             sub.add_argument(*flags, dest="rules_encoding", metavar="ENCODING", help="the rules' encoding (UTF-8)")
-            sub.add_argument("--budget-seconds", type=float, metavar="S", help="the time that compiling may take")
-            sub.add_argument("--budget-memory", type=float, metavar="GB", help="the memory that it may take")
+            sub.add_argument("--budget-seconds", type=float, dest="seconds", metavar="S", help="the time for compiling")
+            sub.add_argument("--budget-memory", type=float, dest="memory", metavar="GB", help="the memory for it")
 
 
 def _add_learning(sub: ArgumentParser) -> None:

@@ -6,6 +6,7 @@ import math
 from argparse import Namespace
 
 import psddlogic
+from psddlogic.arguments import whole_number
 from psddlogic.checking.reports.output import csv_pieces, deliver, place, printable, render_page
 from psddlogic.cli.common import compiled_of, distribution_of, emit_json, read_data, read_rules
 from psddlogic.columns.parsing import as_cell
@@ -15,6 +16,7 @@ from psddlogic.models.outliers import search
 
 def outliers(args: Namespace) -> int:
     """List the most suspicious cells. Every table has some, so the status is 0."""
+    whole_number("k", args.k)
     rules = read_rules(args) if args.rules else psddlogic.Constraints()
     if args.model:
         if args.columns or args.exclude:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from psddlogic.api.suggest import as_suggested, find_suggestions
 from psddlogic.cli.common import emit_json, emit_rules, open_data
-from psddlogic.errors import OPTION_SPELLINGS, PsddLogicError
+from psddlogic.errors import PsddLogicError
 from psddlogic.files import as_path, descriptor
 from psddlogic.formats.rule_text import rules_text
 from psddlogic.suggestion.result import Suggestions
@@ -19,7 +19,6 @@ from psddlogic.suggestion.result import Suggestions
 
 def suggest(args: Namespace) -> int:
     """Write or print the rules that a table suggests."""
-    OPTION_SPELLINGS["columns="] = "--columns"  # This command has no --exclude.
     found = find_suggestions(open_data(args, args.data), args.tolerance, args.columns, args.max_rules)
     if args.output:
         _write(found, as_path(args.output))

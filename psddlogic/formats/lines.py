@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from psddlogic.errors import FileError, option
+from psddlogic.errors import FileError, python_only
 from psddlogic.files import PathLike, atomic, read_text
 
 MAX_VARIABLES = 1_000_000  # Every number up to a file's highest becomes a column, so a stray one could fill memory.
@@ -13,9 +13,9 @@ MAX_VARIABLES = 1_000_000  # Every number up to a file's highest becomes a colum
 def reader_hint(kind: str) -> str:
     """A sentence on how to open a file of this kind, to append to a message, or nothing for an unknown kind."""
     hints = {
-        "vtree": option(" Open it with Vtree.read."),
-        "sdd": option(" Open it with Constraints.read."),
-        "psdd": option(" Open it with load."),
+        "vtree": " It holds only a vtree." + python_only(" Open it with Vtree.read."),
+        "sdd": " It holds rules." + python_only(" Open it with Constraints.read."),
+        "psdd": " It holds a model." + python_only(" Open it with load."),
     }
     return hints.get(kind, "")
 

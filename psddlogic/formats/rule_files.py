@@ -38,7 +38,8 @@ def read_rules(
         raise FileError(f"{path} is an archive, such as a saved model or a workbook. It holds no rules.")
     text = read_text(path, encoding)
     if "\0" in text:
-        raise FileError(f"{path} is not text. If it was saved as UTF-16, name that with {option('encoding=')}.")
+        argument = option("encoding=", "rules_encoding")
+        raise FileError(f"{path} is not text. If it was saved as UTF-16, name that with {argument}.")
     names = None if variables is None else names_of(variables)
     has_clauses = is_dimacs(text) or kind in ("cnf", "dimacs")
     other_format = None if has_clauses else format_named_by(f".{kind}", text) or format_posing_as_rules(text)

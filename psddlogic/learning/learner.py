@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from psddlogic.compiler.compiled import CompiledRules
-from psddlogic.errors import DataError, TooLargeError, option
+from psddlogic.errors import DataError, TooLargeError, option, python_only
 from psddlogic.learning.bic import most_compact
 from psddlogic.learning.candidate import History
 from psddlogic.learning.chain.learner import is_chain, learn_chain, most_bins, suits
@@ -123,5 +123,5 @@ def _check_width(rules: CompiledRules) -> None:
     if schema.n_bits > MOST_BITS:
         raise TooLargeError(
             f"learn takes up to {MOST_BITS:,} Boolean columns and values of other columns, but the table has "
-            f"{schema.n_bits:,}. Choose fewer with {option('columns=')}{option(', or fit PSDD.compressed')}."
+            f"{schema.n_bits:,}. Choose fewer with {option('columns=')}{python_only(', or fit PSDD.compressed')}."
         )

@@ -15,7 +15,7 @@ from psddlogic.columns.column import Column
 from psddlogic.columns.fitting import LEAST_ROWS
 from psddlogic.columns.parsing import fold_text, says_missing, usual_truths
 from psddlogic.columns.values import CellReader, bins_of
-from psddlogic.errors import ArgumentError, DataError, listing, option, plural, warn
+from psddlogic.errors import ArgumentError, DataError, listing, option, plural, python_only, warn
 from psddlogic.logic.refinement import bins_above
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.free_text import private_text, unit_of
@@ -298,5 +298,5 @@ def _refusal_message(unfit: dict[str, str], table: Table) -> str:
     return (
         f"Cannot model every chosen column of {table.label}: {described}. Leave such a column out of "
         f"{option('columns=')}. To keep a number, compare it with a constant in a rule. To keep codes as categories, "
-        f"name one in quotes in a rule{option(', or give the column the type category')}."
+        f"name one in quotes in a rule{python_only(', or give the column the type category')}."
     )

@@ -9,9 +9,9 @@ from contextlib import chdir
 import pytest
 
 from psddlogic import Constraints, read_table
-from psddlogic.cli.flags import FLAGS
 from psddlogic.cli.main import main
-from psddlogic.errors import ArgumentError
+from psddlogic.cli.options import parser
+from psddlogic.errors import ArgumentError, naming_flags, option, python_only
 
 PYTHON = re.compile(r"\w=|\w\(|[a-z]_[a-z]|\b[A-Z]\w+\.[a-z]|pandas|NumPy|\bload\b")
 FILES = {
@@ -88,12 +88,23 @@ def test_python_keeps_its_own_words_after_a_command(folder):
         read_table(folder / "courses.csv", header_line=0)
 
 
-def test_each_flag_in_a_message_exists(capsys):
-    for command in "check", "learn", "query":
-        with pytest.raises(SystemExit):
-            main([command, "--help"])
-    flags = re.compile(r"--[a-z-]+")
-    assert set(flags.findall(" ".join(FLAGS.values()))) <= set(flags.findall(capsys.readouterr().out))
+@pytest.mark.parametrize(
+    ("command", "python", "expected"),
+    [
+        (CHECK, "read_table(day_first=)", "--day-first or --month-first"),
+        (CHECK, "read_table(header=False)", "--no-header"),
+        (CHECK, "budget=Budget(memory=)", "--budget-memory"),
+        (CHECK, "The cost of 'f(tolerance)'", "The cost of 'f(tolerance)'"),
+        (LEARN, "columns=", "--columns or --exclude"),
+        ("suggest data", "columns=", "--columns"),
+        ("query model a", "approximate=True", "--approximate"),
+        ("query model a", "components=1", "--components 1"),  # Only another command has it.
+    ],
+)
+def test_an_argument_is_named_by_the_flags_that_give_it(command, python, expected):
+    with naming_flags(parser().parse_args(command.split()).flags):
+        assert (option(python), python_only("advice")) == (expected, "")
+    assert (option(python), python_only("advice")) == (python, "advice")
 
 
 class Panic(BaseException):

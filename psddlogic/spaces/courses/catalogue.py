@@ -11,7 +11,7 @@ from typing import Any
 from psddlogic.arguments import real_number
 from psddlogic.columns.column import Column
 from psddlogic.columns.parsing import as_text
-from psddlogic.errors import ArgumentError, RuleError, listing, option
+from psddlogic.errors import ArgumentError, RuleError, listing
 from psddlogic.logic.formula import Formula, FormulaBuilder
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.rules import schema_of
@@ -78,7 +78,7 @@ class Catalogue:
         for course, own in spelt.items():
             ranks = {rank: grade for grade in own.values() if (rank := scale.rank(grade))}
             ranked += [(course, ranks[a], ranks[b]) for a, b in pairwise(sorted(ranks)) if a.scale == b.scale]
-        limit = None if max_credits is None else real_number(option("max_credits"), max_credits)
+        limit = None if max_credits is None else real_number("max_credits", max_credits)
         return cls(
             courses,
             {str(needs[name].course): rule.part(rule.gates[-1].args[1]) for name, rule in rules.items()},

@@ -59,7 +59,7 @@ def open_records(data: Any, names: Sequence[str]) -> Table:
     try:
         table.find(names)
     except DataError as error:
-        advice = option("student=, term=, course= and grade=")
+        advice = f"{option('student=')}, {option('term=')}, {option('course=')} and {option('grade=')}"
         raise DataError(f"{error} Name the records' columns with {advice}.") from None
     return table
 

@@ -7,7 +7,7 @@ import stat
 from collections.abc import Iterable, Sequence
 
 from psddlogic.columns.parsing import as_text
-from psddlogic.errors import ArgumentError, DataError, FileError, option
+from psddlogic.errors import ArgumentError, DataError, FileError, python_only
 from psddlogic.files import PathLike, as_path
 from psddlogic.immutable import Immutable
 from psddlogic.logic.schema import Schema
@@ -83,6 +83,6 @@ def open_table(
     if order is None and not numbered:
         raise DataError(
             f"The columns of {table.label} have no names, and no order of the variables was stated. "
-            f"Name the columns{option(', or give their order with variables=')}."
+            f"Name the columns{python_only(', or give their order with variables=')}."
         )
     return table.named(table.names if order is None else order)
