@@ -12,7 +12,7 @@ from psddlogic.learning.bic import most_compact
 from psddlogic.learning.candidate import History
 from psddlogic.learning.chain.learner import is_chain, learn_chain, most_bins, suits
 from psddlogic.learning.job import LearningJob
-from psddlogic.learning.missing.structural_em import fill_in, polish
+from psddlogic.learning.missing.filling import fill_in, polish
 from psddlogic.learning.mixtures import CandidateMixture, mix
 from psddlogic.learning.sample import MOST_CELLS, Sample
 from psddlogic.learning.selection import fallback, regrown, select

@@ -16,7 +16,7 @@ from psddlogic.circuits.rows import Rows
 from psddlogic.learning.candidate import History
 from psddlogic.learning.growth.inputs import GrowthInputs
 from psddlogic.learning.job import LearningJob
-from psddlogic.learning.missing.structural_em import classes_under_rules, fill_in, first_model
+from psddlogic.learning.missing.filling import classes_under_rules, fill_in, first_model
 from psddlogic.learning.sample import Sample
 from psddlogic.learning.vtrees.proposals import default_proposal
 from psddlogic.learning.workers import Deadline, Workers

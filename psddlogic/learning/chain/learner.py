@@ -11,7 +11,7 @@ import numpy as np
 from psddlogic.arrays import Floats, Offsets
 from psddlogic.circuits.automaton import FORBIDDEN, automaton_of
 from psddlogic.circuits.circuit import Circuit
-from psddlogic.circuits.queries.logical import satisfiable, uniform
+from psddlogic.circuits.queries.logical import uniform
 from psddlogic.circuits.rows import Rows
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.compiler.trials import Trials
@@ -24,11 +24,12 @@ from psddlogic.learning.chain.features import Coding, codings_of, covariance
 from psddlogic.learning.chain.growth import Chain, ChainSize, grow
 from psddlogic.learning.chain.ordering import NormalModel
 from psddlogic.learning.chain.regression import Design
+from psddlogic.learning.missing.structural_em import count_draws, made_valid, structural_em
 from psddlogic.learning.sample import Sample
 from psddlogic.learning.vtrees.proposals import flattened
 from psddlogic.learning.workers import Deadline, Workers
 from psddlogic.logic.schema import Schema
-from psddlogic.models.components import Component, log_prob, sample_completions
+from psddlogic.models.components import Component, log_prob
 from psddlogic.vtrees.tree import ColumnTree
 
 _MOST_COLUMNS = 300  # Time grows with the square of the columns, and wider tables suit a vtree that branches.
@@ -63,6 +64,7 @@ def suits(schema: Schema) -> bool:
 class _ChainPlan:
     """An order of the columns, with the rules' automaton and circuit on it. Lists are by position in the chain."""
 
+    schema: Schema
     order: list[int]
     codings: list[Coding]
     parents: list[list[int]]
@@ -83,38 +85,23 @@ def learn_chain(
     """The components of a model, or None if the rules fit on no chain."""
     schema = compiled.schema
     sample = everything.trimmed().thinned(_MOST_CELLS // len(schema.columns), rng)
-    # A row that occurs several times needs several draws of its missing cells.
-    copies = np.where(
-        sample.rows.incomplete(), np.ceil(sample.weights * min(1, _MOST_COPIES / sample.total) - 1e-9).clip(1), 1
-    ).astype(np.int64)
-    shuffled = rng.permutation(np.arange(sample.rows.n).repeat(copies))
-    known, weights = _codes(schema, sample.rows)[:, shuffled], (sample.weights / copies)[shuffled]
+    draws = count_draws(sample, 1, _MOST_COPIES)
+    shuffled = rng.permutation(np.arange(sample.rows.n).repeat(draws))
+    known, weights = _codes(schema, sample.rows)[:, shuffled], (sample.weights / draws)[shuffled]
     codings = codings_of(list(schema.columns), known, weights)
     codes = first_codes(codings, known, rng) if (known < 0).any() else known
     size = _size(weights.sum(), codings)
-    if (plan := _plan(compiled, vtree, codings, NormalModel(codings, codes, weights), size.contexts)) is None:
+    plan = _plan(compiled, vtree, codings, NormalModel(codings, codes, weights), size.contexts)
+    if plan is None:
         return None
-
-    def grown(chain: Chain, size: ChainSize, seed: int, deadline: Deadline) -> tuple[CountedCircuit, float]:
-        levels, score = grow(chain, size, seed, deadline)
-        return assemble(schema, plan.order, levels, [coding.counts for coding in plan.codings]), score
-
     if not sample.is_complete:
-        rows = schema.pack(known, len(weights))
-        codes = _made_valid(schema, plan.rules, rows, codes, rng)
-        hurried, small = pool.with_half_the_time(), ChainSize(*(amount // 4 + 1 for amount in size))
-        for _ in range(1 + int(np.searchsorted(_MISSING_SHARES, (known < 0).mean()))):
-            chain = _fitted(plan, codes, weights, hurried)
-            if not (
-                made := hurried.run_here(partial(grown, chain, small, int(rng.integers(1 << 63)), hurried.deadline))
-            ):
-                break
-            codes = _codes(schema, sample_completions([Component(made[0].circuit, made[0].log_theta)], rows, rng))
+        codes = _filled_in(plan, known, codes, weights, size, pool.with_half_the_time(), rng)
     chain, k = _fitted(plan, codes, weights, pool), n_components or _MIXED
-    tasks = [partial(grown, chain, size, int(rng.integers(1 << 63)), pool.deadline) for _ in range(k)]
-    if not (members := [member for member in pool.run("Growing", tasks) if member]):  # Time ran out.
+    tasks = [partial(_grown, plan, chain, size, int(rng.integers(1 << 63)), pool.deadline) for _ in range(k)]
+    members = [member for member in pool.run("Growing", tasks) if member]
+    if not members:  # Time ran out.
         size = ChainSize(0, 1, 0)
-        members = [grown(chain, size, 0, Deadline())]
+        members = [_grown(plan, chain, size, 0, Deadline())]
     is_counted = sample.same_as(everything)
     circuits = [made if is_counted else made.recounted(everything) for made, _ in members]
     components = [Component(made.circuit, made.log_theta, -np.log(k)) for made in circuits]
@@ -150,7 +137,7 @@ def _plan(
             return None
         tables = found.tables
     parents = [normal.parents(order, position) for position in range(len(order))]
-    return _ChainPlan(order, [codings[column] for column in order], parents, tables, rules)
+    return _ChainPlan(schema, order, [codings[column] for column in order], parents, tables, rules)
 
 
 def _on_chain(compiled: CompiledRules, order: list[int]) -> Circuit | None:
@@ -164,12 +151,36 @@ def _on_chain(compiled: CompiledRules, order: list[int]) -> Circuit | None:
         return None
 
 
-def _made_valid(schema: Schema, rules: Circuit | None, rows: Rows, codes: Offsets, rng: np.random.Generator) -> Offsets:
-    """The completions of some rows, with those that break a rule drawn again from the valid ones."""
-    if rules is None or not len(invalid := np.flatnonzero(~satisfiable(rules, schema.pack(codes, rows.n)))):
-        return codes
-    codes[:, invalid] = _codes(schema, sample_completions([Component(rules, uniform(rules))], rows.take(invalid), rng))
-    return codes
+def _filled_in(
+    plan: _ChainPlan,
+    known: Offsets,
+    first: Offsets,
+    weights: Floats,
+    size: ChainSize,
+    pool: Workers,
+    rng: np.random.Generator,
+) -> Offsets:
+    """The `known` codes completed by structural EM with small models, which starts from the `first` completions."""
+    schema, small = plan.schema, ChainSize(*(amount // 4 + 1 for amount in size))
+
+    def small_model(completed: list[Rows]) -> list[Component] | None:
+        chain = _fitted(plan, _codes(schema, completed[0]), weights, pool)
+        grown = pool.run_here(partial(_grown, plan, chain, small, int(rng.integers(1 << 63)), pool.deadline))
+        return None if grown is None else [Component(grown[0].circuit, grown[0].log_theta)]
+
+    incomplete, completed = schema.pack(known, len(weights)), schema.pack(first, len(weights))
+    if plan.rules is not None:
+        completed = made_valid(incomplete, completed, [Component(plan.rules, uniform(plan.rules))], rng)
+    rounds = 1 + int(np.searchsorted(_MISSING_SHARES, (known < 0).mean()))
+    return _codes(schema, structural_em([incomplete], [completed], small_model, rounds, rng)[0])
+
+
+def _grown(
+    plan: _ChainPlan, chain: Chain, size: ChainSize, seed: int, deadline: Deadline
+) -> tuple[CountedCircuit, float]:
+    """A circuit of some size, and its leave-one-out score."""
+    levels, score = grow(chain, size, seed, deadline)
+    return assemble(plan.schema, plan.order, levels, [coding.counts for coding in plan.codings]), score
 
 
 def _fitted(plan: _ChainPlan, all_codes: Offsets, weights: Floats, pool: Workers) -> Chain:
