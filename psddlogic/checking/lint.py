@@ -194,7 +194,7 @@ class _Linter:
             if len(columns := self._every.columns[rule]) == 1:
                 local.setdefault(columns[0], []).append(self._prepared.holds[rule])
             elif formula.gates[-1].op == "and":
-                for part in map(formula.part, formula.gates[-1].args):
+                for part in map(formula.part, formula.conjuncts()):
                     if len(names := part.columns()) == 1:
                         local.setdefault(self._schema.index(names[0]), []).append(self._holds(part))
         for index in self._columns:

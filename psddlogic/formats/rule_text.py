@@ -25,6 +25,14 @@ MOST_GATES = 2_000_000  # In one rule, once each shared part is written out wher
 _MOST_NESTED = 100_000_000  # The same over all its parts, which is what printing holds in memory.
 _WIDTH = 116
 _DIRECTIVE = re.compile(r"(?<![^\r\n])#: (variables|states): ([^\r\n]*)")
+# For each scale, a term that gives it to a column without declaring it.
+_TERMS_OF_SCALES = {
+    "number": "abs({0})",
+    "date": "days({0} - {0})",
+    "time": "{0} - 00:00",
+    "duration": "seconds({0})",
+    "ordered": "{0}",
+}
 _UNWRITABLE = re.compile("[\r\n\0\ud800-\udfff]")
 
 
@@ -96,23 +104,30 @@ def _directives(rules: RuleSet, own: Schema) -> Iterator[str]:
         yield f"variables: {', '.join(map(quote_name, rules.schema.names))}"
     finer = [c for c in rules.schema.columns if _plain(c) != own.by_name.get(c.name, Column(c.name, "categorical"))]
     if names := [quote_name(column.name) for column in finer if column.kind == "boolean"]:
-        yield f"states: boolean({', '.join(names)})"
+        yield f"states: {' and '.join(names)}"
     for column in finer:
         name = quote_name(column.name)
         is_named = column.name in own and own.by_name[column.name].blank
-        atoms = [f"integer({name})"] * column.integer + [f"blank({name})"] * (column.blank and not is_named)
+        atoms = _declarations(column) + [f"blank({name})"] * (column.blank and not is_named)
         atoms += [f"{name} in {{{', '.join(map(quote_value, column.categories))}}}"] * bool(column.categories)
         atoms += [f"{name} {'<=' if cut.above else '<'} {column.cut_text(cut)}" for cut in column.cuts]
-        if column.kind == "numeric" and not column.cuts:
-            term = {"number": f"abs({name})", "date": f"days({name} - {name})", "ordered": name}[column.scale]
+        if column.kind == "numeric" and not column.declared.kind and (not column.cuts or column.scale == "duration"):
+            term = _TERMS_OF_SCALES[column.scale].format(name)
             atoms.append(f"{term} <= {term}")
         if atoms:
             yield f"states: {' and '.join(atoms)}"
 
 
+def _declarations(column: Column) -> list[str]:
+    name, (kind, date_format, exact, optional) = quote_name(column.name), _plain(column).declared
+    calls = [f"{kind}({name}, {quote_value(date_format)})" if date_format else f"{kind}({name})"] if kind else []
+    return calls + [f"exact({name})"] * exact + [f"optional({name})"] * optional
+
+
 def _plain(column: Column) -> Column:
-    """A column without what a model has learned of it."""
-    return replace(column, density=None)
+    """A column without what a model has learned of it. Only a declaration can say that its numbers are whole."""
+    declared = column.declared._replace(kind="integer") if column.integer else column.declared
+    return replace(column, density=None, declared=declared)
 
 
 def _check_size(name: str, formula: Formula) -> None:

@@ -16,6 +16,7 @@ from sympy.logic.boolalg import Boolean
 
 from psddlogic.arguments import Variable, in_stable_order, is_collection, name_of, whole_number
 from psddlogic.errors import RuleError
+from psddlogic.logic.declarations import check_date_format
 from psddlogic.logic.formula import Formula, count_bounds
 from psddlogic.logic.limits import check_pattern
 from psddlogic.logic.text import to_text
@@ -295,7 +296,13 @@ class OnColumns(_Atom):
         return Basic.__new__(cls, *dict.fromkeys(map(_column, columns)))
 
 
-class IsBoolean(OnColumns):
+class Declaring(OnColumns):
+    """A declaration of how columns are read. Its last argument may be a format."""
+
+    __slots__ = ()
+
+
+class IsBoolean(Declaring):
     """The SymPy formula which declares columns Boolean. It is a rule, or is joined to one with &.
 
     Args:
@@ -317,7 +324,7 @@ class IsBoolean(OnColumns):
     _function = "boolean"
 
 
-class IsInteger(OnColumns):
+class IsInteger(Declaring):
     """The SymPy formula which declares that columns hold whole numbers. It is a rule, or is joined to one with &.
 
     Args:
@@ -335,6 +342,196 @@ class IsInteger(OnColumns):
 
     __slots__ = ()
     _function = "integer"
+
+
+class IsNumber(Declaring):
+    """The SymPy formula which declares that columns hold numbers. It is a rule, or is joined to one with &.
+
+    Args:
+        *columns: Names or symbols, one by one or in a list.
+
+    Raises:
+        ArgumentError: A column is not a name.
+        RuleError: There are no columns.
+
+    Example:
+        >>> from psddlogic import Constraints, IsNumber
+        >>> Constraints([IsNumber("net", "gross"), "net == gross"]).entails("net - gross < 1")
+        True
+    """
+
+    __slots__ = ()
+    _function = "number"
+
+
+class IsCategory(Declaring):
+    """The SymPy formula which makes codes labels, never quantities. It is a rule, or is joined to one with &.
+
+    Args:
+        *columns: Names or symbols, one by one or in a list.
+
+    Raises:
+        ArgumentError: A column is not a name.
+        RuleError: There are no columns.
+
+    Example:
+        >>> from psddlogic import Constraints, IsCategory
+        >>> Constraints([IsCategory("zip"), "zip != 2139"]).count()
+        1
+    """
+
+    __slots__ = ()
+    _function = "category"
+
+
+class IsText(Declaring):
+    """The SymPy formula which declares columns of free text. It is a rule, or is joined to one with &.
+
+    Args:
+        *columns: Names or symbols, one by one or in a list.
+
+    Raises:
+        ArgumentError: A column is not a name.
+        RuleError: There are no columns.
+
+    Example:
+        >>> from psddlogic import Constraints, IsText
+        >>> Constraints(IsText("note")).equivalent("text(note)")
+        True
+    """
+
+    __slots__ = ()
+    _function = "text"
+
+
+class IsIdentifier(Declaring):
+    """The SymPy formula which declares that columns only tell rows apart. It is a rule, or is joined to one with &.
+
+    Args:
+        *columns: Names or symbols, one by one or in a list.
+
+    Raises:
+        ArgumentError: A column is not a name.
+        RuleError: There are no columns.
+
+    Example:
+        >>> from psddlogic import Constraints, IsIdentifier
+        >>> Constraints(IsIdentifier("id")).equivalent("identifier(id)")
+        True
+    """
+
+    __slots__ = ()
+    _function = "identifier"
+
+
+class IsTime(Declaring):
+    """The SymPy formula which declares that columns hold times of day. It is a rule, or is joined to one with &.
+
+    Args:
+        *columns: Names or symbols, one by one or in a list.
+
+    Raises:
+        ArgumentError: A column is not a name.
+        RuleError: There are no columns.
+
+    Example:
+        >>> from psddlogic import Constraints, IsTime
+        >>> Constraints([IsTime("start", "end"), "start < end"]).entails("minutes(end - start) > 0")
+        True
+    """
+
+    __slots__ = ()
+    _function = "time"
+
+
+class IsDuration(Declaring):
+    """The SymPy formula which declares that columns hold lengths of time. It is a rule, or is joined to one with &.
+
+    Args:
+        *columns: Names or symbols, one by one or in a list.
+
+    Raises:
+        ArgumentError: A column is not a name.
+        RuleError: There are no columns.
+
+    Example:
+        >>> from psddlogic import Constraints, IsDuration
+        >>> Constraints([IsDuration("wait"), "wait <= 01:30"]).entails("minutes(wait) <= 90")
+        True
+    """
+
+    __slots__ = ()
+    _function = "duration"
+
+
+class IsExact(Declaring):
+    """The SymPy formula which declares that text is compared as written. It is a rule, or is joined to one with &.
+
+    Args:
+        *columns: Names or symbols, one by one or in a list.
+
+    Raises:
+        ArgumentError: A column is not a name.
+        RuleError: There are no columns.
+
+    Example:
+        >>> from psddlogic import Constraints, IsExact
+        >>> Constraints([IsExact("token"), 'token == "aB"']).equivalent('token == "aB"')
+        False
+    """
+
+    __slots__ = ()
+    _function = "exact"
+
+
+class IsOptional(Declaring):
+    """The SymPy formula which declares that a table may lack some columns. It is a rule, or is joined to one with &.
+
+    Args:
+        *columns: Names or symbols, one by one or in a list.
+
+    Raises:
+        ArgumentError: A column is not a name.
+        RuleError: There are no columns.
+
+    Example:
+        >>> from psddlogic import Constraints, IsOptional
+        >>> Constraints(IsOptional("note")).equivalent("optional(note)")
+        True
+    """
+
+    __slots__ = ()
+    _function = "optional"
+
+
+class IsDate(Declaring):
+    """The SymPy formula which declares that columns hold dates. It is a rule, or is joined to one with &.
+
+    Args:
+        *columns: Names or symbols, one by one or in a list.
+        format: How the cells are written, in the notation of `strptime`.
+
+    Raises:
+        ArgumentError: A column is not a name.
+        RuleError: There are no columns, or the format is not valid.
+
+    Example:
+        >>> from psddlogic import Constraints, IsDate
+        >>> Constraints(IsDate("seen", format="%m/%d/%y")).equivalent('date(seen, "%m/%d/%y")')
+        True
+    """
+
+    __slots__ = ()
+    _function = "date"
+
+    def __new__(cls, *columns: Any, format: str | None = None) -> Any:
+        if columns and isinstance(columns[-1], Str):  # SymPy rebuilds a formula from its arguments.
+            columns, format = columns[:-1], str(columns[-1])
+        declaration = super().__new__(cls, *columns)
+        if format is None:
+            return declaration
+        check_date_format(str(format))
+        return Basic.__new__(cls, *declaration.args, Str(str(format)))
 
 
 class Required(OnColumns):

@@ -21,7 +21,7 @@ from psddlogic.columns.misspelling import Vocabulary, resembling
 from psddlogic.columns.parsing import as_number, as_span, is_empty
 from psddlogic.columns.values import CellReader, state_of, value_of
 from psddlogic.errors import DataError, ImpossibleEvidenceError, RuleError
-from psddlogic.logic.formula import DECLARATIONS, Formula, FormulaBuilder
+from psddlogic.logic.formula import DECLARATIONS, Formula, FormulaBuilder, Gate
 from psddlogic.logic.relations import rewrite
 from psddlogic.logic.rules import RuleReader, is_sympy, refuse_blank
 from psddlogic.logic.schema import Schema
@@ -178,9 +178,9 @@ def check_event(formula: Formula, schema: Schema) -> None:
     for name in (atom.column for atom in formula.atoms() if atom.op == "blank"):
         if not schema.columns[schema.index(name)].blank:
             raise RuleError(f"An empty {name!r} is missing, not a value, because no rule allows blank({name}).")
-    if is_binding(formula) and not has_terms(formula) and not schema.has_dates:
+    if is_binding(formula) and not has_terms(formula) and not schema.has_times:
         return
-    if op := next((gate.op for gate in formula.gates if gate.op in _ONLY_RULES), None):
+    if op := next((gate.function for gate in formula.gates if gate.op in _ONLY_RULES), None):
         raise RuleError(f"{op}(...) can only be a rule. It is not an event, which one row has or lacks.")
     for atom in formula.atoms():
         if atom.op == "var" and (column := schema.columns[schema.index(atom.column)]).density:
@@ -280,9 +280,11 @@ def _span_gate(builder: FormulaBuilder, column: Column, span: Span) -> int:
 
 
 def _comparison(builder: FormulaBuilder, column: Column, relation: str, number: float) -> int:
-    if column.scale == "date":
-        sides = builder.add("column", data=column.name), builder.add("date", data=column.number_text(number))
-        return builder.add("relation", sides, relation)
+    if column.scale in ("date", "time", "duration"):
+        constant = (
+            Gate("date", data=column.number_text(number)) if column.scale == "date" else Gate("clock", data=number)
+        )
+        return builder.add("relation", [builder.add("column", data=column.name), builder.add(*constant)], relation)
     if relation == "==":
         return builder.add("in", data=(column.name, (number,)))
     return builder.add("compare", data=(column.name, relation, number))

@@ -13,7 +13,8 @@ Nothing here recurses or imports SymPy, so formulas of any depth hash, pickle an
 | count                     | any number      | (least, most) of the arguments that are true        |
 | relation                  | two terms       | one of < <= > >= == !=                              |
 | matches, has              |                 | (column, text)                                      |
-| boolean, integer, required| column gates    | (true; only a rule, or a conjunct at its top)       |
+| declare                   | column gates    | (function such as "date" or "exact", format or None)|
+| required                  | column gates    | (like declare, only a rule or a conjunct at its top)|
 | unique                    | column gates    | (only a whole rule)                                 |
 | warn                      | one             | (only a whole rule)                                 |
 | bit                       |                 | the bit's number                                    |
@@ -21,9 +22,9 @@ Nothing here recurses or imports SymPy, so formulas of any depth hash, pickle an
 These gates are terms, whose values are numbers:
 
 | column                    |                 | the column's name                                   |
-| number, date              |                 | an int or a float; ISO text                         |
+| number, date, clock       |                 | an int or a float; ISO text; seconds                |
 | add, multiply, min, max   | any number      |                                                     |
-| negate, abs, days         | one             |                                                     |
+| negate, abs, days, hours… | one             |                                                     |
 | divide, power             | two             |                                                     |
 | indicator                 | one formula     | (1 if it is true, and otherwise 0)                  |
 
@@ -37,7 +38,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 ATOMS = frozenset({"var", "blank", "in", "compare"})
-DECLARATIONS = ("boolean", "integer", "required")
+DECLARATIONS = ("declare", "required")
 _NAMING_A_COLUMN = ATOMS | {"column", "matches", "has"}
 
 
@@ -52,6 +53,11 @@ class Gate(NamedTuple):
     def column(self) -> str:
         """The column that an atom, a column gate, `matches` or `has` speaks of."""
         return str(self.data if self.op in ("var", "blank", "column") else self.data[0])
+
+    @property
+    def function(self) -> str:
+        """The name by which rules call it."""
+        return str(self.data[0] if self.op == "declare" else self.op)
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,15 +80,23 @@ class Formula:
         """The columns mentioned, each once."""
         return list(dict.fromkeys(gate.column for gate in self.gates if gate.op in _NAMING_A_COLUMN))
 
-    def required(self) -> list[str]:
-        """The columns that a rule, or a conjunct at its top, puts in `required(...)` or in `not blank(...)`."""
-        names, seen, pending = list[str](), set[int](), [len(self.gates) - 1]
+    def conjuncts(self) -> list[int]:
+        """The positions of the parts that `and`, however nested, joins at the top of the formula."""
+        parts, seen, pending = list[int](), set[int](), [len(self.gates) - 1]
         while pending:
-            op, args, _ = self.gates[pending.pop()]
+            op, args, _ = self.gates[position := pending.pop()]
             if op == "and":
                 pending += [arg for arg in reversed(args) if arg not in seen]
                 seen.update(args)
-            elif op == "required":
+            else:
+                parts.append(position)
+        return parts
+
+    def required(self) -> list[str]:
+        """The columns that a rule, or a conjunct at its top, puts in `required(...)` or in `not blank(...)`."""
+        names = []
+        for op, args, _ in map(self.gates.__getitem__, self.conjuncts()):
+            if op == "required":
                 names += [self.gates[arg].column for arg in args]
             elif op == "not":
                 denied = self.gates[args[0]].args if self.gates[args[0]].op == "or" else args

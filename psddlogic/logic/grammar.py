@@ -8,10 +8,19 @@ from typing import Any
 
 from psddlogic.errors import RuleError, suggestion
 from psddlogic.logic.days import comparison
+from psddlogic.logic.declarations import DECLARING_FUNCTIONS, check_date_format
 from psddlogic.logic.formula import DECLARATIONS, Formula, count_bounds
 from psddlogic.logic.limits import WHOLE_RULES, TermBuilder, check_pattern, misplaced
-from psddlogic.logic.terms import MIRRORED
-from psddlogic.logic.tokens import GROUPED, RuleSyntaxError, Token, date_of, number_of, refuse_commas_in_numbers
+from psddlogic.logic.terms import MIRRORED, TIME_UNITS
+from psddlogic.logic.tokens import (
+    GROUPED,
+    RuleSyntaxError,
+    Token,
+    date_of,
+    number_of,
+    refuse_commas_in_numbers,
+    seconds_of,
+)
 
 PRECEDENCE = {"equivalent": 1, "implies": 2, "or": 3, "xor": 4, "and": 5, "not": 6, "relation": 7}
 PRECEDENCE |= {"add": 8, "subtract": 9, "multiply": 10, "divide": 10, "negate": 11, "power": 12}
@@ -21,8 +30,8 @@ _CONNECTIVES = {"<->": "equivalent", "->": "implies", "|": "or", "^": "xor", "&"
 _CONNECTIVES |= {word: word for word in ("or", "xor", "and")}
 _ARITHMETIC = {"+": "add", "-": "add", "*": "multiply", "/": "divide", "**": "power"}
 _COUNTS = ("exactly", "at_most", "at_least")
-_ON_TERMS = ("abs", "days", "min", "max")
-_ON_NAMES = ("blank", "matches", "has", "unique", *DECLARATIONS)
+_ON_TERMS = ("abs", "min", "max", *TIME_UNITS)
+_ON_NAMES = ("blank", "matches", "has", "unique", "required", *DECLARING_FUNCTIONS)
 _ON_OPERANDS = frozenset({*_COUNTS, *_ON_TERMS, "warn"})
 _PREFIXES = _ON_OPERANDS | {"~", "not", "(", "-"}
 _TAKING_A_TERM = frozenset({*_ARITHMETIC, *MIRRORED, "in"})
@@ -133,6 +142,8 @@ class Parser:
             return _Operand(token.kind, _value(token), token)
         if token.kind == "date":
             return _Operand("term", self._builder.date(date_of(token)), token)
+        if token.kind == "clock":
+            return _Operand("term", self._builder.add("clock", data=seconds_of(token)), token)
         if token.sign in ("true", "false"):
             return _Operand("truth", token.sign == "true", token)
         if token.kind == "word" and self._tokens[-1].sign == "(":
@@ -148,22 +159,31 @@ class Parser:
         self._next()
         names = [_name(self._next())]
         if op in ("blank", "matches", "has"):
+            if op != "blank":
+                self._expect(",")
             gate = add(op, data=names[0] if op == "blank" else (names[0], self._text(op)))
             self._expect(")")
             return _Operand("formula", gate, token)
+        date_format = None
         while self._expect(",", ")") == ",":
+            if op == "date" and self._peek(0).kind == "string":
+                date_format = self._text(op)
+                self._expect(")")
+                break
             if self._ahead() != ")":
                 names.append(_name(self._next()))
-        return _Operand(op, add(op, [add("column", data=name) for name in dict.fromkeys(names)]), token)
+        columns = [add("column", data=name) for name in dict.fromkeys(names)]
+        if op in DECLARING_FUNCTIONS:
+            return _Operand("declare", add("declare", columns, (op, date_format)), token)
+        return _Operand(op, add(op, columns), token)
 
     def _text(self, function: str) -> str:
-        self._expect(",")
         token = self._next()
         if token.kind != "string":
             raise _unexpected(token, "text in quotes")
-        if function == "matches":
+        if function != "has":
             try:
-                check_pattern(token.text)
+                (check_pattern if function == "matches" else check_date_format)(token.text)
             except RuleError as error:
                 raise RuleSyntaxError(str(error), token.place) from None
         return str(_value(token))
@@ -231,8 +251,9 @@ class Parser:
         ):
             self._last_as_term()
         elif self._waiting() in _ON_OPERANDS:
-            hint = " For the days between two dates write days(end - start)." * (self._waiting() == "days")
-            raise RuleSyntaxError(f"{self._waiting()} takes no further argument here.{hint}", token.place)
+            function = self._waiting()
+            hint = f" For the {function} between two dates write {function}(end - start)." * (function in TIME_UNITS)
+            raise RuleSyntaxError(f"{function} takes no further argument here.{hint}", token.place)
         else:
             raise RuleSyntaxError(
                 "A comma is out of place. Join formulas with 'and', and write decimals with a point.", token.place
@@ -309,7 +330,7 @@ class Parser:
             raise RuleSyntaxError(
                 "This is a value, and is neither true nor false. Compare it with another.", token.place
             )
-        raise RuleSyntaxError(misplaced(kind), token.place)
+        raise RuleSyntaxError(misplaced(token.sign), token.place)
 
     def _term(self, operand: _Operand) -> int:
         kind, value, token = operand.kind, operand.value, operand.token
@@ -331,6 +352,7 @@ class Parser:
             left, relation, right = right, MIRRORED[relation], left
         if right.kind == "string" and not is_equality:
             hint = " Write a date without quotes." * bool(re.match(r"\d{4}-\d\d-\d\d", right.value))
+            hint += " Write a time without quotes." * bool(re.match(r"\d+:\d\d", right.value))
             raise RuleSyntaxError(f"Text has no order, so {relation} needs a number.{hint}", right.token.place)
         if left.kind == "name" and right.kind == "number" and not is_equality:
             return add("compare", data=(left.value, relation, right.value))
@@ -369,7 +391,7 @@ class Parser:
         self._operands.append(_Operand("formula", add("not", [gate]) if token.sign == "not" else gate, token))
 
     def _member(self, token: Token) -> _Operand:
-        if token.kind not in (*_VALUES, "date"):
+        if token.kind not in (*_VALUES, "date", "clock"):
             hint = f' Write "{token.text}" if it is text.' * (token.kind in ("word", "quoted"))
             raise _unexpected(token, "a number, a date or text in quotes", hint)
         return self._atom(token)

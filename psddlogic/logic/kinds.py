@@ -1,66 +1,93 @@
 """The kinds of the columns in terms, inferred from what they are compared with.
 
 Columns that meet in a comparison, or in a sum inside one, hold the same kind of value. What is known of one of them
-is known of all.
+is known of all. Durations stand apart, since one may be added to a date or to a time of day.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
 
-from psddlogic.columns.column import Column
+from psddlogic.columns.column import Column, Scale
 from psddlogic.errors import RuleError
+from psddlogic.logic.declarations import LABEL_KINDS
 from psddlogic.logic.formula import Formula, Gate
-from psddlogic.logic.terms import ONE, TERMS, Sum, sums_of
+from psddlogic.logic.terms import ONE, TERMS, TIME_UNITS, Sum, sums_of
 
-DATE_ADVICE = "Write a date as 2020-01-31, and count time with days(later - earlier)."
+ADVICE = {
+    "date": "Write a date as 2020-01-31, and count time with days(later - earlier).",
+    "time": "Write a time as 08:30, count time with minutes(later - earlier), and declare a duration with duration().",
+    "duration": "Write a duration as 01:30, or count it with hours(), minutes() or seconds().",
+}
+
+# The clues that columns have to do with time, strongest first, and the scale that each gives them.
+_TIME_CLUES: dict[str, Scale] = {
+    "date": "date",
+    "time": "time",
+    "duration": "duration",
+    "days": "date",  # They are inside days().
+    "clock": "time",  # They meet a constant such as 08:30.
+    "elapsed": "ordered",  # Their difference is a duration.
+}
 
 
 class _Use(NamedTuple):
-    """Some columns of one kind, and clues to that kind.
+    """Some columns of one kind, clues to that kind, and the durations that stand beside them.
 
-    The clues "text", "date" and "number" settle it. "arithmetic" and "ordered" suit both dates and numbers, and
+    The clues "text", "number" and those of time settle it. "arithmetic" and "ordered" suit both times and numbers, and
     "boolean" says that a Boolean column is equated with them.
     """
 
     names: frozenset[str] = frozenset()
     clues: frozenset[str] = frozenset()
+    durations: frozenset[str] = frozenset()
 
 
 def _joined(uses: Sequence[_Use], *clues: str) -> _Use:
-    return _Use(frozenset().union(*(use.names for use in uses)), frozenset(clues).union(*(use.clues for use in uses)))
+    return _Use(*(frozenset[str]().union(*parts) for parts in zip(_Use(clues=frozenset(clues)), *uses, strict=True)))
 
 
 def with_kinds(columns: Mapping[str, Column], formulas: Sequence[Formula]) -> dict[str, Column]:
     """The columns, of the kinds that the formulas' terms need. One without categories may still become any kind."""
     groups: dict[str, _Use] = {}
     for use in (use for formula in formulas for use in _uses(formula, columns)):
-        known = {id(groups[name]): groups[name] for name in use.names if name in groups}
-        group = _joined([use, *known.values()])
+        if not use.names and (use.durations or "clock" in use.clues):
+            _refuse_clash([], use)
+        overlapping = {id(groups[name]): groups[name] for name in use.names if name in groups}
+        group = _joined([use, *overlapping.values()])
         groups |= dict.fromkeys(group.names, group)
-    found = dict(columns)
+    settled = dict(columns)
     for group in {id(group): group for group in groups.values()}.values():
-        found |= {column.name: column for column in _settled([columns[name] for name in sorted(group.names)], group)}
+        settled |= {c.name: c for c in _settled([columns[name] for name in sorted(group.names)], group)}
     for formula in formulas:
-        _check_dates(formula, found)
-    return found
+        _check_moments(formula, settled, "date")
+        _check_moments(formula, settled, "time")
+    return settled
 
 
 def _uses(formula: Formula, columns: Mapping[str, Column]) -> Iterable[_Use]:
-    """The use of columns in each comparison of a formula, and in each `days`."""
+    """The use of columns in each comparison of a formula, and in each unit of time such as `days`."""
     sums, uses = sums_of(formula), list[_Use]()
+
+    def beside_duration(use: _Use, terms: Sequence[int]) -> _Use:
+        """The use of columns in one term that is a duration, or in two that differ by one."""
+        if "clock" in use.clues:
+            return use
+        counts = _moment_counts(formula, use.names)
+        return _joined([use], "elapsed" if counts[terms[0]] == sum(counts[t] or 0 for t in terms[1:]) else "duration")
+
     for gate in formula.gates:
         use, args = _Use(), [uses[arg] for arg in gate.args] if gate.op in TERMS or gate.op == "relation" else []
         if gate.op == "column":
-            use = _joined([], "number") if columns[gate.data].kind == "boolean" else _Use(frozenset([gate.data]))
-        elif gate.op == "date":
-            use = _joined([], "date")
-        elif gate.op == "days":
-            yield _joined(args, "date")
+            use = _column_use(columns[gate.data])
+        elif gate.op in ("date", "clock"):
+            use = _joined([], gate.op)
+        elif gate.op in TIME_UNITS:
+            yield _joined(args, "days") if gate.op == "days" else beside_duration(args[0], gate.args)
             use = _joined([], "number")
         elif gate.op in ("multiply", "divide"):
             scaled = [use for use, arg in zip(args, gate.args, strict=True) if not _is_factor(use, sums[arg])]
@@ -75,74 +102,122 @@ def _uses(formula: Formula, columns: Mapping[str, Column]) -> Iterable[_Use]:
         elif gate.op in ("power", "indicator", "number"):
             use = _joined(args, "number")
         elif gate.op == "relation":
-            if gate.data in ("==", "!=") and all(formula.gates[arg].op == "column" for arg in gate.args):
+            is_equation = gate.data in ("==", "!=") and all(formula.gates[arg].op == "column" for arg in gate.args)
+            if any(arg.durations for arg in args):
+                yield beside_duration(_joined(args), gate.args)
+            elif is_equation:
                 yield _joined([arg if arg.names else _joined([], "boolean") for arg in args])
             else:
                 yield _joined(args, "ordered")
         uses.append(use)
 
 
+def _column_use(column: Column) -> _Use:
+    if column.kind == "boolean":
+        return _joined([], "number")
+    names = frozenset([column.name])
+    return _Use(durations=names) if column.scale == "duration" else _Use(names)
+
+
 def _is_factor(use: _Use, total: Sum | None) -> bool:
-    return total is not None and total.keys() <= {ONE} and not use.names and "date" not in use.clues
+    is_plain = not use.names and not use.durations and use.clues.isdisjoint(_TIME_CLUES)
+    return is_plain and total is not None and total.keys() <= {ONE}
 
 
 def _clue(column: Column) -> str:
-    return column.scale if column.kind == "numeric" else "text" if column.categories else ""
+    if column.kind == "numeric":
+        return column.scale
+    return "text" if column.categories or column.declared.kind in LABEL_KINDS else ""
+
+
+def _clues(columns: Iterable[Column], use: _Use) -> frozenset[str]:
+    return use.clues.union(map(_clue, columns)) - {""}
+
+
+def _time_scale(clues: Container[str]) -> Scale | None:
+    return next((scale for clue, scale in _TIME_CLUES.items() if clue in clues), None)
 
 
 def _settled(columns: list[Column], use: _Use) -> list[Column]:
     """Columns that must be of one kind, with that kind."""
-    witnesses = {_clue(column): column.name for column in reversed(columns)}
-    clues = (use.clues | witnesses.keys()) - {""}
-    if "text" in clues and len(clues) > 1:
-        other = next((name for clue, name in witnesses.items() if clue not in ("", "text")), None)
-        met = f"the numeric {other!r}" if other else "a Boolean column" if clues == {"text", "boolean"} else ""
-        raise RuleError(
-            f"{witnesses['text']!r} is compared with text, so it cannot be "
-            + (f"compared with {met}." if met else "ordered or used in arithmetic.")
-        )
-    if "date" in clues and clues & {"number", "boolean"}:
-        dated = witnesses.get("date") or next((c.name for c in columns if _clue(c) != "number"), None)
-        if dated is None:
-            raise RuleError(f"{witnesses['number']!r} is a number, so it cannot be used as a date. {DATE_ADVICE}")
-        raise RuleError(f"{dated!r} is used both as a date and as a number. {DATE_ADVICE}")
+    _refuse_clash(columns, use)
+    clues = _clues(columns, use)
     if clues <= {"text"}:
         return columns
     if clues == {"boolean"}:
         return [replace(column, kind="boolean") for column in columns]
-    if clues == {"ordered"}:
-        return [replace(column, kind="numeric", scale="ordered") for column in columns]
-    return [replace(column, kind="numeric", scale="date" if "date" in clues else "number") for column in columns]
+    scale = _time_scale(clues) or ("ordered" if clues == {"ordered"} else "number")
+    return [replace(column, kind="numeric", scale=scale) for column in columns]
 
 
-def _check_dates(formula: Formula, columns: Mapping[str, Column]) -> None:
-    """Refuse arithmetic whose result would depend on when time is counted from, such as the sum of two dates."""
-    if not any(_is_date(gate, columns) for gate in formula.gates):
+def _refuse_clash(columns: list[Column], use: _Use) -> None:
+    """Refuse columns that must be of one kind, if the clues point to two."""
+    clues, witnesses = _clues(columns, use), {_clue(column): column for column in reversed(columns)}
+    if "text" in clues and len(clues) > 1:
+        text = witnesses["text"]
+        numeric = [column.name for column in columns if column.kind == "numeric"] + sorted(use.durations)
+        why = f"declared {text.declared.kind}" if text.declared.kind else "compared with text"
+        refused = "compared with a Boolean column" if clues == {"text", "boolean"} else "ordered or used in arithmetic"
+        if numeric:
+            refused = f"compared with the numeric {numeric[0]!r}"
+        raise RuleError(f"{text.name!r} is {why}, so it cannot be {refused}.")
+    if {"date", "time"} <= clues:
+        raise RuleError(f"{witnesses['time'].name!r} is a time of day, so it cannot meet a date. {ADVICE['time']}")
+    scale = "duration" if use.durations and "date" not in clues and "time" not in clues else _time_scale(clues)
+    if scale is None or clues.isdisjoint({"number", "boolean"}):
         return
-    sums = sums_of(formula)
-    dates: list[Fraction] = []  # How many dates each term adds up: 1 for a date, and 0 for a number or a duration.
+    noun = "time" if scale == "ordered" else scale
+    timed = [c.name for c in columns if _clue(c) == scale] or [c.name for c in columns if _clue(c) != "number"]
+    if scale == "duration":
+        timed = sorted(use.durations) + timed
+    if timed:
+        raise RuleError(f"{timed[0]!r} is used both as a {noun} and as a number. {ADVICE[noun]}")
+    if columns:
+        raise RuleError(f"{columns[0].name!r} is a number, so it cannot be used as a {noun}. {ADVICE[noun]}")
+    raise RuleError(f"A {noun} cannot be used as a number. {ADVICE[noun]}")
+
+
+def _moment_counts(formula: Formula, moments: Container[str], scale: Scale = "date") -> list[Fraction | None]:
+    """How many moments each term adds up: 1 for a date, and 0 for a number or for the difference of two dates.
+
+    The columns in `moments` count. Among times of day, 08:30 may be a moment or a duration, so its count is None.
+    """
+    sums, counts = sums_of(formula), list[Fraction | None]()
     for gate in formula.gates:
-        args, own = [dates[arg] for arg in gate.args], Fraction(_is_date(gate, columns))
-        if gate.op in ("add", "negate"):
-            own = sum(args, own) * (-1 if gate.op == "negate" else 1)
+        args = [count for arg in gate.args if (count := counts[arg]) is not None]
+        count = Fraction(gate.op == scale or (gate.op == "column" and gate.data in moments))
+        if gate.op in ("min", "max", "abs"):
+            count = args[0] if args else None
+        elif gate.op in ("add", "negate", "multiply", "divide") and len(args) < len(gate.args):
+            count = None
+        elif gate.op in ("add", "negate"):
+            count = sum(args, Fraction()) * (-1 if gate.op == "negate" else 1)
         elif gate.op in ("multiply", "divide") and any(args):
-            others = (sums[arg] or {} for arg in gate.args if not dates[arg])
-            factor = math.prod(other.get(ONE, Fraction()) for other in others)
-            own = sum(args, own) * (1 / Fraction(factor) if gate.op == "divide" and factor else factor)
-        elif gate.op in ("abs", "days", "power") and any(args):
-            is_hyphen = (inner := formula.gates[gate.args[0]]).op == "column" and "-" in inner.column
-            advice = (
-                f"{inner.column!r} is one name. To subtract, put spaces round the minus." if is_hyphen else DATE_ADVICE
-            )
-            raise RuleError(f"{gate.op} cannot take a date, only the difference of two. {advice}")
-        elif gate.op in ("min", "max", "relation"):
-            if any(abs(arg) > 1 for arg in args):
-                raise RuleError(f"Two dates cannot be added. {DATE_ADVICE}")
-            if len(set(args)) > 1:
-                raise RuleError(f"A date can be compared only with a date. {DATE_ADVICE}")
-            own = own if gate.op == "relation" else args[0]
-        dates.append(own)
+            factors = (sums[arg] or {} for arg in gate.args if not counts[arg])
+            factor = Fraction(math.prod(total.get(ONE, 0) for total in factors))
+            count = sum(args, Fraction()) * (1 / factor if gate.op == "divide" and factor else factor)
+        counts.append(None if gate.op == "clock" and scale == "time" else count)
+    return counts
 
 
-def _is_date(gate: Gate, columns: Mapping[str, Column]) -> bool:
-    return gate.op == "date" or (gate.op == "column" and columns[gate.data].scale == "date")
+def _check_moments(formula: Formula, columns: Mapping[str, Column], scale: Scale) -> None:
+    """Refuse arithmetic whose result would depend on when time is counted from, such as the sum of two dates."""
+    moments = {gate.data for gate in formula.gates if gate.op == "column" and columns[gate.data].scale == scale}
+    if not moments and all(gate.op != scale for gate in formula.gates):
+        return
+    counts = _moment_counts(formula, moments, scale)
+    for gate in formula.gates:
+        args = {count for arg in gate.args if (count := counts[arg]) is not None}
+        if gate.op in ("abs", "power", *TIME_UNITS) and any(args):
+            advice = _hyphen_advice(formula.gates[gate.args[0]]) or ADVICE[scale]
+            raise RuleError(f"{gate.op} cannot take a {scale}, only the difference of two. {advice}")
+        if gate.op in ("min", "max", "relation"):
+            if any(abs(count) > 1 for count in args):
+                raise RuleError(f"Two {scale}s cannot be added. {ADVICE[scale]}")
+            if len(args) > 1:
+                raise RuleError(f"A {scale} can be compared only with a {scale}. {ADVICE[scale]}")
+
+
+def _hyphen_advice(gate: Gate) -> str:
+    is_hyphenated = gate.op == "column" and "-" in gate.column
+    return f"{gate.column!r} is one name. To subtract, put spaces round the minus." if is_hyphenated else ""

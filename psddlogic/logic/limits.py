@@ -69,11 +69,11 @@ class TermBuilder(FormulaBuilder):
         return position
 
 
-def misplaced(op: str) -> str:
+def misplaced(function: str) -> str:
     """The message for a declaration, key or warning inside another formula."""
-    joined = ", or be joined to the whole rule with 'and'" if op in DECLARATIONS else ""
-    hint = " Inside a formula, write not blank(column)." if op == "required" else ""
-    return f"{op}(...) must stand alone as a rule{joined}.{hint}"
+    joined = "" if function in WHOLE_RULES else ", or be joined to the whole rule with 'and'"
+    hint = " Inside a formula, write not blank(column)." if function == "required" else ""
+    return f"{function}(...) must stand alone as a rule{joined}.{hint}"
 
 
 def refuse_misplaced(formula: Formula) -> None:
@@ -85,7 +85,7 @@ def refuse_misplaced(formula: Formula) -> None:
                 raise RuleError(misplaced(op))
             restricted[position] = op
         if gate.op in (*DECLARATIONS, *WHOLE_RULES):
-            restricted[position] = gate.op
+            restricted[position] = gate.function
 
 
 def check_pattern(pattern: str) -> None:

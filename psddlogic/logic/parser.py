@@ -15,6 +15,7 @@ _LINE_BREAK = re.compile(r"\r\n?|\n")
 _RULE_NAME = re.compile(r"""\s*+(?:`((?:[^`]|``)++)`\s*|"([^"]+)"\s*|((?:(?!<>)[^`"#:=≠{])++)):""")
 _COLON_IN_FORMULA = re.compile(  # The first colon is in a time, or in the text of matches or has.
     r"\d{4}-\d\d-\d\d[T ]\d\d?:\d|\b(?i:matches|has)\s*\([^,():]*,\s*['\u2018\u201c\u201e]"
+    r"|(?:^|[<>(,+*/^&|~!≤≥¬∧\u2228→⇒↔⇔\u2212]|(?<!\w)-|\b(?i:and|x?or|not)\s)\s*\d+:\d\d(?![\d.])"
 )
 
 _Line = tuple[int, str]  # With its number.
@@ -68,7 +69,7 @@ def _rule_name(line: str) -> tuple[str | None, int]:
     named = _RULE_NAME.match(line)
     if not named:
         return None, 0
-    if named[3] and not named[3].isidentifier() and _COLON_IN_FORMULA.search(line, 0, named.end() + 1):
+    if named[3] and not named[3].isidentifier() and _COLON_IN_FORMULA.search(line, 0, named.end() + 3):
         return None, 0
     return (named[1] or named[2] or named[3]).replace("``", "`").strip(), named.end()
 

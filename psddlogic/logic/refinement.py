@@ -12,13 +12,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from psddlogic.arguments import natural_key
-from psddlogic.columns.column import BOOLEAN_WORDS, Column, Cut
+from psddlogic.columns.column import BOOLEAN_WORDS, Column, Cut, Declaration, Scale
 from psddlogic.columns.values import bins_of
 from psddlogic.errors import RuleError, UnknownVariableError, listing, suggestion
-from psddlogic.logic.formula import ATOMS, Formula, Gate
-from psddlogic.logic.kinds import DATE_ADVICE, with_kinds
+from psddlogic.logic.declarations import LABEL_KINDS, declarations_in, merged
+from psddlogic.logic.formula import ATOMS, DECLARATIONS, Formula, Gate
+from psddlogic.logic.kinds import ADVICE, with_kinds
 from psddlogic.logic.relations import rewrite_all
-from psddlogic.logic.terms import BEYOND_ATOMS, PATTERNS, is_binding
+from psddlogic.logic.terms import BEYOND_ATOMS, PATTERNS, TIME_UNITS, is_binding
 
 
 def refined_columns(
@@ -27,12 +28,15 @@ def refined_columns(
     """The coarsest columns that refine `known` and decide every atom, in the order that `Schema.of` describes."""
     atoms: dict[str, list[Gate]] = {}
     originals: dict[str, Column] = {}
+    known, formulas = list(known), list(filter(is_binding, formulas))
+    declared = _declared(known, formulas)
     for column in known:
-        atoms.setdefault(column.name, []).extend(_defining_atoms(column))
+        as_labels = column.name in declared and declared[column.name].kind in LABEL_KINDS
+        atoms.setdefault(column.name, []).extend(_defining_atoms(_as_labels(column) if as_labels else column))
         if originals.setdefault(column.name, column).kind == "numeric" and bins_of(column.categories):
             originals[column.name] = column
     first, with_terms = list(atoms), list[Formula]()
-    for formula in filter(is_binding, formulas):
+    for formula in formulas:
         has_terms, required = False, set(formula.required())
         for gate in formula.gates:
             if gate.op == "blank" and gate.column in required:  # An empty cell there is not a value.
@@ -41,7 +45,7 @@ def refined_columns(
                 atoms.setdefault(gate.column, []).append(gate)
             elif gate.op in BEYOND_ATOMS:
                 has_terms = True
-                _declare(gate, formula, atoms)
+                _note_columns(gate, formula, atoms)
         with_terms += [formula] * has_terms
     for name in {name for formula in with_terms for name in _in_arithmetic(formula)}:
         if name in originals and bins_of(originals[name].categories):
@@ -54,25 +58,46 @@ def refined_columns(
             + suggestion(absent[0], names)
         )
     columns = (originals.get(name) or Column(name) for name in names)
-    found = tuple(_refined(column, atoms[column.name]) if column.name in atoms else column for column in columns)
-    return _cut_for_relations(found, with_terms) if with_terms else found
+    columns = (replace(c, declared=declared[c.name]) if c.name in declared else c for c in columns)
+    drafts = tuple(_refined(column, atoms[column.name]) if column.name in atoms else column for column in columns)
+    return _cut_for_relations(drafts, with_terms) if with_terms else drafts
+
+
+def _declared(known: Iterable[Column], formulas: Iterable[Formula]) -> dict[str, Declaration]:
+    """The declarations of the columns that have any."""
+    parts: dict[str, list[Declaration]] = {}
+    for column in known:
+        if any(column.declared):
+            parts.setdefault(column.name, []).append(column.declared)
+    for formula in formulas:
+        for name, declaration in declarations_in(formula):
+            parts.setdefault(name, []).append(declaration)
+    return {name: merged(name, declarations) for name, declarations in parts.items()}
+
+
+def _as_labels(column: Column) -> Column:
+    """A column that earlier rules have only equated with numbers, with those as its categories."""
+    numbers = dict.fromkeys(cut.number for cut in column.cuts)
+    if column.scale != "number" or column.density or not numbers or len(column.cuts) != 2 * len(numbers):
+        return column
+    return replace(column, kind="categorical", categories=tuple(map(str, numbers)), cuts=())
 
 
 def _in_arithmetic(formula: Formula) -> Iterator[str]:
     """The columns that a formula's terms use as numbers, and do not only equate with another column."""
     for op, args, data in formula.gates:
         names = [gate.column for arg in args if (gate := formula.gates[arg]).op == "column"]
-        if not (op == "relation" and data in ("==", "!=") and len(names) == len(args)):
+        is_equation = op == "relation" and data in ("==", "!=") and len(names) == len(args)
+        if not is_equation and op not in DECLARATIONS:
             yield from names
 
 
-def _declare(gate: Gate, formula: Formula, atoms: dict[str, list[Gate]]) -> None:
-    """Note the column that a term or a pattern names, or what a declaration says of its columns."""
+def _note_columns(gate: Gate, formula: Formula, atoms: dict[str, list[Gate]]) -> None:
+    """Note the column that a term or a pattern names, and the columns that stand alone in a unit such as `hours`."""
     if gate.op == "column" or gate.op in PATTERNS:
         atoms.setdefault(gate.column, [])
-    elif gate.op in ("boolean", "integer"):
-        for name in (formula.gates[arg].column for arg in gate.args):
-            atoms[name].append(Gate("var" if gate.op == "boolean" else "integer", data=name))
+    elif gate.op in TIME_UNITS and gate.op != "days" and (inner := formula.gates[gate.args[0]]).op == "column":
+        atoms[inner.column].append(Gate("elapsed", data=inner.column))
 
 
 def _cut_for_relations(drafts: Sequence[Column], formulas: Sequence[Formula]) -> tuple[Column, ...]:
@@ -92,7 +117,7 @@ def _cut_for_relations(drafts: Sequence[Column], formulas: Sequence[Formula]) ->
 
 
 def _defining_atoms(column: Column) -> Iterator[Gate]:
-    """Atoms from which `_refined` would make this very column. A scale is a gate too, and so is a cut of dates."""
+    """Atoms from which `_refined` would make this very column. A scale is a gate too, and so is a cut of times."""
     if column.kind == "boolean":
         yield Gate("var", data=column.name)
     if column.categories:
@@ -100,7 +125,7 @@ def _defining_atoms(column: Column) -> Iterator[Gate]:
     if column.kind == "numeric":
         yield Gate("integer" if column.integer else column.scale, data=column.name)
     for number, above in column.cuts:
-        op = "date" if column.scale == "date" else "compare"
+        op = column.scale if column.scale in ADVICE else "compare"
         yield Gate(op, data=(column.name, "<=" if above else "<", number))
     if column.blank:
         yield Gate("blank", data=column.name)
@@ -108,26 +133,37 @@ def _defining_atoms(column: Column) -> Iterator[Gate]:
 
 def _refined(original: Column, atoms: Sequence[Gate]) -> Column:
     """The coarsest column that decides the atoms, with the name and spelling of `original`."""
-    name, ops = original.name, {atom.op for atom in atoms}
+    name, declared = original.name, original.declared
+    ops = {atom.op for atom in atoms} | {"var" if declared.kind == "boolean" else declared.kind}
     values = [original.as_category(value) for atom in atoms if atom.op == "in" for value in atom.data[1]]
-    column = Column(name, blank="blank" in ops, labels=original.labels, typed=original.typed, density=original.density)
-    if bins_of(original.categories) and not ops & {"date", "var"} and (original.binned or _is_compared(atoms, values)):
+    column = Column(
+        name,
+        blank="blank" in ops,
+        labels=original.labels,
+        typed=original.typed,
+        density=original.density,
+        declared=declared,
+    )
+    if declared.kind in LABEL_KINDS:
+        if ops - {declared.kind, "in", "blank"}:
+            refused = "true or false. Compare it with a value" if "var" in ops else "ordered or used in arithmetic"
+            raise RuleError(f"{name!r} is declared {declared.kind}, so it cannot be {refused}.")
+        return replace(column, kind="categorical", categories=tuple(dict.fromkeys(map(str, values))))
+    if not ops.isdisjoint({*ADVICE, "elapsed"}):
+        return _timed(column, atoms)
+    is_number = declared.kind in ("number", "integer") or _is_compared(atoms, values)
+    if bins_of(original.categories) and "var" not in ops and (original.binned or is_number):
         column = replace(original, blank=column.blank, binned=True, integer=original.integer or "integer" in ops)
         for atom in (atom for atom in atoms if atom.op in ATOMS):
             list(true_states(column, atom))  # Raises on a threshold inside a bin.
         return column
-    if "date" in ops:
-        if ops & {"var", "in", "compare", "number", "integer"}:
-            raise RuleError(f"{name!r} is a date, so it can be compared only with dates. {DATE_ADVICE}")
-        dates = {Cut(atom.data[2], atom.data[1] == "<=") for atom in atoms if isinstance(atom.data, tuple)}
-        return replace(column, kind="numeric", scale="date", cuts=tuple(sorted(dates)))
     if "var" in ops:
-        if ops & {"number", "ordered"} and "compare" not in ops:
+        if declared.kind == "number" or (ops & {"number", "ordered"} and "compare" not in ops):
             raise RuleError(f"{name!r} is numeric, not Boolean. Compare it with a value.")
         for atom in atoms:
             if atom.op in ATOMS:
                 list(true_states(column, atom))  # Raises on a comparison that no Boolean can meet.
-        return column
+        return replace(column, declared=declared._replace(kind="boolean")) if declared.kind else column
     categories = tuple(dict.fromkeys(value for value in values if isinstance(value, str)))
     numbers = [value for value in values if not isinstance(value, str) and not ("integer" in ops and value % 1)]
     cuts = {Cut(number, above) for number in numbers for above in (False, True)}
@@ -143,9 +179,27 @@ def _refined(original: Column, atoms: Sequence[Gate]) -> Column:
         if "integer" in ops:
             column = replace(column, integer=True)
             cuts = {column.cut_at(*cut) for cut in cuts}
-        is_number = cuts or ops & {"number", "integer"}
-        return replace(column, kind="numeric", cuts=tuple(sorted(cuts)), scale="number" if is_number else "ordered")
+        scale: Scale = "number" if cuts or ops & {"number", "integer"} else "ordered"
+        return replace(column, kind="numeric", cuts=tuple(sorted(cuts)), scale=scale)
     return replace(column, kind="categorical", categories=categories)
+
+
+def _timed(column: Column, atoms: Sequence[Gate]) -> Column:
+    """A column of dates, times of day or durations, with the cuts that it is known to have."""
+    ops = {column.declared.kind, *(atom.op for atom in atoms)}
+    scales: list[Scale] = [scale for scale in ("date", "time", "duration") if scale in ops] or ["duration"]
+    if len(scales) > 1:
+        raise RuleError(f"{column.name!r} is used both as a {scales[0]} and as a {scales[1]}.")
+    scale = scales[0]
+    constants = {atom.data[2] for atom in atoms if atom.op == "compare"}
+    constants.update(value for atom in atoms if atom.op == "in" for value in atom.data[1])
+    # A duration of zero needs no unit.
+    if ops & {"var", "boolean", "number", "integer"} or constants - ({0} if scale == "duration" else set()):
+        raise RuleError(f"{column.name!r} is a {scale}, so it can be compared only with {scale}s. {ADVICE[scale]}")
+    thresholds = (atom.data for atom in atoms if atom.op in (scale, "compare") and isinstance(atom.data, tuple))
+    cuts = {Cut(number, relation in ("<=", ">")) for _, relation, number in thresholds}
+    cuts.update(Cut(0, above) for above in (False, True) if "in" in ops)
+    return replace(column, kind="numeric", scale=scale, cuts=tuple(sorted(cuts)))
 
 
 def _is_compared(atoms: Sequence[Gate], values: Sequence[str | float]) -> bool:

@@ -125,7 +125,7 @@ def implied_bounds(formulas: Sequence[Formula], columns: Mapping[str, Column]) -
 
     `a >= 0`, `b >= 0` and `a + b == total` give `total >= 0`. Only whole numbers serve, so rounding cannot cross them.
     """
-    numbers = {name for name, c in columns.items() if c.kind == "numeric" and c.scale != "date" and not c.blank}
+    numbers = {name for name, c in columns.items() if c.kind == "numeric" and c.scale == "number" and not c.blank}
     sums = [own for formula in formulas for own in _at_most_zero(formula) if own.keys() <= numbers | {ONE}]
     bounds: dict[tuple[str, bool], Fraction] = {}
 

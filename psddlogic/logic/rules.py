@@ -111,6 +111,9 @@ def _schema_of(
         rules = {name: formula for name, formula in rules.items() if is_binding(formula)}
         uses: dict[str, list[tuple[str, Formula]]] = {}
         for name, formula in rules.items():
+            for gate in formula.gates:
+                for column in (formula.gates[arg] for arg in gate.args if gate.op == "declare"):
+                    uses.setdefault(column.column, []).append((name, Formula((column, gate._replace(args=(0,))))))
             for atom in formula.atoms():
                 uses.setdefault(atom.column, []).append((name, Formula((atom,))))
         raise_all([clash for own in uses.values() if (clash := _clash(own))])

@@ -127,9 +127,9 @@ class Schema:
         return all(column.is_plain_boolean for column in self.columns)
 
     @cached_property
-    def has_dates(self) -> bool:
-        """Whether some column holds dates."""
-        return any(column.scale == "date" for column in self.columns)
+    def has_times(self) -> bool:
+        """Whether some column holds dates, times of day or durations."""
+        return any(column.scale in ("date", "time", "duration") for column in self.columns)
 
     def is_one_hot(self, index: int) -> bool:
         """Whether a column has a bit for each state."""

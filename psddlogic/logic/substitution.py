@@ -41,7 +41,7 @@ class Substitution:
             is_known = (op in ATOMS or op in PATTERNS or op == "column") and gate.column in self._states
             if op in DECLARATIONS:
                 kept = [moved[arg] for arg in gate.args if formula.gates[arg].column not in self._states]
-                new = builder.add(op, kept) if kept else true
+                new = builder.add(op, kept, gate.data) if kept else true
                 if op == "required" and not blank.isdisjoint(gate.args):
                     new = false
             elif op == "relation":
@@ -107,7 +107,8 @@ class Substitution:
             raise self._inexact(name)
         if is_date:
             return Gate("date", data=iso_text(number))
-        return Gate("number", data=float(number) if number % 1 else int(number))
+        op = "clock" if column.scale in ("time", "duration") else "number"
+        return Gate(op, data=float(number) if number % 1 else int(number))
 
     def _relation(self, builder: FormulaBuilder, formula: Formula, gate: Gate, args: list[int]) -> int:
         """The gate for a relation with no blank cell, whose terms are at `args`."""

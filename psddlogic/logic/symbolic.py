@@ -13,7 +13,7 @@ from psddlogic.logic import atoms
 from psddlogic.logic.days import as_written, comparison
 from psddlogic.logic.formula import Formula, Gate, count_bounds
 from psddlogic.logic.limits import TermBuilder, refuse_misplaced
-from psddlogic.logic.symbolic_terms import Date, TermConverter, term_expression, term_operands
+from psddlogic.logic.symbolic_terms import Date, TermConverter, Time, term_expression, term_operands
 
 # SymPy recurses over a formula, and visits a shared subformula once for each use. A deeper one could pass Python's
 # recursion limit and a larger one is slow, so those are handed to it as one opaque atom.
@@ -31,7 +31,8 @@ _CLASSES = {
 }
 _OPS = {cls: op for op, cls in _CLASSES.items()}
 _NEGATED_OPS = {sympy.Nand: "and", sympy.Nor: "or", boolalg.Xnor: "xor"}
-_HELPERS = {cls._function: cls for cls in (*atoms.OnText.__subclasses__(), *atoms.OnColumns.__subclasses__())}
+_HELPERS = {cls._function: cls for cls in (atoms.Matches, atoms.Has, atoms.Required, atoms.Unique)}
+_DECLARING = {cls._function: cls for cls in atoms.Declaring.__subclasses__()}
 
 _Use = tuple[Any, bool]  # An expression, and whether it stands as a term. A symbol can do either.
 
@@ -70,9 +71,9 @@ def _operands(node: Any) -> list[_Use]:
 
 
 def _with_constant(relation: Any) -> Any:
-    """The relation with its symbol on the left, if it compares one with a constant that is not a date. Else None."""
+    """The relation with its symbol on the left, if it compares one with a constant other than a time. Else None."""
     for symbol, other in relation.args, relation.args[::-1]:
-        if symbol.is_Symbol and not other.free_symbols and not other.has(Date):
+        if symbol.is_Symbol and not other.free_symbols and not other.has(Date, Time):
             return relation if symbol is relation.lhs else relation.reversed
     return None
 
@@ -143,7 +144,12 @@ class _SympyConverter:
         if cls is atoms.Warn:
             return add("warn", args)
         if isinstance(node, atoms.OnColumns):
-            return add(node._function, [add("column", data=column.name) for column in node.args])
+            columns = [add("column", data=column.name) for column in node.args if column.is_Symbol]
+            if isinstance(node, atoms.Declaring):
+                return add(
+                    "declare", columns, (node._function, None if node.args[-1].is_Symbol else str(node.args[-1]))
+                )
+            return add(node._function, columns)
         if isinstance(node, sympy.Expr):
             raise RuleError(f"A SymPy {cls.__name__} is not a Boolean formula. Compare it with another value.")
         raise RuleError(f"A SymPy {cls.__name__} is not a Boolean formula that psddlogic knows.")
@@ -227,6 +233,9 @@ def _expression(gate: Gate, args: list[Any]) -> Any:
         return atoms.Compare._as_given(args[0], gate.data, args[1])
     if gate.op in _HELPERS:
         return _HELPERS[gate.op](*(args or gate.data))
+    if gate.op == "declare":
+        function, date_format = gate.data
+        return atoms.IsDate(*args, format=date_format) if date_format else _DECLARING[function](*args)
     if gate.op == "warn":
         return atoms.Warn(*args)
     if gate.op != "count":

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from datetime import date
+from datetime import date, time, timedelta
 from fractions import Fraction
 from typing import Any
 
@@ -11,12 +11,13 @@ import sympy
 from sympy.core.symbol import Str
 from sympy.logic.boolalg import Boolean
 
+from psddlogic.columns.column import clock_text
 from psddlogic.errors import RuleError
 from psddlogic.logic.atoms import as_operand
 from psddlogic.logic.formula import Gate
 from psddlogic.logic.limits import TermBuilder
 from psddlogic.logic.terms import END_OF_DAY
-from psddlogic.logic.tokens import Token, date_of
+from psddlogic.logic.tokens import Token, date_of, seconds_of
 
 
 class _SymbolicTerm(sympy.Expr):  # type: ignore[misc]
@@ -50,7 +51,39 @@ class Date(_SymbolicTerm):
         return sympy.Expr.__new__(cls, Str(date_of(Token("date", text, 0))))
 
 
-class Days(_SymbolicTerm):
+class Time(_SymbolicTerm):
+    """The SymPy term for a time of day or a duration.
+
+    Args:
+        value: Text such as "08:30" or "25:10:00", a `datetime.time` with no zone, or a `datetime.timedelta`.
+
+    Raises:
+        RuleError: The value is not such a time, or is negative.
+
+    Example:
+        >>> from sympy import Symbol
+        >>> from psddlogic import Constraints, Time
+        >>> Constraints(Symbol("opens") >= Time("08:30")).entails("opens > 08:00")
+        True
+    """
+
+    __slots__ = ()
+
+    def __new__(cls, value: str | time | timedelta | Str) -> Any:
+        text = clock_text(value.total_seconds()) if isinstance(value, timedelta) else str(value)
+        return sympy.Expr.__new__(cls, Str(clock_text(seconds_of(Token("clock", text, 0)))))
+
+
+class _TimeUnit(_SymbolicTerm):
+    __slots__ = ()
+
+    def __new__(cls, difference: Any) -> Any:
+        if not isinstance(difference, sympy.Expr):
+            raise RuleError(f"{cls.__name__} needs a difference of SymPy symbols or Dates, not {difference!r}.")
+        return sympy.Expr.__new__(cls, difference)
+
+
+class Days(_TimeUnit):
     """The SymPy term for the length of a difference between dates, in days and their fractions.
 
     Args:
@@ -69,10 +102,62 @@ class Days(_SymbolicTerm):
 
     __slots__ = ()
 
-    def __new__(cls, difference: Any) -> Any:
-        if not isinstance(difference, sympy.Expr):
-            raise RuleError(f"Days needs a difference of SymPy symbols or Dates, not {difference!r}.")
-        return sympy.Expr.__new__(cls, difference)
+
+class Hours(_TimeUnit):
+    """The SymPy term for a length of time in hours and their fractions.
+
+    Args:
+        difference: A duration, or one date or time less another.
+
+    Raises:
+        RuleError: The argument is not a SymPy term.
+
+    Example:
+        >>> from sympy import Symbol
+        >>> from psddlogic import Constraints, Hours
+        >>> Constraints(Hours(Symbol("wait")) <= 1.5).entails("wait <= 01:30")
+        True
+    """
+
+    __slots__ = ()
+
+
+class Minutes(_TimeUnit):
+    """The SymPy term for a length of time in minutes and their fractions.
+
+    Args:
+        difference: A duration, or one date or time less another.
+
+    Raises:
+        RuleError: The argument is not a SymPy term.
+
+    Example:
+        >>> from sympy import Symbol
+        >>> from psddlogic import Constraints, Minutes
+        >>> Constraints(Minutes(Symbol("wait")) <= 90).entails("wait <= 01:30")
+        True
+    """
+
+    __slots__ = ()
+
+
+class Seconds(_TimeUnit):
+    """The SymPy term for a length of time in seconds and their fractions.
+
+    Args:
+        difference: A duration, or one date or time less another.
+
+    Raises:
+        RuleError: The argument is not a SymPy term.
+
+    Example:
+        >>> from sympy import Symbol
+        >>> from psddlogic import Constraints, Seconds
+        >>> Constraints(Seconds(Symbol("wait")) <= 5400).entails("wait <= 01:30")
+        True
+    """
+
+    __slots__ = ()
 
 
 class Indicator(_SymbolicTerm):
@@ -101,7 +186,8 @@ class Indicator(_SymbolicTerm):
 
 _CLASSES = {"add": sympy.Add, "multiply": sympy.Mul, "power": sympy.Pow}
 _CLASSES |= {"abs": sympy.Abs, "min": sympy.Min, "max": sympy.Max}
-_OPS = {cls: op for op, cls in _CLASSES.items()} | {Days: "days"}
+_HELPERS = {"days": Days, "hours": Hours, "minutes": Minutes, "seconds": Seconds}
+_OPS = {cls: op for op, cls in (_CLASSES | _HELPERS).items()}
 
 
 def term_operands(node: Any) -> list[tuple[Any, bool]]:
@@ -136,6 +222,8 @@ class TermConverter:
             return builder.term(_OPS[type(node)], args)
         if isinstance(node, Date):
             return builder.date(str(node.args[0]))
+        if isinstance(node, Time):
+            return builder.add("clock", data=seconds_of(Token("clock", str(node.args[0]), 0)))
         if isinstance(node, sympy.Piecewise):
             return self._cases([pair.args for pair in node.args], args)
         if isinstance(node, Indicator | Boolean):
@@ -216,8 +304,10 @@ def term_expression(gate: Gate, args: list[Any]) -> Any:
         return sympy.Float(gate.data) if is_kept else sympy.Rational(str(gate.data))
     if gate.op == "date":
         return Date(gate.data.removesuffix(END_OF_DAY))  # Its comparison says which end of the day is meant.
-    if gate.op in ("days", "indicator"):
-        return (Days if gate.op == "days" else Indicator)(*args)
+    if gate.op == "clock":
+        return Time(clock_text(abs(gate.data))) * (-1 if gate.data < 0 else 1)
+    if gate.op in _HELPERS or gate.op == "indicator":
+        return _HELPERS.get(gate.op, Indicator)(*args)
     if gate.op == "negate":
         return sympy.Mul(-1, *args, evaluate=False)
     if gate.op == "divide":

@@ -23,6 +23,8 @@ RELATIONS = {
 OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}  # With the sides exchanged.
 END_OF_DAY = "T24:00"  # As ISO 8601 writes the midnight that ends a day.
+TIME_UNITS = {"days": SECONDS_A_DAY, "hours": 3600, "minutes": 60, "seconds": 1}
+CONSTANTS = ("number", "date", "clock")
 FLOAT_ARITHMETIC: dict[str, Any] = {
     "add": lambda *args: math.fsum(args),
     "multiply": lambda *args: math.prod(args),
@@ -30,30 +32,14 @@ FLOAT_ARITHMETIC: dict[str, Any] = {
     "max": lambda *args: max(args),
     "negate": operator.neg,
     "abs": abs,
-    "days": lambda seconds: seconds / SECONDS_A_DAY,
+    **{unit: lambda seconds, size=size: seconds / size for unit, size in TIME_UNITS.items()},
     "divide": operator.truediv,
     "power": math.pow,
 }
 PATTERNS = frozenset({"matches", "has"})
-TERMS = frozenset(
-    {
-        "column",
-        "number",
-        "date",
-        "add",
-        "multiply",
-        "min",
-        "max",
-        "negate",
-        "abs",
-        "days",
-        "divide",
-        "power",
-        "indicator",
-    }
-)
+TERMS = frozenset({"column", "indicator", *CONSTANTS, *FLOAT_ARITHMETIC})
 # Any formula that is more than atoms and connectives has one of these gates.
-BEYOND_ATOMS = PATTERNS | {"column", "relation", *DECLARATIONS}
+BEYOND_ATOMS = PATTERNS | {"column", "relation", *DECLARATIONS, *TIME_UNITS}
 _MOST_BITS = 10_000  # In an exact power. A tower of powers could otherwise fill the memory.
 
 ONE = ""  # The variable of a constant term. No column has this name.
@@ -71,8 +57,8 @@ def has_terms(formula: Formula) -> bool:
 
 
 def constant_of(gate: Gate) -> Fraction:
-    """A number as the decimal that was written, or a date as seconds since 1970."""
-    if gate.op == "number":
+    """A number or a clock's seconds as the decimal that was written, or a date as seconds since 1970."""
+    if gate.op != "date":
         return Fraction(str(gate.data))
     if gate.data.endswith(END_OF_DAY):
         return constant_of(gate._replace(data=gate.data.removesuffix(END_OF_DAY))) + SECONDS_A_DAY
@@ -94,10 +80,10 @@ def _sum(gate: Gate, position: int, args: list[Sum]) -> Sum | None:
     others = [arg for arg in args if not arg.keys() <= {ONE}]
     if gate.op == "column":
         return {gate.data: Fraction(1)}
-    if gate.op in ("number", "date"):
+    if gate.op in CONSTANTS:
         return {ONE: constant_of(gate)}
-    if gate.op in ("add", "negate", "days"):
-        factor = {"negate": Fraction(-1), "days": Fraction(1, SECONDS_A_DAY)}.get(gate.op, Fraction(1))
+    if gate.op in ("add", "negate", *TIME_UNITS):
+        factor = Fraction(-1 if gate.op == "negate" else 1, TIME_UNITS.get(gate.op, 1))
         return combined((factor, arg) for arg in args)
     if gate.op == "multiply":
         return None if len(others) > 1 else combined([(math.prod(constants), (others or [{ONE: Fraction(1)}])[0])])

@@ -4,16 +4,17 @@ import re
 
 import numpy as np
 
+from psddlogic.columns.column import clock_text
 from psddlogic.logic.days import as_written, is_equality
-from psddlogic.logic.formula import DECLARATIONS, Formula, Gate
+from psddlogic.logic.formula import Formula, Gate
 from psddlogic.logic.grammar import KEYWORDS, PRECEDENCE
-from psddlogic.logic.terms import END_OF_DAY
+from psddlogic.logic.terms import CONSTANTS, END_OF_DAY, TIME_UNITS
 from psddlogic.logic.tokens import PLAIN_NAME
 
 _SIGNS = {"equivalent": " <-> ", "implies": " -> ", "or": " or ", "xor": " xor ", "and": " and "}
 _ATOM_PRECEDENCE = max(PRECEDENCE.values()) + 1
 _VARIABLE_PRECEDENCE = _ATOM_PRECEDENCE + 1  # Marks a bare name, which in a term would not be read as a Boolean.
-_FUNCTIONS = ("abs", "min", "max", "days", *DECLARATIONS, "unique", "warn")
+_FUNCTIONS = ("abs", "min", "max", *TIME_UNITS, "required", "unique", "warn")
 
 _Text = tuple[str, int]  # With the precedence of its outermost operator.
 
@@ -94,6 +95,10 @@ def _gate_text(gate: Gate, args: list[_Text]) -> _Text:
         # Only the backslashes that would be read as escapes are doubled, so that patterns look as they were written.
         text = re.sub(r"""\\(?=["'\\]|\Z)|\"""", r"\\\g<0>", gate.data[1])
         return f'{gate.op}({quote_name(gate.column)}, "{text}")', _ATOM_PRECEDENCE
+    if gate.op == "declare":
+        function, date_format = gate.data
+        arguments = [text for text, _ in args] + ([quote_value(date_format)] if date_format else [])
+        return f"{function}({', '.join(arguments)})", _ATOM_PRECEDENCE
     if gate.op in _FUNCTIONS:
         return f"{gate.op}({', '.join(text for text, _ in args)})", _ATOM_PRECEDENCE
     return _term_text(gate, args)
@@ -104,15 +109,16 @@ def _term_text(gate: Gate, args: list[_Text]) -> _Text:
         return quote_name(gate.column), _ATOM_PRECEDENCE
     if gate.op == "date" and gate.data.endswith(END_OF_DAY):
         return str(np.datetime64(gate.data.removesuffix(END_OF_DAY)) + np.timedelta64(1, "D")), _ATOM_PRECEDENCE
-    if gate.op in ("number", "date"):
-        return str(gate.data), PRECEDENCE["negate"] if str(gate.data).startswith("-") else _ATOM_PRECEDENCE
+    if gate.op in CONSTANTS:
+        text = clock_text(gate.data) if gate.op == "clock" else str(gate.data)
+        return text, PRECEDENCE["negate"] if text.startswith("-") else _ATOM_PRECEDENCE
     if gate.op == "indicator":
         return f"({args[0][0]}{' == true' * (args[0][1] == _VARIABLE_PRECEDENCE)})", _ATOM_PRECEDENCE
     if not args:
         return "0" if gate.op == "add" else "1", _ATOM_PRECEDENCE
     own = PRECEDENCE[gate.op]
     if gate.op == "negate":  # Before a digit the minus would be read as the sign of a number.
-        return f"-({args[0][0]})" if args[0][0][0].isdigit() else f"-{_bracketed(args[0], own + 1)}", own
+        return f"-({args[0][0]})" if re.match(r"\d++(?!:)", args[0][0]) else f"-{_bracketed(args[0], own + 1)}", own
     if gate.op == "power":
         return f"{_bracketed(args[0], own + 1)} ** {_bracketed(args[1], PRECEDENCE['negate'])}", own
     factors = [_bracketed(args[0], own), *(_bracketed(arg, own + 1) for arg in args[1:])]

@@ -4,6 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 from datetime import datetime
+from fractions import Fraction
 from itertools import pairwise
 
 from psddlogic.errors import RuleError
@@ -17,7 +18,8 @@ _TOKEN = re.compile(
       (?P<end>(?:;\s*)?(?:\#.*)?$)
     | (?P<date>(?:[0-9]+-[0-9]+(?:-[0-9]+)?|[0-9]{{4}}/[0-9]{{1,2}}/[0-9]{{1,2}}|(?:[0-9]{{1,2}}/){{2}}[0-9]{{4}})
                (?:(?:T|[ ](?=[0-9]+:))[0-9][0-9:.]*(?:Z|[-+][0-9:]+)?)?)
-    | (?P<number>[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?!{_LETTER}|\.))
+    | (?P<clock>[0-9]+(?::[0-9]+)+(?:\.[0-9]+)?)
+    | (?P<number>[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?!{_LETTER}|\.|:[0-9]))
     | (?P<word>{_LETTER}+(?:[-.]{_LETTER}+)*)
     | (?P<quoted>`(?:[^`]|``)*+`)
     | (?P<string>"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|[\u201c\u201e][^\u201c\u201d]*[\u201c\u201d]
@@ -48,6 +50,7 @@ _SIGNS = {
 }
 _ESCAPE = re.compile(r"""\\(["'\\])""")  # Any other backslash stands for itself, as patterns need.
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?P<zone>[-+Z].*)?)?")
+_CLOCK = re.compile(r"([0-9]{1,6}):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]{1,6})?))?")
 GROUPED = r"[-+]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]*)?"  # A number with commas between its thousands.
 _PADDED = r"(?<![^,])[-+]?[1-9][0-9]{0,2},(?:[0-9]{2},)*0[0-9]{2}(?![0-9])"  # As in 1,050: no member starts with 0.
 MAX_DIGITS = 400  # More than the largest float has, and fewer than Python's int() refuses.
@@ -57,7 +60,7 @@ MAX_DIGITS = 400  # More than the largest float has, and fewer than Python's int
 class Token:
     """One word, sign or constant."""
 
-    kind: str  # word, quoted, string, number, date, sign or end.
+    kind: str  # word, quoted, string, number, date, clock, sign or end.
     text: str  # Without its quotes.
     place: int  # Counts from 0.
     sign: str = ""  # The operator, keyword or function that it could be, in lower case.
@@ -135,6 +138,18 @@ def date_of(token: Token) -> str:
     except ValueError as error:
         raise RuleSyntaxError(f"There is no date {token.text}: {error}.", token.place) from None
     return token.text.replace(" ", "T")
+
+
+def seconds_of(token: Token) -> float:
+    """The seconds in a clock token, which is a time of day or a duration."""
+    clock = _CLOCK.fullmatch(token.text)
+    if not clock:
+        raise RuleSyntaxError(
+            f"{token.text[:40]} is not a time. Write hours and minutes as 08:30, or with seconds as 21:05:30.",
+            token.place,
+        )
+    seconds = 3600 * int(clock[1]) + 60 * int(clock[2]) + Fraction(clock[3] or 0)
+    return int(seconds) if seconds.denominator == 1 else float(seconds)
 
 
 def refuse_commas_in_numbers(members: list[Token]) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, get_args
 
@@ -13,13 +14,14 @@ from psddlogic.columns.parsing import as_truth
 from psddlogic.columns.piecewise import DATE_TYPES, Density
 from psddlogic.columns.values import bins_of
 from psddlogic.errors import FileError
+from psddlogic.logic.declarations import DECLARING_FUNCTIONS, check_date_format
 from psddlogic.logic.formula import DECLARATIONS, Formula, Gate
 from psddlogic.logic.limits import check_pattern, refuse_misplaced
 from psddlogic.logic.refinement import true_states
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.rules import schema_of, warnings_of
 from psddlogic.logic.schema import Schema
-from psddlogic.logic.terms import PATTERNS, RELATIONS, TERMS, constant_of, has_terms
+from psddlogic.logic.terms import PATTERNS, RELATIONS, TERMS, TIME_UNITS, constant_of, has_terms
 
 _EARLIEST, _LATEST = -6.22e10, 2.54e11  # In seconds: the years 1 to 9999, with room for rounding.
 
@@ -48,6 +50,9 @@ def rule_set_of(header: dict[str, Any]) -> RuleSet:
             list(map(_nature, needed.columns)) == list(map(_nature, schema.columns)),
             "A rule does not suit its columns.",
         )
+        # Before version 3, only the rules held the declarations.
+        pairs = zip(schema.columns, needed.columns, strict=True)
+        rules = replace(rules, schema=Schema(tuple(replace(saved, declared=new.declared) for saved, new in pairs)))
     return rules
 
 
@@ -68,8 +73,7 @@ def _column(fields: dict[str, Any]) -> Column:
         "name": _is_name(column.name),
         "kind": column.kind in get_args(Kind),
         "flags": all(type(flag) is bool for flag in (*flags, *(cut.above for cut in cuts))),
-        "declaration": declared.kind in (None, *DECLARED_KINDS)
-        and (declared.format is None or _is_text(declared.format)),
+        "declaration": declared.kind in (None, *DECLARED_KINDS) and _suits_format(declared.kind, declared.format),
         "scale": column.scale in (get_args(Scale) if is_numeric and not column.integer else ["number"]),
         "categories": _all_are(_is_text, categories)
         and len(set(categories)) == len(categories)
@@ -96,6 +100,12 @@ def _suits(density: Density, scale: Scale) -> bool:
     return all(map(_is_number, numbers)) and (scale == "date") == (density.dtype in DATE_TYPES)
 
 
+def _suits_format(kind: str | None, date_format: Any) -> bool:
+    if _is_text(date_format):
+        check_date_format(date_format)
+    return date_format is None or (kind == "date" and _is_text(date_format))
+
+
 def _is_zone(zone: Any) -> bool:
     import pandas as pd
 
@@ -106,7 +116,7 @@ def _is_zone(zone: Any) -> bool:
 
 
 def _formula(name: str, gates: list[Any]) -> Formula:
-    read = tuple(Gate(op, tuple(args), _tuples(data)) for op, args, data in gates)
+    read = tuple(_gate(*gate) for gate in gates)
     for position, gate in enumerate(read):
         is_in_order = not gate.args or all(type(arg) is int and 0 <= arg < position for arg in gate.args)
         if not is_in_order or not _is_sound(gate, read):
@@ -117,6 +127,12 @@ def _formula(name: str, gates: list[Any]) -> Formula:
     return formula
 
 
+def _gate(op: str, args: list[int], data: Any) -> Gate:
+    if op in ("boolean", "integer") and data is None:  # Before version 3, each of these was a gate of its own.
+        return Gate("declare", tuple(args), (op, None))
+    return Gate(op, tuple(args), _tuples(data))
+
+
 def _is_sound(gate: Gate, gates: tuple[Gate, ...]) -> bool:
     """Whether a gate has the arguments and the data that the table in `logic/formula.py` lists."""
     op, args, data = gate
@@ -125,7 +141,8 @@ def _is_sound(gate: Gate, gates: tuple[Gate, ...]) -> bool:
             check_pattern(data[1])
         return not args and _LEAVES[op](data)
     if op in (*DECLARATIONS, "unique"):
-        return data is None and bool(args) and all(gates[arg].op == "column" for arg in args)
+        has_data = data[0] in DECLARING_FUNCTIONS and _suits_format(*data) if op == "declare" else data is None
+        return has_data and bool(args) and all(gates[arg].op == "column" for arg in args)
     if op not in _ARITIES:
         return False
     least, most = _ARITIES[op]
@@ -175,14 +192,14 @@ _LEAVES: dict[str, Callable[[Any], bool]] = {
     **dict.fromkeys(PATTERNS, lambda data: _is_tuple(data, _is_name, _is_text)),
     "in": lambda data: _is_tuple(data, _is_name, _are_values),
     "compare": lambda data: _is_tuple(data, _is_name, ("<", "<=", ">", ">=").__contains__, _is_number),
-    "number": _is_number,
+    **dict.fromkeys(("number", "clock"), _is_number),
     "date": lambda data: _is_number(float(constant_of(Gate("date", data=data)))),
 }
 # The least and the most arguments of the other gates.
 _ARITIES: dict[str, tuple[int, float]] = {
     **dict.fromkeys(("and", "or", "xor", "equivalent", "count"), (0, math.inf)),
     **dict.fromkeys(("add", "multiply", "min", "max"), (1, math.inf)),
-    **dict.fromkeys(("not", "warn", "negate", "abs", "days", "indicator"), (1, 1)),
+    **dict.fromkeys(("not", "warn", "negate", "abs", *TIME_UNITS, "indicator"), (1, 1)),
     **dict.fromkeys(("implies", "relation", "divide", "power"), (2, 2)),
     "ite": (3, 3),
 }

@@ -78,12 +78,23 @@ def objects(tmp_path_factory):
             for helper in (
                 psddlogic.IsBoolean,
                 psddlogic.IsInteger,
+                psddlogic.IsNumber,
+                psddlogic.IsCategory,
+                psddlogic.IsText,
+                psddlogic.IsIdentifier,
+                psddlogic.IsDate,
+                psddlogic.IsTime,
+                psddlogic.IsDuration,
+                psddlogic.IsExact,
+                psddlogic.IsOptional,
                 psddlogic.Required,
                 psddlogic.Warn,
                 psddlogic.Indicator,
             )
         ),
         psddlogic.Date("2020-01-31"),
+        psddlogic.Time("08:30"),
+        *(unit(psddlogic.Time("08:30")) for unit in (psddlogic.Hours, psddlogic.Minutes, psddlogic.Seconds)),
         psddlogic.Days(psddlogic.Date("2020-01-31") - psddlogic.Date("2020-01-01")),
         *(CLASSES[name]().fit(rows, [0, 1, 1]) for name in ESTIMATORS),
     ]

@@ -9,12 +9,13 @@ from typing import Any
 from psddlogic.checking.grouping import members
 from psddlogic.checking.prepared_rules import PreparedRules
 from psddlogic.checking.solver import entails_all
-from psddlogic.columns.column import Column
+from psddlogic.columns.column import Column, Declaration
 from psddlogic.compiler.budget import Clock
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.compiler.trials import Trials
 from psddlogic.errors import RuleError, listing
 from psddlogic.logic.clauses import Conjuncts
+from psddlogic.logic.declarations import declarations_in
 from psddlogic.logic.formula import Formula, Gate
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
@@ -74,6 +75,8 @@ def equivalent(one: CompiledRules, other: CompiledRules) -> bool:
     """Whether two sets of rules have the same valid rows, over the columns of both, and the same keys and warnings."""
     if any(_unmatched_checks(one, other)) or any(_unmatched_checks(other, one)):
         return False
+    if _readings(one.rules) != _readings(other.rules):
+        return False
     schema = _joint_schema(one.rules, other.rules)
     a, b = one.rules.with_schema(schema), other.rules.with_schema(schema)
     if not (_all_follow(one, a, b) and _all_follow(other, b, a)):
@@ -97,7 +100,7 @@ def not_entailed(compiled: CompiledRules, other: CompiledRules) -> Iterator[str]
 
 
 def _unmatched_checks(compiled: CompiledRules, other: CompiledRules) -> Iterator[str]:
-    """The names of the other's keys, required columns and warnings that do not follow from those of the first."""
+    """The names of the other's keys, declarations and warnings that do not follow from those of the first."""
     rules, claims = compiled.rules, other.rules
     for name, key in claims.keys.items():
         if not any(set(columns) <= set(key) for columns in rules.keys.values()):
@@ -105,9 +108,22 @@ def _unmatched_checks(compiled: CompiledRules, other: CompiledRules) -> Iterator
     # Where an empty cell is a value, the rules' logic says whether it is allowed.
     guarded = rules.required_columns | {column.name for column in rules.schema.columns if column.blank}
     yield from (name for name, columns in claims.required.items() if not guarded.issuperset(columns))
+    if unshared := _readings(claims) - _readings(rules):
+        for name, formula in claims.binding.items():
+            if any(not unshared.isdisjoint(_reading(*declared)) for declared in declarations_in(formula)):
+                yield name
     if claims.warnings is not None:
         warnings = rules.warnings or RuleSet({}, Schema())
         yield from not_entailed(CompiledRules(warnings, compiled.budget), CompiledRules(claims.warnings, other.budget))
+
+
+def _readings(rules: RuleSet) -> set[tuple[str, str, object]]:
+    return {reading for column in rules.schema.columns for reading in _reading(column.name, column.declared)}
+
+
+def _reading(name: str, declared: Declaration) -> list[tuple[str, str, object]]:
+    """What a declaration says of how a column is read, beyond its kind: a format, `exact` and `optional`."""
+    return [(name, field, value) for field, value in declared._asdict().items() if value and field != "kind"]
 
 
 def _joint_schema(a: RuleSet, b: RuleSet) -> Schema:
@@ -149,7 +165,7 @@ def _follows(compiled: CompiledRules, rules: RuleSet, claims: Conjuncts) -> bool
 
 def _undeclared(formula: Formula) -> Formula:
     """A formula without its declarations, which the columns' kinds hold already."""
-    gates = tuple(Gate("and") if gate.op in ("boolean", "integer") else gate for gate in formula.gates)
+    gates = tuple(Gate("and") if gate.op == "declare" else gate for gate in formula.gates)
     return Formula(gates).part(len(gates) - 1)
 
 

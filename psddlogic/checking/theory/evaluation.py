@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from psddlogic.arrays import Flags
-from psddlogic.columns.column import SECONDS_A_DAY
 from psddlogic.logic.formula import Formula, Gate
-from psddlogic.logic.terms import RELATIONS, constant_of
+from psddlogic.logic.terms import CONSTANTS, FLOAT_ARITHMETIC, RELATIONS, TIME_UNITS, constant_of
 from psddlogic.tables.values import ROUNDING, Values
 
 LARGEST_EXACT_POWER = 64  # Higher powers of fractions could take very long, so they stay floats.
@@ -53,7 +52,7 @@ def evaluate(formula: Formula, values: Mapping[str, Values], truth: Callable[[Ga
                 result = np.broadcast_to(_compared(gate.data, *args), n).copy()
                 _settle_long_numbers(formula, position, results, values, result)
                 result, blank = result | blank if gate.data == "!=" else result, False
-            elif gate.op in _ARITHMETIC or gate.op in ("number", "date"):
+            elif gate.op in _ARITHMETIC or gate.op in CONSTANTS:
                 result = _term(gate, args)
             else:
                 result, blank = _connective(gate, args, n) if gate.args or gate.data is None else truth(gate), False
@@ -83,7 +82,7 @@ def _settle_long_numbers(
     part, is_tie = formula.part(position), np.abs(left.value - right.value) <= error
     cells = [values[name] for name in part.columns() if name in values]
     doubtful = reduce(operator.and_, (own.numbers % 1 == 0 for own in cells), error >= 0.5)
-    if not any(gate.op in ("multiply", "divide", "power", "days") for gate in part.gates):
+    if not any(gate.op in ("multiply", "divide", "power", *TIME_UNITS) for gate in part.gates):
         in_cents = ((np.round(own.numbers, 2) == own.numbers) & (own.magnitudes < LARGEST_IN_CENTS) for own in cells)
         # Equal floats of this size are equal to the cent.
         doubtful |= reduce(operator.and_, in_cents, (error >= _HALF_CENT) & (left.value != right.value))
@@ -106,7 +105,7 @@ def exact_terms(
 def _exact(gate: Gate, args: list[Any], rounded: Term, values: Mapping[str, Values], row: int) -> Any:
     if gate.op == "column":
         return values[gate.data].fraction(row)
-    if gate.op in ("number", "date"):
+    if gate.op in CONSTANTS:
         return constant_of(gate)
     is_hard = gate.op == "power" and (args[1] % 1 != 0 or abs(args[1]) > LARGEST_EXACT_POWER or not args[0])
     if gate.op == "indicator" or is_hard or (gate.op == "divide" and not args[1]):
@@ -123,13 +122,13 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "abs": abs,
     "min": lambda *args: reduce(np.minimum, args),
     "max": lambda *args: reduce(np.maximum, args),
-    "days": lambda seconds: seconds / SECONDS_A_DAY,
+    **{unit: FLOAT_ARITHMETIC[unit] for unit in TIME_UNITS},
     "indicator": lambda truth: truth * 1.0,
 }
 
 
 def _term(gate: Gate, args: list[Any]) -> Term:
-    if gate.op in ("number", "date"):
+    if gate.op in CONSTANTS:
         number = np.float64(constant_of(gate))
         return Term(number, abs(number))
     if gate.op == "indicator":

@@ -21,7 +21,7 @@ from psddlogic.columns.values import CellReader
 from psddlogic.errors import DataError
 from psddlogic.logic.formula import DECLARATIONS, Formula, Gate
 from psddlogic.logic.refinement import true_states
-from psddlogic.logic.terms import OPPOSITES, PATTERNS, TERMS, term_gates
+from psddlogic.logic.terms import CONSTANTS, OPPOSITES, PATTERNS, TERMS, TIME_UNITS, term_gates
 from psddlogic.logic.text import quote_name, to_text
 from psddlogic.tables.cells import from_list
 from psddlogic.tables.patterns import pattern_states
@@ -49,7 +49,7 @@ def _is_explained(formula: Formula, gate: Gate) -> bool:
     if gate.op != "relation":
         return gate.op in PATTERNS
     sides = {formula.gates[arg].op for arg in gate.args}
-    return sides == {"column"} or not sides <= {"column", "number", "date"}
+    return sides == {"column"} or not sides <= {"column", *CONSTANTS}
 
 
 class Explanation:
@@ -138,7 +138,7 @@ class Explanation:
 
 
 def _names_column(gate: Gate) -> bool:
-    return not gate.args and gate.op not in ("count", "number", "date") and gate.data is not None
+    return not gate.args and gate.op not in ("count", *CONSTANTS) and gate.data is not None
 
 
 def _read(read: Callable[[Any], Any], cells: Sequence[Any], unknown: Any) -> list[Any]:
@@ -230,7 +230,7 @@ class _EvaluatedAtom:
             is_counted = self._columns[gate.data].kind == "boolean"
         if is_counted or gate.op == "indicator":
             self._counted.add(position)
-        if gate.op in ("divide", "power", "days") or not self._endless.isdisjoint(args):
+        if gate.op in ("divide", "power", *TIME_UNITS) or not self._endless.isdisjoint(args):
             self._endless.add(position)
 
     def text(self, row: int) -> str:
@@ -244,7 +244,7 @@ class _EvaluatedAtom:
                 return f"{written[side]} {'divides by zero' if self._divides_by_zero(row) else 'has no value'}"
         texts = []
         for side, other in (left, right), (right, left):
-            result = written[side] if gates[side].op in ("column", "number", "date") else self._result(side, other, row)
+            result = written[side] if gates[side].op in ("column", *CONSTANTS) else self._result(side, other, row)
             texts.append([written[side]] if result == written[side] else [written[side], result])
         if relation in ("==", "!=") and len(texts[0]) < len(texts[1]):
             texts.reverse()

@@ -15,10 +15,21 @@ from psddlogic.checking.theory.atoms import Theory
 from psddlogic.checking.theory.evaluation import LARGEST_EXACT_POWER
 from psddlogic.checking.theory.linear import spans_of
 from psddlogic.circuits.literals import bit_of, truth_of
-from psddlogic.columns.column import HIGHEST, LOWEST, SECONDS_A_DAY
+from psddlogic.columns.column import HIGHEST, LOWEST
 from psddlogic.logic.formula import ATOMS, Formula, Gate
 from psddlogic.logic.refinement import true_states
-from psddlogic.logic.terms import ONE, PATTERNS, RELATIONS, Sum, combined, constant_of, sums_of, term_columns
+from psddlogic.logic.terms import (
+    CONSTANTS,
+    ONE,
+    PATTERNS,
+    RELATIONS,
+    TIME_UNITS,
+    Sum,
+    combined,
+    constant_of,
+    sums_of,
+    term_columns,
+)
 
 
 class Terms:
@@ -149,7 +160,7 @@ class Terms:
             return z3.Not(filled) if gate.op == "blank" else z3.And(filled, self._within(column.name, states))
         if gate.op == "column":
             return self.variables[gate.data]
-        if gate.op in ("number", "date"):
+        if gate.op in CONSTANTS:
             return self._number(constant_of(gate))
         if gate.op == "indicator":
             return z3.If(args[0], self._number(1), self._number(0))
@@ -170,7 +181,7 @@ _OPERATIONS: dict[str, Any] = {
     "add": z3.Sum,
     "multiply": z3.Product,
     "negate": lambda term: -term,
-    "days": lambda term: _real(term) / SECONDS_A_DAY,
+    **{unit: lambda term, size=size: _real(term) / size for unit, size in TIME_UNITS.items()},
     "abs": lambda term: z3.If(term < 0, -term, term),
     "min": lambda *terms: reduce(lambda a, b: z3.If(a < b, a, b), terms),
     "max": lambda *terms: reduce(lambda a, b: z3.If(a > b, a, b), terms),

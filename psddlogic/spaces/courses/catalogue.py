@@ -121,7 +121,7 @@ class Catalogue:
             sides = builder.add("add", terms), builder.add("number", data=_plain(self.max_credits))
             # Without the declaration, a course that no other rule names would be taken for a number.
             columns = [builder.add("column", data=course) for course in self.credits]
-            parts = builder.add("relation", sides, "<="), builder.add("boolean", columns)
+            parts = builder.add("relation", sides, "<="), builder.add("declare", columns, ("boolean", None))
             rules[self.limit_rule] = builder.build(builder.add("and", parts))
         schema = schema_of(rules, known=[Column(name) for name in self.variables])
         return RuleSet(rules, schema, locked=frozenset(self.courses.names))
