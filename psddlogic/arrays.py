@@ -26,6 +26,12 @@ def sum_by(groups: Offsets, values: NDArray[Any], n: int = 0) -> Floats:
     return np.asarray(np.bincount(groups, values, n), np.float64)
 
 
+def distinct_rows(matrix: NDArray[Any]) -> tuple[Offsets, Offsets]:
+    """Where each distinct row first occurs, and which of those each row is. Far quicker than `np.unique` by axis."""
+    as_bytes = np.ascontiguousarray(matrix).view(f"V{matrix.shape[1] * matrix.itemsize}").ravel()
+    return np.unique(as_bytes, return_index=True, return_inverse=True)[1:]
+
+
 def ranges(starts: Offsets, stops: Offsets) -> tuple[Offsets, Offsets]:
     """The members of many ranges, as the range that each is from and the member itself."""
     lengths = stops - starts

@@ -9,7 +9,6 @@ An assignment of the bits below a vtree node is an integer, with the leftmost le
 from __future__ import annotations
 
 from collections.abc import Generator, Iterable
-from functools import cached_property
 from itertools import accumulate, chain, pairwise
 from typing import Any, TypeAlias, TypeVar
 
@@ -59,11 +58,6 @@ class CircuitBuilder:
         builder.elements = [pairs[start:end] for start, end in pairwise(circuit.start.tolist())]
         return builder
 
-    @cached_property
-    def widths(self) -> list[int]:
-        """For each vtree node, the number of bits below it."""
-        return [(v - first) // 2 + 1 for v, first in enumerate(self.tree.first)]
-
     def add(self, elements: list[Element]) -> int:
         """Add a sum of these elements, and return its number."""
         self.elements.append(elements)
@@ -106,7 +100,7 @@ class CircuitBuilder:
                     continue
                 lefts = yield self.assignments(prime, self.tree.left[v])
                 rights = yield self.assignments(sub, self.tree.right[v])
-                shift = self.widths[self.tree.right[v]]
+                shift = self.tree.width(self.tree.right[v])
                 found += [left << shift | right for left in lefts for right in rights]
             self._assignments[node] = sorted(found)
         return self._assignments[node]
@@ -120,7 +114,7 @@ class CircuitBuilder:
                 node = literals[0] if len(literals) == 1 else self.add([(x, self.unit) for x in literals])
             else:
                 elements = []
-                for rights, lefts in self._partition(key[1], self.widths[self.tree.right[v]]).items():
+                for rights, lefts in self._partition(key[1], self.tree.width(self.tree.right[v])).items():
                     prime = yield self.disjunction(lefts, self.tree.left[v])
                     elements.append((prime, (yield self.disjunction(rights, self.tree.right[v]))))
                 node = self.add(elements)

@@ -82,25 +82,24 @@ class LayeredCircuit:
     def of(cls, circuit: Circuit) -> LayeredCircuit:
         """The levels of a satisfiable circuit with exclusive primes."""
         tree, levels = circuit.tree, list[Level]()
-        sizes = [(v - first) // 2 + 1 for v, first in enumerate(tree.first)]
-        n_levels = [1] * len(sizes)
+        n_levels = [1] * len(tree.nodes)
         for v, (left, right) in enumerate(zip(tree.left, tree.right, strict=True)):
             if left >= 0:
-                n_levels[v] += n_levels[right] + (n_levels[left] if sizes[left] > 1 else 0)
+                n_levels[v] += n_levels[right] + (n_levels[left] if tree.width(left) > 1 else 0)
         values = _leaf_values(circuit)
-        pending = [(tree.root, 0, np.array([circuit.root]))]
+        pending = [(tree.root, np.array([circuit.root]))]
         while pending:
-            v, low, nodes = pending.pop()
+            v, nodes = pending.pop()
             left, right, here = tree.left[v], tree.right[v], len(levels)
             owners, primes, subs = np.arange(len(nodes)), nodes, nodes
             if left >= 0:
                 owners, elements = ranges(circuit.start[nodes], circuit.start[nodes + 1])
                 primes, subs = circuit.prime[elements].astype(np.int64), circuit.sub[elements]
                 below, subs = np.unique(subs, return_inverse=True)
-                pending.append((right, low + sizes[left], below))
-            if left >= 0 and sizes[left] > 1:
+                pending.append((right, below))
+            if left >= 0 and tree.width(left) > 1:
                 below, primes = np.unique(primes, return_inverse=True)
-                pending.append((left, low, below))
+                pending.append((left, below))
                 sides: tuple[int | None, int | None] = here + 1, here + 1 + n_levels[left]
             else:
                 chosen, primes = np.nonzero(values[primes])
@@ -108,7 +107,7 @@ class LayeredCircuit:
                 owners, primes, subs = owners[chosen[order]], primes[order], subs[chosen[order]]
                 sides = None, (here + 1 if left >= 0 else None)
             start = np.searchsorted(owners, np.arange(len(nodes) + 1))
-            levels.append(Level(low, low + sizes[v], *sides, start, primes, subs))
+            levels.append(Level(tree.low[v], tree.high[v], *sides, start, primes, subs))
         return cls(tree, levels)
 
     @cached_property

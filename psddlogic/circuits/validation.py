@@ -2,18 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from psddlogic.arrays import Offsets
 from psddlogic.circuits.circuit import Circuit
-from psddlogic.vtrees.tree import Tree
-
-
-def assemble(tree: Tree[int], start: Sequence[int], prime: Sequence[int], sub: Sequence[int]) -> Circuit:
-    """The circuit whose arrays are given as lists. It is not checked."""
-    return Circuit(tree, np.array(start, np.int64), np.array(prime, np.int32), np.array(sub, np.int32))
 
 
 def is_well_formed(circuit: Circuit) -> bool:
@@ -45,7 +37,7 @@ def _is_normalised(circuit: Circuit, owners: Offsets) -> bool:
     tree, prime, unit = circuit.tree, circuit.prime, circuit.unit
     terminal = circuit.sub == unit
     sub = np.where(terminal, prime, circuit.sub)
-    leaf_of_literal = np.array(list(tree.leaf_of.values()))[np.argsort(tree.leaves)].repeat(2)
+    leaf_of_literal = np.argsort(tree.leaves).repeat(2)
     firsts = circuit.start[unit + 1 : -1]
 
     def outermost(children: Offsets) -> Offsets:
@@ -56,19 +48,12 @@ def _is_normalised(circuit: Circuit, owners: Offsets) -> bool:
         leaves: Offsets = leaf_of_literal[reached]
         return leaves
 
-    # The first and the last vtree leaf below each node of the circuit.
+    # The positions of the first and the last vtree leaf below each node of the circuit.
     low, high = outermost(prime[firsts].astype(np.int64)), outermost(sub[firsts].astype(np.int64))
-    # An inner vtree node is known by the first leaf of its right child. Under that leaf, `splits` holds the node's
-    # own first leaf and the last leaves of its two children.
-    splits, last = np.full((len(tree.nodes), 3), -1), list(range(len(tree.nodes)))
-    inner = [v for v, right in enumerate(tree.right) if right >= 0]
-    for v in inner:
-        last[v] = last[tree.right[v]]
-    if inner:
-        splits[[tree.first[tree.right[v]] for v in inner]] = [
-            (tree.first[v], last[tree.left[v]], last[v]) for v in inner
-        ]
+    # An inner vtree node is known by the first leaf of its right child. There, `spans` has its own first and last leaf.
+    spans, tree_low, rights = np.full((circuit.n_bits, 2), -1), np.array(tree.low), np.array(tree.right)
+    spans[tree_low[rights[rights >= 0]]] = np.column_stack([tree_low, np.array(tree.high) - 1])[rights >= 0]
     begin, end, middle = low[prime], high[sub], low[sub]
-    fits = (splits[middle, 0] == begin) & (splits[middle, 1] == high[prime]) & (splits[middle, 2] == end)
+    fits = (spans[middle, 0] == begin) & (high[prime] == middle - 1) & (spans[middle, 1] == end)
     agrees = (low[owners] == begin) & (high[owners] == end)
-    return bool(((fits | terminal) & agrees).all() and (low[-1], high[-1]) == (0, last[-1]))
+    return bool(((fits | terminal) & agrees).all() and (low[-1], high[-1]) == (0, circuit.n_bits - 1))

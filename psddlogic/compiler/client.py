@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -11,17 +12,19 @@ from psddlogic.arrays import Bits, Flags
 from psddlogic.circuits.builder import CircuitBuilder
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.literals import literal_of
-from psddlogic.circuits.validation import assemble, is_well_formed
+from psddlogic.circuits.validation import is_well_formed
 from psddlogic.compiler.budget import Budget, Clock
 from psddlogic.compiler.child.records import SddRecord
 from psddlogic.compiler.process import run
 from psddlogic.compiler.trials import Trials
+from psddlogic.errors import BudgetError
 from psddlogic.logic.clauses import Formulas
 from psddlogic.vtrees.tree import Tree
 
 # Circuits of this many elements have their equal nodes merged before a proof.
 # Merging loads Numba, which costs more than a small proof.
 SHARE_FROM = 2_000
+_WORK = 20  # Elements that `compile_if_small` may make for each that it may keep, since most are intermediate.
 
 
 class Fault(NamedTuple):
@@ -40,6 +43,17 @@ class Fault(NamedTuple):
 def compile_formulas(formulas: Formulas, tree: Tree[int], budget: Budget | Clock) -> Circuit:
     """The canonical circuit of the conjunction of formulas over bits: compressed, normalised and shared."""
     return Trials(formulas, budget).circuit(tree)
+
+
+def compile_if_small(formulas: Formulas, tree: Tree[int], budget: Budget, size: int) -> Circuit | None:
+    """The circuit, or None if it has more than `size` elements, or takes too much work or memory."""
+    try:
+        attempt = Trials(formulas, replace(budget, size=size)).attempt(tree, _WORK * size)
+        return attempt.circuit() if attempt and attempt.size <= size else None
+    except BudgetError as error:
+        if error.limit == "seconds":  # Returning None would make the caller's result depend on the machine's load.
+            raise
+        return None
 
 
 def is_satisfiable(formulas: Formulas, tree: Tree[int], budget: Budget) -> bool:
@@ -79,7 +93,7 @@ def primes_overlap(circuit: Circuit, budget: Budget) -> Flags:
 
 def quantified(circuit: Circuit, bits: Sequence[int], clock: Clock) -> Circuit:
     """The canonical circuit of the rows that become models when some of the given bits are changed."""
-    return assemble(circuit.tree, *run("quantify", circuit.tree.nodes, clock, _lists(circuit), bits))
+    return Circuit(circuit.tree, *run("quantify", circuit.tree.nodes, clock, _lists(circuit), bits))
 
 
 def sdd_records(circuit: Circuit, budget: Budget) -> list[SddRecord]:
@@ -100,7 +114,7 @@ def circuit_of_records(records: Sequence[SddRecord], tree: Tree[int], budget: Bu
         else:  # A decision, or false, which has no elements.
             builder.add([(first + prime, first + sub) for prime, sub in elements])
     result = run("normalise", tree.nodes, Clock(budget), _lists(builder.circuit()))
-    return result - first if isinstance(result, int) else assemble(tree, *result)
+    return result - first if isinstance(result, int) else Circuit(tree, *result)
 
 
 def _lists(circuit: Circuit) -> tuple[list[int], list[int], list[int]]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import pairwise
 
+from psddlogic.circuits.builder import CircuitBuilder
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.queries.logical import model_counts
 from psddlogic.logic.formula import Formula, FormulaBuilder
@@ -33,12 +33,11 @@ def formula_of(circuit: Circuit, meanings: Sequence[str | Formula]) -> Formula:
     def join(op: str, args: list[int]) -> int:
         return args[0] if len(args) == 1 else builder.add(op, sorted(args))
 
-    elements = list(zip(circuit.prime.tolist(), circuit.sub.tolist(), strict=True))
-    for low, high in pairwise(circuit.start[circuit.unit + 1 :].tolist()):
-        own = elements[low:high]
-        n_bits.append(n_bits[own[0][0]] + n_bits[own[0][1]] if own else 0)
+    for elements in CircuitBuilder.of(circuit).elements[circuit.unit + 1 :]:
+        n_bits.append(sum(n_bits[child] for child in elements[0]) if elements else 0)
         if counts[len(gates)] == 1 << n_bits[-1]:
             gates.append(true)
         else:
-            gates.append(join("or", [join("and", [g for g in (gates[p], gates[s]) if g != true]) for p, s in own]))
+            products = [join("and", [gates[child] for child in pair if gates[child] != true]) for pair in elements]
+            gates.append(join("or", products))
     return builder.build(gates[-1])

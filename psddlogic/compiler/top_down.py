@@ -64,7 +64,7 @@ class TopDownSearch:
             long.literals,
             *_twins(long, len(bits)),
         )
-        left, right, (low, high) = np.array(tree.left), np.array(tree.right), _spans(tree)
+        left, right, low, high = map(np.array, (tree.left, tree.right, tree.low, tree.high))
         offset = -(-n_literals // 64) * 64  # The clauses' flags start on a word of their own.
         runs = (offset + np.searchsorted(np.sort(lasts), 2 * ranks) for ranks in (low, high))
         self._nodes = np.column_stack([np.where(left[left] < 0, -1, left), right, 2 * low, 2 * high, *runs])
@@ -95,7 +95,7 @@ def _fit(clauses: Clauses, tree: Tree[int]) -> Flags:
     """For each clause, whether its bits lie on one path: each but the last is a left child above the rest."""
     if not clauses:
         return np.ones(0, np.bool_)
-    (low, high), leaves = _spans(tree), np.array(list(tree.leaf_of.values()))
+    low, high, leaves = np.array(tree.low), np.array(tree.high), np.array(list(tree.leaf_of.values()))
     parents = np.array(tree.parent)[leaves]
     reach = np.where(np.array(tree.left)[parents] == leaves, high[parents], low[leaves] + 1)
     ranks = _ranks(tree)[bit_of(clauses.literals)]
@@ -124,9 +124,3 @@ def _ranks(tree: Tree[int]) -> Offsets:
     ranks = np.zeros(max(tree.leaves) + 1, np.int64)
     ranks[list(tree.leaves)] = np.arange(len(tree.leaves))
     return ranks
-
-
-def _spans(tree: Tree[int]) -> tuple[Offsets, Offsets]:
-    """For each node, the rank of its first leaf and of the one after its last."""
-    high = np.cumsum(np.array(tree.left) < 0, dtype=np.int64)
-    return high[list(tree.first)] - 1, high

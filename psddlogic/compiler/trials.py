@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from psddlogic.circuits.builder import CircuitBuilder
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.literals import bit_of
-from psddlogic.circuits.validation import assemble
 from psddlogic.compiler.budget import Budget, Clock
 from psddlogic.compiler.child.records import Gates, Recipe
 from psddlogic.compiler.process import run
@@ -66,7 +65,7 @@ class Trials:
         """The canonical circuit, at the cost of whatever budget is left."""
         if not self.conjuncts and tree.nodes:
             return _tautology(tree)
-        return assemble(tree, *self.finish("compile", tree))
+        return Circuit(tree, *self.finish("compile", tree))
 
     def finish(self, job: str, tree: Tree[int], *arguments: object) -> Any:
         """The result of a job on the conjunction, at the cost of whatever budget is left."""
@@ -119,12 +118,12 @@ class Trials:
         if recipe.formulas or recipe.clauses:
             return self._attempt(tree, recipe, work)
         build = partial(run, "compile", tree.nodes, self.clock, recipe, math.inf)
-        return Attempt(len(recipe.trace) // 2 + len(tree.leaves), spent, lambda: assemble(tree, *build()[0]))
+        return Attempt(len(recipe.trace) // 2 + len(tree.leaves), spent, lambda: Circuit(tree, *build()[0]))
 
     def _attempt(self, tree: Tree[int], recipe: Recipe, work: int) -> Attempt | None:
         if (result := run("compile", tree.nodes, self.clock, recipe, work)) is None:
             return None
-        circuit = assemble(tree, *result[0])
+        circuit = Circuit(tree, *result[0])
         return Attempt(circuit.n_elements, result[1], lambda: circuit)
 
     @cached_property

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psddlogic.arrays import Bits, Floats, Offsets, sum_by
+from psddlogic.arrays import Bits, Floats, Offsets, distinct_rows, sum_by
 from psddlogic.circuits.rows import Rows, unpack
 
 MOST_CELLS = 20_000_000  # Bounds the time and memory of growing a structure. Parameters come from every row.
@@ -23,6 +23,10 @@ class _Occurrences(NamedTuple):
     rows: Offsets
     counts: Floats
     weights: Floats
+
+    def sample(self, rows: Rows) -> Sample:
+        """The sample in which these rows occur so."""
+        return Sample(rows, sum_by(self.rows, self.counts * self.weights), self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,14 +48,13 @@ class Sample:
         keys = np.zeros((-(-len(literals) // 8), rows.n), np.uint8)
         for index, words in enumerate(literals):
             keys[index // 8] |= unpack(words, rows.n).view(np.uint8) << index % 8
-        whole = np.ascontiguousarray(keys.T).view(f"V{len(keys)}").ravel()
-        _, first, which = np.unique(whole, return_index=True, return_inverse=True)
+        first, which = distinct_rows(keys.T)
         if weights is None:
             return cls(rows.take(first), sum_by(which, counts))
         levels, level = np.unique(weights, return_inverse=True)
         pairs, pair = np.unique(which * len(levels) + level, return_inverse=True)
-        found = _Occurrences(pairs // len(levels), sum_by(pair, counts), levels[pairs % len(levels)])
-        return cls(rows.take(first), sum_by(found.rows, found.counts * found.weights), found)
+        occurrences = _Occurrences(pairs // len(levels), sum_by(pair, counts), levels[pairs % len(levels)])
+        return occurrences.sample(rows.take(first))
 
     @property
     def counts(self) -> Floats:
@@ -114,8 +117,7 @@ class Sample:
         """The sample with its largest weights capped, so that no structure is grown to hold one heavy row."""
         if self.occurrences is None:
             return self
-        found = self.occurrences._replace(weights=np.minimum(self.occurrences.weights, _HEAVIEST))
-        return Sample(self.rows, sum_by(found.rows, found.counts * found.weights), found)
+        return self.occurrences._replace(weights=np.minimum(self.occurrences.weights, _HEAVIEST)).sample(self.rows)
 
     @property
     def _divisible(self) -> Floats:
@@ -128,8 +130,7 @@ class Sample:
             return self.weighted(counts)
         left = counts > 0
         kept, renumbered = np.unique(self.occurrences.rows[left], return_inverse=True)
-        found = _Occurrences(renumbered, counts[left], self.occurrences.weights[left])
-        return Sample(self.rows.take(kept), sum_by(renumbered, found.counts * found.weights), found)
+        return _Occurrences(renumbered, counts[left], self.occurrences.weights[left]).sample(self.rows.take(kept))
 
 
 def _draw(counts: Floats, share: float, rng: np.random.Generator) -> Floats:

@@ -46,7 +46,7 @@ class _Describer:
         self._formulas: dict[int, Conjuncts] = {literal: (literal,) for literal in range(diagram.unit)}
         self._formulas[diagram.unit] = ()
         for node, (count, v) in enumerate(zip(diagram.counts(), diagram.places(), strict=True)):
-            if node > diagram.unit and count >> diagram.widths[v]:
+            if node > diagram.unit and count >> diagram.tree.width(v):
                 self._formulas[node] = ()
         self._states = {} if model.is_plain else self._states_of_nodes()
         self._texts: dict[tuple[int, frozenset[int]], Conjuncts] = {}

@@ -90,7 +90,7 @@ class Expansion:
         if not formulas.is_decision(formula):
             return formula if formula < formulas.unit else self._add(formulas.elements[formula])
         left, right = tree.left[v], tree.right[v]
-        rights = _halves(rows, formulas.widths[right])
+        rights = _halves(rows, tree.width(right))
         elements = []
         for prime, sub in formulas.elements[formula]:
             if self._policy.rate == 1:  # Complete compression need not list the assignments.
@@ -130,7 +130,7 @@ def forecast(formulas: CircuitBuilder, root: int, rate: float) -> tuple[int, int
             sizes[node] = Decimal(len(formulas.elements[node]))
             continue
         for prime, sub in formulas.elements[node]:
-            prime_size = sizes[prime] if rate == 1 else formulas.widths[places[prime]] - 1
+            prime_size = sizes[prime] if rate == 1 else formulas.tree.width(places[prime]) - 1
             sizes[node] += (1 + (counts[prime] - 1) * apart) * (1 + prime_size + sizes[sub])
             widest = max(widest, counts[prime])
     return math.floor(sizes[root]), widest
@@ -164,7 +164,7 @@ def with_own_terminals(circuit: Circuit) -> Circuit:
     sizes = np.diff(circuit.start)[first:][~terminal[first:]]
     start = np.cumsum(np.concatenate([np.zeros(first + 1, np.int64), np.full(n_copies, 2), sizes]))
     primes, subs = np.append(literals, children[0]), np.append(np.full_like(literals, unit), children[1])
-    return Circuit(circuit.tree, start, primes.astype(np.int32), subs.astype(np.int32))
+    return Circuit(circuit.tree, start, primes, subs)
 
 
 def _halves(rows: AssignmentCounts, shift: int) -> dict[int, AssignmentCounts]:

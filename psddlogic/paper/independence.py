@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import chdtrc
 
-from psddlogic.arrays import Floats
+from psddlogic.arrays import Floats, distinct_rows
 from psddlogic.circuits.rows import Rows
 from psddlogic.paper.expansion import AssignmentCounts, pooled
 from psddlogic.vtrees.tree import Tree
@@ -53,8 +53,8 @@ def _log_likelihood(table: AssignmentCounts) -> float:
 def complete_counts(rows: Rows, weights: Floats, tree: Tree[int]) -> AssignmentCounts:
     """The weight of each distinct complete row, as an assignment of the whole tree."""
     complete = ~rows.incomplete()
-    packed = np.ascontiguousarray(np.packbits(rows.to_bits()[complete][:, list(tree.leaves)], axis=1))
-    distinct, which = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)
+    packed = np.packbits(rows.to_bits()[complete][:, list(tree.leaves)], axis=1)
+    firsts, which = distinct_rows(packed)
     totals = np.bincount(which, weights[complete]).tolist()
     padding = -len(tree.leaves) % 8
-    return {int.from_bytes(row) >> padding: total for row, total in zip(distinct.tolist(), totals, strict=True)}
+    return {int.from_bytes(row.tobytes()) >> padding: total for row, total in zip(packed[firsts], totals, strict=True)}

@@ -41,23 +41,21 @@ class Chart(Picture):
 
 def marginals_chart(marginals: pd.Series[float], given: str | None) -> Chart:
     """A bar for each marginal, or for the largest if there are many."""
-    title = "Marginal probabilities" + (f" given {label(given)}" if given else "")
+    title = _title(given)
     if len(marginals) > MAX_BARS:
         title += f": the {MAX_BARS} largest of {len(marginals):,}"
         marginals = marginals.nlargest(MAX_BARS)
     figure = Figure(figsize=(5.5, 0.6 + 0.22 * len(marginals)))
-    axes, places = figure.subplots(), range(len(marginals))
-    axes.bar_label(axes.barh(places, marginals.to_numpy(), color=_BLUE), fmt="{:.3f}", padding=3, fontsize=8)
-    axes.set_yticks(places, [label(name) for name in marginals.index], parse_math=False, usetex=False)
+    axes = figure.subplots()
+    _bars(axes, list(marginals.index), marginals.to_numpy(np.float64))
     axes.set_title(title, parse_math=False, usetex=False, loc="left")
-    axes.set(xlim=(0, 1), ylim=(len(marginals) - 0.4, -0.6))
     axes.spines[["top", "right"]].set_visible(False)
     return Chart._of(_figure=figure)
 
 
 def columns_chart(columns: Sequence[Column], chances: Sequence[Floats], given: str | None) -> Chart:
     """A panel for each column, given its states' probabilities: a histogram of numbers, or the likeliest values."""
-    title = "Marginal probabilities" + (f" given {label(given)}" if given else "")
+    title = _title(given)
     if len(columns) > MAX_PANELS:
         title += f": the first {MAX_PANELS} of {len(columns):,} columns"
     n = min(len(columns), MAX_PANELS)
@@ -74,14 +72,25 @@ def columns_chart(columns: Sequence[Column], chances: Sequence[Floats], given: s
     return Chart._of(_figure=figure)
 
 
+def _title(given: str | None) -> str:
+    return "Marginal probabilities" + (f" given {label(given)}" if given else "")
+
+
+def _bars(axes: Axes, names: Sequence[str], chances: Floats) -> None:
+    """Draw a horizontal bar for each probability, from the top down."""
+    places = range(len(names))
+    axes.bar_label(axes.barh(places, chances, color=_BLUE), fmt="{:.3f}", padding=3, fontsize=8)
+    axes.set_yticks(places, [label(name) for name in names], parse_math=False, usetex=False)
+    axes.set(xlim=(0, 1), ylim=(len(names) - 0.4, -0.6))
+
+
 def _likeliest(axes: Axes, column: Column, chances: Floats) -> str:
     """Draw a bar for each of the likeliest states. Returns a note on the others."""
     shown = np.sort(np.argsort(-chances, kind="stable")[: min(PANEL_BARS, np.count_nonzero(chances))])
-    texts, places = column.labels if column.labels and not column.blank else column.texts, range(len(shown))
-    axes.bar_label(axes.barh(places, chances[shown], color=_BLUE), fmt="{:.3f}", padding=3, fontsize=8)
-    axes.set_yticks(places, [label(texts[state]) for state in shown], parse_math=False, usetex=False)
-    axes.set(xlim=(0, 1), ylim=(len(shown) - 0.4, -0.6))
-    return f" ({len(shown)} of {total:,})" if (total := np.count_nonzero(chances)) > len(shown) else ""
+    texts = column.labels if column.labels and not column.blank else column.texts
+    _bars(axes, [texts[state] for state in shown], chances[shown])
+    n_possible = np.count_nonzero(chances)
+    return f" ({len(shown)} of {n_possible:,})" if n_possible > len(shown) else ""
 
 
 def _histogram(axes: Axes, column: Column, chances: Floats) -> str:

@@ -8,18 +8,17 @@ edge from the target to the source is the first piece, so that a path is a singl
 from __future__ import annotations
 
 import heapq
-import time
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, count
 from typing import Any, NamedTuple
 
 import networkx as nx
 
+from psddlogic.circuits.builder import CircuitBuilder
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.literals import literal_of
-from psddlogic.circuits.validation import assemble
-from psddlogic.compiler.budget import Budget
-from psddlogic.vtrees.tree import Tree
+from psddlogic.compiler.budget import Budget, Clock
+from psddlogic.vtrees.shapes import right_linear
 
 # Each node on the frontier has a slot, which is a position in the state. It holds UNTOUCHED if no chosen edge meets
 # the node, and PASSED if two do. The end of a piece holds END + 2 * (the other end's slot), plus one if the graph
@@ -118,7 +117,7 @@ def _search(steps: Sequence[EdgeSlots], directed: bool, budget: Budget) -> list[
     """For each step and state, the next states without the edge and with it."""
     width = 1 + max(1, *(max(step.u, step.v) for step in steps))
     states = {(END + 2 + directed, END, *[UNTOUCHED] * (width - 2)): 0}
-    levels, total, started = [], 0, time.monotonic()
+    levels, total, clock = [], 0, Clock(budget)
     for u, v, leaving in steps:
         following: dict[State, int] = {}
         levels.append(
@@ -130,8 +129,7 @@ def _search(steps: Sequence[EdgeSlots], directed: bool, budget: Budget) -> list[
         states, total = following, total + len(following)
         if total * (BYTES_PER_STATE + 8 * width) > budget.memory:
             raise budget._exceeded("memory")
-        if time.monotonic() - started > budget.seconds:
-            raise budget._exceeded("seconds")
+        clock.check()
     return levels
 
 
@@ -164,9 +162,8 @@ def _enter(slots: list[int] | None, leaving: list[int], states: dict[State, int]
 
 def _reduce(bits: list[int], levels: list[list[tuple[int, int]]]) -> Circuit:
     """The circuit of the search, without the states that cannot finish and with equal ones merged."""
-    unit = literal_of(len(bits), 0)  # The first node after the literals.
-    start, prime, sub = [0] * (unit + 2), [], []
-    nodes = [unit, DEAD]  # For each state of the level below. Only the finished state outlives the last edge.
+    builder = CircuitBuilder(right_linear(bits))
+    nodes = [builder.unit, DEAD]  # For each state of the level below. Only the finished state outlives the last edge.
     for bit, level in zip(reversed(bits), reversed(levels), strict=True):
         sums = [
             tuple((literal_of(bit, value), nodes[state]) for value, state in enumerate(pair) if nodes[state] != DEAD)
@@ -176,10 +173,7 @@ def _reduce(bits: list[int], levels: list[list[tuple[int, int]]]) -> Circuit:
         for elements in sorted(set(sums) - {()}):
             if bit == bits[-1] and len(bits) > 1:  # The other edges force the last one, so its node is a literal.
                 numbers[elements] = elements[0][0]
-                continue
-            prime += [literal for literal, _ in elements]
-            sub += [node for _, node in elements]
-            start.append(len(prime))
-            numbers[elements] = len(start) - 2
+            else:
+                numbers[elements] = builder.add(list(elements))
         nodes = [*map(numbers.__getitem__, sums), DEAD]
-    return assemble(Tree([*bits, *[None] * (len(bits) - 1)]), start, prime, sub)
+    return builder.circuit()

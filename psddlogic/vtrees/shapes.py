@@ -7,7 +7,7 @@ from typing import Any
 
 from psddlogic.arguments import name_of
 from psddlogic.errors import VtreeError, plural
-from psddlogic.vtrees.tree import ColumnTree, Tree
+from psddlogic.vtrees.tree import ColumnTree, Label, Tree
 
 _JOIN = object()
 
@@ -46,15 +46,15 @@ def left_linear(names: Sequence[str]) -> ColumnTree:
     return Tree([*names[:1], *(node for name in names[1:] for node in (name, None))])
 
 
-def right_linear(names: Sequence[str]) -> ColumnTree:
+def right_linear(names: Sequence[Label]) -> Tree[Label]:
     """The vtree in which every left child is a leaf."""
     return Tree([*names, *[None] * (len(names) - 1)])
 
 
-def balanced(names: Sequence[str]) -> ColumnTree:
+def balanced(names: Sequence[Label]) -> Tree[Label]:
     """The vtree that halves the names at every node, the smaller half to the left."""
 
-    def halve(part: Sequence[str]) -> list[str | None]:
+    def halve(part: Sequence[Label]) -> list[Label | None]:
         middle = len(part) // 2
         return [*halve(part[:middle]), *halve(part[middle:]), None] if middle else [*part]
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from psddlogic.errors import VtreeError
@@ -50,6 +51,20 @@ class Tree(Generic[Label]):
         """The labels, from left to right."""
         return tuple(self.leaf_of)
 
+    @cached_property
+    def high(self) -> tuple[int, ...]:
+        """For each node, the position in `leaves` after its last leaf."""
+        return tuple(accumulate(int(label is not None) for label in self.nodes))
+
+    @cached_property
+    def low(self) -> tuple[int, ...]:
+        """For each node, the position in `leaves` of its first leaf."""
+        return tuple(self.high[first] - 1 for first in self.first)
+
+    def width(self, node: int) -> int:
+        """The number of leaves in a node's subtree."""
+        return self.high[node] - self.low[node]
+
     @property
     def is_chain(self) -> bool:
         """Whether the tree is right-linear."""
@@ -57,7 +72,7 @@ class Tree(Generic[Label]):
 
     def below(self, node: int) -> list[Label]:
         """The labels in a node's subtree, from left to right."""
-        return [label for label in self.nodes[self.first[node] : node + 1] if label is not None]
+        return list(self.leaves[self.low[node] : self.high[node]])
 
     def project(self, labels: Mapping[Label, Other]) -> Tree[Other]:
         """The tree on the leaves that `labels` renames, without the others."""

@@ -5,10 +5,11 @@ import pytest
 from oracle import all_bits, joint, random_circuit, random_tree
 
 from psddlogic import set_threads
+from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.queries.sparse_sampling import alias_tables, sample_groups
 from psddlogic.circuits.queries.splitting import split_bits
 from psddlogic.circuits.queries.transform import normalise, prune
-from psddlogic.circuits.validation import assemble, is_well_formed
+from psddlogic.circuits.validation import is_well_formed
 from psddlogic.vtrees.tree import Tree
 
 
@@ -64,8 +65,8 @@ def test_a_split_bit_shares_out_its_probability(seed):
 
 
 def test_a_terminal_of_one_literal_can_be_split():
-    alone = assemble(Tree([0]), [0, 0, 0, 0, 1], [1], [2])
+    alone = Circuit(Tree([0]), [0, 0, 0, 0, 1], [1], [2])
     assert joint(*split_bits(alone, np.zeros(1), {0: np.log([0.25, 0.75])})) == pytest.approx([0, 0.75, 0.25, 0])
-    inside = assemble(Tree([0, 1, None]), [0, 0, 0, 0, 0, 0, 1, 2], [1, 5], [4, 2])
+    inside = Circuit(Tree([0, 1, None]), [0, 0, 0, 0, 0, 0, 1, 2], [1, 5], [4, 2])
     split, theta = prune(*split_bits(inside, np.zeros(2), {0: np.log([0.25, 0.75])}))
     assert is_well_formed(split) and joint(split, theta) == pytest.approx([0, 0, 0.75, 0, 0.25, 0, 0, 0])

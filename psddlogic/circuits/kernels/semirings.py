@@ -8,6 +8,7 @@ zero. A row's result never depends on the rows beside it: an element that only t
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -46,14 +47,18 @@ def sum_product(linear: bool, theta: Floats, slots: Unsigned, steps: Unsigned, z
         if linear:
             term = broadcast(theta[e]) * load(values, prime) * load(values, sub)
             store(values, owner, load(values, so_far) + term)
-            continue
-        high = term = broadcast(theta[e]) + load(values, prime) + load(values, sub)
-        if so_far != zero:
-            high = maximum(term, load(values, so_far))
-            gap = maximum(term - load(values, so_far), load(values, so_far) - term)
-            if greater(broadcast(math.inf), gap):  # Skip the costly part if no row has two finite terms.
-                high = high + log1p(exp(broadcast(0.0) - gap))
-        store(values, owner, high)
+        else:
+            term = broadcast(theta[e]) + load(values, prime) + load(values, sub)
+            store(values, owner, term if so_far == zero else log_add(term, load(values, so_far)))
+
+
+@subroutine
+def log_add(a: Any, b: Any) -> Any:
+    """The logarithm of the sum of two vectors that are given as logarithms."""
+    gap = maximum(a - b, b - a)
+    if not greater(broadcast(math.inf), gap):  # Skip the costly part if no row has two finite terms.
+        return maximum(a, b)
+    return maximum(a, b) + log1p(exp(broadcast(0.0) - gap))
 
 
 @subroutine

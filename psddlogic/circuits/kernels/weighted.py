@@ -18,9 +18,9 @@ from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.kernels.boolean_passes import OWNER, PRIME, SUB, SlottedCircuit, slotted_of
 from psddlogic.circuits.kernels.chunks import CHUNK_NANOSECONDS, Unsigned, aligned, per_thread
 from psddlogic.circuits.kernels.incomplete import SMALLEST_TRUSTED
-from psddlogic.circuits.kernels.semirings import choose_best, max_product
+from psddlogic.circuits.kernels.semirings import choose_best, log_add, max_product
 from psddlogic.circuits.rows import Rows, n_words
-from psddlogic.circuits.simd import ALL_LANES, LANES, broadcast, exp, greater, load, log1p, maximum, store
+from psddlogic.circuits.simd import ALL_LANES, LANES, broadcast, greater, load, store
 from psddlogic.jit import kernel, subroutine
 from psddlogic.threads import run_chunks
 
@@ -204,7 +204,7 @@ def _log_upward(start: Unsigned, prime: Unsigned, sub: Unsigned, theta: Floats, 
     for node in range(unit + 1, len(values)):
         total = broadcast(-math.inf)
         for e in range(start[node], start[node + 1]):
-            total = _log_add(total, broadcast(theta[e]) + load(values, prime[e]) + load(values, sub[e]))
+            total = log_add(total, broadcast(theta[e]) + load(values, prime[e]) + load(values, sub[e]))
         store(values, node, total)
 
 
@@ -238,12 +238,4 @@ def _log_downward(
             store(below, slot_of[node], broadcast(-math.inf))
             for e in range(start[node], start[node + 1]):
                 for slot, other in (slots[e, PRIME], sub[e]), (slots[e, SUB], prime[e]):
-                    store(below, slot, _log_add(load(below, slot), broadcast(theta[e]) + own + load(values, other)))
-
-
-@subroutine
-def _log_add(a: Any, b: Any) -> Any:
-    gap = maximum(a - b, b - a)
-    if not greater(broadcast(math.inf), gap):  # Skip the costly part if no row has two finite terms.
-        return maximum(a, b)
-    return maximum(a, b) + log1p(exp(broadcast(0.0) - gap))
+                    store(below, slot, log_add(load(below, slot), broadcast(theta[e]) + own + load(values, other)))

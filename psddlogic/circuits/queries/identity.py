@@ -10,7 +10,7 @@ import numpy as np
 from psddlogic.arrays import Bits, Flags, Floats, Indices, Offsets
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.kernels.chunks import Unsigned
-from psddlogic.circuits.queries.sampling import make_aliases, random_key
+from psddlogic.circuits.queries.sampling import aliases, random_key
 from psddlogic.circuits.rows import Rows
 from psddlogic.circuits.simd import splitmix64
 from psddlogic.jit import kernel
@@ -36,8 +36,7 @@ def covering_rows(circuit: Circuit, log_theta: Floats, rng: np.random.Generator)
     entries, is_covered = np.full(circuit.n_nodes, -1), np.zeros(circuit.n_elements, np.bool_)
     _best_entries(start, prime, sub, log_theta, entries)
     is_covered[(entries[owners] < 0) & (owners != circuit.root)] = True  # No row reaches these.
-    keep, alias = np.exp(log_theta), np.arange(circuit.n_elements, dtype=np.uint32)
-    make_aliases(start, keep, alias)
+    keep, alias = aliases(circuit, log_theta)
     while not is_covered.all():
         bits = np.empty((_CHUNK_CELLS // (circuit.n_bits + 1) + 1, circuit.n_bits), np.int8)
         n = _cover(start, prime, sub, owners, entries, keep, alias, random_key(rng), is_covered, bits)

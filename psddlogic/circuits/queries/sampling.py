@@ -25,9 +25,7 @@ def sample(circuit: Circuit, log_theta: Floats, n: int, evidence: Bits, rng: np.
         if log_weight == -np.inf:
             raise ImpossibleEvidenceError("The evidence has probability zero, so there is nothing to sample.")
     full, key = padded(circuit), random_key(rng)
-    keep = np.concatenate([np.ones(circuit.unit + 1), np.exp(log_theta)])
-    alias = np.arange(len(keep), dtype=np.uint32)
-    make_aliases(full.start, keep, alias)
+    keep, alias = aliases(full, np.append(np.zeros(circuit.unit + 1), log_theta))
     rows = Rows(np.zeros((circuit.unit, n_words(n)), np.uint64), n)
     schedule = schedule_of(circuit)
     arrays = full.start, full.prime, full.sub, keep, alias, schedule.stages, rows.literals.view(np.int64)
@@ -48,9 +46,15 @@ def random_key(rng: np.random.Generator) -> int:
     return int(rng.integers(1 << 63))
 
 
-@kernel
-def make_aliases(start: Offsets, keep: Floats, alias: Unsigned) -> None:
+def aliases(circuit: Circuit, log_theta: Floats) -> tuple[Floats, Unsigned]:
     """Walker's alias tables: pick an element uniformly, then `keep` it by chance or else take its `alias`."""
+    keep, alias = np.exp(log_theta), np.arange(circuit.n_elements, dtype=np.uint32)
+    _fill_aliases(circuit.start, keep, alias)
+    return keep, alias
+
+
+@kernel
+def _fill_aliases(start: Offsets, keep: Floats, alias: Unsigned) -> None:
     for node in range(len(start) - 1):
         first, last = start[node], start[node + 1]
         heavy = first

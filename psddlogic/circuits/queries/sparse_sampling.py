@@ -15,7 +15,7 @@ from psddlogic.arrays import Bits, Floats, Indices, Offsets, Singles
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.kernels.chunks import Unsigned, per_thread
 from psddlogic.circuits.kernels.evidence import posterior
-from psddlogic.circuits.queries.sampling import make_aliases, random_key
+from psddlogic.circuits.queries.sampling import aliases, random_key
 from psddlogic.circuits.simd import select, splitmix64
 from psddlogic.jit import kernel
 from psddlogic.threads import run_chunks
@@ -49,8 +49,7 @@ def alias_tables(circuit: Circuit, log_theta: Floats, evidence: Bits) -> AliasTa
 
 
 def _tables(circuit: Circuit, log_theta: Floats) -> AliasTables:
-    keep, alias = np.exp(log_theta), np.arange(circuit.n_elements, dtype=np.uint32)
-    make_aliases(circuit.start, keep, alias)
+    keep, alias = aliases(circuit, log_theta)
     table, target = np.empty((circuit.n_elements, 5), np.uint32), np.arange(circuit.n_nodes, dtype=np.uint32)
     target[0 : circuit.unit : 2] = circuit.unit
     table.view(np.float32)[:, 0] = keep

@@ -10,6 +10,7 @@ from psddlogic.arrays import Floats
 from psddlogic.circuits.builder import CircuitBuilder
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.literals import literal_of
+from psddlogic.vtrees.shapes import balanced
 from psddlogic.vtrees.tree import Tree
 
 
@@ -24,7 +25,10 @@ def split_bits(circuit: Circuit, log_theta: Floats, log_shares: Mapping[int, Flo
     firsts = np.cumsum(sizes) - sizes
     nodes: list[int | None] = []
     for bit in circuit.tree.nodes:
-        nodes += [None] if bit is None else _balanced(int(firsts[bit]), int(sizes[bit]))
+        if bit in log_shares:
+            nodes += balanced(range(firsts[bit], firsts[bit] + sizes[bit])).nodes
+        else:
+            nodes.append(None if bit is None else int(firsts[bit]))
     builder, parameters = CircuitBuilder(Tree(nodes)), list[float]()
 
     def subtree(first: int, shares: Floats) -> tuple[int, int]:
@@ -56,10 +60,3 @@ def split_bits(circuit: Circuit, log_theta: Floats, log_shares: Mapping[int, Flo
         np.concatenate([added.sub, moved[circuit.sub]]),
     )
     return split, np.concatenate([parameters, log_theta])
-
-
-def _balanced(first: int, size: int) -> list[int | None]:
-    """A balanced tree on a run of bits, in postfix order."""
-    if size == 1:
-        return [first]
-    return [*_balanced(first, size // 2), *_balanced(first + size // 2, size - size // 2), None]

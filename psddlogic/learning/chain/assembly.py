@@ -20,6 +20,7 @@ from psddlogic.learning.chain.growth import ColumnLevel
 from psddlogic.learning.chain.halving import halving
 from psddlogic.learning.sample import Sample
 from psddlogic.logic.schema import Schema
+from psddlogic.vtrees.shapes import balanced
 from psddlogic.vtrees.tree import Tree
 
 _FIXED = 1e15  # Multiplies the pseudocounts inside a prime, which no rows should change.
@@ -46,10 +47,7 @@ class CountedCircuit:
 
 def chain_tree(schema: Schema, order: Sequence[int]) -> Tree[int]:
     """The tree over bits for an order of the columns."""
-    nodes: list[int | None] = []
-    for bits in map(schema.bits, order):
-        tree = halving(len(bits))
-        nodes += [bits[low] if left < 0 else None for low, left in zip(tree.low, tree.left, strict=True)]
+    nodes = [node for column in order for node in balanced(schema.bits(column)).nodes]
     return Tree([*nodes, *[None] * (len(order) - 1)])
 
 

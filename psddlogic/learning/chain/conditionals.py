@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from psddlogic.arrays import Floats, Offsets, Singles, sum_by
 from psddlogic.jit import kernel
 from psddlogic.learning.chain.features import Coding
-from psddlogic.learning.chain.regression import Design, Interaction, fit_linear, fit_softmax, outputs
+from psddlogic.learning.chain.regression import Design, Interaction, fit_linear, fit_softmax, outputs, places_of
 
 _LOCATION, _LOG_SCALE, _FACTORS = range(3)  # The columns of a table of effects. There is a factor for each group.
 _CELLS = 128  # Of the table that holds the kernel's shape. They are narrow near its middle.
@@ -63,14 +63,9 @@ class Conditional:
     metric: Floats
     perplexity: float = 1.0
 
-    @property
-    def starts(self) -> Offsets:
-        """The first line of each parent in `effects`, and then that of the intercept."""
-        return np.cumsum([0, *(len(coding.counts) for coding in self.codings)])
-
     def sums(self, codes: Offsets) -> Singles:
         """Each row's sums of effects, given a line of codes for each parent."""
-        sums = outputs(np.ascontiguousarray((codes + self.starts[:-1, None]).T, np.int32), self.effects)
+        sums = outputs(places_of(self.codings, codes), self.effects)
         for a, b, effects in self.interactions:
             cells = self.codings[a].groups[codes[a]] * effects.shape[1] + self.codings[b].groups[codes[b]]
             sums += effects.reshape(-1, sums.shape[1]).take(cells, axis=0)
@@ -111,7 +106,7 @@ def fit_conditional(
     """The model of a column with these codes, in rows that are in random order and at these nodes of the rules."""
     weights, width = design.weights, _FACTORS + len(coding.bounds) - 1
     effects, shares = (
-        np.zeros((design.starts[-1] + 1, width), np.float32),
+        np.zeros((design.n_lines, width), np.float32),
         (coding.counts / coding.counts.sum()).astype(np.float32),
     )
     model = Conditional(

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from psddlogic.arrays import Flags, Floats, Offsets
+from psddlogic.arrays import Flags, Floats, Offsets, distinct_rows
 from psddlogic.learning.chain.features import Coding
 
 _STEPS = 25
@@ -41,10 +41,8 @@ def first_codes(codings: list[Coding], codes: Offsets, rng: np.random.Generator)
 
 def _posterior(covariance: Floats, scores: Floats, is_missing: Flags) -> tuple[Floats, Floats]:
     """Each row's mean and covariance given its known scores."""
-    patterns, which = np.unique(
-        np.ascontiguousarray(is_missing).view(f"V{len(covariance)}").ravel(), return_inverse=True
-    )
-    lacks = patterns.view(np.bool_).reshape(-1, len(covariance))
+    firsts, which = distinct_rows(is_missing)
+    lacks = is_missing[firsts]
     precision, both = np.linalg.inv(covariance), lacks[:, :, None] & lacks[:, None, :]
     spreads = (np.linalg.inv(np.where(both, precision, np.eye(len(covariance)))) * both)[which]
     known = np.where(is_missing, 0, scores)

@@ -7,7 +7,7 @@ import numpy as np
 from psddlogic.arrays import Floats, Indices, Singles, sum_by
 from psddlogic.learning.chain.conditionals import Conditional
 from psddlogic.learning.chain.features import Coding
-from psddlogic.learning.chain.regression import outputs
+from psddlogic.learning.chain.regression import first_lines, outputs
 
 _DIMENSIONS = 32  # The most coordinates of a point. Clustering takes time in proportion.
 _MOST_SUMS = 400  # Of a wide table, only the sums that vary most are kept, since time grows with their number.
@@ -24,7 +24,7 @@ def embed(later: list[Conditional], codings: list[Coding], position: int, codes:
     width = 4
     for model in (model for model in later if model.parents and model.parents[0] <= position):
         own, width = width, width + len(model.metric)
-        for parent, start, coding in zip(model.parents, model.starts, model.codings, strict=False):
+        for parent, start, coding in zip(model.parents, first_lines(model.codings), model.codings, strict=False):
             if parent <= position:
                 parts.setdefault((parent,), []).append(
                     (own, model.effects[start : start + len(coding.counts)] @ model.metric)

@@ -18,7 +18,7 @@ from psddlogic.learning.chain.conditionals import Conditional
 from psddlogic.learning.chain.embedding import embed
 from psddlogic.learning.chain.features import Coding
 from psddlogic.learning.chain.halving import halving, partition
-from psddlogic.learning.growth.branches import NO_INCREMENTS, add_rows
+from psddlogic.learning.growth.branches import mean_rows_by
 from psddlogic.learning.growth.ward import cluster
 from psddlogic.learning.workers import Deadline
 
@@ -97,9 +97,9 @@ def grow(chain: Chain, size: ChainSize, seed: int, deadline: Deadline) -> tuple[
             # An element's point is its rows' mean, with one more row from its context and the middle of its range.
             sums = np.pad(np.cumsum(steps * coding.counts[:, None], axis=0), ((1, 0), (0, 0)))
             middles = ((sums[tree.high] - sums[tree.low]) / sizes[:, None]).clip(steps.min(axis=0), steps.max(axis=0))
-            points = _means(earlier, of_row, weights, len(nodes))[owners] + middles.astype(np.float32)[ranges]
+            points = mean_rows_by(of_row, earlier, weights, len(nodes))[owners] + middles.astype(np.float32)[ranges]
             share = 1 / (1 + sum_by(taken, weights, len(owners)) / weights.mean()).astype(np.float32)[:, None]
-            points = share * points + (1 - share) * _means(earlier + steps[own], taken, weights, len(owners))
+            points = share * points + (1 - share) * mean_rows_by(taken, earlier + steps[own], weights, len(owners))
             flows = masses[owners] * _range_sums(posterior, owners, low, high) + 1e-15
             groups = np.unique(following, return_inverse=True)[1]
             # Contexts must leave each other enough elements to tell the next column's likely groups apart.
@@ -143,9 +143,3 @@ def _range_sums(values: Floats, owners: Offsets, low: Offsets, high: Offsets) ->
     edges = np.column_stack([low, high]) + owners[:, None] * values.shape[1]
     sums: Floats = np.add.reduceat(np.append(values, 0), edges.ravel())[::2]
     return sums
-
-
-def _means(points: Singles, groups: Offsets, weights: Floats, n: int) -> Singles:
-    means = np.zeros((n, points.shape[1]), np.float32)
-    add_rows(means, points, 0, np.arange(len(groups)), groups, weights / sum_by(groups, weights)[groups], NO_INCREMENTS)
-    return means

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -13,9 +13,8 @@ from psddlogic.circuits.automaton import FORBIDDEN, automaton_of
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.queries.logical import uniform
 from psddlogic.circuits.rows import Rows
+from psddlogic.compiler.client import compile_if_small
 from psddlogic.compiler.compiled import CompiledRules
-from psddlogic.compiler.trials import Trials
-from psddlogic.errors import BudgetError
 from psddlogic.learning.candidate import History
 from psddlogic.learning.chain.assembly import CountedCircuit, assemble, chain_tree
 from psddlogic.learning.chain.conditionals import Conditional, fit_conditional
@@ -141,14 +140,7 @@ def _plan(
 
 
 def _on_chain(compiled: CompiledRules, order: list[int]) -> Circuit | None:
-    trials = Trials(compiled.rules.conjuncts, replace(compiled.budget, size=_RULES_SIZE))
-    try:
-        trial = trials.attempt(chain_tree(compiled.schema, order), 20 * _RULES_SIZE)
-        return trial.circuit() if trial and trial.size <= _RULES_SIZE else None
-    except BudgetError as error:
-        if error.limit == "seconds":  # Going on would make the model depend on the machine's load.
-            raise
-        return None
+    return compile_if_small(compiled.rules.conjuncts, chain_tree(compiled.schema, order), compiled.budget, _RULES_SIZE)
 
 
 def _filled_in(
@@ -194,7 +186,7 @@ def _fitted(plan: _ChainPlan, all_codes: Offsets, weights: Floats, pool: Workers
 
     def fit(position: int, parents: list[int]) -> Conditional:
         chosen = np.concatenate([ends[:0], *(np.arange(ends[parent], ends[parent + 1]) for parent in parents)])
-        design = Design.of(
+        design = Design(
             [plan.codings[parent] for parent in parents], codes[parents], weights, products[np.ix_(chosen, chosen)]
         )
         allowed = (plan.tables[position] != FORBIDDEN).astype(np.float32)

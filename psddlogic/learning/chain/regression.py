@@ -48,30 +48,29 @@ class Interaction(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """The earlier columns of some rows. `places` has, for each row and column, its line in a table of effects."""
+    """The earlier columns of some rows: a line of `codes` for each, and the `covariance` of their features."""
 
     codings: list[Coding]
     codes: Offsets
-    places: Indices
     weights: Floats
     products: Floats
 
-    @classmethod
-    def of(cls, codings: list[Coding], codes: Offsets, weights: Floats, products: Floats) -> Design:
-        """The design of some columns, given a line of codes for each and the `covariance` of their features."""
-        starts = np.cumsum([0, *(len(coding.counts) for coding in codings)])
-        return cls(codings, codes, np.ascontiguousarray((codes + starts[:-1, None]).T, np.int32), weights, products)
+    @cached_property
+    def n_lines(self) -> int:
+        """The number of lines in a table of effects."""
+        return int(first_lines(self.codings)[-1]) + 1
 
     @cached_property
-    def starts(self) -> Offsets:
-        """The first line of each column in a table of effects. The last line is the intercept."""
-        return np.cumsum([0, *(len(coding.counts) for coding in self.codings)])
+    def places(self) -> Indices:
+        """For each row and column, its line in that table."""
+        return places_of(self.codings, self.codes)
 
     @cached_property
     def _features(self) -> list[tuple[slice, slice, Floats]]:
+        starts = first_lines(self.codings)
         ends = np.cumsum([0, *(coding.features.shape[1] for coding in self.codings)])
         return [
-            (slice(*self.starts[i : i + 2]), slice(*ends[i : i + 2]), coding.features)
+            (slice(*starts[i : i + 2]), slice(*ends[i : i + 2]), coding.features)
             for i, coding in enumerate(self.codings)
         ]
 
@@ -86,7 +85,7 @@ class Design:
 
     def totals(self, values: Floats) -> Floats:
         """For each line, the weighted sums of some columns of values over its rows."""
-        totals = np.zeros((self.starts[-1] + 1, values.shape[1]), np.float32)
+        totals = np.zeros((self.n_lines, values.shape[1]), np.float32)
         _scatter(self.places, (values * self.weights[:, None]).astype(np.float32), totals)
         return totals.astype(np.float64)
 
@@ -164,6 +163,16 @@ def _best_effects(tables: Sequence[Sequence[NDArray[Any]]]) -> tuple[int, Single
     return index, effects.astype(np.float32), np.flatnonzero(gains.max(axis=1) >= _EVIDENCE).tolist()
 
 
+def first_lines(codings: list[Coding]) -> Offsets:
+    """The first line of each column in a table of effects, and then the last line, which is the intercept."""
+    return np.cumsum([0, *(len(coding.counts) for coding in codings)])
+
+
+def places_of(codings: list[Coding], codes: Offsets) -> Indices:
+    """For each row and column, its line in a table of effects."""
+    return np.ascontiguousarray((codes + first_lines(codings)[:-1, None]).T, np.int32)
+
+
 def outputs(places: Indices, effects: Singles) -> Singles:
     """Each row's sum of effects."""
     sums = np.empty((len(places), effects.shape[1]), np.float32)
@@ -214,7 +223,7 @@ def fit_softmax(design: Design, groups: Offsets, offsets: Singles) -> tuple[Sing
     Each row's log-odds start from its `offsets`, which are overwritten.
     """
     weights, chances, n = design.weights, np.empty_like(offsets), design.weights.sum()
-    totals, singles = np.empty((design.starts[-1] + 1, offsets.shape[1]), np.float32), weights.astype(np.float32)
+    totals, singles = np.empty((design.n_lines, offsets.shape[1]), np.float32), weights.astype(np.float32)
 
     def evaluate(effects: Singles) -> float:
         totals[:] = 0

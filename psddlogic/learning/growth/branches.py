@@ -46,6 +46,18 @@ class Branches:
         return Branches(labels[self.of_row], nodes, masses, real, activity, means)
 
 
+def sum_rows_by(groups: Offsets, values: Singles, weights: Floats, n: int) -> Singles:
+    """For each of `n` groups, the weighted sum of its rows of `values`."""
+    totals = np.zeros((n, values.shape[1]), np.float32)
+    add_rows(totals, values, 0, np.arange(len(groups)), groups, weights, NO_INCREMENTS)
+    return totals
+
+
+def mean_rows_by(groups: Offsets, values: Singles, weights: Floats, n: int) -> Singles:
+    """For each of `n` groups, the weighted mean of its rows of `values`, or zeros if it has none."""
+    return sum_rows_by(groups, values, weights / sum_by(groups, weights)[groups], n)
+
+
 @kernel
 def add_rows(
     totals: Singles, values: Singles, low: int, rows: Offsets, groups: Offsets, weights: Floats, increments: Singles

@@ -14,7 +14,7 @@ import numpy as np
 from psddlogic.arrays import Floats, Offsets, Singles, sum_by
 from psddlogic.circuits.layered import LayeredCircuit, Level
 from psddlogic.jit import kernel
-from psddlogic.learning.growth.branches import NO_INCREMENTS, add_rows
+from psddlogic.learning.growth.branches import sum_rows_by
 from psddlogic.learning.growth.inputs import GrowthInputs
 from psddlogic.learning.workers import Deadline
 
@@ -44,7 +44,7 @@ def prune_by_bic(grown: LayeredCircuit, inputs: GrowthInputs, penalty: float, de
     weights = inputs.sample.weights
     levels = [replace(level, prime=level.prime.copy(), sub=level.sub.copy()) for level in grown.levels]
     routes, nodes = grown.route(inputs.bits), _compiled_nodes(grown, inputs.base)
-    everyone, finished = np.arange(len(weights)), dict[int, _PrunedLevel]()
+    finished: dict[int, _PrunedLevel] = {}
     for index, level in reversed(list(enumerate(levels))):
         deadline.check()
         taken, (peers, slots) = routes[index].astype(np.int64), _peers(nodes[index])
@@ -58,8 +58,7 @@ def prune_by_bic(grown: LayeredCircuit, inputs: GrowthInputs, penalty: float, de
             _gather(values, below.values, below.slots[links[elements]], taken)
             owned += _owned_below(level, links, below.owned)
         counts, of_row = sum_by(taken, weights, len(mine)), mine[taken]
-        sums = np.zeros(peers.shape, np.float32)
-        add_rows(sums, values, 0, everyone, of_row, weights, NO_INCREMENTS)
+        sums = sum_rows_by(of_row, values, weights, level.n_nodes)
         merged_into = np.arange(level.n_nodes)
         for first in np.flatnonzero(slots == 1):
             group = peers[first, : (nodes[index] == nodes[index][first]).sum()]
@@ -94,8 +93,7 @@ def _peers(nodes: Offsets) -> tuple[Offsets, Offsets]:
 
 def _best_links(below: _PrunedLevel, links: Offsets, taken: Offsets, weights: Floats) -> Offsets:
     """For each element, the context below that suits its rows best."""
-    sums = np.zeros((len(links), below.values.shape[1]), np.float32)
-    add_rows(sums, below.values, 0, np.arange(len(taken)), taken, weights, NO_INCREMENTS)
+    sums = sum_rows_by(taken, below.values, weights, len(links))
     links = below.merged_into[links]
     # The margin keeps rounding error from moving a link.
     better = sums.max(axis=1) > sums[np.arange(len(links)), below.slots[links]] + 0.01

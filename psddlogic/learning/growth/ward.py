@@ -4,7 +4,7 @@ import numpy as np
 
 from psddlogic.arrays import Flags, Floats, Offsets, Singles, sum_by
 from psddlogic.jit import kernel
-from psddlogic.learning.growth.branches import NO_INCREMENTS, add_rows
+from psddlogic.learning.growth.branches import mean_rows_by
 
 _SUBSAMPLE = 128  # At least so many points of a block find its principal direction.
 _BLOCK = 128  # Ward's method is quadratic, so larger groups are cut into blocks. Larger blocks merge better.
@@ -34,8 +34,8 @@ def cluster(groups: Offsets, points: Singles, masses: Floats, extra: int, tolera
     labels: Offsets = (kept.cumsum() - 1)[into]
     if kept.sum() <= wanted:
         return labels
-    totals, centres = sum_by(labels, masses), np.zeros_like(points[kept])
-    add_rows(centres, points, 0, np.arange(len(labels)), labels, masses / totals[labels], NO_INCREMENTS)
+    totals = sum_by(labels, masses)
+    centres = mean_rows_by(labels, points, masses, len(totals))
     return cluster(groups[kept], centres, totals, extra, tolerance)[labels]
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from psddlogic.arrays import Floats
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.layered import LayeredCircuit
+from psddlogic.compiler.client import compile_if_small
 from psddlogic.compiler.compiled import CompiledRules
-from psddlogic.compiler.trials import Trials
 from psddlogic.errors import BudgetError
 from psddlogic.learning.sample import Sample
 from psddlogic.learning.vtrees.dependence import Dependence, spanning_tree
@@ -30,7 +30,6 @@ _SHORTER = 0.5  # A further chain is worth a pilot if it cuts the distances betw
 # The elements that a vtree may add to the compiled rules: usually, and for the chain in the rules' order. More room
 # lets more vtrees compete, and makes those that fail take longer.
 _ROOM, _MOST_ROOM = 150_000, 1_500_000
-_WORK = 20  # Elements that the compiler may make for each that it may keep, since most are intermediate.
 _PATIENCE = 5  # Times the budget's seconds, so that the limits on size and work come first.
 _SPLIT_BITS = (2, 3), (5, 5), (3, 7), (8, 8)  # From cheap to expressive: each bit can double the circuit.
 _MOST_SPLIT = 1_000_000  # A split that could give more elements is skipped, to bound time and memory.
@@ -67,15 +66,12 @@ class VtreeProposal:
             return compiled.circuit(self.vtree)
         size = compiled.circuit().n_elements + self.room
         seconds = min(_PATIENCE * compiled.budget.seconds, max(deadline.remaining, 0.001), 1e9)
-        trials = Trials(compiled.rules.conjuncts, replace(compiled.budget, seconds=seconds, size=size))
+        tree, budget = compiled.schema.bit_vtree(self.vtree), replace(compiled.budget, seconds=seconds)
         try:
-            trial = trials.attempt(compiled.schema.bit_vtree(self.vtree), _WORK * size)
-            return trial.circuit() if trial and trial.size <= size else None
-        except BudgetError as error:
-            if error.limit != "seconds":
-                return None
-            deadline.check()
-            raise  # Dropping the vtree would make the model depend on the machine's load.
+            return compile_if_small(compiled.rules.conjuncts, tree, budget, size)
+        except BudgetError:
+            deadline.check()  # Passing the time limit of `learn` is no error.
+            raise
 
 
 def default_proposal(compiled: CompiledRules, vtree: ColumnTree | None, circuit: Circuit) -> VtreeProposal:
@@ -121,10 +117,10 @@ def _with_simple_primes(compiled: CompiledRules) -> ColumnTree:
     choosing = [level for level in LayeredCircuit.of(compiled.circuit()).levels if level.chooses_prime]
     if any(level.widths.max() > 2 for level in choosing):
         return compiled.vtree
-    spans, leaves = {(level.low, level.high) for level in choosing}, np.cumsum(np.array(tree.left) < 0).tolist()
+    spans = {(level.low, level.high) for level in choosing}
     copies = [1] * len(tree.nodes)
     for v, left in enumerate(tree.left):
-        if (leaves[tree.first[v]] - 1, leaves[v]) in spans:  # In postfix order, this rotates the node to the right.
+        if (tree.low[v], tree.high[v]) in spans:  # In postfix order, this rotates the node to the right.
             copies[left], copies[v] = copies[left] - 1, 2
     nodes = [label for label, times in zip(tree.nodes, copies, strict=True) for _ in range(times)]
     return compiled.schema.column_vtree(Tree(nodes))
@@ -140,7 +136,7 @@ def flattened(vtree: ColumnTree) -> ColumnTree:
     while pending:
         node = pending.pop()
         if (name := vtree.nodes[node]) is None:
-            pending += sorted((vtree.right[node], vtree.left[node]), key=lambda child: vtree.first[child] - child)
+            pending += sorted((vtree.right[node], vtree.left[node]), key=vtree.width, reverse=True)
         else:
             names.append(name)
     return right_linear(names)
