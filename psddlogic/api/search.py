@@ -15,8 +15,8 @@ from psddlogic.errors import plural
 from psddlogic.files import PathLike
 from psddlogic.immutable import Immutable
 from psddlogic.models.training import prepare
-from psddlogic.paper import search as method
-from psddlogic.paper.search import MAX_ELEMENTS
+from psddlogic.paper import random_search as method
+from psddlogic.paper.random_search import MAX_ELEMENTS
 from psddlogic.pictures.picture import Picture, saved
 
 

@@ -93,16 +93,16 @@ class CircuitBuilder:
         if node < self.unit:
             return [node % 2]
         if node not in self._assignments:
-            found: list[int] = []
+            models: list[int] = []
             for prime, sub in self.elements[node]:
                 if sub == self.unit:
-                    found.append(prime % 2)
+                    models.append(prime % 2)
                     continue
                 lefts = yield self.assignments(prime, self.tree.left[v])
                 rights = yield self.assignments(sub, self.tree.right[v])
                 shift = self.tree.width(self.tree.right[v])
-                found += [left << shift | right for left in lefts for right in rights]
-            self._assignments[node] = sorted(found)
+                models += [left << shift | right for left in lefts for right in rights]
+            self._assignments[node] = sorted(models)
         return self._assignments[node]
 
     def disjunction(self, assignments: Iterable[int], v: int) -> Recursion[int]:

@@ -25,8 +25,8 @@ _ROUTING_CELLS = 1 << 30  # Routing holds a bit for each element and row. This m
 class Level:
     """The circuit's nodes at one vtree node, and their elements.
 
-    The level covers the positions from `low` up to `high`. Node `n` has the elements from `start[n]` up to `start[n +
-    1]`. Each element leads to node `prime` of level `left` and node `sub` of level `right`.
+    The level covers the positions from `low` up to `high`. Node `n` has the elements from `start[n]` up to
+    `start[n + 1]`. Each element leads to node `prime` of level `left` and node `sub` of level `right`.
 
     A left child that is a leaf has no level of its own. Then `left` is None, the level *decides* the bit at `low`, and
     `prime` is that bit's value, false first. If `right` is None too, the nodes are terminals.
@@ -144,10 +144,7 @@ class LayeredCircuit:
         return [sum_by(taken, weights, len(x.prime)) for x, taken in zip(self.levels, routes, strict=True)]
 
     def route(self, bits: Bits) -> list[Offsets]:
-        """For each level, the element that each row takes.
-
-        `bits` comes from `arrange`, and its rows are valid.
-        """
+        """For each level, the element that each row takes. `bits` comes from `arrange`, and its rows are valid."""
         step = max(64, _ROUTING_CELLS // self.n_elements) if self.has_compound_primes else bits.shape[1]
         parts = [self._route(bits[:, first : first + step]) for first in range(0, bits.shape[1], step)]
         return [np.concatenate(elements) for elements in zip(*parts, strict=True)]

@@ -48,7 +48,8 @@ class CandidateVtrees:
         others = Clauses.of(scopes_of(rules.others, {bit: int(numbers[bit]) for bit in bits}))
         scopes = Clauses(others.start, literal_of(others.literals, 1))
         scopes += Clauses(clauses.start, literal_of(numbers[bit_of(clauses.literals)], 1))
-        self._scopes = (scopes := scopes.normalised()).where(scopes.sizes > 1)
+        scopes = scopes.normalised()
+        self._scopes = scopes.where(scopes.sizes > 1)
         wide = sum(n for bit, n in bits.items() if len(schema.bits(schema.owners[bit])) > MOST_PAIRWISE)
         self.unavoidable_work = 25 * len(self._scopes) + 10 * wide
         self.has_structure = bool(self._scopes) and len(self._names) <= MOST_COLUMNS
@@ -56,7 +57,7 @@ class CandidateVtrees:
         linked, fixed = set(self._names), list[str]()
         if simplified:
             for bit, literals in simplified.equal_literals().items():
-                first, *rest = (schema.names[schema.owners[own]] for own in (bit, *map(bit_of, literals)))
+                first, *rest = (schema.names[schema.owners[member]] for member in (bit, *map(bit_of, literals)))
                 self._equals[first] = rest
             fixed = [schema.names[column] for column in np.unique(owners[bit_of(simplified.fixed)]).tolist()]
         self._apart = [name for name in (*fixed, *self._equals) if name not in linked]
@@ -79,7 +80,8 @@ class CandidateVtrees:
         if 2 * len(np.unique(wide)) > n:
             # A wide scope puts all its columns on one path. Order that path so that narrow scopes stay together.
             vtree = vtree_of_order(self._names, self._near, min_fill_order(self._near, self._clock.check))
-            orders.insert(0, list(map(dict(zip(self._names, range(n), strict=True)).__getitem__, vtree.leaves[::-1])))
+            numbers = {name: number for number, name in enumerate(self._names)}
+            orders.insert(0, [numbers[name] for name in reversed(vtree.leaves)])
         orders.insert(0, min_fill_order(self._neighbours, self._clock.check))
         ranked, bound = list[list[int]](), math.inf
         for order in map(list, dict.fromkeys(map(tuple, orders))):

@@ -80,7 +80,7 @@ class CompiledRules:
         return self._slot.circuit
 
     def vtree_by(self, clock: Clock) -> ColumnTree:
-        """`vtree`, for such a job."""
+        """`vtree`, for a job that has begun its budget already."""
         return self.given_vtree or self.schema.column_vtree(self.circuit_by(clock).tree)
 
     def circuit(self, vtree: ColumnTree | None = None) -> Circuit:

@@ -71,7 +71,8 @@ class _Child:
         self._pipe_thread.start()
         while True:
             with suppress(Empty):
-                if isinstance(reply := outcome.get(timeout=_WAKE_EVERY), Exception):
+                reply = outcome.get(timeout=_WAKE_EVERY)
+                if isinstance(reply, Exception):
                     raise reply
                 return reply
 
@@ -142,9 +143,11 @@ def run(job: str, nodes: tuple[int | None, ...], clock: Clock, *arguments: objec
 def _take() -> _Child:
     """An idle child that is still alive, or else a new one."""
     with suppress(IndexError):  # Popping is atomic, so threads need no lock.
-        while (child := _idle.pop()).process.poll() is not None:
+        while True:
+            child = _idle.pop()
+            if child.process.poll() is None:
+                return child
             child.stop()
-        return child
     return _Child()
 
 

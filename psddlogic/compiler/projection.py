@@ -51,28 +51,31 @@ def project(compiled: CompiledRules, names: Sequence[str]) -> CompiledRules:
     if len(clauses) > MOST_UNSIMPLIFIED:
         clauses = Trials(Conjuncts(others, clauses), clock).simplified.as_clauses()
     is_left = clauses.any(np.isin(bit_of(clauses.literals), hidden))
-    resolvents, found, vtree, circuit = clauses.where(~is_left), list[Formula](), compiled.given_vtree, None
+    resolvents, derived, vtree, circuit = clauses.where(~is_left), list[Formula](), compiled.given_vtree, None
     if others or is_left.any():
         # The vtree is chosen for all the rules and kept, since the quantified part may be small on no other.
         whole = compiled.for_rules(rules.abstraction) if atoms else compiled
         circuit = quantified(whole.circuit_by(clock), hidden, clock)
         vtree, rest = whole.vtree, circuit
-        if local := Trials(Conjuncts(others, clauses.where(is_left)), clock).bottom_up(circuit.tree, LOCAL_WORK):
+        local = Trials(Conjuncts(others, clauses.where(is_left)), clock).bottom_up(circuit.tree, LOCAL_WORK)
+        if local:
             rest = quantified(local.circuit(), hidden, clock)  # A shorter rule, which does not repeat the others.
         else:
             resolvents = Clauses.of([])
-        found = [formula_of(rest, [_clause_formula([literal_of(b, 1)], schema, atoms) for b in range(schema.n_bits)])]
+        derived = [formula_of(rest, [_clause_formula([literal_of(b, 1)], schema, atoms) for b in range(schema.n_bits)])]
     if isinstance(rules.formulas, NamedClauses) and schema.is_boolean:
         staying: Mapping[str, Formula] = rules.formulas.among(schema.names, kept, resolvents)
     else:
         staying = {name: formula for name, formula in rules.formulas.items() if kept.issuperset(formula.columns())}
-        found = [*(_clause_formula(clause, schema, atoms) for clause in resolvents.lists()), *found]
+        derived = [*(_clause_formula(clause, schema, atoms) for clause in resolvents.lists()), *derived]
     still_required = {name for formula in staying.values() for name in formula.required()} if rules.required else set()
     if lost := [name for name in names if name in rules.required_columns - still_required]:
-        found.append(Formula.of("required", *(Formula.of("column", data=name) for name in lost)))
-    if found:
+        derived.append(Formula.of("required", *(Formula.of("column", data=name) for name in lost)))
+    if derived:
         known = {Formula.of("and"), *staying.values()}
-        staying = name_rules([*staying.items(), *((None, own) for own in dict.fromkeys(found) if own not in known)])
+        staying = name_rules(
+            [*staying.items(), *((None, rule) for rule in dict.fromkeys(derived) if rule not in known)]
+        )
     projected = replace(rules, formulas=staying, schema=columns, ordered=True)
     vtree = vtree and vtree.project({name: name for name in names})
     if circuit is None or vtree is None or atoms or not names:
@@ -104,15 +107,16 @@ def _clause_formula(clause: list[int], schema: Schema, atoms: dict[int, Formula]
         state = {schema.bit_states(index)[schema.bits(index).index(bit_of(literal))]}
         allowed.setdefault(index, set()).update(state if truth_of(literal) else states - state)
     premises, conclusions = list[Formula](), list[Formula]()
-    for index, own in allowed.items():
+    for index, inside in allowed.items():
         column = schema.columns[index]
-        if not (rest := set(range(len(column.states))) - own):
+        rest = set(range(len(column.states))) - inside
+        if not rest:
             return Formula.of("and")
-        is_premise = len(rest) < len(own) or (own == {0} and column.is_plain_boolean)
+        is_premise = len(rest) < len(inside) or (inside == {0} and column.is_plain_boolean)
         if column.kind == "categorical":  # The side without OTHER can name its values.
-            is_premise = len(column.categories) in own
-        if own:
-            formula = atoms.get(index) or states_formula(column, rest if is_premise else own)
+            is_premise = len(column.categories) in inside
+        if inside:
+            formula = atoms.get(index) or states_formula(column, rest if is_premise else inside)
             (premises if is_premise else conclusions).append(formula)
     premise, conclusion = (
         parts[0] if len(parts) == 1 else Formula.of(op, *parts)

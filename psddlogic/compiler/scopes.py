@@ -17,10 +17,10 @@ def scopes_of(formulas: Iterable[Formula], columns: Mapping[int, int]) -> list[l
     for formula in formulas:
         gates, mentioned = formula.gates, list[int]()
         for op, args, data in gates:
-            own = 1 << columns[data] if op == "bit" else 0
+            below = 1 << columns[data] if op == "bit" else 0
             for arg in args:
-                own |= mentioned[arg]
-            mentioned.append(own)
+                below |= mentioned[arg]
+            mentioned.append(below)
         pending, seen, wide = [(len(gates) - 1, True, 0)], set(), []
         while pending:
             index, positive, premise = item = pending.pop()
@@ -43,9 +43,8 @@ def scopes_of(formulas: Iterable[Formula], columns: Mapping[int, int]) -> list[l
         for index in range(max(wide, default=0), 0, -1):
             if index in inside and mentioned[index].bit_count() > MOST_NARROW:
                 inside.update(gates[index].args)
-                scopes.update(
-                    (mentioned[a], None) for a in gates[index].args if mentioned[a].bit_count() <= MOST_NARROW
-                )
+                narrow = [mentioned[arg] for arg in gates[index].args if mentioned[arg].bit_count() <= MOST_NARROW]
+                scopes.update(dict.fromkeys(narrow))
     return [list(members(scope)) for scope in scopes if scope.bit_count() > 1]
 
 

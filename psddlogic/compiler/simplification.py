@@ -29,7 +29,7 @@ class Simplified(NamedTuple):
     equal: Offsets
 
     def for_tree(self, tree: Tree[int]) -> Simplified:
-        """The same, but that equal bits which do not stand side by side in a tree are tied by clauses."""
+        """The same for a tree. Equal bits that are not side by side in it are tied by clauses instead."""
         bits, first, ranks = np.arange(len(self.equal)), bit_of(self.equal), np.argsort(tree.leaves)[: len(self.equal)]
         low, high = ranks.copy(), ranks.copy()
         np.minimum.at(low, first, ranks)
@@ -38,46 +38,46 @@ class Simplified(NamedTuple):
         return Simplified(self.core + self._ties(apart), self.fixed, np.where(apart, literal_of(bits, 1), self.equal))
 
     def as_clauses(self) -> Clauses:
-        """All that it says."""
+        """The core, the fixed literals and the equalities, all as clauses."""
         return self.core + Clauses.units(self.fixed) + self._ties(bit_of(self.equal) != np.arange(len(self.equal)))
 
     def _ties(self, chosen: Flags) -> Clauses:
-        own, equal = literal_of(np.flatnonzero(chosen), 1), self.equal[chosen]
-        pairs = np.column_stack([own, negation(equal), negation(own), equal]).ravel()
+        true, equal = literal_of(np.flatnonzero(chosen), 1), self.equal[chosen]
+        pairs = np.column_stack([true, negation(equal), negation(true), equal]).ravel()
         return Clauses(np.arange(0, len(pairs) + 1, 2), pairs)
 
     def equal_literals(self) -> dict[int, list[int]]:
         """For each bit that others equal, the literals of theirs that hold when it is true."""
-        found: dict[int, list[int]] = {}
+        literals: dict[int, list[int]] = {}
         bits = np.flatnonzero(bit_of(self.equal) != np.arange(len(self.equal)))
         for bit, literal in zip(bits.tolist(), self.equal[bits].tolist(), strict=True):
-            found.setdefault(bit_of(literal), []).append(literal_of(bit, truth_of(literal)))
-        return found
+            literals.setdefault(bit_of(literal), []).append(literal_of(bit, truth_of(literal)))
+        return literals
 
 
 def simplify(clauses: Clauses, frozen: Flags, check: Callable[[], object]) -> Simplified:
     """An equivalent of normalised clauses, in which no `frozen` bit is said to equal another. `check` may stop it."""
-    own = literal_of(np.arange(len(frozen)), 1)
-    equal, true = own, np.zeros(2 * len(frozen), np.bool_)
-    for made in count(1):
+    identity = literal_of(np.arange(len(frozen)), 1)
+    equal, true = identity, np.zeros(2 * len(frozen), np.bool_)
+    for n_rounds in count(1):
         check()
-        size, found = len(clauses.literals), own.copy()
-        if not clauses.sizes.all() or not probe(database_of(clauses, len(true)), frozen, true, found):
-            return Simplified(Clauses.of([]), np.arange(2), own)  # Both literals of the first bit.
-        while ((further := _substituted(found, found)) != found).any():
-            found = further
-        equal = _substituted(equal, found)
+        size, probed = len(clauses.literals), identity.copy()
+        if not clauses.sizes.all() or not probe(database_of(clauses, len(true)), frozen, true, probed):
+            return Simplified(Clauses.of([]), np.arange(2), identity)  # Both literals of the first bit.
+        while (_substituted(probed, probed) != probed).any():  # Follow chains of equal bits to their ends.
+            probed = _substituted(probed, probed)
+        equal = _substituted(equal, probed)
         clauses = clauses.assuming(np.flatnonzero(true))
         # A bit that was fixed after it was found equal to another fixes that one, by a clause of one literal.
-        late = np.flatnonzero(true & (found != own).repeat(2))
+        late = np.flatnonzero(true & (probed != identity).repeat(2))
         true[late] = False
-        clauses = (clauses + Clauses.units(late)).substituted(found).normalised()
+        clauses = (clauses + Clauses.units(late)).substituted(probed).normalised()
         check()
-        clauses = _vivified(clauses, len(true)) if made <= ROUNDS else clauses
-        if (made >= ROUNDS or len(clauses.literals) > 0.98 * size) and (clauses.sizes > 1).all():
+        clauses = _vivified(clauses, len(true)) if n_rounds <= ROUNDS else clauses
+        if (n_rounds >= ROUNDS or len(clauses.literals) > 0.98 * size) and (clauses.sizes > 1).all():
             break
     is_true, is_false = true[equal], true[negation(equal)]
-    return Simplified(clauses, (own ^ is_false)[is_true | is_false], np.where(is_true | is_false, own, equal))
+    return Simplified(clauses, (identity ^ is_false)[is_true | is_false], np.where(is_true | is_false, identity, equal))
 
 
 def _vivified(clauses: Clauses, n_literals: int) -> Clauses:

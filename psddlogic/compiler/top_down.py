@@ -19,7 +19,7 @@ import numpy as np
 from psddlogic.arrays import Flags, Offsets, grouped
 from psddlogic.circuits.literals import bit_of, literal_of, negation
 from psddlogic.compiler.budget import Clock
-from psddlogic.compiler.kernels.search import FINISHED, LEFT, OUT_OF_MEMORY, Database, search
+from psddlogic.compiler.kernels.tracing import FINISHED, LEFT, OUT_OF_MEMORY, Database, trace_clauses
 from psddlogic.compiler.simplification import Simplified
 from psddlogic.logic.clauses import Clauses
 from psddlogic.vtrees.tree import Tree
@@ -30,20 +30,25 @@ _WAKE_EVERY = 0.05  # Seconds.
 
 
 class TopDownSearch:
-    """A search on a tree that has one of each group of equal bits. It leaves out the `misfits`."""
+    """A search down a tree, which keeps one bit of each group of equal ones.
+
+    It leaves out the `misfits`: the clauses whose bits do not lie on one path of the tree.
+    """
 
     @classmethod
     def of(cls, simplified: Simplified, written: Clauses, tree: Tree[int]) -> TopDownSearch | None:
         """A search of some clauses, which are given in two forms, if either suits a tree."""
         placed = simplified.for_tree(tree)
         dropped = set(np.flatnonzero(bit_of(placed.equal) != np.arange(len(placed.equal))).tolist())
-        own = tree.project({bit: bit for bit in tree.leaves if bit not in dropped}) if dropped else tree
-        if not (fitting := _fit(placed.core, own)).all():  # The tree may have been made for the clauses as written.
-            if (left := written.assuming(placed.fixed)).sizes.min(initial=2) > 1 and _fit(left, tree).all():
-                return cls(left, placed.fixed, {}, Clauses.of([]), tree)
-            if np.mean(~fitting) > MOST_MISFITS:
+        reduced = tree.project({bit: bit for bit in tree.leaves if bit not in dropped}) if dropped else tree
+        fits = _fit(placed.core, reduced)
+        if not fits.all():  # The tree may have been made for the clauses as written.
+            remaining = written.assuming(placed.fixed)
+            if (remaining.sizes > 1).all() and _fit(remaining, tree).all():
+                return cls(remaining, placed.fixed, {}, Clauses.of([]), tree)
+            if np.mean(~fits) > MOST_MISFITS:
                 return None
-        return cls(placed.core.where(fitting), placed.fixed, placed.equal_literals(), placed.core.where(~fitting), own)
+        return cls(placed.core.where(fits), placed.fixed, placed.equal_literals(), placed.core.where(~fits), reduced)
 
     def __init__(
         self, clauses: Clauses, fixed: Offsets, equal_literals: dict[int, list[int]], misfits: Clauses, tree: Tree[int]
@@ -79,7 +84,7 @@ class TopDownSearch:
         limit, words = np.array([int(min(steps, 2**62))]), int(clock.budget.memory) // 8
         allowed = min(words, MOST_WORDS)
         with ThreadPoolExecutor(1) as pool:  # This thread stays free to see Ctrl-C and the clock.
-            descent = pool.submit(search, self._database, self._nodes, self._leaves, self._false, limit, allowed)
+            descent = pool.submit(trace_clauses, self._database, self._nodes, self._leaves, self._false, limit, allowed)
             try:
                 while not wait([descent], min(clock.check(), _WAKE_EVERY)).done:
                     pass
@@ -107,15 +112,16 @@ def _twins(clauses: Clauses, n: int) -> tuple[Offsets, Offsets]:
 
     Once the variable is decided, the other stands for both, so that more residuals are equal.
     """
-    tails, found = dict[tuple[int, int], int](), []
+    tails: dict[tuple[int, int], int] = {}  # A number for each sequence of literals that begins a clause.
+    entries = []
     for clause, literals in enumerate(clauses.lists()):
         tail = -1
         for literal, above in pairwise(literals):
-            found.append((bit_of(above), tail := tails.setdefault((tail, literal), len(tails)), clause))
-    first = dict[int, int]()
-    rows = [
-        (v, clause, twin) for v, tail, clause in sorted(found) if (twin := first.setdefault(tail, clause)) != clause
-    ]
+            tail = tails.setdefault((tail, literal), len(tails))
+            entries.append((bit_of(above), tail, clause))
+    entries.sort()
+    first = {tail: clause for _, tail, clause in reversed(entries)}
+    rows = [(v, clause, first[tail]) for v, tail, clause in entries if first[tail] != clause]
     table = np.array(rows, np.int64).reshape(-1, 3)
     return np.searchsorted(table[:, 0], np.arange(n + 1)), table[:, 1:].copy()
 

@@ -83,8 +83,8 @@ class Trials:
             yield self._bottom_up, QUICK_WORK + 20 * len(self.conjuncts.clauses)
         if search := self._search(tree):
             for work in (*ROUNDS, math.inf):
-                if found := self._traced(search, work):
-                    yield found[0], math.inf
+                if traced := self._traced(search, work):
+                    yield traced[0], math.inf
                 if work < math.inf:
                     yield self._bottom_up, work
         yield self._bottom_up, math.inf
@@ -105,16 +105,19 @@ class Trials:
 
     def bottom_up(self, tree: Tree[int], work: int) -> Attempt | None:
         """An attempt by PySDD alone."""
-        allowed, found = self._tried.get(tree, (0, None))
-        if not found and work > allowed:
-            self._tried[tree] = work, (found := self._attempt(tree, self._bottom_up, work))
-        return found
+        allowed, attempt = self._tried.get(tree, (0, None))
+        if not attempt and work > allowed:
+            attempt = self._attempt(tree, self._bottom_up, work)
+            self._tried[tree] = work, attempt
+        return attempt
 
     def top_down(self, tree: Tree[int], work: int) -> Attempt | None:
         """An attempt that begins with a search of the clauses. Where that settles the size, PySDD's part can wait."""
-        if not (search := self._search(tree)) or not (found := self._traced(search, work)):
+        search = self._search(tree)
+        traced = search and self._traced(search, work)
+        if not traced:
             return None
-        recipe, spent = found
+        recipe, spent = traced
         if recipe.formulas or recipe.clauses:
             return self._attempt(tree, recipe, work)
         build = partial(run, "compile", tree.nodes, self.clock, recipe, math.inf)

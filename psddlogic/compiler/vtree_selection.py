@@ -8,7 +8,6 @@ the time of the search against the size of the circuit, and never change its mea
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import starmap
 
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.compiler.budget import Clock
@@ -36,8 +35,7 @@ def choose_circuit(formulas: Formulas, schema: Schema, clock: Clock) -> Circuit:
     if trials.has_few_clauses:
         written = CandidateVtrees(trials.conjuncts, schema, clock)
         if not written.has_structure:
-            vtree = balanced(schema.names) if schema.names else Tree(())
-            return trials.circuit(schema.bit_vtree(vtree))
+            return trials.circuit(schema.bit_vtree(balanced(schema.names)))
         if len(trials.conjuncts.clauses.literals) <= VERY_FEW_LITERALS or written.is_thin:
             # Long rules, as on columns of many states, take work on any vtree, so the allowance grows with them.
             work = (QUICK_WORK if trials.suits_top_down else FIRST_WORK) + written.unavoidable_work
@@ -68,7 +66,10 @@ def _search(trials: Trials, candidates: CandidateVtrees, best: Attempt | None) -
         if is_worthwhile and (tree := candidates.tree(sifted)) not in trees:
             trees.insert(0, tree)
             best = _smaller(best, attempt(tree, _allowed(best, SECOND_WORK)))
-    if not (best := best or next(filter(None, starmap(trials.attempt, _schedule(candidates, trees))), None)):
+    if not best:
+        attempts = (trials.attempt(tree, allowed) for tree, allowed in _schedule(candidates, trees))
+        best = next(filter(None, attempts), None)
+    if not best:
         return trials.circuit(trees[0])
     if not trials.suits_top_down and best.size >= SMALL + least:
         other = trials.bottom_up(candidates.balanced_tree, min(best.work, SECOND_WORK))

@@ -21,7 +21,6 @@ from psddlogic.compiler.client import find_fault
 from psddlogic.files import PathLike, as_path
 from psddlogic.formats.lines import NodeFile, write_nodes
 from psddlogic.formats.vtree import TreeEntry, read_vtree, tree_of
-from psddlogic.vtrees.positions import in_order
 from psddlogic.vtrees.tree import Tree
 
 TOLERANCE = 2e-5  # On a node's total probability. Some writers keep six decimals.
@@ -178,7 +177,7 @@ def write_psdd(
     path: PathLike, circuit: Circuit, log_theta: Floats, labels: Sequence[str] = (), *, two_parameter: bool = False
 ) -> None:
     """Write a model at full precision. `two_parameter` gives the terminals that hahaXD/psdd needs."""
-    tree, unit, positions = circuit.tree, circuit.unit, in_order(circuit.tree)
+    tree, unit, positions = circuit.tree, circuit.unit, circuit.tree.in_order()
     prime, sub, logs = circuit.prime.tolist(), circuit.sub.tolist(), log_theta.tolist()
     places = dict(enumerate(tree.leaf_of[bit_of(literal)] for literal in range(unit)))
     ids: dict[int, int] = {}

@@ -11,7 +11,6 @@ from psddlogic.errors import ArgumentError, FileError, listing
 from psddlogic.files import PathLike, as_path
 from psddlogic.formats.lines import NodeFile, write_nodes
 from psddlogic.logic.schema import Schema
-from psddlogic.vtrees.positions import in_order
 from psddlogic.vtrees.tree import ColumnTree, Tree
 
 _FORMS = {"L": "id variable", "I": "id left right"}
@@ -52,7 +51,7 @@ def write_vtree(path: PathLike, tree: Tree[int], labels: Sequence[str] = ()) -> 
 
 
 def _lines(tree: Tree[int]) -> list[str]:
-    ids = in_order(tree)
+    ids = tree.in_order()
     return [
         f"I {ids[v]} {ids[tree.left[v]]} {ids[tree.right[v]]}" if bit is None else f"L {ids[v]} {bit + 1}"
         for v, bit in enumerate(tree.nodes)

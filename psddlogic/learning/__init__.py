@@ -6,6 +6,7 @@
 - `growth/`: grows a structure of a given size on one vtree. `candidate` adds its parameters.
 - `selection`: chooses the vtree and the size on held-out rows. `bic` chooses them by BIC instead.
 - `mixtures` and `latent_classes`: several components on the chosen vtree.
+- `chain/`: replaces the steps from `vtrees/` on, for tables with numbers or wide categories.
 - `job` and `workers`: what one call shares, and how its tasks run in parallel within a time limit.
 
 The tuning constants are heuristics, not derived values. The comment on each says what it trades off, and

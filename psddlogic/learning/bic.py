@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from psddlogic.circuits.circuit import Circuit
-from psddlogic.circuits.layered import LayeredCircuit
 from psddlogic.circuits.queries.likelihood import flows
 from psddlogic.circuits.queries.transform import normalise
 from psddlogic.compiler.compiled import CompiledRules
@@ -30,6 +30,13 @@ _TOLERANCES = (0.1, 0.5, 2.0)
 _MOST_PASSES, _SETTLED = 8, 0.995  # Pruning repeats until a pass keeps this share of the elements, or too often.
 _PRECISION = 5  # Below the usual one, so that merges follow the training rows, on which BIC is measured.
 _EM_STEPS = 20  # Candidates are compared after one step of EM, for speed. Only the winner gets this many.
+
+
+class _Scored(NamedTuple):
+    vtree: str
+    contexts: int  # The most at one level.
+    bic: float
+    component: Component
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,27 +69,20 @@ class _BicScorer:
 def most_compact(job: LearningJob, train: Sample, data: Sample) -> Component:
     """The model with the best BIC on `data`, of those grown from the complete rows `train` and then pruned."""
     scorer, proposals = _BicScorer(job.compiled, train, data), job.proposals(train)
-    found = [(job.default.name, 0, *scorer.fit(job.base))]
+    tried = [_Scored(job.default.name, 0, *scorer.fit(job.base))]
     tasks = [partial(_compact, proposal, scorer, job.seed(), job.workers.deadline) for proposal in proposals]
-    for proposal, results in zip(proposals, job.workers.run("Trying vtrees", tasks), strict=True):
-        found += [(proposal.name, *result) for result in results or ()]
-    rows = [
-        job.history.add(name, contexts, component.circuit.n_elements, bic) for name, contexts, bic, component in found
-    ]
-    best = int(np.argmax([bic for _, _, bic, _ in found]))
+    for results in job.workers.run("Trying vtrees", tasks):
+        tried += results or []
+    rows = [job.history.add(x.vtree, x.contexts, x.component.circuit.n_elements, x.bic) for x in tried]
+    best = int(np.argmax([x.bic for x in tried]))
     job.history.choose(rows[best])
-    component = found[best][-1]
-    return (
-        component
-        if data.is_complete or job.workers.deadline.remaining <= 0
-        else scorer.fit(component.circuit, _EM_STEPS)[1]
-    )
+    if data.is_complete or job.workers.deadline.remaining <= 0:
+        return tried[best].component
+    return scorer.fit(tried[best].component.circuit, _EM_STEPS)[1]
 
 
-def _compact(
-    proposal: VtreeProposal, scorer: _BicScorer, seed: int, deadline: Deadline
-) -> list[tuple[int, float, Component]]:
-    """For each tolerance, the pruned structure's most contexts at a level, its BIC and its parameters."""
+def _compact(proposal: VtreeProposal, scorer: _BicScorer, seed: int, deadline: Deadline) -> list[_Scored]:
+    """For each tolerance, a structure grown on the proposed vtree and then pruned."""
     if (base := proposal.compile(scorer.compiled, deadline)) is None:
         return []
     inputs, penalty = GrowthInputs.of(base, scorer.train, deadline), scorer.penalty
@@ -95,9 +95,6 @@ def _compact(
             size, layered = layered.n_elements, prune_by_bic(layered, inputs, penalty, deadline)
             if layered.n_elements > _SETTLED * size:
                 break
-        results.append((_most_contexts(layered, inputs.base), *scorer.fit(layered.to_circuit())))
+        contexts = max(a.n_nodes - b.n_nodes for a, b in zip(layered.levels, inputs.base.levels, strict=True))
+        results.append(_Scored(proposal.name, contexts, *scorer.fit(layered.to_circuit())))
     return results
-
-
-def _most_contexts(grown: LayeredCircuit, base: LayeredCircuit) -> int:
-    return max(a.n_nodes - b.n_nodes for a, b in zip(grown.levels, base.levels, strict=True))

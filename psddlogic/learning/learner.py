@@ -81,11 +81,9 @@ def _likeliest(
     scarce = everything.total < min(_PLENTY * everything.rows.n_bits, _most_rows(job))
     if validation is None and held_out is not train and scarce:
         final = regrown(job, best, _all_for_growth(job, everything) if everything.is_complete else train + held_out)
-    mixture = (
-        CandidateMixture.repeating(final.candidate)
-        if n_components == 1
-        else mix(job, best, final, held_out, n_components)
-    )
+    mixture = CandidateMixture.repeating(final.candidate)
+    if n_components != 1:
+        mixture = mix(job, best, final, held_out, n_components)
     # Refit, unless the parameters come from every row already. With missing cells that takes several steps of EM.
     if final.inputs.sample.same_as(everything) and job.workers.deadline.remaining > 0:
         return mixture.components

@@ -57,7 +57,7 @@ class CandidateMixture:
     def refit(self, sample: Sample) -> CandidateMixture:
         """The same structures after one step of EM on other rows."""
         weights = self.memberships(sample) * sample.weights
-        members = [member.refit(sample.rows, own) for member, own in zip(self.members, weights, strict=True)]
+        members = [member.refit(sample.rows, part) for member, part in zip(self.members, weights, strict=True)]
         return replace(self, members=members, shares=_shares(weights))
 
     def with_member(self, single: Candidate, share: float) -> CandidateMixture:
@@ -80,7 +80,7 @@ def mix(
     )
     if not tried:  # Time ran out.
         return CandidateMixture.repeating(final.candidate, n_components)
-    _, row, mixture = max(tried, key=lambda found: found[0])
+    _, row, mixture = max(tried, key=lambda trial: trial[0])
     share = 0.0
     if n_components is None:
         alone, together = single.log_prob(held_out), mixture.log_prob(held_out)
@@ -109,14 +109,14 @@ def _try_sizes(
     tried: list[tuple[float, int, CandidateMixture]] = []
 
     def attempt(memberships: Floats, held: Floats, contexts: int) -> bool:
-        tunings = [held_out.weighted(own) for own in _sharpened(held) * held_out.weights]
+        tunings = [held_out.weighted(weights) for weights in _sharpened(held) * held_out.weights]
         mixture = _maximise(job, inputs, memberships, contexts, tunings)
         if mixture is None:
             return False
         score = held_out.mean(mixture.log_prob(held_out))
         size = sum(member.circuit.n_elements for member in mixture.members)
         tried.append((score, job.history.add(best.name, contexts, size, score, len(tunings)), mixture))
-        return score >= max(best.score, *(found[0] for found in tried))
+        return score >= max(best.score, *(trial[0] for trial in tried))
 
     inputs, added = best.inputs, best.candidate.circuit.n_elements - best.base.n_elements
     for k in sizes:
@@ -127,7 +127,7 @@ def _try_sizes(
         if not attempt(train, held, int(contexts)):
             break
     if tried and second_round:
-        mixture = max(tried, key=lambda found: found[0])[2]
+        mixture = max(tried, key=lambda trial: trial[0])[2]
         attempt(mixture.memberships(inputs.sample), mixture.memberships(held_out), mixture.contexts)
     return tried
 
@@ -138,8 +138,8 @@ def _maximise(
     """The M step: each component grown from its share of the rows. None if time ran out."""
     weights, deadline = _sharpened(memberships) * inputs.sample.weights, job.workers.deadline
     tasks = [
-        partial(_component, inputs, own, contexts, tuning, job.seed(), deadline)
-        for own, tuning in zip(weights, tunings, strict=True)
+        partial(_component, inputs, part, contexts, tuning, job.seed(), deadline)
+        for part, tuning in zip(weights, tunings, strict=True)
     ]
     members = [member for member in job.workers.run("Mixing", tasks) if member is not None]
     return CandidateMixture(members, _shares(weights), contexts) if len(members) == len(tasks) else None

@@ -95,20 +95,20 @@ def select(job: LearningJob, train: Sample, held_out: Sample) -> GrownModel | No
     if best is None:
         return None
     few_bits, least = best.base.n_bits <= _FEW_BITS, _WORTHWHILE * abs(best.score)
-    steps = [(model, _more_contexts(model, 4)) for model in promising]
-    while steps := [(model, contexts) for model, contexts in steps if contexts]:
-        # Only the most promising model grows again. Its next step is forecast to gain half as much as its last.
-        prospects = []
+    steps = [step for model in promising for step in _enlargement(model, 4)]
+    while steps:
+        forecasts = []
         for before, after in _resize(job, steps, train, held_out):
-            best, gain = after if after.score > best.score + least else best, after.score - before.score
-            if few_bits or gain > least:
-                prospects.append((after.score + gain / 2, after, 8 if gain > _STEEP * abs(after.score) else 4))
-        prospects.sort(key=lambda prospect: -prospect[0])
-        steps = [
-            (model, _more_contexts(model, factor))
-            for forecast, model, factor in prospects[:1]
-            if few_bits or forecast >= best.score
-        ]
+            if after.score > best.score + least:
+                best = after
+            gain = after.score - before.score
+            if few_bits or gain > least:  # Its next step is forecast to gain half as much as this one.
+                forecasts.append((after.score + gain / 2, after, 8 if gain > _STEEP * abs(after.score) else 4))
+        steps = []
+        if forecasts:  # Only the most promising model grows again.
+            forecast, model, factor = max(forecasts, key=lambda entry: entry[0])
+            if few_bits or forecast >= best.score:
+                steps = _enlargement(model, factor)
     if best.contexts == FIRST_CONTEXTS or train.total < _FEW_ROWS:
         for _, after in _resize(job, [(best, fewer) for fewer in _FEWER_CONTEXTS], train, held_out):
             best = after if after.score > best.score else best
@@ -159,12 +159,12 @@ def _resize(
     return [(before, _recorded(job, after)) for (before, _), after in made if after is not None]
 
 
-def _more_contexts(model: GrownModel, factor: int) -> int:
-    """The next number of contexts to try, or 0 if there is no room for enough more to matter."""
+def _enlargement(model: GrownModel, factor: int) -> list[tuple[GrownModel, int]]:
+    """The model with the next number of contexts to try, or nothing if there is no room for enough more to matter."""
     added = model.candidate.circuit.n_elements - model.base.n_elements
     contexts = int(min(model.contexts * min(factor, _MOST_ELEMENTS / max(added, 1)), _MOST_CONTEXTS))
     exhausted = model.contexts >= 2 ** min(model.base.n_bits - 1, 30)
-    return 0 if exhausted or contexts < 1.5 * model.contexts else contexts
+    return [] if exhausted or contexts < 1.5 * model.contexts else [(model, contexts)]
 
 
 def _recorded(job: LearningJob, model: GrownModel) -> GrownModel:

@@ -23,7 +23,7 @@ Section 4, sampling
     Random compression                               `paper.expansion.AtRandom`
     Compression by independence tests                `paper.independence.ByIndependence`
     Equation 7: BIC                                  `models.distribution.Distribution.bic`
-    The search for the best score                    `paper.search.search`
+    The search for the best score                    `paper.random_search.search`
 
 Section 5, the experiment
     Table 1                                          examples/paper.py repeats it on simulated rows

@@ -36,7 +36,8 @@ def on_bit_vtree(circuit: Circuit, schema: Schema) -> Circuit:
     columns = {old.parent[old.leaf_of[bits[0]]]: bits for bits in every if len(bits) > 1}
     places, moved = source.places(), list(range(circuit.unit + 1))
     for elements in source.elements[circuit.unit + 1 :]:
-        if bits := columns.get(v := places[elements[0][0]]):
+        v = places[elements[0][0]]
+        if bits := columns.get(v):
             states = ((state, sub) for prime, sub in elements for state in unwind(source.assignments(prime, v)))
             moved.append(_one_hot_chain(target, bits, {bits[-state.bit_length()]: moved[sub] for state, sub in states}))
         else:

@@ -100,8 +100,8 @@ class Expansion:
             for group in self._policy.groups((yield formulas.assignments(prime, left)), rights):
                 seen = {x: rights[x] for x in group if x in rights}
                 merged = yield formulas.disjunction(group, left)  # Equation 5.
-                own_prime = yield self._grow(merged, left, {x: sum(seen[x].values()) for x in seen})
-                elements.append((own_prime, (yield self._grow(sub, right, pooled(*seen.values())))))
+                new_prime = yield self._grow(merged, left, {x: sum(seen[x].values()) for x in seen})
+                elements.append((new_prime, (yield self._grow(sub, right, pooled(*seen.values())))))
         return self._add(elements)
 
     def _add(self, elements: list[tuple[int, int]]) -> int:

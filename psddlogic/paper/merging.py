@@ -9,6 +9,7 @@ import numpy as np
 
 from psddlogic.circuits.builder import CircuitBuilder, unwind
 from psddlogic.circuits.circuit import Circuit
+from psddlogic.circuits.queries.logical import fold
 from psddlogic.circuits.queries.transform import prune
 from psddlogic.errors import ArgumentError, TooLargeError
 from psddlogic.paper.expansion import MAX_ELEMENTS, AtRandom, Expansion
@@ -27,13 +28,13 @@ class Compression(NamedTuple):
 
 def compressions(circuit: Circuit) -> list[Compression]:
     """Every pair of elements of one node whose subs are the same formula, from the root down."""
-    builder = CircuitBuilder.of(circuit)
-    fingerprints = _fingerprints(builder)
+    builder, fingerprints = CircuitBuilder.of(circuit), _fingerprints(circuit)
     groups: dict[tuple[int, int], list[int]] = {}
     for node in filter(builder.is_decision, reversed(range(circuit.n_nodes))):
         for position, (_, sub) in enumerate(builder.elements[node]):
             groups.setdefault((node, fingerprints[sub]), []).append(position)
-    if (total := sum(comb(len(group), 2) for group in groups.values())) > MAX_COMPRESSIONS:
+    total = sum(comb(len(group), 2) for group in groups.values())
+    if total > MAX_COMPRESSIONS:
         raise TooLargeError(
             f"{total:,} merges are open, and at most {MAX_COMPRESSIONS:,} can be listed. Use PSDD.random or learn."
         )
@@ -43,7 +44,7 @@ def compressions(circuit: Circuit) -> list[Compression]:
 def compress(circuit: Circuit, step: Compression) -> Circuit:
     """The circuit after one merge: `(p, s)` and `(q, s)` become `(p or q, s)`, with the new prime expanded."""
     formulas = CircuitBuilder.of(circuit)
-    if not _can_merge(formulas, step):
+    if not _can_merge(formulas, _fingerprints(circuit), step):
         raise ArgumentError(f"{step!r} is not one of this structure's compressions().")
     elements = list(formulas.elements[step.node])
     (first, sub), (second, _) = elements[step.first], elements.pop(step.second)
@@ -65,22 +66,18 @@ def compress(circuit: Circuit, step: Compression) -> Circuit:
     return prune(target.circuit())[0]
 
 
-def _can_merge(builder: CircuitBuilder, step: object) -> bool:
+def _can_merge(builder: CircuitBuilder, fingerprints: list[int], step: object) -> bool:
     if not isinstance(step, Compression) or step.node >= len(builder.elements) or not builder.is_decision(step.node):
         return False
-    subs, fingerprints = [sub for _, sub in builder.elements[step.node]], _fingerprints(builder)
-    return (
-        0 <= step.first < step.second < len(subs) and fingerprints[subs[step.first]] == fingerprints[subs[step.second]]
-    )
+    subs = [fingerprints[sub] for _, sub in builder.elements[step.node]]
+    return 0 <= step.first < step.second < len(subs) and subs[step.first] == subs[step.second]
 
 
-def _fingerprints(builder: CircuitBuilder) -> list[int]:
+def _fingerprints(circuit: Circuit) -> list[int]:
     """For each node, its formula's multilinear polynomial at a fixed random point.
 
     Equal formulas get equal values. By Schwartz and Zippel, two others agree with chance `bits / 2**127` at most.
     """
     rng = random.Random(0)
-    fingerprints = [rng.randrange(_MODULUS) for _ in range(builder.unit)] + [1]
-    for elements in builder.elements[builder.unit + 1 :]:
-        fingerprints.append(sum(fingerprints[prime] * fingerprints[sub] for prime, sub in elements) % _MODULUS)
-    return fingerprints
+    leaves = [rng.randrange(_MODULUS) for _ in range(circuit.unit)] + [1]
+    return fold(circuit, leaves, lambda a, b: (a + b) % _MODULUS, lambda a, b: a * b % _MODULUS)

@@ -13,6 +13,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
 from psddlogic.arrays import Floats, sum_by
 from psddlogic.columns.column import SECONDS_A_DAY, Column
@@ -47,7 +48,7 @@ def marginals_chart(marginals: pd.Series[float], given: str | None) -> Chart:
         marginals = marginals.nlargest(MAX_BARS)
     figure = Figure(figsize=(5.5, 0.6 + 0.22 * len(marginals)))
     axes = figure.subplots()
-    _bars(axes, list(marginals.index), marginals.to_numpy(np.float64))
+    _bars(axes, list(marginals.index), marginals.to_numpy())
     axes.set_title(title, parse_math=False, usetex=False, loc="left")
     axes.spines[["top", "right"]].set_visible(False)
     return Chart._of(_figure=figure)
@@ -63,9 +64,9 @@ def columns_chart(columns: Sequence[Column], chances: Sequence[Floats], given: s
     down = math.ceil(n / across)
     figure = Figure(figsize=(3.4 * across, 0.4 + 2.1 * down), layout="constrained")
     figure.suptitle(title, parse_math=False, usetex=False)
-    for place, (column, own) in enumerate(zip(columns[:n], chances, strict=False), 1):
+    for place, (column, state_chances) in enumerate(zip(columns[:n], chances, strict=False), 1):
         axes = figure.add_subplot(down, across, place)
-        note = (_histogram if column.density else _likeliest)(axes, column, own)
+        note = (_histogram if column.density else _likeliest)(axes, column, state_chances)
         axes.set_title(label(column.name) + note, parse_math=False, usetex=False, loc="left", fontsize=10)
         axes.tick_params(labelsize=8)
         axes.spines[["top", "right"]].set_visible(False)
@@ -76,7 +77,7 @@ def _title(given: str | None) -> str:
     return "Marginal probabilities" + (f" given {label(given)}" if given else "")
 
 
-def _bars(axes: Axes, names: Sequence[str], chances: Floats) -> None:
+def _bars(axes: Axes, names: Sequence[str], chances: ArrayLike) -> None:
     """Draw a horizontal bar for each probability, from the top down."""
     places = range(len(names))
     axes.bar_label(axes.barh(places, chances, color=_BLUE), fmt="{:.3f}", padding=3, fontsize=8)

@@ -26,13 +26,7 @@ SUMMARY_BRANCHES = 4  # The most elements of one node, and the most components o
 
 _FONT = {"fontname": "Helvetica", "fontsize": "11"}
 _INNER_NODE = {"shape": "circle", "width": "0.22", "label": "", "style": "filled", "fillcolor": "#dbe7f5"}
-_ELIDED = {
-    "shape": "box",
-    "style": "dashed,rounded",
-    "color": "#777777",
-    "fontcolor": "#555555",
-    "height": "0.3",
-}
+_ELIDED = {"shape": "box", "style": "dashed,rounded", "color": "#777777", "fontcolor": "#555555", "height": "0.3"}
 
 
 class DotPicture(Picture):

@@ -120,12 +120,11 @@ def _search(steps: Sequence[EdgeSlots], directed: bool, budget: Budget) -> list[
     levels, total, clock = [], 0, Clock(budget)
     for u, v, leaving in steps:
         following: dict[State, int] = {}
-        levels.append(
-            [
-                (_enter(list(state), leaving, following), _enter(_take(state, u, v, directed), leaving, following))
-                for state in states
-            ]
-        )
+        level = []
+        for state in states:
+            without = _enter(list(state), leaving, following)
+            level.append((without, _enter(_take(state, u, v, directed), leaving, following)))
+        levels.append(level)
         states, total = following, total + len(following)
         if total * (BYTES_PER_STATE + 8 * width) > budget.memory:
             raise budget._exceeded("memory")
@@ -135,8 +134,9 @@ def _search(steps: Sequence[EdgeSlots], directed: bool, budget: Budget) -> list[
 
 def _take(state: State, u: int, v: int, directed: bool) -> list[int] | None:
     """The state once an edge is used, or None if it cannot be."""
-    if not state or PASSED in (at_u := state[u], at_v := state[v]):
+    if not state or PASSED in (state[u], state[v]):
         return None
+    at_u, at_v = state[u], state[v]
     if directed and ((at_u and not at_u % 2) or at_v % 2):
         return None
     back, front = (at_u - END) // 2 if at_u else u, (at_v - END) // 2 if at_v else v

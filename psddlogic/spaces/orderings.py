@@ -130,7 +130,8 @@ def rankings(items: Iterable[Hashable], *, budget: Budget | None = None) -> Rank
     members = Items(items)
     if not members.values or any(map(_is_missing, members.values)):
         raise ArgumentError("A ranking needs at least one item, and None or NaN cannot be one.")
-    if (n := len(members)) > MOST_ITEMS:
+    n = len(members)
+    if n > MOST_ITEMS:
         raise TooLargeError(f"{n:,} items are more than the {MOST_ITEMS} that a ranking may have.")
     names = tuple(f"{name}@{place}" for place in range(1, n + 1) for name in members.names)
     rules = {f"one item in place {place + 1}": exactly(1, names[place * n : place * n + n]) for place in range(n)}

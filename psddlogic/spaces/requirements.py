@@ -40,11 +40,8 @@ def read_requirements(requirements: Mapping[Hashable, Any]) -> tuple[Items, dict
             raise RuleError(f"It is nested more than {MOST_NESTED} deep. Write it in the rule language.")
         if _is_key(need, requirements) or getattr(need, "is_Symbol", False):
             return variable(need)
-        if (
-            isinstance(need, bool | Formula)
-            or is_sympy(need)
-            or (isinstance(need, str) and not depth and _RULE.search(need))
-        ):
+        is_rule_text = isinstance(need, str) and not depth and _RULE.search(need)
+        if isinstance(need, bool | Formula) or is_sympy(need) or is_rule_text:
             formula = reader.formula(need)
             for name in (atom.column for atom in formula.atoms() if atom.op == "var"):
                 if name not in courses:

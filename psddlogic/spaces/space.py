@@ -137,7 +137,8 @@ class Space(Constraints):
     def _ones(self, bits: Bits) -> list[int]:
         """The positions of the true variables in a row. A missing cell is an error."""
         ones = bits.nonzero()[0]
-        if len(unknown := ones[bits[ones] == UNKNOWN]):
+        unknown = ones[bits[ones] == UNKNOWN]
+        if len(unknown):
             raise DataError(f"{self._object_variables[unknown[0]]!r} is missing. A model's impute fills such cells.")
         return list(ones.tolist())
 

@@ -100,11 +100,13 @@ def estimated_size(
         inside, context = 1 << v, graph[v]
         for more, around in map(subtrees.pop, children):
             inside, context = inside | more, context | around
-        subtrees[v] = inside, (context := context & ~inside)
+        context &= ~inside
+        subtrees[v] = inside, context
         if context.bit_count() > MOST_CONTEXT:
             return math.inf
         width = len({(graph[u] & inside, near[u] & inside) for u in members(context)})
-        if (size := size + GROWTH ** min(width, inside.bit_count(), MOST_WIDTH)) > bound:
+        size += GROWTH ** min(width, inside.bit_count(), MOST_WIDTH)
+        if size > bound:
             return math.inf
         check()
     return size

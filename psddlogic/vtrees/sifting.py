@@ -42,8 +42,8 @@ class EliminationTree:
         self._table[:, SIZE], self._table[:, SLOT] = n + 1, np.arange(n)
         rows = np.empty((2, n, min(n, MOST_ROWS)), np.int64)
         self._rng = np.random.default_rng(seed)
-        scratch, own = np.zeros(n + 64, np.int64), self._rng.integers(1, 2**63, (n, 2))
-        self._forest: Forest = *graph, self._table, rows[0], rows[1], self._costs, scratch, own
+        scratch, own_words = np.zeros(n + 64, np.int64), self._rng.integers(1, 2**63, (n, 2))
+        self._forest: Forest = *graph, self._table, rows[0], rows[1], self._costs, scratch, own_words
         self.work = _plant(self._forest, order, np.argsort(order))
 
     @property
@@ -146,7 +146,7 @@ def _rotate(forest: Forest, u: int) -> tuple[float, int]:
 @subroutine
 def _measure(forest: Forest, v: int) -> int:
     """Find a subtree's size, rows and cost from its children's. Returns the steps taken."""
-    start, neighbours, table, above, words, costs, scratch, own = forest
+    start, neighbours, table, above, words, costs, scratch, own_words = forest
     slot, size, n_rows, child, work = table[v, SLOT], 1, 0, table[v, CHILD], 30 + start[v + 1] - start[v]
     # For each variable, `scratch` gathers its row. No row cancels to zero, since the subtrees are disjoint.
     while child != NONE:
@@ -165,7 +165,7 @@ def _measure(forest: Forest, v: int) -> int:
             if not scratch[u]:
                 above[slot, n_rows] = u
                 n_rows += 1
-            scratch[u] ^= own[v, neighbours[k] & 1]
+            scratch[u] ^= own_words[v, neighbours[k] & 1]
     basis, rank = len(table), 0
     for row in range(n_rows):
         word = words[slot, row] = scratch[above[slot, row]]

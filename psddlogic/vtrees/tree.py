@@ -65,6 +65,10 @@ class Tree(Generic[Label]):
         """The number of leaves in a node's subtree."""
         return self.high[node] - self.low[node]
 
+    def in_order(self) -> list[int]:
+        """Each node's position from left to right, as in PySDD and its files. Leaves are even and inner nodes odd."""
+        return [2 * self.low[v] if right < 0 else 2 * self.low[right] - 1 for v, right in enumerate(self.right)]
+
     @property
     def is_chain(self) -> bool:
         """Whether the tree is right-linear."""

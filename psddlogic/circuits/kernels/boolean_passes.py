@@ -132,14 +132,14 @@ def new_trace(circuit: Circuit, *, with_rows: bool) -> Trace:
 
 def possible_words(circuit: Circuit, rows: Rows) -> Words:
     """The rows that have a completion which is a model, packed."""
-    support, literals, found = support_of(circuit), blocked(rows.literals), rows.present_words()
-    wanted, holds = blocked(found), per_thread(lambda: _new_holds(circuit))
+    support, literals, possible = support_of(circuit), blocked(rows.literals), rows.present_words()
+    wanted, holds = blocked(possible), per_thread(lambda: _new_holds(circuit))
 
     def task(first: int, last: int) -> None:
         _possible(support, literals, wanted, first, last, holds())
 
     run_chunks(task, len(wanted), chunk_blocks((len(support.prime) + circuit.unit) / 200))
-    return found
+    return possible
 
 
 @kernel
@@ -162,10 +162,10 @@ def upward(support: SupportCircuit, literals: Masks, wanted: Masks, block: int, 
         store(holds, literal, load(literals, literal * len(wanted) + block))
     store(holds, unit, broadcast(-1))
     for node in range(unit + 1, len(holds)):
-        found = broadcast(0)
+        satisfied = broadcast(0)
         for e in range(start[node], start[node + 1]):
-            found = found | load(holds, prime[e]) & load(holds, sub[e])
-        store(holds, node, found)
+            satisfied = satisfied | load(holds, prime[e]) & load(holds, sub[e])
+        store(holds, node, satisfied)
     store(wanted, block, load(wanted, block) & load(holds, root))
     return bool(occupied_groups(load(wanted, block)))
 

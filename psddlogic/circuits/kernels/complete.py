@@ -49,12 +49,13 @@ def score_and_count(
     If `scores` is given, each model's log probability is added to it, and other rows' entries become meaningless.
     If `counts` is given, each model's weight is added to the elements that it passes through.
     """
-    if circuit.n_elements > _WIDE * circuit.n_bits > 0 and (choices := elements_by_value(circuit)) is not None:
-        found = possible_words(circuit, rows) & wanted
-        if found.any():
-            for part in walk(circuit, choices, rows, found, log_theta, scores, weights, len(counts)):
+    choices = elements_by_value(circuit) if circuit.n_elements > _WIDE * circuit.n_bits > 0 else None
+    if choices is not None:
+        models = possible_words(circuit, rows) & wanted
+        if models.any():
+            for part in walk(circuit, choices, rows, models, log_theta, scores, weights, len(counts)):
                 counts += part
-        return found
+        return models
     support, slotted, literals = support_of(circuit), slotted_of(circuit), blocked(rows.literals)
     possible = blocked(wanted).copy()
     trace = per_thread(lambda: new_trace(circuit, with_rows=True))

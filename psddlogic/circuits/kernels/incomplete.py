@@ -74,14 +74,14 @@ class _PassInputs(NamedTuple):
 class Posteriors(NamedTuple):
     """Which literals' probabilities are wanted in which rows, and where to put them.
 
-    List `i` is the `literals` from `bounds[i]` up to `bounds[i + 1]`. For a row, their probabilities go into `found`
+    List `i` is the `literals` from `bounds[i]` up to `bounds[i + 1]`. For a row, their probabilities go into `out`
     from `places[row, i]` on, unless that is negative.
     """
 
     literals: Offsets
     bounds: Offsets
     places: Offsets
-    found: Floats
+    out: Floats
 
 
 _NO_POSTERIORS = Posteriors(np.empty(0, np.int64), np.zeros(1, np.int64), np.empty((0, 0), np.int64), np.empty(0))
@@ -107,7 +107,7 @@ def marginalise(
         _marginalise(inputs, space, first, last, scores, weights, part, posteriors)
         return part
 
-    only_scores = not len(counts) and not len(posteriors.found)
+    only_scores = not len(counts) and not len(posteriors.out)
     for part in _run_pass(circuit, log_theta, rows, wanted, run, sums=True, reuse_slots=only_scores):
         counts += scale * part
 
@@ -154,16 +154,15 @@ def _run_pass(
         steps, wins = np.empty((2, circuit.n_elements), np.uint32)
         values, flows_or_gains = (aligned((size, LANES), np.float64) for size in (n_slots, slotted.n_slots))
         trace, marks = new_trace(circuit, with_rows=False), np.zeros(n_slots, np.int64)
-        return _Workspace(
-            blocked(np.zeros_like(pending)), trace, np.zeros(1, np.int64), steps, wins, values, flows_or_gains, marks
-        )
+        no_rows, trace_length = blocked(np.zeros_like(pending)), np.zeros(1, np.int64)
+        return _Workspace(no_rows, trace, trace_length, steps, wins, values, flows_or_gains, marks)
 
     def task(inputs: _PassInputs, first: int, last: int) -> Result:
         # `first` and `last` count words. Two chunks may share a block, so each thread has its own copy of `pending`.
-        mine = space().pending.view(np.uint64).ravel()
-        mine[first:last] = pending[first:last]
+        thread_pending = space().pending.view(np.uint64).ravel()
+        thread_pending[first:last] = pending[first:last]
         result = run(inputs, space(), first // BLOCK_WORDS, -(-last // BLOCK_WORDS))
-        pending[first:last], mine[first:last] = mine[first:last], 0
+        pending[first:last], thread_pending[first:last] = thread_pending[first:last], 0
         return result
 
     for linear in (True, False) if sums else (False,):
@@ -199,12 +198,12 @@ def _start_group(inputs: _PassInputs, space: _Workspace, row: int) -> int:
         return 0
     n_steps, length = 0, space.trace_length[0]
     for first in range(0, length, 64):
-        found = gather_bit(trace.groups, first, row % BLOCK_ROWS // LANES)
+        reached = gather_bit(trace.groups, first, row % BLOCK_ROWS // LANES)
         if length - first < 64:
-            found &= (1 << length - first) - 1
-        while found:
-            space.steps[np.uint32(n_steps)] = trace.elements[np.uint32(first + lowest_bit(found))]
-            found &= found - 1
+            reached &= (1 << length - first) - 1
+        while reached:
+            space.steps[np.uint32(n_steps)] = trace.elements[np.uint32(first + lowest_bit(reached))]
+            reached &= reached - 1
             n_steps += 1
     zero, one = broadcast(0.0 if inputs.linear else -math.inf), broadcast(1.0 if inputs.linear else 0.0)
     unit = len(inputs.literals) // n_blocks
@@ -261,7 +260,7 @@ def _write_posteriors(linear: bool, values: Floats, flows: Floats, row: int, lan
                 shift = to.places[row + lane, i] - first
                 for k in range(first, last):
                     literal = np.uint32(to.literals[k])
-                    to.found[np.uint64(shift + k)] = flows[literal, lane] * (values[literal, lane] if linear else 1.0)
+                    to.out[np.uint64(shift + k)] = flows[literal, lane] * (values[literal, lane] if linear else 1.0)
     for literal in to.literals:
         store(flows, literal, broadcast(0.0))
 
@@ -291,7 +290,7 @@ def _marginalise(
                 value, weight = values[root, lane], weights[row + lane] if len(weights) else 1.0
                 scores[row + lane] = math.log(value) if inputs.linear else value
                 flows[source, lane] = weight / value if inputs.linear else weight
-        if lanes and (len(counts) or len(posteriors.found)):
+        if lanes and (len(counts) or len(posteriors.out)):
             slots, flow_slots = inputs.slots, inputs.slotted.slots
             n = n_steps if len(counts) else _steps_to_literals(slots, steps, row, lanes, posteriors, space.marks)
             differentiate(inputs.linear, inputs.theta, slots, steps[:n], zero, values, flow_slots, flows, counts)

@@ -64,10 +64,8 @@ def conjoin(a: Circuit, b: Circuit) -> tuple[Circuit, Indices, Indices]:
             )
         if state[_ELEMENTS] + state[_UNFINISHED] >= len(elements):
             room = min(4 * len(elements), MOST_ELEMENTS + 1)
-            elements, unfinished = (
-                _grown(elements, state[_ELEMENTS], room),
-                _grown(unfinished, state[_UNFINISHED], room),
-            )
+            elements = _grown(elements, state[_ELEMENTS], room)
+            unfinished = _grown(unfinished, state[_UNFINISHED], room)
             start = _grown(start, state[_NODES] + 1, n_leaves + room + 2)
         if 2 * state[_PAIRS] >= len(table):
             table, old = np.zeros((4 * len(table), 3), np.int32), table

@@ -45,13 +45,12 @@ def schedule_of(circuit: Circuit) -> Schedule:
     vtree_node = np.full(circuit.n_nodes, -1)
     vtree_node[-1] = tree.root
     kinds = np.zeros((len(tree.nodes), 2), np.int64)
-    _classify(
-        circuit.start, circuit.prime, circuit.sub, circuit.unit, np.array([tree.left, tree.right]), vtree_node, kinds
-    )
-    stages, waiting, found = [], [(tree.root, 0)], kinds.tolist()
+    children = np.array([tree.left, tree.right])
+    _classify(circuit.start, circuit.prime, circuit.sub, circuit.unit, children, vtree_node, kinds)
+    stages, waiting, kind_of = [], [(tree.root, 0)], kinds.tolist()
     while waiting:
         v, height = waiting.pop()
-        left, (has_sum, choice) = tree.left[v], found[v]
+        left, (has_sum, choice) = tree.left[v], kind_of[v]
         bit = tree.nodes[v if left < 0 else left]
         stages.append((height, -1 if bit is None else bit, not has_sum, choice))
         if left >= 0:

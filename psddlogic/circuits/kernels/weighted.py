@@ -118,7 +118,7 @@ def _run(circuit: Circuit, linear: bool, down: bool, theta: Floats, weights: Flo
     """The values and, if `down`, the derivatives. Unless `linear`, these and the arguments are logarithms."""
     n, n_groups, slotted = weights.shape[1], -(-weights.shape[1] // LANES), slotted_of(circuit)
     zero, children = 0.0 if linear else -np.inf, (circuit.prime.view(np.uint32), circuit.sub.view(np.uint32))
-    lines, found = _in_groups(weights, zero), np.empty((n_groups, LANES))
+    lines, root_values = _in_groups(weights, zero), np.empty((n_groups, LANES))
 
     @per_thread
     def space() -> _NodeLines:
@@ -127,10 +127,12 @@ def _run(circuit: Circuit, linear: bool, down: bool, theta: Floats, weights: Flo
         return _NodeLines(values, below, np.zeros(circuit.n_nodes, np.uint8))
 
     def task(first: int, last: int) -> None:
-        _differentiate(linear, down, slotted, *children, theta, space(), first, last, lines.reshape(-1, LANES), found)
+        _differentiate(
+            linear, down, slotted, *children, theta, space(), first, last, lines.reshape(-1, LANES), root_values
+        )
 
     run_chunks(task, n_groups, _chunk_groups(circuit))
-    return found.ravel()[:n], lines[:, :n]
+    return root_values.ravel()[:n], lines[:, :n]
 
 
 @kernel
@@ -162,11 +164,11 @@ def _differentiate(
     first: int,
     last: int,
     lines: Floats,
-    found: Floats,
+    root_values: Floats,
 ) -> None:
-    """For some groups of rows, put the values in `found`. If `down`, derivatives replace the weights in `lines`."""
+    """For some groups of rows, fill in `root_values`. If `down`, derivatives replace the weights in `lines`."""
     values, below, reached = space
-    n_groups, root = len(found), len(values) - 1
+    n_groups, root = len(root_values), len(values) - 1
     unit = len(lines) // n_groups
     for group in range(first, last):
         for literal in range(unit):
@@ -175,7 +177,7 @@ def _differentiate(
             _upward(slotted.start, prime, sub, theta, unit, values)
         else:
             _log_upward(slotted.start, prime, sub, theta, unit, values)
-        store(found, group, load(values, root))
+        store(root_values, group, load(values, root))
         if not down:
             continue
         store(below, slotted.slot_of[root], load(values, unit))
@@ -217,11 +219,11 @@ def _downward(
     for position in range(len(values) - 1, unit, -1):
         node = np.uint32(position)
         if reached[node]:
-            own, reached[node] = load(below, slot_of[node]), 0
-            if greater(own, broadcast(0.0)):
+            derivative, reached[node] = load(below, slot_of[node]), 0
+            if greater(derivative, broadcast(0.0)):
                 store(below, slot_of[node], broadcast(0.0))
                 for e in range(start[node], start[np.uint32(node + 1)]):
-                    factor, p, s = broadcast(theta[e]) * own, prime[e], sub[e]
+                    factor, p, s = broadcast(theta[e]) * derivative, prime[e], sub[e]
                     store(below, slots[e, PRIME], load(below, slots[e, PRIME]) + factor * load(values, s))
                     store(below, slots[e, SUB], load(below, slots[e, SUB]) + factor * load(values, p))
                     reached[p] = reached[s] = 1
@@ -233,9 +235,11 @@ def _log_downward(
 ) -> None:
     (values, below, _), start, slot_of, slots = space, slotted.start, slotted.slot_of, slotted.slots
     for node in range(len(values) - 1, unit, -1):
-        own = load(below, slot_of[node])
-        if greater(own, broadcast(-math.inf)):
+        derivative = load(below, slot_of[node])
+        if greater(derivative, broadcast(-math.inf)):
             store(below, slot_of[node], broadcast(-math.inf))
             for e in range(start[node], start[node + 1]):
                 for slot, other in (slots[e, PRIME], sub[e]), (slots[e, SUB], prime[e]):
-                    store(below, slot, log_add(load(below, slot), broadcast(theta[e]) + own + load(values, other)))
+                    store(
+                        below, slot, log_add(load(below, slot), broadcast(theta[e]) + derivative + load(values, other))
+                    )

@@ -94,9 +94,8 @@ def _cover(
             elif node > unit:
                 e, forced[node] = forced[node], -1
                 if e < 0:
-                    chance = (
-                        (splitmix64(key, n * len(entries) + node) >> 10) * 2.0**-53 * (start[node + 1] - start[node])
-                    )
+                    uniform = (splitmix64(key, n * len(entries) + node) >> 10) * 2.0**-53
+                    chance = uniform * (start[node + 1] - start[node])
                     e = start[node] + int(chance)
                     e = e if chance - int(chance) < keep[e] else alias[e]
                 is_covered[e], stack[height], stack[height + 1] = True, sub[e], prime[e]

@@ -47,16 +47,16 @@ def posteriors(
     `asked` has a line for each list, which flags the rows to answer for. Each list gets a matrix with a line for each
     of those rows, which is zero if the row is impossible. A row that is never asked scores `-inf`.
     """
-    widths = np.array([len(own) for own in literals], np.int64)
+    widths = np.array([len(group) for group in literals], np.int64)
     sizes = widths * asked.sum(axis=1)
     firsts = np.cumsum(sizes) - sizes
     places = np.where(asked, firsts[:, None] + widths[:, None] * (asked.cumsum(axis=1) - 1), -1)
-    flat = np.array([literal for own in literals for literal in own], np.int64)
+    flat = np.array([literal for group in literals for literal in group], np.int64)
     wanted = Posteriors(flat, np.append(0, np.cumsum(widths)), np.ascontiguousarray(places.T), np.zeros(sizes.sum()))
     scores = np.full(rows.n, -np.inf)
     marginalise(circuit, log_theta, rows, pack(np.logical_or.reduce(asked)), scores, NOT_WANTED, NOT_WANTED, wanted)
     spans = zip(firsts, sizes, widths, strict=True)
-    return [wanted.found[first : first + size].reshape(-1, width) for first, size, width in spans], scores
+    return [wanted.out[first : first + size].reshape(-1, width) for first, size, width in spans], scores
 
 
 def log_evidence(circuit: Circuit, log_theta: Floats, evidence: Bits) -> float:

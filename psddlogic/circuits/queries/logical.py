@@ -38,8 +38,8 @@ def satisfiable(circuit: Circuit, rows: Rows) -> Flags:
 
         return unpack(possible_words(circuit, rows), rows.n)
     leaves = [int.from_bytes(words.tobytes(), "little") for words in (*rows.literals, rows.present_words())]
-    found = _fold(circuit, leaves, or_, and_)[-1].to_bytes(8 * n_words, "little")
-    return unpack(np.frombuffer(found, np.uint64), rows.n)
+    octets = fold(circuit, leaves, or_, and_)[-1].to_bytes(8 * n_words, "little")
+    return unpack(np.frombuffer(octets, np.uint64), rows.n)
 
 
 @cached_on_circuit
@@ -50,7 +50,7 @@ def count(circuit: Circuit) -> int:
 
 def model_counts(circuit: Circuit) -> list[int]:
     """Each node's exact number of models, over the bits below its vtree node."""
-    return _fold(circuit, [1] * (circuit.unit + 1), add, mul)
+    return fold(circuit, [1] * (circuit.unit + 1), add, mul)
 
 
 def weighted_count(circuit: Circuit, weights: Mapping[int, Weight]) -> Decimal:
@@ -68,7 +68,7 @@ def weighted_count(circuit: Circuit, weights: Mapping[int, Weight]) -> Decimal:
                 for weight in pair
             ]
             divisor = context.multiply(divisor, scale)
-        total = context.divide(_fold(circuit, [*leaves, Decimal(1)], context.add, context.multiply)[-1], divisor)
+        total = context.divide(fold(circuit, [*leaves, Decimal(1)], context.add, context.multiply)[-1], divisor)
         whole = context.to_integral_value(total)
         if total == whole and not context.flags[Inexact]:
             return context.plus(whole)  # Never minus zero.
@@ -78,7 +78,7 @@ def weighted_count(circuit: Circuit, weights: Mapping[int, Weight]) -> Decimal:
         raise TooLargeError("The weights are too large or too small: a product's exponent passes 10**18.") from None
 
 
-def _fold(circuit: Circuit, leaves: list[Any], plus: Callable[..., Any], times: Callable[..., Any]) -> list[Any]:
+def fold(circuit: Circuit, leaves: list[Any], plus: Callable[..., Any], times: Callable[..., Any]) -> list[Any]:
     """Each node's value in a semiring of Python numbers, given the values of the literals and `unit`."""
     values = leaves.copy()
     # The maps are lazy, so a child's value is looked up only after it is appended.

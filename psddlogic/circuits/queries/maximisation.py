@@ -53,13 +53,13 @@ def k_best(circuit: Circuit, log_theta: Floats, evidence: Bits, k: int) -> tuple
     terms = log_theta + values[circuit.prime] + values[circuit.sub]
     rows: list[Bits] = []
     scores: list[float] = []
-    found: list[_RankedModel] = []
+    ranked: list[_RankedModel] = []
     heap = [(-float(values[-1]), -1, 0)] if values[-1] > -np.inf else []
     while heap and len(rows) < k:
         loss, parent, rank = heapq.heappop(heap)
         deviations = {}
         if parent >= 0:
-            before = found[parent]
+            before = ranked[parent]
             deviations = {**before.deviations, int(before.nodes[rank]): int(before.elements[rank])}
             if rank + 1 < len(before.scores):
                 heapq.heappush(heap, (-float(before.scores[rank + 1]), parent, rank + 1))
@@ -68,9 +68,9 @@ def k_best(circuit: Circuit, log_theta: Floats, evidence: Bits, k: int) -> tuple
         scores.append(-loss)
         further = terms[elements] - values[nodes] - loss
         order = np.argsort(-further, kind="stable")[: min(k - len(rows), int((further > -np.inf).sum()))]
-        found.append(_RankedModel(deviations, nodes[order], elements[order], further[order]))
+        ranked.append(_RankedModel(deviations, nodes[order], elements[order], further[order]))
         if len(order):
-            heapq.heappush(heap, (-float(further[order[0]]), len(found) - 1, 0))
+            heapq.heappush(heap, (-float(further[order[0]]), len(ranked) - 1, 0))
     return np.array(rows, np.int8).reshape(len(rows), circuit.n_bits), np.array(scores)
 
 
@@ -89,9 +89,9 @@ def _model_with(circuit: Circuit, terms: Floats, deviations: dict[int, int]) -> 
                 chosen = deviations[node]
                 others.clear()
             else:
-                own = range(start[node], start[node + 1])
-                chosen = max(own, key=term_of)
-                others += [(node, e) for e in own if e != chosen]
+                choices = range(start[node], start[node + 1])
+                chosen = max(choices, key=term_of)
+                others += [(node, e) for e in choices if e != chosen]
             waiting += sub[chosen], prime[chosen]
     nodes, elements = np.array(others, np.int64).reshape(-1, 2).T
     return bits, nodes, elements

@@ -104,26 +104,26 @@ def _walk(
     """Walk a batch of rows breadth first. The loops have no branch that depends on a draw."""
     unit, streams = 2 * len(groups), np.empty(batch, np.int64)
     rows, nodes, owners, primes, subs = queues[0], queues[1], queues[2], queues[3], queues[4]
-    found_rows, literals, chances = queues[5], queues[6], queues[7].view(np.float32)
+    literal_rows, literals, chances = queues[5], queues[6], queues[7].view(np.float32)
     for base in range(first, last, batch):
         size = min(batch, last - base)
         for row in range(size):
             streams[row] = splitmix64(key, base + row)
             owners[row], primes[row], subs[row] = row, root, unit
         while size:
-            found = waiting = np.uint64(0)
+            n_literals = n_sums = np.uint64(0)
             for i in range(size):
                 owner, prime, sub = owners[i], primes[i], subs[i]
-                found_rows[found], literals[found] = owner, prime
-                rows[waiting], nodes[waiting] = owner, prime
-                found, waiting = found + np.uint64(prime < unit), waiting + np.uint64(prime > unit)
-                found_rows[found], literals[found] = owner, sub
-                rows[waiting], nodes[waiting] = owner, sub
-                found, waiting = found + np.uint64(sub < unit), waiting + np.uint64(sub > unit)
-            for i in range(found):
+                literal_rows[n_literals], literals[n_literals] = owner, prime
+                rows[n_sums], nodes[n_sums] = owner, prime
+                n_literals, n_sums = n_literals + np.uint64(prime < unit), n_sums + np.uint64(prime > unit)
+                literal_rows[n_literals], literals[n_literals] = owner, sub
+                rows[n_sums], nodes[n_sums] = owner, sub
+                n_literals, n_sums = n_literals + np.uint64(sub < unit), n_sums + np.uint64(sub > unit)
+            for i in range(n_literals):
                 bit = literals[i] >> np.uint32(1)
-                drawn[np.uint64(groups[bit]), np.uint64(base + found_rows[i])] = values[bit]
-            size = int(np.int64(waiting))
+                drawn[np.uint64(groups[bit]), np.uint64(base + literal_rows[i])] = values[bit]
+            size = int(np.int64(n_sums))
             for i in range(size):
                 node = nodes[i]
                 width = start[np.uint32(node + 1)] - start[node]

@@ -51,7 +51,8 @@ def split_bits(circuit: Circuit, log_theta: Floats, log_shares: Mapping[int, Flo
     moved = moved.astype(np.int32)
     firsts_of_sums = circuit.start[sums:-1]
     for node in np.flatnonzero(circuit.sub[firsts_of_sums] == circuit.unit):
-        if (target := moved[circuit.prime[firsts_of_sums[node]]]) > added.unit:
+        target = moved[circuit.prime[firsts_of_sums[node]]]
+        if target > added.unit:
             moved[sums + node] = target  # A terminal with one literal is that literal.
     split = Circuit(
         added.tree,

@@ -34,9 +34,8 @@ def prune(circuit: Circuit, log_weights: Floats | None = None) -> tuple[Circuit,
     renumbered = np.cumsum(reached, dtype=np.int32) - 1
     kept_before = np.concatenate([[0], np.cumsum(kept)])
     start = kept_before[circuit.start[np.append(reached, True)]]
-    return Circuit(circuit.tree, start, renumbered[circuit.prime[kept]], renumbered[circuit.sub[kept]]), log_weights[
-        kept
-    ]
+    pruned = Circuit(circuit.tree, start, renumbered[circuit.prime[kept]], renumbered[circuit.sub[kept]])
+    return pruned, log_weights[kept]
 
 
 def condition(circuit: Circuit, log_weights: Floats, evidence: Bits) -> tuple[Circuit, Floats, float]:

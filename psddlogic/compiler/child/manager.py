@@ -7,7 +7,6 @@ from typing import Any, TypeAlias
 
 from pysdd.sdd import SddManager, Vtree
 
-from psddlogic.vtrees.positions import in_order
 from psddlogic.vtrees.tree import Tree
 
 Node: TypeAlias = Any  # PySDD has no type annotations.
@@ -31,12 +30,12 @@ class Manager:
         self._past_work = 0  # Elements that PySDD no longer counts: collected, or made in another manager.
         self.sdd = _shaped_manager(tree)
         self.true, self.false = self.sdd.true(), self.sdd.false()
-        self._position = in_order(tree)
+        self._position = tree.in_order()
         self._node_at = sorted(range(len(tree.nodes)), key=self._position.__getitem__)
         # A sparse table for lowest common ancestors: `_highest[k][i]` is the highest of 2**k nodes from position i on.
         self._highest = [self._node_at]
-        while (run := 1 << (len(self._highest) - 1)) < len(self._highest[-1]):
-            self._highest.append(list(map(max, self._highest[-1], self._highest[-1][run:])))
+        for k in range(len(tree.nodes).bit_length() - 1):
+            self._highest.append(list(map(max, self._highest[k], self._highest[k][2**k :])))
 
     def literal(self, bit: int, value: int) -> Node:
         """The SDD which says that a bit has a value."""
@@ -72,7 +71,8 @@ class Manager:
 
     def end_step(self) -> None:
         """Enforce the limits, and collect dead nodes once they outweigh the live ones."""
-        self.check_size(live := self.sdd.live_size())
+        live = self.sdd.live_size()
+        self.check_size(live)
         if self.sdd.dead_size() > TOLERATED_GARBAGE + 2 * live:
             self._past_work += self.sdd.dead_size()
             self.sdd.garbage_collect()

@@ -66,8 +66,9 @@ def _levels(manager: Manager, root: Node) -> list[dict[int, list[tuple[int, int]
             else:
                 elements = [(true, node)]
             for p, s in elements:
-                if (s_id := s.id) != false:
-                    left[p_id := p.id], right[s_id] = p, s
+                p_id, s_id = p.id, s.id
+                if s_id != false:
+                    left[p_id], right[s_id] = p, s
                     pairs.append((p_id, s_id))
             size += len(pairs)
         manager.check_size(size)

@@ -37,8 +37,8 @@ def node_sdds(manager: Manager, nodes: NodeElements, hidden: Sequence[int] = ())
         support = manager.false
         for p, s in nodes[node]:
             element = sdds[p] & sdds[s]
-            if not hidden and not (both := support & element).is_false():
-                raise _OverlapFound(node, both)
+            if not hidden and not (support & element).is_false():
+                raise _OverlapFound(node, support & element)
             support |= element
         sdds.append(support)
         manager.end_step()
@@ -63,15 +63,15 @@ def find_fault(manager: Manager, wanted: Node | None, circuit: CircuitLists) -> 
 def overlapping_primes(manager: Manager, circuit: CircuitLists) -> list[int]:
     """The nodes of a deterministic circuit in which two primes share a model."""
     nodes = elements_of(circuit)
-    sdds, found = node_sdds(manager, nodes), []
+    sdds, overlapping = node_sdds(manager, nodes), []
     for node, elements in enumerate(nodes):
         covered = manager.false
         for p, _ in elements:
             if not (covered & sdds[p]).is_false():
-                found.append(node)
+                overlapping.append(node)
                 break
             covered |= sdds[p]
-    return found
+    return overlapping
 
 
 def normalise(manager: Manager, circuit: CircuitLists) -> CircuitArrays | int:

@@ -29,11 +29,8 @@ def wide_columns(formulas: Sequence[Gates], tree: Tree[int]) -> dict[int, list[i
     for position, gates in enumerate(formulas):
         if len(gates) > WIDE + 1 and gates[-1] == ("count", tuple(range(len(gates) - 1)), (1, 1)):
             bits = [data for op, _, data in gates if op == "bit"]
-            if (
-                len(bits) == len(gates) - 1
-                and owners.keys().isdisjoint(bits)
-                and _are_consecutive_decisions(bits, tree)
-            ):
+            is_column = len(bits) == len(gates) - 1 and owners.keys().isdisjoint(bits)
+            if is_column and _are_consecutive_decisions(bits, tree):
                 columns[position] = bits
                 owners |= dict.fromkeys(bits, position)
     readers = dict.fromkeys(columns, 0)
@@ -49,7 +46,8 @@ def wide_columns(formulas: Sequence[Gates], tree: Tree[int]) -> dict[int, list[i
 def _are_consecutive_decisions(bits: list[int], tree: Tree[int]) -> bool:
     """Whether the tree decides on the bits one after another."""
     leaves = map(tree.leaf_of.__getitem__, bits)
-    return all(b in (rest := tree.right[tree.parent[a]], tree.left[rest]) for a, b in pairwise(leaves))
+    steps = ((tree.right[tree.parent[leaf]], following) for leaf, following in pairwise(leaves))
+    return all(following in (rest, tree.left[rest]) for rest, following in steps)
 
 
 class LogEncoding:
@@ -65,7 +63,7 @@ class LogEncoding:
         dropped = self._states.keys() - {bit for digits in self._digits for bit in digits}
         self._kept = [bit for bit in tree.leaves if bit not in dropped]
         self._numbers = {bit: number for number, bit in enumerate(self._kept)}
-        self.tree = Tree(tree.project(self._numbers).nodes)
+        self.tree = tree.project(self._numbers)
 
     def encode(self, small: Manager, formulas: Sequence[Gates]) -> list[Gates]:
         """The formulas over the small tree, and more that rule out the numbers past each column's last state."""
@@ -83,8 +81,9 @@ class LogEncoding:
             return len(encoded) - 1
 
         def position(arg: int) -> int:
-            if arg not in moved and (own := states[arg]):
-                moved[arg] = add("sdd", (), self._among(small, own[0], [own[1]]))
+            tested = states[arg]  # A column and a state, if the gate is a bit of a wide column.
+            if tested and arg not in moved:
+                moved[arg] = add("sdd", (), self._among(small, tested[0], [tested[1]]))
             return moved[arg]
 
         for index, (op, args, data) in enumerate(gates):
@@ -131,7 +130,8 @@ class LogEncoding:
                     parts = self._cofactors(small, node, self._digits[column])[: len(self._columns[column])]
                     # Each bit before a sub will need a node of two elements. Give up now if they are too many.
                     for key, between in {part.id: n for n, part in enumerate(reversed(parts))}.items():
-                        if key != small.false.id and (more := between - reached.get((column, key), 0)) > 0:
+                        more = between - reached.get((column, key), 0)
+                        if key != small.false.id and more > 0:
                             reached[column, key], work_ahead = between, work_ahead + 2 * more
                     manager.check_work(work_ahead)
                 else:

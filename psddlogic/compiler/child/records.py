@@ -34,7 +34,7 @@ class SddRecord(NamedTuple):
 
 def records(root: Any) -> list[SddRecord]:
     """The nodes of an SDD, children first. Reading them makes no node and changes nothing in its manager."""
-    found: list[SddRecord] = []
+    listed: list[SddRecord] = []
     numbers: dict[int, int] = {}
     pending: list[tuple[Any, Any]] = [(root, None)]
     while pending:
@@ -43,14 +43,14 @@ def records(root: Any) -> list[SddRecord]:
             continue
         if elements is not None:
             pairs = tuple((numbers[p.id], numbers[s.id]) for p, s in elements)
-            found.append(SddRecord("D", node.vtree().position(), elements=pairs))
+            listed.append(SddRecord("D", node.vtree().position(), elements=pairs))
         elif node.is_decision():
             elements = node.elements()
             pending += [(node, elements), *((child, None) for element in elements for child in element)]
             continue
         elif node.is_literal():
-            found.append(SddRecord("L", node.vtree().position(), node.literal))
+            listed.append(SddRecord("L", node.vtree().position(), node.literal))
         else:
-            found.append(SddRecord("T" if node.is_true() else "F"))
+            listed.append(SddRecord("T" if node.is_true() else "F"))
         numbers[node.id] = len(numbers)
-    return found
+    return listed

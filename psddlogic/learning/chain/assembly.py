@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -94,7 +94,7 @@ class _Ranges:
 
     def __init__(self, nodes: _Nodes, literals: range, frequencies: Floats) -> None:
         self.nodes, self._literals, self.is_one_bit = nodes, literals, literals.step == 1
-        self.low, high, self.left, self.right, self._parent = (own.tolist() for own in halving(len(frequencies)))
+        self.low, high, self.left, self.right, self._parent = (field.tolist() for field in halving(len(frequencies)))
         self._masses = [float(frequencies[a:b].sum()) for a, b in zip(self.low, high, strict=True)]
         self._made: dict[tuple[int, bool], int] = {}
 
@@ -136,11 +136,9 @@ def assemble(
 ) -> CountedCircuit:
     """The circuit of some levels. Within a range, codes follow their column's `frequencies`."""
     nodes, below = _Nodes(schema.n_literals), None
-    for column, level, own in zip(order[::-1], levels[::-1], frequencies[::-1], strict=True):
-        ranges, amounts = (
-            _Ranges(nodes, schema.state_literals(column), own),
-            np.array([level.pseudocounts, level.counts]),
-        )
+    for column, level, column_frequencies in zip(order[::-1], levels[::-1], frequencies[::-1], strict=True):
+        ranges = _Ranges(nodes, schema.state_literals(column), column_frequencies)
+        amounts = np.array([level.pseudocounts, level.counts])
         if below is None:
             below = _last_contexts(ranges, level, amounts)
         else:
@@ -152,21 +150,34 @@ def assemble(
     return nodes.finish(chain_tree(schema, order))
 
 
+class _RangeNodes(NamedTuple):
+    """Some contexts, with the node and the total pseudocount and count that each has over one range."""
+
+    contexts: Offsets
+    nodes: Offsets
+    amounts: Floats
+
+
 def _last_contexts(ranges: _Ranges, level: ColumnLevel, amounts: Floats) -> Offsets:
     """The last column has no sub beside it, so each of its contexts is a tree of nodes over its own bits."""
     by_range = np.argsort(level.ranges, kind="stable")
     bounds = level.ranges[by_range].searchsorted(np.arange(len(ranges.low) + 1))
-    found: list[tuple[Offsets, Offsets, Floats]] = []  # For each range, some contexts with their nodes and amounts.
+    done: list[_RangeNodes] = []
     for at, halves in enumerate(zip(ranges.left, ranges.right, strict=True)):
-        whole = by_range[bounds[at] : bounds[at + 1]]
-        parts = [(level.owners[whole], np.full(len(whole), len(whole) and ranges.node(at, True)), amounts[:, whole])]
-        if split := [half for half in halves if half >= 0 and len(found[half][0])]:
-            sides = [np.broadcast_arrays(*ranges.pair(half, found[half][1])) for half in split]
-            owners, own = (np.concatenate([found[half][i] for half in split], axis=-1) for i in (0, 2))
+        whole = by_range[bounds[at] : bounds[at + 1]]  # The elements that keep this range whole share one node.
+        shared = ranges.node(at, True) if len(whole) else 0
+        parts = [_RangeNodes(level.owners[whole], np.full(len(whole), shared), amounts[:, whole])]
+        used = [half for half in halves if half >= 0 and len(done[half].contexts)]
+        if used:  # Each context that splits the range gets a sum over its halves.
+            sides = [np.broadcast_arrays(*ranges.pair(half, done[half].nodes)) for half in used]
+            owners, _, in_halves = _joined([done[half] for half in used])
             order, (distinct, which) = np.argsort(owners, kind="stable"), np.unique(owners, return_inverse=True)
             primes, subs = np.concatenate(sides, axis=1)[:, order]
-            made = ranges.nodes.add_many(owners[order], primes, subs, own[:, order])
-            parts.append((distinct, made, np.array([sum_by(which, line) for line in own])))
-        owners, made, own = (np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True))
-        found.append((owners, made, own))
-    return found[-1][1][found[-1][0].argsort()]
+            sums = ranges.nodes.add_many(owners[order], primes, subs, in_halves[:, order])
+            parts.append(_RangeNodes(distinct, sums, np.array([sum_by(which, line) for line in in_halves])))
+        done.append(_joined(parts))
+    return done[-1].nodes[done[-1].contexts.argsort()]
+
+
+def _joined(parts: list[_RangeNodes]) -> _RangeNodes:
+    return _RangeNodes(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))

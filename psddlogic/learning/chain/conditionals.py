@@ -78,7 +78,7 @@ class Conditional:
 
         The last rows, one for each of `uniforms`, have their codes `drawn`. Without buckets, it gives `by_group`.
         """
-        found = Prediction(
+        prediction = Prediction(
             np.zeros((int(buckets.max(initial=0)) + 1, len(self.weights)), np.float32),
             np.empty((len(nodes) - len(buckets), len(self.bounds) - 1), np.float32),
         )
@@ -88,15 +88,15 @@ class Conditional:
         np.exp(sums.clip(-25, 25, out=sums), out=sums)
         sums[:, _LOCATION] = location
         model = self.allowed * self.weights, self.values, self.bounds, self.shape
-        _predict(*model, sums, nodes, weights, buckets, uniforms, drawn, *found)
-        return found
+        _predict(*model, sums, nodes, weights, buckets, uniforms, drawn, *prediction)
+        return prediction
 
     def with_effects(self, columns: slice, effects: Singles, interactions: list[Interaction]) -> Conditional:
         """The model with the effects on some of its sums."""
         changed, width = self.effects.copy(), self.effects.shape[1]
         changed[:, columns] = effects
         padding = (0, 0), (0, 0), (columns.start, width - columns.start - effects.shape[1])
-        more = [own._replace(effects=np.pad(own.effects, padding)) for own in interactions]
+        more = [interaction._replace(effects=np.pad(interaction.effects, padding)) for interaction in interactions]
         return replace(self, effects=changed, interactions=[*self.interactions, *more])
 
 
@@ -105,22 +105,9 @@ def fit_conditional(
 ) -> Conditional:
     """The model of a column with these codes, in rows that are in random order and at these nodes of the rules."""
     weights, width = design.weights, _FACTORS + len(coding.bounds) - 1
-    effects, shares = (
-        np.zeros((design.n_lines, width), np.float32),
-        (coding.counts / coding.counts.sum()).astype(np.float32),
-    )
-    model = Conditional(
-        parents,
-        design.codings,
-        effects,
-        [],
-        allowed,
-        shares,
-        shares,
-        coding.bounds,
-        shares[:0],
-        np.zeros((width, width)),
-    )
+    effects, metric = np.zeros((design.n_lines, width), np.float32), np.zeros((width, width))
+    shares, no_kernel = (coding.counts / coding.counts.sum()).astype(np.float32), np.empty(0, np.float32)
+    model = Conditional(parents, design.codings, effects, [], allowed, shares, shares, coding.bounds, no_kernel, metric)
     if coding.scales and parents:
         model = _with_kernel(model, coding, design, codes, nodes)
     offsets = model.predict(design.codes, nodes, weights, codes[:0], weights[:0], codes[:0]).by_group
@@ -158,23 +145,26 @@ def _with_kernel(flat: Conditional, coding: Coding, design: Design, codes: Offse
     cells = (_CELLS / 2 + (_CELLS / 2 - 0.01) * distances / (_HALFWAY + np.abs(distances))).astype(np.intp)
     # Proportional fitting, in turns, of the shape to the residuals and of the weights to the codes' frequencies.
     middles = (np.arange(_CELLS) + 0.5) / (_CELLS / 2) - 1
-    shape, own = (1 + (_HALFWAY * middles / (1 - np.abs(middles))) ** 2 / 10) ** -3, flat.weights.astype(np.float64)
+    shape, code_weights = (
+        (1 + (_HALFWAY * middles / (1 - np.abs(middles))) ** 2 / 10) ** -3,
+        flat.weights.astype(np.float64),
+    )
     window = np.exp(-(((np.arange(_CELLS)[:, None] - np.arange(_CELLS)) * len(codes) ** (1 / 3) / _SMOOTHING) ** 2) / 2)
     seen, rows = window @ sum_by(cells[np.arange(len(codes)), codes], weights, _CELLS), np.arange(len(codes))
     for step in range(2 * _SHAPE_STEPS + 1):
-        chances = shape.astype(np.float32).take(cells) * own.astype(np.float32) * allowed
+        chances = shape.astype(np.float32).take(cells) * code_weights.astype(np.float32) * allowed
         chances *= (weights / chances.sum(axis=1)).astype(np.float32)[:, None]
         if step % 2:
             shape *= (seen + 0.5) / (window @ sum_by(cells.ravel(), chances.ravel(), _CELLS) + 0.5)
             shape = (shape / shape.max()).clip(1e-9)
         else:
-            own *= (flat.weights * weights.sum() / (chances.sum(axis=0) + 1e-20)).clip(1e-3, 1e3)
-            own = (own / own.max()).clip(1e-12)
+            code_weights *= (flat.weights * weights.sum() / (chances.sum(axis=0) + 1e-20)).clip(1e-3, 1e3)
+            code_weights = (code_weights / code_weights.max()).clip(1e-12)
     if weights @ np.log(chances[rows, codes] / weights * (allowed @ flat.weights) / flat.weights[codes]) < _LEAST_GAIN:
         return flat
     model.metric[_LOCATION, _LOCATION], model.metric[_LOG_SCALE, _LOG_SCALE] = 0.7 * math.exp(-sizes.mean()), 1
     return replace(
-        model, weights=own.astype(np.float32), values=values.astype(np.float32), shape=shape.astype(np.float32)
+        model, weights=code_weights.astype(np.float32), values=values.astype(np.float32), shape=shape.astype(np.float32)
     )
 
 
@@ -194,19 +184,19 @@ def _predict(
     by_group: Singles,
 ) -> None:
     """`sums` has each row's location, one over its scale, and its groups' factors."""
-    own, masses = np.empty(len(values), np.float32), np.empty(len(bounds) - 1, np.float32)
+    terms, masses = np.empty(len(values), np.float32), np.empty(len(bounds) - 1, np.float32)
     cells, n_known, half = np.empty(len(values), np.int32), len(nodes) - len(uniforms), np.float32(_CELLS / 2 - 0.01)
     for row in range(len(nodes)):
         base, location, sharpness = bases[nodes[row]], sums[row, _LOCATION], sums[row, _LOG_SCALE]
-        for code in range(len(own) if len(shape) else 0):
+        for code in range(len(terms) if len(shape) else 0):
             distance = (values[code] - location) * sharpness
             cells[code] = np.int32(np.float32(_CELLS / 2) + half * distance / (np.float32(_HALFWAY) + abs(distance)))
         total = np.float32(0)
         for group in range(len(masses)):
             mass, factor = np.float32(0), sums[row, _FACTORS + group]
             for code in range(np.uint32(bounds[group]), np.uint32(bounds[group + 1])):
-                own[code] = base[code] * factor * (shape[np.uint32(cells[code])] if len(shape) else np.float32(1))
-                mass += own[code]
+                terms[code] = base[code] * factor * (shape[np.uint32(cells[code])] if len(shape) else np.float32(1))
+                mass += terms[code]
             masses[group] = mass
             total += mass
         if not len(buckets):
@@ -214,8 +204,8 @@ def _predict(
                 by_group[row, group] = masses[group] / total
             continue
         share, bucket = np.float32(weights[row]) / total, totals[buckets[row]]
-        for code in range(len(own)):
-            bucket[code] += share * own[code]
+        for code in range(len(terms)):
+            bucket[code] += share * terms[code]
         if row >= n_known:
             left, chosen = uniforms[row - n_known] * total, 0
             for group in range(len(masses)):
@@ -223,5 +213,5 @@ def _predict(
                     chosen, left = group, left - masses[group]
             left += masses[chosen]
             for code in range(bounds[chosen], bounds[chosen + 1]):
-                if left >= 0 and own[code] > 0:
-                    drawn[row - n_known], left = code, left - own[code]
+                if left >= 0 and terms[code] > 0:
+                    drawn[row - n_known], left = code, left - terms[code]

@@ -17,9 +17,12 @@ _FIT_CELLS, _CHUNK_CELLS = 200_000, 2_000_000  # Rows times squared columns, in 
 def first_codes(codings: list[Coding], codes: Offsets, rng: np.random.Generator) -> Offsets:
     """The codes, a line for each column, with the missing ones drawn. Rows must be in random order."""
     filled = codes.copy()
-    for coding, own in zip(codings, filled, strict=True):
-        own[own < 0] = rng.choice(len(coding.counts), np.count_nonzero(own < 0), p=coding.counts / coding.counts.sum())
-    if len(numbers := [column for column, coding in enumerate(codings) if coding.scales]) < 2:
+    for coding, line in zip(codings, filled, strict=True):
+        line[line < 0] = rng.choice(
+            len(coding.counts), np.count_nonzero(line < 0), p=coding.counts / coding.counts.sum()
+        )
+    numbers = [column for column, coding in enumerate(codings) if coding.scales]
+    if len(numbers) < 2:
         return filled
     scores = np.array([codings[column].ranks[filled[column]] for column in numbers]).T
     is_missing, size = codes[numbers].T < 0, len(numbers) ** 2
@@ -27,7 +30,8 @@ def first_codes(codings: list[Coding], codes: Offsets, rng: np.random.Generator)
     for _ in range(_STEPS):
         means, spreads = _posterior(covariance, scores[few], is_missing[few])
         covariance = (means.T @ means + spreads.sum(axis=0) + np.eye(len(numbers))) / (len(means) + 1)
-    for first in range(0, len(scores), step := _CHUNK_CELLS // size + 1):
+    step = _CHUNK_CELLS // size + 1
+    for first in range(0, len(scores), step):
         some = slice(first, first + step)
         means, spreads = _posterior(covariance, scores[some], is_missing[some])
         roots = np.linalg.cholesky(spreads + 1e-9 * np.eye(len(numbers)))

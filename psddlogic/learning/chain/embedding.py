@@ -22,25 +22,28 @@ def embed(later: list[Conditional], codings: list[Coding], position: int, codes:
     # A term is a column, or a pair of them, with its line in each row. Its parts are its effects on some coordinates.
     parts: dict[tuple[int, ...], list[tuple[int, Floats]]] = {}
     width = 4
-    for model in (model for model in later if model.parents and model.parents[0] <= position):
-        own, width = width, width + len(model.metric)
+    for model in later:
+        if not model.parents or model.parents[0] > position:
+            continue
+        offset = width  # Where this model's coordinates start.
+        width += len(model.metric)
         for parent, start, coding in zip(model.parents, first_lines(model.codings), model.codings, strict=False):
             if parent <= position:
-                parts.setdefault((parent,), []).append(
-                    (own, model.effects[start : start + len(coding.counts)] @ model.metric)
-                )
+                part = model.effects[start : start + len(coding.counts)] @ model.metric
+                parts.setdefault((parent,), []).append((offset, part))
         for a, b, effects in model.interactions:
             pair, first, second = (model.parents[a], model.parents[b]), model.codings[a], model.codings[b]
             if pair[1] <= position:
-                parts.setdefault(pair, []).append((own, effects.reshape(-1, len(model.metric)) @ model.metric))
+                parts.setdefault(pair, []).append((offset, effects.reshape(-1, len(model.metric)) @ model.metric))
             elif pair[0] <= position:  # The first column matters through its effects with each group of the second.
                 shares = sum_by(second.groups, second.counts) / second.counts.sum()
                 flat = (effects @ model.metric * np.sqrt(shares)[:, None]).reshape(len(effects), -1)
                 left, spread, _ = np.linalg.svd(flat, full_matrices=False)
                 parts.setdefault(pair[:1], []).append((width, (left * spread)[first.groups]))
                 width += len(spread)
+    # This column's term goes last, so that it can be returned apart.
     parts[position,] = parts.pop((position,), [(0, np.zeros((len(codings[position].counts), 1)))])
-    starts = np.cumsum([0, *(len(own[0][1]) for own in parts.values())])
+    starts = np.cumsum([0, *(len(pieces[0][1]) for pieces in parts.values())])
     table, places = np.zeros((starts[-1] + 1, width), np.float32), np.empty((codes.shape[1], len(parts)), np.int32)
     for index, (term, pieces) in enumerate(parts.items()):
         for at, piece in pieces:

@@ -47,22 +47,22 @@ class Coding:
             ranked = np.argsort(-counts, kind="stable")
             return cls(counts, [], _centred([np.eye(k)[:, ranked[:_MOST_INDICATORS]]], counts), _own_groups(counts))
         n = k - column.blank
-        own, seen = counts[:n], np.flatnonzero(counts[:n])
+        bin_counts, seen = counts[:n], np.flatnonzero(counts[:n])
         values = np.interp(np.arange(n), seen, state_means(column)[seen])
         values /= np.abs(values).max()
-        shares = own.cumsum() / own.sum()
+        shares = bin_counts.cumsum() / bin_counts.sum()
         # A few far values would otherwise decide the slopes.
         low, high = values[shares.searchsorted([0.001, 0.999])]
         scales = [values.clip(2 * low - high, 2 * high - low) if low < high else values]
         if values[0] >= 0:
             scales.append(np.log(values.clip(max(low / 2, values[values > 0][0] / 2))))
-        scales = [_standardised(scale, own) for scale in scales]
+        scales = [_standardised(scale, bin_counts) for scale in scales]
         knots = np.unique(values[seen[np.linspace(0, len(seen) - 1, _SEGMENTS + 1).round().astype(int)]])
         ramps = ((values[:, None] - knots[:-1]) / np.diff(knots)).clip(0, 1)
         blocks = [np.pad(block, ((0, k - n), (0, 0))) for block in (np.column_stack(scales), ramps)]
         blocks += [np.eye(k)[:, n:]] * column.blank
-        heavy = np.flatnonzero(own > own.sum() / _GROUPS)
-        rest = np.where(own > own.sum() / _GROUPS, 0, own).cumsum()
+        heavy = np.flatnonzero(bin_counts > bin_counts.sum() / _GROUPS)
+        rest = np.where(bin_counts > bin_counts.sum() / _GROUPS, 0, bin_counts).cumsum()
         cuts = rest.searchsorted(np.arange(1, _GROUPS) / _GROUPS * rest[-1]) + 1
         bounds = np.unique(np.concatenate([[0, n, k], seen[1:] if len(seen) <= _FEW_BINS else cuts, heavy, heavy + 1]))
         counts = np.maximum(counts, _UNSEEN)
@@ -88,12 +88,12 @@ class Coding:
 def codings_of(columns: list[Column], states: Offsets, weights: Floats) -> list[Coding]:
     """Each column's coding, given a line of states for each. Missing cells are not counted."""
     codings = [
-        Coding.of(column, sum_by(own + 1, weights, len(column.states) + 1)[1:])
-        for column, own in zip(columns, states, strict=True)
+        Coding.of(column, sum_by(line + 1, weights, len(column.states) + 1)[1:])
+        for column, line in zip(columns, states, strict=True)
     ]
-    categories = [own for column, own in zip(columns, states, strict=True) if len(column.categories) > 2]
-    for index, (coding, own) in enumerate(zip(codings, states, strict=True)):
-        if coding.scales and any(_is_looked_up(coding, own, other) for other in categories):
+    categories = [line for column, line in zip(columns, states, strict=True) if len(column.categories) > 2]
+    for index, (coding, codes) in enumerate(zip(codings, states, strict=True)):
+        if coding.scales and any(_is_looked_up(coding, codes, other) for other in categories):
             codings[index] = replace(coding, bounds=_own_groups(coding.counts))
     return codings
 
@@ -127,7 +127,7 @@ def covariance(tables: list[Floats], codes: Offsets, weights: Floats) -> Floats:
             products[starts[i] : starts[i + 1], starts[j] : starts[j + 1]] = block
             products[starts[j] : starts[j + 1], starts[i] : starts[i + 1]] = block.T
     totals = np.concatenate(
-        [sum_by(own, weights, len(table)) @ table for table, own in zip(tables, codes, strict=True)]
+        [sum_by(line, weights, len(table)) @ table for table, line in zip(tables, codes, strict=True)]
     )
     products -= np.outer(totals, totals) / weights.sum()
     return products

@@ -73,14 +73,18 @@ def grow(chain: Chain, size: ChainSize, seed: int, deadline: Deadline) -> tuple[
     contexts, levels, score = _Contexts(np.zeros(len(weights), np.int64), np.zeros(1, np.int64), np.ones(1)), [], 0.0
     for position, (coding, model) in enumerate(zip(chain.codings, chain.conditionals, strict=True)):
         deadline.check()
-        (of_row, nodes, masses), own, k = contexts, codes[position].astype(np.int64), len(coding.counts)
+        of_row, nodes, masses = contexts
+        column, k = codes[position].astype(np.int64), len(coding.counts)
         table, tree, uniforms = chain.tables[position][nodes], halving(k), rng.random(size.drawn)
-        totals = model.predict(codes[model.parents], nodes[of_row], weights, of_row, uniforms, own[n_real:]).totals
-        codes[position], cells, prior = own, of_row * k + own, _prior(totals, table, coding.counts, masses)
+        # Each context's distribution of this column. Predicting also gives the drawn rows their codes.
+        totals = model.predict(codes[model.parents], nodes[of_row], weights, of_row, uniforms, column[n_real:]).totals
+        codes[position] = column
+        cells, prior = of_row * k + column, _prior(totals, table, coding.counts, masses)
         counts = sum_by(cells[:n_real], chain.weights, prior.size).reshape(prior.shape)
         strength = _strength(counts, prior)
         posterior = (counts + strength * prior) / (counts.sum(axis=1, keepdims=True) + strength)
 
+        # Expansion: each context's ranges become its elements, and `taken` is the element of each row.
         earlier, steps = embed(chain.conditionals[position + 1 :], chain.codings, position, codes)
         chosen = partition(posterior, masses, table, coding.counts, steps, size.elements, _TOLERANCE / total)
         owners, ranges = np.nonzero(chosen)
@@ -90,16 +94,16 @@ def grow(chain: Chain, size: ChainSize, seed: int, deadline: Deadline) -> tuple[
         pseudocounts = strength * _range_sums(prior, owners, low, high)
         level = ColumnLevel(owners, ranges, following, pseudocounts, sum_by(taken[:n_real], chain.weights, len(owners)))
         sizes = _range_sums(coding.counts[None], 0 * tree.low, tree.low, tree.high)
-        within = chain.weights @ np.log(coding.counts[own[:n_real]] / sizes[ranges[taken[:n_real]]])
+        within = chain.weights @ np.log(coding.counts[column[:n_real]] / sizes[ranges[taken[:n_real]]])
         score += (_left_out(level.counts, pseudocounts, owners, strength) + within) / total
 
         if position + 1 < len(codes):
-            # An element's point is its rows' mean, with one more row from its context and the middle of its range.
+            # Compression. An element's point is the mean of its rows and of one typical row of its context and range.
             sums = np.pad(np.cumsum(steps * coding.counts[:, None], axis=0), ((1, 0), (0, 0)))
             middles = ((sums[tree.high] - sums[tree.low]) / sizes[:, None]).clip(steps.min(axis=0), steps.max(axis=0))
             points = mean_rows_by(of_row, earlier, weights, len(nodes))[owners] + middles.astype(np.float32)[ranges]
             share = 1 / (1 + sum_by(taken, weights, len(owners)) / weights.mean()).astype(np.float32)[:, None]
-            points = share * points + (1 - share) * mean_rows_by(taken, earlier + steps[own], weights, len(owners))
+            points = share * points + (1 - share) * mean_rows_by(taken, earlier + steps[column], weights, len(owners))
             flows = masses[owners] * _range_sums(posterior, owners, low, high) + 1e-15
             groups = np.unique(following, return_inverse=True)[1]
             # Contexts must leave each other enough elements to tell the next column's likely groups apart.
@@ -127,9 +131,9 @@ def _prior(totals: Singles, table: Offsets, frequencies: Floats, masses: Floats)
 def _strength(counts: Floats, prior: Floats) -> float:
     """The number of pseudocounts under which rows are likeliest when each is left out."""
     owners, codes = np.nonzero(counts)
-    seen, own = counts[owners, codes], prior[owners, codes]
+    seen, chances = counts[owners, codes], prior[owners, codes]
     # A mild preference for the prior decides where rows say little.
-    return float(max(_STRENGTHS, key=lambda s: _left_out(seen, s * own, owners, s) + np.log(s) / 2))
+    return float(max(_STRENGTHS, key=lambda s: _left_out(seen, s * chances, owners, s) + np.log(s) / 2))
 
 
 def _left_out(counts: Floats, pseudocounts: Floats, owners: Offsets, strength: float) -> float:

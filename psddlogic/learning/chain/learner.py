@@ -130,11 +130,14 @@ def _plan(
     order = normal.order(contexts) if vtree is None else list(map(schema.index, vtree.leaves))
     tables, rules = [np.zeros((1, len(codings[column].counts)), np.int64) for column in order], None
     if any(formula.bits() or formula.gates[-1].op != "and" for formula in compiled.rules.lowered.values()):
-        if (rules := _on_chain(compiled, order)) is None and vtree is None:
-            rules = _on_chain(compiled, order := list(map(schema.index, flattened(compiled.vtree).leaves)))
-        if rules is None or not (found := automaton_of(rules, list(map(schema.state_literals, range(len(order)))))):
+        rules = _on_chain(compiled, order)
+        if rules is None and vtree is None:
+            order = list(map(schema.index, flattened(compiled.vtree).leaves))
+            rules = _on_chain(compiled, order)
+        automaton = rules and automaton_of(rules, list(map(schema.state_literals, range(len(order)))))
+        if not automaton:
             return None
-        tables = found.tables
+        tables = automaton.tables
     parents = [normal.parents(order, position) for position in range(len(order))]
     return _ChainPlan(schema, order, [codings[column] for column in order], parents, tables, rules)
 
@@ -181,8 +184,8 @@ def _fitted(plan: _ChainPlan, all_codes: Offsets, weights: Floats, pool: Workers
     products = covariance([coding.features for coding in plan.codings], codes, weights)
     ends = np.cumsum([0, *(coding.features.shape[1] for coding in plan.codings)])
     nodes = [np.zeros(len(weights), np.int64)]
-    for table, own in zip(plan.tables, codes, strict=True):
-        nodes.append(table[nodes[-1], own])
+    for table, line in zip(plan.tables, codes, strict=True):
+        nodes.append(table[nodes[-1], line])
 
     def fit(position: int, parents: list[int]) -> Conditional:
         chosen = np.concatenate([ends[:0], *(np.arange(ends[parent], ends[parent + 1]) for parent in parents)])
@@ -192,6 +195,6 @@ def _fitted(plan: _ChainPlan, all_codes: Offsets, weights: Floats, pool: Workers
         allowed = (plan.tables[position] != FORBIDDEN).astype(np.float32)
         return fit_conditional(plan.codings[position], design, parents, codes[position], nodes[position], allowed)
 
-    found = pool.run("Regressing", [partial(fit, *pair) for pair in enumerate(plan.parents)])
-    conditionals = [model or fit(position, []) for position, model in enumerate(found)]
+    fitted = pool.run("Regressing", [partial(fit, *pair) for pair in enumerate(plan.parents)])
+    conditionals = [model or fit(position, []) for position, model in enumerate(fitted)]
     return Chain(plan.codings, conditionals, plan.tables, codes, weights)

@@ -29,12 +29,12 @@ class NormalModel:
         np.fill_diagonal(full, 1 + _RIDGE)
         full += np.eye(len(full)) * max(0, _RIDGE - np.linalg.eigvalsh(full)[0])
         precision, ends, picks, noise = np.linalg.inv(full), np.cumsum([0, *(t.shape[1] for t in tables)]), [], []
-        for coding, own in zip(codings, map(slice, ends, ends[1:]), strict=True):
+        for coding, span in zip(codings, map(slice, ends, ends[1:]), strict=True):
             # The features that the other columns predict best.
-            directions = np.linalg.eigh(precision[own, own])[1][:, ::-1][:, :_MOST_FEATURES]
+            directions = np.linalg.eigh(precision[span, span])[1][:, ::-1][:, :_MOST_FEATURES]
             if coding.scales:  # Powers of two close numbers are close too, and must not count as further dependences.
-                directions = np.eye(own.stop - own.start)[:, :2]
-            picks.append(np.pad(directions, ((own.start, len(full) - own.stop), (0, 0))))
+                directions = np.eye(span.stop - span.start)[:, :2]
+            picks.append(np.pad(directions, ((span.start, len(full) - span.stop), (0, 0))))
             noise += [0, *[float(bool(coding.scales))] * (directions.shape[1] - 1)]
         self.correlation = np.hstack(picks).T @ full @ np.hstack(picks) + np.diag(noise)
         self._precision = np.linalg.inv(self.correlation)
@@ -71,14 +71,14 @@ class NormalModel:
             cuts = sum(map(at_cut, accumulate(1 << column for column in order[:-1])))
             return cuts + float(np.triu(backwards[order][:, order]).sum()) / 2
 
-        found = [self._greedy()]
-        for order in (found[0], found[0][::-1]) if n <= _MOST_SEARCHED else ():
+        orders = [self._greedy()]
+        for order in (orders[0], orders[0][::-1]) if n <= _MOST_SEARCHED else ():
             for _ in range(_PASSES):
                 for column in list(order):
                     rest = [other for other in order if other != column]
                     order = min(([*rest[:at], column, *rest[at:]] for at in range(n)), key=cost)
-            found.append(order)
-        return min([*found, found[0][::-1]], key=cost)
+            orders.append(order)
+        return min([*orders, orders[0][::-1]], key=cost)
 
     def _greedy(self) -> list[int]:
         """Each next column adds the least to what crosses the cut."""
@@ -98,9 +98,9 @@ class NormalModel:
             return list(range(position))
         chosen = np.concatenate([self.features[column] for column in order[: position + 1]])
         owners = np.arange(position + 1).repeat([len(self.features[column]) for column in order[: position + 1]])
-        matrix, own, parents = self.correlation[np.ix_(chosen, chosen)], owners == position, list[int]()
+        matrix, is_target, parents = self.correlation[np.ix_(chosen, chosen)], owners == position, list[int]()
         for _ in range(_MOST_PARENTS):
-            gains = np.bincount(owners, (matrix[own] ** 2).sum(axis=0) / matrix.diagonal().clip(1e-9))
+            gains = np.bincount(owners, (matrix[is_target] ** 2).sum(axis=0) / matrix.diagonal().clip(1e-9))
             gains[[position, *parents]] = -1
             parents.append(int(gains.argmax()))
             _eliminate(matrix, np.flatnonzero(owners == parents[-1]))

@@ -76,7 +76,7 @@ class Design:
 
     def effects(self, coefficients: Floats, intercept: Floats) -> Singles:
         """The table of effects that coefficients give."""
-        parts = [features @ coefficients[own] for _, own, features in self._features]
+        parts = [features @ coefficients[span] for _, span, features in self._features]
         return np.vstack([*parts, intercept]).astype(np.float32)
 
     def scores(self, totals: Floats) -> Floats:
@@ -108,10 +108,11 @@ class Design:
         """Effects of the single states of the one column that most needs them beyond its features, if any does."""
         gradient, precision = self.totals(residuals), self.totals(curvatures)
         lacking = [lines for lines, _, features in self._features if len(features) > features.shape[1]]
-        if (best := _best_effects([(gradient[lines], precision[lines]) for lines in lacking])) is None:
+        best = _best_effects([(gradient[lines], precision[lines]) for lines in lacking])
+        if best is None:
             return None
         effects = np.zeros(gradient.shape, np.float32)
-        effects[lacking[best[0]]] = best[1]
+        effects[lacking[best.table]] = best.effects
         return effects
 
     def pairs(self, effects: Singles) -> list[tuple[int, int]]:
@@ -125,7 +126,7 @@ class Design:
     @cached_property
     def groups(self) -> list[Offsets]:
         """Each column's group in each row."""
-        return [coding.groups[own] for coding, own in zip(self.codings, self.codes, strict=True)]
+        return [coding.groups[line] for coding, line in zip(self.codings, self.codes, strict=True)]
 
     def interaction(
         self, pairs: list[tuple[int, int]], residuals: NDArray[Any], curvatures: NDArray[Any]
@@ -139,28 +140,35 @@ class Design:
             cells = (self.groups[a] * totals.shape[1] + self.groups[b]).astype(np.int32)
             _scatter(cells[:, None], both, totals.reshape(-1, both.shape[1]))
             tables.append(np.split(totals, 2, axis=2))
-        if (best := _best_effects(tables)) is None:
+        best = _best_effects(tables)
+        if best is None:
             return None
-        found, pairs[:] = Interaction(*pairs[best[0]], best[1]), [pairs[index] for index in best[2]]
-        return found
+        interaction = Interaction(*pairs[best.table], best.effects)
+        pairs[:] = [pairs[index] for index in best.promising]
+        return interaction
 
     def of_rows(self, interaction: Interaction) -> Singles:
         """What an interaction adds in each row."""
         return interaction.effects[self.groups[interaction.first], self.groups[interaction.second]]
 
 
-def _best_effects(tables: Sequence[Sequence[NDArray[Any]]]) -> tuple[int, Singles, list[int]] | None:
-    """Of some tables of scores with their precisions: the one with most evidence of effects, those effects, and all
-    that have enough evidence."""
+class _BestEffects(NamedTuple):
+    table: int  # The one with most evidence of effects.
+    effects: Singles
+    promising: list[int]  # All tables that have enough evidence.
+
+
+def _best_effects(tables: Sequence[Sequence[NDArray[Any]]]) -> _BestEffects | None:
+    """The effects best supported by one of some tables, each a pair of scores and precisions. None if too weak."""
     gains = np.zeros((len(tables), len(_VARIANCES)))
-    for own, (scores, precisions) in zip(gains, tables, strict=True):
+    for table_gains, (scores, precisions) in zip(gains, tables, strict=True):
         spreads = 1 + np.outer(_VARIANCES, precisions[precisions > 0])
-        own[:] = (_VARIANCES[:, None] * scores[precisions > 0] ** 2 / spreads - np.log(spreads)).sum(axis=1) / 2
+        table_gains[:] = (_VARIANCES[:, None] * scores[precisions > 0] ** 2 / spreads - np.log(spreads)).sum(axis=1) / 2
     if gains.max(initial=0) < _EVIDENCE:
         return None
     index, variance = divmod(int(gains.argmax()), len(_VARIANCES))
     effects = tables[index][0] / (tables[index][1] + 1 / _VARIANCES[variance])
-    return index, effects.astype(np.float32), np.flatnonzero(gains.max(axis=1) >= _EVIDENCE).tolist()
+    return _BestEffects(index, effects.astype(np.float32), np.flatnonzero(gains.max(axis=1) >= _EVIDENCE).tolist())
 
 
 def first_lines(codings: list[Coding]) -> Offsets:
@@ -211,9 +219,11 @@ def fit_linear(design: Design, target: Floats, robust: bool) -> tuple[Singles, l
         effects += more
         residuals = target - outputs(design.places, effects)[:, 0]
     pairs, interactions = design.pairs(effects), list[Interaction]()
-    while len(interactions) < _MOST_INTERACTIONS and (found := design.interaction(pairs, *working_residuals())):
-        interactions.append(found)
-        residuals -= design.of_rows(found)[:, 0]
+    for _ in range(_MOST_INTERACTIONS):
+        if (interaction := design.interaction(pairs, *working_residuals())) is None:
+            break
+        interactions.append(interaction)
+        residuals -= design.of_rows(interaction)[:, 0]
     return effects, interactions, residuals
 
 
@@ -265,11 +275,14 @@ def fit_softmax(design: Design, groups: Offsets, offsets: Singles) -> tuple[Sing
         if gain < _CONVERGED * n:
             break
     pairs, interactions = design.pairs(effects * np.sqrt(curvatures)), list[Interaction]()
-    while len(interactions) < _MOST_INTERACTIONS and (found := design.interaction(pairs, *working_residuals())):
-        offsets += design.of_rows(found)
+    for _ in range(_MOST_INTERACTIONS):
+        if (interaction := design.interaction(pairs, *working_residuals())) is None:
+            break
+        offsets += design.of_rows(interaction)
         if (after := evaluate(effects)) > value:
             break
-        interactions, value = [*interactions, found], after
+        interactions.append(interaction)
+        value = after
     return effects, interactions, chances
 
 
@@ -333,30 +346,30 @@ def _softmax(
 ) -> float:
     """Fill in each row's probabilities and each line's total residuals, and return minus the log-likelihood."""
     loss, last, width = 0.0, len(effects) - 1, chances.shape[1]
-    own = np.empty(width, np.float32)
+    terms = np.empty(width, np.float32)
     for row in range(len(places)):
         for k in range(width):
-            own[k] = offsets[row, k] + effects[last, k]
+            terms[k] = offsets[row, k] + effects[last, k]
         for column in range(places.shape[1]):
             line = np.uint32(places[row, column])
             for k in range(width):
-                own[k] += effects[line, k]
-        high, total, seen = own[0], np.float32(0), own[groups[row]]
+                terms[k] += effects[line, k]
+        high, total, seen = terms[0], np.float32(0), terms[groups[row]]
         for k in range(width):
-            high = max(high, own[k])
+            high = max(high, terms[k])
         for k in range(width):
-            own[k] = math.exp(max(own[k] - high, np.float32(-30)))
-            total += own[k]
+            terms[k] = math.exp(max(terms[k] - high, np.float32(-30)))
+            total += terms[k]
         loss += weights[row] * (math.log(total) + high - seen)
         inverse = np.float32(1) / total
         for k in range(width):
-            chances[row, k] = own[k] * inverse
-            own[k] = -weights[row] * chances[row, k]
-        own[groups[row]] += weights[row]
+            chances[row, k] = terms[k] * inverse
+            terms[k] = -weights[row] * chances[row, k]
+        terms[groups[row]] += weights[row]
         for k in range(width):
-            totals[last, k] += own[k]
+            totals[last, k] += terms[k]
         for column in range(places.shape[1]):
             line = np.uint32(places[row, column])
             for k in range(width):
-                totals[line, k] += own[k]
+                totals[line, k] += terms[k]
     return loss

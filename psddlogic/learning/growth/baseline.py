@@ -61,7 +61,9 @@ def _flows(layered: LayeredCircuit, log_theta: list[Floats]) -> list[Floats]:
 def _ones(layered: LayeredCircuit, amounts: list[Floats]) -> Floats:
     """For each bit, the total over the elements that set it."""
     ones = np.empty(len(layered.order))
-    ones[layered.order] = [own @ x.prime for x, own in zip(layered.levels, amounts, strict=True) if x.left is None]
+    ones[layered.order] = [
+        amount @ level.prime for level, amount in zip(layered.levels, amounts, strict=True) if level.left is None
+    ]
     return ones
 
 

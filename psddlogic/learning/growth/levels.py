@@ -49,9 +49,7 @@ class GrowthSettings:
 def grow(
     inputs: GrowthInputs, settings: GrowthSettings, seed: int, deadline: Deadline
 ) -> tuple[LayeredCircuit, list[Floats]]:
-    """The compiled rules with their nodes copied into contexts, and for each level its elements' prior
-    probabilities.
-    """
+    """The compiled rules with their nodes copied into contexts, and each level's prior for its elements."""
     growth, levels = _Growth(inputs, settings, seed), inputs.base.levels
     # For each level still to do: its branches, or only each row's branch if their means are not known yet, and
     # its parent's `prime` or `sub` array. That holds nodes of the compiled rules until they are replaced by contexts.
@@ -173,16 +171,12 @@ class _Growth:
     def _record_events(
         self, rows: Offsets, new: Level, contexts: Branches, moved: Floats, factors: Floats, is_event: Flags
     ) -> Singles:
-        """Add an event's coefficients to the rows that have it, and return the branches' means. Other rows are not
-        read.
-        """
+        """Add an event's coefficients to the `rows` that have it, and return the branches' means."""
         low, end = new.low, int(self.inputs.base.influence_end[new.low])
         self._count(rows, 1)
         self.expiring[end].append(rows)
-        coefficients, real = (
-            self.autoregressive.coefficients[low, low + 1 : end],
-            rows[: rows.searchsorted(len(self.embedding.residuals))],
-        )
+        coefficients = self.autoregressive.coefficients[low, low + 1 : end]
+        real = rows[: rows.searchsorted(len(self.embedding.residuals))]
         self.embedding.advance(low, coefficients)
         sums = np.zeros((2, new.n_nodes, new.high - low - 1), np.float32)
         add_rows(sums[0], self.logits, low + 1, rows, contexts.of_row, self.weights, coefficients)

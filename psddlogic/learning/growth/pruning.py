@@ -49,24 +49,26 @@ def prune_by_bic(grown: LayeredCircuit, inputs: GrowthInputs, penalty: float, de
         deadline.check()
         taken, (peers, slots) = routes[index].astype(np.int64), _peers(nodes[index])
         # The element that a row would take in each peer of its context.
-        mine = level.owners
-        elements = level.start[peers[mine]] + (np.arange(len(mine)) - level.start[mine])[:, None]
+        owners = level.owners
+        elements = level.start[peers[owners]] + (np.arange(len(owners)) - level.start[owners])[:, None]
         values, owned = np.zeros((len(weights), peers.shape[1]), np.float32), level.widths.astype(np.float64) - 1
         for child, links in level.children():
             below = finished.pop(child)
             links[:] = _best_links(below, links, taken, weights)
             _gather(values, below.values, below.slots[links[elements]], taken)
             owned += _owned_below(level, links, below.owned)
-        counts, of_row = sum_by(taken, weights, len(mine)), mine[taken]
+        counts, of_row = sum_by(taken, weights, len(owners)), owners[taken]
         sums = sum_rows_by(of_row, values, weights, level.n_nodes)
         merged_into = np.arange(level.n_nodes)
         for first in np.flatnonzero(slots == 1):
             group = peers[first, : (nodes[index] == nodes[index][first]).sum()]
-            own = level.start[group, None] + np.arange(level.widths[first])
-            counts[own], into = _merge(counts[own], sums[group, : len(group)], penalty * owned[group])
+            group_elements = level.start[group, None] + np.arange(level.widths[first])
+            counts[group_elements], into = _merge(
+                counts[group_elements], sums[group, : len(group)], penalty * owned[group]
+            )
             merged_into[group] = group[into]
-        log_theta = np.log((counts + SMOOTHING) / sum_by(mine, counts + SMOOTHING)[mine])
-        log_theta[merged_into[mine] != mine] = -1e9  # No link may move to a context that was merged away.
+        log_theta = np.log((counts + SMOOTHING) / sum_by(owners, counts + SMOOTHING)[owners])
+        log_theta[merged_into[owners] != owners] = -1e9  # No link may move to a context that was merged away.
         values += log_theta[elements].astype(np.float32)[taken]
         finished[index] = _PrunedLevel(peers, slots, values, owned, merged_into)
     return _reachable(LayeredCircuit(grown.tree, levels))
@@ -117,7 +119,7 @@ def _merge(counts: Floats, sums: Singles, savings: Floats) -> tuple[Floats, Offs
         return likelihood
 
     into, below, alone = np.arange(len(counts)), sums.astype(np.float64), fit(counts)
-    pooling = np.array([fit(own + counts) for own in counts]) - alone - alone[:, None]
+    pooling = np.array([fit(peer_counts + counts) for peer_counts in counts]) - alone - alone[:, None]
     barred = np.eye(len(counts), dtype=np.bool_)
     while True:
         gains = np.where(barred, -np.inf, pooling + below + (savings - below.diagonal())[:, None])

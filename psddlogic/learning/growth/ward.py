@@ -45,14 +45,8 @@ def _blocks(groups: Offsets, points: Singles, masses: Floats) -> tuple[Offsets, 
     is_bound = np.zeros(len(groups) + 1, np.bool_)
     is_bound[bounds] = True
     if np.diff(bounds).max() > _BLOCK:
-        _bisect(
-            points,
-            masses,
-            order,
-            is_bound,
-            np.empty(len(groups), np.float32),
-            np.empty((3, points.shape[1]), np.float32),
-        )
+        along, scratch = np.empty(len(groups), np.float32), np.empty((3, points.shape[1]), np.float32)
+        _bisect(points, masses, order, is_bound, along, scratch)
     return order, np.flatnonzero(is_bound)
 
 

@@ -50,7 +50,8 @@ class ChowLiuForest:
         gains -= np.outer(degrees, degrees) + np.log(len(sizes))
         edges = spanning_tree(gains / totals.clip(1))
         spans = [slice(low, high) for low, high in pairwise(bounds)]
-        alone = [(own + 0.5) / (own + 0.5).sum() for span in spans for own in [counts.diagonal()[span]]]
+        smoothed = counts.diagonal() + 0.5
+        alone = [smoothed[span] / smoothed[span].sum() for span in spans]
         tables = {0: alone[0][None]}
         for parent, child in edges:
             seen = counts[spans[parent], spans[child]] * (gains[parent, child] > 0)

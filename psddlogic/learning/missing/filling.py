@@ -133,7 +133,7 @@ def _match_marginals(job: LearningJob, base: LayeredCircuit, circuit: Circuit, c
         log_theta = base.flatten(independent_log_theta(base, log_weights))
         if not job.compiled.rules.conjuncts or job.workers.deadline.remaining <= 0:
             break
-        found = marginals(circuit, log_theta, no_evidence(circuit))[0].clip(1e-9, 1 - 1e-9)
+        marginal = marginals(circuit, log_theta, no_evidence(circuit))[0].clip(1e-9, 1 - 1e-9)
         # All weights move at once, which can overshoot. So the steps are capped, and get shorter.
-        log_weights += (wanted - np.log(found / (1 - found))).clip(-3, 3) / (1 + step / 2)
+        log_weights += (wanted - np.log(marginal / (1 - marginal))).clip(-3, 3) / (1 + step / 2)
     return log_theta

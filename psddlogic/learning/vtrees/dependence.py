@@ -16,9 +16,7 @@ _NOISE = 1.5  # Chance alone gives a squared partial correlation of about `1 / r
 
 @dataclass(frozen=True, eq=False)
 class Dependence:
-    """The mutual information and squared partial correlation of each pair of variables, and each variable's
-    variance.
-    """
+    """The mutual information and squared partial correlation of each pair of variables, and their variances."""
 
     information: Floats
     partial: Floats
@@ -113,16 +111,16 @@ def _sift(strengths: Floats, order: Offsets) -> Offsets:
     for v in order.tolist():
         others = order != v
         place, rest = int(others.argmin()), order[others]
-        own, pulls = strengths[v, rest], pull[rest]
-        pulls[:place] -= own[:place]
-        pulls[place:] += own[place:]
+        edges, pulls = strengths[v, rest], pull[rest]
+        pulls[:place] -= edges[:place]
+        pulls[place:] += edges[place:]
         # Passing a variable lengthens its rightward edges and the leftward edges of v, and shortens their others.
-        passed = own.cumsum()
-        lengths = np.concatenate([[0], (pulls + 2 * passed - own - degree[v]).cumsum()])
+        passed = edges.cumsum()
+        lengths = np.concatenate([[0], (pulls + 2 * passed - edges - degree[v]).cumsum()])
         best = int(lengths.argmin())
         if lengths[best] < lengths[place] - 1e-12:
-            pulls[:best] += own[:best]
-            pulls[best:] -= own[best:]
-            pull[rest], pull[v] = pulls, degree[v] - 2 * own[:best].sum()
+            pulls[:best] += edges[:best]
+            pulls[best:] -= edges[best:]
+            pull[rest], pull[v] = pulls, degree[v] - 2 * edges[:best].sum()
             order = np.concatenate([rest[:best], [v], rest[best:]])
     return order

@@ -38,10 +38,12 @@ def split_primes(circuit: Circuit, information: Floats, each: int, most: int) ->
         if left < 0:
             continue
         on_left, chosen = set(tree.below(left)), list[int]()
+        unfixed = on_left.difference(fixed[node])
+        room = min(each, most - len(fixed[node]), len(unfixed))
         if len(on_left) == 1:
             known = np.maximum(known, information[min(on_left)])
-        elif room := min(each, most - len(fixed[node]), len(on_left.difference(fixed[node]))):
-            free, on_right = np.array(sorted(on_left.difference(fixed[node]))), np.array(tree.below(right))
+        elif room:
+            free, on_right = np.array(sorted(unfixed)), np.array(tree.below(right))
             shared = information[free[:, None], on_right]
             for _ in range(room):
                 gain = np.maximum(shared - known[on_right], _REDUNDANT_SHARE * shared).sum(axis=1)
@@ -68,5 +70,5 @@ def _split_tautology(tree: Tree[int], fixed: dict[int, list[int]]) -> Circuit:
         for values in product((0, 1), repeat=len(bits)):
             prime, sub = (nodes[side][tuple(values[bits.index(bit)] for bit in fixed[side])] for side in sides)
             elements.setdefault(values[: len(fixed[node])], []).append((prime, sub))
-        nodes.append({values: builder.add(found) for values, found in elements.items()})
+        nodes.append({values: builder.add(pairs) for values, pairs in elements.items()})
     return builder.circuit()

@@ -86,13 +86,9 @@ def propose(compiled: CompiledRules, default: VtreeProposal, sample: Sample, dea
         if default.vtree.is_chain:
             return [default]
         information = Dependence.of(sample).information
-        return [
-            default,
-            *(
-                replace(default, name=f"given, {m[0]} of {m[1]} bits shown", split_bits=m, information=information)
-                for m in _SPLIT_BITS
-            ),
-        ]
+        splits = {f"given, {each} of {most} bits shown": (each, most) for each, most in _SPLIT_BITS}
+        split = [replace(default, name=name, split_bits=bits, information=information) for name, bits in splits.items()]
+        return [default, *split]
     scopes = [sorted({schema.owners[bit] for bit in rule.bits()}) for rule in compiled.rules.lowered.values()]
     scopes = list(filter(None, scopes))  # A declaration names no bit.
     proposals = [default] if scopes else []

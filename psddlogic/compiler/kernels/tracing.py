@@ -113,7 +113,7 @@ def _number(rows: Offsets, table: Offsets) -> int:
 
 
 @kernel
-def search(
+def trace_clauses(
     database: Database, nodes: Offsets, leaves: Offsets, false: Offsets, limit: Offsets, words: int
 ) -> tuple[Offsets, int, int]:
     """The trace, the steps taken and the status, given the `false` literals. Another thread may lower `limit`."""
@@ -137,10 +137,10 @@ def _descend(
         _clear(stack[0][1][0], literal)
     while stack:
         v, residuals = stack.pop()
-        own, n, left, right = _layout(nodes, v), len(residuals), nodes[v, LEFT], nodes[v, RIGHT]
+        layout, n, left, right = _layout(nodes, v), len(residuals), nodes[v, LEFT], nodes[v, RIGHT]
         numbers, lowest = np.empty((n, 2), np.int64), nodes[v, FIRST_LITERAL]
         levels.append(numbers)
-        below, rows, table = own, residuals, pending
+        below, rows, table = layout, residuals, pending
         for side in range(2):
             child = right if side or left < 0 else left
             if not side or left >= 0:  # The two sides of a decision share their residuals.
@@ -150,8 +150,8 @@ def _descend(
                     return levels, taken, OUT_OF_MEMORY
                 rows, table = np.empty((most, below.shape[1]), np.int64), _table_for(most)
             for i in range(n):
-                for k in range(own.shape[1]):
-                    state[own[0, k]] = residuals[i, k]
+                for k in range(layout.shape[1]):
+                    state[layout[0, k]] = residuals[i, k]
                 steps = 1
                 if left < 0 and not _has(state, lowest + side):
                     steps = -1
@@ -167,7 +167,7 @@ def _descend(
                     for k in range(below.shape[1]):
                         rows[table[-1], k] = state[below[0, k]] & below[1, k]
                     numbers[i, side] = _number(rows, table)
-                taken += 10 + own.shape[1] + abs(steps)
+                taken += 10 + layout.shape[1] + abs(steps)
                 if taken > limit[0]:
                     return levels, taken, OUT_OF_STEPS
             if side or left >= 0:

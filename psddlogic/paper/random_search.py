@@ -81,18 +81,16 @@ class _CandidateMaker:
     def _candidate(self, rng: np.random.Generator) -> tuple[Distribution | None, dict[str, Any]]:
         compiled, rows, weighting, _ = self.training
         vtree = self.settings.vtree or random_vtree(compiled.schema.names, rng)
-        rate = {"random": rng.random(), "independence": math.nan}.get(
-            str(self.settings.compression), self.settings.compression
-        )
+        drawn_rate, compression = rng.random(), self.settings.compression
+        rate = {"random": drawn_rate, "independence": math.nan}.get(str(compression), compression)
         record = {"vtree": vtree, "compression": rate}
         record |= dict.fromkeys(("n_parameters", "log_likelihood", "bic"), math.nan)
         if (structure := self._structure(vtree, float(rate), rng)) is None:
             return None, record | {"skipped": True}
         verify(structure.components, compiled, compiled)
         data = statistics_of(structure.components, rows, weighting.totals)
-        model = Distribution(
-            compiled, tuple(with_odds(estimate(structure.components, data, self.settings.smoothing)[0], self.odds))
-        )
+        fitted, _ = estimate(structure.components, data, self.settings.smoothing)
+        model = Distribution(compiled, tuple(with_odds(fitted, self.odds)))
         likelihood = total_log_likelihood(model.components, data)
         scores = {"log_likelihood": likelihood, "bic": model.bic(likelihood, data.total)}
         return model, record | scores | {"n_parameters": model.n_parameters, "skipped": False}
@@ -101,10 +99,8 @@ class _CandidateMaker:
         """The unfitted candidate, or None if it is too large."""
         compiled, rows, weighting, _ = self.training
         # A random vtree with a wide left subtree may take minutes just to compile, so it is skipped before that.
-        if (
-            self.settings.vtree is None
-            and min(self.n_valid, _most_left_assignments(vtree, compiled.schema)) > self.settings.max_elements
-        ):
+        widest = min(self.n_valid, _most_left_assignments(vtree, compiled.schema))
+        if self.settings.vtree is None and widest > self.settings.max_elements:
             return None
         base = self.base or by_columns(compiled, vtree)
         try:
