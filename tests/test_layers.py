@@ -59,6 +59,26 @@ def test_each_layer_imports_only_from_those_below_it():
     assert [edge for edge in import_graph().edges if depth[edge[0].split(".")[0]] > depth[edge[1].split(".")[0]]] == []
 
 
+def private_uses(tree):
+    """What a module takes from the package that is neither public, nor in `errors`, nor one of the commands' own."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            modules = [node.module] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names]
+            yield from (name for name in modules if re.match(r"psddlogic\.(?!errors$|cli\b)", name))
+            if modules == ["psddlogic"] and isinstance(node, ast.ImportFrom):
+                yield from (alias.name for alias in node.names if alias.name not in PUBLIC)
+        elif isinstance(node, ast.Attribute):
+            is_unlisted = getattr(node.value, "id", "") == "psddlogic" and node.attr not in PUBLIC
+            if is_unlisted or re.match(r"_(?!_|actions$)", node.attr):  # argparse has no public list of its options.
+                yield node.attr
+
+
+def test_the_commands_use_only_public_names():
+    source = "from psddlogic.api import model\nimport psddlogic\npsddlogic.tables\npsddlogic.load('m')._distribution"
+    assert set(private_uses(ast.parse(source))) == {"psddlogic.api", "tables", "_distribution"}
+    assert [(name, use) for name, tree in TREES.items() if name.startswith("cli.") for use in private_uses(tree)] == []
+
+
 @pytest.mark.parametrize(
     ("pattern", "owners"),
     [

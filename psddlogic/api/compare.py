@@ -4,23 +4,34 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from typing import Any, overload
+from typing import Any
 
 import pandas as pd
 
+from psddlogic.api.result import Result
 from psddlogic.arguments import Variable, names_of
-from psddlogic.checking.reports.output import deliver
 from psddlogic.columns.dates import moment_at
-from psddlogic.comparison import rendering
 from psddlogic.comparison.compare import compare_tables
 from psddlogic.comparison.result import ComparisonResult, PairResult
-from psddlogic.files import PathLike
-from psddlogic.immutable import Immutable
+from psddlogic.comparison.wording import ComparisonContent
 
 
-class Comparison(Immutable):
-    """What `compare` returns: how a synthetic table differs from the real one, and how much of it is copied."""
+class Comparison(Result):
+    """What `compare` returns: how a synthetic table differs from the real one, and how much of it is copied.
 
+    Attributes:
+        copied: The share of synthetic rows that equal a real row in every compared column. Read it beside `repeated`.
+        repeated: The share of real rows that equal another real row: about what `copied` would be for new real rows.
+
+    Example:
+        >>> from psddlogic import compare
+        >>> report = compare({"a": [0, 1, 1, 1], "b": [0, 1, 1, 1]}, {"a": [0, 0], "b": [0, 1]})
+        >>> report.copied, report.repeated
+        (0.5, 0.75)
+    """
+
+    copied: float
+    repeated: float
     _result: ComparisonResult
 
     @property
@@ -35,7 +46,7 @@ class Comparison(Immutable):
             >>> compare({"a": ["x", "x", "y", "y"]}, {"a": ["x", "y", "y", "y"]}).columns["distance"].to_dict()
             {'a': 0.25}
         """
-        rows: list[dict[str, Any]] = [own._asdict() for own in self._result.columns]
+        rows: list[dict[str, Any]] = [column._asdict() for column in self._result.columns]
         for row in rows:
             for key in ("real_mean", "synthetic_mean") if row["kind"] == "date" else ():
                 row[key] = pd.Timestamp(moment_at(round(row[key]))) if math.isfinite(row[key]) else pd.NaT
@@ -57,28 +68,6 @@ class Comparison(Immutable):
         return pd.DataFrame(self._result.pairs, columns=list(PairResult._fields))
 
     @property
-    def copied(self) -> float:
-        """The share of synthetic rows that equal a real row in every compared column. Read it beside `repeated`.
-
-        Example:
-            >>> from psddlogic import compare
-            >>> compare({"a": [0, 1], "b": [0, 1]}, {"a": [0, 0], "b": [0, 1]}).copied
-            0.5
-        """
-        return self._result.copied
-
-    @property
-    def repeated(self) -> float:
-        """The share of real rows that equal another real row: about what `copied` would be for new real rows.
-
-        Example:
-            >>> from psddlogic import compare
-            >>> compare({"a": [0, 1, 1, 1]}, {"a": [0, 1]}).repeated
-            0.75
-        """
-        return self._result.repeated
-
-    @property
     def left_out(self) -> dict[str, str]:
         """The columns that were not compared, each with the reason.
 
@@ -88,59 +77,6 @@ class Comparison(Immutable):
             {'b': 'only in the real table'}
         """
         return dict(self._result.left_out)
-
-    @overload
-    def to_json(self, path: None = None) -> str: ...
-    @overload
-    def to_json(self, path: PathLike) -> None: ...
-    def to_json(self, path: PathLike | None = None) -> str | None:
-        """Every figure as JSON.
-
-        Args:
-            path: The file to write, if any.
-
-        Returns:
-            The text, or None if there is a path.
-
-        Raises:
-            FileError: The file cannot be written.
-
-        Example:
-            >>> import json
-            >>> from psddlogic import compare
-            >>> json.loads(compare({"a": [0, 1]}, {"a": [1, 1]}).to_json())["columns"][0]["distance"]
-            0.5
-        """
-        return deliver([rendering.as_json(self._result)], path)
-
-    @overload
-    def to_html(self, path: None = None) -> str: ...
-    @overload
-    def to_html(self, path: PathLike) -> None: ...
-    def to_html(self, path: PathLike | None = None) -> str | None:
-        """One self-contained HTML page, with a chart of each column and of the pairs.
-
-        Args:
-            path: The file to write, if any.
-
-        Returns:
-            The text, or None if there is a path.
-
-        Raises:
-            FileError: The file cannot be written.
-
-        Example:
-            >>> from psddlogic import compare
-            >>> "<svg" in compare({"a": [0, 1]}, {"a": [1, 1]}).to_html()
-            True
-        """
-        return deliver([rendering.page(self._result, whole=True)], path)
-
-    def __repr__(self) -> str:
-        return rendering.text(self._result)
-
-    def _repr_html_(self) -> str:
-        return rendering.page(self._result, whole=False)
 
 
 def compare(real: Any, synthetic: Any, *, columns: Iterable[Variable] | None = None) -> Comparison:
@@ -167,4 +103,7 @@ def compare(real: Any, synthetic: Any, *, columns: Iterable[Variable] | None = N
         >>> report.columns["distance"].to_dict(), report.copied
         ({'height': 0.25}, 0.5)
     """
-    return Comparison._of(_result=compare_tables(real, synthetic, None if columns is None else names_of(columns)))
+    result = compare_tables(real, synthetic, None if columns is None else names_of(columns))
+    return Comparison._of(
+        _result=result, _content=ComparisonContent(result), copied=result.copied, repeated=result.repeated
+    )

@@ -10,7 +10,7 @@ from fractions import Fraction
 from functools import cached_property
 from numbers import Rational
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, overload
 
 from psddlogic.api.vtree import Vtree, public_vtree, tree_of
 from psddlogic.arguments import Seed, Variable, generator, is_collection, name_of, names_of, whole_number
@@ -21,7 +21,7 @@ from psddlogic.errors import ArgumentError, RuleError, listing, plural
 from psddlogic.files import PathLike
 from psddlogic.formats.other_formats import format_posing_as_rules, refusal
 from psddlogic.formats.rule_files import read_rules, write_rules
-from psddlogic.formats.rule_text import parse_rule_set
+from psddlogic.formats.rule_text import parse_rule_set, rules_text
 from psddlogic.immutable import Immutable
 from psddlogic.logic.events import Event, assignment_of, is_assignment
 from psddlogic.logic.formula import Formula
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from psddlogic.api.posterior import Posterior
     from psddlogic.api.repair import Repair
     from psddlogic.api.report import Report
+    from psddlogic.api.result import Overview
 
 _RULES_SHOWN = 8  # In repr, which should stay short at a prompt.
 
@@ -51,6 +52,9 @@ class Constraints(Immutable):
         vtree: The vtree to compile on. By default one is chosen from the structure of the rules.
         budget: The time and memory that one compilation may take.
 
+    Attributes:
+        support: For rules from `suggest`, an `Overview` of the rows that each applies to, and its exceptions.
+
     Raises:
         RuleError: A rule is malformed.
         UnknownVariableError: A rule names a variable that `variables` lacks.
@@ -63,6 +67,7 @@ class Constraints(Immutable):
         5
     """
 
+    support: Overview | None = None
     _compiled: CompiledRules
     _originals: Mapping[Formula, Any] = MappingProxyType({})  # Rules given in SymPy, to hand back as written.
     _comments: Mapping[str, Sequence[str]] = MappingProxyType({})  # What `write` says of suggested rules.
@@ -118,7 +123,8 @@ class Constraints(Immutable):
         """
         if not isinstance(text, str):
             raise ArgumentError(f"parse takes text, not {type(text).__name__}. Constraints.read takes a path.")
-        if other_format := format_posing_as_rules(text):
+        other_format = format_posing_as_rules(text)
+        if other_format:
             raise RuleError(str(refusal("The text", other_format)))
         if "#: " not in text:
             return Constraints(text, variables, vtree=vtree, budget=budget)
@@ -182,6 +188,22 @@ class Constraints(Immutable):
         """
         write_rules(path, self._compiled.rules, self._comments)
 
+    def to_text(self) -> str:
+        r"""The text that `write` writes, which `parse` reads.
+
+        Returns:
+            The rules in the rule language.
+
+        Raises:
+            RuleError, TooLargeError: As for `write`.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> Constraints({"ai": "A -> P"}).to_text()
+            'ai: A -> P\n'
+        """
+        return rules_text(self._compiled.rules, self._comments)
+
     def export(self, path: PathLike) -> None:
         """Write the compiled rules as an .sdd file that PySDD reads, and a .vtree file beside it.
 
@@ -215,6 +237,39 @@ class Constraints(Immutable):
             ('x2', 'x10')
         """
         return self._compiled.schema.names
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether the order of the variables was stated, as DIMACS does. Only then may a table lack column names.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> Constraints("a -> b").is_ordered, Constraints("a -> b", ["b", "a"]).is_ordered
+            (False, True)
+        """
+        return self._compiled.rules.ordered
+
+    @property
+    def rule_names(self) -> tuple[str, ...]:
+        """The keys of `rules`, without the time that it takes to make SymPy formulas.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> Constraints({"ai": "A -> P"}).rule_names
+            ('ai',)
+        """
+        return tuple(self._compiled.rules.formulas)
+
+    @property
+    def weights(self) -> dict[str, Any]:
+        """By variable, the weights of false and true in the DIMACS file that the rules came from.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> Constraints("a -> b").weights
+            {}
+        """
+        return dict(self._compiled.rules.weights)
 
     @property
     def rules(self) -> dict[str, Any]:
@@ -310,12 +365,14 @@ class Constraints(Immutable):
         schema, by_literal = self._compiled.schema, dict[int, Decimal | Fraction]()
         if weights is None:
             weights = {name: pair for name, pair in self._compiled.rules.weights.items() if name in schema}
-            if clashing := [repr(name) for name, pair in weights.items() if pair is None]:
+            clashing = [repr(name) for name, pair in weights.items() if pair is None]
+            if clashing:
                 raise ArgumentError(f"The joined files disagree on the weights of {listing(clashing)}. Pass weights.")
         if not isinstance(weights, Mapping):
             raise ArgumentError(f"weights must be a dict such as {{'a': (0.7, 0.3)}}, not {type(weights).__name__}.")
         for variable, pair in weights.items():
-            index = schema.index(name := name_of(variable))
+            name = name_of(variable)
+            index = schema.index(name)
             if schema.columns[index].kind != "boolean":
                 raise ArgumentError(f"{name!r} is not Boolean, so it takes no weights.")
             by_literal.update(zip(schema.state_literals(index), _two_weights(name, pair), strict=False))
@@ -343,6 +400,27 @@ class Constraints(Immutable):
         from psddlogic.checking.theory.decisions import equivalent
 
         return equivalent(self._compiled, as_constraints(other)._compiled)
+
+    def not_entailed(self, other: Any) -> Iterator[str]:
+        """The names of the other's rules that do not follow from these.
+
+        Args:
+            other: Other constraints, or anything that makes them.
+
+        Returns:
+            A lazy iterator, since each name takes several calls of a solver.
+
+        Raises:
+            RuleError, BudgetError: As for `equivalent`.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> list(Constraints("a -> b").not_entailed({"weak": "a -> b or c", "new": "b -> a"}))
+            ['new']
+        """
+        from psddlogic.checking.theory.decisions import not_entailed
+
+        return not_entailed(self._compiled, as_constraints(other)._compiled)
 
     def project(self, variables: Iterable[Variable]) -> Constraints:
         """The rules that hold among some variables, whatever the others are.
@@ -469,15 +547,24 @@ class Constraints(Immutable):
         uniform = Distribution.uniform(self._compiled, self._compiled.satisfiable_circuit())
         return queries.sample(uniform, whole_number("n", n), Event(given, uniform.schema), generator(seed))
 
-    def posterior(self, probabilities: Any) -> Posterior:
+    @overload
+    def posterior(self, probabilities: Any, *, what: str = "marginals", output: None = None) -> Posterior: ...
+    @overload
+    def posterior(self, probabilities: Any, *, what: str = "marginals", output: PathLike) -> Overview: ...
+    def posterior(
+        self, probabilities: Any, *, what: str = "marginals", output: PathLike | None = None
+    ) -> Posterior | Overview:
         """What the rules make of independent probabilities, such as a classifier's, in each row of a table.
 
         Args:
             probabilities: A table with the probability of each Boolean variable. An empty cell counts as 0.5. Any
                 other variable has a column `name=value` for each of its values, or one of known values.
+            what: Which member of the result goes to `output`: "marginals", "most_probable" or "log_prob".
+            output: A file to write that to, a batch at a time.
 
         Returns:
             The `Posterior`: the log probability that the rules hold, the marginals given that, and the best valid row.
+            With an `output`, an `Overview`.
 
         Raises:
             DataError, FileError: The table cannot be read, lacks a column, or has a cell that is no probability.
@@ -494,7 +581,7 @@ class Constraints(Immutable):
         from psddlogic.api.posterior import posterior
         from psddlogic.models.virtual_evidence import RowPrior
 
-        return posterior(RowPrior(self._compiled), probabilities)
+        return posterior(RowPrior(self._compiled), probabilities, what, output)
 
     def check(self, data: Any, *, tolerance: float | str = 0) -> Report:
         """Which rows of a table are valid, invalid or undecided, and which rules they break.
@@ -519,7 +606,7 @@ class Constraints(Immutable):
         from psddlogic.api.report import Report
         from psddlogic.checking.check import check
 
-        return Report._of(_result=check(self._compiled, data, tolerance=tolerance))
+        return Report._around(check(self._compiled, data, tolerance=tolerance))
 
     def repair(
         self,
@@ -530,6 +617,8 @@ class Constraints(Immutable):
         locked: Iterable[Variable] = (),
         blank: bool = False,
         approximate: bool = False,
+        output: PathLike | None = None,
+        changes: PathLike | None = None,
     ) -> Repair:
         """The table with the cheapest change made to each invalid row.
 
@@ -541,12 +630,14 @@ class Constraints(Immutable):
             locked: Columns that may not change.
             blank: Empty the offending cells instead of giving them new values.
             approximate: Allow a `Mixture` as the model, whose most probable row is hard to find.
+            output: A file to write the table to, a batch at a time. It may be the one that is read.
+            changes: A file to write every change to, as CSV.
 
         Returns:
-            The `Repair`, with the new table and its changes.
+            The `Repair`, with the new table and its changes. With an `output`, it has only the counts.
 
         Raises:
-            DataError, FileError: The table cannot be read, or lacks a column.
+            DataError, FileError: The table cannot be read or written, or lacks a column.
             RuleError, DataError: The repair would spread a misspelling in a rule, or empty half of a column.
             UnknownVariableError: `costs` or `locked` names an unknown column.
             UnsatisfiableError: No row is valid.
@@ -559,9 +650,13 @@ class Constraints(Immutable):
             >>> Constraints("a -> b").repair({"a": [1, 1], "b": [1, 0]}, locked=["a"]).data["b"].tolist()
             [1, 1]
         """
-        from psddlogic.api.repair import repair
+        from psddlogic.api.repair import make_repairer, repaired
+        from psddlogic.checking.check import checked_columns
+        from psddlogic.tables.io.source import open_table
 
-        return repair(self._compiled, data, model, costs, locked, blank, approximate)
+        table = open_table(data, checked_columns(self._compiled.rules), order=self._compiled.rules.order)
+        repairer = make_repairer(self._compiled, table, model, costs, locked, blank, approximate)
+        return repaired(repairer, table, output, changes)
 
     def lint(self) -> Findings:
         """Contradictions, near spellings, redundant rules, forced values and dead premises in the rules themselves.

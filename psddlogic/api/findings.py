@@ -2,18 +2,42 @@
 
 from __future__ import annotations
 
-import json
+from collections.abc import Iterable, Iterator
+from typing import Any
 
+from psddlogic.api.result import Result
 from psddlogic.checking.finding import Finding
-from psddlogic.checking.reports.output import deliver, printable
+from psddlogic.checking.reports.content import Content, Grid
 from psddlogic.errors import plural
-from psddlogic.files import PathLike
 
 _SHOWN = 50  # In repr, so that a long list does not flood a prompt. str shows all.
 
 
-class Findings(tuple[Finding, ...]):
+class _FindingsContent(Content):
+    title = "Findings"
+
+    def __init__(self, findings: tuple[Finding, ...]) -> None:
+        self._findings = findings
+
+    def for_text(self, complete: bool) -> Iterator[str]:
+        n_all = len(self._findings)
+        yield from map(str, self._findings if complete else self._findings[:_SHOWN])
+        if n_all > _SHOWN and not complete:
+            yield f"... print() shows the other {n_all - _SHOWN:,}."
+        yield f"{plural(n_all, 'finding')}." if n_all else "No findings."
+
+    def for_json(self) -> dict[str, Any]:
+        return {"ok": not self._findings, "findings": [finding._asdict() for finding in self._findings]}
+
+    def for_csv(self) -> Grid:
+        return Grid(Finding._fields, self._findings)
+
+
+class Findings(Result, tuple[Finding, ...]):
     """What `Constraints.lint` returns: a tuple of `Finding`, the most serious kinds first.
+
+    Attributes:
+        ok: Whether nothing was found.
 
     Example:
         >>> from psddlogic import Constraints
@@ -21,47 +45,10 @@ class Findings(tuple[Finding, ...]):
         ['redundant']
     """
 
-    __slots__ = ()
+    ok: bool
 
-    @property
-    def ok(self) -> bool:
-        """Whether nothing was found.
-
-        Example:
-            >>> from psddlogic import Constraints
-            >>> Constraints("a -> b").lint().ok
-            True
-        """
-        return not self
-
-    def to_json(self, path: PathLike | None = None) -> str | None:
-        """The findings as JSON.
-
-        Args:
-            path: The file to write, if any.
-
-        Returns:
-            The text, or None if there is a path.
-
-        Raises:
-            FileError: The file cannot be written.
-
-        Example:
-            >>> from psddlogic import Constraints
-            >>> Constraints("a -> b").lint().to_json()
-            '{"ok": true, "findings": []}'
-        """
-        findings = [finding._asdict() for finding in self]
-        return deliver([json.dumps({"ok": self.ok, "findings": findings}, ensure_ascii=False)], path)
+    def __init__(self, _: Iterable[Finding] = ()) -> None:
+        self._set(ok=not self, _content=_FindingsContent(tuple(self)))
 
     def __str__(self) -> str:
-        return self._text(len(self))
-
-    def __repr__(self) -> str:
-        return self._text(_SHOWN)
-
-    def _text(self, most: int) -> str:
-        lines = [printable(str(finding)) for finding in self[:most]]
-        if len(self) > most:
-            lines.append(f"... print() shows the other {len(self) - most:,}.")
-        return "\n".join([*lines, f"{plural(len(self), 'finding')}." if self else "No findings."])
+        return self.to_text(complete=True)

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 
 from psddlogic.api.constraints import Constraints, as_constraints
 from psddlogic.api.posterior import Posterior, posterior
+from psddlogic.api.result import Overview, write_rows, written
 from psddlogic.api.vtree import Vtree, public_vtree
 from psddlogic.arguments import Seed, Variable, choice, generator, name_of, real_number, whole_number
 from psddlogic.arrays import Floats
-from psddlogic.errors import ArgumentError, plural
+from psddlogic.errors import ArgumentError, listing, plural
 from psddlogic.files import PathLike
 from psddlogic.immutable import Immutable
 from psddlogic.logic.events import Event
 from psddlogic.logic.formula import Formula
+from psddlogic.logic.schema import Schema
 from psddlogic.logic.text import to_text
 from psddlogic.models import estimation, imputation, queries
 from psddlogic.models.components import Component
@@ -30,11 +32,13 @@ from psddlogic.models.virtual_evidence import RowPrior
 from psddlogic.pictures.picture import Picture, saved
 from psddlogic.tables.io.source import open_table
 from psddlogic.tables.partitions import map_batches
-from psddlogic.tables.table import Table
+from psddlogic.tables.table import Batch, Table
 
 if TYPE_CHECKING:
     import networkx as nx
     import pandas as pd
+
+SAMPLE_CELLS = 20_000_000  # Bytes drawn for an output at a time. Changing it changes what a seed draws.
 
 
 class Model(Immutable):
@@ -53,8 +57,8 @@ class Model(Immutable):
     def _around(cls, distribution: Distribution, constraints: Constraints | None = None) -> Self:
         """The model of a distribution. Its constraints are of the class of `constraints`, which may be a space."""
         compiled = distribution.compiled
-        own = Constraints._of(_compiled=compiled) if constraints is None else constraints._with(compiled)
-        return cls._of(_distribution=distribution, _constraints=own)
+        rules = Constraints._of(_compiled=compiled) if constraints is None else constraints._with(compiled)
+        return cls._of(_distribution=distribution, _constraints=rules)
 
     @property
     def constraints(self) -> Constraints:
@@ -123,6 +127,34 @@ class Model(Immutable):
         import pandas as pd
 
         return pd.DataFrame(list(self._distribution.history))
+
+    def info(self) -> Overview:
+        """The model's kind and sizes, its variables and its rules.
+
+        Returns:
+            An `Overview`. It names any numeric variables, and otherwise counts the valid rows unless rules tie columns.
+
+        Example:
+            >>> from psddlogic import PSDD
+            >>> PSDD.compressed("a -> b").info().facts["valid_rows"]
+            3
+        """
+        from psddlogic.circuits.queries.logical import count
+
+        distribution = self._distribution
+        facts: dict[str, Any] = {
+            "kind": type(self).__name__,
+            "components": len(distribution.components),
+            "variables": list(self.variables),
+            "rules": list(self.constraints.rule_names),
+            "parameters": self.n_parameters,
+            "elements": self.n_elements,
+        }
+        if distribution.has_densities:  # Then the valid rows are endless.
+            facts["numeric_variables"] = [column.name for column in distribution.schema.columns if column.density]
+        elif not distribution.compiled.rules.theory_atoms:
+            facts["valid_rows"] = count(distribution.components[0].circuit)
+        return Overview(facts)
 
     def log_prob(self, data: Any) -> Floats:
         """The log probability of each row. Missing cells are summed out, and an invalid row is `-inf`.
@@ -246,21 +278,29 @@ class Model(Immutable):
         self._distribution.require_tractable("The most probable row", approximate)
         return queries.most_probable(self._distribution, self._event(given), k)
 
-    def sample(self, n: int, *, given: Any = None, seed: Seed = None) -> pd.DataFrame:
+    @overload
+    def sample(self, n: int, *, given: Any = None, seed: Seed = None, output: None = None) -> pd.DataFrame: ...
+    @overload
+    def sample(self, n: int, *, given: Any = None, seed: Seed = None, output: PathLike) -> Overview: ...
+    def sample(
+        self, n: int, *, given: Any = None, seed: Seed = None, output: PathLike | None = None
+    ) -> pd.DataFrame | Overview:
         """Independent rows that break no rule. They are drawn exactly, unless rules tie columns together.
 
         Args:
             n: The number of rows.
             given: An event to condition on, as in `probability`.
             seed: An integer or a NumPy generator. None gives another result each time.
+            output: A file to write the rows to, a batch at a time. Past the first batch, a seed then draws other rows.
 
         Returns:
-            A data frame with a column for each variable.
+            A data frame with a column for each variable. With an `output`, an `Overview`.
 
         Raises:
             ImpossibleEvidenceError: The evidence has probability zero.
             RuleError, UnknownVariableError, DataError: An event is malformed, or does not suit the columns.
-            TooLargeError: The table would have more than 4,000,000,000 cells.
+            TooLargeError: The table would have more than 4,000,000,000 cells, and there is no `output`.
+            FileError: The output cannot be written.
             ArgumentError: An argument has the wrong type or is out of range.
 
         Example:
@@ -268,9 +308,30 @@ class Model(Immutable):
             >>> PSDD.compressed("a -> b").sample(3, given="a", seed=0)["b"].tolist()
             [True, True, True]
         """
-        return queries.sample(self._distribution, whole_number("n", n), self._event(given), generator(seed))
+        distribution, n, event, rng = self._distribution, whole_number("n", n), self._event(given), generator(seed)
+        if output is None:
+            return queries.sample(distribution, n, event, rng)
+        size = max(1, SAMPLE_CELLS // queries.row_cells(distribution))
+        frames = (queries.sample(distribution, min(size, n - done), event, rng) for done in range(0, n or 1, size))
+        return written(frames, output, "Drew", distribution.schema)
 
-    def impute(self, data: Any, *, sample: bool = False, seed: Seed = None, approximate: bool = False) -> pd.DataFrame:
+    @overload
+    def impute(
+        self, data: Any, *, sample: bool = False, seed: Seed = None, approximate: bool = False, output: None = None
+    ) -> pd.DataFrame: ...
+    @overload
+    def impute(
+        self, data: Any, *, sample: bool = False, seed: Seed = None, approximate: bool = False, output: PathLike
+    ) -> Overview: ...
+    def impute(
+        self,
+        data: Any,
+        *,
+        sample: bool = False,
+        seed: Seed = None,
+        approximate: bool = False,
+        output: PathLike | None = None,
+    ) -> pd.DataFrame | Overview:
         """The table with its missing cells filled, in a way that breaks no rule.
 
         In a model with numbers, a category gets its most probable value and a number its mean, given the row's known
@@ -281,12 +342,13 @@ class Model(Immutable):
             sample: Draw each completion at random, by its probability.
             seed: An integer or a NumPy generator. None gives another result each time.
             approximate: Allow a mixture without numbers, as in `most_probable`.
+            output: A file to write the table to, a batch at a time. It may be the one that is read.
 
         Returns:
-            A data frame in which only the missing cells have changed.
+            A data frame in which only the missing cells have changed. With an `output`, an `Overview`.
 
         Raises:
-            DataError, FileError: The table cannot be read, or lacks a column.
+            DataError, FileError: The table cannot be read or written, or lacks a column.
             InvalidRowsError: A row has missing cells and no valid completion.
             IntractableError: The model is a mixture without numbers, and neither `sample` nor `approximate` is true.
 
@@ -297,25 +359,41 @@ class Model(Immutable):
         """
         from psddlogic.tables.frames import gather
 
-        table = self._open(data)
-        return gather(
-            table, (batch for batch, _ in imputation.impute(self._distribution, table, sample, seed, approximate))
-        )
+        table, schema, counts = self._open(data), self._distribution.schema, []
 
-    def predict_proba(self, data: Any, column: Variable) -> pd.DataFrame:
+        def filled() -> Iterator[Batch]:
+            for batch, n_cells in imputation.impute(self._distribution, table, sample, seed, approximate):
+                counts.append(n_cells)
+                yield batch
+
+        if output is None:
+            return gather(table, filled())
+        write_rows(filled(), output, source=table, schema=schema)
+        text = f"Filled {plural(sum(counts), 'missing cell')}, and saved the table as {output}."
+        unfilled = [repr(column.name) for column in schema.columns if column.blank]
+        if unfilled:
+            text += f" An empty cell is a value where a rule has blank(), so none was filled in {listing(unfilled)}."
+        return Overview({"output": str(output), "filled": sum(counts)}, text)
+
+    @overload
+    def predict_proba(self, data: Any, column: Variable, *, output: None = None) -> pd.DataFrame: ...
+    @overload
+    def predict_proba(self, data: Any, column: Variable, *, output: PathLike) -> Overview: ...
+    def predict_proba(self, data: Any, column: Variable, *, output: PathLike | None = None) -> pd.DataFrame | Overview:
         """The probability of each value of a column, given each row's other known cells.
 
         Args:
             data: The table. It need not have the column, whose own cells are ignored.
             column: The column to predict.
+            output: A file to write the result to, a batch at a time.
 
         Returns:
             A data frame with the table's index, and a column for each value or, for a number, each bin. A row sums
-            to one, or is NaN if its other cells are impossible.
+            to one, or is NaN if its other cells are impossible. With an `output`, an `Overview`.
 
         Raises:
             UnknownVariableError: The model has no such column.
-            DataError, FileError: The table cannot be read, or lacks another column.
+            DataError, FileError: The table cannot be read or written, or lacks another column.
 
         Example:
             >>> from psddlogic import PSDD
@@ -323,21 +401,31 @@ class Model(Immutable):
             [1.0, 0.5]
         """
         predictor = Predictor(self._distribution, name_of(column))
-        return predictor.joined(data, predictor.probabilities)
+        if output is None:
+            return predictor.joined(data, predictor.probabilities)
+        frames = predictor.map(predictor.open(data), predictor.probabilities)
+        headed = (frame.set_axis(predictor.headings, axis=1) for frame in frames)
+        return written(headed, output, f"Predicted {predictor.column.name} in")
 
-    def predict(self, data: Any, column: Variable) -> pd.Series[Any]:
+    @overload
+    def predict(self, data: Any, column: Variable, *, output: None = None) -> pd.Series[Any]: ...
+    @overload
+    def predict(self, data: Any, column: Variable, *, output: PathLike) -> Overview: ...
+    def predict(self, data: Any, column: Variable, *, output: PathLike | None = None) -> pd.Series[Any] | Overview:
         """The most probable value of a column, or the mean of a number, given each row's other known cells.
 
         Args:
             data: The table. It need not have the column, whose own cells are ignored.
             column: The column to predict.
+            output: A file to write the result to, a batch at a time.
 
         Returns:
             A Series with the table's index. It is empty where a row's other cells are impossible.
+            With an `output`, an `Overview`.
 
         Raises:
             UnknownVariableError: The model has no such column.
-            DataError, FileError: The table cannot be read, or lacks another column.
+            DataError, FileError: The table cannot be read or written, or lacks another column.
 
         Example:
             >>> from psddlogic import PSDD
@@ -345,19 +433,34 @@ class Model(Immutable):
             [False]
         """
         predictor = Predictor(self._distribution, name_of(column))
-        return predictor.joined(data, predictor.predictions)
+        if output is None:
+            return predictor.joined(data, predictor.predictions)
+        frames = (series.to_frame() for series in predictor.map(predictor.open(data), predictor.predictions))
+        return written(frames, output, f"Predicted {predictor.column.name} in", Schema((predictor.column,)))
 
-    def posterior(self, probabilities: Any, *, approximate: bool = False) -> Posterior:
+    @overload
+    def posterior(
+        self, probabilities: Any, *, approximate: bool = False, what: str = "marginals", output: None = None
+    ) -> Posterior: ...
+    @overload
+    def posterior(
+        self, probabilities: Any, *, approximate: bool = False, what: str = "marginals", output: PathLike
+    ) -> Overview: ...
+    def posterior(
+        self, probabilities: Any, *, approximate: bool = False, what: str = "marginals", output: PathLike | None = None
+    ) -> Posterior | Overview:
         """The model as the prior, times independent probabilities such as a classifier's, in each row of a table.
 
         Args:
             probabilities: A table as for `Constraints.posterior`. An empty cell is summed out, and a number counts
                 only by its bin.
             approximate: Allow `most_probable` of the result for a mixture: the best of its components' best rows.
+            what: Which member of the result goes to `output`: "marginals", "most_probable" or "log_prob".
+            output: A file to write that to, a batch at a time.
 
         Returns:
             The `Posterior`: the log probability that independent draws equal a draw from the model, and given that,
-            the marginals and the best row.
+            the marginals and the best row. With an `output`, an `Overview`.
 
         Raises:
             DataError, FileError: The table cannot be read, lacks a column, or has a cell that is no probability.
@@ -369,7 +472,7 @@ class Model(Immutable):
             >>> model.posterior({"a": [0.9], "b": [None]}).marginals.round(2).to_dict("records")
             [{'a': 0.75, 'b': 0.83}]
         """
-        return posterior(RowPrior(self._distribution, approximate), probabilities)
+        return posterior(RowPrior(self._distribution, approximate), probabilities, what, output)
 
     def outliers(self, data: Any, *, k: int = 100) -> pd.DataFrame:
         """The cells of a table that the rest of their rows make most suspicious, worst first.

@@ -7,9 +7,13 @@ from functools import cached_property
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
+from psddlogic.api.result import Overview, written
+from psddlogic.arguments import choice
 from psddlogic.errors import plural
+from psddlogic.files import PathLike
 from psddlogic.immutable import Immutable, detached
 from psddlogic.models.virtual_evidence import RowPrior, VirtualEvidence
+from psddlogic.tables.memory import ArrowBatch
 from psddlogic.tables.partitions import joined
 from psddlogic.tables.table import Batch, Table
 
@@ -78,10 +82,28 @@ class Posterior(Immutable):
         return f"<Posterior: {plural(len(self._log_prob), 'row')}, {plural(len(self._prior.schema.names), 'variable')}>"
 
 
-def posterior(prior: RowPrior, probabilities: Any) -> Posterior:
+def posterior(prior: RowPrior, probabilities: Any, what: str, output: PathLike | None) -> Posterior | Overview:
     """Read and check the whole table, so that bad input is reported at once. One that is in memory is copied."""
+    choice("what", what, "marginals", "most_probable", "log_prob")
     table = prior.open(probabilities)
+    if output is not None:
+        return _written_member(prior, table, what, output)
     if isinstance(table, Batch):
         (evidence,) = prior.map(table, lambda evidence: evidence)
         return Posterior._of(_prior=prior, _source=evidence, _log_prob=evidence.log_prob)
     return Posterior._of(_prior=prior, _source=table, _log_prob=joined(table, prior.map(table, attrgetter("log_prob"))))
+
+
+def _written_member(prior: RowPrior, table: Table, what: str, output: PathLike) -> Overview:
+    import pyarrow as pa
+
+    if what == "most_probable":
+        prior.require_tractable()
+        return written(prior.map(table, prior.most_probable), output, "Found the best valid values in", prior.schema)
+    if what == "marginals":
+        frames, done = prior.map(table, prior.marginals), "Found the marginals in"
+    else:
+        frames, done = prior.map(table, lambda evidence: evidence.log_prob.to_frame()), "Found the log probability in"
+    # Floats are written many times faster from Arrow than from pandas.
+    batches = (ArrowBatch(pa.Table.from_pandas(frame, preserve_index=False, nthreads=1)) for frame in frames)
+    return written(batches, output, done)

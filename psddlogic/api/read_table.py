@@ -1,10 +1,11 @@
-"""Stating how a data file is to be read."""
+"""Telling what a file holds, and stating how a data file is to be read."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 
-from psddlogic.files import PathLike
+from psddlogic.files import PathLike, as_path, format_suffix, is_zip
+from psddlogic.tables.io.data_formats import DATA_FORMATS
 from psddlogic.tables.io.source import DataFile, open_file
 
 
@@ -66,3 +67,26 @@ def read_table(
         second_header=second_header,
     )
     return DataFile._of(_table=table.with_day_first(day_first))
+
+
+def file_kind(path: PathLike) -> str:
+    """What a file appears to hold, by its suffix and first bytes.
+
+    Args:
+        path: The file, which need not exist.
+
+    Returns:
+        "table" for `read_table`, "model" for `load`, and otherwise "rules" for `Constraints.read`.
+
+    Raises:
+        ArgumentError: It is not a path.
+
+    Example:
+        >>> from psddlogic import file_kind
+        >>> file_kind("members.csv.gz"), file_kind("car.cnf")
+        ('table', 'rules')
+    """
+    suffix = format_suffix(as_path(path))
+    if suffix in DATA_FORMATS:
+        return "table"
+    return "model" if suffix == ".psdd" or is_zip(path) else "rules"

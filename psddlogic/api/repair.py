@@ -4,35 +4,42 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
-from functools import partial
+from contextlib import nullcontext
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from psddlogic.api.result import Result, write_rows
 from psddlogic.arguments import Variable, name_of, real_number
 from psddlogic.arrays import Floats
-from psddlogic.checking.check import checked_columns
+from psddlogic.checking.reports.rendering import open_output
 from psddlogic.columns.parsing import fold_text
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import ArgumentError, UnknownVariableError, suggestion
-from psddlogic.immutable import Immutable, detached
+from psddlogic.files import PathLike
+from psddlogic.immutable import detached
 from psddlogic.repair.prices import Prices
 from psddlogic.repair.repairer import Repairer
 from psddlogic.repair.summary import Change, RepairSummary
-from psddlogic.tables.io.source import open_table
 from psddlogic.tables.table import Table
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-class Repair(Immutable):
-    """What `Constraints.repair` returns: a repaired table, with its changes."""
+class Repair(Result):
+    """What `Constraints.repair` returns: a repaired table, with its changes.
 
+    If the table went to an `output`, then `data`, `changes`, `unrepaired` and `to_csv` raise `ArgumentError`.
+
+    Attributes:
+        ok: Whether no invalid row is left.
+    """
+
+    ok: bool
+    _content: RepairSummary
     _data: pd.DataFrame
-    _changes: pd.DataFrame
-    _unrepaired: tuple[int, ...]
-    _text: str
 
     @property
     def data(self) -> pd.DataFrame:
@@ -44,6 +51,7 @@ class Repair(Immutable):
             >>> repair.data["b"].tolist()
             [1, 1]
         """
+        self._content.require_all()
         return detached(self._data)
 
     @property
@@ -63,6 +71,13 @@ class Repair(Immutable):
         """
         return detached(self._changes).assign(or_instead=self._changes["or_instead"].map(list))
 
+    @cached_property
+    def _changes(self) -> pd.DataFrame:
+        import pandas as pd
+
+        self._content.require_all()
+        return pd.DataFrame(self._content.changes, columns=list(Change._fields), dtype=object).astype({"row": np.int64})
+
     @property
     def unrepaired(self) -> list[int]:
         """The positions of the invalid rows that have no repair, and were left alone.
@@ -72,48 +87,22 @@ class Repair(Immutable):
             >>> Constraints("a -> b").repair({"a": [1, 1], "b": [1, 0]}, locked=["a", "b"]).unrepaired
             [1]
         """
-        return list(self._unrepaired)
-
-    @property
-    def ok(self) -> bool:
-        """Whether no invalid row is left.
-
-        Example:
-            >>> from psddlogic import Constraints
-            >>> Constraints("a -> b").repair({"a": [1, 1], "b": [1, 0]}, locked=["a"]).ok
-            True
-        """
-        return not self._unrepaired
-
-    def __repr__(self) -> str:
-        return self._text
+        self._content.require_all()
+        return list(self._content.unrepaired)
 
 
-def repair(
-    compiled: CompiledRules,
-    data: Any,
-    model: Any,
-    costs: Mapping[Any, float] | None,
-    locked: Iterable[Variable],
-    blank: bool,
-    approximate: bool,
-) -> Repair:
-    """The work of `Constraints.repair`: repair each batch of the table, and join the results."""
-    import pandas as pd
+def repaired(repairer: Repairer, table: Table, output: PathLike | None, changes: PathLike | None) -> Repair:
+    """Repair each batch of a table, and write the results or join them."""
+    summary, data = RepairSummary(table, keeps_all=output is None), None
+    with nullcontext() if changes is None else open_output(changes) as log:
+        batches = summary.counted(table, repairer.batches(table), log)
+        if output is None:
+            from psddlogic.tables.frames import gather
 
-    from psddlogic.tables.frames import gather
-
-    table = open_table(data, checked_columns(compiled.rules), order=compiled.rules.order)
-    summary, edited, changes, unrepaired = RepairSummary(table), [], [], []
-    for repaired_batch in make_repairer(compiled, table, model, costs, locked, blank, approximate).batches(table):
-        summary.add(repaired_batch)
-        edited.append(repaired_batch.batch)
-        changes += repaired_batch.changes
-        unrepaired += repaired_batch.unrepaired
-    listed = pd.DataFrame(changes, columns=list(Change._fields), dtype=object).astype({"row": np.int64})
-    return Repair._of(
-        _data=gather(table, edited), _changes=listed, _unrepaired=tuple(unrepaired), _text=summary.text(".changes")
-    )
+            data = gather(table, batches)
+        else:
+            write_rows(batches, output, source=table)
+    return Repair._of(ok=not summary.n_unrepaired, _content=summary, _data=data)
 
 
 def make_repairer(
@@ -135,7 +124,8 @@ def make_repairer(
         from psddlogic.models.preference import Preference
 
         # Models import `Constraints`, which imports this module, so `Model` cannot be imported for isinstance.
-        if not isinstance(distribution := getattr(model, "_distribution", None), Distribution):
+        distribution = getattr(model, "_distribution", None)
+        if not isinstance(distribution, Distribution):
             raise ArgumentError(f"model must be a PSDD or a Mixture, not {type(model).__name__}.")
         prefer = partial(Preference, prices=prices, model=distribution, approximate=approximate)
     priced = {fold_text(name_of(key)) for key, _ in (() if costs is None else costs.items())}

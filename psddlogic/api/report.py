@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple, overload
+from typing import TYPE_CHECKING, NamedTuple
 
-from psddlogic.checking.reports import rendering
-from psddlogic.checking.reports.output import deliver
+from psddlogic.api.result import Result
 from psddlogic.checking.reports.result import CheckResult
-from psddlogic.files import PathLike
-from psddlogic.immutable import Immutable, detached
+from psddlogic.checking.reports.wording import CheckContent
+from psddlogic.immutable import detached
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,105 +32,45 @@ class ReportEntry(NamedTuple):
     cells: str
 
 
-class Report(Immutable):
+class Report(Result):
     """What `Constraints.check` returns: which rows are valid, invalid or undecided, and why.
 
     A row is invalid when no way of filling its missing cells satisfies all rules together, valid when every
     way does, and undecided otherwise. As a truth value, a report is its `ok`.
+
+    Attributes:
+        ok: Whether no row is invalid, or no more than the tolerance.
+        n_rows, n_valid, n_invalid, n_undecided: The number of rows, in all and with each status.
+        n_joint: The number of invalid rows that no single rule rejects.
+        n_violations: The number of pairs of a row and a rule that it violates.
+        n_warnings: The number of pairs of a row and a `warn` rule that it breaches.
+
+    Example:
+        >>> from psddlogic import Constraints
+        >>> report = Constraints(["a -> b", "b -> c"]).check({"a": [1, 1, 1], "b": [1, None, 1], "c": [1, 0, None]})
+        >>> report.ok, report.n_rows, report.n_valid, report.n_invalid, report.n_undecided
+        (False, 3, 1, 1, 1)
+        >>> report.n_joint, report.n_violations, report.n_warnings
+        (1, 2, 0)
     """
 
+    ok: bool
+    n_rows: int
+    n_valid: int
+    n_invalid: int
+    n_undecided: int
+    n_joint: int
+    n_violations: int
+    n_warnings: int
     _result: CheckResult
 
-    @property
-    def ok(self) -> bool:
-        """Whether no row is invalid, or no more than the tolerance.
-
-        Example:
-            >>> from psddlogic import Constraints
-            >>> Constraints("r: a -> b").check({"a": [1, 1, 1], "b": [1, 0, None]}).ok
-            False
-        """
-        return self._result.ok
+    @classmethod
+    def _around(cls, result: CheckResult) -> Report:
+        names = "ok", "n_rows", "n_valid", "n_invalid", "n_undecided", "n_joint", "n_violations", "n_warnings"
+        return cls._of(_result=result, _content=CheckContent(result), **{name: getattr(result, name) for name in names})
 
     def __bool__(self) -> bool:
         return self.ok
-
-    @property
-    def n_rows(self) -> int:
-        """The number of rows.
-
-        Example:
-            >>> from psddlogic import Constraints
-            >>> Constraints("r: a -> b").check({"a": [1, 1, 1], "b": [1, 0, None]}).n_rows
-            3
-        """
-        return self._result.n_rows
-
-    @property
-    def n_valid(self) -> int:
-        """The number of valid rows.
-
-        Example:
-            >>> from psddlogic import Constraints
-            >>> Constraints("r: a -> b").check({"a": [1, 1, 1], "b": [1, 0, None]}).n_valid
-            1
-        """
-        return self._result.n_valid
-
-    @property
-    def n_invalid(self) -> int:
-        """The number of invalid rows.
-
-        Example:
-            >>> from psddlogic import Constraints
-            >>> Constraints("r: a -> b").check({"a": [1, 1, 1], "b": [1, 0, None]}).n_invalid
-            1
-        """
-        return self._result.n_invalid
-
-    @property
-    def n_undecided(self) -> int:
-        """The number of undecided rows.
-
-        Example:
-            >>> from psddlogic import Constraints
-            >>> Constraints("r: a -> b").check({"a": [1, 1, 1], "b": [1, 0, None]}).n_undecided
-            1
-        """
-        return self._result.n_undecided
-
-    @property
-    def n_joint(self) -> int:
-        """The number of invalid rows that no single rule rejects.
-
-        Example:
-            >>> from psddlogic import Constraints
-            >>> Constraints(["a -> b", "b -> c"]).check([{"a": 1, "b": None, "c": 0}]).n_joint
-            1
-        """
-        return self._result.n_joint
-
-    @property
-    def n_violations(self) -> int:
-        """The number of pairs of a row and a rule that it violates.
-
-        Example:
-            >>> from psddlogic import Constraints
-            >>> Constraints("r: a -> b").check({"a": [1, 1, 1], "b": [1, 0, None]}).n_violations
-            1
-        """
-        return self._result.n_violations
-
-    @property
-    def n_warnings(self) -> int:
-        """The number of pairs of a row and a `warn` rule that it breaches.
-
-        Example:
-            >>> from psddlogic import Constraints
-            >>> Constraints("old: warn(age < 100)").check({"age": [40, 104]}).n_warnings
-            1
-        """
-        return self._result.n_warnings
 
     @property
     def status(self) -> pd.Series[str]:
@@ -225,87 +164,3 @@ class Report(Immutable):
             ReportEntry(entry.row, entry.line, entry.rule, bool(entry.case.together), entry.text)
             for entry in self._result.entries()
         )
-
-    @overload
-    def to_json(self, path: None = None) -> str: ...
-    @overload
-    def to_json(self, path: PathLike) -> None: ...
-    def to_json(self, path: PathLike | None = None) -> str | None:
-        """The counts and every violation and warning as JSON.
-
-        Args:
-            path: The file to write, if any.
-
-        Returns:
-            The text, or None if there is a path.
-
-        Raises:
-            FileError: The file cannot be written.
-            DataError, FileError: The table must be read again, and its file has changed or gone.
-
-        Example:
-            >>> from psddlogic import Constraints
-            >>> import json
-            >>> report = Constraints("r: a -> b").check({"a": [1, 1, 1], "b": [1, 0, None]})
-            >>> json.loads(report.to_json())["ok"]
-            False
-        """
-        return deliver(rendering.as_json(self._result), path)
-
-    @overload
-    def to_csv(self, path: None = None) -> str: ...
-    @overload
-    def to_csv(self, path: PathLike) -> None: ...
-    def to_csv(self, path: PathLike | None = None) -> str | None:
-        """Every violation as CSV that is safe to open in a spreadsheet.
-
-        Args:
-            path: The file to write, if any.
-
-        Returns:
-            The text, or None if there is a path.
-
-        Raises:
-            FileError: The file cannot be written.
-            DataError, FileError: The table must be read again, and its file has changed or gone.
-
-        Example:
-            >>> from psddlogic import Constraints
-            >>> report = Constraints("r: a -> b").check({"a": [1, 1, 1], "b": [1, 0, None]})
-            >>> report.to_csv().splitlines()
-            ['row,line,rule,together_with,cells', '1,,r,,"a=true, b=false"']
-        """
-        return deliver(rendering.as_csv(self._result), path)
-
-    @overload
-    def to_html(self, path: None = None) -> str: ...
-    @overload
-    def to_html(self, path: PathLike) -> None: ...
-    def to_html(self, path: PathLike | None = None) -> str | None:
-        """One self-contained HTML page with a chart and the first violations and warnings.
-
-        Args:
-            path: The file to write, if any.
-
-        Returns:
-            The text, or None if there is a path.
-
-        Raises:
-            FileError: The file cannot be written.
-            DataError, FileError: The table must be read again, and its file has changed or gone.
-
-        Example:
-            >>> from pathlib import Path
-            >>> from psddlogic import Constraints
-            >>> report = Constraints("r: a -> b").check({"a": [1, 1, 1], "b": [1, 0, None]})
-            >>> report.to_html("report.html")
-            >>> Path("report.html").exists()
-            True
-        """
-        return deliver([rendering.page(self._result, whole=True)], path)
-
-    def __repr__(self) -> str:
-        return rendering.text(self._result)
-
-    def _repr_html_(self) -> str:
-        return rendering.page(self._result, whole=False)

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import os
+import shutil
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import count
 from numbers import Real
+from pathlib import Path
 from typing import Any
 
 from psddlogic.api.constraints import Constraints
+from psddlogic.api.result import Overview
 from psddlogic.arguments import Variable, names_of, whole_number
-from psddlogic.errors import ArgumentError, option, warn
+from psddlogic.errors import ArgumentError, PsddLogicError, option, warn
+from psddlogic.files import PathLike, as_path, descriptor
 from psddlogic.logic.schema import Schema
 from psddlogic.suggestion import suggest as steps
 from psddlogic.suggestion.result import Suggestions
@@ -17,7 +23,12 @@ from psddlogic.tables.io.source import open_table
 
 
 def suggest(
-    data: Any, *, tolerance: float | str = 0.005, columns: Iterable[Variable] | None = None, max_rules: int = 1000
+    data: Any,
+    *,
+    tolerance: float | str = 0.005,
+    columns: Iterable[Variable] | None = None,
+    max_rules: int = 1000,
+    output: PathLike | None = None,
 ) -> Constraints:
     """Rules that a table obeys, or all but obeys, and that chance does not explain. None follows from the others.
 
@@ -29,12 +40,13 @@ def suggest(
         tolerance: The share of the rows that a rule applies to which may break it, or a percentage such as "5%".
         columns: The columns to find rules for. By default all.
         max_rules: The most rules to give.
+        output: A file to write the rules to. If it has other contents, they are kept as .bak, or .bak2 and so on.
 
     Returns:
-        The constraints, the most telling rule first. Their `write` adds each rule's support and exceptions as comments.
+        The constraints, the most telling rule first. Their `support` has the counts, which `write` adds as comments.
 
     Raises:
-        DataError, FileError: The table cannot be read, has no rows, or lacks a column.
+        DataError, FileError: The table cannot be read, has no rows, or lacks a column, or the output cannot be written.
         ArgumentError: An argument has the wrong type or is out of range.
 
     Example:
@@ -43,10 +55,14 @@ def suggest(
         Constraints: 1 rule over 2 variables
           rain_wet: rain -> wet
     """
-    found = find_suggestions(data, tolerance, columns, max_rules)
-    for note in found.notes:
+    suggestions = find_suggestions(data, tolerance, columns, max_rules)
+    for note in suggestions.notes:
         warn(note)
-    return as_suggested(found)
+    support = Overview(suggestions.as_json(), "\n".join(suggestions.summary))
+    rules = Constraints._of(_compiled=suggestions.compiled, _comments=suggestions.comments(), support=support)
+    if output is not None:
+        _write_with_backup(rules, as_path(output))
+    return rules
 
 
 def find_suggestions(data: Any, tolerance: object, columns: Iterable[Variable] | None, max_rules: int) -> Suggestions:
@@ -56,9 +72,21 @@ def find_suggestions(data: Any, tolerance: object, columns: Iterable[Variable] |
     return steps.suggest(open_table(data, Schema.boolean(names or ()), numbered=True), names, share, most)
 
 
-def as_suggested(found: Suggestions) -> Constraints:
-    """The rules, with their comments."""
-    return Constraints._of(_compiled=found.compiled, _comments=found.comments())
+def _write_with_backup(rules: Constraints, path: Path) -> None:
+    """Write the rules. A different file in their place may have been edited, so a copy of it is kept."""
+    old = path.read_bytes() if descriptor(path) is None and path.is_file() else b""
+    if not old or old.splitlines() == rules.to_text().encode().splitlines():
+        rules.write(path)
+        return
+    names = (f"{path}.bak{number if number > 1 else ''}" for number in count(1))
+    backup = next(name for name in names if not os.path.lexists(name))
+    shutil.copy2(path, backup)
+    try:
+        rules.write(path)
+    except PsddLogicError:  # The old file is untouched.
+        Path(backup).unlink()
+        raise
+    warn(f"Kept the earlier {path} as {backup}.")
 
 
 def _share(tolerance: object) -> float:

@@ -8,12 +8,11 @@ import warnings
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import redirect_stdout
-from importlib import import_module
 from pathlib import Path
 
+from psddlogic.cli import commands
 from psddlogic.cli.options import parser
 from psddlogic.errors import DataWarning, FileError, PsddLogicError, naming_flags
-from psddlogic.files import as_path, cause_text, descriptor
 
 ERROR = 2
 INTERRUPTED, BROKEN_PIPE = 130, 141  # As a shell reports SIGINT and SIGPIPE: 128 plus the signal's number.
@@ -28,7 +27,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         args = parser().parse_args(arguments)
         _check_outputs(args)
         # If an output file is standard output itself, a summary printed there would spoil it.
-        is_stdout_taken = 1 in map(descriptor, _paths(args, *_OUTPUTS).values())
+        is_stdout_taken = any(map(_is_standard_output, _paths(args, *_OUTPUTS).values()))
         with (
             naming_flags(args.flags),
             warnings.catch_warnings(),
@@ -36,9 +35,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         ):
             warnings.simplefilter("always", DataWarning)
             warnings.showwarning = lambda message, *_: print(message, file=sys.stderr)
-            status: int = getattr(import_module(f"psddlogic.cli.{args.module}"), args.command)(args)
+            has_found = getattr(commands, args.command)(args)
         sys.stdout.flush()
-        return status
+        return 1 if has_found else 0
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return BROKEN_PIPE
@@ -61,14 +60,24 @@ def _is_interrupt(error: BaseException | None) -> bool:
 def _message(error: BaseException) -> str:
     if isinstance(error, PsddLogicError | OSError | MemoryError):
         return str(error) or "Out of memory."
+    cause = " ".join(str(error).split()).rstrip(".")
     return (
-        f"This is a fault of psddlogic itself ({type(error).__name__}: {cause_text(error)}). "
+        f"This is a fault of psddlogic itself ({type(error).__name__}: {cause}). "
         "For a traceback to report, set the environment variable PYTHONDEVMODE to 1."
     )
 
 
 def _paths(args: Namespace, *options: str) -> dict[str, Path]:
-    return {name: as_path(getattr(args, name)) for name in options if getattr(args, name, None)}
+    texts = {name: getattr(args, name, None) for name in options}
+    # Path.expanduser raises on a name like ~draft.
+    return {name: Path(os.path.expanduser(text)) for name, text in texts.items() if text}  # noqa: PTH111
+
+
+def _is_standard_output(path: Path) -> bool:
+    try:
+        return os.path.samestat(path.stat(), os.fstat(1))
+    except OSError:
+        return False
 
 
 def _check_outputs(args: Namespace) -> None:
@@ -85,9 +94,11 @@ def _check_outputs(args: Namespace) -> None:
             problem = "it is a folder" if path.is_dir() else "its folder does not exist"
             raise FileError(f"Cannot write {getattr(args, option)}: {problem}.")
         in_place = "data" if args.command in ("repair", "impute") and option == "output" else None
-        if clash := [name for name, other in taken.items() if other == path and name != in_place]:
+        clash = [name for name, other in taken.items() if other == path and name != in_place]
+        if clash:
             raise FileError(f"Writing {getattr(args, option)} would replace the {clash[0]} file.")
-        if around := [name for name in ("data", "synthetic", "validation") if taken.get(name) in path.parents]:
+        around = [name for name in ("data", "synthetic", "validation") if taken.get(name) in path.parents]
+        if around:
             raise FileError(
                 f"Cannot write {getattr(args, option)} inside {inputs[around[0]]}, because the files of that "
                 "folder are read as one table. Choose a place outside it."

@@ -2,6 +2,7 @@
 
 from argparse import Action, ArgumentParser, ArgumentTypeError
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 _STATUS = (
@@ -21,22 +22,22 @@ class _Version(Action):
 
 
 def parser() -> ArgumentParser:
-    """The parser. A command is run by the function of its name, in the module of `cli` that `args.module` names."""
+    """The parser. A command is run by the function of its name in `commands.py`."""
     top = ArgumentParser("psddlogic", description="Check, repair and model tables under rules.", epilog=_STATUS)
     top.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(module: str, name: str, summary: str, *inputs: str) -> ArgumentParser:
+    def command(name: str, summary: str, *inputs: str) -> ArgumentParser:
         sub = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-        sub.set_defaults(module=module)
+        sub.set_defaults(csv=None, html=None, complete=name == "lint")
         _add_inputs(sub, inputs)
         sub.add_argument("--json", action="store_true", help="print the result as JSON")
         return sub
 
-    _add_report(command("checking", "check", "find the rows that break the rules", "rules", "data"))
-    _add_report(command("enrolments", "audit", "find the enrolments that break a catalogue", "catalogue", "records"))
+    _add_report(command("check", "find the rows that break the rules", "rules", "data"))
+    _add_report(command("audit", "find the enrolments that break a catalogue", "catalogue", "records"))
 
-    sub = command("suggesting", "suggest", "find rules that a table obeys, or all but obeys", "data")
+    sub = command("suggest", "find rules that a table obeys, or all but obeys", "data")
     _add_output(sub, "the rules (default: standard output)", required=False)
     sub.add_argument(
         "--tolerance", default="0.5%", metavar="P%", help="of its rows, those that may break a rule (0.5%%)"
@@ -44,18 +45,18 @@ def parser() -> ArgumentParser:
     sub.add_argument("--columns", nargs="+", action="extend", metavar="COLUMN", help="use only these columns")
     sub.add_argument("--max-rules", type=int, default=1000, metavar="N", help="the most rules to give (1000)")
 
-    command("checking", "lint", "find contradictory, redundant and dead rules", "rules")
-    command("logic", "count", "count the valid rows exactly, or sum their weights if DIMACS gives any", "rules")
+    command("lint", "find contradictory, redundant and dead rules", "rules")
+    command("count", "count the valid rows exactly, or sum their weights if DIMACS gives any", "rules")
 
-    sub = command("logic", "project", "give the rules that hold among some variables", "rules")
+    sub = command("project", "give the rules that hold among some variables", "rules")
     sub.add_argument("variables", nargs="+", metavar="VARIABLE", help="the variables to keep")
     _add_output(sub, "the rules (default: standard output)", required=False)
 
-    sub = command("logic", "equivalent", "say whether two files of rules, or two models, mean the same", "either")
+    sub = command("equivalent", "say whether two files of rules, or two models, mean the same", "either")
     sub.add_argument("other", metavar="OTHER", help="a file of the same kind")
     sub.add_argument("--tolerance", type=float, default=1e-9, metavar="T", help="of models' log probabilities (1e-9)")
 
-    sub = command("checking", "repair", "make the cheapest change to each invalid row", "rules", "data")
+    sub = command("repair", "make the cheapest change to each invalid row", "rules", "data")
     _add_output(sub, "the repaired table")
     sub.add_argument("--model", help="choose the most probable among equally cheap changes")
     sub.add_argument("--cost", action="append", default=[], metavar="COLUMN=COST", help="a column's cost (1)")
@@ -64,7 +65,7 @@ def parser() -> ArgumentParser:
     sub.add_argument("--changes", metavar="FILE", help="write the changes as CSV")
     _add_approximate(sub)
 
-    sub = command("modelling", "learn", "learn a model that obeys the rules", "data", "--rules")
+    sub = command("learn", "learn a model that obeys the rules", "data", "--rules")
     _add_output(sub, "the model")
     sub.add_argument("--catalogue", metavar="CATALOGUE", help="read DATA as enrolment records under this catalogue")
     _add_catalogue(sub)
@@ -77,10 +78,10 @@ def parser() -> ArgumentParser:
     sub.add_argument("--time-limit", type=float, metavar="SECONDS", help="keep the best model found by then")
     sub.add_argument("--jobs", type=int, dest="n_jobs", metavar="N", help="the number of workers")
 
-    sub = command("modelling", "score", "give the log-likelihood of a table", "model", "data")
+    sub = command("score", "give the log-likelihood of a table", "model", "data")
     sub.add_argument("--rows", action="store_true", help="give each row's log probability")
 
-    sub = command("modelling", "query", "give the probability of an event, or a mean", "model")
+    sub = command("query", "give the probability of an event, or a mean", "model")
     asked = sub.add_mutually_exclusive_group(required=True)
     asked.add_argument("event", nargs="?", metavar="EVENT", help="a formula in the rule language")
     asked.add_argument("--marginals", action="store_true", help="every variable's probability")
@@ -89,59 +90,56 @@ def parser() -> ArgumentParser:
     _add_given(sub)
     _add_approximate(sub)
 
-    sub = command("modelling", "sample", "draw rows from a model", "model")
+    sub = command("sample", "draw rows from a model", "model")
     sub.add_argument("-n", type=int, required=True, help="the number of rows")
     _add_output(sub, "the rows (default: CSV on standard output)", required=False)
     _add_given(sub)
     sub.add_argument("--seed", type=int, help="the random seed")
 
-    sub = command("modelling", "impute", "fill in missing cells", "model", "data")
+    sub = command("impute", "fill in missing cells", "model", "data")
     _add_output(sub, "the filled table")
     sub.add_argument("--sample", action="store_true", help="draw the values at random")
     sub.add_argument("--seed", type=int, help="the random seed")
     _add_approximate(sub)
 
-    sub = command("comparing", "compare", "say how closely a synthetic table follows the real one", "real")
+    sub = command("compare", "say how closely a synthetic table follows the real one", "real")
     sub.epilog = "The options for reading describe REAL. Only those for missing cells and dates apply to both files."
     sub.add_argument("synthetic", metavar="SYNTHETIC", help="a table with the same columns, such as sample writes")
     sub.add_argument("--columns", nargs="+", action="extend", metavar="COLUMN", help="compare only these columns")
     sub.add_argument("--html", metavar="FILE", help="write a report with charts as one page")
 
-    sub = command("modelling", "predict", "predict a column of each row from its other cells", "model", "data")
+    sub = command("predict", "predict a column of each row from its other cells", "model", "data")
     sub.add_argument("column", metavar="COLUMN", help="the column to predict, which DATA need not have")
     _add_output(sub, "the predictions (default: CSV on standard output)", required=False)
     sub.add_argument("--proba", action="store_true", help="give the probability of each value")
 
-    sub = command("modelling", "posterior", "make each row's probabilities obey rules or a model", "either", "data")
+    sub = command("posterior", "make each row's probabilities obey rules or a model", "either", "data")
     _add_output(sub, "the marginals, or what is asked for (default: CSV on standard output)", required=False)
     asked = sub.add_mutually_exclusive_group()
-    asked.add_argument("--most-probable", action="store_true", dest="best", help="give each row's best valid row")
-    asked.add_argument("--log-prob", action="store_true", help="give the log probability that a row's draws are valid")
+    member = partial(asked.add_argument, action="store_const", dest="what", default="marginals")
+    member("--most-probable", const="most_probable", help="give each row's best valid row")
+    member("--log-prob", const="log_prob", help="give the log probability that a row's draws are valid")
     _add_approximate(sub)
 
-    sub = command(
-        "outliers", "outliers", "list the cells that the rest of their rows make suspicious", "data", "--rules"
-    )
+    sub = command("outliers", "list the cells that the rest of their rows make suspicious", "data", "--rules")
     sub.add_argument("--model", help="a saved model (default: learn one from DATA)")
     sub.add_argument("-k", type=int, default=100, help="the number of cells (100)")
     sub.add_argument("--csv", metavar="FILE", help="write the cells as CSV")
     sub.add_argument("--html", metavar="FILE", help="write them as one page")
     _add_learning(sub)
 
-    sub = command("modelling", "draw", "draw a model", "model")
+    sub = command("draw", "draw a model", "model")
     _add_output(sub, "the picture: .svg, .png or .pdf")
     sub.add_argument("--what", choices=("circuit", "vtree", "marginals"), default="circuit", help="what to draw")
     _add_given(sub)
 
-    sub = command(
-        "enrolments", "recommend", "list the courses that a student is likeliest to take next", "catalogue", "model"
-    )
+    sub = command("recommend", "list the courses that a student is likeliest to take next", "catalogue", "model")
     sub.add_argument(
         "--passed", nargs="+", action="extend", default=[], metavar="COURSE[=GRADE]", help="the courses passed"
     )
     sub.add_argument("-k", type=int, default=5, help="the number of courses (5)")
 
-    command("modelling", "info", "describe a model", "model")
+    command("info", "describe a model", "model")
 
     all_flags = _flags(commands.choices.values())
     for sub in commands.choices.values():
@@ -208,20 +206,22 @@ def _add_learning(sub: ArgumentParser) -> None:
     sub.add_argument(
         "--columns", nargs="+", action="extend", metavar="COLUMN", help="model only these and the rules' columns"
     )
-    sub.add_argument("--exclude", nargs="+", action="extend", metavar="COLUMN", help="leave these columns out")
+    sub.add_argument("--exclude", nargs="+", action="extend", default=[], metavar="COLUMN", help="columns to leave out")
     sub.add_argument("--seed", type=int, default=0, help="the random seed (0)")
 
 
 def _add_report(sub: ArgumentParser) -> None:
-    sub.add_argument("--all", action="store_true", help="list every violation, not only the first few")
+    sub.add_argument("--all", action="store_true", dest="complete", help="list every violation, not only the first few")
     sub.add_argument("--csv", metavar="FILE", help="write every violation as CSV")
     sub.add_argument("--html", metavar="FILE", help="write a report as one page")
-    sub.add_argument("--tolerance", metavar="N|P%", help="pass with up to this many invalid rows")
+    sub.add_argument("--tolerance", default=0, metavar="N|P%", help="pass with up to this many invalid rows")
 
 
 def _add_catalogue(sub: ArgumentParser) -> None:
     sub.add_argument("--max-credits", type=float, metavar="N", help="the most credits in a term")
-    sub.add_argument("--passing", type=_listed, metavar="G[,G...]", help="the lowest passing grade, or all of them")
+    sub.add_argument(
+        "--passing", type=_one_or_listed, metavar="G[,G...]", help="the lowest passing grade, or all of them"
+    )
     sub.add_argument("--grades", type=_listed, metavar="G,G,...", help="the grades, lowest first")
 
 
@@ -234,6 +234,10 @@ def _add_records(sub: ArgumentParser) -> None:
 
 def _listed(text: str) -> list[str]:
     return [item.strip() for item in text.split(",")]
+
+
+def _one_or_listed(text: str) -> str | list[str]:
+    return _listed(text) if "," in text else text.strip()
 
 
 def _add_output(sub: ArgumentParser, what: str, required: bool = True) -> None:

@@ -35,7 +35,7 @@ class CategoryChart(NamedTuple):
 
 def histogram(real: NumberCounts, synthetic: NumberCounts, is_date: bool) -> NumberChart:
     """Both tables' shares in the same bins."""
-    ends = np.concatenate([own.quantiles(np.array([_TAIL, 1 - _TAIL])) for own in (real, synthetic) if own.n])
+    ends = np.concatenate([side.quantiles(np.array([_TAIL, 1 - _TAIL])) for side in (real, synthetic) if side.n])
     ends = np.where(np.abs(ends) < 1e300, ends, ends[0])  # The width must be finite, and the real numbers are.
     low, high = float(ends.min()), float(ends.max())
     n = min(_MOST_BINS, max(10, math.isqrt(min(real.n, synthetic.n)))) if high > low else 1
@@ -47,7 +47,7 @@ def histogram(real: NumberCounts, synthetic: NumberCounts, is_date: bool) -> Num
             start, n = low - step / 2, int((high - low + step / 2) / width) + 1
             break
     edges: Floats = start + width * np.arange(1, n)
-    shares = (np.diff([0, *own.cdf(edges, "left"), own.n > 0]).tolist() for own in (real, synthetic))
+    shares = (np.diff([0, *side.cdf(edges, "left"), side.n > 0]).tolist() for side in (real, synthetic))
     return NumberChart(low, high, *shares)
 
 

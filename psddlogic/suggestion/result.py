@@ -28,8 +28,9 @@ class Suggestion(NamedTuple):
         text = f"{self.note} Applies to {plural(self.applies, 'row')}".lstrip()
         if not self.exceptions:
             return f"{text}, with no exception."
-        places = [place(*own) for own in self.examples.items()] + ["..."] * (self.exceptions > len(self.examples))
-        return f"{text}, with {plural(self.exceptions, 'exception')}: {', '.join(places)}" + "." * (places[-1] != "...")
+        places = ", ".join(place(row, line) for row, line in self.examples.items())
+        end = ", ..." if self.exceptions > len(self.examples) else "."
+        return f"{text}, with {plural(self.exceptions, 'exception')}: {places}{end}"
 
 
 class Suggestions(NamedTuple):
@@ -53,25 +54,25 @@ class Suggestions(NamedTuple):
         if self.left_out:
             reasons = (f"{printable(name, 40)!r} has {why}" for name, why in self.left_out.items())
             lines.append(f"Left out the values of {plural(len(self.left_out), 'column')}: {listing(reasons, 3)}.")
-        return list(map(printable, lines + self.notes))
+        return list(map(printable, lines))
 
     def comments(self) -> dict[str, list[str]]:
         """The comment on each rule by name, and that on the whole file under the empty name."""
         advice = ["They describe this table. Delete those that need not hold in others."] * bool(self.rules)
-        return {"": self.summary + advice} | {name: [own.comment] for name, own in self.rules.items()}
+        return {"": self.summary + self.notes + advice} | {name: [rule.comment] for name, rule in self.rules.items()}
 
     def as_json(self) -> dict[str, Any]:
         """Everything, for programs."""
         rules = [
             {
                 "name": name,
-                "rule": to_text(own.formula, sys.maxsize),
-                "kind": own.kind,
-                "applies": own.applies,
-                "exceptions": own.exceptions,
-                "examples": [{"row": row, "line": line} for row, line in own.examples.items()],
+                "rule": to_text(rule.formula, sys.maxsize),
+                "kind": rule.kind,
+                "applies": rule.applies,
+                "exceptions": rule.exceptions,
+                "examples": [{"row": row, "line": line} for row, line in rule.examples.items()],
             }
-            for name, own in self.rules.items()
+            for name, rule in self.rules.items()
         ]
         totals = {"rows": self.n_rows, "invalid": self.n_invalid, "tolerance": self.tolerance}
         return totals | {"rules": rules, "left_out": self.left_out, "notes": self.notes}

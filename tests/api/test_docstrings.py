@@ -7,12 +7,12 @@ import re
 import pytest
 from public import CLASSES, ERRORS, ESTIMATORS, FUNCTIONS, is_ours
 
-CONSTRUCTORS = {"Constraints", "Budget", "Mixture", *ESTIMATORS}
+CONSTRUCTORS = {"Constraints", "Budget", "Mixture", "Overview", *ESTIMATORS}
 CONSTRUCTORS |= {"Exactly", "AtMost", "AtLeast", "Is", "OneOf", "Blank", "Compare", "Matches", "Has"}
 CONSTRUCTORS |= {"Date", "Days", "Indicator", "IsBoolean", "IsInteger", "Required", "Unique", "Warn"}
 CONSTRUCTORS |= {"Time", "Hours", "Minutes", "Seconds", "IsNumber", "IsCategory", "IsText", "IsIdentifier", "IsDate"}
 CONSTRUCTORS |= {"IsTime", "IsDuration", "IsExact", "IsOptional"}
-NEVER_RAISE = {"Vtree.to_nested", "Model.contexts", "Model.to_networkx"}
+NEVER_RAISE = {"Vtree.to_nested", "Model.info", "Model.contexts", "Model.to_networkx"}
 
 
 def members(cls):

@@ -57,6 +57,8 @@ def objects(tmp_path_factory):
         next(rules.check(table).entries()),
         rules.repair(table, locked=["c"]),
         psddlogic.compare(table, table[1:]),
+        psddlogic.outliers(rows, model=model),
+        model.info(),
         rules.lint(),
         rules.lint()[0],
         psddlogic.search(rows, candidates=2),
@@ -194,7 +196,9 @@ def test_changing_an_argument_afterwards_changes_nothing():
     assert [texts(result) for result in results] == before
 
 
-@pytest.mark.parametrize("name", ["Report", "Repair", "SearchResult", "DataFile", "PSDD", "Sets", "Rankings", "Paths"])
+@pytest.mark.parametrize(
+    "name", ["Result", "Outliers", "Report", "Repair", "SearchResult", "DataFile", "PSDD", "Sets", "Rankings", "Paths"]
+)
 def test_a_result_cannot_be_made_empty(name):
     with pytest.raises(ArgumentError):
         CLASSES[name]()

@@ -3,6 +3,7 @@ import json
 import math
 import subprocess
 import sys
+from decimal import Decimal
 
 import pandas as pd
 import pytest
@@ -33,7 +34,8 @@ def model(examples, tmp_path_factory):
 def test_count(run, examples, tmp_path):
     assert run("count", examples / "courses.rules") == "9\n"
     (tmp_path / "free.cnf").write_text("p cnf 15000 0\n")
-    assert json.loads(run("count", tmp_path / "free.cnf", "--json"))["count"] == 2**15000
+    assert json.loads(run("count", tmp_path / "free.cnf", "--json"), parse_int=Decimal)["count"] == 2**15000
+    assert Decimal(run("count", tmp_path / "free.cnf")) == 2**15000
 
 
 def test_project(run, examples, tmp_path):

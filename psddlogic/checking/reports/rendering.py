@@ -1,172 +1,140 @@
-"""A report as terminal text, JSON, CSV and HTML."""
+"""Any result as text, HTML, JSON or CSV, in pieces so that a long one takes bounded memory."""
 
 from __future__ import annotations
 
+import csv
+import io
 import json
-from collections.abc import Iterable, Iterator
-from functools import partial
-from itertools import chain, islice
+import math
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from decimal import Decimal
+from functools import cache
+from itertools import islice
+from typing import Any, TextIO, TypeVar
 
-from psddlogic.checking.reports.output import csv_pieces, json_list, printable, render_page
-from psddlogic.checking.reports.result import CheckResult, Entry
-from psddlogic.checking.reports.violations import plain
-from psddlogic.errors import listing, plural
+from psddlogic.checking.reports.content import Content, Grid
+from psddlogic.checking.reports.output import printable
+from psddlogic.columns.parsing import as_text, spreadsheet_safe
+from psddlogic.files import PathLike, atomic
 
-# What fits on a screen, or on a page that a browser opens quickly.
-_RULES_IN_TEXT = 10
-_RULES_IN_CHART = 15
-_ENTRIES_IN_PAGE = 1_000
-_ENTRIES_IN_NOTEBOOK = 10
-_WIDTH = 160
+T = TypeVar("T")
 
-
-def text(report: CheckResult, complete: str = ".details", complete_warnings: str = ".warnings") -> str:
-    """The counts, and the most violated rules with examples. The arguments name the ways to see the rest."""
-    lines = [*headlines(report), *_examples(report, "", "violation", complete)]
-    if report.warned:
-        lines += _examples(report.warned, "Warning: ", "warning", complete_warnings)
-    if report.notes:
-        lines += ["", *(f"Note: {note}" for note in report.notes)]
-    return "\n".join(map(printable, lines))
+STANDARD_OUTPUT = "-"
+_TEXTS = str, tuple
 
 
-def _examples(report: CheckResult, label: str, noun: str, complete: str) -> list[str]:
-    violated = [counts for counts in report.ranking() if counts.violations]
-    examples: dict[str, list[Entry]] = {counts.rule: [] for counts in violated[:_RULES_IN_TEXT]}
-    for entry in report.examples(examples):
-        examples[entry.rule].append(entry)
-    lines = []
-    for counts in violated[:_RULES_IN_TEXT]:
-        title = (
-            counts.rule
-            if counts.rule in (counts.formula, f"warn({counts.formula})")
-            else f"{counts.rule}: {counts.formula}"
-        )
-        lines += ["", f"{printable(label + title, _WIDTH - 30)}  ({plural(counts.violations, 'row')})"]
-        for entry in examples[counts.rule]:
-            line = printable(f"    {entry.place}: {_reason(entry)}")
-            if entry.finding:  # Its end has the cause, so it is not cut.
-                lines.append(line)
-            elif len(line) > _WIDTH and (explanation := entry.case.explanation):  # It would be cut off.
-                lines += [
-                    printable(line.replace(f": {explanation}", ""), _WIDTH),
-                    printable(f"        {explanation}", _WIDTH),
-                ]
-            else:
-                lines.append(printable(line, _WIDTH))
-    if (hidden := report.n_violations - sum(map(len, examples.values()))) > 0:
-        rules = len(violated) - len(examples)
-        more = f", and {plural(rules, 'more violated rule')}" if rules else ""
-        lines += ["", f"Not shown: {plural(hidden, noun)}{more}. {complete} lists them all."]
-    return lines
+def text_pieces(content: Content, complete: bool) -> Iterator[str]:
+    """Lines with no control character for a terminal to obey. The last has no line end."""
+    line_end = ""
+    for block in content.for_text(complete):
+        for line in _aligned(block) if isinstance(block, Grid) else [block]:
+            yield line_end + printable(line)
+            line_end = "\n"
 
 
-def headlines(report: CheckResult) -> list[str]:
-    """The outcome in a few sentences."""
-    each = f" (one for each {' and '.join(report.keys)})" if report.keys else ""
-    lines = [
-        f"Checked {plural(report.n_rows, 'row')}{each} of {report.source} against "
-        f"{plural(report.n_rules, 'rule')}: {report.n_valid:,} valid, {report.n_invalid:,} invalid, "
-        f"{report.n_undecided:,} undecided."
-    ]
-    if report.n_joint:
-        lines.append(
-            f"In {plural(report.n_joint, 'invalid row')} no single rule is to blame: the missing cells "
-            "cannot be filled to suit several at once."
-        )
-    if report.tolerance and report.n_invalid:
-        within = "within" if report.ok else "over"
-        lines.append(f"That is {within} the tolerance of {plural(report.tolerance, 'invalid row')}.")
-    if report.n_warnings:
-        lines.append(f"{plural(report.n_warnings, 'warning')}. A warning makes no row invalid.")
-    return lines
+def _aligned(grid: Grid) -> Iterator[str]:
+    rows = [[printable(str(cell)) for cell in row] for row in (grid.header, *grid.rows) if row]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    pads = [str.rjust if position in grid.numbers else str.ljust for position in range(len(widths))]
+    for row in rows:
+        yield "  ".join(pad(cell, width) for pad, cell, width in zip(pads, row, widths, strict=True)).rstrip()
 
 
-def whole_text(report: CheckResult) -> Iterator[str]:
-    """A line for every violation and warning, and then the counts."""
-    entries = (
-        f"{entry.place}: {label}{'' if entry.finding else f'{entry.rule}: '}{_reason(entry)}"
-        for label, result in (("", report), ("warning: ", report.warned))
-        for entry in (result.entries() if result else ())
+def html_page(content: Content, whole: bool) -> str:
+    """A page that needs no other file, or a fragment for a notebook. Every value is escaped."""
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    environment = Environment(
+        loader=PackageLoader("psddlogic", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
-    notes = (f"Note: {note}" for note in report.notes)
-    return (printable(line) + "\n" for line in chain(entries, headlines(report), notes))
+    environment.filters |= {"number": "{:,}".format, "short": printable}
+    blocks = ((type(block).__name__, block) for block in content.for_page(whole))
+    template = environment.get_template("checking/reports/page.html")
+    return template.render(title=content.title, blocks=blocks, whole=whole)
 
 
-def as_json(report: CheckResult) -> Iterator[str]:
-    """The report as one JSON object, in pieces."""
-    head = {
-        "ok": report.ok,
-        "source": report.source,
-        "rows": report.n_rows,
-        "valid": report.n_valid,
-        "invalid": report.n_invalid,
-        "undecided": report.n_undecided,
-        "tolerance": report.tolerance,
-        "notes": report.notes,
-        "summary": [counts._asdict() for counts in report.ranking()],
-        "warning_summary": [
-            {"rule": counts.rule, "warnings": counts.violations, "formula": counts.formula}
-            for counts in (report.warned.ranking() if report.warned else ())
-        ],
-    }
-    record = partial(_record, report.keys)
-    return chain(
-        [json.dumps(head).removesuffix("}"), ', "undecided_rows": '],
-        json_list(report.undecided_rows()),
-        [', "violations": '],
-        json_list(map(record, report.entries())),
-        [', "warnings": '],
-        json_list(map(record, report.warned.entries() if report.warned else ())),
-        ["}\n"],
-    )
+def json_pieces(value: Any) -> Iterator[str]:
+    """JSON on one line. A number that is not finite is null, and a value that JSON lacks is text."""
+    if isinstance(value, dict):
+        yield "{"
+        for position, (key, member) in enumerate(value.items()):
+            yield f"{', ' if position else ''}{json.dumps(str(key))}: "
+            yield from json_pieces(member)
+        yield "}"
+    elif isinstance(value, Iterator):
+        yield "["
+        for position, chunk in enumerate(_chunks(value)):
+            yield (", " if position else "") + _json_text(chunk)[1:-1]
+        yield "]"
+    else:
+        yield digits(value) if type(value) is int else _json_text(value)
 
 
-def _record(keys: tuple[str, ...], entry: Entry) -> dict[str, object]:
-    row, line, rule, case, labels, finding = entry
-    record: dict[str, object] = {
-        "row": row,
-        "line": line,
-        **dict(zip(keys, map(plain, labels), strict=True)),
-        "rule": rule,
-        "together_with": case.together,
-        "cells": case.cells,
-    }
-    if explanation := finding or case.explanation:
-        record["explanation"] = explanation
-    if case.elsewhere:
-        record["also_in"] = {"rows": case.elsewhere.rows, "lines": case.elsewhere.lines, "count": case.elsewhere.n}
-    return record
+def digits(number: int) -> str:
+    """A whole number in full. `str` refuses one of over 4,300 digits, as a count of rows may be."""
+    return f"{Decimal(number):f}"
 
 
-def as_csv(report: CheckResult) -> Iterator[str]:
-    """Every violation as CSV, in pieces."""
-    records: Iterable[tuple[object, ...]] = (
-        (entry.row, entry.line, *map(plain, entry.labels), entry.rule, "; ".join(entry.case.together), entry.text)
-        for entry in report.entries()
-    )
-    return csv_pieces(("row", "line", *report.keys, "rule", "together_with", "cells"), records)
+def _json_text(value: object) -> str:
+    try:
+        return json.dumps(value, default=as_text, allow_nan=False)
+    except ValueError:  # Few values hold a NaN or an infinity, so only those are searched.
+        return json.dumps(_finite(value), default=as_text)
 
 
-def page(report: CheckResult, whole: bool) -> str:
-    """The report as a whole page, or as a short fragment for a notebook."""
-    ranking, most = report.ranking(), _ENTRIES_IN_PAGE if whole else _ENTRIES_IN_NOTEBOOK
-    troubled = [counts for counts in ranking if counts.violations or counts.undecided]
-    return render_page(
-        "checking/reports/report.html",
-        {"reason": _reason},
-        report=report,
-        whole=whole,
-        headlines=headlines(report),
-        ranking=ranking,
-        troubled=troubled,
-        charted=troubled[:_RULES_IN_CHART],
-        longest=max((counts.violations + counts.undecided for counts in troubled[:_RULES_IN_CHART]), default=1),
-        entries=list(islice(report.entries(), most)),
-        warnings=list(islice(report.warned.entries(), most)) if report.warned else [],
-    )
+def _finite(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _finite(member) for key, member in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_finite, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _reason(entry: Entry) -> str:
-    together = entry.case.together
-    return entry.text + (f" (together with {listing(map(repr, together))})" if together else "")
+def csv_pieces(grid: Grid) -> Iterator[str]:
+    """CSV text in which no spreadsheet finds a formula."""
+    yield csv_text([grid.header])
+    yield from map(csv_text, _chunks(grid.rows))
+
+
+def csv_text(rows: Iterable[Sequence[object]]) -> str:
+    """Some lines of such CSV text. A tuple of names shares one cell."""
+    safe = cache(lambda cell: spreadsheet_safe(cell if isinstance(cell, str) else "; ".join(cell)))
+    text = io.StringIO()
+    csv.writer(text).writerows([safe(cell) if isinstance(cell, _TEXTS) else cell for cell in row] for row in rows)
+    return text.getvalue()
+
+
+def _chunks(values: Iterable[T]) -> Iterator[list[T]]:
+    rest = iter(values)
+    return iter(lambda: list(islice(rest, 10_000)), [])
+
+
+@contextmanager
+def open_output(path: PathLike) -> Iterator[TextIO]:
+    """Standard output, or a text file that is written whole or not at all."""
+    if path == STANDARD_OUTPUT:
+        yield sys.stdout
+        return
+    with (
+        atomic(path) as temporary,
+        temporary.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        yield file
+
+
+def deliver(pieces: Iterable[str], path: PathLike | None, end: str = "") -> str | None:
+    """The text, or nothing once it and then `end` have been written to `path`."""
+    if path is None:
+        return "".join(pieces)
+    if path == STANDARD_OUTPUT:  # It writes the system's own line ends.
+        pieces = (piece.replace("\r\n", "\n") for piece in pieces)
+    with open_output(path) as file:
+        file.writelines(pieces)
+        file.write(end)
+    return None

@@ -167,8 +167,9 @@ class CheckResult:
         if self._store.totals.by_status[STATUSES.index("invalid")] == self.n_rows > 0:
             from psddlogic.checking.lint import contradiction
 
-            if (found := contradiction(self._store.checker.compiled)) is not None:
-                notes.insert(0, f"The rules contradict each other: {found.message}")
+            finding = contradiction(self._store.checker.compiled)
+            if finding is not None:
+                notes.insert(0, f"The rules contradict each other: {finding.message}")
         return notes
 
     def _doubts(self) -> Iterator[str]:
@@ -201,8 +202,8 @@ class CheckResult:
         by_name |= {name: (len(key.rows), 0, 0) for name, key in store.keys.items()}
         on_cells = zip(store.checks[n_binding:], numbers[n_binding:], strict=False)
         return [
-            *(RuleCounts(name, *by_name[name], to_text(own)) for name, own in formulas.items() if name in by_name),
-            *(RuleCounts(name, *own, name) for name, own in on_cells if own[0]),
+            *(RuleCounts(name, *by_name[name], to_text(rule)) for name, rule in formulas.items() if name in by_name),
+            *(RuleCounts(name, *counts, name) for name, counts in on_cells if counts[0]),
         ]
 
     def _blank_notes(self) -> Iterator[str]:

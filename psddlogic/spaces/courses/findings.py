@@ -50,13 +50,14 @@ class Attempts:
 
     def _of(self, student: Hashable) -> dict[str, list[tuple[int, int]]]:
         """By course, the term and grade of each attempt. Findings come by student, so the latest is kept."""
-        if (latest := self._latest) is None or latest[0] != student:
-            records, own, found = self._records, slice(*self._students.get(student, (0, 0))), dict[str, Any]()
-            columns = (codes[own].tolist() for codes in (records.course, records.term.codes, records.grade.codes))
+        latest = self._latest
+        if latest is None or latest[0] != student:
+            records, rows, attempts = self._records, slice(*self._students.get(student, (0, 0))), dict[str, Any]()
+            columns = (codes[rows].tolist() for codes in (records.course, records.term.codes, records.grade.codes))
             for course, term, grade in zip(*columns, strict=True):
                 if course >= 0:
-                    found.setdefault(self._catalogue.courses.names[course], []).append((term, grade))
-            self._latest = latest = student, found
+                    attempts.setdefault(self._catalogue.courses.names[course], []).append((term, grade))
+            self._latest = latest = student, attempts
         return latest[1]
 
     def words(self, student: Hashable, term: Hashable, course: str) -> str:
@@ -68,7 +69,7 @@ class Attempts:
         if earlier:
             scale = records.grades
             passes = [attempt for attempt in earlier if scale.passes(*attempt[:2])]
-            grade, is_transfer, when = max(passes, key=lambda own: scale.rank(own[0]) or ()) if passes else earlier[-1]
+            grade, is_transfer, when = max(passes, key=lambda one: scale.rank(one[0]) or ()) if passes else earlier[-1]
             place = "as transfer credit" if is_transfer else f"in {self._term(when)}"
             return f"{course} {scale.words(grade, is_transfer)} {place}"
         if attempts[0][0] == now:
@@ -116,7 +117,8 @@ class EnrolmentWording:
             return f"{load} over the limit of {number_text(catalogue.max_credits)}: {', '.join(taken)}"
         if rule not in catalogue.requirements or case.cells.get(rule) is not True:
             return ""
-        if (lacking := _lacking(catalogue, rule, tuple(case.cells.items()))).holds:
+        lacking = _lacking(catalogue, rule, tuple(case.cells.items()))
+        if lacking.holds:
             return ""
         sentences = [f"{rule} needs {lacking.text}"]
         if self._attempts and labels:
@@ -129,13 +131,14 @@ def _lacking(catalogue: Catalogue, course: str, cells: tuple[tuple[str, Cell], .
     """What a row with these cells lacks of a course's requirement. Cells that are not listed are false."""
     formula, known, parts = catalogue.requirements[course], dict(cells), list[_Part]()
     for position, (op, args, data) in enumerate(formula.gates):
-        own = [parts[arg] for arg in args]
+        operands = [parts[arg] for arg in args]
         if op in ("var", "column") and data in catalogue.needs:
             parts.append(_need(catalogue.needs[data], known))
             continue
-        truths, shown = [part.holds for part in own], [part for part in own if op != "and" or not part.holds] or own
+        truths = [part.holds for part in operands]
+        shown = [part for part in operands if op != "and" or not part.holds] or operands
         courses = tuple(dict.fromkeys(name for part in shown for name in part.courses))
-        if op in ("and", "or") and own:
+        if op in ("and", "or") and operands:
             settles = op == "or"
             holds = settles if settles in truths else None if None in truths else not settles
             texts = (f"({part.text})" if part.joined_by not in ("", op) else part.text for part in shown)
@@ -143,11 +146,8 @@ def _lacking(catalogue: Catalogue, course: str, cells: tuple[tuple[str, Cell], .
             parts.append(part._replace(holds=holds))
         else:
             holds = None if op != "not" or truths[0] is None else not truths[0]
-            parts.append(
-                _Part(
-                    holds, to_text(formula.part(position)), courses, "other" * (op in ("implies", "xor", "equivalent"))
-                )
-            )
+            joined_by = "other" if op in ("implies", "xor", "equivalent") else ""
+            parts.append(_Part(holds, to_text(formula.part(position)), courses, joined_by))
     return parts[-1]
 
 

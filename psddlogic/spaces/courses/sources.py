@@ -8,10 +8,10 @@ from collections.abc import Container, Hashable, Mapping
 from typing import Any
 
 from psddlogic.api.constraints import Constraints
+from psddlogic.api.read_table import file_kind
 from psddlogic.columns.column import Column
 from psddlogic.columns.parsing import as_number, as_text, fold_text, says_missing
 from psddlogic.errors import ArgumentError, DataError, RuleError, listing
-from psddlogic.files import as_path, format_suffix
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.parser import parse_formula
 from psddlogic.logic.rule_set import RuleSet
@@ -19,7 +19,6 @@ from psddlogic.logic.schema import Schema
 from psddlogic.logic.text import quote_name
 from psddlogic.spaces.courses.needs import as_needs, course_key
 from psddlogic.spaces.requirements import predecessors
-from psddlogic.tables.io.data_formats import DATA_FORMATS
 from psddlogic.tables.io.source import open_table
 from psddlogic.tables.table import Table
 from psddlogic.tables.whole_columns import read_columns
@@ -42,18 +41,13 @@ _OR_BETTER = re.compile(rf"\s*\({_GRADE}\)|\s+(?=with ){_GRADE}", re.IGNORECASE)
 _PROSE = re.compile(r"[/+\n]|\b(with|better|higher|concurrent(ly)?|either|one of|both)\b", re.IGNORECASE)
 
 
-def is_table_file(path: Any) -> bool:
-    """Whether a catalogue's file is a table, and not rules."""
-    return format_suffix(as_path(path)) in DATA_FORMATS
-
-
 def read_catalogue(source: Any) -> tuple[Mapping[Hashable, Any], dict[Hashable, float]]:
     """The requirements in any form of catalogue, and the credits if it has them."""
     if isinstance(source, Mapping):
         return source, {}
     if hasattr(source, "adj"):  # A NetworkX graph.
         return {course: {"and": needed} for course, needed in predecessors(source).items()}, {}
-    if isinstance(source, str | os.PathLike) and not is_table_file(source):
+    if isinstance(source, str | os.PathLike) and file_kind(source) != "table":
         source = Constraints.read(source)
     if isinstance(source, Constraints):
         return _from_rules(source._compiled.rules), {}

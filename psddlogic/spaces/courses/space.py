@@ -23,7 +23,7 @@ from psddlogic.spaces.courses.records import open_records, read_records
 from psddlogic.spaces.courses.rows import TermTable, records_of
 from psddlogic.spaces.space import Space
 from psddlogic.tables.encoding import encode
-from psddlogic.tables.io.source import open_table
+from psddlogic.tables.io.source import DataFile, open_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -112,14 +112,9 @@ class Enrolments(Space):
         """`check` on the rows that `encode` would give, without making their frame.
 
         Args:
-            records: Any table with a row for each course that a student took. One with no term is transfer credit.
-            student: The name of its column of students.
-            term: That of its terms: numbers, dates, or text such as "Fall 2023".
-            course: That of its courses.
-            grade: That of its grades. By default "grade", if there is such a column.
-            passing: The lowest grade that passes, or a list of all that do. Among letters, by default all but F.
-            terms: The terms in order, earliest first.
-            grades: The grades in order, lowest first.
+            records, student, term, course: As for `encode`.
+            grade: The name of the column of grades. By default "grade", if there is such a column.
+            passing, terms, grades: As for `encode`.
             tolerance: How many invalid rows still pass: a count, a share below 1, or a percentage such as "1%".
 
         Returns:
@@ -137,9 +132,45 @@ class Enrolments(Space):
         """
         table = self._rows(records, student, term, course, grade, passing, terms, grades, is_audit=True)
         wording = EnrolmentWording(self._catalogue, table.labels, table.records, table)
-        return Report._of(
-            _result=check(self._named, table.fastest(self._named.schema.names), tolerance=tolerance, wording=wording)
+        return Report._around(
+            check(self._named, table.fastest(self._named.schema.names), tolerance=tolerance, wording=wording)
         )
+
+    def rows(
+        self,
+        records: Any,
+        *,
+        student: str = "student",
+        term: str = "term",
+        course: str = "course",
+        grade: str | None = None,
+        passing: Any = None,
+        terms: Iterable[Any] | None = None,
+        grades: Iterable[Any] | None = None,
+    ) -> DataFile:
+        """The rows that `audit` checks, for any call that takes data. They are made a batch at a time.
+
+        Args:
+            records, student, term, course, grade, passing, terms, grades: As for `audit`.
+
+        Returns:
+            A table such as `read_table` gives.
+
+        Raises:
+            DataError, FileError, ArgumentError: As for `encode`.
+
+        Example:
+            >>> from psddlogic import learn
+            >>> from psddlogic.spaces import enrolments
+            >>> space = enrolments({"AI": "Logic"})
+            >>> records = {"student": [7, 7], "term": [1, 2], "course": ["Logic", "AI"], "grade": ["A", "B"]}
+            >>> learn(space.rows(records), space).probability("AI and not `passed Logic`")
+            0.0
+        """
+        table = self._rows(records, student, term, course, grade, passing, terms, grades, is_audit=True)
+        for note in table.records.notes:
+            warn(note)
+        return DataFile._of(_table=table)
 
     @cached_property
     def _named(self) -> CompiledRules:
@@ -166,13 +197,14 @@ class Enrolments(Space):
     ) -> TermTable:
         names = [name_of(name) for name in (student, term, course, grade)[: 3 if grade is None else 4]]
         table, notes = open_records(records, names), []
-        if grade is None and (found := _grade_columns(table.names, names)):
+        candidates = _grade_columns(table.names, names)
+        if grade is None and candidates:
             if not is_audit:
-                notes.append(f"Every course counts as passed. To use the grades, give grade={found[0]!r}.")
-            elif len(found) > 1:
+                notes.append(f"Every course counts as passed. To use the grades, give grade={candidates[0]!r}.")
+            elif len(candidates) > 1:
                 raise DataError(f"{table.label} has several columns of grades. Name one with {option('grade=')}.")
             else:
-                names += found
+                names += candidates
         elif grade is None and is_audit:
             notes.append(f"There is no column 'grade', so every course counts as passed. {option('grade=')} names one.")
         own = set(self._catalogue.variables)
@@ -216,7 +248,7 @@ class Enrolments(Space):
             )
         labels, records = row_labels(table)
         wording = EnrolmentWording(self._catalogue, None if labels is None else labels.row, records)
-        return Report._of(_result=check(self._compiled, table, tolerance=tolerance, wording=wording))
+        return Report._around(check(self._compiled, table, tolerance=tolerance, wording=wording))
 
     def decode(self, table: Any) -> pd.DataFrame:  # type: ignore[override]
         """The records behind some rows. Rows hold no grades, so neither do these.

@@ -21,22 +21,14 @@ from psddlogic.pictures.picture import Picture, saved
 
 
 class SearchResult(Immutable):
-    """What `search` returns: the `best` model, and a `table` of all candidates."""
+    """What `search` returns: the `best` model, and a `table` of all candidates.
 
-    _best: PSDD
+    Attributes:
+        best: The candidate with the highest BIC.
+    """
+
+    best: PSDD
     _records: list[dict[str, Any]]
-
-    @property
-    def best(self) -> PSDD:
-        """The candidate with the highest BIC.
-
-        Example:
-            >>> from psddlogic import search
-            >>> result = search({"a": [1, 0, 0, 0], "b": [1, 1, 0, 0]}, "a -> b", candidates=3)
-            >>> result.best.n_parameters
-            2
-        """
-        return self._best
 
     @property
     def table(self) -> pd.DataFrame:
@@ -158,4 +150,4 @@ def search(
         most_bins=lambda *_: 4,  # An expanded structure has a parameter for each valid row of states.
     )
     best, records = method.search(training, settings, seeds, workers)
-    return SearchResult._of(_best=PSDD._around(best, rules), _records=records)
+    return SearchResult._of(best=PSDD._around(best, rules), _records=records)
