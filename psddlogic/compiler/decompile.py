@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 
-from psddlogic.circuits.builder import CircuitBuilder
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.queries.logical import model_counts
 from psddlogic.logic.formula import Formula, FormulaBuilder
@@ -33,11 +33,12 @@ def formula_of(circuit: Circuit, meanings: Sequence[str | Formula]) -> Formula:
     def join(op: str, args: list[int]) -> int:
         return args[0] if len(args) == 1 else builder.add(op, sorted(args))
 
-    for elements in CircuitBuilder.of(circuit).elements[circuit.unit + 1 :]:
-        n_bits.append(sum(n_bits[child] for child in elements[0]) if elements else 0)
+    pairs = list(zip(circuit.prime.tolist(), circuit.sub.tolist(), strict=True))
+    for low, high in pairwise(circuit.start[circuit.unit + 1 :].tolist()):
+        n_bits.append(n_bits[pairs[low][0]] + n_bits[pairs[low][1]] if low < high else 0)
         if counts[len(gates)] == 1 << n_bits[-1]:
             gates.append(true)
         else:
-            products = [join("and", [gates[child] for child in pair if gates[child] != true]) for pair in elements]
+            products = [join("and", [g for g in (gates[p], gates[s]) if g != true]) for p, s in pairs[low:high]]
             gates.append(join("or", products))
     return builder.build(gates[-1])
