@@ -16,6 +16,9 @@ Bits: TypeAlias = NDArray[np.int8]  # 0, 1 or UNKNOWN
 
 UNKNOWN = -1
 EXACT_FLOATS = 2**53  # Floats hold every whole number up to here.
+# Two sides are equal if they differ by less than this share of the numbers in them. That is eight roundings of a
+# float: enough for a long sum, and too little to hide 1 in 10^12, or a cent in it.
+ROUNDING = 2.0**-49
 
 BLOCK_WORDS = 8  # Packed rows come in blocks of one cache line for each literal.
 BLOCK_ROWS = 64 * BLOCK_WORDS

@@ -14,6 +14,7 @@ import numpy as np
 
 from psddlogic.arrays import Offsets, Words
 from psddlogic.circuits.literals import literal_of
+from psddlogic.logic.connectives import Sides, sides
 from psddlogic.logic.formula import Formula, Gate
 
 _CACHE_WORDS = 1 << 18  # 2 MB of intermediate values, which stay in the processor's cache.
@@ -58,44 +59,19 @@ class Network:
 
         `unsure` gives some bits a node, and where that is true the bit counts as missing.
         """
-        pairs: list[tuple[int, int]] = []
-        for gate in formula.gates:
-            false, true = self._pair(gate, [pairs[arg] for arg in gate.args])
-            if unsure and gate.op == "bit" and gate.data in unsure:
-                false, true = self.add(1, false, unsure[gate.data]), self.add(1, true, unsure[gate.data])
-            pairs.append((false, true))
-        return pairs[-1]
 
-    def _pair(self, gate: Gate, args: list[tuple[int, int]]) -> tuple[int, int]:
-        """The nodes for a gate being false and being true."""
-        if gate.op == "bit":
-            return literal_of(gate.data, 0), literal_of(gate.data, 1)
-        if gate.op == "not":
-            return args[0][1], args[0][0]
-        add, n = self.add, len(args)
-        if gate.op == "xor":
-            even, odd = args[0] if args else self._contradiction()
-            for false, true in args[1:]:
-                even, odd = (
-                    add(1, add(2, even, false), add(2, odd, true)),
-                    add(1, add(2, even, true), add(2, odd, false)),
-                )
-            return even, odd
-        falses, trues = [false for false, _ in args], [true for _, true in args]
-        if gate.op != "count":
-            least = n if gate.op == "and" else 1
-            return add(n - least + 1, *falses), add(least, *trues)
-        least, most = gate.data
-        if least > most:
-            return self._contradiction()
-        return (
-            add(1, add(n - least + 1, *falses), add(most + 1, *trues)),
-            add(2, add(least, *trues), add(n - most, *falses)),
-        )
+        def at_least(least: int, args: Sequence[int]) -> int:
+            return self.add(least, *args)
 
-    def _contradiction(self) -> tuple[int, int]:
-        """The pair of a gate that is never true: at least none, and at least one, of no arguments."""
-        return self.add(0), self.add(1)
+        def nodes(position: int, gate: Gate, args: list[Sides[int]]) -> Sides[int]:
+            if gate.op != "bit":
+                return sides(gate, args, at_least)
+            false, true = literal_of(gate.data, 0), literal_of(gate.data, 1)
+            if unsure and gate.data in unsure:
+                return self.add(1, false, unsure[gate.data]), self.add(1, true, unsure[gate.data])
+            return false, true
+
+        return formula.fold(nodes)[-1]
 
     def add(self, least: int, *args: int) -> int:
         """The node that is true when at least `least` of some nodes are."""

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 
 from psddlogic.logic.formula import Gate
 from psddlogic.logic.limits import TermBuilder
-from psddlogic.logic.terms import END_OF_DAY, MIRRORED
+from psddlogic.logic.operators import MIRRORED
+from psddlogic.logic.terms import END_OF_DAY
 
 _AT_THE_END = {"<=": "<", ">": ">="}  # Up to a day is before its end, and after a day is from its end on.
 _AS_WRITTEN = {relation: written for written, relation in _AT_THE_END.items()}

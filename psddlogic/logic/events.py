@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial, reduce
@@ -263,7 +263,7 @@ def state_gate(builder: FormulaBuilder, column: Column, position: int) -> int:
     parts = [builder.add("not", [builder.add("in", data=(name, column.categories))])] if column.categories else []
     if column.blank:
         parts.append(builder.add("not", [builder.add("blank", data=name)]))
-    return parts[0] if len(parts) == 1 else builder.add("and", parts)
+    return builder.joined("and", parts)
 
 
 def _span_gate(builder: FormulaBuilder, column: Column, span: Span) -> int:
@@ -276,7 +276,7 @@ def _span_gate(builder: FormulaBuilder, column: Column, span: Span) -> int:
         parts.append(_comparison(builder, column, "<=" if span.high.above else "<", span.high.number))
     if column.blank and not parts:  # A comparison rules out a blank by itself.
         parts.append(builder.add("not", [builder.add("blank", data=column.name)]))
-    return parts[0] if len(parts) == 1 else builder.add("and", parts)
+    return builder.joined("and", parts)
 
 
 def _comparison(builder: FormulaBuilder, column: Column, relation: str, number: float) -> int:
@@ -302,7 +302,7 @@ def states_text(column: Column, positions: Sequence[int]) -> str:
     parts[:0] = [_span_gate(builder, column, span) for span in spans]
     if categories:
         parts.insert(0, builder.add("in", data=(column.name, categories)))
-    return to_text(builder.build(parts[0] if len(parts) == 1 else builder.add("or", parts)), 10**6)
+    return to_text(builder.build(builder.joined("or", parts)), 10**6)
 
 
 def literal_texts(schema: Schema) -> list[str]:
@@ -351,23 +351,32 @@ def _plain(value: Any) -> Any:
     return constant_value(value)
 
 
-def _fixed_bits(formula: Formula, n_bits: int) -> Bits | None:
-    """The bits that a conjunction of literals fixes, which spares compiling it. None for any other formula."""
-    evidence = np.full(n_bits, UNKNOWN, np.int8)
-    pending, seen = [(len(formula.gates) - 1, 1)], set()
+def _conditions(formula: Formula, simple: Container[int]) -> list[tuple[int, bool]] | None:
+    """A formula over bits as a conjunction of `simple` gates, each with the value that it needs, if it is one."""
+    conditions, pending, seen = [], [(len(formula.gates) - 1, True)], set()
     while pending:
-        if (item := pending.pop()) in seen:
+        position, value = condition = pending.pop()
+        if condition in seen:
             continue
-        seen.add(item)
-        (op, args, bit), value = formula.gates[item[0]], item[1]
-        if op == "bit" and evidence[bit] != 1 - value:
-            evidence[bit] = value
-        elif op == "not":
-            pending.append((args[0], 1 - value))
-        elif op == ("and" if value else "or"):
-            pending += [(arg, value) for arg in args]
+        seen.add(condition)
+        op, args, _ = formula.gates[position]
+        if position in simple:
+            conditions.append(condition)
+        elif op in ("not", "and" if value else "or"):
+            pending += [(arg, value != (op == "not")) for arg in args]
         else:
             return None
+    return conditions
+
+
+def _fixed_bits(formula: Formula, n_bits: int) -> Bits | None:
+    """The bits that a conjunction of literals fixes, which spares compiling it. None for any other formula."""
+    bits = {position: gate.data for position, gate in enumerate(formula.gates) if gate.op == "bit"}
+    literals = _conditions(formula, bits)
+    if literals is None or len(dict(literals)) < len(literals):  # A bit may be needed with both values.
+        return None
+    evidence = np.full(n_bits, UNKNOWN, np.int8)
+    evidence[[bits[position] for position, _ in literals]] = [value for _, value in literals]
     return evidence
 
 
@@ -385,21 +394,13 @@ def _ruled_out(formula: Formula, schema: Schema) -> Bits | None:
             columns, (fold, identity) = frozenset[int]().union(*(simple[arg][0] for arg in args)), _FOLDS[op]
             if len(columns) <= 1:
                 simple[position] = columns, reduce(fold, (simple[arg][1] for arg in args), identity)
-    allowed: dict[int, int] = {}
-    pending, seen = [(len(formula.gates) - 1, True)], set()
-    while pending:
-        if (item := pending.pop()) in seen:
-            continue
-        seen.add(item)
-        (op, args, _), value = formula.gates[item[0]], item[1]
-        if item[0] in simple:
-            columns, states = simple[item[0]]
-            index = min(columns, default=0)  # A constant allows all states of any column, or none.
-            allowed[index] = allowed.get(index, -1) & (states if value else ~states)
-        elif op in ("not", "and" if value else "or"):
-            pending += [(arg, value != (op == "not")) for arg in args]
-        else:
-            return None
+    conditions, allowed = _conditions(formula, simple), dict[int, int]()
+    if conditions is None:
+        return None
+    for position, value in conditions:
+        columns, states = simple[position]
+        index = min(columns, default=0)  # A constant allows all states of any column, or none.
+        allowed[index] = allowed.get(index, -1) & (states if value else ~states)
     evidence = np.full(schema.n_bits, UNKNOWN, np.int8)
     for index, states in allowed.items():
         if schema.is_one_hot(index):

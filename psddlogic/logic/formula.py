@@ -23,9 +23,7 @@ These gates are terms, whose values are numbers:
 
 | column                    |                 | the column's name                                   |
 | number, date, clock       |                 | an int or a float; ISO text; seconds                |
-| add, multiply, min, max   | any number      |                                                     |
-| negate, abs, days, hours… | one             |                                                     |
-| divide, power             | two             |                                                     |
+| those in `operators.py`   | terms           |                                                     |
 | indicator                 | one formula     | (1 if it is true, and otherwise 0)                  |
 
 A formula over bits, as `Schema.lower` gives, has only bit, not, and, or, xor and count gates.
@@ -33,13 +31,15 @@ A formula over bits, as `Schema.lower` gives, has only bit, not, and, or, xor an
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
+
+T = TypeVar("T")
 
 ATOMS = frozenset({"var", "blank", "in", "compare"})
 DECLARATIONS = ("declare", "required")
-_NAMING_A_COLUMN = ATOMS | {"column", "matches", "has"}
+NAMING_A_COLUMN = ATOMS | {"column", "matches", "has"}
 
 
 class Gate(NamedTuple):
@@ -72,13 +72,34 @@ class Formula:
         builder = FormulaBuilder()
         return builder.build(builder.add(op, [builder.include(operand) for operand in operands], data))
 
+    def fold(self, visit: Callable[[int, Gate, list[T]], T]) -> list[T]:
+        """A value for each gate, which `visit` makes of its position, the gate and the values of its arguments."""
+        values: list[T] = []
+        for position, gate in enumerate(self.gates):
+            values.append(visit(position, gate, [values[arg] for arg in gate.args]))
+        return values
+
+    def rewritten(self, builder: FormulaBuilder, change: Callable[[int, Gate, list[int]], int | None]) -> Formula:
+        """A copy in which `change`, called as in `fold`, may give the position of another gate in the builder."""
+
+        def copy(position: int, gate: Gate, args: list[int]) -> int:
+            changed = change(position, gate, args)
+            return builder.add(gate.op, args, gate.data) if changed is None else changed
+
+        return builder.build(self.fold(copy)[-1])
+
+    def replaced(self, leaves: Mapping[int, Gate]) -> Formula:
+        """A copy in which the gates at some positions give way to gates without arguments."""
+        builder = FormulaBuilder()
+        return self.rewritten(builder, lambda p, _, __: builder.add(*leaves[p]) if p in leaves else None)
+
     def atoms(self) -> Iterator[Gate]:
         """The gates that compare one column with constants, so that its state decides them."""
         return (gate for gate in self.gates if gate.op in ATOMS)
 
     def columns(self) -> list[str]:
         """The columns mentioned, each once."""
-        return list(dict.fromkeys(gate.column for gate in self.gates if gate.op in _NAMING_A_COLUMN))
+        return list(dict.fromkeys(gate.column for gate in self.gates if gate.op in NAMING_A_COLUMN))
 
     def conjuncts(self) -> list[int]:
         """The positions of the parts that `and`, however nested, joins at the top of the formula."""
@@ -130,6 +151,10 @@ class FormulaBuilder:
         """The positions of gates that are made already."""
         positions = self._positions
         return [positions.setdefault(gate, len(positions)) for gate in gates]
+
+    def joined(self, op: str, args: Sequence[int]) -> int:
+        """The position of and, or or xor of some gates, which is the gate itself if there is only one."""
+        return args[0] if len(args) == 1 else self.add(op, args)
 
     def constant(self, value: bool) -> int:
         """The position of true or false."""

@@ -11,7 +11,7 @@ from psddlogic.logic.days import comparison
 from psddlogic.logic.declarations import DECLARING_FUNCTIONS, check_date_format
 from psddlogic.logic.formula import DECLARATIONS, Formula, count_bounds
 from psddlogic.logic.limits import WHOLE_RULES, TermBuilder, check_pattern, misplaced
-from psddlogic.logic.terms import MIRRORED, TIME_UNITS
+from psddlogic.logic.operators import MIRRORED, OPERATORS, TIME_UNITS
 from psddlogic.logic.tokens import (
     GROUPED,
     RuleSyntaxError,
@@ -30,7 +30,7 @@ _CONNECTIVES = {"<->": "equivalent", "->": "implies", "|": "or", "^": "xor", "&"
 _CONNECTIVES |= {word: word for word in ("or", "xor", "and")}
 _ARITHMETIC = {"+": "add", "-": "add", "*": "multiply", "/": "divide", "**": "power"}
 _COUNTS = ("exactly", "at_most", "at_least")
-_ON_TERMS = ("abs", "min", "max", *TIME_UNITS)
+_ON_TERMS = tuple(name for name, operator in OPERATORS.items() if operator.is_call)
 _ON_NAMES = ("blank", "matches", "has", "unique", "required", *DECLARING_FUNCTIONS)
 _ON_OPERANDS = frozenset({*_COUNTS, *_ON_TERMS, "warn"})
 _PREFIXES = _ON_OPERANDS | {"~", "not", "(", "-"}
@@ -244,11 +244,10 @@ class Parser:
         before, after = self._operands[-1].token, self._tokens[-1]
         self._reduce(0)
         touching = before.place + len(before.text) == token.place == after.place - 1
+        has_room = self._waiting() in _ON_TERMS and self._pending[-1].arity < OPERATORS[self._waiting()].arity[1]
         if self._waiting() in _COUNTS:
             self._last_as_formula()
-        elif self._waiting() in ("min", "max") and not (
-            touching and re.fullmatch(GROUPED, f"{before.text},{after.text}")
-        ):
+        elif has_room and not (touching and re.fullmatch(GROUPED, f"{before.text},{after.text}")):
             self._last_as_term()
         elif self._waiting() in _ON_OPERANDS:
             function = self._waiting()
@@ -281,7 +280,7 @@ class Parser:
         del self._operands[-pending.arity :]
         if op == "relation":
             links = list(map(self._comparison, operands, pending.relations, operands[1:]))
-            result = _Operand("formula", links[0] if len(links) == 1 else add("and", links), token)
+            result = _Operand("formula", self._builder.joined("and", links), token)
         elif op in _ON_TERMS or PRECEDENCE.get(op, 0) > PRECEDENCE["relation"]:
             result = self._operation(op, operands, token)
         else:
@@ -301,6 +300,8 @@ class Parser:
             raise RuleSyntaxError(
                 f"{op} needs two or more terms. It looks along a row, not down a column.", token.place
             )
+        if op in _ON_TERMS and len(operands) < OPERATORS[op].arity[0]:
+            raise RuleSyntaxError(f"{op} needs {OPERATORS[op].arity[0]} arguments.", token.place)
         args = [self._term(operand) for operand in operands]
         try:
             return _Operand("term", self._builder.term("negate" if op == "subtract" else op, args), token)
@@ -387,7 +388,7 @@ class Parser:
             gate = add("in", data=(left.value, tuple(dict.fromkeys(atom.value for atom in atoms))))
         else:
             equalities = [self._comparison(left, "==", atom) for atom in atoms]
-            gate = equalities[0] if len(equalities) == 1 else add("or", equalities)
+            gate = self._builder.joined("or", equalities)
         self._operands.append(_Operand("formula", add("not", [gate]) if token.sign == "not" else gate, token))
 
     def _member(self, token: Token) -> _Operand:

@@ -6,7 +6,6 @@ is known of all. Durations stand apart, since one may be added to a date or to a
 
 from __future__ import annotations
 
-import math
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -16,7 +15,8 @@ from psddlogic.columns.column import Column, Scale
 from psddlogic.errors import RuleError
 from psddlogic.logic.declarations import LABEL_KINDS
 from psddlogic.logic.formula import Formula, Gate
-from psddlogic.logic.terms import ONE, TERMS, TIME_UNITS, Sum, sums_of
+from psddlogic.logic.operators import ONE, OPERATORS, TIME_UNITS, Extremum, Sum, as_constant
+from psddlogic.logic.terms import TERMS, Sums
 
 ADVICE = {
     "date": "Write a date as 2020-01-31, and count time with days(later - earlier).",
@@ -71,13 +71,13 @@ def with_kinds(columns: Mapping[str, Column], formulas: Sequence[Formula]) -> di
 
 def _uses(formula: Formula, columns: Mapping[str, Column]) -> Iterable[_Use]:
     """The use of columns in each comparison of a formula, and in each unit of time such as `days`."""
-    sums, uses = sums_of(formula), list[_Use]()
+    sums, uses = Sums(formula), list[_Use]()
 
     def beside_duration(use: _Use, terms: Sequence[int]) -> _Use:
         """The use of columns in one term that is a duration, or in two that differ by one."""
         if "clock" in use.clues:
             return use
-        counts = _moment_counts(formula, use.names)
+        counts = moment_counts(formula, use.names)
         return _joined([use], "elapsed" if counts[terms[0]] == sum(counts[t] or 0 for t in terms[1:]) else "duration")
 
     for gate in formula.gates:
@@ -93,13 +93,11 @@ def _uses(formula: Formula, columns: Mapping[str, Column]) -> Iterable[_Use]:
             scaled = [use for use, arg in zip(args, gate.args, strict=True) if not _is_factor(use, sums[arg])]
             is_linear = len(scaled) == 1 and (gate.op == "multiply" or _is_factor(args[1], sums[gate.args[1]]))
             use = _joined(scaled, "arithmetic" if is_linear else "number")
-        elif gate.op in ("add", "negate", "abs"):
-            use = _joined(args, "arithmetic")
-        elif gate.op in ("min", "max"):
-            use = _joined(args, "ordered")
+        elif gate.op in OPERATORS:
+            use = _joined(args, OPERATORS[gate.op].clue)
         elif gate.op == "number" and not gate.data:  # Zero is also the time between a date and itself.
             use = _joined([], "arithmetic")
-        elif gate.op in ("power", "indicator", "number"):
+        elif gate.op in ("indicator", "number"):
             use = _joined(args, "number")
         elif gate.op == "relation":
             is_equation = gate.data in ("==", "!=") and all(formula.gates[arg].op == "column" for arg in gate.args)
@@ -121,7 +119,7 @@ def _column_use(column: Column) -> _Use:
 
 def _is_factor(use: _Use, total: Sum | None) -> bool:
     is_plain = not use.names and not use.durations and use.clues.isdisjoint(_TIME_CLUES)
-    return is_plain and total is not None and total.keys() <= {ONE}
+    return is_plain and as_constant(total) is not None
 
 
 def _clue(column: Column) -> str:
@@ -177,27 +175,32 @@ def _refuse_clash(columns: list[Column], use: _Use) -> None:
     raise RuleError(f"A {noun} cannot be used as a number. {ADVICE[noun]}")
 
 
-def _moment_counts(formula: Formula, moments: Container[str], scale: Scale = "date") -> list[Fraction | None]:
+def moment_counts(formula: Formula, moments: Container[str], scale: Scale = "date") -> list[Fraction | None]:
     """How many moments each term adds up: 1 for a date, and 0 for a number or for the difference of two dates.
 
     The columns in `moments` count. Among times of day, 08:30 may be a moment or a duration, so its count is None.
     """
-    sums, counts = sums_of(formula), list[Fraction | None]()
-    for gate in formula.gates:
-        args = [count for arg in gate.args if (count := counts[arg]) is not None]
-        count = Fraction(gate.op == scale or (gate.op == "column" and gate.data in moments))
-        if gate.op in ("min", "max", "abs"):
-            count = args[0] if args else None
-        elif gate.op in ("add", "negate", "multiply", "divide") and len(args) < len(gate.args):
-            count = None
-        elif gate.op in ("add", "negate"):
-            count = sum(args, Fraction()) * (-1 if gate.op == "negate" else 1)
-        elif gate.op in ("multiply", "divide") and any(args):
-            factors = (sums[arg] or {} for arg in gate.args if not counts[arg])
-            factor = Fraction(math.prod(total.get(ONE, 0) for total in factors))
-            count = sum(args, Fraction()) * (1 / factor if gate.op == "divide" and factor else factor)
-        counts.append(None if gate.op == "clock" and scale == "time" else count)
-    return counts
+    sums = Sums(formula)
+
+    def count(position: int, gate: Gate, args: list[Fraction | None]) -> Fraction | None:
+        known = [arg for arg in args if arg is not None]
+        if gate.op == "clock" and scale == "time":
+            return None
+        if gate.op not in OPERATORS or gate.op in TIME_UNITS:
+            return Fraction(gate.op == scale or (gate.op == "column" and gate.data in moments))
+        if isinstance(OPERATORS[gate.op], Extremum):
+            return known[0] if known else None
+        if len(known) < len(args):
+            return None
+        # A moment counts as often as a variable in its place would.
+        terms: list[Sum] = [
+            {position: n} if n else {ONE: as_constant(sums[arg]) or Fraction()}
+            for n, arg in zip(known, gate.args, strict=True)
+        ]
+        total = OPERATORS[gate.op].linear(position, terms) if any(known) else None
+        return (total or {}).get(position, Fraction())
+
+    return formula.fold(count)
 
 
 def _check_moments(formula: Formula, columns: Mapping[str, Column], scale: Scale) -> None:
@@ -205,7 +208,7 @@ def _check_moments(formula: Formula, columns: Mapping[str, Column], scale: Scale
     moments = {gate.data for gate in formula.gates if gate.op == "column" and columns[gate.data].scale == scale}
     if not moments and all(gate.op != scale for gate in formula.gates):
         return
-    counts = _moment_counts(formula, moments, scale)
+    counts = moment_counts(formula, moments, scale)
     for gate in formula.gates:
         args = {count for arg in gate.args if (count := counts[arg]) is not None}
         if gate.op in ("abs", "power", *TIME_UNITS) and any(args):

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from psddlogic.errors import RuleError
 from psddlogic.logic.formula import DECLARATIONS, Formula, FormulaBuilder, Gate
-from psddlogic.logic.terms import FLOAT_ARITHMETIC
+from psddlogic.logic.operators import OPERATORS, Term
+from psddlogic.logic.terms import rounded_term
 
 MAX_TERM_DEPTH = 100
 MAX_EXPONENT = 1000  # Exact arithmetic needs digits in proportion to it.
@@ -20,7 +22,7 @@ WHOLE_RULES = ("unique", "warn")
 class _Size(NamedTuple):
     depth: int = 0
     exponent: float = 1  # The largest product of nested constant exponents.
-    value: float = math.nan  # Roughly, if the term is a constant.
+    constant: Term | None = None  # The value of a term without columns.
 
 
 class TermBuilder(FormulaBuilder):
@@ -41,29 +43,27 @@ class TermBuilder(FormulaBuilder):
     def number(self, value: float) -> int:
         """The position of a number."""
         position = self.add("number", data=value)
-        self._sizes[position] = _Size(value=float(value))
+        self._sizes[position] = _Size(constant=rounded_term(Gate("number", data=value), []))
         return position
 
     def term(self, op: str, args: Sequence[int]) -> int:
         """The position of an arithmetic operation on terms."""
-        depths, exponents, values = zip(*(self._sizes.get(arg, _Size()) for arg in args), strict=True)
+        depths, exponents, constants = zip(*(self._sizes.get(arg, _Size()) for arg in args), strict=True)
         exponent = max(exponents)
-        if op == "power" and abs(values[1]) > 1:
-            exponent = max(exponents[0] * abs(values[1]), exponents[1])
+        if op == "power" and constants[1] and abs(constants[1].value) > 1:
+            exponent = max(exponents[0] * abs(constants[1].value), exponents[1])
         if max(depths) >= MAX_TERM_DEPTH:
             raise RuleError(f"Arithmetic may be nested at most {MAX_TERM_DEPTH} deep.")
         if exponent > MAX_EXPONENT:
             raise RuleError(f"An exponent, or a product of nested ones, may be at most {MAX_EXPONENT:,} in size.")
-        try:
-            value = math.nan if any(map(math.isnan, values)) else FLOAT_ARITHMETIC[op](*values)
-        except OverflowError:
-            value = math.inf
-        except (ZeroDivisionError, ValueError):  # It has no value, which makes its comparison false.
-            value = math.nan
-        if math.isinf(value):
+        constant = None
+        if all(constants):
+            with np.errstate(all="ignore"):
+                constant = OPERATORS[op].rounded(*constants)
+        if constant and np.isinf(constant.value):
             raise RuleError("This number is too large.")
         position = self.add(op, args)
-        self._sizes[position] = _Size(max(depths) + 1, exponent, value)
+        self._sizes[position] = _Size(max(depths) + 1, exponent, constant)
         if op in ("min", "max") and any(arg in self.with_days for arg in args):
             self.with_days[position] = Gate(op, tuple(args))
         return position

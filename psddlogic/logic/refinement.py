@@ -18,8 +18,9 @@ from psddlogic.errors import RuleError, UnknownVariableError, listing, suggestio
 from psddlogic.logic.declarations import LABEL_KINDS, declarations_in, merged
 from psddlogic.logic.formula import ATOMS, DECLARATIONS, Formula, Gate
 from psddlogic.logic.kinds import ADVICE, with_kinds
+from psddlogic.logic.operators import TIME_UNITS
 from psddlogic.logic.relations import rewrite_all
-from psddlogic.logic.terms import BEYOND_ATOMS, PATTERNS, TIME_UNITS, is_binding
+from psddlogic.logic.terms import BEYOND_ATOMS, PATTERNS, is_binding
 
 
 def refined_columns(

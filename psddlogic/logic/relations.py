@@ -12,20 +12,13 @@ from fractions import Fraction
 from itertools import combinations, groupby, pairwise
 from typing import NamedTuple
 
+import numpy as np
+
 from psddlogic.columns.column import Column
 from psddlogic.logic.boolean_sums import at_least
-from psddlogic.logic.formula import DECLARATIONS, Formula, FormulaBuilder, Gate
-from psddlogic.logic.terms import (
-    FLOAT_ARITHMETIC,
-    ONE,
-    PATTERNS,
-    RELATIONS,
-    Sum,
-    combined,
-    constant_of,
-    sums_of,
-    term_gates,
-)
+from psddlogic.logic.formula import Formula, FormulaBuilder, Gate
+from psddlogic.logic.operators import ONE, OPERATORS, RELATIONS, Sum, as_constant, combined, compared
+from psddlogic.logic.terms import PATTERNS, Sums, rounded_term, term_gates
 
 MOST_SPLITS = 64  # Each abs, min and max in a sum of truth values splits it into cases, whose numbers multiply.
 # The thresholds that a column can be cut at: what a float holds, and the seconds of the years 1 to 9999.
@@ -43,40 +36,48 @@ def rewrite_all(formulas: Sequence[Formula], columns: Mapping[str, Column]) -> l
     """Rules rewritten together. A column in a theory atom is cut only at exact decimals, to keep reasoning exact."""
     first = [rewrite(formula, columns) for formula in formulas]
     pairs = list(zip(formulas, first, strict=True))
-    tied = {name for formula, own in pairs for position in own.theory for name in formula.part(position).columns()}
-    return [rewrite(formula, columns, tied) if tied.intersection(formula.columns()) else own for formula, own in pairs]
+    tied = {name for formula, draft in pairs for position in draft.theory for name in formula.part(position).columns()}
+    return [draft if tied.isdisjoint(f.columns()) else rewrite(f, columns, tied) for f, draft in pairs]
 
 
 def rewrite(formula: Formula, columns: Mapping[str, Column], tied: Container[str] = ()) -> Rewritten:
     """One formula rewritten. Declarations of kinds become true, and thresholds on dates are seconds."""
-    rewriter, theory = _Rewriter(formula, columns, tied), set()
-    builder, moved = rewriter.builder, rewriter.moved
-    for position, gate in enumerate(formula.gates):
-        new = builder.constant(True) if gate.op in DECLARATIONS else None
-        if gate.op == "required":
-            blanks = (builder.add("blank", data=formula.gates[arg].column) for arg in gate.args)
-            new = builder.add("not", [builder.add("or", blanks)])
-        if gate.op in PATTERNS or (gate.op == "relation" and (new := rewriter.relation(position)) is None):
-            theory.add(position)
-        moved.append(builder.add(gate.op, [moved[arg] for arg in gate.args], gate.data) if new is None else new)
-    outside = {len(moved) - 1}
-    for position in reversed(range(len(moved))):
-        if position in outside and position not in theory:
+    rewriter = _Rewriter(formula, columns, tied)
+    rewritten = formula.rewritten(rewriter.builder, rewriter.changed)
+    outside = {len(formula.gates) - 1}
+    for position in reversed(range(len(formula.gates))):
+        if position in outside and position not in rewriter.theory:
             outside.update(formula.gates[position].args)
-    return Rewritten(builder.build(moved[-1]), tuple(sorted(theory & outside)))
+    return Rewritten(rewritten, tuple(sorted(rewriter.theory & outside)))
 
 
 class _Rewriter:
-    """Makes the gates that stand for relations. `moved` has the new position of each earlier gate."""
+    """Makes the gates that stand for relations, and lists in `theory` the positions of those that have none."""
 
     def __init__(self, formula: Formula, columns: Mapping[str, Column], tied: Container[str]) -> None:
         self._formula, self._gates, self._columns, self._tied = formula, formula.gates, columns, tied
         # An indicator is 0 or 1 whatever is inside it.
-        self._sums = sums_of(Formula(tuple(Gate(g.op) if g.op == "indicator" else g for g in formula.gates)))
+        self._sums = Sums(Formula(tuple(Gate(g.op) if g.op == "indicator" else g for g in formula.gates)))
+        self._indicated: dict[int, int] = {}  # By the position of an indicator, the new position of its formula.
         self.builder = FormulaBuilder()
-        self.moved: list[int] = []
+        self.theory: set[int] = set()
 
-    def relation(self, position: int) -> int | None:
+    def changed(self, position: int, gate: Gate, args: list[int]) -> int | None:
+        """What stands for a gate, unless it stays as it is."""
+        builder = self.builder
+        if gate.op == "declare":
+            return builder.constant(True)
+        if gate.op == "required":
+            blanks = [builder.add("blank", data=self._gates[arg].column) for arg in gate.args]
+            return builder.add("not", [builder.add("or", blanks)])
+        if gate.op == "indicator":
+            self._indicated[position] = args[0]
+        new = self._relation(position) if gate.op == "relation" else None
+        if new is None and (gate.op == "relation" or gate.op in PATTERNS):
+            self.theory.add(position)
+        return new
+
+    def _relation(self, position: int) -> int | None:
         """The gate for a relation, or None if it is a theory atom."""
         relation, inside = self._gates[position].data, term_gates(self._formula, position)
         if (holds := self._if_filled(position, inside)) is None:
@@ -90,20 +91,18 @@ class _Rewriter:
 
     def _if_filled(self, position: int, inside: list[int]) -> int | None:
         """The gate for a relation in rows where none of its cells is blank."""
-        _, args, relation = self._gates[position]
-        left, right = (self._sums[arg] for arg in args)
-        if any(self._divides_by_zero(self._gates[place]) for place in inside):
-            return self.builder.constant(False)
-        if left is None or right is None:
-            if any(self._gates[place].op in ("column", "indicator") for place in inside):
-                return None
-            holds = _holds_roughly(self._gates, inside, position)
-            return None if holds is None else self.builder.constant(holds)
-        total = combined([(1, left), (-1, right)])
+        relation, total = self._gates[position].data, self._sums.difference(self._gates[position])
+        operations = (gate for gate in map(self._gates.__getitem__, inside) if gate.op in OPERATORS)
+        for op, args, _ in operations:
+            if OPERATORS[op].divides_by_zero(*(as_constant(self._sums[arg]) for arg in args)):
+                return self.builder.constant(False)
+        if total is None:
+            is_constant = all(self._gates[place].op not in ("column", "indicator") for place in inside)
+            return self._between_constants(self._formula.part(position)) if is_constant else None
         keys = set(total)
         for place in reversed(inside):
             if place in keys and self._gates[place].op != "indicator":
-                keys.update(*self._options(place))
+                keys.update(*self._sums.options(place)[1])
         names = [key for key in keys if isinstance(key, str) and key != ONE]
         places = sorted(key for key in keys if isinstance(key, int))
         if all(self._columns[name].kind == "boolean" for name in names):
@@ -112,16 +111,12 @@ class _Rewriter:
             return None
         return self._ranges(self._columns[names[0]], total, places, relation)
 
-    def _divides_by_zero(self, gate: Gate) -> bool:
-        if gate.op not in ("divide", "power"):
-            return False
-        first, second = (_constant(self._sums[arg]) for arg in gate.args)
-        return second == 0 if gate.op == "divide" else first == 0 and second is not None and second < 0
-
-    def _options(self, place: int) -> list[Sum]:
-        """The sums of which a min is the least, or a max or an abs the greatest."""
-        options = [self._sums[arg] or {} for arg in self._gates[place].args]
-        return [*options, combined([(-1, options[0])])] if self._gates[place].op == "abs" else options
+    def _between_constants(self, relation: Formula) -> int | None:
+        """The truth of a relation between constants such as roots, unless one is too large for a float."""
+        with np.errstate(all="ignore"):
+            terms = Formula(relation.gates[:-1]).fold(lambda _, gate, args: rounded_term(gate, args))
+            holds = compared(relation.gates[-1].data, *(terms[arg] for arg in relation.gates[-1].args))
+        return None if any(np.isinf(term.value) for term in terms) else self.builder.constant(bool(holds))
 
     def _joined(self, op: str, parts: Iterable[int | None]) -> int | None:
         gates = []
@@ -129,63 +124,52 @@ class _Rewriter:
             if part is None:
                 return None
             gates.append(part)
-        return gates[0] if len(gates) == 1 else self.builder.add(op, gates)
+        return self.builder.joined(op, gates)
 
     def _boolean_sum(self, total: Sum, relation: str) -> int | None:
         """The gate which compares a sum of truth values with zero."""
-        builder, splits = self.builder, iter(range(MOST_SPLITS))
+        builder, allowance = self.builder, iter(range(MOST_SPLITS))
 
-        def piecewise(own: Sum) -> int | None:
-            return next((key for key in own if isinstance(key, int) and self._gates[key].op != "indicator"), None)
-
-        def weights(own: Sum) -> dict[int, Fraction]:
-            found: dict[int, Fraction] = {}
-            for key, weight in own.items():
+        def weights(plain: Sum) -> dict[int, Fraction]:
+            by_gate: dict[int, Fraction] = {}
+            for key, weight in plain.items():
                 if key != ONE:
-                    gate = (
-                        builder.add("var", data=key) if isinstance(key, str) else self.moved[self._gates[key].args[0]]
-                    )
-                    found[gate] = found.get(gate, 0) + weight
-            return found
+                    gate = builder.add("var", data=key) if isinstance(key, str) else self._indicated[key]
+                    by_gate[gate] = by_gate.get(gate, 0) + weight
+            return by_gate
 
-        def above(own: Sum, strict: bool) -> int | None:
-            """That a sum is at least zero. A minimum is so if each of its arguments is, and a maximum if any is."""
-            if (place := piecewise(own)) is None:
-                return at_least(builder, weights(own), -own.get(ONE, Fraction()), strict)
-            if next(splits, None) is None:
-                return None
-            rest, factor = {key: weight for key, weight in own.items() if key != place}, own[place]
-            parts = (above(combined([(1, rest), (factor, option)]), strict) for option in self._options(place))
-            return self._joined("and" if (self._gates[place].op == "min") == (factor > 0) else "or", parts)
+        def holds(order: str) -> int | None:
+            def below(plain: Sum) -> int | None:
+                return at_least(builder, weights(combined([(-1, plain)])), plain.get(ONE, Fraction()), "=" not in order)
 
-        negated = combined([(-1, total)])
+            signed = combined([(1 if order[0] == "<" else -1, total)])
+            return self._sums.by_cases(signed, below, self._joined, allowance)
+
         if relation not in ("==", "!="):
-            return above(total if relation[0] == ">" else negated, "=" not in relation)
+            return holds(relation)
         equal: int | None
-        if piecewise(total) is None and len(units := set(weights(total).values()) - {0}) == 1:
+        if not self._sums.extrema(total) and len(units := set(weights(total).values()) - {0}) == 1:
             k, args = -total.get(ONE, Fraction()) / units.pop(), [gate for gate, w in weights(total).items() if w]
-            equal = (
-                builder.add("count", args, (int(k), int(k))) if k in range(len(args) + 1) else builder.constant(False)
-            )
+            is_possible = k in range(len(args) + 1)
+            equal = builder.add("count", args, (int(k), int(k))) if is_possible else builder.constant(False)
         else:
-            equal = self._joined("and", (above(side, strict=False) for side in (total, negated)))
+            equal = self._joined("and", map(holds, (">=", "<=")))
         return equal if equal is None or relation == "==" else builder.add("not", [equal])
 
     def _ranges(self, column: Column, total: Sum, places: list[int], relation: str) -> int | None:
         """The gate for the ranges of a column in which a piecewise linear sum compares with zero as it should."""
-        options = {place: self._options(place) for place in places}
+        options = {place: self._sums.options(place) for place in places}
 
-        def value(own: Sum, x: Fraction) -> Fraction:
+        def value(piecewise: Sum, x: Fraction) -> Fraction:
             known: Sum = {ONE: Fraction(1), column.name: x}
-            for place in places:
-                choose = min if self._gates[place].op == "min" else max
-                known[place] = choose(_dot(option, known) for option in options[place])
-            return _dot(own, known)
+            for place, (is_greatest, sums) in options.items():
+                known[place] = (max if is_greatest else min)(_dot(option, known) for option in sums)
+            return _dot(piecewise, known)
 
         points = [Fraction()]  # Every sum so far is linear between these, and keeps its sign.
-        differences = (combined([(1, a), (-1, b)]) for place in places for a, b in combinations(options[place], 2))
-        for own in (*differences, total):
-            points = sorted({*points, *_roots([(x, value(own, x)) for x in _padded(points)])})
+        differences = (combined([(1, a), (-1, b)]) for _, sums in options.values() for a, b in combinations(sums, 2))
+        for piecewise in (*differences, total):
+            points = sorted({*points, *_roots([(x, value(piecewise, x)) for x in _padded(points)])})
         # The points, and the open intervals round them, each as (low, high) with None for infinity.
         ends: list[Fraction | None] = [None, *(point for point in points for _ in range(2)), None]
         inner = [x for low, high in pairwise(_padded(points)) for x in ((low + high) / 2, high)][:-1]
@@ -212,10 +196,6 @@ class _Rewriter:
         return self.builder.add("compare", data=(column.name, relation, number))
 
 
-def _constant(total: Sum | None) -> Fraction | None:
-    return total.get(ONE, Fraction()) if total is not None and total.keys() <= {ONE} else None
-
-
 def _dot(total: Sum, values: Sum) -> Fraction:
     return sum((weight * values[key] for key, weight in total.items()), Fraction())
 
@@ -231,18 +211,3 @@ def _roots(graph: list[tuple[Fraction, Fraction]]) -> Iterable[Fraction]:
             root = a - at_a * (b - a) / (at_b - at_a)
             if (piece == 0 or root > a) and (piece == len(graph) - 2 or root < b):
                 yield root
-
-
-def _holds_roughly(gates: Sequence[Gate], inside: list[int], position: int) -> bool | None:
-    """The truth of a relation between constants such as roots: false if one is undefined, and None if too large."""
-    values: dict[int, float] = {}
-    try:
-        for place in inside:
-            op, args, _ = gate = gates[place]
-            values[place] = FLOAT_ARITHMETIC[op](*map(values.get, args)) if args else float(constant_of(gate))
-    except OverflowError:
-        return None
-    except (ZeroDivisionError, ValueError):
-        return False
-    left, right = (values[arg] for arg in gates[position].args)
-    return bool(RELATIONS[gates[position].data](left, left if math.isclose(left, right, rel_tol=2**-48) else right))

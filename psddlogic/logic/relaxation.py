@@ -5,77 +5,43 @@ from __future__ import annotations
 import math
 from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
 from fractions import Fraction
-from typing import Any, NamedTuple
 
 from psddlogic.columns.column import Column
 from psddlogic.columns.parsing import value_key
 from psddlogic.columns.patterns import has, matches
-from psddlogic.logic.folding import fold_constants
-from psddlogic.logic.formula import Formula, FormulaBuilder
-from psddlogic.logic.terms import ONE, PATTERNS, combined, sums_of, term_columns
+from psddlogic.logic.connectives import CONNECTIVES, Sides, fold_constants, sides
+from psddlogic.logic.formula import Formula, FormulaBuilder, Gate
+from psddlogic.logic.operators import ONE
+from psddlogic.logic.terms import PATTERNS, Sums, term_columns
 
 MOST_COMPARED = 24  # Categories. A circuit that compares two columns has a node for each at every level between them.
 _ROUNDS = 8  # Of deriving bounds from bounds, which a cycle of rules could tighten for ever.
 
 
-class _Possible(NamedTuple):
-    """The gates which say that a formula can be false, and that it can be true."""
-
-    false: int
-    true: int
-
-
 def relaxed(formula: Formula, theory: Container[int], columns: Mapping[str, Column]) -> Formula:
     """That a rule can hold, if the theory atoms at some positions are true or false as suits each mention of them."""
-    builder, moved, found = FormulaBuilder(), list[int](), list[_Possible]()
-    is_loose: list[bool] = []
-    for position, (op, args, data) in enumerate(formula.gates):
-        moved.append(builder.add(op, [moved[arg] for arg in args], data))
-        is_loose.append(position in theory or (op != "indicator" and any(is_loose[arg] for arg in args)))
+    builder = FormulaBuilder()
+    copies: list[int] = formula.fold(lambda _, gate, args: builder.add(gate.op, args, gate.data))
+    is_loose: list[bool] = formula.fold(lambda p, gate, args: p in theory or any(args))
+
+    def at_least(k: int, parts: Sequence[int]) -> int:
+        if not 0 < k <= len(parts):
+            return builder.constant(k <= 0)
+        if k in (1, len(parts)):
+            return fold_constants(builder, "or" if k == 1 else "and", parts)
+        return fold_constants(builder, "count", parts, (k, len(parts)))
+
+    def possible(position: int, gate: Gate, args: list[Sides[int]]) -> Sides[int]:
         if position in theory:
-            found.append(_atom(builder, formula, position, columns))
-        elif is_loose[-1]:
-            found.append(_connective(builder, op, [found[arg] for arg in args], data))
-        else:
-            found.append(_Possible(builder.add("not", [moved[-1]]), moved[-1]))
-    return builder.build(found[-1].true)
+            return _atom(builder, formula, position, columns)
+        if is_loose[position]:  # A sum that counts theory atoms may come to anything.
+            return sides(gate, args, at_least) if gate.op in CONNECTIVES else (builder.constant(True),) * 2
+        return builder.add("not", [copies[position]]), copies[position]
+
+    return builder.build(formula.fold(possible)[-1][1])
 
 
-def _connective(builder: FormulaBuilder, op: str, args: list[_Possible], data: Any) -> _Possible:
-    def both(*parts: int) -> int:
-        return fold_constants(builder, "and", parts)
-
-    def either(*parts: int) -> int:
-        return fold_constants(builder, "or", parts)
-
-    def at_least(k: int, parts: list[int]) -> int:
-        is_settled = k <= 0 or k > len(parts)
-        return builder.constant(k <= 0) if is_settled else fold_constants(builder, "count", parts, (k, len(parts)))
-
-    falses, trues = [arg.false for arg in args], [arg.true for arg in args]
-    if op == "not":
-        return _Possible(trues[0], falses[0])
-    if op == "and":
-        return _Possible(either(*falses), both(*trues))
-    if op == "or":
-        return _Possible(both(*falses), either(*trues))
-    if op == "implies":
-        return _Possible(both(trues[0], falses[1]), either(falses[0], trues[1]))
-    if op == "ite":
-        return _Possible(*(either(both(trues[0], own[1]), both(falses[0], own[2])) for own in (falses, trues)))
-    if op == "equivalent":
-        return _Possible(both(either(*falses), either(*trues)), either(both(*falses), both(*trues)))
-    if op == "xor":
-        even, odd = builder.constant(True), builder.constant(False)
-        for false, true in args:
-            even, odd = either(both(even, false), both(odd, true)), either(both(even, true), both(odd, false))
-        return _Possible(even, odd)
-    least, most = data
-    outside = either(at_least(len(args) - least + 1, falses), at_least(most + 1, trues))
-    return _Possible(outside, both(at_least(least, trues), at_least(len(args) - most, falses)))
-
-
-def _atom(builder: FormulaBuilder, formula: Formula, position: int, columns: Mapping[str, Column]) -> _Possible:
+def _atom(builder: FormulaBuilder, formula: Formula, position: int, columns: Mapping[str, Column]) -> Sides[int]:
     gate, anything = formula.gates[position], builder.constant(True)
     names = [gate.column] if gate.op in PATTERNS else term_columns(formula, position)
     false = true = anything
@@ -85,10 +51,10 @@ def _atom(builder: FormulaBuilder, formula: Formula, position: int, columns: Map
         false, true = _equality(builder, *(columns[name] for name in names))
     filled = [builder.add("not", [builder.add("blank", data=name)]) for name in names if columns[name].blank]
     true = fold_constants(builder, "and", [true, *filled])
-    return _Possible(true, false) if gate.data == "!=" else _Possible(false, true)
+    return (true, false) if gate.data == "!=" else (false, true)
 
 
-def _pattern(builder: FormulaBuilder, column: Column, op: str, text: str) -> _Possible:
+def _pattern(builder: FormulaBuilder, column: Column, op: str, text: str) -> Sides[int]:
     """A category stands for its spellings in any letter case. OTHER can be anything."""
     always, never = [], []
     for category in column.categories:
@@ -97,15 +63,15 @@ def _pattern(builder: FormulaBuilder, column: Column, op: str, text: str) -> _Po
             always.append(category)
         elif not (matches(spellings, f"(?i){text}") if op == "matches" else has(spellings, text)).any():
             never.append(category)
-    return _Possible(
-        *(
-            builder.add("not", [builder.add("in", data=(column.name, tuple(own)))]) if own else builder.constant(True)
-            for own in (always, never)
-        )
-    )
+
+    def outside(categories: list[str]) -> int:
+        among = builder.add("in", data=(column.name, tuple(categories)))
+        return builder.add("not", [among]) if categories else builder.constant(True)
+
+    return outside(always), outside(never)
 
 
-def _equality(builder: FormulaBuilder, first: Column, second: Column) -> _Possible:
+def _equality(builder: FormulaBuilder, first: Column, second: Column) -> Sides[int]:
     """Of two categorical columns. Only the values that both name can be told apart."""
 
     def among(column: Column, *categories: str) -> int:
@@ -117,7 +83,7 @@ def _equality(builder: FormulaBuilder, first: Column, second: Column) -> _Possib
             by_key.setdefault(value_key(category), ([], []))[side].append(category)
     agree = [builder.add("equivalent", [among(first, *a), among(second, *b)]) for a, b in by_key.values() if a and b]
     same = [builder.add("and", [among(first, c), among(second, c)]) for c in first.categories if c in second.positions]
-    return _Possible(fold_constants(builder, "not", [builder.add("or", same)]), builder.add("and", agree))
+    return fold_constants(builder, "not", [builder.add("or", same)]), builder.add("and", agree)
 
 
 def implied_bounds(formulas: Sequence[Formula], columns: Mapping[str, Column]) -> list[tuple[str, float, bool]]:
@@ -126,7 +92,7 @@ def implied_bounds(formulas: Sequence[Formula], columns: Mapping[str, Column]) -
     `a >= 0`, `b >= 0` and `a + b == total` give `total >= 0`. Only whole numbers serve, so rounding cannot cross them.
     """
     numbers = {name for name, c in columns.items() if c.kind == "numeric" and c.scale == "number" and not c.blank}
-    sums = [own for formula in formulas for own in _at_most_zero(formula) if own.keys() <= numbers | {ONE}]
+    sums = [total for formula in formulas for total in _at_most_zero(formula) if total.keys() <= numbers | {ONE}]
     bounds: dict[tuple[str, bool], Fraction] = {}
 
     def tighten(total: Mapping[str, Fraction]) -> None:
@@ -153,19 +119,14 @@ def implied_bounds(formulas: Sequence[Formula], columns: Mapping[str, Column]) -
 
 def _at_most_zero(formula: Formula) -> Iterator[dict[str, Fraction]]:
     """The plain sums that a rule keeps at or below zero, whatever else holds."""
-    pending, sums = [len(formula.gates) - 1], None
-    while pending:
-        op, args, data = formula.gates[pending.pop()]
-        if op == "and":
-            pending += args
-        elif op == "compare":
-            sign = Fraction(1 if data[1][0] == "<" else -1)
-            yield {data[0]: sign, ONE: -sign * Fraction(str(data[2]))}
-        elif op == "relation" and data != "!=":
-            sums = sums or sums_of(formula)
-            left, right = (sums[arg] for arg in args)
-            if left is not None and right is not None:
-                for own in {"<": [1], ">": [-1], "=": [1, -1]}[data[0]]:
-                    total = combined([(own, left), (-own, right)])
-                    if all(isinstance(key, str) for key in total):
-                        yield {str(key): factor for key, factor in total.items()}
+    sums = Sums(formula)
+    for gate in map(formula.gates.__getitem__, formula.conjuncts()):
+        if gate.op == "compare":
+            name, relation, number = gate.data
+            total = {name: Fraction(1), ONE: -Fraction(str(number))}
+        elif gate.op == "relation":
+            relation, total = gate.data, sums.plain_difference(gate) or {}
+        else:
+            continue
+        for sign in {"<": [1], ">": [-1], "=": [1, -1], "!": []}[relation[0]]:
+            yield {name: sign * factor for name, factor in total.items()}

@@ -18,7 +18,7 @@ from psddlogic.columns.parsing import is_empty
 from psddlogic.errors import DataError, RuleError, listing
 from psddlogic.logic.clauses import Conjuncts, NamedClauses
 from psddlogic.logic.events import Event, check_event, is_assignment, refuse_misspelling, states_of, values_of
-from psddlogic.logic.formula import Formula, FormulaBuilder
+from psddlogic.logic.formula import Formula, FormulaBuilder, Gate
 from psddlogic.logic.relations import rewrite_all
 from psddlogic.logic.relaxation import implied_bounds, relaxed
 from psddlogic.logic.rules import MAX_NAME, RuleReader, name_rules, refuse_blank, schema_of, warnings_of
@@ -130,13 +130,8 @@ class RuleSet:
         names = {atom: f"{prefix}{number}" for number, atom in enumerate(self.theory_atoms)}
         formulas = dict(self.formulas)
         for rule, atoms in self._theory.items():
-            builder, moved = FormulaBuilder(), list[int]()
-            for position, (op, args, data) in enumerate(formulas[rule].gates):
-                if position in atoms:
-                    moved.append(builder.add("var", data=names[atoms[position]]))
-                else:
-                    moved.append(builder.add(op, [moved[arg] for arg in args], data))
-            formulas[rule] = builder.build(moved[-1])
+            variables = {position: Gate("var", data=names[atom]) for position, atom in atoms.items()}
+            formulas[rule] = formulas[rule].replaced(variables)
         return replace(self, formulas=formulas, schema=Schema((*self.schema.columns, *map(Column, names.values()))))
 
     @property

@@ -15,6 +15,7 @@ from psddlogic.arrays import UNKNOWN, Bits, Indices, Octets
 from psddlogic.circuits.rows import Rows, n_words, unpack
 from psddlogic.columns.column import Column
 from psddlogic.errors import RuleError, UnknownVariableError, VtreeError, listing, suggestion
+from psddlogic.logic.connectives import in_basic_gates
 from psddlogic.logic.formula import ATOMS, Formula, FormulaBuilder, Gate
 from psddlogic.logic.refinement import refined_columns, true_states
 from psddlogic.logic.relations import rewrite
@@ -237,13 +238,11 @@ class Schema:
         if has_terms(formula):
             formula = self._without_relations(formula)
         builder = FormulaBuilder()
-        moved: list[int] = []
-        for gate in formula.gates:
-            if gate.op in ATOMS:
-                moved.append(self._lower_atom(builder, gate))
-            else:
-                moved.append(_lower_connective(builder, gate, [moved[arg] for arg in gate.args]))
-        return builder.build(moved[-1])
+
+        def lowered(position: int, gate: Gate, args: list[int]) -> int | None:
+            return self._lower_atom(builder, gate) if gate.op in ATOMS else in_basic_gates(gate.op, args, builder.add)
+
+        return formula.rewritten(builder, lowered)
 
     def _without_relations(self, formula: Formula) -> Formula:
         rewritten, theory = rewrite(formula, {name: self.columns[self.index(name)] for name in formula.columns()})
@@ -263,7 +262,7 @@ class Schema:
             literals = [bit if state else builder.add("not", [bit]) for state in states]
         else:
             literals = builder.add_all(self._bit_gates[first + state] for state in states)
-        return literals[0] if len(literals) == 1 else builder.add("or", literals)
+        return builder.joined("or", literals)
 
     def bit_vtree(self, vtree: ColumnTree) -> Tree[int]:
         """The tree over bits, in which each column's leaf is replaced by decisions on its bits, one after another.
@@ -298,19 +297,3 @@ class Schema:
 
 def _packed(flags: NDArray[Any]) -> Octets:
     return np.packbits(flags, bitorder="little")
-
-
-def _lower_connective(builder: FormulaBuilder, gate: Gate, args: list[int]) -> int:
-    """The gate in terms of those that a formula over bits may have."""
-
-    def negated(arg: int) -> int:
-        return builder.add("not", [arg])
-
-    if gate.op == "implies":
-        return builder.add("or", [negated(args[0]), args[1]])
-    if gate.op == "ite":
-        branches = builder.add("or", [negated(args[0]), args[1]]), builder.add("or", [args[0], args[2]])
-        return builder.add("and", branches)
-    if gate.op == "equivalent":
-        return builder.add("and", [negated(builder.add("xor", pair)) for pair in pairwise(args)])
-    return builder.add(gate.op, args, gate.data)

@@ -13,13 +13,13 @@ from psddlogic.columns.dates import iso_text
 from psddlogic.columns.parsing import as_number, as_text, is_empty, value_key
 from psddlogic.columns.values import CellReader, state_of
 from psddlogic.errors import DataError
+from psddlogic.logic.connectives import fold_constants
 from psddlogic.logic.events import given_state
-from psddlogic.logic.folding import fold_constants
-from psddlogic.logic.formula import ATOMS, DECLARATIONS, Formula, FormulaBuilder, Gate
+from psddlogic.logic.formula import ATOMS, DECLARATIONS, NAMING_A_COLUMN, Formula, FormulaBuilder, Gate
 from psddlogic.logic.refinement import true_states
 from psddlogic.logic.relations import rewrite
 from psddlogic.logic.schema import Schema
-from psddlogic.logic.terms import PATTERNS, TERMS
+from psddlogic.logic.terms import TERMS
 
 PatternTest: TypeAlias = Callable[[Any, str, str], bool]  # From a cell, "matches" or "has", and the text.
 
@@ -33,35 +33,38 @@ class Substitution:
 
     def apply(self, formula: Formula, test: PatternTest) -> Formula:
         """The simplified formula. Raises DataError if it needs more exact values."""
-        builder, moved = FormulaBuilder(), list[int]()
+        builder = FormulaBuilder()
         true, false = builder.constant(True), builder.constant(False)
         blank: set[int] = set()  # The terms with a blank cell in them.
-        for position, gate in enumerate(formula.gates):
-            op, args = gate.op, [moved[arg] for arg in gate.args]
-            is_known = (op in ATOMS or op in PATTERNS or op == "column") and gate.column in self._states
+
+        def simplified(position: int, gate: Gate, args: list[int]) -> int | None:
+            op, has_blank = gate.op, not blank.isdisjoint(gate.args)
             if op in DECLARATIONS:
-                kept = [moved[arg] for arg in gate.args if formula.gates[arg].column not in self._states]
-                new = builder.add(op, kept, gate.data) if kept else true
-                if op == "required" and not blank.isdisjoint(gate.args):
-                    new = false
-            elif op == "relation":
-                is_blank = not blank.isdisjoint(gate.args)
-                new = builder.constant(gate.data == "!=") if is_blank else self._relation(builder, formula, gate, args)
-            elif op == "indicator" and args[0] in (true, false):
-                new = builder.add("number", data=int(args[0] == true))
-            elif op in TERMS:
-                if self._is_blank(gate.column) if is_known else not blank.isdisjoint(gate.args):
-                    blank.add(position)
-                is_number = is_known and position not in blank and self._columns[gate.column].kind != "categorical"
-                new = builder.add(*self._number(gate.column)) if is_number else builder.add(op, args, gate.data)
-            else:
-                new = (
+                kept = [new for old, new in zip(gate.args, args, strict=True) if not self._is_given(formula.gates[old])]
+                return false if op == "required" and has_blank else builder.add(op, kept, gate.data) if kept else true
+            if op == "relation":
+                return (
+                    builder.constant(gate.data == "!=") if has_blank else self._relation(builder, formula, gate, args)
+                )
+            if op == "indicator" and args[0] in (true, false):
+                return builder.add("number", data=int(args[0] == true))
+            if op not in TERMS:
+                is_given = self._is_given(gate)
+                return (
                     builder.constant(self._truth(gate, test))
-                    if is_known
+                    if is_given
                     else fold_constants(builder, op, args, gate.data)
                 )
-            moved.append(new)
-        return builder.build(moved[-1])
+            if has_blank or (self._is_given(gate) and self._is_blank(gate.column)):
+                blank.add(position)
+            elif self._is_given(gate) and self._columns[gate.column].kind != "categorical":
+                return builder.add(*self._number(gate.column))
+            return None
+
+        return formula.rewritten(builder, simplified)
+
+    def _is_given(self, gate: Gate) -> bool:
+        return gate.op in NAMING_A_COLUMN and gate.column in self._states
 
     def equality(self, name: str) -> Formula:
         """The formula which says that a column has its value."""
@@ -122,21 +125,16 @@ class Substitution:
         else:
             relation = builder.add("relation", args, gate.data)
             rewritten = rewrite(builder.build(relation), self._columns).formula
-            return relation if rewritten.columns() else _folded(builder, rewritten)
+            if rewritten.columns():
+                return relation
+            constants: list[int] = rewritten.fold(lambda _, g, parts: fold_constants(builder, g.op, parts, g.data))
+            return constants[-1]
         return equal if gate.data == "==" else fold_constants(builder, "not", [equal])
 
 
 def is_one_value(value: Any) -> bool:
     """Whether a value in a dict is what a cell can hold, and not OTHER, an interval or nothing."""
     return not (value is OTHER or hasattr(value, "closed") or is_empty(value))
-
-
-def _folded(builder: FormulaBuilder, formula: Formula) -> int:
-    """The constant that a formula without columns comes to."""
-    moved: list[int] = []
-    for op, args, data in formula.gates:
-        moved.append(fold_constants(builder, op, [moved[arg] for arg in args], data))
-    return moved[-1]
 
 
 def _inside(span: Span) -> float:

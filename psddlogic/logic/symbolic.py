@@ -172,7 +172,7 @@ class _SympyConverter:
         values = [atoms.constant_value(constant) for constant in constants]
         if all(isinstance(value, bool) for value in values):
             truths = [self.builder.truth(column, bool(value)) for value in values]
-            return truths[0] if len(truths) == 1 else self.builder.add("or", truths)
+            return self.builder.joined("or", truths)
         plain = (int(value) if isinstance(value, bool) else value for value in values)
         return self.builder.add("in", data=(column, tuple(dict.fromkeys(plain))))
 

@@ -16,6 +16,7 @@ from psddlogic.errors import RuleError
 from psddlogic.logic.atoms import as_operand
 from psddlogic.logic.formula import Gate
 from psddlogic.logic.limits import TermBuilder
+from psddlogic.logic.operators import OPERATORS
 from psddlogic.logic.terms import END_OF_DAY
 from psddlogic.logic.tokens import Token, date_of, seconds_of
 
@@ -74,20 +75,22 @@ class Time(_SymbolicTerm):
         return sympy.Expr.__new__(cls, Str(clock_text(seconds_of(Token("clock", text, 0)))))
 
 
-class _TimeUnit(_SymbolicTerm):
+class _Function(_SymbolicTerm):
+    """An operator that SymPy lacks. `OPERATORS` names its class."""
+
     __slots__ = ()
 
-    def __new__(cls, difference: Any) -> Any:
-        if not isinstance(difference, sympy.Expr):
-            raise RuleError(f"{cls.__name__} needs a difference of SymPy symbols or Dates, not {difference!r}.")
-        return sympy.Expr.__new__(cls, difference)
+    def __new__(cls, term: Any, **options: Any) -> Any:
+        if not isinstance(term, sympy.Expr):
+            raise RuleError(f"{cls.__name__} needs a SymPy term, such as a difference of symbols, not {term!r}.")
+        return sympy.Expr.__new__(cls, term)
 
 
-class Days(_TimeUnit):
+class Days(_Function):
     """The SymPy term for the length of a difference between dates, in days and their fractions.
 
     Args:
-        difference: One date column or `Date`, less another.
+        term: One date column or `Date`, less another.
 
     Raises:
         RuleError: The argument is not a SymPy term.
@@ -103,11 +106,11 @@ class Days(_TimeUnit):
     __slots__ = ()
 
 
-class Hours(_TimeUnit):
+class Hours(_Function):
     """The SymPy term for a length of time in hours and their fractions.
 
     Args:
-        difference: A duration, or one date or time less another.
+        term: A duration, or one date or time less another.
 
     Raises:
         RuleError: The argument is not a SymPy term.
@@ -122,11 +125,11 @@ class Hours(_TimeUnit):
     __slots__ = ()
 
 
-class Minutes(_TimeUnit):
+class Minutes(_Function):
     """The SymPy term for a length of time in minutes and their fractions.
 
     Args:
-        difference: A duration, or one date or time less another.
+        term: A duration, or one date or time less another.
 
     Raises:
         RuleError: The argument is not a SymPy term.
@@ -141,11 +144,11 @@ class Minutes(_TimeUnit):
     __slots__ = ()
 
 
-class Seconds(_TimeUnit):
+class Seconds(_Function):
     """The SymPy term for a length of time in seconds and their fractions.
 
     Args:
-        difference: A duration, or one date or time less another.
+        term: A duration, or one date or time less another.
 
     Raises:
         RuleError: The argument is not a SymPy term.
@@ -184,10 +187,9 @@ class Indicator(_SymbolicTerm):
         return sympy.Expr.__new__(cls, operand)
 
 
-_CLASSES = {"add": sympy.Add, "multiply": sympy.Mul, "power": sympy.Pow}
-_CLASSES |= {"abs": sympy.Abs, "min": sympy.Min, "max": sympy.Max}
-_HELPERS = {"days": Days, "hours": Hours, "minutes": Minutes, "seconds": Seconds}
-_OPS = {cls: op for op, cls in (_CLASSES | _HELPERS).items()}
+_FUNCTIONS = {cls.__name__: cls for cls in _Function.__subclasses__()}
+_CLASSES = {op: _FUNCTIONS.get(o.sympy) or getattr(sympy, o.sympy) for op, o in OPERATORS.items() if o.sympy}
+_OPS = {cls: op for op, cls in _CLASSES.items()}
 
 
 def term_operands(node: Any) -> list[tuple[Any, bool]]:
@@ -268,7 +270,7 @@ class TermConverter:
         for case, (value, condition) in enumerate(pairs):
             needs = [add("not", [earlier]) for earlier in conditions[:case]]
             needs += [conditions[case]] * (condition is not sympy.true)
-            indicator = add("indicator", needs if len(needs) == 1 else [add("and", needs)])
+            indicator = add("indicator", [self._builder.joined("and", needs)])
             if not value.is_zero:
                 terms.append(self._product((value,), [self._number(value), indicator]))
         return terms[0] if len(terms) == 1 else self._builder.term("add", terms or [self._builder.number(0)])
@@ -306,8 +308,8 @@ def term_expression(gate: Gate, args: list[Any]) -> Any:
         return Date(gate.data.removesuffix(END_OF_DAY))  # Its comparison says which end of the day is meant.
     if gate.op == "clock":
         return Time(clock_text(abs(gate.data))) * (-1 if gate.data < 0 else 1)
-    if gate.op in _HELPERS or gate.op == "indicator":
-        return _HELPERS.get(gate.op, Indicator)(*args)
+    if gate.op == "indicator":
+        return Indicator(*args)
     if gate.op == "negate":
         return sympy.Mul(-1, *args, evaluate=False)
     if gate.op == "divide":

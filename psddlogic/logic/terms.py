@@ -1,49 +1,27 @@
-"""The arithmetic in rules."""
+"""The terms in formulas: their constants, their columns, and their values as sums."""
 
 from __future__ import annotations
 
-import math
 import operator
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
-from typing import Any, TypeAlias
+from typing import TypeVar
+
+import numpy as np
 
 from psddlogic.columns.column import SECONDS_A_DAY
 from psddlogic.logic.formula import DECLARATIONS, Formula, Gate
+from psddlogic.logic.operators import ONE, OPERATORS, TIME_UNITS, Extremum, Sum, Term, as_constant, combined
 
-RELATIONS = {
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "==": operator.eq,
-    "!=": operator.ne,
-}
-OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
-MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}  # With the sides exchanged.
+T = TypeVar("T")
+
 END_OF_DAY = "T24:00"  # As ISO 8601 writes the midnight that ends a day.
-TIME_UNITS = {"days": SECONDS_A_DAY, "hours": 3600, "minutes": 60, "seconds": 1}
 CONSTANTS = ("number", "date", "clock")
-FLOAT_ARITHMETIC: dict[str, Any] = {
-    "add": lambda *args: math.fsum(args),
-    "multiply": lambda *args: math.prod(args),
-    "min": lambda *args: min(args),
-    "max": lambda *args: max(args),
-    "negate": operator.neg,
-    "abs": abs,
-    **{unit: lambda seconds, size=size: seconds / size for unit, size in TIME_UNITS.items()},
-    "divide": operator.truediv,
-    "power": math.pow,
-}
 PATTERNS = frozenset({"matches", "has"})
-TERMS = frozenset({"column", "indicator", *CONSTANTS, *FLOAT_ARITHMETIC})
+TERMS = frozenset({"column", "indicator", *CONSTANTS, *OPERATORS})
 # Any formula that is more than atoms and connectives has one of these gates.
 BEYOND_ATOMS = PATTERNS | {"column", "relation", *DECLARATIONS, *TIME_UNITS}
-_MOST_BITS = 10_000  # In an exact power. A tower of powers could otherwise fill the memory.
-
-ONE = ""  # The variable of a constant term. No column has this name.
-Sum: TypeAlias = dict[str | int, Fraction]  # By variable, or by the position of a gate that is not linear.
 
 
 def is_binding(formula: Formula) -> bool:
@@ -66,55 +44,82 @@ def constant_of(gate: Gate) -> Fraction:
     return Fraction(elapsed // timedelta(microseconds=1), 10**6)
 
 
-def sums_of(formula: Formula) -> list[Sum | None]:
-    """For each gate, its sum. That of a formula is empty, and that of a product of columns is None."""
-    sums: list[Sum | None] = []
-    for position, gate in enumerate(formula.gates):
-        args = [own for arg in gate.args if (own := sums[arg]) is not None]
-        sums.append(_sum(gate, position, args) if len(args) == len(gate.args) else None)
-    return sums
+def rounded_term(gate: Gate, args: list[Term]) -> Term:
+    """The value of a constant or an operator in floats."""
+    if gate.op in CONSTANTS:
+        number = np.float64(constant_of(gate))
+        return Term(number, abs(number))
+    return OPERATORS[gate.op].rounded(*args)
 
 
-def _sum(gate: Gate, position: int, args: list[Sum]) -> Sum | None:
-    constants = [arg.get(ONE, Fraction()) for arg in args if arg.keys() <= {ONE}]
-    others = [arg for arg in args if not arg.keys() <= {ONE}]
-    if gate.op == "column":
-        return {gate.data: Fraction(1)}
+class Sums(list[Sum | None]):
+    """For each gate of a formula, its value as a sum. That of a formula is empty, and None is not linear."""
+
+    def __init__(self, formula: Formula) -> None:
+        super().__init__(formula.fold(_sum))
+        self._gates = formula.gates
+
+    def difference(self, relation: Gate) -> Sum | None:
+        """The left side of a relation less the right."""
+        left, right = (self[arg] for arg in relation.args)
+        return None if left is None or right is None else combined([(1, left), (-1, right)])
+
+    def plain_difference(self, relation: Gate) -> dict[str, Fraction] | None:
+        """The same, if it has only columns and a constant."""
+        total = self.difference(relation)
+        if total is None or not all(isinstance(key, str) for key in total):
+            return None
+        return {str(key): factor for key, factor in total.items()}
+
+    def extrema(self, total: Sum) -> list[int]:
+        """The positions of the extrema in a sum."""
+        return [key for key in total if isinstance(key, int) and self._gates[key].op != "indicator"]
+
+    def options(self, position: int) -> tuple[bool, list[Sum]]:
+        """Whether an extremum is the greatest of some sums or the least, and those sums."""
+        op, args, _ = self._gates[position]
+        extremum = OPERATORS[op]
+        assert isinstance(extremum, Extremum)
+        return extremum.is_greatest, [combined([(sign, self[arg] or {})]) for sign in extremum.signs for arg in args]
+
+    def by_cases(
+        self,
+        total: Sum,
+        plain: Callable[[Sum], T | None],
+        joined: Callable[[str, Iterable[T | None]], T | None],
+        allowance: Iterator[int],
+    ) -> T | None:
+        """That a sum is at most zero, or below it. A maximum is so if each of its options is, and a minimum if any is.
+
+        `plain` says so of a sum without extrema, and `joined` gives "and" or "or" of some cases. Each split takes one
+        item of the `allowance`, and the result is None once that is used up.
+        """
+        extrema = self.extrema(total)
+        if not extrema:
+            return plain(total)
+        if next(allowance, None) is None:
+            return None
+        rest = dict(total)
+        factor, (is_greatest, options) = rest.pop(extrema[0]), self.options(extrema[0])
+        cases = (self.by_cases(combined([(1, rest), (factor, option)]), plain, joined, allowance) for option in options)
+        return joined("and" if is_greatest == (factor > 0) else "or", cases)
+
+
+def _sum(position: int, gate: Gate, args: list[Sum | None]) -> Sum | None:
+    linear = [arg for arg in args if arg is not None]
+    if len(linear) < len(args) or gate.op in PATTERNS:
+        return None
+    if gate.op in ("column", "indicator"):
+        return {gate.data if gate.op == "column" else position: Fraction(1)}
     if gate.op in CONSTANTS:
         return {ONE: constant_of(gate)}
-    if gate.op in ("add", "negate", *TIME_UNITS):
-        factor = Fraction(-1 if gate.op == "negate" else 1, TIME_UNITS.get(gate.op, 1))
-        return combined((factor, arg) for arg in args)
-    if gate.op == "multiply":
-        return None if len(others) > 1 else combined([(math.prod(constants), (others or [{ONE: Fraction(1)}])[0])])
-    if gate.op == "divide":
-        is_constant = args[1].keys() <= {ONE} and constants[-1]
-        return combined([(1 / constants[-1], args[0])]) if is_constant else None
-    if gate.op == "power":
-        if args[1] == {ONE: 1}:
-            return args[0]
-        if others or constants[1].denominator != 1 or (not constants[0] and constants[1] < 0):
-            return None
-        base, exponent = constants[0], int(constants[1])
-        return (
-            {ONE: base**exponent}
-            if abs(exponent) * (base.numerator * base.denominator).bit_length() <= _MOST_BITS
-            else None
-        )
-    if gate.op in ("abs", "min", "max") and not others:
-        return {ONE: abs(constants[0]) if gate.op == "abs" else (min if gate.op == "min" else max)(constants)}
-    if gate.op in PATTERNS:
-        return None
-    return {position: Fraction(1)} if gate.op in ("abs", "min", "max", "indicator") else {}
-
-
-def combined(terms: Iterable[tuple[Fraction | int, Sum]]) -> Sum:
-    """The sum of some multiples of sums."""
-    total: Sum = {}
-    for factor, own in terms:
-        for key, coefficient in own.items():
-            total[key] = total.get(key, 0) + factor * coefficient
-    return {key: coefficient for key, coefficient in total.items() if coefficient}
+    if gate.op not in OPERATORS:
+        return {}
+    constants = [constant for constant in map(as_constant, linear) if constant is not None]
+    if len(constants) < len(args):
+        return OPERATORS[gate.op].linear(position, linear)
+    value = OPERATORS[gate.op].exact(*constants)
+    return None if value is None else {ONE: value}
 
 
 def term_gates(formula: Formula, position: int) -> list[int]:

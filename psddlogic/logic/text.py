@@ -8,13 +8,14 @@ from psddlogic.columns.column import clock_text
 from psddlogic.logic.days import as_written, is_equality
 from psddlogic.logic.formula import Formula, Gate
 from psddlogic.logic.grammar import KEYWORDS, PRECEDENCE
-from psddlogic.logic.terms import CONSTANTS, END_OF_DAY, TIME_UNITS
+from psddlogic.logic.operators import OPERATORS
+from psddlogic.logic.terms import CONSTANTS, END_OF_DAY
 from psddlogic.logic.tokens import PLAIN_NAME
 
 _SIGNS = {"equivalent": " <-> ", "implies": " -> ", "or": " or ", "xor": " xor ", "and": " and "}
 _ATOM_PRECEDENCE = max(PRECEDENCE.values()) + 1
 _VARIABLE_PRECEDENCE = _ATOM_PRECEDENCE + 1  # Marks a bare name, which in a term would not be read as a Boolean.
-_FUNCTIONS = ("abs", "min", "max", *TIME_UNITS, "required", "unique", "warn")
+_FUNCTIONS = {"required", "unique", "warn", *(name for name, operator in OPERATORS.items() if operator.is_call)}
 
 _Text = tuple[str, int]  # With the precedence of its outermost operator.
 

@@ -14,14 +14,16 @@ from psddlogic.columns.parsing import as_truth
 from psddlogic.columns.piecewise import DATE_TYPES, Density
 from psddlogic.columns.values import bins_of
 from psddlogic.errors import FileError
+from psddlogic.logic.connectives import CONNECTIVES
 from psddlogic.logic.declarations import DECLARING_FUNCTIONS, check_date_format
 from psddlogic.logic.formula import DECLARATIONS, Formula, Gate
 from psddlogic.logic.limits import check_pattern, refuse_misplaced
+from psddlogic.logic.operators import OPERATORS, RELATIONS
 from psddlogic.logic.refinement import true_states
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.rules import schema_of, warnings_of
 from psddlogic.logic.schema import Schema
-from psddlogic.logic.terms import PATTERNS, RELATIONS, TERMS, TIME_UNITS, constant_of, has_terms
+from psddlogic.logic.terms import PATTERNS, TERMS, constant_of, has_terms
 
 _EARLIEST, _LATEST = -6.22e10, 2.54e11  # In seconds: the years 1 to 9999, with room for rounding.
 
@@ -197,9 +199,9 @@ _LEAVES: dict[str, Callable[[Any], bool]] = {
 }
 # The least and the most arguments of the other gates.
 _ARITIES: dict[str, tuple[int, float]] = {
-    **dict.fromkeys(("and", "or", "xor", "equivalent", "count"), (0, math.inf)),
-    **dict.fromkeys(("add", "multiply", "min", "max"), (1, math.inf)),
-    **dict.fromkeys(("not", "warn", "negate", "abs", *TIME_UNITS, "indicator"), (1, 1)),
-    **dict.fromkeys(("implies", "relation", "divide", "power"), (2, 2)),
-    "ite": (3, 3),
+    **CONNECTIVES,
+    **{op: entry.arity for op, entry in OPERATORS.items()},
+    "warn": (1, 1),
+    "indicator": (1, 1),
+    "relation": (2, 2),
 }

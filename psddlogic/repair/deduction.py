@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from psddlogic.arrays import UNKNOWN, Flags, Floats, Indices, Offsets
+from psddlogic.arrays import ROUNDING, UNKNOWN, Flags, Floats, Indices, Offsets
 from psddlogic.checking.grouping import in_any
 from psddlogic.checking.theory.atoms import Theory, union
 from psddlogic.checking.theory.evaluation import LARGEST_IN_CENTS, evaluate
@@ -27,7 +27,7 @@ from psddlogic.logic.state_text import describe, range_text
 from psddlogic.repair.localisation import flags_by_column
 from psddlogic.repair.prices import Guesser, spans_among
 from psddlogic.repair.summary import Why
-from psddlogic.tables.values import ROUNDING, ValuedRows, shortest_decimals, value_text
+from psddlogic.tables.values import ValuedRows, shortest_decimals, value_text
 
 Scorer: TypeAlias = Callable[[Offsets, Column, int], Floats]  # How probable some rows are with a column in a state.
 _UNSEEN = -1.0  # The code of text that no cell and no rule has.

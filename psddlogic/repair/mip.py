@@ -11,12 +11,11 @@ from typing import Any
 import highspy
 import numpy as np
 
-from psddlogic.arrays import Floats
+from psddlogic.arrays import ROUNDING, Floats
 from psddlogic.checking.grouping import members
 from psddlogic.checking.theory.pivoting import HIGH, LOW, NUMBER
 from psddlogic.checking.theory.simplex import LinearSystem
 from psddlogic.compiler.budget import Clock
-from psddlogic.tables.values import ROUNDING
 
 REACH = 100  # A cell may move this many times as far as all sums together are off. More would blur small errors.
 _OPTIONS = {"output_flag": False, "mip_rel_gap": 0, "mip_feasibility_tolerance": 1e-9}

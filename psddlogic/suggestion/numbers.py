@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from psddlogic.arrays import Flags, Floats
+from psddlogic.arrays import ROUNDING, Flags, Floats
 from psddlogic.checking.theory.evaluation import evaluate
 from psddlogic.columns.column import SECONDS_A_DAY, Column
 from psddlogic.logic.formula import Formula
@@ -19,7 +19,7 @@ from psddlogic.suggestion.features import short_name
 from psddlogic.suggestion.ranges import LEAST_EVIDENCE, Edge, range_rule, surprise
 from psddlogic.suggestion.sums import Terms, completed, long_sums, share_broken, short_sums
 from psddlogic.tables.row_values import RowValues
-from psddlogic.tables.values import ROUNDING, Values
+from psddlogic.tables.values import Values
 
 MOST_COLUMNS = 200  # Later ones get ranges only.
 _MOST_ROWS_TESTED = 10**8  # For each kind of rule. A test counts as 20,000 rows at least.

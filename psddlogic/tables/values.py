@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from psddlogic.arrays import EXACT_FLOATS, Flags, Floats, Offsets
+from psddlogic.arrays import EXACT_FLOATS, ROUNDING, Flags, Floats, Offsets
 from psddlogic.circuits.rows import Rows
 from psddlogic.columns.column import Column
 from psddlogic.columns.dates import iso_text
@@ -28,10 +28,6 @@ from psddlogic.columns.parsing import (
 )
 from psddlogic.errors import DataError
 from psddlogic.tables.cells import Cells, Coded, Numbers
-
-# Two sides are equal if they differ by less than this share of the numbers in them. That is eight roundings of a
-# float: enough for a long sum, and too little to hide 1 in 10^12, or a cent in it.
-ROUNDING = 2.0**-49
 
 
 @dataclass(frozen=True)

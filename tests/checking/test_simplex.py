@@ -11,7 +11,7 @@ import z3
 from psddlogic.checking.theory import pivoting
 from psddlogic.checking.theory.linear import inequality
 from psddlogic.checking.theory.simplex import LinearSystem, Simplex, UnsureError
-from psddlogic.logic.terms import ONE
+from psddlogic.logic.operators import ONE
 
 NAMES = list("abcdefg")
 

@@ -407,3 +407,9 @@ def test_the_retailers_survey(shared_data):
         model = learn(path, rules, columns=["size"], on_invalid="repair")
     assert rules.check(model.sample(5000, seed=0)).n_valid == 5000
     assert rules.check(model.impute(rules.repair(path).data)).n_valid == 60
+
+
+def test_a_sum_that_counts_comparisons_between_columns():
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(N, 4)), columns=list("abcd")).query("a >= b or c >= d")
+    drawn = learn(rows, "(a < b) + (c < d) <= 1").sample(200, seed=0)
+    assert ((drawn.a >= drawn.b) | (drawn.c >= drawn.d)).all()

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pytest
 
 from psddlogic import ArgumentError, Constraints, DataError, RuleError, read_table
-from psddlogic.arrays import UNKNOWN
+from psddlogic.arrays import ROUNDING, UNKNOWN
 from psddlogic.cli.main import main
 from psddlogic.columns.column import Column, Cut
 from psddlogic.columns.dates import DateSpelling, read_dates
@@ -26,7 +26,7 @@ from psddlogic.tables.encoding import encode_pieces
 from psddlogic.tables.io import spreadsheet
 from psddlogic.tables.io.source import open_table
 from psddlogic.tables.patterns import pattern_states
-from psddlogic.tables.values import ROUNDING, Values, require_one_scale, value_text
+from psddlogic.tables.values import Values, require_one_scale, value_text
 
 NAN = np.nan
 NUMBER, WHOLE = Column("x", "numeric"), Column("x", "numeric", integer=True)

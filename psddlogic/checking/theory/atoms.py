@@ -16,10 +16,11 @@ from psddlogic.checking.grouping import in_any, members
 from psddlogic.checking.theory.evaluation import evaluate
 from psddlogic.circuits.rows import Rows, pack, unpack
 from psddlogic.logic.formula import Formula, Gate
+from psddlogic.logic.operators import ONE
 from psddlogic.logic.refinement import true_states
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
-from psddlogic.logic.terms import ONE, PATTERNS, combined, sums_of, term_columns
+from psddlogic.logic.terms import PATTERNS, Sums, term_columns
 from psddlogic.tables.encoding import Piece
 from psddlogic.tables.patterns import pattern_states
 from psddlogic.tables.values import ValuedRows, Values, require_one_scale
@@ -40,7 +41,7 @@ class Theory:
     def __init__(self, rules: RuleSet) -> None:
         self.atoms: Sequence[Formula] = rules.theory_atoms
         self.schema, self.n_columns = rules.abstraction.schema, len(rules.schema.columns)
-        self.linear = _mask(atom for atom, formula in enumerate(self.atoms) if None not in sums_of(formula))
+        self.linear = _mask(atom for atom, formula in enumerate(self.atoms) if None not in Sums(formula))
         self.atom_columns = [_mask(map(self.schema.index, formula.columns())) for formula in self.atoms]
         owners = self.schema.owners
         own = [_mask(owners[bit] for bit in formula.bits()) for formula in rules.abstraction.lowered.values()]
@@ -176,8 +177,8 @@ class Theory:
         columns = {name: schema.columns[schema.index(name)] for name in formula.columns()}
         if not self.linear >> atom & 1 or any(column.blank for column in columns.values()):
             return set()
-        sums, relation = sums_of(formula), formula.gates[-1]
-        total = combined(zip((1, -1), (sums[arg] or {} for arg in relation.args), strict=True))
+        relation = formula.gates[-1]
+        total = Sums(formula).difference(relation) or {}
         inner = {name for key in total if isinstance(key, int) for name in formula.part(key).columns()}
         is_whole = all(
             isinstance(key, str) and (key == ONE or columns[key].integer) and factor % 1 == 0

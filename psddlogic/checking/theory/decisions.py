@@ -165,8 +165,9 @@ def _follows(compiled: CompiledRules, rules: RuleSet, claims: Conjuncts) -> bool
 
 def _undeclared(formula: Formula) -> Formula:
     """A formula without its declarations, which the columns' kinds hold already."""
-    gates = tuple(Gate("and") if gate.op == "declare" else gate for gate in formula.gates)
-    return Formula(gates).part(len(gates) - 1)
+    return formula.replaced(
+        {position: Gate("and") for position, gate in enumerate(formula.gates) if gate.op == "declare"}
+    )
 
 
 def _is_whole(compiled: CompiledRules, name: str) -> bool:

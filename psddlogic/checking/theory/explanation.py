@@ -12,20 +12,23 @@ from typing import Any
 
 import numpy as np
 
-from psddlogic.arrays import EXACT_FLOATS, UNKNOWN, Flags, Floats, Offsets
+from psddlogic.arrays import EXACT_FLOATS, ROUNDING, UNKNOWN, Flags, Floats, Offsets
 from psddlogic.checking.theory.evaluation import evaluate, exact_terms
-from psddlogic.columns.column import Column
+from psddlogic.columns.column import Column, clock_text
 from psddlogic.columns.dates import iso_text
 from psddlogic.columns.parsing import as_text, number_text
 from psddlogic.columns.values import CellReader
 from psddlogic.errors import DataError
-from psddlogic.logic.formula import DECLARATIONS, Formula, Gate
+from psddlogic.logic.connectives import sides
+from psddlogic.logic.formula import DECLARATIONS, NAMING_A_COLUMN, Formula, Gate
+from psddlogic.logic.kinds import moment_counts
+from psddlogic.logic.operators import OPERATORS, OPPOSITES, TIME_UNITS
 from psddlogic.logic.refinement import true_states
-from psddlogic.logic.terms import CONSTANTS, OPPOSITES, PATTERNS, TERMS, TIME_UNITS, term_gates
+from psddlogic.logic.terms import CONSTANTS, PATTERNS, TERMS, term_gates
 from psddlogic.logic.text import quote_name, to_text
 from psddlogic.tables.cells import from_list
 from psddlogic.tables.patterns import pattern_states
-from psddlogic.tables.values import ROUNDING, Values, shortest_decimals, value_text
+from psddlogic.tables.values import Values, shortest_decimals, value_text
 
 # What the left side is to the right where a relation fails, for numbers and for dates.
 _FAILURES = {
@@ -48,8 +51,8 @@ def has_explanation(formula: Formula) -> bool:
 def _is_explained(formula: Formula, gate: Gate) -> bool:
     if gate.op != "relation":
         return gate.op in PATTERNS
-    sides = {formula.gates[arg].op for arg in gate.args}
-    return sides == {"column"} or not sides <= {"column", *CONSTANTS}
+    ops = {formula.gates[arg].op for arg in gate.args}
+    return ops == {"column"} or not ops <= {"column", *CONSTANTS}
 
 
 class Explanation:
@@ -89,8 +92,8 @@ class Explanation:
         )
         known: list[Flags] = []
         for gate in formula.gates:
-            own = self._is_known(gate.column) if _names_column(gate) else True
-            known.append(np.logical_and.reduce([np.full(n, own), *(known[arg] for arg in gate.args)]))
+            is_known = self._is_known(gate.column) if gate.op in NAMING_A_COLUMN else True
+            known.append(np.logical_and.reduce([np.full(n, is_known), *(known[arg] for arg in gate.args)]))
         phrases: list[tuple[Flags, Callable[[int], str]]] = []
         for position, blamed in _blame(outline, truths, known).items():
             if _is_explained(formula, gate := formula.gates[position]):
@@ -137,10 +140,6 @@ class Explanation:
         return self._values[name]
 
 
-def _names_column(gate: Gate) -> bool:
-    return not gate.args and gate.op not in ("count", *CONSTANTS) and gate.data is not None
-
-
 def _read(read: Callable[[Any], Any], cells: Sequence[Any], unknown: Any) -> list[Any]:
     found = [unknown] * len(cells)
     for row, cell in enumerate(cells):
@@ -164,25 +163,25 @@ def _picked(fractions: Sequence[Any], rows: Offsets) -> list[Fraction]:
 def _blame(gates: Sequence[Gate], truths: Sequence[Flags], known: Sequence[Flags]) -> dict[int, Flags]:
     """For each atom, the rows in which it is known, and has the value that works against a part which is not met."""
     wanted: dict[tuple[int, bool], Any] = {(len(gates) - 1, True): True}
-    found: dict[int, Flags] = {}
+    blamed: dict[int, Flags] = {}
     for position, gate in reversed(list(enumerate(gates))):
         for goal in (False, True):
             if (position, goal) in wanted:
                 unmet = wanted.pop((position, goal)) & ((truths[position] != goal) | ~known[position])
                 if not gate.args:
-                    found[position] = found.get(position, False) | unmet & known[position]
-                for place, arg in enumerate(gate.args):
-                    for own in _goals(gate, place, goal):
-                        wanted[arg, own] = wanted.get((arg, own), False) | unmet
-    return dict(sorted(found.items()))
+                    blamed[position] = blamed.get(position, False) | unmet & known[position]
+                for helper in _helpers(gate, goal) if gate.args else ():
+                    wanted[helper] = wanted.get(helper, False) | unmet
+    return dict(sorted(blamed.items()))
 
 
-def _goals(gate: Gate, place: int, goal: bool) -> tuple[bool, ...]:
-    """The values of an argument that can help a gate to have the value `goal`."""
-    if gate.op == "not" or (gate.op, place) == ("implies", 0) or (gate.op == "count" and not gate.data[0]):
-        return (not goal,)
-    is_monotone = gate.op in ("and", "or", "implies") or (gate.op == "count" and gate.data[1] >= len(gate.args))
-    return (goal,) if is_monotone or (gate.op == "ite" and place) else (False, True)
+def _helpers(gate: Gate, goal: bool) -> frozenset[tuple[int, bool]]:
+    """The arguments of a connective, each with a value by which it can help that to have the value `goal`."""
+
+    def at_least(k: int, parts: Sequence[frozenset[tuple[int, bool]]]) -> frozenset[tuple[int, bool]]:
+        return frozenset().union(*parts) if 0 < k <= len(parts) else frozenset()
+
+    return sides(gate, [(frozenset([(arg, False)]), frozenset([(arg, True)])) for arg in gate.args], at_least)[goal]
 
 
 def _pattern_text(gate: Gate, truths: Flags, row: int) -> str:
@@ -205,7 +204,8 @@ class _EvaluatedAtom:
         self.truth: Flags = results[-1]
         self.filled = np.ones(len(self.truth), np.bool_)  # Where no term is blank.
         self._terms = term_gates(atom, len(atom.gates) - 1)
-        self._dates: dict[int, int] = {}  # The dates that a term adds, less those that it subtracts.
+        self._dates = moment_counts(atom, {name for name, column in values.items() if column.is_date})
+        self._clocks: set[int] = set()  # The times of day and the durations.
         self._counted: set[int] = set()  # The Booleans and their multiples.
         self._endless: set[int] = set()  # The terms whose decimals need not end.
         self._numbers: dict[int, Floats] = {}
@@ -219,18 +219,18 @@ class _EvaluatedAtom:
 
     def _classify(self, position: int, gate: Gate) -> None:
         gates, args = self._atom.gates, () if gate.op == "indicator" else gate.args
-        dates = [self._dates[arg] for arg in args]
-        kinds = {"add": sum(dates), "negate": -sum(dates), "min": any(dates), "max": any(dates), "date": 1}
-        self._dates[position] = kinds.get(gate.op, 0)
+        is_clock = gate.op == "clock" or (gate.op not in TIME_UNITS and not self._clocks.isdisjoint(args))
         varying = [arg for arg in args if gates[arg].op != "number"]
         is_counted = gate.op in ("multiply", "negate") and bool(varying) and self._counted.issuperset(varying)
         if gate.op == "column":
-            self._dates[position] = self._values[gate.data].is_date
+            is_clock = self._columns[gate.data].scale in ("time", "duration")
             self.filled &= ~np.isnan(self._values[gate.data].numbers)
             is_counted = self._columns[gate.data].kind == "boolean"
         if is_counted or gate.op == "indicator":
             self._counted.add(position)
-        if gate.op in ("divide", "power", *TIME_UNITS) or not self._endless.isdisjoint(args):
+        if is_clock:
+            self._clocks.add(position)
+        if (gate.op in OPERATORS and not OPERATORS[gate.op].keeps_decimals) or not self._endless.isdisjoint(args):
             self._endless.add(position)
 
     def text(self, row: int) -> str:
@@ -266,8 +266,9 @@ class _EvaluatedAtom:
                 gate = gate._replace(args=tuple(args))
             places[position] = len(gates)
             gates.append(gate._replace(args=tuple(places[arg] for arg in gate.args)))
-        sides = self._atom.gates[-1].args
-        return {side: to_text(Formula(tuple(gates[: places[side] + 1])), _LONGEST) for side in sides}
+        return {
+            side: to_text(Formula(tuple(gates[: places[side] + 1])), _LONGEST) for side in self._atom.gates[-1].args
+        }
 
     def _cell_text(self, name: str, row: int) -> str:
         column, values = self._columns[name], self._values[name]
@@ -289,6 +290,8 @@ class _EvaluatedAtom:
         if self._dates[side] == 1:
             with suppress(OverflowError, ValueError):
                 return iso_text(number)
+        if not self._clocks.isdisjoint((side, other)) and math.isfinite(number):
+            return clock_text(number)
         if self._errors[side][row] >= 0.5 and math.isfinite(number):
             return _number_text(
                 exact_terms(self._atom, len(self._atom.gates) - 1, self._results, self._values, row)[side]
@@ -301,13 +304,10 @@ class _EvaluatedAtom:
         return _number_text(number)
 
     def _divides_by_zero(self, row: int) -> bool:
-        for position in self._terms:
-            op, args, _ = self._atom.gates[position]
-            if op in ("divide", "power"):
-                first, second = (self._numbers[arg][row] for arg in args)
-                if second == 0 if op == "divide" else first == 0 and second < 0:
-                    return True
-        return False
+        operations = (gate for gate in map(self._atom.gates.__getitem__, self._terms) if gate.op in OPERATORS)
+        return any(
+            OPERATORS[op].divides_by_zero(*(self._numbers[arg][row] for arg in args)) for op, args, _ in operations
+        )
 
 
 def _number_text(number: float | Fraction) -> str:

@@ -9,7 +9,7 @@ import math
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from fractions import Fraction
-from itertools import combinations, groupby, pairwise, product
+from itertools import combinations, groupby, product
 from typing import NamedTuple, TypeAlias
 
 from psddlogic.checking.grouping import members
@@ -17,9 +17,11 @@ from psddlogic.checking.network import Network
 from psddlogic.checking.theory.atoms import Theory
 from psddlogic.circuits.literals import bit_of, negation, truth_of
 from psddlogic.columns.column import BLANK, HIGHEST, LOWEST, OTHER, Column, Cut, Span
+from psddlogic.logic.connectives import CONNECTIVES, Sides, sides
 from psddlogic.logic.formula import ATOMS, Formula, Gate
+from psddlogic.logic.operators import ONE, OPPOSITES, Sum, combined
 from psddlogic.logic.refinement import true_states
-from psddlogic.logic.terms import ONE, OPPOSITES, Sum, combined, sums_of, term_columns
+from psddlogic.logic.terms import Sums, term_columns
 
 MOST_CASES = 64  # Each alternative is projected and evaluated apart. Past this many, Z3 is quicker.
 BLANK_SUFFIX = "\0blank"
@@ -195,22 +197,22 @@ class Expander:
         own = enumerate(self._schema.state_literals(index))
         return self.in_states(column, [s for s, true in own if negative + times[true] - times[negation(true)] >= least])
 
-    def _expand(self, formula: Formula) -> tuple[Cases, Cases]:
+    def _expand(self, formula: Formula) -> Sides[Cases]:
         """The alternatives in which a linear atom is false, and those in which it is true."""
-        sums, pairs = sums_of(formula), list[tuple[Cases, Cases]]()
-        for position, gate in enumerate(formula.gates):
-            if gate.op == "relation":
-                pairs.append(self._relation(formula, position, sums, pairs))
-            elif gate.op in ATOMS:
-                pairs.append(self._atom(gate))
-            else:
-                pairs.append(_connective(gate, [pairs[arg] for arg in gate.args]))
-        return pairs[-1]
+        sums, indicators = Sums(formula), dict[int, Sides[Cases]]()
 
-    def _atom(self, gate: Gate) -> tuple[Cases, Cases]:
-        column = self._schema.columns[self._schema.index(gate.column)]
-        true = set(true_states(column, gate))
-        return self.in_states(column, set(range(len(column.states))) - true), self.in_states(column, true)
+        def alternatives(position: int, gate: Gate, args: list[Sides[Cases]]) -> Sides[Cases]:
+            if gate.op == "relation":
+                return self._relation(formula, position, sums, indicators)
+            if gate.op in ATOMS:
+                column = self._schema.by_name[gate.column]
+                true = set(true_states(column, gate))
+                return self.in_states(column, set(range(len(column.states))) - true), self.in_states(column, true)
+            if gate.op == "indicator":
+                indicators[position] = args[0]
+            return sides(gate, args, _at_least) if gate.op in CONNECTIVES else (None, None)
+
+        return formula.fold(alternatives)[-1]
 
     def in_states(self, column: Column, states: Collection[int]) -> Cases:
         """That a column is in one of some states."""
@@ -226,36 +228,29 @@ class Expander:
         return inequality({blank_variable(name): 1}), inequality({blank_variable(name): -1, ONE: 1})
 
     def _relation(
-        self, formula: Formula, position: int, sums: Sequence[Sum | None], pairs: Sequence[tuple[Cases, Cases]]
-    ) -> tuple[Cases, Cases]:
+        self, formula: Formula, position: int, sums: Sums, indicators: Mapping[int, Sides[Cases]]
+    ) -> Sides[Cases]:
         gate = formula.gates[position]
-        left, right = (sums[arg] or {} for arg in gate.args)
-
-        def below(total: Sum, strict: bool, budget: list[int]) -> Cases:
-            """That a sum is at most zero. A maximum is so if each of its arguments is, and a minimum if any is."""
-            place = next((key for key in total if isinstance(key, int)), None)
-            if place is None:
-                return inequality({str(key): coefficient for key, coefficient in total.items()}, strict)
-            budget[0] -= 1
-            if budget[0] < 0:
-                return None
-            factor, inner = total[place], formula.gates[place]
-            rest = {key: coefficient for key, coefficient in total.items() if key != place}
-            options = [sums[arg] or {} for arg in inner.args]
-            if inner.op == "indicator":
-                options = [{}, {ONE: Fraction(1)}]
-            elif inner.op == "abs":
-                options.append(combined([(-1, options[0])]))
-            parts = [below(combined([(1, rest), (factor, option)]), strict, budget) for option in options]
-            if inner.op == "indicator":
-                return either(*map(both, pairs[inner.args[0]], parts))
-            return both(*parts) if (inner.op == "min") == (factor < 0) else either(*parts)
 
         def holds(relation: str) -> Cases:
             if relation in ("==", "!="):
                 return both(holds("<="), holds(">=")) if relation == "==" else either(holds("<"), holds(">"))
-            sign = 1 if relation[0] == "<" else -1
-            return below(combined([(sign, left), (-sign, right)]), "=" not in relation, [4 * MOST_CASES])
+            allowance = iter(range(4 * MOST_CASES))
+
+            def below(total: Sum) -> Cases:
+                """That a sum is at most zero. Each indicator in it is 0 in one case and 1 in another."""
+                place = next((key for key in total if isinstance(key, int)), None)
+                if place is None:
+                    return inequality({str(key): factor for key, factor in total.items()}, "=" not in relation)
+                if next(allowance, None) is None:
+                    return None
+                cases = (
+                    combined([(1, total), (total[place], {place: Fraction(-1), ONE: Fraction(v)})]) for v in (0, 1)
+                )
+                return either(*map(both, indicators[place], map(below, cases)))
+
+            signed = combined([(1 if relation[0] == "<" else -1, sums.difference(gate) or {})])
+            return sums.by_cases(signed, below, lambda op, cases: (both if op == "and" else either)(*cases), allowance)
 
         blankness = list(map(self._blankness, term_columns(formula, position)))
         filled, blank = both(*(pair[0] for pair in blankness)), either(*(pair[1] for pair in blankness))
@@ -263,36 +258,7 @@ class Expander:
         return (false, either(blank, true)) if gate.data == "!=" else (either(blank, false), true)
 
 
-def _connective(gate: Gate, args: list[tuple[Cases, Cases]]) -> tuple[Cases, Cases]:
-    """The alternatives of a gate, from those of its arguments. A term has none of its own."""
-    falses, trues = [false for false, _ in args], [true for _, true in args]
-    if gate.op == "not":
-        return trues[0], falses[0]
-    if gate.op == "and":
-        return either(*falses), both(*trues)
-    if gate.op == "or":
-        return both(*falses), either(*trues)
-    if gate.op == "implies":
-        return both(trues[0], falses[1]), either(falses[0], trues[1])
-    if gate.op == "ite":
-        false, true = (either(both(trues[0], own[1]), both(falses[0], own[2])) for own in (falses, trues))
-        return false, true
-    if gate.op == "equivalent":
-        unequal = (either(both(a[0], b[1]), both(a[1], b[0])) for a, b in pairwise(args))
-        return either(*unequal), either(both(*falses), both(*trues))
-    if gate.op == "xor":
-        even, odd = TRUE, FALSE
-        for false, true in args:
-            even, odd = either(both(even, false), both(odd, true)), either(both(even, true), both(odd, false))
-        return even, odd
-    if gate.op == "count":
-        least, most = gate.data
-        too_few, too_many = _at_least(len(args) - least + 1, falses), _at_least(most + 1, trues)
-        return either(too_few, too_many), both(_at_least(least, trues), _at_least(len(args) - most, falses))
-    return None, None
-
-
-def _at_least(k: int, parts: list[Cases]) -> Cases:
+def _at_least(k: int, parts: Sequence[Cases]) -> Cases:
     k, unsure = k - parts.count(TRUE), [part for part in parts if part not in (TRUE, FALSE)]
     if k <= 0:
         return TRUE

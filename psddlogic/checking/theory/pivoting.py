@@ -9,8 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from psddlogic.arrays import Floats, Offsets
-from psddlogic.tables.values import ROUNDING
+from psddlogic.arrays import ROUNDING, Floats, Offsets
 
 # The lines of a state, which has a column for each variable. A value is a NUMBER plus so many infinitely small STEPS,
 # and its rounding error is a share of its MAGNITUDE. All three are 0 for a basic variable. Each bound has the same.

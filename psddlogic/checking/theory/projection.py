@@ -14,10 +14,9 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from psddlogic.arrays import Flags, Floats, Offsets
+from psddlogic.arrays import ROUNDING, Flags, Floats, Offsets
 from psddlogic.checking.theory.linear import Inequality, Problem
-from psddlogic.logic.terms import ONE
-from psddlogic.tables.values import ROUNDING
+from psddlogic.logic.operators import ONE
 
 MOST_INEQUALITIES = 500  # Elimination can square their number at each step. Past this many, Z3 is quicker.
 

@@ -15,12 +15,12 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from psddlogic.arrays import Flags, Floats, Offsets
+from psddlogic.arrays import ROUNDING, Flags, Floats, Offsets
 from psddlogic.checking.theory.linear import Inequality
 from psddlogic.checking.theory.pivoting import HIGH, LARGEST_FACTOR, LOW, MAGNITUDE, NUMBER, STEPS, UNSURE, VALUE, solve
 from psddlogic.columns.column import HIGHEST, LOWEST, Cut, Span
-from psddlogic.logic.terms import ONE
-from psddlogic.tables.values import ROUNDING, shortest_decimals
+from psddlogic.logic.operators import ONE
+from psddlogic.tables.values import shortest_decimals
 
 LinearForm: TypeAlias = tuple[tuple[str, int], ...]
 _FAR = 1e150  # Beyond any bound, and small enough to multiply.

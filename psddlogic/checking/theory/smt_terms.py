@@ -12,24 +12,24 @@ from typing import Any
 import z3
 
 from psddlogic.checking.theory.atoms import Theory
-from psddlogic.checking.theory.evaluation import LARGEST_EXACT_POWER
 from psddlogic.checking.theory.linear import spans_of
 from psddlogic.circuits.literals import bit_of, truth_of
 from psddlogic.columns.column import HIGHEST, LOWEST
+from psddlogic.logic.connectives import CONNECTIVES, sides
 from psddlogic.logic.formula import ATOMS, Formula, Gate
-from psddlogic.logic.refinement import true_states
-from psddlogic.logic.terms import (
-    CONSTANTS,
+from psddlogic.logic.operators import (
     ONE,
-    PATTERNS,
+    OPERATORS,
     RELATIONS,
-    TIME_UNITS,
+    Extremum,
+    Scaling,
     Sum,
-    combined,
-    constant_of,
-    sums_of,
-    term_columns,
+    as_constant,
 )
+from psddlogic.logic.refinement import true_states
+from psddlogic.logic.terms import TERMS, Sums, term_columns
+
+LARGEST_POWER = 64  # A power is written out as a product.
 
 
 class Terms:
@@ -80,11 +80,11 @@ class Terms:
         exact = Fraction(str(number))
         return (z3.IntVal if exact.denominator == 1 else z3.RealVal)(str(exact), self.context)
 
-    def _sides(self, total: Sum, found: list[Any]) -> tuple[Any, Any]:
+    def _sides(self, total: Sum, gates: list[Any]) -> tuple[Any, Any]:
         """A linear comparison in whole coefficients. Z3 can search for ever if it takes whole numbers for reals."""
         scale = math.lcm(*(factor.denominator for factor in total.values()))
         terms = [
-            self._number(factor * scale) * (found[key] if isinstance(key, int) else self.variables[key])
+            self._number(factor * scale) * (gates[key] if isinstance(key, int) else self.variables[key])
             for key, factor in total.items()
             if key != ONE
         ]
@@ -119,79 +119,56 @@ class Terms:
         return self.all(z3.Implies(self.literal(own), self._within(name, [s])) for s, own in enumerate(literals))
 
     def _meaning(self, formula: Formula) -> Any:
-        """An atom in Z3, or None if it has a pattern or a power that Z3 lacks."""
-        sums, found, defined = sums_of(formula), list[Any](), list[list[Any]]()
+        """An atom in Z3, or None if it has a pattern, or an operator that Z3 lacks."""
+        sums, terms, divisors = Sums(formula), list[Any](), list[dict[int, Any]]()
         for position, gate in enumerate(formula.gates):
-            args, own = [found[arg] for arg in gate.args], sums[position]
-            needs = [need for arg in gate.args for need in defined[arg]]
-            if gate.op in PATTERNS:
-                return None
-            if gate.op == "relation":
-                left, right = (sums[arg] for arg in gate.args)
-                if left is not None and right is not None:
-                    args = list(self._sides(combined([(1, left), (-1, right)]), found))
-                compared = RELATIONS[gate.data](*args)
+            args = [terms[arg] for arg in gate.args]
+            # A comparison is false if one of the divisors in it is zero.
+            inside = {place: divisor for arg in gate.args for place, divisor in divisors[arg].items()}
+            constant = as_constant(sums[position]) if gate.op in TERMS else None
+            if constant is not None:
+                term = self._number(constant)
+            elif gate.op == "relation":
+                total = sums.difference(gate)
+                relation = RELATIONS[gate.data](*(args if total is None else self._sides(total, terms)))
+                holds = self.all([relation, *(divisor != 0 for divisor in inside.values())])
                 filled = self.all(map(self.filled, term_columns(formula, position)))
-                holds = self.all([compared, *needs])
-                term, needs = z3.Implies(filled, holds) if gate.data == "!=" else z3.And(filled, holds), []
+                term, inside = z3.Implies(filled, holds) if gate.data == "!=" else z3.And(filled, holds), {}
             elif gate.op == "power":
-                exponent = sums[gate.args[1]]
-                if own is not None and own.keys() <= {ONE}:
-                    term = self._number(own.get(ONE, 0))
-                elif (
-                    exponent is None or exponent.keys() - {ONE} or not _is_small(times := exponent.get(ONE, Fraction()))
-                ):
+                exponent = as_constant(sums[gate.args[1]])
+                if exponent is None or exponent.denominator != 1 or abs(exponent) > LARGEST_POWER:
                     return None
-                else:
-                    term = math.prod([args[0]] * abs(int(times)), start=self._number(1))
-                    term, needs = (1 / _real(term), [*needs, args[0] != 0]) if times < 0 else (term, needs)
+                term = math.prod([args[0]] * abs(int(exponent)), start=self._number(1))
+                if exponent < 0:
+                    term, inside[position] = 1 / _real(term), args[0]
             elif gate.op == "divide":
-                term, needs = _real(args[0]) / args[1], [*needs, args[1] != 0]
-            else:
-                term = self._gate(gate, args)
-            found.append(term)
-            defined.append(list({need.get_id(): need for need in needs}.values()))
-        return found[-1]
+                term, inside[position] = _real(args[0]) / args[1], args[1]
+            elif (term := self._gate(gate, args)) is None:
+                return None
+            terms.append(term)
+            divisors.append(inside)
+        return terms[-1]
 
     def _gate(self, gate: Gate, args: list[Any]) -> Any:
         if gate.op in ATOMS:
-            column = self._schema.columns[self._schema.index(gate.column)]
+            column = self._schema.by_name[gate.column]
             states, filled = list(true_states(column, gate)), self.filled(column.name)
             return z3.Not(filled) if gate.op == "blank" else z3.And(filled, self._within(column.name, states))
+        if gate.op in CONNECTIVES:
+            return sides(gate, [(z3.Not(arg), arg) for arg in args], self.at_least)[1]
         if gate.op == "column":
             return self.variables[gate.data]
-        if gate.op in CONSTANTS:
-            return self._number(constant_of(gate))
         if gate.op == "indicator":
             return z3.If(args[0], self._number(1), self._number(0))
-        if gate.op in ("and", "or", "count"):
-            least, most = gate.data or (len(args) if gate.op == "and" else 1, len(args))
-            return z3.And(self.at_least(least, args), z3.Not(self.at_least(most + 1, args)))
-        if gate.op == "xor":
-            return reduce(z3.Xor, args, z3.BoolVal(False, self.context))
-        if gate.op == "equivalent":
-            return self.all(arg == args[0] for arg in args[1:])
-        return _OPERATIONS[gate.op](*args)
-
-
-_OPERATIONS: dict[str, Any] = {
-    "not": z3.Not,
-    "implies": z3.Implies,
-    "ite": z3.If,
-    "add": z3.Sum,
-    "multiply": z3.Product,
-    "negate": lambda term: -term,
-    **{unit: lambda term, size=size: _real(term) / size for unit, size in TIME_UNITS.items()},
-    "abs": lambda term: z3.If(term < 0, -term, term),
-    "min": lambda *terms: reduce(lambda a, b: z3.If(a < b, a, b), terms),
-    "max": lambda *terms: reduce(lambda a, b: z3.If(a > b, a, b), terms),
-}
+        operator = OPERATORS.get(gate.op)
+        if isinstance(operator, Scaling):
+            return z3.Sum(args) if operator.factor == 1 else self._number(operator.factor) * z3.Sum(args)
+        if isinstance(operator, Extremum):
+            options = (arg if sign == 1 else -arg for sign in operator.signs for arg in args)
+            return reduce(lambda a, b: z3.If(a > b if operator.is_greatest else a < b, a, b), options)
+        return z3.Product(args) if gate.op == "multiply" else None
 
 
 def _real(term: Any) -> Any:
     """Z3 would divide whole numbers with a remainder."""
     return z3.ToReal(term) if z3.is_int(term) else term
-
-
-def _is_small(exponent: Fraction) -> bool:
-    return exponent.denominator == 1 and abs(exponent) <= LARGEST_EXACT_POWER

@@ -8,15 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psddlogic.arrays import Flags, Floats, Words
+from psddlogic.arrays import ROUNDING, Flags, Floats, Words
 from psddlogic.checking.grouping import distinct, in_any, members
 from psddlogic.checking.theory.atoms import union
 from psddlogic.circuits.literals import literal_of
 from psddlogic.circuits.rows import pack
 from psddlogic.logic.formula import Formula
-from psddlogic.logic.terms import ONE, Sum, combined, sums_of
+from psddlogic.logic.operators import ONE, Sum, combined
+from psddlogic.logic.terms import Sums
 from psddlogic.models.tied.rules import Keep, MatrixChecker, TiedRules
-from psddlogic.tables.values import ROUNDING, ValuedRows
+from psddlogic.tables.values import ValuedRows
 
 _SECANT_STEPS = 40  # A smooth function takes under ten. The rest is for halving steps that overshoot.
 
@@ -86,9 +87,7 @@ def _plan(rules: TiedRules, atoms: Sequence[int], free: Collection[int]) -> _Sol
     others: list[Formula] = []
     pairs: list[list[int]] = []
     for atom in (rules.theory.atoms[atom] for atom in atoms):
-        sums, columns = sums_of(atom), list(map(index, atom.columns()))
-        left, right = (sums[arg] for arg in atom.gates[-1].args)
-        total = None if left is None or right is None else combined([(1, left), (-1, right)])
+        total, columns = Sums(atom).difference(atom.gates[-1]), list(map(index, atom.columns()))
         if len(columns) == 2 and not rules.measures.keys() & columns and len(atom.gates) == 3:
             pairs.append(columns)
         elif total is not None and all(isinstance(key, str) for key in total):

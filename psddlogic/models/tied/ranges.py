@@ -15,7 +15,7 @@ from psddlogic.checking.theory.projection import MOST_INEQUALITIES, Bounds, Proj
 from psddlogic.checking.theory.questions import Question, known_cells
 from psddlogic.circuits.rows import pack
 from psddlogic.columns.density import nearest_numbers
-from psddlogic.logic.terms import ONE
+from psddlogic.logic.operators import ONE
 from psddlogic.models.tied.rules import Keep, MatrixChecker, Measure, TiedRules
 from psddlogic.tables.values import ValuedRows, shortest_decimals
 

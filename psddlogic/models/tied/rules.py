@@ -15,11 +15,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from psddlogic.arrays import UNKNOWN, Flags, Floats, Indices, Offsets
+from psddlogic.arrays import ROUNDING, UNKNOWN, Flags, Floats, Indices, Offsets
 from psddlogic.checking.grouping import members
 from psddlogic.checking.prepared_rules import prepared_rules
 from psddlogic.checking.theory.atoms import Theory
-from psddlogic.checking.theory.evaluation import Term, evaluate
+from psddlogic.checking.theory.evaluation import evaluate
 from psddlogic.checking.verdicts import RowChecker
 from psddlogic.circuits.rows import unpack
 from psddlogic.columns.column import BLANK, Column, Span
@@ -29,13 +29,14 @@ from psddlogic.columns.piecewise import Density
 from psddlogic.columns.thresholds import spans_of
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.logic.formula import Formula, Gate
+from psddlogic.logic.operators import Term
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.cells import Coded
 from psddlogic.tables.patterns import pattern_states
 from psddlogic.tables.row_values import RowValues
 from psddlogic.tables.table import Batch
-from psddlogic.tables.values import ROUNDING, ValuedRows, Values, coded_values, shortest_decimals
+from psddlogic.tables.values import ValuedRows, Values, coded_values, shortest_decimals
 
 _YEARS = (-9e9, 9e9)  # In seconds, about 1685 to 2255, for which pandas knows the zones.
 _KEPT: WeakKeyDictionary[CompiledRules, TiedRules] = WeakKeyDictionary()
