@@ -15,7 +15,7 @@ import numpy as np
 
 from psddlogic.arguments import name_of
 from psddlogic.arrays import UNKNOWN, Bits
-from psddlogic.columns.column import BLANK, HIGHEST, LOWEST, OTHER, Column, Cut, Span
+from psddlogic.columns.column import BLANK, OTHER, Column, Cut, Span
 from psddlogic.columns.dates import read_dates
 from psddlogic.columns.misspelling import Vocabulary, resembling
 from psddlogic.columns.parsing import as_number, as_span, is_empty
@@ -25,6 +25,7 @@ from psddlogic.logic.formula import DECLARATIONS, Formula, FormulaBuilder, Gate
 from psddlogic.logic.relations import rewrite
 from psddlogic.logic.rules import RuleReader, is_sympy, refuse_blank
 from psddlogic.logic.schema import Schema
+from psddlogic.logic.spans import limits_of, spans_in
 from psddlogic.logic.terms import has_terms, is_binding
 from psddlogic.logic.text import to_text
 
@@ -269,11 +270,7 @@ def state_gate(builder: FormulaBuilder, column: Column, position: int) -> int:
 def _span_gate(builder: FormulaBuilder, column: Column, span: Span) -> int:
     if span.is_point and span.low < span.high:
         return _comparison(builder, column, "==", span.low.number)
-    parts = []
-    if span.low > LOWEST:
-        parts.append(_comparison(builder, column, ">" if span.low.above else ">=", span.low.number))
-    if span.high < HIGHEST:
-        parts.append(_comparison(builder, column, "<=" if span.high.above else "<", span.high.number))
+    parts = [_comparison(builder, column, relation, cut.number) for relation, cut in limits_of(span)]
     if column.blank and not parts:  # A comparison rules out a blank by itself.
         parts.append(builder.add("not", [builder.add("blank", data=column.name)]))
     return builder.joined("and", parts)
@@ -292,16 +289,11 @@ def _comparison(builder: FormulaBuilder, column: Column, relation: str, number: 
 
 def states_text(column: Column, positions: Sequence[int]) -> str:
     """That a column is in one of some states, in the rule language. Neighbouring spans join, and so do categories."""
-    builder, spans, parts = FormulaBuilder(), list[Span](), list[int]()
+    builder = FormulaBuilder()
     categories = tuple(column.categories[position] for position in positions if position < len(column.categories))
-    for position in positions[len(categories) :]:
-        if not isinstance(state := column.states[position], Span):
-            parts.append(state_gate(builder, column, position))
-        else:
-            spans.append(Span(spans.pop().low, state.high) if position - 1 in positions else state)
-    parts[:0] = [_span_gate(builder, column, span) for span in spans]
-    if categories:
-        parts.insert(0, builder.add("in", data=(column.name, categories)))
+    parts = [builder.add("in", data=(column.name, categories))] if categories else []
+    parts += [_span_gate(builder, column, span) for span in spans_in(column, positions)]
+    parts += [state_gate(builder, column, p) for p in positions if not isinstance(column.states[p], str | Span)]
     return to_text(builder.build(builder.joined("or", parts)), 10**6)
 
 

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Collection, Iterator
-from itertools import groupby
+from collections.abc import Callable, Collection
 
-from psddlogic.columns.column import BLANK, HIGHEST, LOWEST, OTHER, Column, Cut, Span
+from psddlogic.columns.column import BLANK, OTHER, Column, Cut, Span
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.parser import parse_formula
+from psddlogic.logic.spans import limits_of, spans_in
 from psddlogic.logic.text import quote_name, quote_value
 
 
@@ -21,7 +20,7 @@ def describe(column: Column, states: Collection[int]) -> str:
         parts.append(f"any value but {', '.join(excluded)}" if excluded else "any value")
     else:
         parts += [quote_value(state) for state in chosen if isinstance(state, str)]
-    parts += [range_text(span, column) for span in _ranges(column, states)]
+    parts += [range_text(span, column) for span in spans_in(column, states)]
     if BLANK in chosen:
         parts.append("blank")
     return " or ".join(parts)
@@ -37,34 +36,19 @@ def states_formula(column: Column, states: Collection[int]) -> Formula:
     parts = [name if state else f"{name} == false" for state in chosen if isinstance(state, bool)]
     if values := [quote_value(state) for state in chosen if isinstance(state, str)]:
         parts.append(f"{name} in {{{', '.join(values)}}}")
-    for span in _ranges(column, states):
+    for span in spans_in(column, states):
         ends = range_text(span, column).split(" and ")
         parts.append(" and ".join(f"{name} {'== ' * column.is_value(span)}{end}" for end in ends))
     return parse_formula(" or ".join(parts + [f"blank({name})"] * (BLANK in chosen)))
-
-
-def _ranges(column: Column, states: Collection[int]) -> Iterator[Span]:
-    """The spans among some states, with neighbours joined."""
-    spans = [(state, span) for state in sorted(states) if isinstance(span := column.states[state], Span)]
-    for _, neighbours in groupby(enumerate(spans), lambda pair: pair[1][0] - pair[0]):
-        run = [span for _, (_, span) in neighbours]
-        yield Span(run[0].low, run[-1].high)
 
 
 def range_text(span: Span, column: Column, number_text: Callable[[float], str] | None = None) -> str:
     """A range in words, with its ends written as the column or `number_text` writes them."""
 
     def end_text(cut: Cut) -> str:
-        if not math.isfinite(cut.number):
-            return ""
         return number_text(cut.number) if number_text else column.cut_text(cut)
 
-    first, last = map(end_text, span)
     if column.is_value(span):
-        return last if span.is_point else first
-    low = [f"{'>' if span.low.above else '>='} {first}"] if span.low != LOWEST else []
-    high = [f"{'<=' if span.high.above else '<'} {last}"] if span.high != HIGHEST else []
-    return (
-        " and ".join(low + high)
-        or f"any {'whole ' * column.integer}{'value' if column.scale == 'ordered' else column.scale}"
-    )
+        return end_text(span.high if span.is_point else span.low)
+    limits = " and ".join(f"{relation} {end_text(cut)}" for relation, cut in limits_of(span))
+    return limits or f"any {'whole ' * column.integer}{'value' if column.scale == 'ordered' else column.scale}"

@@ -14,7 +14,8 @@ from psddlogic.circuits.literals import bit_of, negation
 from psddlogic.circuits.rows import Rows, pack, unpack
 from psddlogic.columns.thresholds import spans_of
 from psddlogic.compiler.compiled import CompiledRules
-from psddlogic.repair.prices import Guesser, Prices, spans_among
+from psddlogic.logic.spans import spans_in
+from psddlogic.repair.prices import Guesser, Prices
 from psddlogic.repair.summary import Why
 
 # Given rows and their targets: targets that cost no more, and by column the states in them that a model chose.
@@ -149,7 +150,7 @@ class RowRepairer:
                 why[index][only == blank] = Why.MUST_BE_EMPTY
                 needy = np.flatnonzero(is_open & (new == UNKNOWN) & ~failed)
                 if self.guess is not None and column.kind == "numeric" and len(needy):
-                    spans = [spans_among(column, flags) for flags in options[needy]]
+                    spans = [spans_in(column, np.flatnonzero(flags)) for flags in options[needy]]
                     moved = _moved_columns(self.compiled, rows, targets)
                     changing = {
                         schema.names[i]: (schema.unpack(rows, i) != schema.unpack(targets, i))[needy] for i in moved

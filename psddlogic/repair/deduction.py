@@ -5,17 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import permutations
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from psddlogic.arrays import ROUNDING, UNKNOWN, Flags, Floats, Indices, Offsets
+from psddlogic.arrays import UNKNOWN, Flags, Floats, Indices, Offsets
 from psddlogic.checking.grouping import in_any
 from psddlogic.checking.theory.atoms import Theory, union
-from psddlogic.checking.theory.evaluation import LARGEST_IN_CENTS, evaluate
+from psddlogic.checking.theory.evaluation import LARGEST_IN_CENTS
 from psddlogic.checking.theory.ranges import ranges
+from psddlogic.checking.theory.solving import defined_value, defining_side
 from psddlogic.checking.verdicts import RowChecker
 from psddlogic.circuits.rows import unpack
 from psddlogic.columns.column import Column, Span
@@ -23,9 +23,10 @@ from psddlogic.columns.dates import is_in_calendar
 from psddlogic.columns.thresholds import spans_of
 from psddlogic.errors import listing
 from psddlogic.logic.formula import Formula
+from psddlogic.logic.spans import spans_in
 from psddlogic.logic.state_text import describe, range_text
 from psddlogic.repair.localisation import flags_by_column
-from psddlogic.repair.prices import Guesser, spans_among
+from psddlogic.repair.prices import Guesser
 from psddlogic.repair.summary import Why
 from psddlogic.tables.values import ValuedRows, shortest_decimals, value_text
 
@@ -74,13 +75,11 @@ class Deducer:
     def __init__(self, checker: RowChecker, theory: Theory, only_empties: bool) -> None:
         self._checker, self._theory, self._schema, self._only_empties = checker, theory, theory.schema, only_empties
         self._required = checker.compiled.rules.required_columns
-        self.formulas: dict[int, tuple[Formula, int]] = {}
+        self.formulas: dict[int, Formula] = {}
         for rule, atoms in zip(checker.prepared.formulas, theory.rule_atoms, strict=True):
-            top = rule.gates[-1]
-            if atoms & ~theory.linear and (top.op, top.data) == ("relation", "=="):
-                for alone, other in permutations(top.args):
-                    if (gate := rule.gates[alone]).op == "column" and gate.data not in rule.part(other).columns():
-                        self.formulas[self._schema.index(gate.data)] = rule, other
+            if atoms & ~theory.linear and (rule.gates[-1].op, rule.gates[-1].data) == ("relation", "=="):
+                defined = (name for name in rule.columns() if defining_side(rule, name) is not None)
+                self.formulas |= dict.fromkeys(map(self._schema.index, defined), rule)
 
     def deduce(
         self, rows: ValuedRows, masks: list[int], numbering: Offsets, hints: Hints
@@ -186,7 +185,7 @@ class Deducer:
             spans = self._ranges(rows, index)
         else:
             accepted = np.array([self._accepts(rows, index, *own) for own in self._candidates(rows, index)])
-            spans = [spans_among(column, flags) for flags in accepted.T]
+            spans = [spans_in(column, np.flatnonzero(flags)) for flags in accepted.T]
         changing = {self._schema.names[other]: flags[at] for other, flags in opened.items()}
         for numbers in guess(numbering[at], column, spans, changing).T:
             states = np.where(np.isnan(numbers) | (new.states[needy] != UNKNOWN), UNKNOWN, spans_of(column, numbers))
@@ -203,12 +202,13 @@ class Deducer:
 
     def _computed(self, rows: ValuedRows, index: int) -> Floats:
         """What a column's formula gives, or NaN where a cell in that is missing."""
-        rule, position = self.formulas[index]
-        term = evaluate(rule, rows.values, partial(self._theory.truth, rows), rows.n)[position]
-        columns = list(map(self._schema.index, rule.part(position).columns()))
-        lacking = unpack(in_any(self._theory.missing(rows)[columns]), rows.n)
-        numbers = np.where(lacking | ~np.isfinite(term.value), np.nan, term.value)
-        return shortest_decimals(numbers, np.broadcast_to(ROUNDING / 4 * term.magnitude, rows.n))
+        rule, name = self.formulas[index], self._schema.names[index]
+        solution = defined_value(self._theory, rule, name, rows)
+        assert solution is not None
+        inputs = [self._schema.index(other) for other in rule.columns() if other != name]
+        lacking = unpack(in_any(self._theory.missing(rows)[inputs]), rows.n)
+        numbers = np.where(lacking | ~np.isfinite(solution.numbers), np.nan, solution.numbers)
+        return shortest_decimals(numbers, solution.errors)
 
     def _accepts(self, rows: ValuedRows, index: int, states: Any, numbers: Any) -> Flags:
         """Which rows can be completed once a column has these states and numbers. UNKNOWN is never accepted."""
@@ -225,9 +225,7 @@ class Deducer:
         numbers = np.array([float(str(number)) for number in only])  # Too long a whole number becomes infinite.
         if index in self.formulas:
             numbers = np.where(np.isnan(numbers), self._computed(rows, index), numbers)
-        states = np.zeros(rows.n, np.int32)
-        for cut in column.cuts:
-            states += numbers > cut.number if cut.above else numbers >= cut.number
+        states = spans_of(column, numbers).astype(np.int32)
         states[np.isnan(numbers) | column.integer & (numbers % 1 != 0)] = UNKNOWN
         number_text = partial(value_text, column, rows.values[column.name])
         texts = [" or ".join(range_text(span, column, number_text) for span in own) for own in found]

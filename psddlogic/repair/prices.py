@@ -116,11 +116,6 @@ class Prices:
         return Rows(literals, rows.n)
 
 
-def spans_among(column: Column, flags: Flags) -> list[Span]:
-    """The ranges of numbers among some of a column's states."""
-    return [state for state, flag in zip(column.states, flags, strict=False) if flag and isinstance(state, Span)]
-
-
 def _written(column: Column, only_empties: bool) -> Flags:
     """The states that are written. Only a blank() column gets a number written: any other is emptied first."""
     values = [column.is_value(state) and (column.blank or not isinstance(state, Span)) for state in column.states]

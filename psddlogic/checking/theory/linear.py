@@ -9,18 +9,19 @@ import math
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from fractions import Fraction
-from itertools import combinations, groupby, product
+from itertools import combinations, product
 from typing import NamedTuple, TypeAlias
 
 from psddlogic.checking.grouping import members
 from psddlogic.checking.network import Network
 from psddlogic.checking.theory.atoms import Theory
 from psddlogic.circuits.literals import bit_of, negation, truth_of
-from psddlogic.columns.column import BLANK, HIGHEST, LOWEST, OTHER, Column, Cut, Span
+from psddlogic.columns.column import HIGHEST, LOWEST, OTHER, Column, Cut, Span
 from psddlogic.logic.connectives import CONNECTIVES, Sides, sides
 from psddlogic.logic.formula import ATOMS, Formula, Gate
 from psddlogic.logic.operators import ONE, OPPOSITES, Sum, combined
 from psddlogic.logic.refinement import true_states
+from psddlogic.logic.spans import limits_of, spans_in
 from psddlogic.logic.terms import Sums, term_columns
 
 MOST_CASES = 64  # Each alternative is projected and evaluated apart. Past this many, Z3 is quicker.
@@ -77,11 +78,9 @@ def inequality(terms: Mapping[str, Fraction | int], strict: bool = False) -> Cas
 
 def spans_of(column: Column, states: Collection[int], codes: Mapping[str, int]) -> list[Span]:
     """The numbers in some states of a column, apart from a blank. `codes` gives the number of each category."""
-    chosen = [column.states[state] for state in sorted(states)]
     if column.kind == "numeric":
-        runs = groupby(enumerate(s for s in sorted(states) if column.states[s] is not BLANK), lambda p: p[1] - p[0])
-        spans = ([span for _, state in run if isinstance(span := column.states[state], Span)] for _, run in runs)
-        return [Span(run[0].low, run[-1].high) for run in spans]
+        return spans_in(column, states)
+    chosen = [column.states[state] for state in sorted(states)]
     if OTHER in chosen:
         excluded = sorted(codes[value] for value in set(column.categories).difference(chosen))
         lows = [LOWEST, *(Cut(code, above=True) for code in excluded)]
@@ -92,12 +91,14 @@ def spans_of(column: Column, states: Collection[int], codes: Mapping[str, int]) 
     return [Span(Cut(number, above=False), Cut(number, above=True)) for number in numbers]
 
 
-def _within(name: str, span: Span) -> Cases:
-    low, high = span
-    return both(
-        TRUE if low == LOWEST else inequality({name: -1, ONE: Fraction(str(low.number))}, low.above),
-        TRUE if high == HIGHEST else inequality({name: 1, ONE: -Fraction(str(high.number))}, not high.above),
-    )
+def inside(name: str, span: Span) -> Case:
+    """That a variable is in a span."""
+    limits = []
+    for relation, cut in limits_of(span):
+        sign, bound = 1 if relation[0] == "<" else -1, Fraction(str(cut.number))
+        limits.append(inequality({name: sign, ONE: -sign * bound}, "=" not in relation))
+    [case] = both(*limits) or ()
+    return case
 
 
 class Problem(NamedTuple):
@@ -136,18 +137,18 @@ class Expander:
         self._nodes.clear()
 
     def problem(
-        self, rules: Mapping[int, int], missing: int, literals: int, filled: str | None, most: int
+        self, rules: Mapping[int, int], missing: int, literals: int, filled: Sequence[str], most: int
     ) -> Problem | None:
         """That the node of each rule is true, given masks of the missing columns and of the known literals.
 
-        The column `filled` may not be blank. The result is None if there would be over `most` inequalities.
+        The columns `filled` may not be blank. The result is None if there would be over `most` inequalities.
         """
         parts = [(self.cases(node, literals), 1 << rule) for rule, node in rules.items()]
         columns = [self._schema.columns[index] for index in members(missing)]
         # A Boolean in a sum must be 0 or 1. Elsewhere each mention of it says so.
         summed = (c for c in columns if c.kind == "boolean" and c.name in self._theory.valued)
         parts += [(self.in_states(column, range(len(column.states))), 0) for column in summed]
-        parts += [] if filled is None else [(self._blankness(filled)[0], 0)]
+        parts += [(self._blankness(name)[0], 0) for name in filled]
         if any(cases is None for cases, _ in parts):
             return None
         options = [[[(own, rule) for own in sorted(case)] for case in cases or ()] for cases, rule in parts]
@@ -216,11 +217,11 @@ class Expander:
 
     def in_states(self, column: Column, states: Collection[int]) -> Cases:
         """That a column is in one of some states."""
-        inside = either(*(_within(column.name, span) for span in spans_of(column, states, self._codes)))
+        in_spans = either(*((inside(column.name, span),) for span in spans_of(column, states, self._codes)))
         if not column.blank:
-            return inside
+            return in_spans
         filled, blank = self._blankness(column.name)
-        return either(both(filled, inside), blank if len(column.states) - 1 in states else FALSE)
+        return either(both(filled, in_spans), blank if len(column.states) - 1 in states else FALSE)
 
     def _blankness(self, name: str) -> tuple[Cases, Cases]:
         if not self._schema.columns[self._schema.index(name)].blank:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import reduce
 from operator import attrgetter, or_
 from typing import NamedTuple, TypeAlias
@@ -16,7 +16,9 @@ import numpy as np
 
 from psddlogic.arrays import ROUNDING, Flags, Floats, Offsets
 from psddlogic.checking.theory.linear import Inequality, Problem
+from psddlogic.columns.column import Cut, Span
 from psddlogic.logic.operators import ONE
+from psddlogic.tables.values import shortest_decimals
 
 MOST_INEQUALITIES = 500  # Elimination can square their number at each step. Past this many, Z3 is quicker.
 
@@ -85,6 +87,17 @@ class Bounds(NamedTuple):
         """Where the two ends are one number."""
         return np.isfinite(self.low) & (self.high <= self.low + self.error) & (self.low <= self.high + self.error)
 
+    def contains(self, numbers: Floats) -> Flags:
+        """Where some numbers are inside, or on an end."""
+        return (self.low - self.error <= numbers) & (numbers <= self.high + self.error)
+
+    def spans(self, rows: Flags) -> list[Span]:
+        """The ranges of some rows, with the shortest decimals as their ends."""
+        low, high = (shortest_decimals(end, self.error / 4) for end in (self.low, self.high))
+        lows = map(Cut, low[rows].tolist(), self.excludes_low[rows].tolist())
+        highs = map(Cut, np.where(self.is_point(), low, high)[rows].tolist(), (~self.excludes_high[rows]).tolist())
+        return list(map(Span, lows, highs))
+
     def whole(self) -> Bounds:
         """The range of the whole numbers in this one."""
         low = np.where(self.excludes_low, np.floor(self.low + self.error) + 1, np.ceil(self.low - self.error))
@@ -152,7 +165,7 @@ class Answer(NamedTuple):
 
 
 class _System(NamedTuple):
-    """One system without its unknowns, and the range of each whole unknown given those before it."""
+    """One system without its unknowns, bar the first of any order, and the range of further ones given those before."""
 
     final: Matrix
     steps: list[tuple[str, Matrix]]
@@ -172,27 +185,28 @@ class _System(NamedTuple):
 
 
 class Projection:
-    """What a problem says of the known cells, and of the variable `apart` if there is one."""
+    """What a problem says of the known cells, and of each of some unknowns given those before it in their `order`."""
 
-    def __init__(self, cases: list[_System], problem: Problem) -> None:
-        self._cases, self._integers = cases, problem.integers
+    def __init__(self, cases: list[_System], problem: Problem, order: Sequence[str]) -> None:
+        self._cases, self._integers, self._order = cases, problem.integers, order
         # Elimination keeps every minimal combination, so in one system of reals the lowest mask is a minimal one.
         self.is_sharp = len(cases) == 1 and not problem.integers
 
     @classmethod
-    def of(cls, problem: Problem, apart: str | None, most: int) -> Projection | None:
+    def of(cls, problem: Problem, order: Sequence[str], most: int) -> Projection | None:
         """The projection, unless a step would have over `most` inequalities."""
+        stepwise = [*(name for name in problem.integers if name not in order), *reversed(order[1:])]
         cases = []
         for system in problem.systems:
-            rest, steps = eliminate(_given(system), set(problem.reals) - {apart}, most), []
-            for name in problem.integers:
-                if rest is not None and name != apart:
+            rest, steps = eliminate(_given(system), set(problem.reals).difference(order), most), []
+            for name in stepwise:
+                if rest is not None:
                     steps.append((name, Matrix(rest, name)))
                     rest = eliminate(rest, [name], most)
             if rest is None:
                 return None
-            cases.append(_System(Matrix(sorted(rest, key=attrgetter("rules")), apart), steps[::-1]))
-        return cls(cases, problem)
+            cases.append(_System(Matrix(sorted(rest, key=attrgetter("rules")), *order[:1]), steps[::-1]))
+        return cls(cases, problem, order)
 
     def decide(self, known: Known, n: int) -> Answer:
         """What the known cells of `n` rows make of the problem."""
@@ -213,24 +227,26 @@ class Projection:
         return Answer([(rules, np.array(own)) for rules, own in refuted.items()], unsure & ~met)
 
     def possible(self, known: Known, n: int) -> Flags:
-        """For each system, the rows in which it has a solution in real numbers."""
+        """For each system, the rows whose known cells do not break it."""
         return np.array([~case.final.broken(known, n)[0].any(axis=0) for case in self._cases]).reshape(-1, n)
 
-    def bounds(self, step: int, known: Known, n: int) -> list[Bounds]:
-        """For each system, the range of one of the problem's `integers`, counted from the last, given later ones."""
-        return [case.steps[step][1].bounds(known, n) for case in self._cases]
+    def bounds(self, turn: int, known: Known, n: int) -> list[Bounds]:
+        """For each system, the range of the unknown at a place in the order. Those before it are `known`."""
+        return [(case.steps[turn - 1][1] if turn else case.final).bounds(known, n) for case in self._cases]
 
-    def ranges(self, known: Known, n: int, apart: str) -> Iterator[tuple[Bounds, Flags, Flags]]:
-        """For each system: the range of `apart`, the rows in which it has one, and those that need a solver."""
-        for case in self._cases:
-            broken, unsure = case.final.broken(known, n)
-            bounds = case.final.bounds(known, n)
-            unsure |= ~(bounds.error < 0.25)
-            low, high, excludes_low, excludes_high, _ = bounds = bounds.whole() if apart in self._integers else bounds
+    def ranges(self, known: Known, n: int) -> Sequence[list[Span] | None]:
+        """For each row, the range of the one unknown in the order under each system, or None if it needs a solver."""
+        [name], spans, unsure = self._order, [list[Span]() for _ in range(n)], np.zeros(n, np.bool_)
+        for case, bounds in zip(self._cases, self.bounds(0, known, n), strict=True):
+            broken, is_long = case.final.broken(known, n)
+            unsure |= is_long | ~(bounds.error < 0.25)
+            low, high, excludes_low, excludes_high, _ = bounds = bounds.whole() if name in self._integers else bounds
             exists = ~broken.any(axis=0) & np.where(bounds.is_point(), ~excludes_low & ~excludes_high, low < high)
             if case.steps:  # Other unknowns are whole, so an end counts only if it has a solution.
                 for end, excluded in ((low, excludes_low), (high, excludes_high)):
                     tried = np.where(np.isfinite(end), end, np.clip(0, low, high))
-                    met = case.is_met_in_integers({**known, apart: (tried, np.abs(tried))}, n)
+                    met = case.is_met_in_integers({**known, name: (tried, np.abs(tried))}, n)
                     unsure |= exists & (~met | excluded & np.isfinite(end))
-            yield bounds, exists, unsure
+            for row, span in zip(np.flatnonzero(exists).tolist(), bounds.spans(exists), strict=True):
+                spans[row].append(span)
+        return [None if is_unsure else of_row for of_row, is_unsure in zip(spans, unsure.tolist(), strict=True)]

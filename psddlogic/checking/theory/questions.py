@@ -8,7 +8,7 @@ inequalities, and otherwise by Z3.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, reduce
 from typing import TYPE_CHECKING, NamedTuple
@@ -19,12 +19,11 @@ from psddlogic.arrays import Flags, Floats, Offsets, Words
 from psddlogic.checking.grouping import certain, distinct, in_any, in_two, mask_of, members
 from psddlogic.checking.prepared_rules import PreparedRules
 from psddlogic.checking.theory.atoms import Theory, connected, union
-from psddlogic.checking.theory.linear import BLANK_SUFFIX, Expander, Inequality, Problem, Wish, blank_variable
+from psddlogic.checking.theory.linear import BLANK_SUFFIX, Expander, Inequality, Problem, blank_variable
 from psddlogic.checking.theory.projection import MOST_INEQUALITIES, Known, Projection
 from psddlogic.checking.theory.simplex import LinearSystem, Simplex, UnsureError
 from psddlogic.circuits.literals import bit_of, literal_of
 from psddlogic.circuits.rows import pack
-from psddlogic.columns.column import Span
 from psddlogic.tables.values import ValuedRows, Values
 
 if TYPE_CHECKING:
@@ -64,7 +63,7 @@ class Reasoner:
         self._expander = Expander(prepared.network, theory)
         self._literals = [sum(3 << literal_of(bit, 0) for bit in bits) for bits in prepared.bits]
         self._scopes = [c | a << theory.n_columns for c, a in zip(theory.rule_columns, theory.rule_atoms, strict=True)]
-        self._projections: dict[tuple[Question, str | None], Projection | int] = {}
+        self._projections: dict[tuple[Question, tuple[str, ...], tuple[Inequality, ...]], Projection | int] = {}
 
     @cached_property
     def smt(self) -> RowSolver:
@@ -149,12 +148,12 @@ class Reasoner:
                 yield Refutation(positions, self._blamed(question, self._solver.core()), False)
             return
         values = self.known_values(question, rows)
-        if projection := self.projection(question, len(positions)):
+        if projection := self.projection(question, inequalities_worth(len(positions))):
             answer = projection.decide(known_cells(values, positions), len(positions))
             for rules, own in answer.refuted:
                 yield Refutation(positions[own], self._narrowed(question, rules or question.rules), projection.is_sharp)
             positions = positions[answer.unsure]
-        if len(positions) and (problem := self._one_system(question, None)):
+        if len(positions) and (problem := self.one_system(question)):
             unsure = np.ones(len(positions), np.bool_)
             with suppress(UnsureError):
                 system = LinearSystem(problem.systems[0])
@@ -171,8 +170,9 @@ class Reasoner:
         if len(positions):
             yield from self._refuted_by_z3(question, values, positions)
 
-    def _one_system(self, question: Question, filled: str | None) -> Problem | None:
-        problem = self.problem(question, filled, MOST_INEQUALITIES)
+    def one_system(self, question: Question, filled: Sequence[str] = ()) -> Problem | None:
+        """A question as inequalities, if it has no alternatives. The columns `filled` are not blank."""
+        problem = self._problem(question, filled, MOST_INEQUALITIES)
         return problem if problem and len(problem.systems) == 1 else None
 
     def conjunction(self, literals: int) -> tuple[list[tuple[Inequality, int]], list[int], bool]:
@@ -221,19 +221,6 @@ class Reasoner:
         pairs = zip(members(question.rules), self._nodes(question), strict=True)
         return self._narrowed(question, sum(1 << rule for rule, node in pairs if node in core))
 
-    def extent(self, question: Question, values: dict[str, Values], row: int, name: str) -> Span | None:
-        """The least range that has every value of a missing number for which the answer is yes."""
-        if problem := self._one_system(question, name):
-            with suppress(UnsureError):
-                system = LinearSystem(problem.systems[0])
-                simplex = Simplex(system, *known_rows(system.names, values, np.array([row]))[0])
-                span = simplex.extent(name)
-                if span is None or not problem.integers or (span.is_point and simplex.is_whole(problem.integers)):
-                    return span
-        nodes = [*self._nodes(question), *members(question.literals)]
-        with self.smt.row(self.smt.lacking(nodes, question.missing), values, row):
-            return self.smt.extent(nodes, name)
-
     def known_values(self, question: Question, rows: ValuedRows, apart: str | None = None) -> dict[str, Values]:
         """The known columns in the unknown linear atoms of a question.
 
@@ -253,33 +240,42 @@ class Reasoner:
             clock = np.where(np.isnan(own), clock, own)
         return values | {n: replace(values[n], numbers=values[n].numbers - zone + clock) for n, zone in zones.items()}
 
-    def completion(
-        self, question: Question, values: dict[str, Values], row: int, wishes: Mapping[int, Wish]
-    ) -> dict[int, tuple[int, float | None]]:
-        """From Z3, a state and perhaps a number for some missing cells that make the answer yes, if any do."""
+    @contextmanager
+    def in_z3(self, question: Question, values: dict[str, Values], row: int) -> Iterator[list[int]]:
+        """Tell `smt` the known values of one row, and give the nodes that make the answer to a question yes."""
         nodes = [*self._nodes(question), *members(question.literals)]
         with self.smt.row(self.smt.lacking(nodes, question.missing), values, row):
-            return self.smt.completion(nodes, wishes)
+            yield nodes
 
-    def problem(self, question: Question, filled: str | None, most: int) -> Problem | None:
-        """A question as systems of inequalities, unless those are over `most`. The column `filled` is not blank."""
+    def _problem(self, question: Question, filled: Sequence[str], most: int) -> Problem | None:
         rules = dict(zip(members(question.rules), self._nodes(question), strict=True))
         return self._expander.problem(rules, question.missing, question.literals, filled, most)
 
-    def projection(self, question: Question, n_rows: int, apart: str | None = None) -> Projection | None:
-        """A question without its missing cells, other than `apart`, if that is worth finding for so many rows."""
-        most = min(_FEWEST_INEQUALITIES + _INEQUALITIES_A_ROW * n_rows, MOST_INEQUALITIES)
+    def projection(
+        self, question: Question, most: int, order: tuple[str, ...] = (), limits: tuple[Inequality, ...] = ()
+    ) -> Projection | None:
+        """A question and any further `limits` without the missing cells, unless that takes over `most` inequalities.
+
+        It keeps the ranges of the columns in `order`, which are not blank.
+        """
         if 2 * question.rules.bit_count() > most:
             return None
-        found = self._projections.get((question, apart), 0)  # A number is the limit under which it failed before.
-        if isinstance(found, int) and (2 * found <= most or found < most == MOST_INEQUALITIES):
+        kept = self._projections.get((question, order, limits), 0)  # A number is the `most` that was too few before.
+        if isinstance(kept, int) and (2 * kept <= most or kept < most == MOST_INEQUALITIES):
             if len(self._projections) >= _MOST_KEPT:
                 self._projections.clear()
                 self._expander.forget()
-            problem = self.problem(question, apart, most)
-            found = (problem and Projection.of(problem, apart, most)) or most
-            self._projections[question, apart] = found
-        return None if isinstance(found, int) else found
+            kept = most
+            if problem := self._problem(question, order, most):
+                systems = [[*system, *((limit, 0) for limit in limits)] for system in problem.systems]
+                kept = Projection.of(problem._replace(systems=systems), order, most) or most
+            self._projections[question, order, limits] = kept
+        return None if isinstance(kept, int) else kept
+
+
+def inequalities_worth(n_rows: int) -> int:
+    """The most inequalities that a projection may have, if it is to be quicker than Z3 on so many rows."""
+    return min(_FEWEST_INEQUALITIES + _INEQUALITIES_A_ROW * n_rows, MOST_INEQUALITIES)
 
 
 def known_cells(values: dict[str, Values], positions: Offsets) -> Known:

@@ -14,7 +14,6 @@ import z3
 from psddlogic.checking.theory.atoms import Theory
 from psddlogic.checking.theory.linear import spans_of
 from psddlogic.circuits.literals import bit_of, truth_of
-from psddlogic.columns.column import HIGHEST, LOWEST
 from psddlogic.logic.connectives import CONNECTIVES, sides
 from psddlogic.logic.formula import ATOMS, Formula, Gate
 from psddlogic.logic.operators import (
@@ -27,6 +26,7 @@ from psddlogic.logic.operators import (
     as_constant,
 )
 from psddlogic.logic.refinement import true_states
+from psddlogic.logic.spans import limits_of
 from psddlogic.logic.terms import TERMS, Sums, term_columns
 
 LARGEST_POWER = 64  # A power is written out as a product.
@@ -104,14 +104,11 @@ class Terms:
 
     def _within(self, name: str, states: Iterable[int]) -> Any:
         """That a column's value lies in some of its states."""
-        column, value, options = self._schema.columns[self._schema.index(name)], self.variables[name], []
-        for low, high in spans_of(column, list(states), self._schema.codes):
-            above = [] if low == LOWEST else [RELATIONS[">" if low.above else ">="](value, self._number(low.number))]
-            below = (
-                [] if high == HIGHEST else [RELATIONS["<=" if high.above else "<"](value, self._number(high.number))]
-            )
-            options.append(self.all(above + below))
-        return self.at_least(1, options)
+        value, spans = self.variables[name], spans_of(self._schema.by_name[name], list(states), self._schema.codes)
+        limits = (
+            [RELATIONS[relation](value, self._number(cut.number)) for relation, cut in limits_of(s)] for s in spans
+        )
+        return self.at_least(1, list(map(self.all, limits)))
 
     def _column_meaning(self, name: str) -> Any:
         index = self._schema.index(name)

@@ -2,27 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from psddlogic.arrays import ROUNDING, Flags, Floats, Words
+from psddlogic.arrays import Flags, Floats, Words
 from psddlogic.checking.grouping import distinct, in_any, members
 from psddlogic.checking.theory.atoms import union
+from psddlogic.checking.theory.solving import Solution, defined_value, defining_side, gap, gauss_jordan, secant_root
 from psddlogic.circuits.literals import literal_of
 from psddlogic.circuits.rows import pack
 from psddlogic.logic.formula import Formula
-from psddlogic.logic.operators import ONE, Sum, combined
+from psddlogic.logic.operators import ONE, Sum, Term
 from psddlogic.logic.terms import Sums
 from psddlogic.models.tied.rules import Keep, MatrixChecker, TiedRules
 from psddlogic.tables.values import ValuedRows
 
-_SECANT_STEPS = 40  # A smooth function takes under ten. The rest is for halving steps that overshoot.
 
-
-class _Solution(NamedTuple):
+class _Plan(NamedTuple):
     """Columns, each with what gives its value: another column's text, a sum of other columns, or an atom's root."""
 
     copies: list[tuple[int, int]]
@@ -68,8 +69,7 @@ def _needed(checker: MatrixChecker, rows: ValuedRows, broken: Words, atoms: Sequ
     rivals = list(members(union(shared, (1 << len(shared)) - 1)))
     turns = [(atom, present) for atom in atoms if atom not in rivals]
     if rivals:
-        sides = (checker.sides(theory.atoms[atom], rows) for atom in rivals)
-        farthest = np.argsort([-np.abs(left.value - right.value) for left, right in sides], axis=0)
+        farthest = np.argsort([-np.abs(gap(theory, theory.atoms[atom], rows)) for atom in rivals], axis=0)
         turns += [(atom, pack(own == place)) for own in farthest for place, atom in enumerate(rivals)]
     for atom, among in turns:
         pair, holds = pairs[atoms.index(atom)], can_hold.run(literals)
@@ -81,9 +81,9 @@ def _needed(checker: MatrixChecker, rows: ValuedRows, broken: Words, atoms: Sequ
     return needed
 
 
-def _plan(rules: TiedRules, atoms: Sequence[int], free: Collection[int]) -> _Solution:
+def _plan(rules: TiedRules, atoms: Sequence[int], free: Collection[int]) -> _Plan:
     """How to meet some equalities by changing some columns."""
-    plan, linear, index = _Solution([], [], []), list[Sum](), rules.schema.index
+    plan, linear, index = _Plan([], [], []), list[Sum](), rules.schema.index
     others: list[Formula] = []
     pairs: list[list[int]] = []
     for atom in (rules.theory.atoms[atom] for atom in atoms):
@@ -105,49 +105,36 @@ def _plan(rules: TiedRules, atoms: Sequence[int], free: Collection[int]) -> _Sol
     summed = {index(str(key)) for total in linear for key in total if key != ONE}
     for atom in others:
         if options := sorted(open_columns.intersection(map(index, atom.columns()))):
-            target = max(options, key=lambda own: (_other_side(rules, atom, own) is not None, _fineness(rules, own)))
+            target = max(options, key=partial(_suitability, rules, atom))
             open_columns.remove(target)
             plan.roots.append((target, atom))
             inputs.update(map(index, atom.columns()) if target in summed else ())
-    for name, total in _eliminated(rules, linear, open_columns, inputs).items():
-        factors = {index(str(key)): float(factor) for key, factor in total.items() if key not in (name, ONE)}
+    names = [rules.schema.names[column] for column in sorted(open_columns)]
+    for name, total in gauss_jordan(linear, names, partial(_merit, rules, inputs)).items():
+        factors = {index(str(key)): float(factor) for key, factor in total.items() if key != ONE}
         plan.sums.append((index(name), factors, float(total.get(ONE, 0))))
     return plan
 
 
-def _fineness(rules: TiedRules, index: int) -> float:
-    """How many of a column's steps fit in its spread. The more, the likelier that some value meets an equality."""
-    measure = rules.measures[index]
-    return measure.spread / measure.step if measure.step else np.inf
+def _suitability(rules: TiedRules, atom: Formula, index: int) -> tuple[bool, float]:
+    """An equality is best solved for a column that stands alone, or else has many steps in its spread."""
+    measure, stands_alone = rules.measures[index], defining_side(atom, rules.schema.names[index]) is not None
+    return stands_alone, measure.spread / measure.step if measure.step else np.inf
 
 
-def _eliminated(rules: TiedRules, equations: list[Sum], free: set[int], avoided: set[int]) -> dict[str, Sum]:
-    """Gauss-Jordan elimination. For each pivot, a sum that is zero, has it once negated, and has no other pivot.
+def _merit(rules: TiedRules, avoided: set[int], total: Sum, name: str) -> tuple[bool, bool, float]:
+    """A pivot should take its value without rounding, and vary most, so that the change is small for it."""
 
-    A pivot should take its value without rounding, and vary most, so that the change is small for it.
-    """
+    def step(key: str | int) -> Fraction:
+        measure = None if key == ONE else rules.measures.get(rules.schema.index(str(key)))
+        return total[key] * Fraction(str(measure.step if measure else 1))
 
-    def merit(total: Sum, name: str) -> tuple[bool, bool, float]:
-        def step(key: str | int) -> Fraction:
-            measure = None if key == ONE else rules.measures.get(rules.schema.index(str(key)))
-            return total[key] * Fraction(str(measure.step if measure else 1))
-
-        is_exact = not step(name) or all(step(key) and not step(key) % step(name) for key in total)
-        index = rules.schema.index(name)
-        return index not in avoided, is_exact, abs(total[name]) * rules.measures[index].spread
-
-    solved: dict[str, Sum] = {}
-    names = [rules.schema.names[index] for index in sorted(free)]
-    while options := [(total, name) for total in equations for name in names if name in total]:
-        chosen, name = max(options, key=lambda option: merit(*option))
-        pivot = combined([(-1 / chosen[name], chosen)])
-        equations = [combined([(1, total), (total.get(name, 0), pivot)]) for total in equations]
-        solved = {key: combined([(1, total), (total.get(name, 0), pivot)]) for key, total in solved.items()}
-        solved[name] = pivot
-    return solved
+    is_exact = not step(name) or all(step(key) and not step(key) % step(name) for key in total)
+    index = rules.schema.index(name)
+    return index not in avoided, is_exact, abs(total[name]) * rules.measures[index].spread
 
 
-def _follow(checker: MatrixChecker, plan: _Solution, cells: Floats, keep: Keep) -> None:
+def _follow(checker: MatrixChecker, plan: _Plan, cells: Floats, keep: Keep) -> None:
     def put(index: int, numbers: Floats, errors: Floats) -> None:
         fitted = checker.rules.measures[index].fitted(numbers, keep, errors)
         np.copyto(cells[index], fitted, where=np.isfinite(numbers))
@@ -165,57 +152,29 @@ def _follow(checker: MatrixChecker, plan: _Solution, cells: Floats, keep: Keep) 
             if all(own.offsets is not None for own in values.values() if own.is_date):  # They meet as instants.
                 zoned = ((factors.get(index, -1), own.offsets) for index, own in values.items())
                 numbers = numbers - sum(factor * offsets for factor, offsets in zoned if offsets is not None)
-            put(target, np.broadcast_to(numbers, cells.shape[1]), ROUNDING / 4 * np.asarray(sizes))
+            put(target, *Solution.of(Term(numbers, sizes), cells.shape[1]))
         for target, atom in plan.roots:
             put(target, *root(checker, atom, checker.rows(cells), target, cells[target]))
 
 
-def _other_side(rules: TiedRules, atom: Formula, index: int) -> int | None:
-    """Which side of a comparison gives a column's value, if the column is all of one side and not in the other."""
-    name, args = rules.schema.names[index], atom.gates[-1].args
-    sides = (side for side in (0, 1) if atom.gates[args[1 - side]][::2] == ("column", name))
-    return next((side for side in sides if name not in atom.part(args[side]).columns()), None)
+def root(checker: MatrixChecker, atom: Formula, rows: ValuedRows, index: int, start: Floats) -> Solution:
+    """Values of a column near `start` that bring the sides of a comparison together."""
+    theory, name, measure = checker.rules.theory, checker.rules.schema.names[index], checker.rules.measures[index]
+
+    def gap_at(numbers: Floats) -> Floats:
+        return gap(theory, atom, replace(rows, values={**rows.values, name: checker.values(index, numbers)}))
+
+    defined = None if measure.density.zone else defined_value(theory, atom, name, rows)
+    return defined or secant_root(gap_at, start, measure.spread)
 
 
-def root(checker: MatrixChecker, atom: Formula, rows: ValuedRows, index: int, start: Floats) -> tuple[Floats, Floats]:
-    """Values of a column near `start` that bring the sides of a comparison together, and their rounding errors."""
-    name, measure = checker.rules.schema.names[index], checker.rules.measures[index]
-    if (side := _other_side(checker.rules, atom, index)) is not None and not measure.density.zone:
-        value, magnitude = (np.broadcast_to(own, rows.n) for own in checker.sides(atom, rows)[side])
-        return value, ROUNDING / 4 * magnitude
-
-    def gap(numbers: Floats) -> Floats:
-        left, right = checker.sides(atom, rows, {name: checker.values(index, numbers)})
-        return np.asarray(left.value - right.value)
-
-    return _secant(gap, start, measure.spread)
-
-
-def joint_root(checker: MatrixChecker, atom: Formula, cells: Floats, free: Flags, index: int) -> tuple[Floats, Floats]:
+def joint_root(checker: MatrixChecker, atom: Formula, cells: Floats, free: Flags, index: int) -> Solution:
     """Like `root`, but other equalities are solved for the `free` cells at each value that is tried."""
 
-    def gap(numbers: Floats) -> Floats:
+    def gap_at(numbers: Floats) -> Floats:
         tried = cells.copy()
         tried[index] = numbers
         solve(checker, tried, free, Keep.NOTHING)
-        left, right = checker.sides(atom, checker.rows(tried))
-        return np.asarray(left.value - right.value)
+        return gap(checker.rules.theory, atom, checker.rows(tried))
 
-    return _secant(gap, cells[index], checker.rules.measures[index].spread)
-
-
-def _secant(gap: Callable[[Floats], Floats], start: Floats, spread: float) -> tuple[Floats, Floats]:
-    """The secant method, which halves a step that does not help. What it gives may be no root."""
-    best, step = start, np.full(len(start), spread / 64)
-    with np.errstate(all="ignore"):
-        least = gap(best)
-        for attempt in range(_SECANT_STEPS):
-            tried = best + step
-            found = gap(tried)
-            slope, is_better = (found - least) / step, (np.abs(found) < np.abs(least)) | np.isnan(least)
-            best, least = np.where(is_better, tried, best), np.where(is_better, found, least)
-            step = np.where(is_better | (attempt == 0), -least / slope, step / 2)
-            step[~np.isfinite(step)] = 0
-            if (best + step == best).all():
-                break
-    return best, ROUNDING / 4 * np.abs(best)
+    return secant_root(gap_at, cells[index], checker.rules.measures[index].spread)

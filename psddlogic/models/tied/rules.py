@@ -6,10 +6,9 @@ position of its value among the column's `options`, and NaN is an empty cell.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 from enum import IntEnum
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -19,17 +18,15 @@ from psddlogic.arrays import ROUNDING, UNKNOWN, Flags, Floats, Indices, Offsets
 from psddlogic.checking.grouping import members
 from psddlogic.checking.prepared_rules import prepared_rules
 from psddlogic.checking.theory.atoms import Theory
-from psddlogic.checking.theory.evaluation import evaluate
 from psddlogic.checking.verdicts import RowChecker
 from psddlogic.circuits.rows import unpack
-from psddlogic.columns.column import BLANK, Column, Span
+from psddlogic.columns.column import BLANK, Column, Cut, Span
 from psddlogic.columns.density import states_of_numbers
 from psddlogic.columns.parsing import POINT
 from psddlogic.columns.piecewise import Density
 from psddlogic.columns.thresholds import spans_of
 from psddlogic.compiler.compiled import CompiledRules
-from psddlogic.logic.formula import Formula, Gate
-from psddlogic.logic.operators import Term
+from psddlogic.logic.formula import Gate
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.cells import Coded
@@ -55,6 +52,7 @@ class Measure:
 
     def __init__(self, density: Density) -> None:
         self.density, self.step, (self.least, self.greatest) = density, density.step, density.range
+        self.span = Span(Cut(self.least, above=False), Cut(self.greatest, above=True))
         shares = np.cumsum(density.masses[:-1])
         low, middle, high = np.interp([0.05, 0.5, 0.95], shares, density.edges) * (self.step or 1)
         self.middle: float = middle
@@ -102,9 +100,7 @@ class TiedRules:
             for index, c in enumerate(self.modelled)
             if c.kind == "categorical" and (c.name in self.theory.valued or self.theory.has_pattern(c.name))
         ]
-        tops = [
-            f.gates[arg] for f in formulas.values() for arg in (f.gates[-1].args if f.gates[-1].op == "and" else [-1])
-        ]
+        tops = [formula.gates[part] for formula in formulas.values() for part in formula.conjuncts()]
         self.pinned = [self.schema.index(gate.column) for gate in tops if gate.op == "in" and len(gate.data[1]) == 1]
         self.plans: dict[Any, Any] = {}
 
@@ -243,12 +239,6 @@ class MatrixChecker:
             unpack(verdicts.broken if verdicts.open is None else verdicts.broken | verdicts.open & verdicts.joint, n)
             & heeded
         )
-
-    def sides(self, atom: Formula, rows: ValuedRows, changed: dict[str, Values] | None = None) -> Sequence[Term]:
-        """The two sides of a comparison in some rows, in which some columns may have other values."""
-        values = {**rows.values, **(changed or {})}
-        terms = evaluate(Formula(atom.gates[:-1]), values, partial(self.rules.theory.truth, rows), rows.n)
-        return [terms[arg] for arg in atom.gates[-1].args]
 
 
 def _zone_offsets(zone: str, seconds: Floats) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from psddlogic.arrays import Flags, Floats
+from psddlogic.checking.theory.solving import Solution
 from psddlogic.models.tied.equalities import equalities, joint_root, root, solve
 from psddlogic.models.tied.rules import Keep, MatrixChecker
 
@@ -112,7 +113,7 @@ def _numbers(
     strides = _STRIDES if keep == Keep.RANGE else np.append(_STRIDES, _FAR_STRIDES)
     offsets = np.append(strides, -strides)[:, None] * measure.spread * (1 + rng.random(rows.n))
     found = [measure.fitted(start + own, max(keep, Keep.PRECISION)) for own in offsets]
-    turns = [(np.full(rows.n, float(cut.number)), np.zeros(rows.n)) for cut in rules.schema.columns[index].cuts]
+    turns = [Solution(np.full(rows.n, float(cut.number)), np.zeros(rows.n)) for cut in rules.schema.columns[index].cuts]
     for atom, columns in zip(rules.theory.atoms, rules.theory.atom_columns, strict=True):
         if columns >> index & 1 and atom.gates[-1].op == "relation":
             turns.append(root(checker, atom, rows, index, start))
