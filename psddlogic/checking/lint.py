@@ -20,6 +20,7 @@ from psddlogic.columns.misspelling import Vocabulary
 from psddlogic.compiler.client import is_satisfiable
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import BudgetError, TooLargeError, listing
+from psddlogic.logic.components import components
 from psddlogic.logic.formula import DECLARATIONS, Formula
 from psddlogic.logic.state_text import describe
 
@@ -45,7 +46,7 @@ def lint(compiled: CompiledRules) -> list[Finding]:
     findings = list(whole.contradictions())
     if not findings:
         # Rules that can be satisfied say nothing about columns that they are not connected to.
-        for component in rules.components():
+        for component in components(rules.columns):
             linter = whole if len(component) == len(prepared.names) else _Linter(rules, component)
             findings += [*linter.fixed(), *linter.equal(), *linter.premises(), *linter.redundant()]
         findings.sort(key=rules.place)
@@ -96,7 +97,7 @@ def _near_pairs(uses: dict[str, list[str]]) -> list[tuple[str, ...]]:
 
     @cache
     def outside(rules: frozenset[str]) -> Vocabulary:
-        return Vocabulary(text for text, own in suspects.items() if own.isdisjoint(rules))
+        return Vocabulary(text for text, users in suspects.items() if users.isdisjoint(rules))
 
     pairs = []
     for text, rules in suspects.items():
@@ -118,31 +119,14 @@ class _Rules:
         schema = prepared.schema
         self.atoms = dict(enumerate(compiled.rules.theory_atoms, len(compiled.rules.schema.columns)))
         self.owners = [{schema.owners[bit] for bit in bits} for bits in prepared.bits]
-        self.columns = [self.users_columns(own) for own in self.owners]
+        self.columns = [self.users_columns(of_rule) for of_rule in self.owners]
 
     def users_columns(self, indices: Iterable[int]) -> list[int]:
         """Some columns, with those of each theory atom in place of the column that stands for it."""
-        found: list[int] = []
+        columns: list[int] = []
         for index in indices:
-            found += map(self.prepared.schema.index, self.atoms[index].columns()) if index in self.atoms else [index]
-        return list(dict.fromkeys(found))
-
-    def components(self) -> Iterator[list[int]]:
-        """The smallest groups of rules such that no two groups share a column."""
-        users: dict[int, list[int]] = {}
-        for rule, columns in enumerate(self.columns):
-            for index in columns:
-                users.setdefault(index, []).append(rule)
-        reached: set[int] = set()
-        for first in range(len(self.columns)):
-            pending, component = [first], []
-            while pending:
-                if (rule := pending.pop()) not in reached:
-                    reached.add(rule)
-                    component.append(rule)
-                    pending += [other for index in self.columns[rule] for other in users.pop(index, ())]
-            if component:
-                yield sorted(component)
+            columns += map(self.prepared.schema.index, self.atoms[index].columns()) if index in self.atoms else [index]
+        return list(dict.fromkeys(columns))
 
     def place(self, finding: Finding) -> int:
         """The position of the rule, or else of the first column, that a finding is about."""
@@ -180,11 +164,11 @@ class _Linter:
     def contradictions(self) -> Iterator[Finding]:
         """Minimal sets of rules with no rule in common, until the rest can be satisfied."""
         rules = self._rules
-        while found := self._prove("contradiction", "no row is valid", [], rules):
-            yield from found
-            if not found[0].because:
+        while findings := self._prove("contradiction", "no row is valid", [], rules):
+            yield from findings
+            if not findings[0].because:
                 return
-            rules = [rule for rule in rules if self._prepared.names[rule] not in found[0].because]
+            rules = [rule for rule in rules if self._prepared.names[rule] not in findings[0].because]
 
     def fixed(self) -> Iterator[Finding]:
         """Columns with only one possible state, and named values that cannot occur."""
@@ -202,8 +186,8 @@ class _Linter:
             states: Sequence[int] = range(len(literals))
             if index in local and not column.is_plain_boolean:
                 # A rule, or a part of one, on this column alone states its range on purpose.
-                own, solver = local[index], Solver(self._network, self._schema)
-                states = [s for s in states if self._seen[literals[s]] or solver.satisfiable([literals[s], *own])]
+                ranges, solver = local[index], Solver(self._network, self._schema)
+                states = [s for s in states if self._seen[literals[s]] or solver.satisfiable([literals[s], *ranges])]
             if any(column.name in names for names in self._prepared.required.values()):  # Its blank is no finding.
                 states = [state for state in states if state != len(column.states) - 1]
             lost: dict[int, Finding] = {}
@@ -237,11 +221,11 @@ class _Linter:
                 names = tuple(self._schema.names[self._schema.owners[bit]] for bit in group)
                 unequal = [self._network.add(1, *(literal_of(bit, value) for bit in group)) for value in (0, 1)]
                 claim = f"{listing(map(repr, names), _NAMED)} are always equal"
-                found = self._prove("equal", claim, unequal, variables=names)
-                if not found:
+                findings = self._prove("equal", claim, unequal, variables=names)
+                if not findings:
                     pending.append(places)
-                elif not self._is_stated(found[0]):
-                    yield from found
+                elif not self._is_stated(findings[0]):
+                    yield from findings
 
     def premises(self) -> Iterator[Finding]:
         """Implications that no valid row sets off."""
@@ -261,16 +245,16 @@ class _Linter:
                     premise = formula.part(args[0])
                     given = [*given, self._holds(premise)]
                     if len(given) == 1 and self._was_seen(given[0]):
-                        found = []
+                        findings = []
                     else:
                         indices = self._every.users_columns(map(self._schema.index, premise.columns()))
                         about = tuple(self._schema.names[index] for index in indices)
                         claim = f"the premise of {name!r} never holds"
                         if position < len(formula.gates) - 1:
                             claim = f"the premise on {listing(map(repr, about))} in {name!r} never holds"
-                        found = self._prove("premise", claim, given, variables=about, rule=name)
-                    yield from found
-                    if not found:
+                        findings = self._prove("premise", claim, given, variables=about, rule=name)
+                    yield from findings
+                    if not findings:
                         pending.append((args[1], given))
 
     def redundant(self) -> Iterator[Finding]:

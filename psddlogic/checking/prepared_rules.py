@@ -149,14 +149,14 @@ class PreparedRules:
     @cached_property
     def blank_elsewhere(self) -> dict[int, list[Column]]:
         """By rule, the columns in it that are blank() ones only because another rule says so."""
-        found = {}
+        by_rule = {}
         if any(column.blank for column in self.schema.columns):
             for rule, formula in enumerate(self.formulas):
-                own = {atom.column for atom in formula.atoms() if atom.op == "blank"}.union(formula.required())
+                allowed = {atom.column for atom in formula.atoms() if atom.op == "blank"}.union(formula.required())
                 columns = (self.schema.columns[index] for index in self.columns[rule])
-                if others := [column for column in columns if column.blank and column.name not in own]:
-                    found[rule] = others
-        return found
+                if others := [column for column in columns if column.blank and column.name not in allowed]:
+                    by_rule[rule] = others
+        return by_rule
 
     @cached_property
     def can_hold_if_missing(self) -> Program:
@@ -183,7 +183,7 @@ class PreparedRules:
 
 
 def prepared_rules(compiled: CompiledRules) -> PreparedRules:
-    """The prepared form of some rules, kept as long as they are."""
+    """The prepared form of some rules. It is cached until they are garbage collected."""
     if compiled not in _PREPARED:
         _PREPARED[compiled] = PreparedRules(compiled)
     return _PREPARED[compiled]

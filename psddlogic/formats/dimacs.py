@@ -135,10 +135,10 @@ def _asked_for(lines: dict[str, str], n_variables: int) -> tuple[list[int] | Non
 
 def _shown(lines: dict[str, str], n_variables: int) -> list[int] | None:
     """The variables to project on, if there are lines that ask for that."""
-    found = {where: match for where, line in lines.items() if (match := _PROJECTION.fullmatch(line))}
-    listed = {where: text for where, match in found.items() if (text := match[1] or match[2])}
-    if found and not listed:
-        raise FileError(f"{next(iter(found))}: A projected count needs a line such as 'c p show 1 2 0'.")
+    projections = {where: match for where, line in lines.items() if (match := _PROJECTION.fullmatch(line))}
+    listed = {where: text for where, match in projections.items() if (text := match[1] or match[2])}
+    if projections and not listed:
+        raise FileError(f"{next(iter(projections))}: A projected count needs a line such as 'c p show 1 2 0'.")
     variables = {_literal(field, n_variables, where): where for where, text in listed.items() for field in text.split()}
     if (least := min(variables, default=0)) < 0:
         raise FileError(f"{variables[least]}: A projection lists variables, but {least} is a negation.")
@@ -186,15 +186,15 @@ def _refuse_older_weights(lines: dict[str, str]) -> None:
 
 def _labels(comments: dict[int, str], header: list[int]) -> dict[int, str]:
     """The names in comments such as `c 12 name`. Prose counts as a name only in a numbered list."""
-    found: dict[int, tuple[int, str]] = {}
+    by_variable: dict[int, tuple[int, str]] = {}
     for number, line in comments.items():
         if (named := _NAME.fullmatch(line)) and 0 < int(named[1]) <= header[0] and not _CLAUSE.fullmatch(named[2]):
             size = _SIZE.match(named[2])
             if not size or int(named[1]) != header[0 if size[1] else 1]:
-                found[number] = int(named[1]), named[2]
+                by_variable[number] = int(named[1]), named[2]
     ranked = []
-    for number, (variable, text) in found.items():
-        listed = any(found.get(number + step, (-1,))[0] == variable + step for step in (-1, 1))
+    for number, (variable, text) in by_variable.items():
+        listed = any(by_variable.get(number + step, (-1,))[0] == variable + step for step in (-1, 1))
         if (plain := not _PROSE.search(f" {text} ")) or listed:
             # Of two names for a variable, one that is both plain and listed wins, and then the later.
             ranked.append((listed + plain, number, variable, text))

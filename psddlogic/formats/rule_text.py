@@ -40,18 +40,18 @@ def parse_rule_set(text: str, source: str, variables: Sequence[str] | None) -> R
     """The rules in a text. `variables` take the place of any that it lists."""
     formulas = name_rules(parse_rules(text, source))
     listed, states = list[str](), list[Formula]()
-    for found in _DIRECTIVE.finditer(text):
+    for directive in _DIRECTIVE.finditer(text):
         try:
-            if found[1] == "states":
-                states.append(parse_formula(found[2]))
+            if directive[1] == "states":
+                states.append(parse_formula(directive[2]))
             else:
-                listed += parse_formula(f"unique({found[2]})").columns()
+                listed += parse_formula(f"unique({directive[2]})").columns()
         except RuleError as error:
             raise RuleError(
-                f"In a line of {source or 'the rules'} that starts with '#: {found[1]}:': {error}"
+                f"In a line of {source or 'the rules'} that starts with '#: {directive[1]}:': {error}"
             ) from None
     known = {name: Column(name, "categorical") for name in listed} | dict(Schema.of(states).by_name)
-    kept = [own for own in known.values() if variables is None or own.name in variables]
+    kept = [column for column in known.values() if variables is None or column.name in variables]
     schema = schema_of(formulas, variables, kept)
     return RuleSet(formulas, schema, variables is not None or bool(listed))
 
@@ -67,10 +67,12 @@ def rules_text(rules: RuleSet, comments: Mapping[str, Sequence[str]]) -> str:
         above = _comment(comments.get(name, ()))
         blocks.append(f"{above and chr(10)}{above}{_wrapped(line) if line != text else line}\n")
     # The text may name a column's values in another order than the formulas do, so its own states are what counts.
-    read = _read_back(text := "".join(blocks), rules)
+    text = "".join(blocks)
+    read = _read_back(text, rules)
     if directives := list(_directives(rules, read.schema)):
         _check_characters("".join(directives), "the variables")
-        read = _read_back(text := text + "\n" + "".join(f"#: {line}\n" for line in directives), rules)
+        text += "\n" + "".join(f"#: {line}\n" for line in directives)
+        read = _read_back(text, rules)
     if lost := [c.name for c in rules.schema.columns if _plain(c) != read.schema.by_name.get(c.name)]:
         raise RuleError(f"Cannot write these rules, because no formula gives {lost[0]!r} the states that it has.")
     return text
@@ -94,20 +96,23 @@ def _wrapped(line: str) -> str:
                 start = comma + 1
             comma = token.place + len(token.text) if token.sign in (",", "and", "or") else comma
         if not depth and token.sign in ("and", "->", "<->"):
-            lines.append(line[start : (end := token.place + len(token.text))])
+            end = token.place + len(token.text)
+            lines.append(line[start:end])
             start = end + 1
     return "\n    ".join([*lines, line[start:]])
 
 
-def _directives(rules: RuleSet, own: Schema) -> Iterator[str]:
-    if rules.schema.names and (rules.ordered or own.names != rules.schema.names):
+def _directives(rules: RuleSet, read_back: Schema) -> Iterator[str]:
+    if rules.schema.names and (rules.ordered or read_back.names != rules.schema.names):
         yield f"variables: {', '.join(map(quote_name, rules.schema.names))}"
-    finer = [c for c in rules.schema.columns if _plain(c) != own.by_name.get(c.name, Column(c.name, "categorical"))]
+    finer = [
+        c for c in rules.schema.columns if _plain(c) != read_back.by_name.get(c.name, Column(c.name, "categorical"))
+    ]
     if names := [quote_name(column.name) for column in finer if column.kind == "boolean"]:
         yield f"states: {' and '.join(names)}"
     for column in finer:
         name = quote_name(column.name)
-        is_named = column.name in own and own.by_name[column.name].blank
+        is_named = column.name in read_back and read_back.by_name[column.name].blank
         atoms = _declarations(column) + [f"blank({name})"] * (column.blank and not is_named)
         atoms += [f"{name} in {{{', '.join(map(quote_value, column.categories))}}}"] * bool(column.categories)
         atoms += [f"{name} {'<=' if cut.above else '<'} {column.cut_text(cut)}" for cut in column.cuts]
@@ -145,8 +150,8 @@ def _check_size(name: str, formula: Formula) -> None:
 
 
 def _check_characters(text: str, what: str) -> None:
-    if found := _UNWRITABLE.search(text):
-        raise RuleError(f"Cannot write {what}: no name or value in a file of rules can hold {found[0]!r}.")
+    if unwritable := _UNWRITABLE.search(text):
+        raise RuleError(f"Cannot write {what}: no name or value in a file of rules can hold {unwritable[0]!r}.")
 
 
 def _read_back(text: str, rules: RuleSet) -> RuleSet:

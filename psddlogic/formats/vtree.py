@@ -90,7 +90,7 @@ def _holds(path: Path, tree: Tree[int]) -> bool:
 def _circuit_files(vtree: Path) -> list[Path]:
     """The files that go with a .vtree file. An export may have any suffix."""
     siblings = (file for file in sorted(vtree.parent.iterdir()) if file.stem.casefold() == vtree.stem.casefold())
-    alike = (file for file in siblings if (own := file.with_suffix(".vtree")).exists() and own.samefile(vtree))
+    alike = (file for file in siblings if (beside := file.with_suffix(".vtree")).exists() and beside.samefile(vtree))
     return [file for file in alike if file.is_file() and _is_circuit(file)]
 
 

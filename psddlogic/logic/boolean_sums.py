@@ -36,7 +36,9 @@ def at_least(builder: FormulaBuilder, weights: Mapping[int, Fraction], bound: Fr
         return builder.constant(least <= 0)
     unit = math.gcd(*whole.values())
     least = -(-least // unit)
-    terms = [(gate if weights[gate] > 0 else builder.add("not", [gate]), own // unit) for gate, own in whole.items()]
+    terms = [
+        (gate if weights[gate] > 0 else builder.add("not", [gate]), units // unit) for gate, units in whole.items()
+    ]
     if (total := sum(weight for _, weight in terms)) <= max(MOST_REPEATS, _MEAN_REPEATS * len(terms)):
         args = [gate for gate, weight in terms for _ in range(weight)]
         return builder.add("or", args) if least == 1 else builder.add("count", args, (least, total))

@@ -87,7 +87,7 @@ class Clauses:
 
     def assuming(self, literals: Offsets) -> Clauses:
         """What is left of the clauses once some literals are true."""
-        true, false = (np.isin(self.literals, own) for own in (literals, negation(literals)))
+        true, false = (np.isin(self.literals, chosen) for chosen in (literals, negation(literals)))
         return self.shortened(~false).where(~self.any(true))
 
     def substituted(self, true_literals: NDArray[Any]) -> Clauses:
@@ -130,9 +130,11 @@ class NamedClauses(Mapping[str, Formula]):
         """The clauses that name only kept columns, and then more of that kind, in which bit `i` is `columns[i]`."""
         names = [name for name in columns if name in kept]
         bits = {name: bit for bit, name in enumerate(names)}
-        own, added = (np.array([bits.get(name, -1) for name in old], np.int64) for old in (self.names, columns))
-        stays = ~self.clauses.any(own[bit_of(self.clauses.literals)] < 0)
-        clauses = self.clauses.where(stays).substituted(literal_of(own, 1)) + more.substituted(literal_of(added, 1))
+        kept_bits, added = (np.array([bits.get(name, -1) for name in old], np.int64) for old in (self.names, columns))
+        stays = ~self.clauses.any(kept_bits[bit_of(self.clauses.literals)] < 0)
+        clauses = self.clauses.where(stays).substituted(literal_of(kept_bits, 1)) + more.substituted(
+            literal_of(added, 1)
+        )
         numbers = np.append(self._numbers[stays], self._numbers.max(initial=0) + 1 + np.arange(len(more)))
         return NamedClauses(names, clauses, numbers)
 
@@ -165,10 +167,10 @@ class Conjuncts:
         wide = {bit for f in self.formulas if _is_one_hot(f) and len(f.gates) > MOST_PAIRWISE + 1 for bit in f.bits()}
         clauses, others = list[list[int]](), []
         for formula in self.formulas:
-            if (wide and not wide.isdisjoint(formula.bits())) or (own := _distributed(formula)) is None:
+            if (wide and not wide.isdisjoint(formula.bits())) or (distributed := _distributed(formula)) is None:
                 others.append(formula)
             else:
-                clauses += own
+                clauses += distributed
         return (Clauses.of(clauses) + self.given).normalised(), tuple(others)
 
     @property

@@ -23,7 +23,7 @@ def declarations_in(formula: Formula) -> Iterator[tuple[str, Declaration]]:
             function, date_format = gate.data
             kind = function if function in DECLARED_KINDS else None
             declaration = Declaration(kind, date_format, function == "exact", function == "optional")
-            yield from ((formula.gates[arg].column, declaration) for arg in gate.args)
+            yield from ((name, declaration) for name in formula.bare_columns(gate))
 
 
 def merged(name: str, declarations: Iterable[Declaration]) -> Declaration:

@@ -116,7 +116,7 @@ def cut_for(formulas: Iterable[Formula], schema: Schema) -> Schema:
     cuts: dict[str, set[Cut]] = {column.name: set() for column in schema.columns if column.density}
     for formula in formulas:
         if has_terms(formula):
-            formula = rewrite(formula, {name: schema.columns[schema.index(name)] for name in formula.columns()}).formula
+            formula = rewrite(formula, {name: schema.column(name) for name in formula.columns()}).formula
         for atom in (atom for atom in formula.atoms() if atom.column in cuts):
             column = schema.by_name[atom.column]
             if atom.op == "compare":
@@ -129,11 +129,11 @@ def cut_for(formulas: Iterable[Formula], schema: Schema) -> Schema:
 
 def with_cuts(schema: Schema, cuts: Mapping[str, Iterable[Cut]]) -> Schema:
     """The schema with further cuts in some columns. It is the same object if none is new."""
-    finer = {
-        name: replace(column, cuts=tuple(sorted(new.union(column.cuts))))
-        for name, own in cuts.items()
-        if (new := set(own).difference((column := schema.by_name[name]).cuts))
-    }
+    finer = {}
+    for name, added in cuts.items():
+        column = schema.by_name[name]
+        if new := set(added).difference(column.cuts):
+            finer[name] = replace(column, cuts=tuple(sorted(new.union(column.cuts))))
     return Schema(tuple(finer.get(column.name, column) for column in schema.columns)) if finer else schema
 
 
@@ -141,7 +141,7 @@ def _without_spans(assignment: Any, schema: Schema) -> tuple[list[tuple[Column, 
     """The numbers and intervals that a dict gives to columns with a density, and the rest of it."""
     spans, rest = [], {}
     for key, value in assignment.items():
-        column = schema.columns[schema.index(name_of(key))]
+        column = schema.column(name_of(key))
         if column.density and (span := _given_span(column, _plain(value))):
             spans.append((column, span))
         else:
@@ -177,16 +177,16 @@ def is_assignment(event: Any) -> bool:
 def check_event(formula: Formula, schema: Schema) -> None:
     """Refuse what only a rule can say, and terms that do not suit the kinds of their columns."""
     for name in (atom.column for atom in formula.atoms() if atom.op == "blank"):
-        if not schema.columns[schema.index(name)].blank:
+        if not schema.column(name).blank:
             raise RuleError(f"An empty {name!r} is missing, not a value, because no rule allows blank({name}).")
     if is_binding(formula) and not has_terms(formula) and not schema.has_times:
         return
     if op := next((gate.function for gate in formula.gates if gate.op in _ONLY_RULES), None):
         raise RuleError(f"{op}(...) can only be a rule. It is not an event, which one row has or lacks.")
     for atom in formula.atoms():
-        if atom.op == "var" and (column := schema.columns[schema.index(atom.column)]).density:
+        if atom.op == "var" and (column := schema.column(atom.column)).density:
             raise RuleError(f"{column.name!r} is numeric, not Boolean. Compare it with a value.")
-    Schema.of([formula], known=[schema.columns[schema.index(name)] for name in formula.columns()])
+    Schema.of([formula], known=[schema.column(name) for name in formula.columns()])
 
 
 def values_of(assignment: Any, schema: Schema) -> dict[str, Any]:

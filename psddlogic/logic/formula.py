@@ -101,11 +101,16 @@ class Formula:
         """The columns mentioned, each once."""
         return list(dict.fromkeys(gate.column for gate in self.gates if gate.op in NAMING_A_COLUMN))
 
+    def bare_columns(self, gate: Gate) -> list[str]:
+        """The columns that are arguments of a gate by themselves, and not inside a term."""
+        return [self.gates[arg].data for arg in gate.args if self.gates[arg].op == "column"]
+
     def conjuncts(self) -> list[int]:
         """The positions of the parts that `and`, however nested, joins at the top of the formula."""
         parts, seen, pending = list[int](), set[int](), [len(self.gates) - 1]
         while pending:
-            op, args, _ = self.gates[position := pending.pop()]
+            position = pending.pop()
+            op, args, _ = self.gates[position]
             if op == "and":
                 pending += [arg for arg in reversed(args) if arg not in seen]
                 seen.update(args)

@@ -414,7 +414,7 @@ def _value(token: Token) -> str | float:
 
 
 def _unexpected(token: Token, wanted: str, hint: str = "") -> RuleSyntaxError:
-    found = "the end of the rule" if token.kind == "end" else repr(token.text[:40])
+    seen = "the end of the rule" if token.kind == "end" else repr(token.text[:40])
     if token.sign == "%":
         hint = " There is no remainder or percent sign. Write 5% as 0.05, and a name with signs in `backticks`."
-    return RuleSyntaxError(f"Expected {wanted}, but found {found}.{hint}", token.place)
+    return RuleSyntaxError(f"Expected {wanted}, but found {seen}.{hint}", token.place)

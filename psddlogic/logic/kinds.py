@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from psddlogic.columns.column import Column, Scale
 from psddlogic.errors import RuleError
+from psddlogic.logic.components import components
 from psddlogic.logic.declarations import LABEL_KINDS
 from psddlogic.logic.formula import Formula, Gate
 from psddlogic.logic.operators import ONE, OPERATORS, TIME_UNITS, Extremum, Sum, as_constant
@@ -53,16 +54,11 @@ def _joined(uses: Sequence[_Use], *clues: str) -> _Use:
 
 def with_kinds(columns: Mapping[str, Column], formulas: Sequence[Formula]) -> dict[str, Column]:
     """The columns, of the kinds that the formulas' terms need. One without categories may still become any kind."""
-    groups: dict[str, _Use] = {}
-    for use in (use for formula in formulas for use in _uses(formula, columns)):
-        if not use.names and (use.durations or "clock" in use.clues):
-            _refuse_clash([], use)
-        overlapping = {id(groups[name]): groups[name] for name in use.names if name in groups}
-        group = _joined([use, *overlapping.values()])
-        groups |= dict.fromkeys(group.names, group)
-    settled = dict(columns)
-    for group in {id(group): group for group in groups.values()}.values():
-        settled |= {c.name: c for c in _settled([columns[name] for name in sorted(group.names)], group)}
+    uses, settled = [use for formula in formulas for use in _uses(formula, columns)], dict(columns)
+    for component in components([use.names for use in uses]):
+        group = _joined([uses[position] for position in component])
+        if group.names or group.durations or "clock" in group.clues:
+            settled |= {c.name: c for c in _settled([columns[name] for name in sorted(group.names)], group)}
     for formula in formulas:
         _check_moments(formula, settled, "date")
         _check_moments(formula, settled, "time")
@@ -100,7 +96,7 @@ def _uses(formula: Formula, columns: Mapping[str, Column]) -> Iterable[_Use]:
         elif gate.op in ("indicator", "number"):
             use = _joined(args, "number")
         elif gate.op == "relation":
-            is_equation = gate.data in ("==", "!=") and all(formula.gates[arg].op == "column" for arg in gate.args)
+            is_equation = gate.data in ("==", "!=") and len(formula.bare_columns(gate)) == 2
             if any(arg.durations for arg in args):
                 yield beside_duration(_joined(args), gate.args)
             elif is_equation:

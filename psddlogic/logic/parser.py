@@ -101,8 +101,8 @@ def _could_be_next_rule(line: str, before: str) -> bool:
         Parser(tokens(line)).formula()
     except RuleSyntaxError:
         return False
-    own, other = (len(text) - len(text.lstrip()) for text in (line.expandtabs(), before.expandtabs()))
-    return own <= other
+    indent, indent_before = (len(text) - len(text.lstrip()) for text in (line.expandtabs(), before.expandtabs()))
+    return indent <= indent_before
 
 
 def _progress(words: list[Token], depth: int, wants_operand: bool) -> tuple[int, bool]:

@@ -86,10 +86,10 @@ def _as_labels(column: Column) -> Column:
 
 def _in_arithmetic(formula: Formula) -> Iterator[str]:
     """The columns that a formula's terms use as numbers, and do not only equate with another column."""
-    for op, args, data in formula.gates:
-        names = [gate.column for arg in args if (gate := formula.gates[arg]).op == "column"]
-        is_equation = op == "relation" and data in ("==", "!=") and len(names) == len(args)
-        if not is_equation and op not in DECLARATIONS:
+    for gate in formula.gates:
+        names = formula.bare_columns(gate)
+        is_equation = gate.op == "relation" and gate.data in ("==", "!=") and len(names) == 2
+        if not is_equation and gate.op not in DECLARATIONS:
             yield from names
 
 
@@ -97,8 +97,9 @@ def _note_columns(gate: Gate, formula: Formula, atoms: dict[str, list[Gate]]) ->
     """Note the column that a term or a pattern names, and the columns that stand alone in a unit such as `hours`."""
     if gate.op == "column" or gate.op in PATTERNS:
         atoms.setdefault(gate.column, [])
-    elif gate.op in TIME_UNITS and gate.op != "days" and (inner := formula.gates[gate.args[0]]).op == "column":
-        atoms[inner.column].append(Gate("elapsed", data=inner.column))
+    elif gate.op in TIME_UNITS and gate.op != "days":
+        for name in formula.bare_columns(gate):
+            atoms[name].append(Gate("elapsed", data=name))
 
 
 def _cut_for_relations(drafts: Sequence[Column], formulas: Sequence[Formula]) -> tuple[Column, ...]:
@@ -118,7 +119,11 @@ def _cut_for_relations(drafts: Sequence[Column], formulas: Sequence[Formula]) ->
 
 
 def _defining_atoms(column: Column) -> Iterator[Gate]:
-    """Atoms from which `_refined` would make this very column. A scale is a gate too, and so is a cut of times."""
+    """Atoms from which `_refined` would make this very column.
+
+    Some are markers that no formula holds: a gate named after the column's scale, or "integer", says that it is such a
+    column. If its data is a comparison, it is a cut of dates, times or durations, in seconds.
+    """
     if column.kind == "boolean":
         yield Gate("var", data=column.name)
     if column.categories:
@@ -211,16 +216,16 @@ def _is_compared(atoms: Sequence[Gate], values: Sequence[str | float]) -> bool:
 
 def bins_above(column: Column, cut: Cut) -> list[bool]:
     """For each category of a column of intervals, whether it lies above a cut. Raises if the cut is inside one."""
-    above, own = [], column.cut_at(*cut)
+    above, boundary = [], column.cut_at(*cut)
     for category, span in zip(column.categories, bins_of(column.categories), strict=True):
         low, high = (column.cut_at(*end) if math.isfinite(end.number) else end for end in span)
-        if low < own < high:
+        if low < boundary < high:
             raise RuleError(
                 f"Comparing {column.name!r} with {cut.number} in this way splits its bin {category}, inside which "
                 "nothing is known. Compare it at an edge, on the side where the bins meet, or use the numbers "
                 "before they were binned."
             )
-        above.append(own <= low)
+        above.append(boundary <= low)
     return above
 
 
@@ -251,9 +256,9 @@ def _boundary(column: Column, cut: Cut) -> int:
     if column.kind != "numeric":
         known = f" Name its values with == or in: {listing(map(repr, column.categories), 8)}." * bool(column.categories)
         raise RuleError(f"{column.name!r} is {column.kind}, so it cannot be compared with {cut.number}.{known}")
-    own = column.cut_at(*cut)
-    place = bisect_left(column.cuts, own) + 1
-    if column.cuts[place - 1 : place] != (own,):
+    boundary = column.cut_at(*cut)
+    place = bisect_left(column.cuts, boundary) + 1
+    if column.cuts[place - 1 : place] != (boundary,):
         raise RuleError(
             f"Comparing {column.name!r} with {column.number_text(cut.number)} splits its interval "
             f"{column.texts[place - 1]}, inside which nothing is known. Make the comparison in a rule, or bin the "
@@ -269,7 +274,8 @@ def _named_states(column: Column, value: str | float) -> Sequence[int]:
         if truth is None or truth not in (0, 1):
             raise RuleError(f"{column.name!r} is Boolean, so it is never {value!r}.")
         return [int(truth)]
-    if not isinstance(value := column.as_category(value), str):
+    value = column.as_category(value)
+    if not isinstance(value, str):
         if column.integer and value % 1:
             return []
         if bins_of(column.categories):

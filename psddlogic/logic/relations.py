@@ -18,7 +18,7 @@ from psddlogic.columns.column import Column
 from psddlogic.logic.boolean_sums import at_least
 from psddlogic.logic.formula import Formula, FormulaBuilder, Gate
 from psddlogic.logic.operators import ONE, OPERATORS, RELATIONS, Sum, as_constant, combined, compared
-from psddlogic.logic.terms import PATTERNS, Sums, rounded_term, term_gates
+from psddlogic.logic.terms import PATTERNS, Sums, rounded_term, term_columns, term_gates
 
 MOST_SPLITS = 64  # Each abs, min and max in a sum of truth values splits it into cases, whose numbers multiply.
 # The thresholds that a column can be cut at: what a float holds, and the seconds of the years 1 to 9999.
@@ -82,7 +82,7 @@ class _Rewriter:
         relation, inside = self._gates[position].data, term_gates(self._formula, position)
         if (holds := self._if_filled(position, inside)) is None:
             return None
-        builder, names = self.builder, (gate.data for place in inside if (gate := self._gates[place]).op == "column")
+        builder, names = self.builder, term_columns(self._formula, position)
         if not (blanks := [builder.add("blank", data=name) for name in names if self._columns[name].blank]):
             return holds
         if relation == "!=":

@@ -46,15 +46,17 @@ def eliminated(clauses: Clauses, bits: Iterable[int], check: Callable[[], object
         negative, positive = ([clause - {pivot} for clause in having[pivot]] for pivot in pivots)
         growth -= sum(map(remove, [*having[pivots[0]], *having[pivots[1]]]))
         opposites = [frozenset(map(negation, clause)) for clause in negative]
-        found = {a | b for a, clash in zip(negative, opposites, strict=True) for b in positive if clash.isdisjoint(b)}
-        for clause in sorted(found, key=lambda clause: (len(clause), sorted(clause))):
+        resolvents = {
+            a | b for a, clash in zip(negative, opposites, strict=True) for b in positive if clash.isdisjoint(b)
+        }
+        for clause in sorted(resolvents, key=lambda clause: (len(clause), sorted(clause))):
             check()
             if not clause:
                 return Clauses.of([[]])
             # A clause that has all the literals of another says nothing more.
             users = sorted((having[literal] for literal in clause), key=len)
-            if not any(any(map(clause.issuperset, own)) for own in users[: max(len(users) - 1, 1)]):
+            if not any(any(map(clause.issuperset, holding)) for holding in users[: max(len(users) - 1, 1)]):
                 growth += 1 - sum(map(remove, list(filter(clause.issubset, users[0]))))
-                for own in users:
-                    own.add(clause)
+                for holding in users:
+                    holding.add(clause)
     return Clauses.of(sorted(map(sorted, set().union(*having.values()))))

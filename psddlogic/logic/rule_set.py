@@ -105,11 +105,11 @@ class RuleSet:
         if isinstance(self.formulas, NamedClauses):
             return {}
         rules = {name: formula for name, formula in self.binding.items() if has_terms(formula)}
-        found = zip(rules.items(), rewrite_all(list(rules.values()), self.schema.by_name), strict=True)
+        pairs = zip(rules.items(), rewrite_all(list(rules.values()), self.schema.by_name), strict=True)
         return {
-            name: {position: _in_standard_order(formula, position) for position in own.theory}
-            for (name, formula), own in found
-            if own.theory
+            name: {position: _in_standard_order(formula, position) for position in rewritten.theory}
+            for (name, formula), rewritten in pairs
+            if rewritten.theory
         }
 
     @cached_property
@@ -171,7 +171,9 @@ class RuleSet:
         named = {(atom.column, columns[atom.column].as_category(value)) for atom in atoms for value in atom.data[1]}
         used = {name for formula in formulas.values() for name in formula.columns()}
         known = (
-            replace(c, cuts=(), density=None, categories=tuple(own for own in c.categories if (c.name, own) in named))
+            replace(
+                c, cuts=(), density=None, categories=tuple(text for text in c.categories if (c.name, text) in named)
+            )
             for c in self.schema.columns
             if c.name in used
         )
@@ -214,10 +216,10 @@ class RuleSet:
     def known_columns(self) -> tuple[Column, ...]:
         """The columns, less the kinds that were only inferred from terms, which further rules may correct."""
         inferred = {name for formula in self.binding.values() if has_terms(formula) for name in formula.columns()}
-        own = Schema.of(self.binding.values()).by_name if inferred else {}
+        as_inferred = Schema.of(self.binding.values()).by_name if inferred else {}
         return tuple(
             Column(c.name, "categorical", labels=c.labels)
-            if c.name in inferred and not c.categories and c == own[c.name]
+            if c.name in inferred and not c.categories and c == as_inferred[c.name]
             else c
             for c in self.schema.columns
         )
@@ -239,7 +241,7 @@ class RuleSet:
         formula = self._having(event) if is_assignment(event) else reader.formula(event)
         check_event(formula, self.with_required_blanks.schema)
         for atom in formula.atoms():
-            column = self.schema.columns[self.schema.index(atom.column)]
+            column = self.schema.column(atom.column)
             for value in atom.data[1] if atom.op == "in" else ():
                 refuse_misspelling(column, value)
         # The event may not change a column's kind, as a further rule could.
@@ -291,9 +293,9 @@ class RuleSet:
             return Formula.of("unique", *rest) if repeats else true
         assert self.warnings is not None
         formula = self.warnings.formulas[name]
-        own = {column: values[column] for column in formula.columns() if column in values}
+        given = {column: values[column] for column in formula.columns() if column in values}
         try:
-            inside = Substitution(self.warnings.schema, own, self.warnings._tied).apply(formula, test)
+            inside = Substitution(self.warnings.schema, given, self.warnings._tied).apply(formula, test)
         except DataError:
             return true
         return true if inside == true else Formula.of("warn", inside)

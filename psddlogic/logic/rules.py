@@ -116,7 +116,7 @@ def _schema_of(
                     uses.setdefault(column.column, []).append((name, Formula((column, gate._replace(args=(0,))))))
             for atom in formula.atoms():
                 uses.setdefault(atom.column, []).append((name, Formula((atom,))))
-        raise_all([clash for own in uses.values() if (clash := _clash(own))])
+        raise_all([clash for of_column in uses.values() if (clash := _clash(of_column))])
         if clash := _clash(list(rules.items())):
             raise_all([clash])
         raise  # The clash is with a known column.
@@ -146,7 +146,7 @@ def _clash(uses: list[tuple[str, Formula]]) -> str:
 def refuse_blank(compared: Iterable[str], schema: Schema) -> None:
     """Refuse SymPy's own comparisons on columns that can be blank."""
     for name in sorted(compared):
-        if name in schema and schema.columns[schema.index(name)].blank:
+        if name in schema and schema.column(name).blank:
             raise RuleError(
                 f"{name!r} can be blank, and SymPy rewrites its own comparisons as if it could not. Use Is "
                 "or Compare from psddlogic, or write the rule as a string."

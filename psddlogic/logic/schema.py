@@ -108,6 +108,10 @@ class Schema:
             raise UnknownVariableError(f"There is no variable {name!r}.{suggestion(name, self.names)}")
         return self._indices[name]
 
+    def column(self, name: str) -> Column:
+        """The column of a name."""
+        return self.columns[self.index(name)]
+
     def bits(self, index: int) -> range:
         """The bits of the column at a position."""
         return range(self._offsets[index], self._offsets[index + 1])
@@ -146,8 +150,12 @@ class Schema:
 
     def state_literals(self, index: int) -> range:
         """For each state of a column, the literal which says that the column is in it."""
-        own = self.literals(index)
-        return range(own.start + 1, own.stop, 2) if self.is_one_hot(index) else range(own.start, own.stop)
+        literals = self.literals(index)
+        return (
+            range(literals.start + 1, literals.stop, 2)
+            if self.is_one_hot(index)
+            else range(literals.start, literals.stop)
+        )
 
     def true_literals(self, names: Sequence[str]) -> list[int] | None:
         """The literal which says that each of some columns is true, if they are all plain Boolean columns."""
@@ -210,7 +218,7 @@ class Schema:
         several = np.zeros_like(possible[0])
         for digit in (1 << power for power in range((len(possible) - 1).bit_length())):
             # Two different states differ in some binary digit.
-            has, lacks = (np.bitwise_or.reduce(possible[positions & digit == own]) for own in (digit, 0))
+            has, lacks = (np.bitwise_or.reduce(possible[positions & digit == wanted]) for wanted in (digit, 0))
             states += unpack(has, rows.n) * np.int32(digit)
             several |= has & lacks
         if several.any():
@@ -245,7 +253,7 @@ class Schema:
         return formula.rewritten(builder, lowered)
 
     def _without_relations(self, formula: Formula) -> Formula:
-        rewritten, theory = rewrite(formula, {name: self.columns[self.index(name)] for name in formula.columns()})
+        rewritten, theory = rewrite(formula, {name: self.column(name) for name in formula.columns()})
         if theory:
             raise RuleError(
                 f"{to_text(formula.part(theory[0]))} depends on more than the categories and intervals of its columns, "

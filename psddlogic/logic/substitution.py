@@ -87,9 +87,9 @@ class Substitution:
         return not self._is_blank(name) and test(self._exact(name), gate.op, gate.data[1])
 
     def _exact(self, name: str) -> Any:
-        if not is_one_value(value := self._values[name]):
+        if not is_one_value(self._values[name]):
             raise self._inexact(name)
-        return value
+        return self._values[name]
 
     def _inexact(self, name: str) -> DataError:
         return DataError(
@@ -100,7 +100,8 @@ class Substitution:
     def _number(self, name: str) -> Gate:
         """The term for a cell that is not text."""
         column = self._columns[name]
-        if not isinstance(state := column.states[self._state(name)], Span):
+        state = column.states[self._state(name)]
+        if not isinstance(state, Span):
             return Gate("number", data=int(state is True))
         is_date = column.scale == "date" or (column.scale == "ordered" and as_number(self._values[name]) is None)
         number: float | None = _inside(state)
@@ -115,7 +116,7 @@ class Substitution:
 
     def _relation(self, builder: FormulaBuilder, formula: Formula, gate: Gate, args: list[int]) -> int:
         """The gate for a relation with no blank cell, whose terms are at `args`."""
-        names = [side.column for arg in gate.args if (side := formula.gates[arg]).op == "column"]
+        names = formula.bare_columns(gate)
         known = [name for name in names if name in self._states and self._columns[name].kind == "categorical"]
         if len(known) == 2:
             equal = builder.constant(len({value_key(self._exact(name)) for name in known}) == 1)

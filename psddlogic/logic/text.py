@@ -37,7 +37,8 @@ def to_text(formula: Formula, most: int = 200) -> str:
     """A formula over columns as text, cut off with an ellipsis past `most` characters."""
     texts: list[_Text] = []
     for gate in formula.gates:
-        if gate.op == "not" and (inner := formula.gates[gate.args[0]]).op == "in":
+        inner = formula.gates[gate.args[0]] if gate.op == "not" else gate  # The gate without any negation.
+        if gate.op == "not" and inner.op == "in":
             text, precedence = _membership(inner, "!=", "not in"), PRECEDENCE["relation"]
         elif gate.op == "not" and inner.op == "not":
             text, precedence = texts[inner.args[0]]
@@ -45,9 +46,9 @@ def to_text(formula: Formula, most: int = 200) -> str:
             text, precedence = f"{quote_name(name)} == false", PRECEDENCE["relation"]
         elif gate.op == "relation":
             text, precedence = _relation(formula, gate, texts), PRECEDENCE["relation"]
-        elif is_equality(formula.gates, bounds := inner if gate.op == "not" else gate):
-            sign = "==" if bounds is gate else "!="
-            text, precedence = _relation(formula, formula.gates[bounds.args[0]], texts, sign), PRECEDENCE["relation"]
+        elif is_equality(formula.gates, inner):
+            sign = "==" if inner is gate else "!="
+            text, precedence = _relation(formula, formula.gates[inner.args[0]], texts, sign), PRECEDENCE["relation"]
         elif gate.op == "add" and gate.args:
             text, precedence = _sum(formula, gate, texts), PRECEDENCE["add"]
         else:
@@ -117,13 +118,15 @@ def _term_text(gate: Gate, args: list[_Text]) -> _Text:
         return f"({args[0][0]}{' == true' * (args[0][1] == _VARIABLE_PRECEDENCE)})", _ATOM_PRECEDENCE
     if not args:
         return "0" if gate.op == "add" else "1", _ATOM_PRECEDENCE
-    own = PRECEDENCE[gate.op]
+    precedence = PRECEDENCE[gate.op]
     if gate.op == "negate":  # Before a digit the minus would be read as the sign of a number.
-        return f"-({args[0][0]})" if re.match(r"\d++(?!:)", args[0][0]) else f"-{_bracketed(args[0], own + 1)}", own
+        return f"-({args[0][0]})" if re.match(
+            r"\d++(?!:)", args[0][0]
+        ) else f"-{_bracketed(args[0], precedence + 1)}", precedence
     if gate.op == "power":
-        return f"{_bracketed(args[0], own + 1)} ** {_bracketed(args[1], PRECEDENCE['negate'])}", own
-    factors = [_bracketed(args[0], own), *(_bracketed(arg, own + 1) for arg in args[1:])]
-    return (" * " if gate.op == "multiply" else " / ").join(factors), own
+        return f"{_bracketed(args[0], precedence + 1)} ** {_bracketed(args[1], PRECEDENCE['negate'])}", precedence
+    factors = [_bracketed(args[0], precedence), *(_bracketed(arg, precedence + 1) for arg in args[1:])]
+    return (" * " if gate.op == "multiply" else " / ").join(factors), precedence
 
 
 def _sum(formula: Formula, gate: Gate, texts: list[_Text]) -> str:
@@ -164,4 +167,4 @@ def _joined(op: str, args: list[_Text]) -> _Text:
     if len(args) < 2:
         return args[0] if args else ("true" if op == "and" else "false", _ATOM_PRECEDENCE)
     loosest = PRECEDENCE[op] + (op in ("implies", "equivalent"))
-    return _SIGNS[op].join(text if own >= loosest else f"({text})" for text, own in args), PRECEDENCE[op]
+    return _SIGNS[op].join(text if precedence >= loosest else f"({text})" for text, precedence in args), PRECEDENCE[op]

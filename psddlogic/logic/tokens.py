@@ -80,12 +80,12 @@ class AmbiguousError(RuleSyntaxError):
 
 def tokens(line: str, place: int = 0) -> list[Token]:
     """The tokens of one line from `place` on. The last has kind `end`."""
-    found: list[Token] = []
+    words: list[Token] = []
     for match in _TOKEN.finditer(line, place):
         kind = str(match.lastgroup)
         text, start = match[kind], match.start(kind)
-        if kind == "end" and found and text.startswith("#"):
-            _refuse_attached_comment(found[-1], line, match.start(), start)
+        if kind == "end" and words and text.startswith("#"):
+            _refuse_attached_comment(words[-1], line, match.start(), start)
         elif kind == "quoted":
             text = text[1:-1].replace("``", "`")
         elif kind == "string":
@@ -94,10 +94,10 @@ def tokens(line: str, place: int = 0) -> list[Token]:
             if text in "`\"'\u201c\u2018":
                 raise RuleSyntaxError(f"The quote {text} is never closed.", start)
             text = _SIGNS.get(text, text)
-        found.append(Token(kind, text, start, text.lower() if kind in ("sign", "word") else ""))
+        words.append(Token(kind, text, start, text.lower() if kind in ("sign", "word") else ""))
         if kind == "end":
             break
-    return found
+    return words
 
 
 def _refuse_attached_comment(last: Token, line: str, end: int, start: int) -> None:

@@ -43,7 +43,7 @@ def rule_set_of(header: dict[str, Any]) -> RuleSet:
     rules = RuleSet(formulas, schema, header["ordered"])
     # Each of these raises if the rules name a column that is absent, or that cannot decide them.
     for atom in {atom for formula in rules.binding.values() for atom in formula.atoms()}:
-        list(true_states(schema.columns[schema.index(atom.column)], atom))
+        list(true_states(schema.column(atom.column), atom))
     warnings_of(formulas)
     with_terms = {name: formula for name, formula in rules.binding.items() if has_terms(formula)}
     if with_terms:

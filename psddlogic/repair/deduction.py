@@ -88,7 +88,7 @@ class Deducer:
 
         Such a row has no new cells. The result and the hints know the rows by their `numbering`.
         """
-        found, stuck, flags = [], np.full(rows.n, -1), flags_by_column(masks)
+        by_column, stuck, flags = [], np.full(rows.n, -1), flags_by_column(masks)
         # Each choice narrows what the other cells may hold. So near spellings go first, and then blanks.
         for index in sorted(flags, key=lambda index: (index not in hints.meant, not self._schema.columns[index].blank)):
             if not len(positions := np.flatnonzero(flags[index] & (stuck < 0))):
@@ -106,11 +106,11 @@ class Deducer:
                 if hints.guess is not None:
                     self._guess(rows, index, new, hints.guess, numbering, flags)
                 stuck[positions[new.states == UNKNOWN]] = index
-            found.append((index, new))
+            by_column.append((index, new))
             states, numbers = np.zeros(rows.n, np.int32), np.zeros(rows.n)
             states[positions], numbers[positions] = new.states, new.numbers
             rows = self._theory.rewritten(rows, {index: (flags[index] & (stuck < 0), states, numbers)})
-        return [(i, new._replace(rows=numbering[new.rows]).take(stuck[new.rows] < 0)) for i, new in found], stuck
+        return [(i, new._replace(rows=numbering[new.rows]).take(stuck[new.rows] < 0)) for i, new in by_column], stuck
 
     def _cells(self, rows: ValuedRows, positions: Offsets, index: int, hints: Hints) -> tuple[Deduced, Flags]:
         """A column's only valid value in some rows, and which of those turn out to have none that can be written."""
@@ -180,19 +180,20 @@ class Deducer:
         column, needy = self._schema.columns[index], np.flatnonzero(new.states == UNKNOWN)
         if column.kind != "numeric" or not len(needy) or self._theory.has_pattern(column.name):
             return
-        rows = rows.take(at := new.rows[needy])
+        positions = new.rows[needy]
+        rows = rows.take(positions)
         if column.name in self._theory.valued:
             spans = self._ranges(rows, index)
         else:
-            accepted = np.array([self._accepts(rows, index, *own) for own in self._candidates(rows, index)])
+            accepted = np.array([self._accepts(rows, index, *candidate) for candidate in self._candidates(rows, index)])
             spans = [spans_in(column, np.flatnonzero(flags)) for flags in accepted.T]
-        changing = {self._schema.names[other]: flags[at] for other, flags in opened.items()}
-        for numbers in guess(numbering[at], column, spans, changing).T:
+        changing = {self._schema.names[other]: flags[positions] for other, flags in opened.items()}
+        for numbers in guess(numbering[positions], column, spans, changing).T:
             states = np.where(np.isnan(numbers) | (new.states[needy] != UNKNOWN), UNKNOWN, spans_of(column, numbers))
             valid = self._accepts(rows, index, states, numbers)
-            own = needy[valid]
-            new.states[own], new.why[own] = states[valid], Why.MODEL
-            new.numbers[own] = new.guesses[own] = numbers[valid]
+            filled = needy[valid]
+            new.states[filled], new.why[filled] = states[valid], Why.MODEL
+            new.numbers[filled] = new.guesses[filled] = numbers[valid]
 
     def _ranges(self, rows: ValuedRows, index: int) -> Sequence[Sequence[Span]]:
         """In each row, the numbers that the linear rules allow in a column."""
@@ -220,22 +221,24 @@ class Deducer:
 
     def _by_range(self, rows: ValuedRows, index: int) -> tuple[Indices, Floats, NDArray[Any]]:
         """A numeric column's only possible value in each row, if there is one, and the text of all that are."""
-        column, found = self._schema.columns[index], self._ranges(rows, index)
-        only = (own[0].low.number if len(own) == 1 and own[0].is_point else math.nan for own in found)
+        column, allowed = self._schema.columns[index], self._ranges(rows, index)
+        only = (spans[0].low.number if len(spans) == 1 and spans[0].is_point else math.nan for spans in allowed)
         numbers = np.array([float(str(number)) for number in only])  # Too long a whole number becomes infinite.
         if index in self.formulas:
             numbers = np.where(np.isnan(numbers), self._computed(rows, index), numbers)
         states = spans_of(column, numbers).astype(np.int32)
         states[np.isnan(numbers) | column.integer & (numbers % 1 != 0)] = UNKNOWN
         number_text = partial(value_text, column, rows.values[column.name])
-        texts = [" or ".join(range_text(span, column, number_text) for span in own) for own in found]
+        texts = [" or ".join(range_text(span, column, number_text) for span in spans) for spans in allowed]
         return states, numbers, np.array(texts, object)
 
     def _by_trial(self, rows: ValuedRows, index: int) -> tuple[Indices, Floats, NDArray[Any]]:
         """The same for any other column, by trying each value that the rules can tell from the rest."""
         column, candidates = self._schema.columns[index], list(self._candidates(rows, index))
-        states, numbers = (np.array([np.broadcast_to(own[i], rows.n) for own in candidates]).T for i in (0, 1))
-        accepted = np.array([self._accepts(rows, index, *own) for own in candidates]).T
+        states, numbers = (
+            np.array([np.broadcast_to(candidate[i], rows.n) for candidate in candidates]).T for i in (0, 1)
+        )
+        accepted = np.array([self._accepts(rows, index, *candidate) for candidate in candidates]).T
         only_states, only_numbers = np.full(rows.n, UNKNOWN, np.int32), np.full(rows.n, np.nan)
         allowed, is_text = (
             np.full(rows.n, None, object),

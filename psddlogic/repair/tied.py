@@ -53,7 +53,10 @@ class TiedRepairer:
         fixed = {row: 0 for row in range(rows.n) if not erased[row] & locked}
         while fixed:
             chosen = self._respelling(rows, self._chosen(rows, fixed, blanks), fixed, blanks, hints.meant)
-            positions, masks = np.array(list(chosen), np.int64), [own | erased[row] for row, own in chosen.items()]
+            positions, masks = (
+                np.array(list(chosen), np.int64),
+                [cells_to_change | erased[row] for row, cells_to_change in chosen.items()],
+            )
             cells, stuck = self._deducer.deduce(
                 opened(self.theory, rows.take(positions), masks), masks, positions, hints
             )
@@ -107,8 +110,8 @@ class TiedRepairer:
         rows, blanks = rows.take(positions), [all_blanks[row] for row in fixed]
         answers = filled = self._localiser.cheapest(opened(self.theory, rows, blanks), list(fixed.values()))
         if any(blanks):
-            rows = opened(self.theory, rows, [own or 0 for own in answers])
-            filled = self._localiser.cheapest(rows, [~own for own in blanks])
+            rows = opened(self.theory, rows, [cells or 0 for cells in answers])
+            filled = self._localiser.cheapest(rows, [~blank_cells for blank_cells in blanks])
         pairs = zip(fixed, answers, filled, strict=True)
         return {row: one | other for row, one, other in pairs if one is not None and other is not None}
 
@@ -116,7 +119,7 @@ class TiedRepairer:
 def _masks(flags: Mapping[int, Flags], n: int) -> list[int]:
     """For each row, the columns that flag it."""
     masks = [0] * n
-    for index, own in flags.items():
-        for row in np.flatnonzero(own).tolist():
+    for index, flagged in flags.items():
+        for row in np.flatnonzero(flagged).tolist():
             masks[row] |= 1 << index
     return masks

@@ -1,4 +1,4 @@
-"""Declarations, and the times and durations in rules. No table is read here."""
+"""Declarations, and the times and durations in rules."""
 
 import pickle
 from datetime import time, timedelta
@@ -209,3 +209,10 @@ def test_the_rules_of_old_models_combine_with_their_text(path):
     parsed = Constraints({name: to_text(f, 10**6) for name, f in saved._compiled.rules.formulas.items()})
     assert columns(saved & parsed) == columns(saved)
     assert all(columns(saved)[name].declared == column.declared for name, column in columns(parsed).items())
+
+
+def test_a_report_words_the_time_between_dates_as_a_duration():
+    stays = {"a": ["2020-01-01T08:00", "2020-01-01T08:00"], "b": ["2020-01-01T09:30", "2020-01-01T10:15"]}
+    report = Constraints("date(a, b) and b - a <= 01:30").check(stays)
+    assert report.status.tolist() == ["valid", "invalid"]
+    assert "= 02:15, which is more than 01:30" in str(report)

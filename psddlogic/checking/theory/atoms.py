@@ -15,6 +15,7 @@ from psddlogic.arrays import UNKNOWN, Flags, Words
 from psddlogic.checking.grouping import in_any, members
 from psddlogic.checking.theory.evaluation import evaluate
 from psddlogic.circuits.rows import Rows, pack, unpack
+from psddlogic.logic.components import merged_sets
 from psddlogic.logic.formula import Formula, Gate
 from psddlogic.logic.operators import ONE
 from psddlogic.logic.refinement import true_states
@@ -44,10 +45,10 @@ class Theory:
         self.linear = _mask(atom for atom, formula in enumerate(self.atoms) if None not in Sums(formula))
         self.atom_columns = [_mask(map(self.schema.index, formula.columns())) for formula in self.atoms]
         owners = self.schema.owners
-        own = [_mask(owners[bit] for bit in formula.bits()) for formula in rules.abstraction.lowered.values()]
+        owned = [_mask(owners[bit] for bit in formula.bits()) for formula in rules.abstraction.lowered.values()]
         named = (_mask(map(self.schema.index, formula.columns())) for formula in rules.abstraction.binding.values())
         self.rule_atoms = [columns >> self.n_columns for columns in named]
-        self._direct = [columns % (1 << self.n_columns) for columns in own]
+        self._direct = [columns % (1 << self.n_columns) for columns in owned]
         self.rule_columns = [
             direct | union(self.atom_columns, atoms)
             for direct, atoms in zip(self._direct, self.rule_atoms, strict=True)
@@ -70,17 +71,14 @@ class Theory:
     @cached_property
     def _ordered(self) -> list[list[str]]:
         """Groups of columns that are compared with each other, and whose cells say if they are numbers or dates."""
-        ordered = _mask(index for index, column in enumerate(self.schema.columns) if column.scale == "ordered")
-        relations = (
-            (formula, position)
+        ordered = {column.name for column in self.schema.columns if column.scale == "ordered"}
+        compared = [
+            ordered.intersection(term_columns(formula, position))
             for formula in self.atoms
             for position, gate in enumerate(formula.gates)
             if gate.op == "relation"
-        )
-        compared = (_mask(map(self.schema.index, term_columns(*relation))) & ordered for relation in relations)
-        return [
-            [self.schema.names[index] for index in members(own)] for own, _ in connected((c, 0) for c in compared if c)
         ]
+        return [sorted(names, key=self.schema.index) for names in merged_sets(compared)]
 
     def has_pattern(self, name: str) -> bool:
         """Whether a column is in matches() or has()."""
@@ -118,9 +116,9 @@ class Theory:
         """The rows with some cells changed. By column, `changes` flags them and gives their states and numbers."""
         literals, values = rows.literals.copy(), dict(rows.values)
         for index, (flags, states, numbers) in changes.items():
-            own, name = self.schema.literals(index), self.schema.names[index]
+            lines, name = self.schema.literals(index), self.schema.names[index]
             new = Schema((self.schema.columns[index],)).pack([np.broadcast_to(states, rows.n)], rows.n)
-            literals[own] ^= (literals[own] ^ new.literals) & pack(flags)
+            literals[lines] ^= (literals[lines] ^ new.literals) & pack(flags)
             if name in values:
                 values[name] = values[name].rewritten(flags, numbers)
             for key in (_key(gate) for gate in self.patterns if gate.data[0] == name):
@@ -164,17 +162,17 @@ class Theory:
 
         Where one of them is missing, the atom is as free as any Boolean column, and needs no reasoning.
         """
-        unbounded, found = [self._unbounded(atom) for atom in range(len(self.atoms))], []
+        unbounded, by_rule = [self._unbounded(atom) for atom in range(len(self.atoms))], []
         for direct, atoms in zip(self._direct, self.rule_atoms, strict=True):
             times = Counter(column for atom in members(atoms) for column in members(self.atom_columns[atom]))
             private = {column for column, count in times.items() if count == 1 and not direct >> column & 1}
-            found.append({atom: sorted(unbounded[atom] & private) for atom in members(atoms & self.linear)})
-        return found
+            by_rule.append({atom: sorted(unbounded[atom] & private) for atom in members(atoms & self.linear)})
+        return by_rule
 
     def _unbounded(self, atom: int) -> set[int]:
         """The columns that can give a linear atom either truth value, whatever its other cells are."""
         formula, schema = self.atoms[atom], self.schema
-        columns = {name: schema.columns[schema.index(name)] for name in formula.columns()}
+        columns = {name: schema.column(name) for name in formula.columns()}
         if not self.linear >> atom & 1 or any(column.blank for column in columns.values()):
             return set()
         relation = formula.gates[-1]

@@ -39,7 +39,9 @@ def is_satisfiable(compiled: CompiledRules) -> bool:
         if not solver.free:
             return True
     if doubtful := sum(1 << atom for atom in members(solver.free) if not _is_independent(prepared, atom)):
-        names = (name for name, own in zip(prepared.names, prepared.theory.rule_atoms, strict=True) if own & doubtful)
+        names = (
+            name for name, atoms in zip(prepared.names, prepared.theory.rule_atoms, strict=True) if atoms & doubtful
+        )
         raise RuleError(
             f"The answer depends on {listing(map(repr, names))}, where a pattern or a power can be judged only on a "
             "row's cells."
@@ -54,7 +56,7 @@ def _is_independent(prepared: PreparedRules, atom: int) -> bool:
     gate = theory.atoms[atom].gates[-1]
     if gate.op not in PATTERNS:
         return False
-    column = theory.schema.columns[theory.schema.index(gate.data[0])]
+    column = theory.schema.column(gate.data[0])
     sharing = sum(bool(columns & theory.atom_columns[atom]) for columns in theory.atom_columns)
     return len(column.states) == 1 and column.kind == "categorical" and sharing == 1
 
@@ -81,7 +83,7 @@ def equivalent(one: CompiledRules, other: CompiledRules) -> bool:
     a, b = one.rules.with_schema(schema), other.rules.with_schema(schema)
     if not (_all_follow(one, a, b) and _all_follow(other, b, a)):
         return False
-    return all(_is_whole(own, column.name) for own in (one, other) for column in schema.columns if column.integer)
+    return all(_is_whole(side, column.name) for side in (one, other) for column in schema.columns if column.integer)
 
 
 def not_entailed(compiled: CompiledRules, other: CompiledRules) -> Iterator[str]:

@@ -71,9 +71,11 @@ def _settle_long_numbers(
         return
     part, is_tie = formula.part(position), np.abs(left.value - right.value) <= error
     cells = [values[name] for name in part.columns() if name in values]
-    doubtful = reduce(operator.and_, (own.numbers % 1 == 0 for own in cells), error >= 0.5)
+    doubtful = reduce(operator.and_, (column.numbers % 1 == 0 for column in cells), error >= 0.5)
     if all(gate.op != "multiply" and OPERATORS[gate.op].keeps_decimals for gate in part.gates if gate.op in OPERATORS):
-        in_cents = ((np.round(own.numbers, 2) == own.numbers) & (own.magnitudes < LARGEST_IN_CENTS) for own in cells)
+        in_cents = (
+            (np.round(column.numbers, 2) == column.numbers) & (column.magnitudes < LARGEST_IN_CENTS) for column in cells
+        )
         # Equal floats of this size are equal to the cent.
         doubtful |= reduce(operator.and_, in_cents, (error >= _HALF_CENT) & (left.value != right.value))
     for row in np.flatnonzero(np.broadcast_to(doubtful & is_tie, len(truths))).tolist():

@@ -69,7 +69,7 @@ class Explanation:
         values: Mapping[str, Values],
     ) -> None:
         self._formula, self._cells, self._readers = formula, cells, readers
-        self._values = {name: _detached(own) for name, own in values.items()}
+        self._values = {name: _detached(column) for name, column in values.items()}
         self._n = len(next(iter(cells.values()), [None]))
         self._states: dict[str, Offsets] = {}
 
@@ -133,19 +133,19 @@ class Explanation:
                 self._values[name] = Values.of(np.where((states == 0) | (states == 1), states, np.nan))
             else:
                 numbers = _read(reader.number, self._cells[name], None)
-                own = Values.of(np.array(numbers, np.float64), is_date=reader.column.scale == "date")
+                floats = Values.of(np.array(numbers, np.float64), is_date=reader.column.scale == "date")
                 exact = partial(_picked, [Fraction(number) if isinstance(number, int) else None for number in numbers])
                 is_whole = np.array([isinstance(number, int) for number in numbers], np.bool_)
-                self._values[name] = replace(own, exact=exact, rows=np.where(is_whole, np.arange(self._n), -1))
+                self._values[name] = replace(floats, exact=exact, rows=np.where(is_whole, np.arange(self._n), -1))
         return self._values[name]
 
 
 def _read(read: Callable[[Any], Any], cells: Sequence[Any], unknown: Any) -> list[Any]:
-    found = [unknown] * len(cells)
+    results = [unknown] * len(cells)
     for row, cell in enumerate(cells):
         with suppress(DataError):
-            found[row] = read(cell)
-    return found
+            results[row] = read(cell)
+    return results
 
 
 def _detached(values: Values) -> Values:

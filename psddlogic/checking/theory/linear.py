@@ -50,20 +50,20 @@ def both(*parts: Cases) -> Cases:
     """The conjunction."""
     if FALSE in parts:
         return FALSE
-    found = TRUE
+    cases = TRUE
     for part in parts:
-        if found is None or part is None or len(found) * len(part) > MOST_CASES:
+        if cases is None or part is None or len(cases) * len(part) > MOST_CASES:
             return None
-        found = tuple(dict.fromkeys(case | other for case in found for other in part))
-    return found
+        cases = tuple(dict.fromkeys(case | other for case in cases for other in part))
+    return cases
 
 
 def either(*parts: Cases) -> Cases:
     """The disjunction."""
     if TRUE in parts:
         return TRUE
-    found = tuple(dict.fromkeys(case for part in parts for case in part or ()))
-    return None if None in parts or len(found) > MOST_CASES else found
+    cases = tuple(dict.fromkeys(case for part in parts for case in part or ()))
+    return None if None in parts or len(cases) > MOST_CASES else cases
 
 
 def inequality(terms: Mapping[str, Fraction | int], strict: bool = False) -> Cases:
@@ -151,9 +151,9 @@ class Expander:
         parts += [(self._blankness(name)[0], 0) for name in filled]
         if any(cases is None for cases, _ in parts):
             return None
-        options = [[[(own, rule) for own in sorted(case)] for case in cases or ()] for cases, rule in parts]
+        options = [[[(part, rule) for part in sorted(case)] for case in cases or ()] for cases, rule in parts]
         n_cases = math.prod(map(len, options))
-        if n_cases > MOST_CASES or n_cases * sum(max(map(len, own), default=0) for own in options) > 4 * most:
+        if n_cases > MOST_CASES or n_cases * sum(max(map(len, of_rule), default=0) for of_rule in options) > 4 * most:
             return None
         reals = [c.name for c in columns if not c.integer] + [blank_variable(c.name) for c in columns if c.blank]
         systems = [[pair for case in cases for pair in case] for cases in product(*options)]
@@ -165,17 +165,17 @@ class Expander:
         if root not in self._scopes:
             self._scopes[root] = sum({3 << 2 * bit_of(literal) for literal in network.literals(root)})
         if (key := (root, literals & self._scopes[root])) not in self._nodes:
-            found: dict[int, Cases] = {}
+            by_node: dict[int, Cases] = {}
             for node in network.dependencies([root]):
                 least, args = network.thresholds[node - network.n_literals] if node >= network.n_literals else (1, ())
                 if node < network.n_literals:
                     is_known = literals >> node & 1 or literals >> negation(node) & 1
-                    found[node] = (TRUE if literals >> node & 1 else FALSE) if is_known else self._literals(1, [node])
+                    by_node[node] = (TRUE if literals >> node & 1 else FALSE) if is_known else self._literals(1, [node])
                 elif self._is_one_missing_column(args, literals):
-                    found[node] = self._literals(least, args)
+                    by_node[node] = self._literals(least, args)
                 else:
-                    found[node] = _at_least(least, [found[arg] for arg in args])
-            self._nodes[key] = found[root]
+                    by_node[node] = _at_least(least, [by_node[arg] for arg in args])
+            self._nodes[key] = by_node[root]
         return self._nodes[key]
 
     def _is_one_missing_column(self, args: Sequence[int], literals: int) -> bool:
@@ -195,8 +195,10 @@ class Expander:
         if column.is_plain_boolean:
             return self.in_states(column, [truth_of(literals[0])])
         times, negative = Counter(literals), sum(not truth_of(literal) for literal in literals)
-        own = enumerate(self._schema.state_literals(index))
-        return self.in_states(column, [s for s, true in own if negative + times[true] - times[negation(true)] >= least])
+        state_literals = enumerate(self._schema.state_literals(index))
+        return self.in_states(
+            column, [s for s, true in state_literals if negative + times[true] - times[negation(true)] >= least]
+        )
 
     def _expand(self, formula: Formula) -> Sides[Cases]:
         """The alternatives in which a linear atom is false, and those in which it is true."""
@@ -224,7 +226,7 @@ class Expander:
         return either(both(filled, in_spans), blank if len(column.states) - 1 in states else FALSE)
 
     def _blankness(self, name: str) -> tuple[Cases, Cases]:
-        if not self._schema.columns[self._schema.index(name)].blank:
+        if not self._schema.column(name).blank:
             return TRUE, FALSE
         return inequality({blank_variable(name): 1}), inequality({blank_variable(name): -1, ONE: 1})
 

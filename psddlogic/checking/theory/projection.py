@@ -36,14 +36,19 @@ class Derived(NamedTuple):
 
 def _given(inequalities: Iterable[tuple[Inequality, int]]) -> list[Derived]:
     """Some inequalities, each with the mask of its rule, before any elimination."""
-    return [Derived(dict(own), strict, 1 << i, rules) for i, ((own, strict), rules) in enumerate(inequalities)]
+    return [
+        Derived(dict(coefficients), strict, 1 << i, rules)
+        for i, ((coefficients, strict), rules) in enumerate(inequalities)
+    ]
 
 
 def eliminate(system: list[Derived], variables: Collection[str], most: int) -> list[Derived] | None:
     """The inequalities on the other variables with the same real solutions, unless there are over `most`."""
     pending = set(variables)
     while True:
-        signs = Counter((name, own[name] > 0) for own, *_ in system for name in own if name in pending)
+        signs = Counter(
+            (name, coefficients[name] > 0) for coefficients, *_ in system for name in coefficients if name in pending
+        )
         if not signs:
             return system
         name = min({name for name, _ in signs}, key=lambda name: (signs[name, True] * signs[name, False], name))
@@ -54,10 +59,10 @@ def eliminate(system: list[Derived], variables: Collection[str], most: int) -> l
 
 
 def _without(system: list[Derived], name: str) -> list[Derived]:
-    uppers = [own for own in system if own.coefficients.get(name, 0) > 0]
-    lowers = [own for own in system if own.coefficients.get(name, 0) < 0]
-    found = [own for own in system if name not in own.coefficients]
-    masks = [own.sources for own in system]
+    uppers = [line for line in system if line.coefficients.get(name, 0) > 0]
+    lowers = [line for line in system if line.coefficients.get(name, 0) < 0]
+    remaining = [line for line in system if name not in line.coefficients]
+    masks = [line.sources for line in system]
     for upper in uppers:
         for lower in lowers:
             sources, inside = upper.sources | lower.sources, 0
@@ -69,9 +74,9 @@ def _without(system: list[Derived], name: str) -> list[Derived]:
                 up, down = upper.coefficients, lower.coefficients
                 total = {key: down.get(key, 0) * up[name] - up.get(key, 0) * down[name] for key in up | down}
                 divisor = math.gcd(*total.values())
-                own = {key: coefficient // divisor for key, coefficient in total.items() if coefficient}
-                found.append(Derived(own, upper.strict or lower.strict, sources, upper.rules | lower.rules))
-    return found
+                reduced = {key: coefficient // divisor for key, coefficient in total.items() if coefficient}
+                remaining.append(Derived(reduced, upper.strict or lower.strict, sources, upper.rules | lower.rules))
+    return remaining
 
 
 class Bounds(NamedTuple):
@@ -109,19 +114,19 @@ class Matrix:
     """Inequalities as a matrix, to evaluate on many rows. The variable `apart` is left out of the sums."""
 
     def __init__(self, system: Sequence[Derived], apart: str | None = None) -> None:
-        self.system = [own for own in system if not _always_holds(own)]
-        self.names = sorted({name for own in self.system for name in own.coefficients} - {ONE, apart})
+        self.system = [line for line in system if not _always_holds(line)]
+        self.names = sorted({name for line in self.system for name in line.coefficients} - {ONE, apart})
         # Dividing by a power of two keeps whole numbers exact, and keeps huge coefficients within a float.
         self._scales = [
-            1 << max(max(map(abs, own.coefficients.values()), default=0).bit_length() - 60, 0) for own in self.system
+            1 << max(max(map(abs, line.coefficients.values()), default=0).bit_length() - 60, 0) for line in self.system
         ]
         table = [
-            [own.coefficients.get(name, 0) / scale for name in (*self.names, ONE, apart or "\0")]
-            for own, scale in zip(self.system, self._scales, strict=True)
+            [line.coefficients.get(name, 0) / scale for name in (*self.names, ONE, apart or "\0")]
+            for line, scale in zip(self.system, self._scales, strict=True)
         ]
         whole = np.array(table).reshape(len(self.system), len(self.names) + 2)
         self._factors, self._constants, self._apart = whole[:, :-2], whole[:, -2:-1], whole[:, -1:]
-        self._strict = np.array([own.strict for own in self.system], np.bool_)[:, None]
+        self._strict = np.array([line.strict for line in self.system], np.bool_)[:, None]
 
     def _sums(self, known: Known, n: int) -> tuple[Floats, Floats]:
         cells = np.array([known[name] for name in self.names]).reshape(len(self.names), 2, n)
@@ -142,19 +147,22 @@ class Matrix:
         with np.errstate(all="ignore"):
             sums, errors = self._sums(known, n)
             for sign in (-1, 1):
-                own = sign * self._apart[:, 0] > 0
-                limits, error = -sums[own] / np.abs(self._apart[own]), errors[own] / np.abs(self._apart[own])
+                on_side = sign * self._apart[:, 0] > 0
+                limits, error = (
+                    -sums[on_side] / np.abs(self._apart[on_side]),
+                    errors[on_side] / np.abs(self._apart[on_side]),
+                )
                 tightest = limits.min(axis=0, initial=np.inf)
                 binds = limits <= tightest + error
-                excluded = (binds & self._strict[own]).any(axis=0) | np.isinf(tightest)
+                excluded = (binds & self._strict[on_side]).any(axis=0) | np.isinf(tightest)
                 ends.append((sign * tightest, excluded, (error * binds).max(axis=0, initial=0)))
         (low, excludes_low, low_error), (high, excludes_high, high_error) = ends
         return Bounds(low, high, excludes_low, excludes_high, low_error + high_error)
 
 
-def _always_holds(own: Derived) -> bool:
-    constant = own.coefficients.get(ONE, 0)
-    return own.coefficients.keys() <= {ONE} and (constant < 0 or (constant == 0 and not own.strict))
+def _always_holds(line: Derived) -> bool:
+    constant = line.coefficients.get(ONE, 0)
+    return line.coefficients.keys() <= {ONE} and (constant < 0 or (constant == 0 and not line.strict))
 
 
 class Answer(NamedTuple):
@@ -224,7 +232,7 @@ class Projection:
         for row, places in zip(rows.tolist(), firsts[:, rows].T.tolist(), strict=True):
             masks = (case.final.system[place].rules for case, place in zip(self._cases, places, strict=True))
             refuted.setdefault(reduce(or_, masks, 0), []).append(row)
-        return Answer([(rules, np.array(own)) for rules, own in refuted.items()], unsure & ~met)
+        return Answer([(rules, np.array(of_rules)) for rules, of_rules in refuted.items()], unsure & ~met)
 
     def possible(self, known: Known, n: int) -> Flags:
         """For each system, the rows whose known cells do not break it."""

@@ -78,7 +78,9 @@ class Reasoner:
         for rule, free in enumerate(self.theory.free_columns):
             if not free:
                 continue
-            bound = [missing[self.theory.n_columns + atom] & ~in_any(missing[own]) for atom, own in free.items()]
+            bound = [
+                missing[self.theory.n_columns + atom] & ~in_any(missing[columns]) for atom, columns in free.items()
+            ]
             if not (among := in_any(np.array(bound))).any():
                 continue
             scope, literals = list(members(self._scopes[rule])), list(members(self._literals[rule]))
@@ -87,23 +89,23 @@ class Reasoner:
                 refuted = np.zeros(rows.n, np.bool_)
                 for positions, flags in distinct(keys, among & fails[rule] & holds[rule]):
                     lacking, known = _chosen(scope, flags), _chosen(literals, flags[len(scope) :])
-                    for found in self._refuted(Question(1 << rule, truth, lacking, known), rows, positions):
-                        refuted[found.positions] = True
+                    for refutation in self._refuted(Question(1 << rule, truth, lacking, known), rows, positions):
+                        refuted[refutation.positions] = True
                 words[rule] &= ~pack(refuted)
 
     def refutations(self, rows: ValuedRows, unsettled: Words) -> list[Refutation]:
         """The rows that can satisfy each of their unsettled rules, but not all together."""
         return [
-            found
+            refutation
             for question, positions in self.questions(rows, unsettled & in_two(unsettled)).items()
             if question.rules.bit_count() > 1
-            for found in self._refuted(question, rows, positions)
+            for refutation in self._refuted(question, rows, positions)
         ]
 
     def minimal(self, rows: ValuedRows, refutations: Sequence[Refutation]) -> Iterator[tuple[Offsets, int]]:
         """Each refuted row once, with a minimal set of rules that it cannot satisfy. Later rules are dropped first."""
         seen, pending = np.zeros(rows.n, np.bool_), []
-        for positions, question, is_minimal in sorted(refutations, key=lambda found: found.question.rules):
+        for positions, question, is_minimal in sorted(refutations, key=lambda refutation: refutation.question.rules):
             positions = positions[~seen[positions]]
             seen[positions] = True
             pending.append((positions, question, question.rules if is_minimal else 0))
@@ -115,9 +117,11 @@ class Reasoner:
                 yield positions, question.rules
                 continue
             last = 1 << (question.rules & ~needed).bit_length() - 1
-            found = list(self._refuted(self._narrowed(question, question.rules ^ last), rows, positions))
-            pending += [(own, smaller, smaller.rules if is_minimal else needed) for own, smaller, is_minimal in found]
-            rest = np.setdiff1d(positions, np.concatenate([positions[:0], *(each.positions for each in found)]))
+            refuted = list(self._refuted(self._narrowed(question, question.rules ^ last), rows, positions))
+            pending += [
+                (some, smaller, smaller.rules if is_minimal else needed) for some, smaller, is_minimal in refuted
+            ]
+            rest = np.setdiff1d(positions, np.concatenate([positions[:0], *(each.positions for each in refuted)]))
             pending.append((rest, question, needed | last))
 
     def questions(self, rows: ValuedRows, unsettled: Words) -> dict[Question, Offsets]:
@@ -125,13 +129,13 @@ class Reasoner:
         if not (among := in_any(unsettled)).any():
             return {}
         known = certain(rows, np.arange(len(rows.literals))) & self.prepared.mentioned.run(unsettled).repeat(2, axis=0)
-        missing, found = self.theory.missing(rows), dict[Question, list[Offsets]]()
+        missing, by_question = self.theory.missing(rows), dict[Question, list[Offsets]]()
         for positions, flags in distinct(np.concatenate([unsettled, missing, known]), among):
             rules, lacking, literals = map(mask_of, np.split(flags, [len(unsettled), len(unsettled) + len(missing)]))
             for scope, group in connected((self._scopes[rule] & lacking, 1 << rule) for rule in members(rules)):
                 question = Question(group, True, scope, literals & union(self._literals, group))
-                found.setdefault(question, []).append(positions)
-        return {question: np.concatenate(parts) for question, parts in found.items()}
+                by_question.setdefault(question, []).append(positions)
+        return {question: np.concatenate(parts) for question, parts in by_question.items()}
 
     def _narrowed(self, question: Question, rules: int) -> Question:
         missing, literals = union(self._scopes, rules), union(self._literals, rules)
@@ -150,8 +154,10 @@ class Reasoner:
         values = self.known_values(question, rows)
         if projection := self.projection(question, inequalities_worth(len(positions))):
             answer = projection.decide(known_cells(values, positions), len(positions))
-            for rules, own in answer.refuted:
-                yield Refutation(positions[own], self._narrowed(question, rules or question.rules), projection.is_sharp)
+            for rules, places in answer.refuted:
+                yield Refutation(
+                    positions[places], self._narrowed(question, rules or question.rules), projection.is_sharp
+                )
             positions = positions[answer.unsure]
         if len(positions) and (problem := self.one_system(question)):
             unsure = np.ones(len(positions), np.bool_)
@@ -230,14 +236,15 @@ class Reasoner:
         atoms = question.missing >> theory.n_columns & theory.linear
         columns = union(theory.atom_columns, atoms) & ~question.missing
         values = {name: rows.values[name] for name in map(theory.schema.names.__getitem__, members(columns))}
-        zones = {name: own.offsets for name, own in values.items() if own.offsets is not None}
-        if not zones or any(own.is_date and name not in zones for name, own in values.items()):
+        zones = {name: column.offsets for name, column in values.items() if column.offsets is not None}
+        if not zones or any(column.is_date and name not in zones for name, column in values.items()):
             return values
         if any(gate.op == "date" for atom in members(atoms) for gate in theory.atoms[atom].gates):
             return values
         clock = np.nan_to_num(reduce(np.fmax, zones.values()))
-        if apart is not None and (own := rows.values[apart].offsets) is not None:
-            clock = np.where(np.isnan(own), clock, own)
+        offsets = None if apart is None else rows.values[apart].offsets
+        if offsets is not None:
+            clock = np.where(np.isnan(offsets), clock, offsets)
         return values | {n: replace(values[n], numbers=values[n].numbers - zone + clock) for n, zone in zones.items()}
 
     @contextmanager
@@ -281,11 +288,11 @@ def inequalities_worth(n_rows: int) -> int:
 def known_cells(values: dict[str, Values], positions: Offsets) -> Known:
     """Each variable's numbers in some rows, and their magnitudes."""
     cells: dict[str, tuple[Floats, Floats]] = {}
-    for name, own in values.items():
-        numbers = own.numbers[positions]
+    for name, column in values.items():
+        numbers = column.numbers[positions]
         if (blank := np.isnan(numbers)).any():
             numbers[blank] = 0
-        cells[name], cells[blank_variable(name)] = (numbers, own.magnitudes[positions]), (blank * 1.0, blank * 0.0)
+        cells[name], cells[blank_variable(name)] = (numbers, column.magnitudes[positions]), (blank * 1.0, blank * 0.0)
     return cells
 
 

@@ -150,12 +150,12 @@ class RowSolver(_Z3Solver):
 
     def _substituted(self, lacking: Any, values: Mapping[str, Values], row: int) -> Any:
         terms, old, new = self._terms, [], []
-        for name, own in values.items():
+        for name, column in values.items():
             old.append(terms.variables[name])
-            new.append(self._numeral(own.fraction(row), name in self._whole))
-            if self._schema.columns[index := self._schema.index(name)].blank:
-                old.append(terms.bits[self._schema.bits(index)[-1]])
-                new.append(z3.BoolVal(math.isnan(own.numbers[row]), terms.context))
+            new.append(self._numeral(column.fraction(row), name in self._whole))
+            if self._schema.column(name).blank:
+                old.append(terms.bits[self._schema.bits(self._schema.index(name))[-1]])
+                new.append(z3.BoolVal(math.isnan(column.numbers[row]), terms.context))
         known = z3.Z3_substitute(terms.context.ref(), lacking.ast, len(old), _array(old), _array(new))
         return z3.BoolRef(known, terms.context)
 
@@ -184,18 +184,23 @@ class RowSolver(_Z3Solver):
         """For some columns, a state and the value of any variable that make the nodes true. Empty if none is found."""
         required, terms = self._assumed(nodes), self._terms
         wanted = {index: self._preferences(index, wish) for index, wish in wishes.items()}
-        while (answer := self._z3.check(*required, *(own[0] for own in wanted.values() if own))) != z3.sat:
+        while True:
+            waiting = [preferences for preferences in wanted.values() if preferences]
+            answer = self._z3.check(*required, *(preferences[0] for preferences in waiting))
+            if answer == z3.sat:
+                break
             core = {each.get_id() for each in self._z3.unsat_core()} if answer == z3.unsat else set()
-            if not (blamed := [own for own in wanted.values() if own and own[0].get_id() in core]):
+            blamed = [preferences for preferences in waiting if preferences[0].get_id() in core]
+            if not blamed:
                 return {}
             max(blamed, key=len).pop(0)  # Numbers give way a little before any gives way much, or a category changes.
-        model, found = self._z3.model(), dict[int, tuple[int, float | None]]()
+        model, completed = self._z3.model(), dict[int, tuple[int, float | None]]()
         for index in wishes:
-            truths = [z3.is_true(model.eval(terms.literal(own), True)) for own in self._schema.state_literals(index)]
+            truths = [z3.is_true(model.eval(terms.literal(each), True)) for each in self._schema.state_literals(index)]
             variable = terms.variables.get(self._schema.names[index])
             number = None if variable is None else float(Fraction(model.eval(variable, True).as_string()))
-            found[index] = truths.index(True), number
-        return found
+            completed[index] = truths.index(True), number
+        return completed
 
     def _preferences(self, index: int, wish: Wish) -> list[Any]:
         """Assert what a wish demands, and return what it prefers, best first."""
@@ -214,7 +219,7 @@ class RowSolver(_Z3Solver):
             self._z3.add(variable == self._numeral(Fraction(str(wish.step)), False) * z3.FreshInt(ctx=terms.context))
         if wish.options:
             self._z3.add(terms.at_least(1, [within(option, option) for option in wish.options]))
-        ranges = [z3.And(terms.filled(name), within(*own)) for own in wish.ranges]
+        ranges = [z3.And(terms.filled(name), within(low, high)) for low, high in wish.ranges]
         return [terms.all([*in_state, *ranges[:1]]), *ranges[1:]]
 
 

@@ -51,13 +51,13 @@ class Terms:
         """What ties a column's bits to its value, or an atom's bit to its comparison. None if nothing does."""
         if index not in self._links:
             atom, name = index - self._theory.n_columns, self._schema.names[index]
-            found = self._column_meaning(name) if name in self.variables else None
+            link = self._column_meaning(name) if name in self.variables else None
             if atom >= 0 and (self._nonlinear or self._theory.linear >> atom & 1):
                 self._definitions.clear()
                 meaning = self._meaning(self._theory.atoms[atom])
                 if meaning is not None:
-                    found = self.all([self.bits[self._theory.bit(atom)] == meaning, *self._definitions])
-            self._links[index] = found
+                    link = self.all([self.bits[self._theory.bit(atom)] == meaning, *self._definitions])
+            self._links[index] = link
         return self._links[index]
 
     def literal(self, literal: int) -> Any:
@@ -113,7 +113,9 @@ class Terms:
     def _column_meaning(self, name: str) -> Any:
         index = self._schema.index(name)
         literals = self._schema.state_literals(index)[: -1 if self._schema.columns[index].blank else None]
-        return self.all(z3.Implies(self.literal(own), self._within(name, [s])) for s, own in enumerate(literals))
+        return self.all(
+            z3.Implies(self.literal(literal), self._within(name, [s])) for s, literal in enumerate(literals)
+        )
 
     def _meaning(self, formula: Formula) -> Any:
         """An atom in Z3, or None if it has a pattern, or an operator that Z3 lacks."""

@@ -48,9 +48,9 @@ def solve(checker: MatrixChecker, cells: Floats, free: Flags, keep: Keep) -> Non
         key = chosen, tuple(np.flatnonzero(flags[len(atoms) :]).tolist())
         if key not in checker.rules.plans:
             checker.rules.plans[key] = _plan(checker.rules, *key)
-        own = cells.take(positions, axis=1)
-        _follow(checker, checker.rules.plans[key], own, keep)
-        cells[:, positions] = own
+        some_cells = cells.take(positions, axis=1)
+        _follow(checker, checker.rules.plans[key], some_cells, keep)
+        cells[:, positions] = some_cells
 
 
 def _needed(checker: MatrixChecker, rows: ValuedRows, broken: Words, atoms: Sequence[int]) -> Words:
@@ -61,16 +61,16 @@ def _needed(checker: MatrixChecker, rows: ValuedRows, broken: Words, atoms: Sequ
     for atom in atoms:
         is_equality = int(theory.atoms[atom].gates[-1].data == "==")
         pairs.append([literal_of(theory.bit(atom), is_equality), literal_of(theory.bit(atom), 1 - is_equality)])
-        tried = in_any(broken[[rule for rule, own in enumerate(theory.rule_atoms) if own >> atom & 1]])
+        tried = in_any(broken[[rule for rule, in_rule in enumerate(theory.rule_atoms) if in_rule >> atom & 1]])
         literals[pairs[-1][0]] |= tried
         literals[pairs[-1][1]] &= ~tried
     needed, mask = np.zeros((len(atoms), len(present)), np.uint64), sum(1 << atom for atom in atoms)
-    shared = [own & mask for own in theory.rule_atoms if (own & mask).bit_count() > 1]
+    shared = [in_rule & mask for in_rule in theory.rule_atoms if (in_rule & mask).bit_count() > 1]
     rivals = list(members(union(shared, (1 << len(shared)) - 1)))
     turns = [(atom, present) for atom in atoms if atom not in rivals]
     if rivals:
         farthest = np.argsort([-np.abs(gap(theory, theory.atoms[atom], rows)) for atom in rivals], axis=0)
-        turns += [(atom, pack(own == place)) for own in farthest for place, atom in enumerate(rivals)]
+        turns += [(atom, pack(ranked == place)) for ranked in farthest for place, atom in enumerate(rivals)]
     for atom, among in turns:
         pair, holds = pairs[atoms.index(atom)], can_hold.run(literals)
         before = literals[pair]
@@ -96,7 +96,7 @@ def _plan(rules: TiedRules, atoms: Sequence[int], free: Collection[int]) -> _Pla
             others.append(atom)
     while pairs:  # A value spreads from a cell that is given, or has been copied, to those that must equal it.
         settled = {column for pair in plan.copies for column in pair}
-        pair = max(pairs, key=lambda own: any(column not in free or column in settled for column in own))
+        pair = max(pairs, key=lambda candidate: any(column not in free or column in settled for column in candidate))
         pairs.remove(pair)
         source, target = sorted(pair, key=lambda column: column in free and column not in settled)
         if target in free and target not in settled:
@@ -142,15 +142,17 @@ def _follow(checker: MatrixChecker, plan: _Plan, cells: Floats, keep: Keep) -> N
     for target, source in plan.copies:
         codes = checker.codes[target][: len(checker.rules.modelled[target].states)]
         order, wanted = np.argsort(codes), checker.values(source, cells[source]).numbers
-        found = order.take(codes[order].searchsorted(wanted), mode="clip")
-        np.copyto(cells[target], found, where=codes[found] == wanted)
+        nearest = order.take(codes[order].searchsorted(wanted), mode="clip")
+        np.copyto(cells[target], nearest, where=codes[nearest] == wanted)
     for _ in range(len(plan.roots) + bool(plan.sums)):  # Each round settles one more link of a chain.
         for target, factors, constant in plan.sums:
             values = {index: checker.values(index, cells[index]) for index in (target, *factors)}
             numbers = sum((factor * values[index].numbers for index, factor in factors.items()), constant)
             sizes = sum((abs(factor) * values[index].magnitudes for index, factor in factors.items()), abs(constant))
-            if all(own.offsets is not None for own in values.values() if own.is_date):  # They meet as instants.
-                zoned = ((factors.get(index, -1), own.offsets) for index, own in values.items())
+            if all(
+                column.offsets is not None for column in values.values() if column.is_date
+            ):  # They meet as instants.
+                zoned = ((factors.get(index, -1), column.offsets) for index, column in values.items())
                 numbers = numbers - sum(factor * offsets for factor, offsets in zoned if offsets is not None)
             put(target, *Solution.of(Term(numbers, sizes), cells.shape[1]))
         for target, atom in plan.roots:

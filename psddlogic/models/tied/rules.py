@@ -106,7 +106,7 @@ class TiedRules:
 
     @classmethod
     def of(cls, compiled: CompiledRules) -> TiedRules:
-        """Those of some rules, kept as long as they are."""
+        """The tied part of some rules. It is cached until they are garbage collected."""
         if compiled not in _KEPT:
             _KEPT[compiled] = cls(compiled)
         return _KEPT[compiled]
@@ -141,11 +141,13 @@ class MatrixChecker:
             self._read[index][rows] = inverse + len(self.options[index])
             self.options[index] += [values[code] if code >= 0 else None for code in used.tolist()]
         self.states = {index: self._states(index) for index in self.options}
-        self.codes = {index: np.append(np.arange(len(own), dtype=float), np.nan) for index, own in self.options.items()}
+        self.codes = {
+            index: np.append(np.arange(len(options), dtype=float), np.nan) for index, options in self.options.items()
+        }
         compared = [index for index in rules.texts if rules.schema.names[index] in rules.theory.valued]
         given = {rules.schema.columns[index]: (self._cells(index), self.states[index], POINT) for index in compared}
-        found = coded_values(given, rules.schema.codes) if given else {}
-        self.codes |= {rules.schema.index(name): own.numbers for name, own in found.items()}
+        coded = coded_values(given, rules.schema.codes) if given else {}
+        self.codes |= {rules.schema.index(name): column_values.numbers for name, column_values in coded.items()}
         self.patterns = {
             gate: pattern_states(self._cells(index), gate.op, gate.data[1])
             for gate in rules.theory.patterns
@@ -155,8 +157,8 @@ class MatrixChecker:
     def _cells(self, index: int) -> Coded:
         """Each option as a cell, and then an empty one."""
         labels = self.rules.modelled[index].labels
-        values = [labels[own] if labels and isinstance(own, bool) else own for own in self.options[index]]
-        return Coded(np.array([*(-1 if own is BLANK else code for code, own in enumerate(values)), -1]), values)
+        values = [labels[option] if labels and isinstance(option, bool) else option for option in self.options[index]]
+        return Coded(np.array([*(-1 if option is BLANK else code for code, option in enumerate(values)), -1]), values)
 
     def _states(self, index: int) -> Indices:
         column, n_own = self.rules.schema.columns[index], len(self.rules.modelled[index].states)
@@ -192,11 +194,11 @@ class MatrixChecker:
         for index, (place, column) in enumerate(zip(self.rules.places, self.rules.modelled, strict=True)):
             old = values.numbers[place] if index in self.rules.measures else values.states[place]
             changed = free[index] & (cells[index] != old[rows])
-            at, own = rows[changed], cells[index, changed]
+            at, new = rows[changed], cells[index, changed]
             if index in self.rules.measures:
-                values.numbers[place][at] = own
-            states = states_of_numbers(column, own) if index in self.rules.measures else own
-            values.states[place][at] = np.where(np.isnan(own), _empty_state(column), states)
+                values.numbers[place][at] = new
+            states = states_of_numbers(column, new) if index in self.rules.measures else new
+            values.states[place][at] = np.where(np.isnan(new), _empty_state(column), states)
 
     def values(self, index: int, cells: Floats) -> Values:
         """One line of a matrix as comparisons see it."""
@@ -218,9 +220,9 @@ class MatrixChecker:
     def rows(self, cells: Floats, opened: Flags | None = None) -> ValuedRows:
         """The rows of a matrix as the checker takes them, with any `opened` cells missing."""
         schema, theory = self.rules.schema, self.rules.theory
-        states = [self.rule_states(index, own) for index, own in enumerate(cells)]
+        states = [self.rule_states(index, line) for index, line in enumerate(cells)]
         if opened is not None:
-            states = [np.where(flags, UNKNOWN, own) for flags, own in zip(opened, states, strict=True)]
+            states = [np.where(flags, UNKNOWN, line) for flags, line in zip(opened, states, strict=True)]
         values = {name: self.values(schema.index(name), cells[schema.index(name)]) for name in theory.valued}
         patterns = {gate: self._pattern(gate, cells[schema.index(gate.column)]) for gate in theory.patterns}
         return theory.with_atoms(theory.schema.pack(states, cells.shape[1]), values, patterns)

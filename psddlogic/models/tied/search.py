@@ -93,9 +93,9 @@ def _options(checker: MatrixChecker, index: int, n: int, rng: np.random.Generato
         return np.repeat(np.arange(size, dtype=float)[:, None], n, axis=1)
     traits: list[NDArray[Any]] = [
         checker.states[index],
-        *(own for gate, own in checker.patterns.items() if gate.column == column.name),
+        *(trait for gate, trait in checker.patterns.items() if gate.column == column.name),
     ]
-    firsts = np.array(list({tuple(own[option] for own in traits): option for option in range(size)[::-1]}.values()))
+    firsts = np.array(list({tuple(trait[option] for trait in traits): option for option in range(size)[::-1]}.values()))
     return np.vstack([np.repeat(firsts[:, None], n, axis=1), rng.integers(size, size=(_OPTIONS, n))]).astype(float)
 
 
@@ -112,20 +112,17 @@ def _numbers(
     rules, measure, rows = checker.rules, checker.rules.measures[index], checker.rows(cells)
     strides = _STRIDES if keep == Keep.RANGE else np.append(_STRIDES, _FAR_STRIDES)
     offsets = np.append(strides, -strides)[:, None] * measure.spread * (1 + rng.random(rows.n))
-    found = [measure.fitted(start + own, max(keep, Keep.PRECISION)) for own in offsets]
+    candidates = [measure.fitted(start + shift, max(keep, Keep.PRECISION)) for shift in offsets]
     turns = [Solution(np.full(rows.n, float(cut.number)), np.zeros(rows.n)) for cut in rules.schema.columns[index].cuts]
     for atom, columns in zip(rules.theory.atoms, rules.theory.atom_columns, strict=True):
         if columns >> index & 1 and atom.gates[-1].op == "relation":
             turns.append(root(checker, atom, rows, index, start))
     # A non-linear equality can share its free cells with another, so that neither can be solved first.
-    if (
-        len(atoms := equalities(rules)) > 1
-        and others.any()
-        and any(not rules.theory.linear >> own & 1 for own in atoms)
-    ):
-        turns += [joint_root(checker, rules.theory.atoms[own], cells, others, index) for own in atoms]
+    atoms = equalities(rules)
+    if len(atoms) > 1 and others.any() and any(not rules.theory.linear >> atom & 1 for atom in atoms):
+        turns += [joint_root(checker, rules.theory.atoms[atom], cells, others, index) for atom in atoms]
     beside = measure.step if measure.step and keep else measure.spread * 1e-6
     for turn, errors in turns:
         turn = np.where(np.isfinite(turn), turn, start)
-        found += [measure.fitted(turn + own, keep, errors) for own in (0, beside, -beside)]
-    return np.array(found)
+        candidates += [measure.fitted(turn + shift, keep, errors) for shift in (0, beside, -beside)]
+    return np.array(candidates)

@@ -126,12 +126,12 @@ class _Settler:
         drawn = self._redraw(rows) if afresh and len(rows) else None
         for start in range(0, len(rows), _CACHED_ROWS):
             part = slice(start, start + _CACHED_ROWS)
-            own, free = rows[part], self._free.take(rows[part], axis=1)
+            positions, free = rows[part], self._free.take(rows[part], axis=1)
             depends = checker.rules.rule_columns.T
-            heeded = np.ones((len(depends), len(own)), np.bool_) if self._heeds_all else depends @ free
-            cells = checker.matrix(self._values, own, free, own)
+            heeded = np.ones((len(depends), len(positions)), np.bool_) if self._heeds_all else depends @ free
+            cells = checker.matrix(self._values, positions, free, positions)
             if drawn is not None:
-                np.copyto(cells, checker.matrix(drawn, part, free, own), where=free)
+                np.copyto(cells, checker.matrix(drawn, part, free, positions), where=free)
             solve(checker, cells, free, keep)
             invalid = np.asarray(checker.broken(cells, heeded).any(axis=0))
             for method in methods:
@@ -142,7 +142,7 @@ class _Settler:
                     cells[:, invalid] = some
                     invalid[invalid] = checker.broken(some, some_heeded).any(axis=0)
             if drawn is not None and not self._central:  # Central values of other columns are better than draws.
-                self._values.put(own[~invalid], drawn.take(start + np.flatnonzero(~invalid)))
-            checker.write(self._values, own, cells, free & ~invalid)
+                self._values.put(positions[~invalid], drawn.take(start + np.flatnonzero(~invalid)))
+            checker.write(self._values, positions, cells, free & ~invalid)
             is_valid[part] = ~invalid
         return rows[~is_valid]

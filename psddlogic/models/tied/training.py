@@ -16,6 +16,7 @@ from psddlogic.columns.parsing import NumberMarks, as_text, category_key, is_emp
 from psddlogic.columns.patterns import has, matches
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import DataError
+from psddlogic.logic.components import merged_sets
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
 from psddlogic.logic.terms import PATTERNS
@@ -74,15 +75,16 @@ def screened(compiled: CompiledRules, table: Table, repairs: bool) -> Screened |
 
 def rules_broken(compiled: CompiledRules, table: Table, rows: Offsets) -> list[list[str]]:
     """For a few ascending rows of a table, the rules that each breaks."""
-    rules, found, start = compiled.as_written, list[list[str]](), 0
+    rules, by_row, start = compiled.as_written, list[list[str]](), 0
     for batch in table.batches(rules.schema.names):
         for piece in prepared_rules(rules).encode(batch):
-            if len(own := rows[(start <= rows) & (rows < start + piece.rows.n)]):
-                found += broken_rules(rules, piece.rows.take(own - start))
-            if len(found) == len(rows):
-                return found
+            in_piece = rows[(start <= rows) & (rows < start + piece.rows.n)]
+            if len(in_piece):
+                by_row += broken_rules(rules, piece.rows.take(in_piece - start))
+            if len(by_row) == len(rows):
+                return by_row
             start += piece.rows.n
-    return found
+    return by_row
 
 
 def inferred(rules: RuleSet, infer: Callable[..., InferredSchema], data: Screened) -> InferredSchema:
@@ -95,10 +97,10 @@ def inferred(rules: RuleSet, infer: Callable[..., InferredSchema], data: Screene
         schema, closed = infer(compared=texts)
         columns = dict(schema.by_name)
         kinds = [(group, {columns[name].kind for name in group}) for group in groups]
-        if not (mixed := [group for group, own in kinds if own >= {"numeric", "categorical"}]):
+        if not (mixed := [group for group, of_group in kinds if of_group >= {"numeric", "categorical"}]):
             break
         texts = texts.union(*mixed)
-    for group in (group for group, own in kinds if own == {"boolean", "categorical"}):
+    for group in (group for group, of_group in kinds if of_group == {"boolean", "categorical"}):
         columns |= {name: _as_categorical(columns[name]) for name in group}
     for name in sorted(patterned.union(*groups)):
         if (column := columns[name]).kind == "categorical" and column.blank and not column.categories:
@@ -115,13 +117,14 @@ def inferred(rules: RuleSet, infer: Callable[..., InferredSchema], data: Screene
 
 def _compared(rules: RuleSet, relations: Collection[str]) -> list[set[str]]:
     """Groups of columns that are only said to be equal or to differ, so that their cells decide their kind."""
-    groups: list[set[str]] = []
-    for atom in rules.theory_atoms:
-        for gate in (gate for gate in atom.gates if gate.op == "relation" and gate.data in relations):
-            names = {atom.gates[arg].column for arg in gate.args if atom.gates[arg].op == "column"}
-            if len(names) == 2 and all(rules.schema.by_name[name].kind == "categorical" for name in names):
-                groups = [*(own for own in groups if not own & names), names.union(*(g for g in groups if g & names))]
-    return groups
+    pairs = [
+        set(atom.bare_columns(gate))
+        for atom in rules.theory_atoms
+        for gate in atom.gates
+        if gate.op == "relation" and gate.data in relations
+    ]
+    categorical = {column.name for column in rules.schema.columns if column.kind == "categorical"}
+    return merged_sets([pair for pair in pairs if len(pair) == 2 and pair <= categorical])
 
 
 def _as_categorical(column: Column) -> Column:
@@ -133,12 +136,12 @@ def _as_categorical(column: Column) -> Column:
 def _with_shared_categories(columns: Sequence[Column], closed: Collection[str]) -> dict[str, Column]:
     """Columns that may have to be equal, each with the categories of the others too."""
     spellings = {category_key(category): category for column in columns for category in column.categories}
-    found = {}
+    widened = {}
     for column in (column for column in columns if column.kind == "categorical" and column.name not in closed):
-        own = set(map(category_key, column.categories))
-        more = (category for key, category in spellings.items() if key not in own)
-        found[column.name] = replace(column, categories=(*column.categories, *more))
-    return found
+        keys = set(map(category_key, column.categories))
+        more = (category for key, category in spellings.items() if key not in keys)
+        widened[column.name] = replace(column, categories=(*column.categories, *more))
+    return widened
 
 
 def _stand_in(rules: RuleSet, name: str, data: Screened) -> tuple[str, ...]:
@@ -164,5 +167,5 @@ def _stand_in(rules: RuleSet, name: str, data: Screened) -> tuple[str, ...]:
     for place in reversed(range(len(text))):
         options = [text[:place] + new + text[place + 1 :] for new in ("", *"01xXaA", text[place])]
         is_alike = (wanted == truths(options).T).all(axis=1)
-        text = next(own for own, flag in zip(options, is_alike, strict=True) if flag and not is_empty(own))
+        text = next(option for option, flag in zip(options, is_alike, strict=True) if flag and not is_empty(option))
     return (text.strip(),)
