@@ -80,17 +80,17 @@ class _Function(_SymbolicTerm):
 
     __slots__ = ()
 
-    def __new__(cls, term: Any, **options: Any) -> Any:
-        if not isinstance(term, sympy.Expr):
-            raise RuleError(f"{cls.__name__} needs a SymPy term, such as a difference of symbols, not {term!r}.")
-        return sympy.Expr.__new__(cls, term)
+    def __new__(cls, difference: Any) -> Any:
+        if not isinstance(difference, sympy.Expr):
+            raise RuleError(f"{cls.__name__} needs a SymPy term, such as a difference of symbols, not {difference!r}.")
+        return sympy.Expr.__new__(cls, difference)
 
 
 class Days(_Function):
     """The SymPy term for the length of a difference between dates, in days and their fractions.
 
     Args:
-        term: One date column or `Date`, less another.
+        difference: One date column or `Date`, less another.
 
     Raises:
         RuleError: The argument is not a SymPy term.
@@ -110,7 +110,7 @@ class Hours(_Function):
     """The SymPy term for a length of time in hours and their fractions.
 
     Args:
-        term: A duration, or one date or time less another.
+        difference: A duration, or one date or time less another.
 
     Raises:
         RuleError: The argument is not a SymPy term.
@@ -129,7 +129,7 @@ class Minutes(_Function):
     """The SymPy term for a length of time in minutes and their fractions.
 
     Args:
-        term: A duration, or one date or time less another.
+        difference: A duration, or one date or time less another.
 
     Raises:
         RuleError: The argument is not a SymPy term.
@@ -148,7 +148,7 @@ class Seconds(_Function):
     """The SymPy term for a length of time in seconds and their fractions.
 
     Args:
-        term: A duration, or one date or time less another.
+        difference: A duration, or one date or time less another.
 
     Raises:
         RuleError: The argument is not a SymPy term.
@@ -314,4 +314,5 @@ def term_expression(gate: Gate, args: list[Any]) -> Any:
         return sympy.Mul(-1, *args, evaluate=False)
     if gate.op == "divide":
         return sympy.Mul(args[0], sympy.Pow(args[1], -1, evaluate=False), evaluate=False)
-    return _CLASSES[gate.op](*args, evaluate=False)
+    cls = _CLASSES[gate.op]
+    return cls(*args) if issubclass(cls, _Function) else cls(*args, evaluate=False)
