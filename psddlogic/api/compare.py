@@ -13,7 +13,6 @@ from psddlogic.arguments import Variable, names_of
 from psddlogic.columns.dates import moment_at
 from psddlogic.comparison.compare import compare_tables
 from psddlogic.comparison.result import ComparisonResult, PairResult
-from psddlogic.comparison.wording import ComparisonContent
 
 
 class Comparison(Result):
@@ -32,7 +31,7 @@ class Comparison(Result):
 
     copied: float
     repeated: float
-    _result: ComparisonResult
+    _content: ComparisonResult
 
     @property
     def columns(self) -> pd.DataFrame:
@@ -46,7 +45,7 @@ class Comparison(Result):
             >>> compare({"a": ["x", "x", "y", "y"]}, {"a": ["x", "y", "y", "y"]}).columns["distance"].to_dict()
             {'a': 0.25}
         """
-        rows: list[dict[str, Any]] = [column._asdict() for column in self._result.columns]
+        rows: list[dict[str, Any]] = [column._asdict() for column in self._content.columns]
         for row in rows:
             for key in ("real_mean", "synthetic_mean") if row["kind"] == "date" else ():
                 row[key] = pd.Timestamp(moment_at(round(row[key]))) if math.isfinite(row[key]) else pd.NaT
@@ -65,7 +64,7 @@ class Comparison(Result):
             >>> compare(real, {"a": [0, 0, 1, 1], "b": [0, 1, 0, 1]}).pairs.round(2).to_dict("records")
             [{'first': 'a', 'second': 'b', 'real': 1.0, 'synthetic': 0.0, 'gap': 1.0, 'distance': 0.5}]
         """
-        return pd.DataFrame(self._result.pairs, columns=list(PairResult._fields))
+        return pd.DataFrame(self._content.pairs, columns=list(PairResult._fields))
 
     @property
     def left_out(self) -> dict[str, str]:
@@ -76,7 +75,7 @@ class Comparison(Result):
             >>> compare({"a": [0, 1], "b": [0, 1]}, {"a": [0, 1]}).left_out
             {'b': 'only in the real table'}
         """
-        return dict(self._result.left_out)
+        return dict(self._content.left_out)
 
 
 def compare(real: Any, synthetic: Any, *, columns: Iterable[Variable] | None = None) -> Comparison:
@@ -104,6 +103,4 @@ def compare(real: Any, synthetic: Any, *, columns: Iterable[Variable] | None = N
         ({'height': 0.25}, 0.5)
     """
     result = compare_tables(real, synthetic, None if columns is None else names_of(columns))
-    return Comparison._of(
-        _result=result, _content=ComparisonContent(result), copied=result.copied, repeated=result.repeated
-    )
+    return Comparison._of(_content=result, copied=result.copied, repeated=result.repeated)

@@ -12,6 +12,7 @@ from numbers import Rational
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self, overload
 
+from psddlogic.api.result import Overview
 from psddlogic.api.vtree import Vtree, public_vtree, tree_of
 from psddlogic.arguments import Seed, Variable, generator, is_collection, name_of, names_of, whole_number
 from psddlogic.compiler.budget import Budget, as_budget
@@ -37,7 +38,6 @@ if TYPE_CHECKING:
     from psddlogic.api.posterior import Posterior
     from psddlogic.api.repair import Repair
     from psddlogic.api.report import Report
-    from psddlogic.api.result import Overview
 
 _RULES_SHOWN = 8  # In repr, which should stay short at a prompt.
 
@@ -103,18 +103,14 @@ class Constraints(Immutable):
 
         Args:
             text: The rules.
-            variables: The variables in order, which may add free ones. By default the names sort naturally.
-            vtree: The vtree to compile on. By default one is chosen from the structure of the rules.
-            budget: The time and memory that one compilation may take.
+            variables, vtree, budget: As for `Constraints`.
 
         Returns:
             The constraints.
 
         Raises:
             RuleError: Lines are malformed. The message lists them.
-            UnknownVariableError: A rule names a variable that `variables` lacks.
-            VtreeError: The vtree's leaves are not the variables.
-            ArgumentError: An argument has the wrong type or is out of range.
+            UnknownVariableError, VtreeError, ArgumentError: As for `Constraints`.
 
         Example:
             >>> from psddlogic import Constraints
@@ -145,8 +141,7 @@ class Constraints(Immutable):
         Args:
             path: The file.
             variables: The variables in order. In a numbered format, variable `i` is the `i`th of them.
-            vtree: The vtree to compile on. By default one is chosen from the structure of the rules.
-            budget: The time and memory that one compilation may take.
+            vtree, budget: As for `Constraints`.
             encoding: The file's encoding, by default UTF-8.
 
         Returns:
@@ -154,9 +149,7 @@ class Constraints(Immutable):
 
         Raises:
             FileError: The file cannot be read, or is not in its format.
-            RuleError: A rule is malformed.
-            UnknownVariableError: A rule names a variable that `variables` lacks.
-            VtreeError: The vtree's leaves are not the variables.
+            RuleError, UnknownVariableError, VtreeError: As for `Constraints`.
 
         Example:
             >>> from pathlib import Path
@@ -238,38 +231,20 @@ class Constraints(Immutable):
         """
         return self._compiled.schema.names
 
-    @property
-    def is_ordered(self) -> bool:
-        """Whether the order of the variables was stated, as DIMACS does. Only then may a table lack column names.
+    def info(self) -> Overview:
+        """The numbers of `variables` and `rules`, with nothing compiled.
+
+        Returns:
+            An `Overview`. It also says whether the variables' order was stated, and whether DIMACS gave weights.
 
         Example:
             >>> from psddlogic import Constraints
-            >>> Constraints("a -> b").is_ordered, Constraints("a -> b", ["b", "a"]).is_ordered
-            (False, True)
+            >>> Constraints("a -> b").info().facts
+            {'variables': 2, 'rules': 1, 'ordered': False, 'weighted': False}
         """
-        return self._compiled.rules.ordered
-
-    @property
-    def rule_names(self) -> tuple[str, ...]:
-        """The keys of `rules`, without the time that it takes to make SymPy formulas.
-
-        Example:
-            >>> from psddlogic import Constraints
-            >>> Constraints({"ai": "A -> P"}).rule_names
-            ('ai',)
-        """
-        return tuple(self._compiled.rules.formulas)
-
-    @property
-    def weights(self) -> dict[str, Any]:
-        """By variable, the weights of false and true in the DIMACS file that the rules came from.
-
-        Example:
-            >>> from psddlogic import Constraints
-            >>> Constraints("a -> b").weights
-            {}
-        """
-        return dict(self._compiled.rules.weights)
+        rules = self._compiled.rules
+        sizes = {"variables": len(self.variables), "rules": len(rules.formulas)}
+        return Overview(sizes | {"ordered": rules.ordered, "weighted": bool(rules.weights)})
 
     @property
     def rules(self) -> dict[str, Any]:

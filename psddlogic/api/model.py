@@ -146,7 +146,7 @@ class Model(Immutable):
             "kind": type(self).__name__,
             "components": len(distribution.components),
             "variables": list(self.variables),
-            "rules": list(self.constraints.rule_names),
+            "rules": list(distribution.compiled.rules.formulas),
             "parameters": self.n_parameters,
             "elements": self.n_elements,
         }

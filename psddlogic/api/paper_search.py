@@ -99,8 +99,7 @@ def search(
             "independence" merges unless a G-test on the complete rows' right-hand variables gives `p < alpha`.
         vtree: The vtree of every candidate. By default each draws its own, uniformly.
         smoothing: Added to the count of every possible element.
-        weights: Each row's relative weight, as in a survey. Their scale changes nothing.
-        counts: How many times each row occurs.
+        weights, counts: As for `learn`.
         seed: The same seed gives the same result for any `n_jobs`.
         alpha: The level of the G-test.
         columns: The columns to model. The default is all.
@@ -112,11 +111,7 @@ def search(
         The `SearchResult`, with the best model and a table of all candidates.
 
     Raises:
-        DataError, FileError: The table cannot be read, is empty, or has a column that cannot be modelled.
-        InvalidRowsError: Rows break the rules, and are not dropped or repaired.
-        UnsatisfiableError: No row is valid.
-        RuleError: A rule is malformed.
-        VtreeError: The vtree's leaves are not the variables.
+        DataError, FileError, InvalidRowsError, UnsatisfiableError, RuleError, VtreeError: As for `learn`.
         TooLargeError: Every candidate was skipped, or the rules do not compile within their budget.
         ArgumentError: An argument has the wrong type or is out of range.
 

@@ -71,10 +71,7 @@ class PSDD(Model):
 
         Raises:
             TooLargeError: The structure would pass `max_elements`.
-            UnsatisfiableError: No row is valid.
-            RuleError: A rule is malformed.
-            VtreeError: The vtree's leaves are not the variables.
-            BudgetError: The rules do not compile within their budget.
+            UnsatisfiableError, RuleError, VtreeError, BudgetError: As for `compressed`.
 
         Example:
             >>> from psddlogic import PSDD, Vtree
@@ -109,10 +106,7 @@ class PSDD(Model):
 
         Raises:
             TooLargeError: The structure would pass `max_elements`.
-            UnsatisfiableError: No row is valid.
-            RuleError: A rule is malformed.
-            VtreeError: The vtree's leaves are not the variables.
-            BudgetError: The rules do not compile within their budget.
+            UnsatisfiableError, RuleError, VtreeError, BudgetError: As for `compressed`.
             ArgumentError: An argument has the wrong type or is out of range.
 
         Example:

@@ -8,6 +8,7 @@ from typing import Any
 import psddlogic
 from psddlogic.errors import ArgumentError, RuleError
 
+RECORD_SETTINGS = "student", "term", "course", "grade", "passing", "terms"
 _GB = 1e9
 
 
@@ -26,37 +27,30 @@ def read_rules(args: Namespace, path: str, *, for_data: bool = True) -> psddlogi
     """A file of rules."""
     rules = psddlogic.Constraints.read(path, encoding=args.rules_encoding, budget=budget_of(args))
     # Any data would pass empty rules. But DIMACS may have or show no variable on purpose, and then has a count.
-    if not rules.variables and not rules.rule_names and (for_data or not rules.is_ordered):
+    facts = rules.info().facts
+    if not facts["variables"] and not facts["rules"] and (for_data or not facts["ordered"]):
         raise RuleError(f"{path} has no rules.")
     return rules
 
 
 def read_rules_or_catalogue(args: Namespace, path: str, space: str) -> psddlogic.Constraints:
     """A file of rules. Or a catalogue's table, as the space that the function of `spaces` with that name gives."""
-    if psddlogic.file_kind(path) == "table":
-        catalogue: psddlogic.Constraints = _read_space(args, path, space)
-        return catalogue
-    return read_rules(args, path, for_data=False)
+    is_table = psddlogic.file_kind(path) == "table"
+    return _read_space(args, path, space) if is_table else read_rules(args, path, for_data=False)
 
 
 def read_catalogue(args: Namespace) -> Any:
-    """The command's catalogue, which is a table or a file of rules."""
+    """The `Enrolments` of the command's catalogue, which is a table or a file of rules."""
     return _read_space(args, args.catalogue, "enrolments", **given(args, "max_credits", "grades"))
 
 
 def _read_space(args: Namespace, path: str, space: str, **options: Any) -> Any:
     read = psddlogic.read_table if psddlogic.file_kind(path) == "table" else psddlogic.Constraints.read
-    rules = getattr(psddlogic.spaces, space)(
-        read(path, encoding=args.rules_encoding), budget=budget_of(args), **options
-    )
+    catalogue = read(path, encoding=args.rules_encoding)
+    rules = getattr(psddlogic.spaces, space)(catalogue, budget=budget_of(args), **options)
     if not rules.variables:
         raise RuleError(f"{path} has no courses.")
     return rules
-
-
-def record_options(args: Namespace) -> dict[str, Any]:
-    """How to read enrolment records."""
-    return given(args, "student", "term", "course", "grade", "passing", "terms")
 
 
 def budget_of(args: Namespace) -> psddlogic.Budget:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from psddlogic.cli import commands
+import psddlogic
 from psddlogic.cli.options import parser
 from psddlogic.errors import DataWarning, FileError, PsddLogicError, naming_flags
 
@@ -26,6 +26,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         args = parser().parse_args(arguments)
         _check_outputs(args)
+        from psddlogic.cli import commands  # It imports NumPy, which --help does without.
+
         # If an output file is standard output itself, a summary printed there would spoil it.
         is_stdout_taken = any(map(_is_standard_output, _paths(args, *_OUTPUTS).values()))
         with (
@@ -35,9 +37,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         ):
             warnings.simplefilter("always", DataWarning)
             warnings.showwarning = lambda message, *_: print(message, file=sys.stderr)
-            has_found = getattr(commands, args.command)(args)
+            result = getattr(commands, args.command)(args)
+            if result is not None:
+                _show(args, result)
         sys.stdout.flush()
-        return 1 if has_found else 0
+        return int(not (result.facts["equivalent"] if args.command == "equivalent" else getattr(result, "ok", True)))
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return BROKEN_PIPE
@@ -50,6 +54,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
             traceback.print_exception(error)
         print(f"psddlogic: {_message(error)}", file=sys.stderr)
         return ERROR
+
+
+def _show(args: Namespace, result: "psddlogic.Result") -> None:
+    """Write and print a result in the forms that the flags ask for."""
+    if args.csv:
+        result.to_csv(args.csv)
+    if args.html:
+        result.to_html(args.html)
+    if args.json:
+        result.to_json("-")
+    else:
+        result.to_text("-", complete=args.complete)
 
 
 def _is_interrupt(error: BaseException | None) -> bool:

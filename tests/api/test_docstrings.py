@@ -12,7 +12,7 @@ CONSTRUCTORS |= {"Exactly", "AtMost", "AtLeast", "Is", "OneOf", "Blank", "Compar
 CONSTRUCTORS |= {"Date", "Days", "Indicator", "IsBoolean", "IsInteger", "Required", "Unique", "Warn"}
 CONSTRUCTORS |= {"Time", "Hours", "Minutes", "Seconds", "IsNumber", "IsCategory", "IsText", "IsIdentifier", "IsDate"}
 CONSTRUCTORS |= {"IsTime", "IsDuration", "IsExact", "IsOptional"}
-NEVER_RAISE = {"Vtree.to_nested", "Model.info", "Model.contexts", "Model.to_networkx"}
+NEVER_RAISE = {"Vtree.to_nested", "Constraints.info", "Model.info", "Model.contexts", "Model.to_networkx"}
 
 
 def members(cls):

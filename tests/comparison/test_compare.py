@@ -245,7 +245,7 @@ def test_users_text_stays_text():
 
 def test_a_histogram_of_whole_numbers_is_even():
     table = {"x": np.arange(10_000) % 60}
-    chart = compare(table, table)._result.charts[0]
+    chart = compare(table, table)._content.charts[0]
     assert (chart.low, chart.high) == (0, 59)
     assert chart.real == chart.synthetic == pytest.approx([1 / 30] * 30, abs=1e-3)
 

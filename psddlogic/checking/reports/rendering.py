@@ -27,11 +27,10 @@ _TEXTS = str, tuple
 
 def text_pieces(content: Content, complete: bool) -> Iterator[str]:
     """Lines with no control character for a terminal to obey. The last has no line end."""
-    line_end = ""
-    for block in content.for_text(complete):
-        for line in _aligned(block) if isinstance(block, Grid) else [block]:
-            yield line_end + printable(line)
-            line_end = "\n"
+    blocks = content.for_text(complete)
+    lines = (line for block in blocks for line in (_aligned(block) if isinstance(block, Grid) else [block]))
+    for position, chunk in enumerate(_chunks(lines)):
+        yield ("\n" if position else "") + "\n".join(map(printable, chunk))
 
 
 def _aligned(grid: Grid) -> Iterator[str]:

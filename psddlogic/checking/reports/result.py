@@ -151,7 +151,8 @@ class CheckResult:
             frame["cells"] = pd.Index([entry.text for entry in entries], dtype=str)
             for position, key in enumerate(self.keys):
                 frame.insert(1 + position, key, [entry.labels[position] for entry in entries])
-        if (lines := self._store.lines())(0) is not None:
+        lines = self._store.lines()
+        if lines(0) is not None:
             frame.insert(1, "line", np.fromiter(map(lines, frame["row"].tolist()), np.int64))
         return frame
 
@@ -159,11 +160,8 @@ class CheckResult:
     def notes(self) -> list[str]:
         """Likely causes: rules that contradict each other, misspelt values, or doubts about the file."""
         given = self._wording.notes if self._wording else ()
-        notes = list(
-            dict.fromkeys(
-                [*given, *self._store.notes, *self._doubts(), *(self.warned._doubts() if self.warned else ())]
-            )
-        )
+        on_warnings = self.warned._doubts() if self.warned else ()
+        notes = list(dict.fromkeys([*given, *self._store.notes, *self._doubts(), *on_warnings]))
         if self._store.totals.by_status[STATUSES.index("invalid")] == self.n_rows > 0:
             from psddlogic.checking.lint import contradiction
 
@@ -238,12 +236,10 @@ class CheckResult:
         names, lines = self._store.checks, self._store.lines()
         for rows, kinds, cases in parts:
             for row, kind in zip(rows.tolist(), kinds.tolist(), strict=True):
-                entry = row, lines(row), (rule := names[cases[kind].rule]), cases[kind]
-                if self._wording is None:
-                    yield Entry(*entry)
-                else:
-                    labels = self._wording.labels(row)
-                    yield Entry(*entry, labels, self._wording.finding(labels, rule, cases[kind]))
+                case, rule = cases[kind], names[cases[kind].rule]
+                labels = self._wording.labels(row) if self._wording else ()
+                finding = self._wording.finding(labels, rule, case) if self._wording else ""
+                yield Entry(row, lines(row), rule, case, labels, finding)
 
 
 def _joined(arrays: Iterable[Any]) -> Any:

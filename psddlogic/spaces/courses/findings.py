@@ -96,8 +96,9 @@ class EnrolmentWording:
         self.keys: tuple[str, ...] = ("student", "term") if labels else ()
         self._attempts = records and Attempts(catalogue, records)
         self.notes = records.notes if records else ()
-        if records and (n := np.count_nonzero(records.term.codes == TRANSFER)):
-            self.notes += (f"Read as transfer credit: {plural(int(n), 'record')} with no term.",)
+        n_transfers = int(np.count_nonzero(records.term.codes == TRANSFER)) if records else 0
+        if n_transfers:
+            self.notes += (f"Read as transfer credit: {plural(n_transfers, 'record')} with no term.",)
 
     def labels(self, row: int) -> tuple[Any, ...]:
         """A row's student and term, or nothing."""

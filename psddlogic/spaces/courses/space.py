@@ -207,10 +207,11 @@ class Enrolments(Space):
                 names += candidates
         elif grade is None and is_audit:
             notes.append(f"There is no column 'grade', so every course counts as passed. {option('grade=')} names one.")
-        own = set(self._catalogue.variables)
-        asked = [name for name in checked_columns(self._compiled.rules).names if name not in own]
+        variables = set(self._catalogue.variables)
+        asked = [name for name in checked_columns(self._compiled.rules).names if name not in variables]
         others = list(table.matches(asked))
-        if is_audit and (absent := [name for name in asked if name not in others]):
+        absent = [name for name in asked if name not in others]
+        if is_audit and absent:
             raise DataError(
                 f"The rules speak of {listing(map(repr, absent))}, which {table.label} lacks. Write a minimum grade "
                 "as in MAT101 [C], or with Needs."
@@ -372,8 +373,8 @@ class Enrolments(Space):
 
 def _grade_columns(names: Iterable[str], taken: list[str]) -> list[str]:
     """The column called "grade", or else those with that word in their names, such as "Final grade"."""
-    found = [name for name in names if name not in taken and "grade" in name.casefold()]
-    return [name for name in found if name.strip().casefold() == "grade"] or found
+    similar = [name for name in names if name not in taken and "grade" in name.casefold()]
+    return [name for name in similar if name.strip().casefold() == "grade"] or similar
 
 
 def enrolments(
