@@ -2,6 +2,7 @@ from . import spaces as spaces
 from .api.compare import Comparison as Comparison
 from .api.compare import compare as compare
 from .api.constraints import Constraints as Constraints
+from .api.describe import describe as describe
 from .api.findings import Findings as Findings
 from .api.learn import learn as learn
 from .api.load import load as load

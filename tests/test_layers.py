@@ -107,3 +107,23 @@ def test_every_option_in_a_message_has_a_flag():
 def test_no_class_name_has_two_meanings():
     names = [node.name.lstrip("_") for tree in TREES.values() for node in tree.body if isinstance(node, ast.ClassDef)]
     assert sorted({name for name in names if names.count(name) > 1}) == []
+
+
+def test_no_other_layer_sees_a_raw_cell():
+    """Others get a `TypedColumn`, or labels as `Coded`. The table of terms in `spaces` makes cells, and reads none."""
+    readers = set()
+    for name, tree in TREES.items():
+        for node in ast.walk(tree):
+            if isinstance(node, ast.ImportFrom) and node.module == "psddlogic.columns.cells":
+                is_raw = {alias.name for alias in node.names} != {"Coded"} and name != "spaces.courses.rows"
+            elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
+                is_raw = node.func.attr in ("cells", "pick", "read_all", "matching")
+                is_raw &= (name, node.func.attr) != ("spaces.courses.rows", "pick")
+            else:
+                is_raw = (
+                    isinstance(node, ast.Attribute)
+                    and node.attr == "_cells"
+                    and getattr(node.value, "id", "") != "self"
+                )
+            readers |= {name.split(".")[0]} if is_raw else set()
+    assert readers == {"tables", "columns"}

@@ -488,7 +488,7 @@ class Constraints(Immutable):
         """
         if not is_assignment(evidence):
             raise ArgumentError("restrict takes a dict of values. Add a formula as a rule with &.")
-        rules, given = self._compiled.rules.restricted(evidence, _has_pattern), self._compiled.given_vtree
+        rules, given = self._compiled.rules.restricted(evidence), self._compiled.given_vtree
         vtree = given and given.project({name: name for name in rules.schema.names})
         return Constraints._of(_compiled=CompiledRules(rules, self._compiled.budget, vtree))
 
@@ -724,13 +724,6 @@ def _exact_weight(weight: Any) -> Decimal | Fraction:
     if not number.is_finite():
         raise ValueError("A weight is not finite.")
     return number
-
-
-def _has_pattern(cell: Any, op: str, text: str) -> bool:
-    from psddlogic.tables.cells import from_list
-    from psddlogic.tables.patterns import pattern_states
-
-    return bool(pattern_states(from_list([cell]), op, text)[0] == 1)
 
 
 def as_constraints(constraints: Any) -> Constraints:

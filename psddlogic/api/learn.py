@@ -92,7 +92,7 @@ def learn(
             held_out = valid_rows(validation, training.compiled, on_invalid=on_invalid)
         relaxed = training._replace(compiled=training.compiled.relaxed)
         model = learner.learn(relaxed, held_out, tree, objective, size, pool, rng)
-        return public_model(replace(model, compiled=training.compiled), rules)
+        return public_model(replace(model, compiled=training.compiled, descriptions=training.descriptions), rules)
 
 
 def _check_options(objective: str, components: int | str) -> int | None:

@@ -14,6 +14,7 @@ from psddlogic.api.result import Overview, write_rows, written
 from psddlogic.api.vtree import Vtree, public_vtree
 from psddlogic.arguments import Seed, Variable, choice, generator, name_of, real_number, whole_number
 from psddlogic.arrays import Floats
+from psddlogic.columns.description import description_frame, from_model
 from psddlogic.errors import ArgumentError, listing, plural
 from psddlogic.files import PathLike
 from psddlogic.immutable import Immutable
@@ -81,6 +82,20 @@ class Model(Immutable):
             ('a', 'b')
         """
         return self.constraints.variables
+
+    @property
+    def columns(self) -> pd.DataFrame:
+        """What `describe` gave for the table that the model learned, with the columns that it left out.
+
+        Any other model, and one saved in format 1 or 2, lists its own columns, with NaN as the share `missing`.
+
+        Example:
+            >>> from psddlogic import learn
+            >>> learn({"smokes": ["Y", "N", "N"], "age": [19, 33, 41]}).columns["kind"].to_dict()
+            {'smokes': 'boolean', 'age': 'integer'}
+        """
+        model = self._distribution
+        return description_frame(model.descriptions or {c.name: from_model(c) for c in model.schema.columns})
 
     @property
     def vtree(self) -> Vtree:
@@ -207,7 +222,7 @@ class Model(Immutable):
             given: An event to condition on, as in `probability`.
 
         Returns:
-            A float, or for dates a `pandas.Timestamp`.
+            A float, or a `pandas.Timestamp`, a time or a `timedelta` for a column of those.
 
         Raises:
             ArgumentError: The column holds text, is known only by its intervals, or is always blank.

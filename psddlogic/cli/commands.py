@@ -20,6 +20,13 @@ from psddlogic.errors import ArgumentError, DataError, RuleError, plural
 _MOST_NAMED = 10  # Of the rules in which two files differ. Each takes several calls of a solver.
 
 
+def describe(args: Namespace) -> Result | None:
+    """Print the declarations of a table's columns."""
+    rules = read_rules(args, args.rules) if args.rules else None
+    columns = psddlogic.describe(read_data(args, args.data), rules, output=None if args.json else "-")
+    return Overview(columns.reset_index().to_dict("records")) if args.json else None
+
+
 def check(args: Namespace) -> Result:
     """Which rows break the rules."""
     return read_rules(args, args.rules).check(read_data(args, args.data), tolerance=args.tolerance)

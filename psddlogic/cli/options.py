@@ -34,6 +34,7 @@ def parser() -> ArgumentParser:
         sub.add_argument("--json", action="store_true", help="print the result as JSON")
         return sub
 
+    command("describe", "print the kind of each column, as declarations for a file of rules", "data", "--rules")
     _add_report(command("check", "find the rows that break the rules", "rules", "data"))
     _add_report(command("audit", "find the enrolments that break a catalogue", "catalogue", "records"))
 

@@ -99,6 +99,7 @@ class Column:
         cuts: A numeric column's boundaries, sorted. Those of an `integer` column are just below whole numbers.
         blank: Whether an empty cell is a state of its own, rather than missing.
         labels: The words for false and true, if the data used words, or the text of the numbers that results give.
+            In a categorical column they say that the rules name only truth words.
         typed: Whether the categories are the text of numbers or intervals, which results turn back into those.
         scale: What a numeric column holds. Dates are seconds since 1970, times of day seconds since midnight, and
             durations seconds. An "ordered" column is only compared with other columns, so its cells decide.

@@ -1,7 +1,7 @@
 """Dates and times as seconds since 1970 by the wall clock, and back in a column's own spelling.
 
 Text is split into a day and a time of day, and each different one is parsed once. `dateutil` would guess the order of
-day and month anew for each cell, and `strptime` depends on the locale.
+day and month anew for each cell, and `strptime` needs a format.
 """
 
 from __future__ import annotations
@@ -11,7 +11,8 @@ import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,6 +31,8 @@ _DATE = re.compile(
 )
 _COMPACT = re.compile(r"(\d{4})()(\d\d)()(\d\d)", re.ASCII)
 _CLOCK = re.compile(r"(\d\d?):(\d\d)(:\d\d)?([.,]\d+)?( ?[ap]m)?( ?(?:z|utc|gmt|[+-]\d\d(?::?\d\d)?))?", re.A | re.I)
+_COMPACT_CLOCK = re.compile(r"T?(\d\d)(\d\d)(\d\d)?(Z?)", re.ASCII)
+_TIME_DIRECTIVE = re.compile("%[HIcX]")
 _BEFORE_CLOCK = "Tt, "
 _NO_DAY = (math.nan, math.nan, False)
 
@@ -55,14 +58,38 @@ class Dates(NamedTuple):
         return np.abs(self.day_first - self.month_first) > 0
 
 
-def read_dates(values: Sequence[Any]) -> Dates:
-    """The dates that some cells of any type hold."""
+def read_dates(values: Sequence[Any], pattern: str | None = None) -> Dates:
+    """The dates that some cells of any type hold. With a `strptime` pattern, text must follow that."""
     texts = [value.strip() if type(value) is str else _as_iso(value) for value in values]
-    # The time of day starts two places before the first colon.
-    cuts = [cut if (cut := text.find(":") - 2) > 0 else len(text) for text in texts]
+    if pattern:
+        pairs = zip(values, texts, strict=True)
+        texts = [text if isinstance(value, datetime.date) else _parsed(text, pattern) for value, text in pairs]
+    cuts = [_clock_start(text) for text in texts]
     days = _once_each(_read_day, [text[:cut] for text, cut in zip(texts, cuts, strict=True)], 3)
     clocks = _once_each(_read_clock, [text[cut:] for text, cut in zip(texts, cuts, strict=True)], 2)
     return Dates(days[0] + clocks[0], days[1] + clocks[0], clocks[1], days[2] > 0)
+
+
+def _clock_start(text: str) -> int:
+    """Where the time of day starts: two places before the first colon, or after the eight digits of 202012312105."""
+    if (cut := text.find(":") - 2) > 0:
+        return cut
+    return 8 if len(text) > 11 and _COMPACT_CLOCK.fullmatch(text, 8) and text[:8].isdigit() else len(text)
+
+
+def _parsed(text: str, pattern: str) -> str:
+    """Text that follows a pattern in ISO form, or else "". A pattern for the day alone lets any time follow."""
+    cut = len(text) if _TIME_DIRECTIVE.search(pattern) else _clock_start(text)
+    if cut == len(text):
+        return _strptime(text, pattern)
+    return f"{_strptime(text[:cut].rstrip(_BEFORE_CLOCK), pattern)} {text[cut:].lstrip(_BEFORE_CLOCK)}"
+
+
+@lru_cache(maxsize=1 << 16)
+def _strptime(text: str, pattern: str) -> str:
+    with suppress(ValueError):
+        return datetime.datetime.strptime(text, pattern).isoformat().removesuffix("T00:00:00")
+    return ""
 
 
 def _as_iso(value: object) -> str:
@@ -97,6 +124,7 @@ def _orders(fields: Sequence[str]) -> tuple[str, str] | None:
     return "dmy", "dmy" if second.isalpha() else "mdy"
 
 
+@lru_cache(maxsize=1 << 16)  # Every batch has much the same days.
 def _read_day(text: str) -> tuple[float, float, bool]:
     """A day's first second if the day comes first, and if the month does, and whether its year has two digits."""
     if not (fields := _fields(text)) or not (orders := _orders(fields)):
@@ -119,6 +147,8 @@ def _read_clock(text: str) -> tuple[float, float]:
     """The seconds since midnight, and those ahead of UTC or NaN."""
     if not text:
         return 0, math.nan
+    if compact := _COMPACT_CLOCK.fullmatch(text):
+        text = ":".join(filter(None, compact.groups()[:3])) + compact[4]
     if match := _CLOCK.fullmatch(text.lstrip(_BEFORE_CLOCK)):
         hours, minutes, seconds, fraction, half, zone = match.groups("")
         hour = int(hours) % 12 + 12 * ("p" in half.lower()) if half and int(hours) <= 12 else int(hours)
@@ -130,13 +160,6 @@ def _read_clock(text: str) -> tuple[float, float]:
                 elapsed = 3600 * hour + 60 * time.minute + time.second + float(fraction.replace(",", ".") or 0)
                 return elapsed, math.nan if offset is None else offset.total_seconds()
     return math.nan, math.nan
-
-
-def doubt(dates: Dates, place: int) -> str:
-    """Why a cell with swappable parts or a short year cannot be read, as a sentence that lacks its subject."""
-    if dates.short_years[place]:
-        return "has a year of two digits, which could be in any century. Write the year in full."
-    return f"could be {iso_text(dates.day_first[place])} or {iso_text(dates.month_first[place])}. {order_advice()}"
 
 
 def order_advice() -> str:
@@ -174,14 +197,17 @@ def iso_text(seconds: float) -> str:
 class DateSpelling:
     """Writes dates as the first of some examples is written, or else in ISO form."""
 
-    def __init__(self, examples: Iterable[str], day_first: bool | None) -> None:
-        texts = list(examples)
-        dates = read_dates(texts)
+    def __init__(self, examples: Iterable[str], day_first: bool | None, pattern: str | None = None) -> None:
+        texts = [text.strip() for text in examples]
+        dates = read_dates(texts, pattern)
         usable = np.isfinite(dates.month_first if day_first is False else dates.day_first)
-        texts = [text.strip() for text, is_date in zip(texts, usable, strict=True) if is_date] or ["2020-12-31"]
-        cut = cut if (cut := texts[0].find(":") - 2) > 0 else len(texts[0])
+        texts = list(compress(texts, usable if usable.any() else dates.short_years)) or ["2020-12-31"]
+        cut = _clock_start(texts[0])
         day, clock = texts[0][:cut], texts[0][cut:].lstrip(_BEFORE_CLOCK)
-        self._fields = _fields(day)
+        if compact := _COMPACT_CLOCK.fullmatch(texts[0], cut):
+            pattern = pattern or "%Y%m%d" + "T" * ("T" in texts[0]) + "%H%M" + "%S" * bool(compact[3]) + compact[4]
+        self._pattern = pattern
+        self._fields = _fields(day) or _fields("2020-12-31")
         self._order = (_orders(self._fields) or ("ymd", "ymd"))[day_first is False]
         if day_first is None and self._order == "dmy" and self._fields[2].isdigit():  # It could not be read back.
             self._fields, self._order = _fields("2020-12-31"), "ymd"
@@ -190,12 +216,29 @@ class DateSpelling:
         self._joint = texts[0][len(day.rstrip(_BEFORE_CLOCK)) : len(texts[0]) - len(clock)] or " "
         self._clock = match.groups("") if (match := _CLOCK.fullmatch(clock)) else None
 
-    def text(self, seconds: float, offset: float = math.nan) -> str:
-        """A date, with as much of its time as it needs. `offset` replaces the example's zone, if that has one."""
-        moment = moment_at(seconds)
+    def notation(self) -> str:
+        """How the day is written, in `strptime`'s notation."""
+        return self._pattern or self._day(_directive)
+
+    def _day(self, write_field: Callable[[str, str], str]) -> str:
         first, gap, second, other_gap, third = self._fields
-        fields = [self._field(moment, *pair) for pair in zip(self._order, (first, second, third), strict=True)]
-        day = f"{fields[0]}{gap}{fields[1]}{other_gap}{fields[2]}"
+        fields = list(map(write_field, self._order, (first, second, third)))
+        return f"{fields[0]}{gap}{fields[1]}{other_gap}{fields[2]}"
+
+    def text(self, seconds: float, offset: float = math.nan) -> str | None:
+        """A date, with as much of its time as it needs, or None if the pattern cannot spell it.
+
+        `offset` replaces the example's zone, if that has one.
+        """
+        moment = moment_at(seconds)
+        if self._pattern is None:
+            day = self._day(partial(self._field, moment))
+        else:
+            ahead = datetime.timedelta(seconds=float(np.nan_to_num(offset)))
+            day = moment.replace(tzinfo=datetime.timezone(ahead)).strftime(self._pattern)
+            read_back = read_dates([day], self._pattern).day_first[0]
+            if _TIME_DIRECTIVE.search(self._pattern) or read_back != seconds - seconds % SECONDS_A_DAY:
+                return day if read_back == seconds else None
         if not self._clock and not seconds % SECONDS_A_DAY:
             return day
         hours, _, has_seconds, fraction, half, zone = self._clock or ("00", "00", ":00", "", "", "")
@@ -213,6 +256,12 @@ class DateSpelling:
         if example.isalpha():
             return _cased(_MONTHS[moment.month - 1][: 3 if len(example) == 3 else None], example)
         return f"{moment.year:04}" if part == "y" else f"{moment.month if part == 'm' else moment.day:0{self._width}}"
+
+
+def _directive(part: str, example: str) -> str:
+    if example.isalpha():
+        return "%b" if len(example) <= 4 else "%B"
+    return "%Y" if len(example) == 4 else f"%{part}"
 
 
 def _cased(word: str, example: str) -> str:

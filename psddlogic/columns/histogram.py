@@ -93,15 +93,15 @@ def common_divisor(values: Floats, is_single: bool) -> int | None:
     return None
 
 
-def step_of(histogram: Histogram, divisor: int | None, is_date: bool, is_single: bool) -> float:
+def step_of(histogram: Histogram, divisor: int | None, is_time: bool, is_single: bool) -> float:
     """A column's precision, given the `common_divisor` of its values: a unit, or a multiple that is beyond chance."""
     largest = float(max(-histogram.lows[0], histogram.highs[-1]))
     if divisor is not None:
-        units = [SECONDS_A_DAY * _MILLION, 3600 * _MILLION, 60 * _MILLION] if is_date else []
+        units = [SECONDS_A_DAY * _MILLION, 3600 * _MILLION, 60 * _MILLION] if is_time else []
         unit = next(unit for unit in (*units, *(10**power for power in range(_PLACES, -1, -1))) if not divisor % unit)
         # Values that repeat, such as 0, 50 and 100, are too few to show that nothing lies between them.
         evidence = np.count_nonzero(histogram.lows) - 2
         millionths = divisor if divisor and evidence * math.log(divisor // unit) > -math.log(_CHANCE) else unit
         if largest * _MILLION / min(unit, _MILLION) <= (2**24 if is_single else LARGEST_WHOLE):
             return float(millionths / _MILLION) if millionths % _MILLION else int(millionths // _MILLION)
-    return 0 if not is_date else 1e-6 if largest * _MILLION <= LARGEST_WHOLE else 1e-3
+    return 0 if not is_time else 1e-6 if largest * _MILLION <= LARGEST_WHOLE else 1e-3

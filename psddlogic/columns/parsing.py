@@ -6,7 +6,7 @@ import datetime
 import re
 import sys
 import unicodedata
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from numbers import Integral, Real
@@ -14,26 +14,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from psddlogic.arrays import EXACT_FLOATS, Flags, Floats
+from psddlogic.arrays import EXACT_FLOATS, Flags
 from psddlogic.columns.column import BLANK, BOOLEAN_WORDS, Cut, Span
 from psddlogic.errors import DataError, option
 
 MISSING_WORDS = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "none", "null"})
 
 _PLAIN = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.ASCII | re.IGNORECASE)
-# A float holds 15 digits exactly.
-_SHORT_PLAIN = re.compile(r"-?\d{1,15}(?:\.\d+)?", re.ASCII)
-_SHORT_WHOLE = re.compile(r"-?\d{1,15}", re.ASCII)
-_SHORT_COMMA = re.compile(r"-?\d{1,15}(?:,\d+)?", re.ASCII)
 _WORD = re.compile("[A-Za-z][!-~]*")
 _TRUTH_KEYS = {"false": 0, "true": 1}  # Other truth words may be codes: NO is Norway.
 # Codes that only look like numbers: 007, and 2E1, though not 2e-05, which is how programs write floats.
 _CODE = re.compile(r"[+-]?0\d|(?![+-]?[1-9](?:[.,]\d+)?e[+-]\d\d).*e")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6}(\d*))?)?(?:Z|[+-][\d:]+)?)?", re.ASCII)
-_CLOCK_TIME = re.compile(
-    r"(?:-?\d+ days?,? \+?|-)?\d+:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?", re.ASCII | re.IGNORECASE
-)
-_EPOCHS = datetime.datetime(1970, 1, 1), datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+(?:e[+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([ ',.])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?", re.ASCII)
 _TWO_READINGS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
@@ -42,23 +34,22 @@ _INTERVAL = re.compile(r"([(\[])([^,]+),([^,]+)([)\]])")
 _DURATION = re.compile(r"(-?\d{1,9}) days \+?(\d\d):(\d\d:\d\d(?:\.\d+)?)", re.ASCII)
 _LONG_FRACTION = re.compile(r"-?\d{1,9}\.\d{10,20}(?:e-\d\d)?", re.ASCII)
 _INVISIBLE = re.compile("[\0\N{ZERO WIDTH SPACE}\N{ZERO WIDTH NO-BREAK SPACE}]")
-_SWAPPED_MARKS = str.maketrans(".,", ",.")
 _OPPOSITES = {"no": "yes", "n": "y", "f": "t", "false": "true", "0": "1"}
 _OPPOSITES |= {true: false for false, true in _OPPOSITES.items()}
+
+
+class UnreadableError(DataError):
+    """A cell is no value of its column's kind. Unlike an ambiguous cell, it only makes its row invalid."""
 
 
 class NumberMarks(NamedTuple):
     """A column's decimal mark and thousands separator, which settle how 1.234 or 1,234 is read.
 
-    `thousands` is set only if the user stated the marks. Such a number with any other mark is ambiguous.
+    `thousands` is set only if it is stated or shown. Such a number with any other mark is ambiguous.
     """
 
     decimal: str
     thousands: str = ""
-
-    def among(self, cells: Iterable[object]) -> NumberMarks:
-        """These marks, unless they were not stated and some cells show a decimal comma."""
-        return COMMA if not self.thousands and any(map(_shows_decimal_comma, cells)) else self
 
 
 POINT, COMMA, UNSURE = NumberMarks("."), NumberMarks(","), NumberMarks("")
@@ -131,13 +122,12 @@ def category_key(text: str) -> str:
 
 
 def value_key(value: object, marks: NumberMarks = POINT) -> Hashable:
-    """A key that is equal for cells of one value in any two columns: a `category_key`, a number or an instant."""
+    """A key that is equal for cells of one value in any two columns: a `category_key`, a number or a time."""
     if isinstance(value, str) and _WORD.fullmatch(value):  # Most cells, at a tenth of the cost.
         return _TRUTH_KEYS.get(key := value.lower(), key)
     if date := _ISO_DATE.fullmatch(text := as_text(value)):
-        with suppress(ValueError):
-            is_zoned = (moment := datetime.datetime.fromisoformat(text)).tzinfo is not None
-            return moment - _EPOCHS[is_zoned], (date[1] or "").rstrip("0"), is_zoned  # Python drops nanoseconds.
+        with suppress(ValueError, OverflowError):
+            return _moment_key(datetime.datetime.fromisoformat(text), (date[1] or "").rstrip("0"))
     key = category_key(text)
     if key[-1:].isdigit() and not (isinstance(value, str) and _CODE.match(key)):
         with suppress(DataError):
@@ -146,16 +136,15 @@ def value_key(value: object, marks: NumberMarks = POINT) -> Hashable:
     return _TRUTH_KEYS.get(key, key)
 
 
+def _moment_key(moment: datetime.datetime, nanoseconds: str) -> str:
+    """A date, or a time by its clock, or a zoned one as an instant. Python drops the digits of the nanoseconds."""
+    text = str(moment.astimezone(datetime.UTC) if moment.tzinfo else moment)
+    return f"{text} {nanoseconds}" if nanoseconds else text.removesuffix(" 00:00:00")
+
+
 def without_rounding(number: float) -> float:
     """A number to 15 significant digits, unless it is whole. The further digits of a float are its own rounding."""
     return float(f"{number:.15g}") if number % 1 else number
-
-
-def is_time(value: object) -> bool:
-    """Whether a cell is a time of day without a date, or a duration."""
-    if isinstance(value, str):
-        return bool(_CLOCK_TIME.fullmatch(value.strip()))
-    return isinstance(value, datetime.time | datetime.timedelta | np.timedelta64) and not is_empty(value)
 
 
 def storage_text(value: Any) -> str | None:
@@ -203,37 +192,11 @@ def as_number(value: object, marks: NumberMarks = POINT) -> float | None:
     return float(value) if isinstance(value, Real) else None
 
 
-def plain_floats(values: Sequence[object], marks: NumberMarks) -> Floats:
-    """The cells that are plain text such as -1.5, as numbers, and NaN for the rest. Quicker than `as_number`."""
-    if marks.decimal == ",":
-        is_plain = _SHORT_COMMA.fullmatch
-        return np.array(
-            [float(text.replace(",", ".")) if isinstance(text, str) and is_plain(text) else np.nan for text in values]
-        )
-    is_plain = (_SHORT_PLAIN if marks.decimal == "." else _SHORT_WHOLE).fullmatch
-    return np.array([float(text) if isinstance(text, str) and is_plain(text) else np.nan for text in values])
-
-
 def number_text(number: float) -> str:
     """A number in the fewest digits that give it back, without an exponent unless that saves many."""
     if isinstance(number, int) or not 1e-9 < abs(number) < 1e21:
         return str(number or 0)
     return np.format_float_positional(number, trim="-")
-
-
-def _shows_decimal_comma(value: object) -> bool:
-    """Whether a cell is a number that only a writer of decimal commas would spell so."""
-    if not isinstance(value, str) or ("," not in value and value.count(".") < 2):
-        return False
-    text = fold_text(value).lstrip("\N{MINUS SIGN}")
-    if grouped := _GROUPED.fullmatch(text):
-        return not _TWO_READINGS.fullmatch(text) and grouped[2] != ","
-    return bool(_DECIMAL_COMMA.fullmatch(text))
-
-
-def shows_decimal_point(text: str) -> bool:
-    """Whether a cell is a number that only a writer of decimal points would spell so."""
-    return _shows_decimal_comma(text.translate(_SWAPPED_MARKS))
 
 
 def _parse_number(text: str, marks: NumberMarks) -> float | None:

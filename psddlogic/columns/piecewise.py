@@ -15,6 +15,7 @@ from psddlogic.arrays import Floats
 
 NUMBER_TYPES = ("int64", "float64", "float32")
 DATE_TYPES = ("date", "datetime64[s]", "datetime64[ms]", "datetime64[us]", "datetime64[ns]")
+CLOCK_TYPES = ("time", "timedelta64[us]")
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Density:
         masses: The probability of the lower tail, of each piece, and of the upper tail.
         scales: For each tail, the mean distance of its values from the nearest edge, in positions.
         step: The column's precision, or 0 for full floats.
-        dtype: The type in which values are given back: one of `NUMBER_TYPES` or `DATE_TYPES`.
+        dtype: The type in which values are given back: one of `NUMBER_TYPES`, `DATE_TYPES` or `CLOCK_TYPES`.
         zone: The time zone whose clocks the dates are read on, if they have one.
     """
 
@@ -49,7 +50,7 @@ class Density:
             and all(map(math.isfinite, self.edges))
             and math.isclose(math.fsum(self.masses), 1)
             and not (self.step and (0 in widths or any(edge % 1 for edge in self.edges)))
-            and self.dtype in (*NUMBER_TYPES, *DATE_TYPES)
+            and self.dtype in (*NUMBER_TYPES, *DATE_TYPES, *CLOCK_TYPES)
         ):
             raise ValueError("The pieces are not a distribution.")
 

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
 from contextlib import suppress
-from functools import lru_cache
+from dataclasses import replace
+from functools import cached_property, lru_cache
 
 from psddlogic.arrays import UNKNOWN
+from psddlogic.columns.cells import Coded
 from psddlogic.columns.column import BLANK, BOOLEAN_WORDS, OTHER, Column, Cut, Span
-from psddlogic.columns.dates import date_at, doubt, iso_text, read_dates
+from psddlogic.columns.dates import date_at
+from psddlogic.columns.description import held_scale
+from psddlogic.columns.kinds import QUANTITIES, quantity_of
+from psddlogic.columns.kinds.base import Quantity
+from psddlogic.columns.kinds.text import TextKind
 from psddlogic.columns.parsing import (
-    POINT,
-    NumberMarks,
+    UnreadableError,
     as_number,
     as_span,
     as_text,
@@ -24,13 +28,10 @@ from psddlogic.columns.parsing import (
     says_missing,
     storage_text,
 )
+from psddlogic.columns.survey import shapes_of
 from psddlogic.errors import DataError, listing
 
 _NUMBER_LABELS = {"0": 0, "1": 1, "0.0": 0.0, "1.0": 1.0}
-
-
-class UnreadableError(DataError):
-    """A cell is no value of its column's kind. Unlike an ambiguous cell, it only makes its row invalid."""
 
 
 def expectation(column: Column) -> str:
@@ -41,7 +42,12 @@ def expectation(column: Column) -> str:
         return "Boolean"
     if column.integer:
         return "a whole number"
-    return {"date": "a date", "ordered": "a number or a date like the rest"}.get(column.scale, "a number")
+    if column.declared.format:
+        return f"a date in the format {column.declared.format}"
+    if column.density and column.scale == "number":
+        return "a finite number"
+    kind = QUANTITIES.get(column.scale)
+    return kind.expectation if kind else "a number, date or time like the rest"
 
 
 def state_of(column: Column, value: object) -> int:
@@ -54,6 +60,13 @@ def state_of(column: Column, value: object) -> int:
         raise DataError(f"{column.name!r} is given as {value!r}, which {reason}") from None
 
 
+def with_scale_of(column: Column, value: object) -> Column:
+    """The column, on the scale of a lone value if it is only "ordered"."""
+    if column.scale != "ordered" or isinstance(value, int | float):
+        return column
+    return replace(column, scale=held_scale(shapes_of(Coded.each([value]))))
+
+
 def value_of(column: Column, state: int) -> object:
     """The value that users see for a state. An empty cell is None."""
     if state == UNKNOWN or (value := column.states[state]) is BLANK:
@@ -62,9 +75,10 @@ def value_of(column: Column, state: int) -> object:
         return _NUMBER_LABELS.get(label := column.labels[value], label)
     if isinstance(value, str) and column.typed:
         return _typed(value)
-    if isinstance(value, Span) and column.scale == "date":
-        # An interval is text, because one of pandas' dates cannot be endless.
-        return date_at(value.low.number) if column.is_value(value) else value.text(iso_text)
+    if isinstance(value, Span) and column.scale == "date" and column.is_value(value):
+        return date_at(value.low.number)
+    if isinstance(value, Span) and column.scale in ("date", "time", "duration"):
+        return value.text(column.number_text)  # One of pandas' intervals of times cannot be endless.
     if isinstance(value, Span):
         return value.low.number if value.is_point else _interval(value)
     return value
@@ -102,21 +116,20 @@ def empty_state(column: Column) -> int:
 
 
 class CellReader:
-    """Finds the states of a column's cells. The other values in the column settle doubtful spellings.
+    """Finds the state of one cell at a time, by the column's kind: a `quantity` or `text`, as a table settled it.
 
     Its error messages lack a subject, as in "is not a number". The caller puts the cell in front.
-    `day_first` settles dates such as 01/02/2020.
     """
 
-    def __init__(
-        self,
-        column: Column,
-        neighbours: Sequence[object] = (),
-        marks: NumberMarks = POINT,
-        day_first: bool | None = None,
-    ) -> None:
-        self.column, self.neighbours, self.day_first = column, neighbours, day_first
-        self.marks = marks.among(neighbours) if column.kind == "numeric" and column.scale != "date" else POINT
+    def __init__(self, column: Column, quantity: Quantity | None = None, text: TextKind | None = None) -> None:
+        self.column, self.text = column, text or TextKind.of(column)
+        self.quantity = quantity or quantity_of(column)
+        self._is_for_table = quantity is not None
+
+    @cached_property
+    def _as_in_rules(self) -> Quantity:
+        """Outside a table, and at the ends of an interval, a value may be spelt as rules spell it."""
+        return quantity_of(Column(self.column.name, "numeric", scale=self.quantity.scale))
 
     def state(self, value: object) -> int:
         """The position of a value's state, or UNKNOWN."""
@@ -137,31 +150,30 @@ class CellReader:
     def number(self, value: object) -> float | None:
         """The number in a cell of a numeric column, if it has one that the column allows. A date gives its seconds."""
         column = self.column
-        if column.scale == "date":
-            return self._seconds(value)
-        if (number := as_number(value, self.marks)) is not None:
+        number = self.quantity.read(value)
+        if number is None and column.declared.format and not self._is_for_table:
+            number = self._as_in_rules.read(value)
+        if number is not None:
             return None if column.integer and number % 1 else number
-        if all(cut.number in (0, 1) for cut in column.cuts) and (truth := as_truth(value)) is not None:
-            return int(truth)  # A rule may say `x == 1` of a column of yes and no.
+        if self.quantity.scale == "number" and all(cut.number in (0, 1) for cut in column.cuts):
+            truth = as_truth(value)  # A rule may say `x == 1` of a column of yes and no.
+            return None if truth is None else int(truth)
         return None
 
-    def _seconds(self, value: object) -> float | None:
-        dates = read_dates([value])
-        if dates.short_years[0] or (self.day_first is None and dates.swappable()[0]):
-            raise DataError(doubt(dates, 0))
-        is_month_first = dates.shown_orders()[0] < 0 if self.day_first is None else not self.day_first
-        seconds = float((dates.month_first if is_month_first else dates.day_first)[0])
-        return None if math.isnan(seconds) else seconds
+    def span_of(self, number: float) -> int:
+        """The state of a number."""
+        key = Cut.for_floats if type(number) is float else None
+        return bisect_right(self.column.cuts, Cut(number, above=False), key=key)
 
-    def _end(self, text: str) -> float | None:
+    def end(self, text: str) -> float | None:
         """The number at one end of an interval."""
-        return self._seconds(text) if self.column.scale == "date" and "inf" not in text else as_number(text)
+        return as_number(text) if "inf" in text else self._as_in_rules.read(text)
 
     def _span(self, value: object) -> int | None:
         cuts = self.column.cuts
         if (number := self.number(value)) is not None:
-            return bisect_right(cuts, Cut(number, above=False), key=Cut.for_floats if type(number) is float else None)
-        if (span := as_span(value, self._end)) is None:
+            return self.span_of(number)
+        if (span := as_span(value, self.end)) is None:
             return None
         low, high = (self.column.cut_at(*cut) if math.isfinite(cut.number) else cut for cut in span)
         state = bisect_right(cuts, low)
@@ -175,14 +187,16 @@ class CellReader:
         if value is OTHER or not categories:
             return len(categories)
         exact, by_key = _category_index(categories)
-        text = as_text(value)
+        text = self.text.text(value)
         for spelling in (value, text):
             if isinstance(spelling, str) and spelling in exact:
                 return exact[spelling]
+        if self.text.is_exact:
+            return len(categories)
         key = category_key(text)
-        matches = by_key.get(key) or [state for word in _synonyms(key) for state in by_key.get(word, ())]
-        if key == "0" and "NO" in exact and "yes" not in by_key and by_key.keys() - BOOLEAN_WORDS.keys():
-            matches = by_key.get(key, [])  # Among other codes, NO is no truth value.
+        matches = by_key.get(key, [])
+        if not matches and key in BOOLEAN_WORDS and takes_truth_words(self.column):
+            matches = [state for word in _synonyms(key) for state in by_key.get(word, ())]
         matches = matches or self._bins_holding(value)
         if not matches and (stored := storage_text(value)):
             matches = by_key.get(fold_text(stored), [])
@@ -190,7 +204,7 @@ class CellReader:
             if says_missing(value):
                 return empty_state(self.column)
             raise UnreadableError(f"is not {expectation(self.column)}.")
-        if not matches or (text == str(OTHER) and self._other_is_special()):
+        if not matches:
             return len(categories)
         if len(matches) > 1:
             options = listing(repr(categories[state]) for state in matches)
@@ -199,15 +213,9 @@ class CellReader:
 
     def _bins_holding(self, value: object) -> list[int]:
         """Where the categories are intervals, as `pandas.cut` gives, those that hold a number."""
-        if not (bins := bins_of(self.column.categories)) or (number := as_number(value, self.marks)) is None:
+        if not (bins := bins_of(self.column.categories)) or (number := as_number(value)) is None:
             return []
         return [state for state, (low, high) in enumerate(bins) if low <= Cut(number, above=False) < high]
-
-    def _other_is_special(self) -> bool:
-        """Whether the text OTHER means the state OTHER. In a file typed in capitals it is a category "Other"."""
-        exact, by_key = _category_index(self.column.categories)
-        texts = {as_text(value) for value in self.neighbours if not is_empty(value)} - {str(OTHER)}
-        return not any(text.isupper() and text not in exact and fold_text(text) in by_key for text in texts)
 
 
 @lru_cache(maxsize=4096)
@@ -228,9 +236,15 @@ def bins_of(categories: tuple[str, ...]) -> list[Span]:
     return []
 
 
+def takes_truth_words(column: Column) -> bool:
+    """Whether the rules name only truth words in a categorical column, so that Y may stand for Yes."""
+    categories = column.categories
+    return bool(column.labels or (categories and all(fold_text(text) in BOOLEAN_WORDS for text in categories)))
+
+
 def _synonyms(key: str) -> list[str]:
     """The categories that a yes or a no may stand for. Y does not match 1, since single characters are often codes."""
-    if key not in BOOLEAN_WORDS or key in ("t", "f"):
+    if key in ("t", "f"):
         return []
     words = ("yes", "true", "y", "1") if BOOLEAN_WORDS[key] else ("no", "false", "n", "0")
     return [word for word in words if len(word) > 1 or len(key) > 1]

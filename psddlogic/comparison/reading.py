@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from psddlogic.arrays import Floats, Offsets
+from psddlogic.arrays import UNKNOWN, Floats, Offsets
 from psddlogic.columns.column import Column
-from psddlogic.columns.parsing import NumberMarks, as_text, as_truth, fold_text, is_empty, says_missing, value_key
+from psddlogic.columns.parsing import as_text, as_truth, is_empty
+from psddlogic.columns.values import CellReader, expectation
 from psddlogic.errors import DataError, option
-from psddlogic.logic.schema import Schema
-from psddlogic.tables.cells import Numbers
-from psddlogic.tables.encoding import encode_pieces
 from psddlogic.tables.table import Batch
-from psddlogic.tables.values import ValuedRows
+from psddlogic.tables.typed import TypedColumn, cell_in_message, read_column
 
 _NOISY_BITS = 12  # Of a float's 53. Arithmetic and pandas' CSV reader leave errors in the last few.
 _LARGE = 1e9  # From here on those bits can hold cents, or seconds of a date.
@@ -33,38 +33,39 @@ def read_cells(batch: Batch, columns: Sequence[Column]) -> Iterator[Floats | Cat
     """Each column's categories, or its numbers with dates as seconds and NaN for a missing cell."""
     for column, position in zip(columns, batch.find([column.name for column in columns]), strict=True):
         if column.kind == "numeric":
-            yield _numbers(batch, position, column)
+            yield _numbers(batch, read_column(batch, position, column, is_valued=True))
         else:
-            codes, values = batch.cells(position).coded().compact()
-            marks = batch.marks(position).among(values)
-            keys = [_key(value, column, marks) for value in values]
+            typed = read_column(batch, position, replace(column, kind="categorical"), is_valued=True)
+            codes, values = typed.distinct().compact()
+            keys = [_key(value, column, typed.reader) for value in values]
             yield Categories(codes.astype(np.intp), keys, list(map(as_text, values)))
 
 
-def _numbers(batch: Batch, position: int, column: Column) -> Floats:
-    schema, parts = Schema((column,)), []
-    for piece in encode_pieces(batch, schema, schema.names):
-        if piece.unreadable:
-            row = int(piece.any_unreadable().argmax())
-            raise DataError(
-                f"In {batch.locate(piece.start + row)}, {next(piece.encoded(schema).faults(row))}. Correct the cell, "
-                f"or read such cells as empty with {option('read_table(missing=)')}."
-            )
-        assert isinstance(piece.rows, ValuedRows)
-        parts.append(piece.rows.values[column.name].numbers)
-    cells = batch.cells(position) if column.scale == "number" else None
-    if isinstance(cells, Numbers) and cells.data.dtype in (np.float32, np.float16):  # By their digits, as in a file.
-        return np.concatenate(parts).astype(cells.data.dtype).astype(str).astype(np.float64)
-    return np.concatenate(parts)
+def _numbers(batch: Batch, typed: TypedColumn) -> Floats:
+    column, values = typed.column, typed.values
+    assert values is not None
+    if len(rows := np.flatnonzero(np.isnan(values.numbers) & (typed.states != UNKNOWN))):
+        place, cell = batch.locate(int(rows[0])), cell_in_message(typed.shown(rows[:1])[0])
+        raise DataError(
+            f"In {place}, {column.name!r} has {cell}, which is not {expectation(column)}. Correct the cell, or read "
+            f"such cells as empty with {option('read_table(missing=)')}."
+        )
+    if (
+        values.offsets is not None and column.density and column.density.zone
+    ):  # Both tables are read on the real one's clocks.
+        instants = pd.to_datetime(np.rint((values.numbers - values.offsets) * 1e6), unit="us", utc=True)
+        shifts = instants.tz_convert(column.density.zone).tz_localize(None) - instants.tz_localize(None)
+        return np.asarray(values.numbers + np.nan_to_num(shifts.total_seconds().to_numpy() - values.offsets))
+    return values.decimals()
 
 
-def _key(value: object, column: Column, marks: NumberMarks) -> Hashable:
-    if is_empty(value) or (says_missing(value) and fold_text(str(value)) != "none"):  # None is often a real answer.
+def _key(value: object, column: Column, reader: CellReader) -> Hashable:
+    if is_empty(value):
         return None
     if column.kind == "boolean" and (truth := as_truth(value)) is not None:
         return int(truth)
     text = as_text(value)
-    return text if len(text) <= 2 and text.isalpha() else value_key(value, marks)  # The codes Aa and aa differ.
+    return text if len(text) <= 2 and text.isalpha() else reader.text.key(value)  # As in models, Aa and aa differ.
 
 
 def rounded(numbers: Floats) -> Floats:

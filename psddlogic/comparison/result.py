@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from psddlogic.checking.reports.content import Block, Content, Drawing, Grid, Heading, Remark
 from psddlogic.checking.reports.output import printable
-from psddlogic.columns.column import SECONDS_A_DAY
+from psddlogic.columns.column import SECONDS_A_DAY, clock_text
 from psddlogic.columns.dates import iso_text
 from psddlogic.comparison.charts import CategoryChart, NumberChart
 from psddlogic.errors import option, plural
@@ -192,6 +192,8 @@ def _value(number: float, kind: str) -> str:
     """A number in four digits or as a whole, or a date's day."""
     if math.isnan(number):
         return "-"
+    if kind in ("time", "duration") and math.isfinite(number):
+        return clock_text(round(number))
     if kind == "date" and math.isfinite(number):
         return iso_text(number - number % SECONDS_A_DAY)
     return f"{number:.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"

@@ -11,7 +11,7 @@ from psddlogic.columns.column import Column
 from psddlogic.errors import DataError, TooLargeError, listing, option
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.conversion import as_table
-from psddlogic.tables.inference import infer_schema
+from psddlogic.tables.inference import choose_columns, infer_schema
 from psddlogic.tables.io.source import DataFile, open_table
 from psddlogic.tables.memory import UNNAMED_INDEX
 from psddlogic.tables.table import Table
@@ -48,14 +48,19 @@ def select_columns(real_data: object, synthetic_data: object, names: Sequence[st
     for table, role in (real, "real"), (synthetic, "synthetic"):
         if not any(batch.n for batch in table.batches()):
             raise DataError(f"There is nothing to compare: {label(table, role)} has no rows.")
-    reasons: dict[int, str] = {}
-    schema = infer_schema(real, Schema(), shared, reasons=reasons).schema
-    left_out = {real.names[place]: reason for place, reason in reasons.items()}
+    described = choose_columns(real, Schema(), shared, ())
+    inferred = infer_schema(real, described)
+    own_names = {each.column.name: real.names[position] for position, each in described.items()}
+    left_out = {own_names[name]: reason for name, reason in inferred.left_out.items()}
     kept = [name for name in shared if name not in left_out]
-    columns = [Column(own.name, own.kind, scale=own.scale) for own in schema.columns]
+    columns = [
+        # A date's density has its zone.
+        Column(column.name, column.kind, scale=column.scale, density=column.density if column.scale == "date" else None)
+        for column in inferred.schema.columns
+    ]
     if not columns:
-        described = listing(f"{real.names[place]!r} has {reason}" for place, reason in reasons.items())
-        raise DataError(f"There are no columns to compare. In the real table, {described}.")
+        reasons = listing(f"{name!r} has {reason}" for name, reason in left_out.items())
+        raise DataError(f"There are no columns to compare. In the real table, {reasons}.")
     if len(columns) > MOST_COLUMNS:
         raise TooLargeError(
             f"At most {MOST_COLUMNS} columns can be compared at a time, not {len(columns):,}. "

@@ -7,7 +7,7 @@ import operator
 from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, lru_cache, partial, reduce
+from functools import cached_property, lru_cache, reduce
 from numbers import Real
 from typing import Any
 
@@ -16,10 +16,9 @@ import numpy as np
 from psddlogic.arguments import name_of
 from psddlogic.arrays import UNKNOWN, Bits
 from psddlogic.columns.column import BLANK, OTHER, Column, Cut, Span
-from psddlogic.columns.dates import read_dates
 from psddlogic.columns.misspelling import Vocabulary, resembling
-from psddlogic.columns.parsing import as_number, as_span, is_empty
-from psddlogic.columns.values import CellReader, state_of, value_of
+from psddlogic.columns.parsing import as_span, is_empty
+from psddlogic.columns.values import CellReader, state_of, value_of, with_scale_of
 from psddlogic.errors import DataError, ImpossibleEvidenceError, RuleError
 from psddlogic.logic.formula import DECLARATIONS, Formula, FormulaBuilder, Gate
 from psddlogic.logic.relations import rewrite
@@ -158,7 +157,7 @@ def _given_span(column: Column, value: Any) -> Span | None:
     number = None
     with suppress(DataError):
         if not is_empty(value) and (number := CellReader(column).number(value)) is None:
-            return as_span(value, partial(_end, column))
+            return as_span(value, CellReader(column).end)
     if number is None:
         return None
     if abs(number) == math.inf:
@@ -210,14 +209,8 @@ def states_of(assignment: Any, schema: Schema) -> dict[int, int]:
 
 
 def given_state(column: Column, value: Any) -> int:
-    """`state_of` for a lone value, which settles whether an "ordered" column holds numbers or dates."""
-    is_date = column.scale == "ordered" and not isinstance(value, Real) and np.isfinite(_seconds(value))
-    return state_of(replace(column, scale="date") if is_date else column, value)
-
-
-def _seconds(value: Any) -> float:
-    dates = read_dates([value])
-    return float(np.fmax(dates.day_first, dates.month_first)[0])
+    """`state_of` for a lone value."""
+    return state_of(with_scale_of(column, value), value)
 
 
 def refuse_misspelling(column: Column, value: object, loosely: bool = False) -> None:
@@ -314,16 +307,11 @@ def _require_whole_state(column: Column, position: int, value: Any) -> None:
         state = as_span(state) or state
     if not isinstance(state, Span) or column.is_value(state):
         return
-    if not _covers(as_span(value, partial(_end, column)), state):
+    if not _covers(as_span(value, CellReader(column).end), state):
         raise RuleError(
             f"{column.name} == {value} splits the interval {state.text(column.number_text)}, inside which nothing is "
             "known. Ask for the whole interval."
         )
-
-
-def _end(column: Column, text: str) -> float | None:
-    """The number at one end of an interval."""
-    return _seconds(text) if column.scale == "date" and "inf" not in text else as_number(text)
 
 
 def _is_other(value: Any) -> bool:

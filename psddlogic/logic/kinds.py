@@ -136,8 +136,10 @@ def _settled(columns: list[Column], use: _Use) -> list[Column]:
     """Columns that must be of one kind, with that kind."""
     _refuse_clash(columns, use)
     clues = _clues(columns, use)
-    if clues <= {"text"}:
-        return columns
+    if clues <= {"text"}:  # They must agree on what is equal.
+        kind = max((column.declared.kind or "" for column in columns), default="") or None
+        is_exact = any(column.declared.exact for column in columns)
+        return [replace(c, declared=c.declared._replace(kind=c.declared.kind or kind, exact=is_exact)) for c in columns]
     if clues == {"boolean"}:
         return [replace(column, kind="boolean") for column in columns]
     scale = _time_scale(clues) or ("ordered" if clues == {"ordered"} else "number")

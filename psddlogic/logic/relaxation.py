@@ -7,7 +7,7 @@ from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
 from fractions import Fraction
 
 from psddlogic.columns.column import Column
-from psddlogic.columns.parsing import value_key
+from psddlogic.columns.kinds.text import TextKind
 from psddlogic.columns.patterns import has, matches
 from psddlogic.logic.connectives import CONNECTIVES, Sides, fold_constants, sides
 from psddlogic.logic.formula import Formula, FormulaBuilder, Gate
@@ -80,7 +80,7 @@ def _equality(builder: FormulaBuilder, first: Column, second: Column) -> Sides[i
     by_key: dict[Hashable, tuple[list[str], list[str]]] = {}
     for side, column in enumerate((first, second)):
         for category in column.categories:
-            by_key.setdefault(value_key(category), ([], []))[side].append(category)
+            by_key.setdefault(TextKind.of(column).key(category), ([], []))[side].append(category)
     agree = [builder.add("equivalent", [among(first, *a), among(second, *b)]) for a, b in by_key.values() if a and b]
     same = [builder.add("and", [among(first, c), among(second, c)]) for c in first.categories if c in second.positions]
     return fold_constants(builder, "not", [builder.add("or", same)]), builder.add("and", agree)

@@ -23,7 +23,7 @@ from psddlogic.logic.relations import rewrite_all
 from psddlogic.logic.relaxation import implied_bounds, relaxed
 from psddlogic.logic.rules import MAX_NAME, RuleReader, name_rules, refuse_blank, schema_of, warnings_of
 from psddlogic.logic.schema import Schema
-from psddlogic.logic.substitution import PatternTest, Substitution, is_one_value
+from psddlogic.logic.substitution import Substitution, is_one_value
 from psddlogic.logic.terms import has_terms, is_binding
 from psddlogic.logic.text import to_text
 
@@ -263,7 +263,7 @@ class RuleSet:
         """The columns in theory atoms."""
         return frozenset(name for atom in self.theory_atoms for name in atom.columns())
 
-    def restricted(self, evidence: Mapping[Any, Any], test: PatternTest) -> RuleSet:
+    def restricted(self, evidence: Mapping[Any, Any]) -> RuleSet:
         """The simplified rules on the other columns, once those in a dict have its values."""
         given = values_of(evidence, self.schema)
         states = {self.schema.names[index]: state for index, state in states_of(given, self.schema).items()}
@@ -274,7 +274,7 @@ class RuleSet:
         substitution, true, false = Substitution(self.schema, values, self._tied), Formula.of("and"), Formula.of("or")
         entries: list[tuple[str | None, Formula]] = []
         for name, formula in self.formulas.items():
-            rest = substitution.apply(formula, test) if is_binding(formula) else self._rest_of_check(name, values, test)
+            rest = substitution.apply(formula) if is_binding(formula) else self._rest_of_check(name, values)
             if rest != true:
                 # A rule that is called by its text takes its new text, unless that would only say "false".
                 unnamed = rest != false and re.sub(r" \(\d+\)$", "", name) == to_text(formula, MAX_NAME)
@@ -284,7 +284,7 @@ class RuleSet:
         schema = schema_of(formulas, known=columns) if self._tied else Schema(columns)
         return replace(self, formulas=formulas, schema=schema)
 
-    def _rest_of_check(self, name: str, values: Mapping[str, Any], test: PatternTest) -> Formula:
+    def _rest_of_check(self, name: str, values: Mapping[str, Any]) -> Formula:
         """What is left of a `unique` or `warn` rule. It is true if the values are too vague for the rule."""
         true = Formula.of("and")
         if name in self.keys:
@@ -295,7 +295,7 @@ class RuleSet:
         formula = self.warnings.formulas[name]
         given = {column: values[column] for column in formula.columns() if column in values}
         try:
-            inside = Substitution(self.warnings.schema, given, self.warnings._tied).apply(formula, test)
+            inside = Substitution(self.warnings.schema, given, self.warnings._tied).apply(formula)
         except DataError:
             return true
         return true if inside == true else Formula.of("warn", inside)

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import replace
-from typing import Any, TypeAlias
+from collections.abc import Collection, Mapping
+from typing import Any
 
 from psddlogic.arrays import UNKNOWN
 from psddlogic.columns.column import BLANK, OTHER, Column, Span
 from psddlogic.columns.dates import iso_text
-from psddlogic.columns.parsing import as_number, as_text, is_empty, value_key
-from psddlogic.columns.values import CellReader, state_of
+from psddlogic.columns.kinds.text import TextKind
+from psddlogic.columns.parsing import as_text, is_empty
+from psddlogic.columns.patterns import has, matches
+from psddlogic.columns.values import CellReader, state_of, with_scale_of
 from psddlogic.errors import DataError
 from psddlogic.logic.connectives import fold_constants
 from psddlogic.logic.events import given_state
@@ -21,8 +22,6 @@ from psddlogic.logic.relations import rewrite
 from psddlogic.logic.schema import Schema
 from psddlogic.logic.terms import TERMS
 
-PatternTest: TypeAlias = Callable[[Any, str, str], bool]  # From a cell, "matches" or "has", and the text.
-
 
 class Substitution:
     """Puts values in the place of columns. The `tied` ones are in theory atoms, so an interval will not do for them."""
@@ -31,7 +30,7 @@ class Substitution:
         self._columns, self._values, self._tied = schema.by_name, values, tied
         self._states = {name: given_state(schema.by_name[name], value) for name, value in values.items()}
 
-    def apply(self, formula: Formula, test: PatternTest) -> Formula:
+    def apply(self, formula: Formula) -> Formula:
         """The simplified formula. Raises DataError if it needs more exact values."""
         builder = FormulaBuilder()
         true, false = builder.constant(True), builder.constant(False)
@@ -50,11 +49,7 @@ class Substitution:
                 return builder.add("number", data=int(args[0] == true))
             if op not in TERMS:
                 is_given = self._is_given(gate)
-                return (
-                    builder.constant(self._truth(gate, test))
-                    if is_given
-                    else fold_constants(builder, op, args, gate.data)
-                )
+                return builder.constant(self._truth(gate)) if is_given else fold_constants(builder, op, args, gate.data)
             if has_blank or (self._is_given(gate) and self._is_blank(gate.column)):
                 blank.add(position)
             elif self._is_given(gate) and self._columns[gate.column].kind != "categorical":
@@ -80,11 +75,12 @@ class Substitution:
     def _is_blank(self, name: str) -> bool:
         return self._columns[name].states[self._state(name)] is BLANK
 
-    def _truth(self, gate: Gate, test: PatternTest) -> bool:
+    def _truth(self, gate: Gate) -> bool:
         name = gate.column
         if gate.op in ATOMS:
             return self._state(name) in true_states(self._columns[name], gate)
-        return not self._is_blank(name) and test(self._exact(name), gate.op, gate.data[1])
+        test, kind = matches if gate.op == "matches" else has, TextKind.of(self._columns[name])
+        return not self._is_blank(name) and bool(test([self._exact(name)], gate.data[1], kind)[0])
 
     def _exact(self, name: str) -> Any:
         if not is_one_value(self._values[name]):
@@ -103,13 +99,13 @@ class Substitution:
         state = column.states[self._state(name)]
         if not isinstance(state, Span):
             return Gate("number", data=int(state is True))
-        is_date = column.scale == "date" or (column.scale == "ordered" and as_number(self._values[name]) is None)
+        column = with_scale_of(column, self._values[name])
         number: float | None = _inside(state)
         if name in self._tied and not state.is_point:
-            number = CellReader(replace(column, scale="date") if is_date else column).number(self._exact(name))
+            number = CellReader(column).number(self._exact(name))
         if number is None or abs(number) == math.inf:
             raise self._inexact(name)
-        if is_date:
+        if column.scale == "date":
             return Gate("date", data=iso_text(number))
         op = "clock" if column.scale in ("time", "duration") else "number"
         return Gate(op, data=float(number) if number % 1 else int(number))
@@ -119,7 +115,9 @@ class Substitution:
         names = formula.bare_columns(gate)
         known = [name for name in names if name in self._states and self._columns[name].kind == "categorical"]
         if len(known) == 2:
-            equal = builder.constant(len({value_key(self._exact(name)) for name in known}) == 1)
+            equal = builder.constant(
+                len({TextKind.of(self._columns[name]).key(self._exact(name)) for name in known}) == 1
+            )
         elif known:
             other = self._columns[names[1 - names.index(known[0])]]
             equal = builder.add("in", data=(other.name, (_category(other, self._exact(known[0])),)))

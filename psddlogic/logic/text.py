@@ -26,6 +26,12 @@ def quote_name(name: str) -> str:
     return name if plain else "`" + name.replace("`", "``") + "`"
 
 
+def on_one_line(text: str) -> str | None:
+    """A name or value as a rule can spell it, if one can. Matching takes a line break for a space."""
+    has_control = re.search(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff]", text)
+    return None if has_control else re.sub(r"\s*[\r\n]\s*", " ", text)
+
+
 def quote_value(value: str | float) -> str:
     """A constant as rules spell it."""
     if isinstance(value, str):

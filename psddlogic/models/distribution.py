@@ -14,6 +14,7 @@ from psddlogic.arrays import Floats
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.queries.logical import uniform
 from psddlogic.columns.density import log_within
+from psddlogic.columns.description import Description
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import IntractableError, TooLargeError, option
 from psddlogic.logic.events import Event, has_densities
@@ -37,6 +38,7 @@ class Distribution:
     components: tuple[Component, ...]
     is_mixture: bool = False
     history: tuple[Mapping[str, Any], ...] = ()
+    descriptions: Mapping[str, Description] | None = None  # Of the table that it learned, if that is known.
 
     @classmethod
     def uniform(cls, compiled: CompiledRules, circuit: Circuit) -> Distribution:

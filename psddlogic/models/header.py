@@ -10,8 +10,9 @@ from itertools import pairwise
 from typing import Any, get_args
 
 from psddlogic.columns.column import DECLARED_KINDS, HIGHEST, LOWEST, Column, Cut, Declaration, Kind, Scale
+from psddlogic.columns.description import Description
 from psddlogic.columns.parsing import as_truth
-from psddlogic.columns.piecewise import DATE_TYPES, Density
+from psddlogic.columns.piecewise import CLOCK_TYPES, DATE_TYPES, NUMBER_TYPES, Density
 from psddlogic.columns.values import bins_of
 from psddlogic.errors import FileError
 from psddlogic.logic.connectives import CONNECTIVES
@@ -97,9 +98,22 @@ def _column(fields: dict[str, Any]) -> Column:
     return column
 
 
+def descriptions_of(header: dict[str, Any]) -> dict[str, Description] | None:
+    """The description of each column of the table that the model learned. Versions 1 and 2 have none."""
+    if header.get("descriptions") is None:
+        return None
+    descriptions = {name: Description(*fields) for name, fields in header["descriptions"].items()}
+    for name, (kind, cell_format, missing, declared, reason) in descriptions.items():
+        is_sound = kind in DECLARED_KINDS and (cell_format is None or _is_text(cell_format)) and _is_text(reason)
+        is_sound = is_sound and _is_number(missing) and 0 <= missing <= 1 and type(declared) is bool
+        require(is_sound and _is_name(name), f"Column {name!r} has a fault in its description.")
+    return descriptions
+
+
 def _suits(density: Density, scale: Scale) -> bool:
     numbers = *density.edges, *density.masses, *density.scales, density.step
-    return all(map(_is_number, numbers)) and (scale == "date") == (density.dtype in DATE_TYPES)
+    types = {"number": NUMBER_TYPES, "date": DATE_TYPES, "time": CLOCK_TYPES, "duration": CLOCK_TYPES}
+    return all(map(_is_number, numbers)) and density.dtype in types.get(scale, ())
 
 
 def _suits_format(kind: str | None, date_format: Any) -> bool:

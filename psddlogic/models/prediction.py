@@ -99,7 +99,7 @@ class Predictor:
                 else:
                     numbers[rows] = means(column, chances)
         states[impossible], numbers[impossible] = UNKNOWN, np.nan
-        if column.density is not None and column.scale != "date":
+        if column.density is not None and column.scale == "number":
             return pd.Series(numbers, batch.row_index(), name=column.name)
         if column.density is not None:
             numbers = nearest_numbers(column, states_of_numbers(column, numbers), numbers)

@@ -139,12 +139,14 @@ def state_marginals(model: Distribution, given: Event) -> list[Floats]:
     return [own if schema.is_one_hot(index) else np.append(1 - own, own) for index, own in enumerate(by_column)]
 
 
-def expectation(model: Distribution, name: str, given: Event) -> float | pd.Timestamp:
+def expectation(model: Distribution, name: str, given: Event) -> Any:
     """A column's mean."""
     import pandas as pd
 
     column = given.schema.columns[index := given.schema.index(name)]
     mean = mean_of(column, state_marginals(model, given)[index])
+    if column.scale in ("time", "duration"):
+        return python_value(column, mean) if column.density else pd.Timedelta(seconds=mean)
     if column.scale != "date":
         return mean
     zone = column.density.zone if column.density else None

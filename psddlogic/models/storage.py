@@ -18,7 +18,7 @@ from psddlogic.files import PathLike, atomic
 from psddlogic.logic.schema import Schema
 from psddlogic.models.components import Component
 from psddlogic.models.distribution import Distribution
-from psddlogic.models.header import require, rule_set_of
+from psddlogic.models.header import descriptions_of, require, rule_set_of
 from psddlogic.models.verification import has_proper_parameters
 from psddlogic.vtrees.tree import Tree
 
@@ -42,6 +42,7 @@ def save(model: Distribution, path: PathLike) -> None:
         "budget": [compiled.budget.seconds, compiled.budget.memory, compiled.budget.size],
         "log_weights": [component.log_weight for component in model.components],
         "history": model.history,
+        "descriptions": model.descriptions,
     }
     text = json.dumps(header, separators=(",", ":"), default=_plain)
     arrays: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8)}
@@ -91,7 +92,7 @@ def _model(header: dict[str, Any], archive: Any, budget: Budget | None) -> Distr
     # Kernels trust their arrays, so these are checked before any sees them.
     if not all(is_well_formed(component.circuit) for component in components) or not has_proper_parameters(components):
         raise ValueError("The arrays are not a PSDD.")
-    return Distribution(compiled, tuple(components), is_mixture, tuple(history))
+    return Distribution(compiled, tuple(components), is_mixture, tuple(history), descriptions_of(header))
 
 
 def _tree(header: dict[str, Any], archive: Any, index: int, schema: Schema) -> Tree[int]:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
-from functools import partial
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,8 @@ from psddlogic.arrays import UNKNOWN, Flags, Offsets
 from psddlogic.checking.prepared_rules import prepared_rules
 from psddlogic.checking.verdicts import broken_rules, invalid_rows
 from psddlogic.circuits.rows import Rows
+from psddlogic.columns.column import OTHER, Column, Declaration
+from psddlogic.columns.description import Description
 from psddlogic.compiler.compiled import CONTRADICTION, CompiledRules
 from psddlogic.errors import (
     DataError,
@@ -27,13 +29,22 @@ from psddlogic.errors import (
 )
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
-from psddlogic.models.tied.training import Screened, inferred, rules_broken, screened
+from psddlogic.models.tied.training import Screened, agreeing_kinds, for_theory_atoms, rules_broken, screened
 from psddlogic.models.weighting import Weighting, in_row_order
 from psddlogic.repair.cheapest import repair_rows
 from psddlogic.repair.repairer import refuse_faulty_rules
 from psddlogic.tables.conversion import as_table
+from psddlogic.tables.describing import DescribedColumn
 from psddlogic.tables.encoding import Encoded, encode_leniently
-from psddlogic.tables.inference import MostBins, infer_schema, sixteen_bins
+from psddlogic.tables.inference import (
+    UNMODELLED_KINDS,
+    MostBins,
+    announce_left_out,
+    as_categories,
+    choose_columns,
+    infer_schema,
+    sixteen_bins,
+)
 from psddlogic.tables.io.source import DataFile, open_table
 from psddlogic.tables.table import Table
 
@@ -43,13 +54,14 @@ ROWS_NAMED = 5  # The invalid rows that an error lists.
 class Training(NamedTuple):
     """Rules over every modelled column, rows that are not invalid, and how much each counts.
 
-    The `closed` columns can have no categories but their own.
+    The `closed` columns can have no categories but their own. `descriptions` has the table's columns, modelled or not.
     """
 
     compiled: CompiledRules
     rows: Rows
     weighting: Weighting
     closed: frozenset[str] = frozenset()
+    descriptions: Mapping[str, Description] | None = None
 
 
 class Features(NamedTuple):
@@ -98,26 +110,69 @@ def prepare(
         counted = Weighting.of(weights, counts, len(tied.invalid)).counts
         if tied.invalid.any() and (valid := counted * ~tied.invalid).any() and on_invalid == "drop":
             given = valid
-    infer = partial(
-        infer_schema,
-        table if tied is None else tied.table,
-        compiled.schema,
-        listed,
-        exclude=excluded,
-        ordered=compiled.rules.ordered,
-        counts=given,
-        positional=positional,
-        most_bins=most_bins,
-        booleans_as_numbers=are_features,
-    )
-    schema, closed = infer() if tied is None else inferred(compiled.rules, infer, tied)
+    source = table if tied is None else tied.table
+    described = agreeing_kinds(compiled.rules, choose_columns(source, compiled.schema, listed, excluded, given))
+    described = _as_asked(described, table.find(listed or ()), are_features)
+    compiled, described = _without_unmodelled(compiled, described)
+    inferred = infer_schema(source, described, given, most_bins)
+    announce_left_out(inferred, table, listed is not None, positional)
+    if tied is not None:
+        inferred = for_theory_atoms(compiled.rules, inferred, tied)
+    columns_by_name, closed = dict(inferred.schema.by_name), inferred.closed
+    if positional:  # A column of an array keeps its place, and only whether it is empty is modelled.
+        columns_by_name |= {name: Column(name, "categorical", blank=True) for name in inferred.left_out}
+        closed |= inferred.left_out.keys()
+    order = dict.fromkeys([*(compiled.rules.order or ()), *inferred.descriptions])
+    schema = Schema(tuple(columns_by_name[name] for name in order if name in columns_by_name))
     for name in (name for atom in compiled.rules.theory_atoms for name in atom.columns()):
         if schema.by_name[name].binned:
             raise DataError(
                 f"Column {name!r} holds bins, so no rule can tie it to another column. Use the numbers before they "
                 "were binned, or leave out that rule."
             )
-    return _training(table, compiled.with_schema(schema), weights, counts, on_invalid, tied)._replace(closed=closed)
+    training = _training(table, compiled.with_schema(schema), weights, counts, on_invalid, tied)
+    return training._replace(closed=closed, descriptions=inferred.descriptions)
+
+
+def _as_asked(
+    described: dict[int, DescribedColumn], chosen: Sequence[int], are_features: bool
+) -> dict[int, DescribedColumn]:
+    """The columns as the call asks for them. A `chosen` one keeps text that repeats, whatever it looks like."""
+    has_numbers = any(each.description.kind in ("integer", "number", "date") for each in described.values())
+    asked = dict(described)
+    for position, each in described.items():
+        description = each.description
+        if position in chosen and not description.declared:
+            asked[position] = as_categories(each, UNMODELLED_KINDS)
+        if (
+            are_features
+            and has_numbers
+            and each.column.kind == "categorical"
+            and description.format in ("1/0", "1.0/0.0")
+        ):
+            asked[position] = each._replace(description=description._replace(kind="integer"))
+    return asked
+
+
+def _without_unmodelled(
+    compiled: CompiledRules, described: dict[int, DescribedColumn]
+) -> tuple[CompiledRules, dict[int, DescribedColumn]]:
+    """The rules without the columns of free text and identifiers of which they say nothing but declarations."""
+    rules = compiled.rules
+    tied = {name for atom in rules.theory_atoms for name in atom.columns()}
+    unmodelled = {
+        position: each.column.name
+        for position, each in described.items()
+        if each.is_in_rules and each.description.kind in UNMODELLED_KINDS
+        if len(each.column.states) == 1 and each.column.name not in tied
+        if each.column.declared != Declaration()
+    }
+    if not unmodelled or compiled.vtree is not None:
+        return compiled, described
+    rest = replace(rules, formulas=rules.binding).restricted(dict.fromkeys(unmodelled.values(), OTHER))
+    checks = {name: formula for name, formula in rules.formulas.items() if name not in rules.binding}
+    compiled = CompiledRules(replace(rest, formulas={**rest.formulas, **checks}), compiled.budget)
+    return compiled, described | {position: described[position]._replace(is_in_rules=False) for position in unmodelled}
 
 
 def valid_rows(data: Any, compiled: CompiledRules, on_invalid: str = "raise") -> Training:
@@ -240,6 +295,8 @@ def announce(
     if n_invalid > ROWS_NAMED:
         lines.append(f"  and {n_invalid - ROWS_NAMED:,} more, which check lists")
     advice = advice or f'To go on, set {option("on_invalid")} to "drop" or "repair".'
+    if any("which is not" in fault for _, fault in named):
+        advice += f" If such a cell stands for a missing value, say so with {option('read_table(missing=)')}."
     forms = ("breaks the rules", "break the rules")
     if not compiled.rules.binding:
         forms = ("has an unreadable cell", "have unreadable cells")

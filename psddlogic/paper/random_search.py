@@ -79,7 +79,7 @@ class _CandidateMaker:
         return best, bic, [record for _, record in tried]
 
     def _candidate(self, rng: np.random.Generator) -> tuple[Distribution | None, dict[str, Any]]:
-        compiled, rows, weighting, _ = self.training
+        compiled, rows, weighting, *_ = self.training
         vtree = self.settings.vtree or random_vtree(compiled.schema.names, rng)
         drawn_rate, compression = rng.random(), self.settings.compression
         rate = {"random": drawn_rate, "independence": math.nan}.get(str(compression), compression)
@@ -97,7 +97,7 @@ class _CandidateMaker:
 
     def _structure(self, vtree: ColumnTree, rate: float, rng: np.random.Generator) -> Distribution | None:
         """The unfitted candidate, or None if it is too large."""
-        compiled, rows, weighting, _ = self.training
+        compiled, rows, weighting, *_ = self.training
         # A random vtree with a wide left subtree may take minutes just to compile, so it is skipped before that.
         widest = min(self.n_valid, _most_left_assignments(vtree, compiled.schema))
         if self.settings.vtree is None and widest > self.settings.max_elements:
@@ -118,7 +118,7 @@ class _CandidateMaker:
 
 def _closed_odds(training: Training, support: Circuit) -> dict[int, float]:
     """The odds of OTHER in the columns that declare their categories. Smoothing decides those of the rest."""
-    compiled, rows, weighting, closed = training
+    compiled, rows, weighting, closed, _ = training
     schema = compiled.schema
     odds = good_turing_odds(schema, support, rows, weighting.totals, weighting.counts, closed) if closed else {}
     return {bit: value for bit, value in odds.items() if schema.names[schema.owners[bit]] in closed}

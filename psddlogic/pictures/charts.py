@@ -114,7 +114,7 @@ def _histogram(axes: Axes, column: Column, chances: Floats) -> str:
     parents, log_shares = log_shares_of_parts(column, fine)
     bars = np.cumsum([0, *(cut in cuts for cut in fine.cuts)])
     heights = sum_by(bars, (chances[parents] * np.exp(log_shares))[: len(bars)], len(edges) + 1)[1:-1]
-    if column.scale == "date":
+    if column.scale != "number":
         axes.xaxis.set_major_formatter(lambda seconds, _: column.number_text(round(seconds)).replace("T", "\n"))
         unit = SECONDS_A_DAY if high - low > 3 * SECONDS_A_DAY else 1
         axes.set_xticks(np.round(np.linspace(low, high, 3) / unit) * unit)

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import repeat
 from operator import itemgetter
@@ -16,16 +14,11 @@ from numpy.typing import NDArray
 
 from psddlogic.arrays import Flags, Floats, Indices, Offsets
 from psddlogic.columns.column import Column
-from psddlogic.columns.dates import read_dates
-from psddlogic.columns.parsing import as_number, as_text, says_missing
-from psddlogic.errors import DataError
 from psddlogic.repair.alternatives import Swaps
 from psddlogic.repair.summary import WHY_TEXTS, Change, Why
 from psddlogic.tables.editing import edit
 from psddlogic.tables.table import Batch
 from psddlogic.tables.values import Values
-
-_MOST_EXAMPLES = 500  # The commonest values of a column, which show what sort it holds.
 
 
 class ColumnEdit(NamedTuple):
@@ -114,36 +107,3 @@ def applied(batch: Batch, parts: Mapping[Column, list[ColumnEdit]], values: list
 
 def _name_in(batch: Batch, variable: str) -> str:
     return batch.names[batch.find([variable])[0]]
-
-
-class Suitability:
-    """Says whether a cell is fit to be copied into another column of a batch.
-
-    A word for a missing cell or a spreadsheet's error never is, nor anything else among numbers or dates.
-    """
-
-    def __init__(self, batch: Batch) -> None:
-        self._batch, self._sorts = batch, dict[str, str]()
-
-    def __call__(self, column: Column, cell: object) -> bool:
-        if column.name not in self._sorts:
-            sorts = Counter[str]()
-            for value, count in sorted(self._batch.distinct(column.name), key=itemgetter(1))[-_MOST_EXAMPLES:]:
-                sorts[_sort_of(value)] += count
-            self._sorts[column.name] = max(("number", "date", "text"), key=sorts.__getitem__) if sorts else "text"
-        sort = _sort_of(cell)
-        return sort != "nothing" and self._sorts[column.name] in (sort, "text")
-
-
-def _sort_of(cell: object) -> str:
-    text = as_text(cell)
-    if says_missing(cell) or not any(map(str.isalnum, text)) or (text[0] == "#" and text[-1] in "!?"):
-        return "nothing"
-    with suppress(DataError):  # Its decimal mark is in doubt, but it is a number.
-        number = as_number(cell)
-        if number is None:
-            dates = read_dates([cell])
-            return "date" if np.isfinite([dates.day_first, dates.month_first]).any() else "text"
-        if abs(number) == math.inf:
-            return "nothing"
-    return "number"

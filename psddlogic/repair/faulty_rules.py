@@ -10,7 +10,7 @@ import numpy as np
 
 from psddlogic.arrays import Flags, Offsets
 from psddlogic.checking.prepared_rules import PreparedRules
-from psddlogic.checking.reports.near_spellings import Spelling, merged, near_spellings, spellings, unnamed_values
+from psddlogic.checking.reports.near_spellings import Spelling, merged, near_spellings, spelling_of, spellings
 from psddlogic.checking.verdicts import Verdicts
 from psddlogic.circuits.rows import unpack
 from psddlogic.columns.parsing import fold_text
@@ -41,7 +41,7 @@ class FaultyRuleSigns:
     @classmethod
     def of(cls, prepared: PreparedRules, piece: Piece, verdicts: Verdicts, changed: Flags) -> FaultyRuleSigns:
         """The signs in one piece of a table, in which some rows are changed. No cell is erased yet."""
-        found, blamed = spellings(prepared.needed, piece), Counter[tuple[str, str]]()
+        found, blamed = spellings(piece), Counter[tuple[str, str]]()
         if changed.any() and (suspects := [name for name in found if found[name].unnamed]):
             by_bit = prepared.mentioned.run(verdicts.broken)
             for name in suspects:
@@ -49,7 +49,7 @@ class FaultyRuleSigns:
                 broken = unpack(
                     np.bitwise_or.reduce(by_bit[prepared.schema.bits(index)]) | verdicts.joint, piece.rows.n
                 )
-                values = unnamed_values(prepared.schema.columns[index], piece, broken & changed)
+                values = spelling_of(piece.columns[name].take(broken & changed)).unnamed
                 blamed.update({(name, value): count for value, count in values.items()})
         unreadable = Counter({name: int(np.count_nonzero(flags & changed)) for name, flags in piece.unreadable.items()})
         firsts = np.array(prepared.schema.first_bits, np.intp)[prepared.used]
@@ -57,7 +57,7 @@ class FaultyRuleSigns:
         for index, column in enumerate(prepared.needed.columns):
             filled[index] += unreadable[column.name]
             if column.blank:
-                filled[index] -= np.count_nonzero(piece.states[column.name] == len(column.states) - 1)
+                filled[index] -= np.count_nonzero(piece.columns[column.name].states == len(column.states) - 1)
         return cls(found, blamed, Counter(), unreadable, filled)
 
     def __add__(self, other: FaultyRuleSigns) -> FaultyRuleSigns:

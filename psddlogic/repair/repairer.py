@@ -25,11 +25,12 @@ from psddlogic.logic.text import quote_name
 from psddlogic.repair.alternatives import Swaps, confirmed, possible_swaps
 from psddlogic.repair.cheapest import RepairedRows, RowRepairer
 from psddlogic.repair.deduction import Hints
-from psddlogic.repair.edits import ColumnEdit, Suitability, applied
+from psddlogic.repair.edits import ColumnEdit, applied
 from psddlogic.repair.faulty_rules import FaultyRuleSigns
 from psddlogic.repair.prices import Guesser, Prices
 from psddlogic.repair.summary import SHOWN, RepairedBatch, Why
 from psddlogic.repair.tied import TiedRepairer
+from psddlogic.tables import column_formats
 from psddlogic.tables.editing import differences
 from psddlogic.tables.encoding import Piece
 from psddlogic.tables.partitions import map_batches
@@ -120,7 +121,7 @@ class Repairer:
     ) -> tuple[RepairedBatch, FaultyRuleSigns]:
         """One batch after repair, with rows counted from its own start. The `repeated` and `spared` are left alone."""
         evidence = self._preference and cache(partial(self._preference.evidence, batch))
-        guess, suits = self._preference and self._preference.guesser(batch), Suitability(batch)
+        guess, suits = self._preference and self._preference.guesser(batch), partial(column_formats.suits, batch)
         edits: dict[Column, list[ColumnEdit]] = {}
         unrepaired, reasons, all_signs, values = list[int](), list[str](), [], list[Mapping[str, Values]]()
         for piece in self._checker.prepared.encode(batch):
@@ -151,7 +152,7 @@ class Repairer:
         return RepairedBatch(edited, changes, unrepaired, reasons), replace(reduce(add, all_signs), erased=erased)
 
     def _changes(
-        self, piece: Piece, evidence: Rows | None, guess: Guesser | None, suits: Suitability
+        self, piece: Piece, evidence: Rows | None, guess: Guesser | None, suits: Callable[[Column, Any], bool]
     ) -> tuple[dict[Column, ColumnEdit], Flags]:
         """The changed cells of invalid rows by column, and the rows that have no repair and keep all their cells."""
         schema, tied = self._compiled.schema, self._tied
@@ -195,13 +196,14 @@ class Repairer:
     def _near_spellings(self, piece: Piece) -> dict[int, Indices]:
         """By column, the state of the one named value that each cell is a near spelling of, or UNKNOWN."""
         meant, schema = {}, self._compiled.schema
-        for name, states in piece.states.items():
+        for name, typed in piece.columns.items():
+            states = typed.states
             column = schema.columns[index := schema.index(name)]
             unnamed = np.flatnonzero(states == len(column.categories))
             if column.categories and len(unnamed) and not self._prices.locked[index]:
                 if name not in self._vocabularies:
                     self._vocabularies[name] = Vocabulary(column.categories)
-                cells, nearest = piece.cells[name].pick(unnamed), cache(self._vocabularies[name].meant)
+                cells, nearest = typed.shown(unnamed), cache(self._vocabularies[name].meant)
                 near = [column.positions.get(nearest(as_text(cell)) or "", UNKNOWN) for cell in cells]
                 if max(near) != UNKNOWN:
                     meant[index] = np.full(len(states), UNKNOWN, np.int32)
@@ -232,12 +234,12 @@ class Repairer:
         for row, rules in enumerate(broken_rules(self._compiled, piece.rows)):
             names = dict.fromkeys(name for rule in rules for name in formulas[rule].columns())
             columns = (schema.columns[schema.index(name)] for name in names)
-            blanks = [c.name for c in columns if c.blank and piece.states[c.name][row] == len(c.states) - 1]
+            blanks = [c.name for c in columns if c.blank and piece.columns[c.name].states[row] == len(c.states) - 1]
             lacking = self._compiled.rules.required_columns.intersection(blanks)  # They are missing to other rules.
             rules = [
                 rule for rule in rules if lacking.intersection(formulas[rule].columns()) <= {*formulas[rule].required()}
             ]
-            parts = [*piece.encoded(schema).faults(row), *(f"{quote_name(name)} is empty" for name in blanks[:5])]
+            parts = [*piece.encoded().faults(row), *(f"{quote_name(name)} is empty" for name in blanks[:5])]
             parts += [f"its key is repeated, against {key!r}" for key, flags in repeats.items() if flags[row]]
             yield "; ".join([*parts, *([f"it breaks {listing(map(repr, rules))}"] if rules else [])])
 

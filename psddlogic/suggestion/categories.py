@@ -9,12 +9,12 @@ from itertools import permutations
 import numpy as np
 
 from psddlogic.arrays import Offsets
+from psddlogic.columns.description import is_label_name
+from psddlogic.columns.survey import FEW_VALUES
 from psddlogic.logic.formula import Formula
 from psddlogic.suggestion.candidate import CandidateRule
 from psddlogic.suggestion.conjunctions import LEAST_EVIDENCE, allowance, surprise
 from psddlogic.suggestion.features import Feature, short_name
-from psddlogic.tables.numeric_columns import is_identifier_name
-from psddlogic.tables.spellings import FEW_VALUES
 
 _LEAST_ROWS = 50  # For a value set.
 _LEAST_CONSTANT = 300  # A value that 1% of rows have turns up in so many rows 19 times in 20.
@@ -36,7 +36,7 @@ def value_sets(features: Sequence[Feature], tolerance: float) -> Iterator[Candid
             is_rule &= feature.is_flag or n == len(feature.states)  # A ticked box has one value, or is empty.
         else:
             is_rule = feature.kind == "text" and len(present) <= FEW_VALUES and n >= _LEAST_ROWS
-            is_rule &= not is_identifier_name(feature.column)  # The next table will have others.
+            is_rule &= not is_label_name(feature.column)  # The next table will have others.
         if is_rule and len(exceptions) <= tolerance * n:
             kind = "constant" if len(present) == 1 else "values"
             yield CandidateRule(feature.formula(present), kind, short_name(feature.column, kind), n, exceptions, 0.0)

@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 
 from psddlogic.arrays import UNKNOWN, Floats, Offsets
 from psddlogic.columns.column import Column
+from psddlogic.columns.description import are_private
 from psddlogic.columns.fitting import LEAST_ROWS
 from psddlogic.columns.misspelling import Vocabulary
 from psddlogic.logic.formula import Formula
-from psddlogic.suggestion.sample import SampledRows, on_one_line
-from psddlogic.tables.free_text import private_text
-from psddlogic.tables.spellings import Spellings
+from psddlogic.logic.text import on_one_line
+from psddlogic.suggestion.sample import SampledRows
 
 _FEW_NUMBERS = 24  # Up to here a column's numbers may be codes or levels.
 _MISSPELT = 20  # A near spelling is taken for a slip if the other is this many times as common.
@@ -76,7 +76,7 @@ def _of_text(column: Column, states: NDArray[Any]) -> Iterator[Feature]:
     totals = np.bincount(states[states >= 0], minlength=len(column.categories)).tolist()
     counts = Counter({text: count for text, count in zip(column.categories, totals, strict=False) if count})
     are_serial = len(counts) > _FEW_SERIALS and all(map(_SERIAL.fullmatch, counts))
-    if are_serial or private_text(Spellings(counts), len(states)):
+    if are_serial or are_private(counts):
         return
     vocabulary = Vocabulary(text for text, _ in counts.most_common())
     named = [

@@ -56,11 +56,11 @@ class _Search:
         self.columns, self.tolerance, self.rng = list(numbers), tolerance, np.random.default_rng(0)
         self.names = [quote_name(column.name) for column in numbers]
         self.values = {column.name: _as_values(column, own) for column, own in numbers.items()}
-        self.is_date = np.array([column.scale == "date" for column in numbers])
+        self.is_time = np.array([column.scale != "number" for column in numbers])
         self.n = len(numbers[self.columns[0]])
         self.most_tests = _MOST_ROWS_TESTED // max(self.n, 20_000)
         rows = self.rng.permutation(self.n)[:_SAMPLE]
-        sample = np.column_stack([own[rows] for own in numbers.values()]) / np.where(self.is_date, SECONDS_A_DAY, 1)
+        sample = np.column_stack([own[rows] for own in numbers.values()]) / np.where(self.is_time, SECONDS_A_DAY, 1)
         self.sample = np.where(np.isfinite(sample), sample, np.nan)
         self.sample[0, np.isnan(self.sample).all(axis=0)] = 0  # Every column needs quantiles.
         self.screen = 1.5 * tolerance + 0.01  # Leaves room for the sample's error.
@@ -83,7 +83,7 @@ class _Search:
 
     def products(self) -> Iterator[CandidateRule]:
         """Rules a * b == c, which are sums of logarithms."""
-        logs = np.log(np.abs(np.where((self.sample == 0) | self.is_date, np.nan, self.sample)))
+        logs = np.log(np.abs(np.where((self.sample == 0) | self.is_time, np.nan, self.sample)))
         triples: list[Terms] = [terms for terms in short_sums(logs, self.rng) if len(terms) == 3]
         shares = {terms: share_broken(logs, terms) for terms in triples}
         return (rule for _, rule in self._basis(shares, "product"))
@@ -111,9 +111,9 @@ class _Search:
         self.at_most |= np.outer(self.at_most[:, low], self.at_most[high])
 
     def _are_alike(self, first: int, second: int) -> bool:
-        """Whether both are numbers, or dates on one clock."""
+        """Whether both are on one scale, and if they are dates, on one clock."""
         zones = {own.zone for at in (first, second) if (own := self.columns[at].density)}
-        return bool(self.is_date[first] == self.is_date[second]) and len(zones) == 1
+        return self.columns[first].scale == self.columns[second].scale and len(zones) == 1
 
     def _ordering(self, low: int, high: int) -> CandidateRule | None:
         first, second = self.columns[low], self.columns[high]
@@ -124,10 +124,10 @@ class _Search:
             return None
         chance = float(np.searchsorted(np.sort(b), np.sort(a)).mean()) / len(a)
         # Gaps between positive amounts grow with the amounts.
-        is_amount = not self.is_date[low] and np.median(a) > 0 and (a < 0).mean() <= self.tolerance
+        is_amount = not self.is_time[low] and np.median(a) > 0 and (a < 0).mean() <= self.tolerance
         edge = Edge.of(np.nan_to_num((b - a) / (np.abs(a) + np.abs(b))) if is_amount else b - a)
         # In a short table, a tail that thins out close to the bound is likely to cross it in new rows.
-        is_safe = self.is_date[low] or len(a) >= 1000 or edge.is_dense or edge.close <= edge.inside / 10
+        is_safe = self.is_time[low] or len(a) >= 1000 or edge.is_dense or edge.close <= edge.inside / 10
         if chance < _LEAST_CHANCE or edge.is_crossed or not is_safe:
             return None
         step = max(own.density.step for own in (first, second) if own.density)
@@ -159,7 +159,9 @@ class _Search:
     def _text(self, terms: Terms, kind: str) -> tuple[str, int] | None:
         """An equation with one column alone on its right, and that column. None if it makes no sense of dates."""
         parts, totals = self._sides(terms)
-        dates = [at for at, _ in terms if self.is_date[at]]
+        dates = [at for at, _ in terms if self.is_time[at]]
+        if any(self.columns[at].scale != "date" for at in dates):  # Sums of times and durations are not suggested.
+            return None
         if dates and not (len(dates) == 2 and (dates[0] in parts) != (dates[1] in parts) and self._are_alike(*dates)):
             return None
         if not totals:
@@ -206,7 +208,7 @@ class _Search:
 
 
 def _as_values(column: Column, numbers: Floats) -> Values:
-    values = Values.of(numbers, is_date=column.scale == "date")
+    values = Values.of(numbers, scale=column.scale)
     if column.density and column.density.dtype == "float32":  # `check` allows these their coarser rounding.
         return replace(values, magnitudes=values.magnitudes * (float(np.finfo(np.float32).eps) / ROUNDING))
     return values

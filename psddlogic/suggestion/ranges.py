@@ -64,7 +64,7 @@ def range_rule(column: Column, numbers: Floats, tolerance: float, n_columns: int
     """The column's sign or the bounds at which its numbers stop abruptly, if it has either."""
     assert column.density is not None
     step, known = column.density.step, np.sort(numbers[np.isfinite(numbers)])
-    if column.scale == "date" or not len(known) or known[0] == known[-1]:
+    if column.scale != "number" or not len(known) or known[0] == known[-1]:
         return None
     allowed, penalty = int(min(tolerance, 0.25) * len(known)), math.log(_BOUNDS_TRIED * n_columns)
     low = _dense_bound(known, step, allowed, penalty) or _sign(known, step, allowed, penalty)

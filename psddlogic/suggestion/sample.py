@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,7 +14,8 @@ from psddlogic.arrays import UNKNOWN, Flags, Words
 from psddlogic.columns.column import Column
 from psddlogic.errors import DataError
 from psddlogic.logic.schema import Schema
-from psddlogic.tables.inference import infer_schema
+from psddlogic.logic.text import on_one_line
+from psddlogic.tables.inference import choose_columns, infer_schema
 from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.row_values import RowValues, read_values
 from psddlogic.tables.table import Batch, Table
@@ -23,7 +23,6 @@ from psddlogic.tables.table import Batch, Table
 MOST_ROWS = 200_000
 MOST_CELLS = 100_000_000
 
-_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -40,24 +39,25 @@ class SampledRows(NamedTuple):
     n_rows: int
 
 
-def on_one_line(text: str) -> str | None:
-    """A name or value as a rule can spell it, if one can. Matching takes a line break for a space."""
-    return None if _CONTROL.search(text) else re.sub(r"\s*[\r\n]\s*", " ", text)
-
-
 def take_sample(table: Table, names: Sequence[str] | None) -> SampledRows:
     """All rows, or if they are many, evenly spaced ones in the order of their hashes."""
     if not any(batch.n for batch in table.batches()):
         raise DataError(f"There is nothing to suggest rules from: {table.label} has no rows.")
-    reasons: dict[int, str] = {}
     times = Counter(name for name in table.names if name.strip())
     repeated = [name for name in times if times[name] > 1 and names is None]
     if repeated and 0.75 * len(table.names) < len(times) - len(repeated):  # Otherwise the header may be none.
         names = [name for name in times if times[name] == 1]
-    usable = infer_schema(table, Schema(), names, reasons=reasons, skip_infinite=True).schema.columns
-    left_out = {on_one_line(table.names[place].strip()) or "": why for place, why in sorted(reasons.items())}
+    described = choose_columns(table, Schema(), names, ())
+    inferred = infer_schema(table, described)
+    usable, left_out = (
+        inferred.schema.columns,
+        {on_one_line(name) or "": why for name, why in inferred.left_out.items()},
+    )
+    nameless = described[0].column.name if 0 in described and not table.names[0].strip() else None
     columns = [replace(column, name=on_one_line(column.name) or "") for column in usable]
-    columns = [own for own in (*columns, *(Column(name, "categorical") for name in left_out)) if own.name]
+    columns = [
+        own for own in (*columns, *(Column(name, "categorical") for name in left_out)) if own.name not in ("", nameless)
+    ]
     if not columns:
         raise DataError(f"There are no columns to suggest rules for in {table.label}.")
     schema = Schema(tuple(replace(column, blank=True) for column in columns))
@@ -79,8 +79,6 @@ def take_sample(table: Table, names: Sequence[str] | None) -> SampledRows:
     for states, flags in zip(values.states, empty, strict=True):
         states[flags] = UNKNOWN
     left_out |= dict.fromkeys(repeated, "the name of another column")
-    if 0 in reasons and not table.names[0].strip():
-        left_out = {"Unnamed: 0": reasons[0]} | left_out
     return SampledRows(columns, values, empty, {name: why for name, why in left_out.items() if name}, len(hashes))
 
 
@@ -92,8 +90,7 @@ def _read(schema: Schema, batch: Batch) -> tuple[Words, RowValues]:
         values.states.append(own.states[0].astype(np.min_scalar_type(-len(column.states) - 1)))
         keys = [own.states[0].astype(np.uint64)]
         if own.numbers:
-            numbers = values.numbers[index] = np.where(infinite := np.isinf(own.numbers[0]), np.nan, own.numbers[0])
-            values.states[index][infinite] = UNKNOWN
+            numbers = values.numbers[index] = own.numbers[0]
             keys.append(np.where(np.isnan(numbers), 0, numbers + 0.0).view(np.uint64))
         for key in keys:
             hashes = (hashes + key + _MIXER) * _MIXER

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from psddlogic.errors import DataError
 from psddlogic.files import library_errors
-from psddlogic.tables.cells import Cells, from_arrow, from_views
-from psddlogic.tables.memory import ArrayBatch, ArrowBatch, DeferredBatch, EmptyBatch, FrameBatch, ListBatch
+from psddlogic.tables.memory import ArrayBatch, ArrowBatch, EmptyBatch, FrameBatch, ListBatch
 from psddlogic.tables.table import Table
 
 if TYPE_CHECKING:
@@ -32,11 +30,8 @@ def as_table(data: Any) -> Table:
     if "polars" in libraries and hasattr(data, "lazy"):
         with library_errors(DataError, "Polars cannot read the data"):
             return _polars(data.lazy().collect())
-    if hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema"):
-        import pyarrow as pa
-
-        with library_errors(DataError, "Arrow cannot read the data"):
-            return _arrow(lambda: pa.RecordBatchReader.from_stream(data).read_all())
+    if hasattr(data, "__arrow_c_stream__") and getattr(data, "ndim", 2) == 2:
+        return _arrow(data)
     if isinstance(data, np.ndarray):
         return _columns({name: data[name] for name in data.dtype.names or ()})
     if isinstance(data, Mapping):
@@ -50,7 +45,7 @@ def as_table(data: Any) -> Table:
             raise DataError("The rows of the data have different lengths.")
         return _array(np.array(data, dtype=object))
     raise DataError(
-        "Data must be a pandas, Polars or Arrow table, the path of a file, a list of dicts or a 2-D array, "
+        "Data must be a pandas, Polars or Arrow table or stream, the path of a file, a list of dicts or a 2-D array, "
         f"not {'a list of other things' if isinstance(data, list) else type(data).__name__}."
     )
 
@@ -66,35 +61,13 @@ def with_pandas_types(schema: pa.Schema) -> pa.Schema:
     return pa.ipc.read_schema(schema.serialize())
 
 
-def _polars(data: Any) -> Table:
-    """A Polars frame. Copying its text into Arrow's usual form would take longer than checking it."""
-    import polars as pl
-
-    texts = {place: column for place, column in enumerate(data.get_columns()) if column.dtype == pl.String}
-    others = _polars_in_arrow(data.with_columns(pl.lit(None).alias(column.name) for column in texts.values()))
-    readers = {place: partial(_polars_text, column) for place, column in texts.items()}
-    return DeferredBatch(others, readers, partial(_polars_table, data)) if texts else others
-
-
-def _polars_table(data: Any) -> pa.Table:
-    return _polars_in_arrow(data).data
-
-
-def _polars_text(column: Any) -> Cells:
-    import polars as pl
-
-    frame = column.to_frame()
-    views = frame.to_arrow(compat_level=pl.CompatLevel.newest()).column(0)
-    return from_views(views) or from_arrow(frame.to_arrow().column(0))
-
-
-def _polars_in_arrow(data: Any) -> ArrowBatch:
+def _polars(data: Any) -> ArrowBatch:
     """A Polars frame in Arrow. Its own conversion would give the addresses of Python objects."""
     import polars as pl
 
     kinds = ("Object", "Int128", "UInt128")  # Arrow has no such integers.
     objects = {place: column for place, column in enumerate(data.get_columns()) if str(column.dtype) in kinds}
-    batch = _arrow(data.with_columns(pl.lit(None).alias(column.name) for column in objects.values()).to_arrow)
+    batch = _arrow(data.with_columns(pl.lit(None).alias(column.name) for column in objects.values()))
     if objects:
         import pandas as pd
 
@@ -102,15 +75,14 @@ def _polars_in_arrow(data: Any) -> ArrowBatch:
     return batch
 
 
-def _arrow(convert: Callable[[], Any]) -> ArrowBatch:
+def _arrow(stream: Any) -> ArrowBatch:
+    """All of an Arrow stream, since it may be readable only once, or in another order each time."""
     import pyarrow as pa
 
-    try:
-        table = convert()
+    with library_errors(DataError, "Arrow cannot read the data as a table"):
+        table = pa.RecordBatchReader.from_stream(stream).read_all()
         schema = with_pandas_types(table.schema)
         return ArrowBatch(table if schema == table.schema else table.cast(schema))
-    except pa.ArrowException as error:
-        raise DataError(f"Arrow cannot read the data ({error}). Leave out or cast columns of unusual types.") from None
 
 
 def _array(data: np.ndarray[Any, Any]) -> Table:

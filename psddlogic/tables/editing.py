@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-import datetime
 import math
-import re
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
-from decimal import Decimal
 from functools import cached_property, partial
 from heapq import nsmallest
 from itertools import chain
@@ -19,26 +15,17 @@ from numpy.typing import NDArray
 
 from psddlogic.arrays import UNKNOWN
 from psddlogic.circuits.rows import Rows, unpack
+from psddlogic.columns.cells import Coded
 from psddlogic.columns.column import OTHER, SECONDS_A_DAY, Column, Span
-from psddlogic.columns.dates import DateSpelling, date_at, is_in_calendar, moment_at, read_dates
-from psddlogic.columns.parsing import (
-    as_number,
-    as_text,
-    as_truth,
-    fold_text,
-    is_empty,
-    number_text,
-    says_missing,
-    usual_truths,
-    value_key,
-)
-from psddlogic.columns.values import CellReader, other_text, value_of
+from psddlogic.columns.kinds.base import Examples, Writer
+from psddlogic.columns.parsing import as_number, as_text, as_truth, fold_text, is_empty, says_missing, usual_truths
+from psddlogic.columns.values import other_text, value_of
 from psddlogic.errors import DataError
 from psddlogic.logic.schema import Schema
-from psddlogic.tables.cells import Coded, occurring_states
-from psddlogic.tables.dates import day_first, holds_dates
+from psddlogic.tables.column_formats import settled_reader
+from psddlogic.tables.encoding import occurring_states
 from psddlogic.tables.memory import ArrowBatch, FrameBatch, TextBatch
-from psddlogic.tables.table import Batch
+from psddlogic.tables.table import ABSENT, Batch
 from psddlogic.tables.values import Values
 
 if TYPE_CHECKING:
@@ -47,8 +34,6 @@ if TYPE_CHECKING:
 _MOST_EXAMPLES = 2000  # The commonest values of a column that are tried as spellings. It bounds the time on free text.
 # By the kind of a NumPy type, the Python type in which to write true and false.
 _TRUTH_TYPES = {"b": bool, "i": int, "u": int, "f": float}
-_ISO = re.compile(r"\d{4}")
-_PLACES = re.compile(r"-?\d+(?:[.,](\d+))?")
 
 # For each column, the ascending positions of some rows and their new states. UNKNOWN empties a cell.
 Edits: TypeAlias = dict[Column, tuple[NDArray[Any], NDArray[Any]]]
@@ -76,16 +61,14 @@ def edit(batch: Batch, edits: Edits, values: ValueEdits | None = None, as_named:
     values, writer = values or {}, partial(_CellWriter, batch, as_named)
     columns = list(dict.fromkeys([*edits, *values]))
     places = dict(zip(batch.find([column.name for column in columns]), columns, strict=True))
+    places.pop(ABSENT, None)
     if isinstance(batch, TextBatch):
         changes = {place: writer(column, place).changes(edits, values) for place, column in places.items()}
-        return batch.edited({place: (rows, Coded(which, cells)) for place, (rows, cells, which) in changes.items()})
-    return with_series(
-        batch,
-        {
-            place: partial(_edited_series, partial(writer, own, place), own, edits, values)
-            for place, own in places.items()
-        },
-    )
+        edited: Batch = batch.edited({at: (rows, Coded(which, cells)) for at, (rows, cells, which) in changes.items()})
+    else:
+        editors = {at: partial(_edited_series, partial(writer, c, at), c, edits, values) for at, c in places.items()}
+        edited = with_series(batch, editors)
+    return edited.within(batch.whole, batch.start)  # So that its cells are read in the same formats.
 
 
 def with_series(batch: Batch, changes: Mapping[int, Callable[[pd.Series[Any]], Any]]) -> Batch:
@@ -126,19 +109,12 @@ class _CellWriter:
 
     def __init__(self, batch: Batch, as_named: bool, column: Column, place: int, dtype: Any = None) -> None:
         self.as_named = as_named
-        self.is_date = column.kind == "numeric" and holds_dates(batch, column)
-        self.given, self.is_text, self.dtype = column, batch.is_text, dtype
-        self.column = column = replace(column, scale="date") if self.is_date else column
+        self.column, self.is_text, self.dtype = column, batch.is_text, dtype
+        self.reader = settled_reader(batch, place, column)
         cells, is_declared = batch.cells(place).coded(), batch.is_declared_categorical(place)
         counted = [pair for pair in zip(cells.values, cells.counts(), strict=True) if pair[1] or is_declared]
         ranked = nsmallest(_MOST_EXAMPLES, counted, key=lambda pair: (-pair[1], str(pair[0])))
         self.usual = [cell.strip() if isinstance(cell, str) else cell for cell, _ in ranked if not is_empty(cell)]
-        is_swappable = self.is_date and any(isinstance(cell, str) and not _ISO.match(cell) for cell in self.usual)
-        order = day_first(batch, column.name) if is_swappable else None
-        self.reader = CellReader(column, self.usual, batch.marks(place), order)
-        # A column of whole numbers does not show its decimal mark, but the others in its file may.
-        marks = [self.reader.marks, *map(batch.marks, range(len(batch.names)))]
-        self.has_comma = next((own.decimal for own in marks if own.decimal), ".") == ","
         self.kind: type = str  # The type of the column's cells.
         if dtype is not None:
             from psddlogic.tables.series import cell_type
@@ -161,12 +137,12 @@ class _CellWriter:
         self, edits: Edits, values: ValueEdits, truth_type: type | None = None
     ) -> tuple[NDArray[Any], list[object], NDArray[Any]]:
         """The rows that change, the cells to write, and the position among those of each row's. Values come first."""
-        rows, new = edits.get(self.given, (np.empty(0, np.intp), np.empty(0, np.intp)))
+        rows, new = edits.get(self.column, (np.empty(0, np.intp), np.empty(0, np.intp)))
         states, which = occurring_states(new)
         cells = [self._value(state, truth_type) for state in states]
-        if self.given not in values:
+        if self.column not in values:
             return rows, cells, which
-        at, own = values[self.given]
+        at, own = values[self.column]
         written, codes = self._cells(own, truth_type)
         rows, first = np.unique(np.concatenate([at, rows]), return_index=True)
         used = Coded(np.concatenate([codes + len(cells), which])[first], cells + written).compact()
@@ -183,77 +159,44 @@ class _CellWriter:
         for row, number in enumerate(values.numbers.tolist()):
             if math.isnan(number):
                 cells.append(None)
-            elif self.is_date:
-                cells.append(self._date(number, math.nan if values.offsets is None else values.offsets[row]))
             else:
-                cells.append(self._number(int(values.fraction(row)) if number.is_integer() else number))
+                exact = int(values.fraction(row)) if number.is_integer() else number
+                cells.append(self._write(exact, math.nan if values.offsets is None else values.offsets[row]))
         return cells, np.arange(len(cells))
 
-    def _number(self, number: float) -> object:
-        if issubclass(self.kind, str):
-            whole, _, fraction = number_text(number).partition(".")
-            fraction = fraction.ljust(self._places * (whole[-1].isdigit() and "e" not in whole + fraction), "0")
-            if len(fraction) == 3 and not self.reader.marks.decimal:  # It could be read as thousands.
-                fraction += "0"
-            return f"{whole}{',' if self.has_comma else '.'}{fraction}" if fraction else whole
-        if issubclass(self.kind, Decimal):
-            return Decimal(number_text(number))
-        return float(number) if issubclass(self.kind, float) and float(number) == number else number
-
     @cached_property
-    def _places(self) -> int:
-        """The decimal places that all of the column's numbers show, such as two for money, or else 0."""
-        places = {len(match[1] or "") for cell in self.usual if (match := _PLACES.fullmatch(str(cell)))}
-        return places.pop() if len(places) == 1 and places != {3} else 0
-
-    def _date(self, seconds: float, offset: float = math.nan) -> object:
-        """A date as a cell, which is empty if there is no such date."""
-        if not is_in_calendar(seconds):
-            return None
-        if issubclass(self.kind, str):
-            return self._date_spelling.text(seconds, offset)
-        if issubclass(self.kind, int | float) and (text := self._date_spelling.text(seconds)).isdigit():
-            return int(text)
-        if not issubclass(self.kind, datetime.datetime | np.datetime64):
-            return date_at(seconds)
-        from psddlogic.tables.series import in_zone
-
-        zone = getattr(getattr(self.dtype, "pyarrow_dtype", self.dtype), "tz", None)
-        zone = zone or next(filter(None, (getattr(cell, "tzinfo", None) for cell in self.usual)), None)
-        return in_zone(moment_at(seconds), zone, offset) if zone else moment_at(seconds)
-
-    @cached_property
-    def _date_spelling(self) -> DateSpelling:
-        return DateSpelling(map(as_text, self.usual), self.reader.day_first)
+    def _write(self) -> Writer:
+        return self.reader.quantity.writer(Examples(self.usual, self.kind, self.dtype))
 
     def _category(self, value: object) -> object:
         """A cell of another column, or a named category, as this column would have it."""
         if isinstance(value, str) and value in self.column.positions:
             return self._value(self.column.positions[value], None)
-        key, is_word = value_key(value), isinstance(value, str) and issubclass(self.kind, str)
+        key, is_word = self.reader.text.key(value), isinstance(value, str) and issubclass(self.kind, str)
         if key in self._usual_by_key and not (is_word and value in self.usual):
             return self._usual_by_key[key]
         if is_word:
             return value
         if isinstance(key, int | float) and not isinstance(value, bool) and not issubclass(self.kind, bool):
-            return self._number(value if isinstance(value, float) and value % 1 else key)
-        spellings = (own for own in self._spellings(value) if own is not None and value_key(own) == key)
+            return self._write(value if isinstance(value, float) and value % 1 else key, math.nan)
+        spellings = (own for own in self._spellings(value) if own is not None and self.reader.text.key(own) == key)
         return next(spellings, as_text(value) if self.is_text else value)
 
     @cached_property
     def _usual_by_key(self) -> dict[Hashable, object]:
-        return {value_key(cell, self.reader.marks): cell for cell in reversed(self.usual)}
+        return {self.reader.text.key(cell): cell for cell in reversed(self.usual)}
 
     def _value(self, state: int, truth_type: type | None) -> object:
         column, value = self.column, value_of(self.column, state)
         if value is None or (value is OTHER and not column.categories):  # Nothing is known of that column's values.
             return None
-        if self.is_date and isinstance(span := column.states[state], Span):
+        if isinstance(span := column.states[state], Span) and self.reader.quantity.scale != "number":
             if not column.is_value(span):
                 return value
             # A whole day does not tell the time, in a column that has times.
-            has_times = not span.is_point and np.any(read_dates(self.usual).day_first % SECONDS_A_DAY > 0)
-            return None if has_times else self._date(span.low.number)
+            seconds = self.reader.quantity.read_all(Coded.each(self.usual)).numbers
+            has_times = not span.is_point and np.any(seconds % SECONDS_A_DAY > 0)
+            return None if has_times else self._write(span.low.number, math.nan)
         if value is OTHER or hasattr(value, "closed"):  # OTHER or an interval, which no existing cell spells.
             return (other_text(column) if value is OTHER else str(value)) if self.is_text else value
         if column.kind == "boolean" and truth_type:
@@ -276,8 +219,9 @@ class _CellWriter:
         if issubclass(self.kind, str):
             if truth is not None and (words := usual_truths(list(map(as_text, self.usual)))):
                 yield words[truth]
-            text = str(int(value)) if isinstance(value, bool) else str(value)
-            yield text.replace(".", ",") if self.reader.marks.decimal == "," else text
+            if self.column.kind == "numeric" and isinstance(value, int | float):
+                yield self._write(value, math.nan)
+            yield str(int(value)) if isinstance(value, bool) else str(value)
         elif issubclass(self.kind, bool | np.bool_):
             yield truth
         else:

@@ -6,31 +6,34 @@ Each cell first becomes a state: the number of its truth value, category or inte
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import replace
 from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from psddlogic.arrays import BLOCK_ROWS, UNKNOWN, Bits, Flags, Floats, Offsets, Words
+from psddlogic.arrays import BLOCK_ROWS, UNKNOWN, Bits, Flags, Offsets, Words
 from psddlogic.circuits.rows import Rows, n_words, unpack
+from psddlogic.columns.cells import Numbers
 from psddlogic.columns.column import Column
-from psddlogic.columns.parsing import empty_flags, plain_floats
-from psddlogic.columns.thresholds import spans_of, state_type
-from psddlogic.columns.values import CellReader, UnreadableError, empty_state, expectation, value_of
+from psddlogic.columns.values import expectation, value_of
 from psddlogic.errors import DataError
 from psddlogic.logic.schema import Schema
-from psddlogic.tables.cells import Cells, Coded, Numbers, Texts, look_up, occurring_states
-from psddlogic.tables.dates import date_cells, holds_dates
 from psddlogic.tables.partitions import map_batches
-from psddlogic.tables.table import Batch, Table
-from psddlogic.tables.values import ValuedRows, Values, coded_values, number_values
+from psddlogic.tables.table import ABSENT, Batch, Table
+from psddlogic.tables.typed import (
+    UNREADABLE,
+    TypedColumn,
+    boolean_states,
+    cell_in_message,
+    read_column,
+    with_shared_codes,
+)
+from psddlogic.tables.values import ValuedRows
 
 if TYPE_CHECKING:
     import pandas as pd
 
-UNREADABLE = -2  # The state of a cell that is no value of its column's kind, such as "tall" among numbers.
 
 _CACHED_BYTES = 1 << 19  # Converted at a time: little enough to stay in the processor's cache between passes.
 _PIECE_BITS = 1 << 27  # The packed rows of one piece take 16 MB.
@@ -39,66 +42,49 @@ _PIECE_BITS = 1 << 27  # The packed rows of one piece take 16 MB.
 class Piece(NamedTuple):
     """The rows of a batch from `start` on, packed. An unreadable cell is packed as a missing one.
 
-    By name, `unreadable` flags such cells in the columns that have any. `cells` and `states` are kept for those
-    columns, for all that take more than one bit, and for those whose values the rows carry.
+    By name, `unreadable` flags such cells in the columns that have any. `columns` has those columns, all that take
+    more than one bit, and those whose values the rows carry.
     """
 
     rows: Rows
     start: int
-    cells: dict[str, Cells]
-    states: dict[str, NDArray[Any]]
+    columns: dict[str, TypedColumn]
     unreadable: dict[str, Flags]
 
     def any_unreadable(self) -> Flags:
         """Which rows have an unreadable cell."""
         return reduce(np.logical_or, self.unreadable.values(), np.zeros(self.rows.n, np.bool_))
 
-    def encoded(self, schema: Schema) -> Encoded:
+    def encoded(self) -> Encoded:
         """The rows, and of the cells only the unreadable ones."""
-        found = [
-            (schema.columns[schema.index(name)], np.flatnonzero(flags), take_cells(self.cells[name], flags))
-            for name, flags in self.unreadable.items()
-        ]
-        return Encoded(self.rows, found)
+        faults = [(np.flatnonzero(flags), self.columns[name].take(flags)) for name, flags in self.unreadable.items()]
+        return Encoded(self.rows, faults)
 
     def take(self, which: Flags | Offsets) -> Piece:
         """A copy of some rows."""
-        return Piece(
-            self.rows.take(which),
-            self.start,
-            {name: take_cells(cells, which) for name, cells in self.cells.items()},
-            {name: found[which] for name, found in self.states.items()},
-            {name: flags[which] for name, flags in self.unreadable.items()},
-        )
-
-
-def take_cells(cells: Cells, which: Flags | Offsets | slice) -> Cells:
-    """The cells in some rows."""
-    if isinstance(cells, Texts):
-        return cells.take(which)
-    if isinstance(cells, Coded):
-        return Coded(cells.codes[which], cells.values)
-    return Numbers(cells.data[which], None if cells.masked is None else cells.masked[which])
+        columns = {name: typed.take(which) for name, typed in self.columns.items()}
+        unreadable = {name: flags[which] for name, flags in self.unreadable.items()}
+        return Piece(self.rows.take(which), self.start, columns, unreadable)
 
 
 class Encoded(NamedTuple):
     """Packed rows. For a column with unreadable cells, `unreadable` has their rows and the cells themselves."""
 
     rows: Rows
-    unreadable: list[tuple[Column, Offsets, Cells]]
+    unreadable: list[tuple[Offsets, TypedColumn]]
 
     def any_unreadable(self) -> Flags:
         """Which rows have an unreadable cell."""
         flags = np.zeros(self.rows.n, np.bool_)
-        for _, rows, _ in self.unreadable:
+        for rows, _ in self.unreadable:
             flags[rows] = True
         return flags
 
     def faults(self, row: int) -> Iterator[str]:
         """Each unreadable cell of a row, with what it should have been."""
-        for column, rows, cells in self.unreadable:
-            for value in cells.pick(np.flatnonzero(rows == row)):
-                yield f"{column.name!r} has {shown(value)}, which is not {expectation(column)}"
+        for rows, typed in self.unreadable:
+            for cell in typed.shown(np.flatnonzero(rows == row)):
+                yield f"{typed.column.name!r} has {cell_in_message(cell)}, which is not {expectation(typed.column)}"
 
 
 def encode(table: Table, schema: Schema) -> Rows:
@@ -116,21 +102,16 @@ def encode_leniently(table: Table, schema: Schema) -> Encoded:
 
 
 def _encode_batch(batch: Batch, schema: Schema) -> Encoded:
-    return _joined(piece.encoded(schema) for piece in encode_pieces(batch, schema))
+    return _joined(piece.encoded() for piece in encode_pieces(batch, schema))
 
 
 def _joined(parts: Iterable[Encoded]) -> Encoded:
     rows, unreadable, n = [], [], 0
     for part in parts:
         rows.append(part.rows)
-        unreadable += [(column, n + positions, cells) for column, positions, cells in part.unreadable]
+        unreadable += [(n + positions, typed) for positions, typed in part.unreadable]
         n += part.rows.n
     return Encoded(concatenate(rows), unreadable)
-
-
-def shown(value: object) -> str:
-    """A cell for a message."""
-    return repr(value[:80]) if isinstance(value, str) else str(value)[:80]
 
 
 def encode_pieces(batch: Batch, schema: Schema, valued: Collection[str] = ()) -> Iterator[Piece]:
@@ -142,63 +123,53 @@ def encode_pieces(batch: Batch, schema: Schema, valued: Collection[str] = ()) ->
     step = batch.n
     if not schema.is_boolean:
         step = BLOCK_ROWS * (1 + _PIECE_BITS // (schema.n_literals * BLOCK_ROWS))
-    elif positions and not valued and (bits := _matrix_bits(batch.matrix(positions))) is not None:
-        yield Piece(Rows.from_bits(bits), 0, {}, {}, {})
+    elif positions and ABSENT not in positions and not valued and (packed := _packed(batch, positions)) is not None:
+        yield Piece(packed, 0, {}, {})
         return
-    elif positions and not valued and (words := batch.packed(positions)) is not None:
-        yield Piece(Rows.from_true(words, batch.n), 0, {}, {}, {})
-        return
-    cells: dict[str, Cells] = {}
-    kept: dict[str, NDArray[Any]] = {}
-    places = {name: positions[schema.index(name)] for name in valued}
-    values = _read_values(batch, schema, places, cells, kept) if valued else {}
+    kept = _with_values(batch, schema, {name: positions[schema.index(name)] for name in valued})
 
     def read(column: Column, position: int) -> NDArray[Any]:
-        if column.name in values:
-            return kept[column.name]
-        given, found, _ = read_column(batch, position, column)
-        if not column.is_plain_boolean or _lowest(found) == UNREADABLE:
-            cells[column.name], kept[column.name] = given, found
-        return found
+        typed = kept.get(column.name) or read_column(batch, position, column)
+        if not column.is_plain_boolean or typed.unreadable() is not None:
+            kept[column.name] = typed
+        return typed.states
 
-    columns: Iterable[NDArray[Any]] = map(read, schema.columns, positions)
+    states: Iterable[NDArray[Any]] = map(read, schema.columns, positions)
     if batch.n > step:  # Otherwise each column is packed while it is in the cache, and let go.
-        columns = list(columns)
+        states = list(states)
     for start in range(0, batch.n, step) if batch.n else [0]:
         part = slice(start, min(start + step, batch.n))
-        rows = schema.pack((found[part] for found in columns), part.stop - start)
-        if values:
-            rows = ValuedRows(rows.literals, rows.n, {name: own.take(part) for name, own in values.items()})
-        found = {name: whole[part] for name, whole in kept.items()}
-        unreadable = {name: own == UNREADABLE for name, own in found.items() if _lowest(own) == UNREADABLE}
-        yield Piece(rows, start, {name: take_cells(whole, part) for name, whole in cells.items()}, found, unreadable)
+        rows = schema.pack((column[part] for column in states), part.stop - start)
+        columns = {name: typed if batch.n <= step else typed.take(part) for name, typed in kept.items()}
+        if valued:
+            rows = ValuedRows(rows.literals, rows.n, {name: t.values for name, t in columns.items() if t.values})
+        unreadable = {name: flags for name, typed in columns.items() if (flags := typed.unreadable()) is not None}
+        yield Piece(rows, start, columns, unreadable)
 
 
-def _read_values(
-    batch: Batch, schema: Schema, places: dict[str, int], cells: dict[str, Cells], states: dict[str, NDArray[Any]]
-) -> dict[str, Values]:
-    """The values of the columns at some places. Their cells and states are added to those given."""
-    values, categorical = {}, {}
-    for name, place in places.items():
-        column = schema.columns[schema.index(name)]
-        cells[name], states[name], own = read_column(batch, place, column, is_valued=True)
-        if own:
-            values[name] = own
-        elif column.kind == "boolean":
-            values[name] = Values.of(np.where((states[name] == 0) | (states[name] == 1), states[name], np.nan))
-        else:
-            categorical[column] = cells[name], states[name], batch.marks(place)
+def _packed(batch: Batch, positions: list[int]) -> Rows | None:
+    """Boolean columns that can be packed together, without reading each."""
+    if (bits := _matrix_bits(batch.matrix(positions))) is not None:
+        return Rows.from_bits(bits)
+    words = batch.packed(positions)
+    return None if words is None else Rows.from_true(words, batch.n)
+
+
+def _with_values(batch: Batch, schema: Schema, positions: dict[str, int]) -> dict[str, TypedColumn]:
+    """The columns at some positions, with their values. An interval has no one value, so it is unreadable."""
+    columns = {name: read_column(batch, place, schema.by_name[name], True) for name, place in positions.items()}
+    for typed in columns.values():
+        if typed.values and typed.column.kind == "numeric":
+            is_span = (typed.states >= 0) & (typed.states <= len(typed.column.cuts))
+            typed.states[is_span & np.isnan(typed.values.numbers)] = UNREADABLE
     # A time without a zone, in a column of zoned ones, is taken to be in the zone of the others in its row.
-    zoned = [own.offsets for own in values.values() if own.offsets is not None]
+    zoned = [typed.values.offsets for typed in columns.values() if typed.values and typed.values.offsets is not None]
     for offsets in zoned:
         for other in zoned:
             np.copyto(offsets, other, where=np.isnan(offsets))
         offsets[np.isnan(offsets)] = 0
-    return values | (coded_values(categorical, schema.codes) if categorical else {})
-
-
-def _lowest(found: NDArray[Any]) -> int:
-    return 0 if found.dtype == np.bool_ else int(found.min(initial=0))
+    texts = [typed for typed in columns.values() if typed.values is None]
+    return columns | {typed.column.name: typed for typed in (with_shared_codes(texts, schema.codes) if texts else ())}
 
 
 def _matrix_bits(matrix: NDArray[Any] | None) -> Bits | None:
@@ -212,147 +183,17 @@ def _matrix_bits(matrix: NDArray[Any] | None) -> Bits | None:
     for start in range(0, len(matrix), step):
         part = matrix[start : start + step]
         masked = np.ma.getmaskarray(part) if isinstance(part, np.ma.MaskedArray) else None
-        if (truths := _boolean_states(Numbers(np.asarray(part), masked), UNKNOWN)) is None:
+        if (truths := boolean_states(Numbers(np.asarray(part), masked), UNKNOWN)) is None:
             return None
         bits[start : start + step] = truths
     return bits
 
 
-class _Read(NamedTuple):
-    """A column's cells, the state of each (or UNKNOWN, or UNREADABLE), and perhaps a numeric column's values."""
-
-    cells: Cells
-    states: NDArray[Any]
-    values: Values | None = None
-
-
-def read_column(batch: Batch, position: int, column: Column, is_valued: bool = False, intervals: bool = False) -> _Read:
-    """A column of a batch. Raises at an ambiguous cell.
-
-    Where values are wanted, an interval has none. It is unreadable unless `intervals` are allowed.
-    """
-    if column.kind == "numeric":
-        read = _read_dates if holds_dates(batch, column) else _read_numbers
-        return read(batch, position, column, is_valued, intervals)
-    cells = batch.cells(position)
-    if column.kind == "categorical" and not column.categories:  # Only whether a cell is empty matters.
-        if isinstance(cells, Numbers):
-            empty = cells.empty()
-        else:
-            codes, values = cells.coded()
-            empty = np.append(empty_flags(values), True).take(codes)
-        other = np.zeros(batch.n, np.int8)
-        return _Read(cells, other if empty is None else _emptied(other, empty, empty_state(column)))
-    if column.kind == "boolean" and isinstance(cells, Numbers):
-        found = _boolean_states(cells, empty_state(column))
-        if found is not None:
-            return _Read(cells, found)
-    coded = cells.coded()
-    return _Read(cells, _states_by_value(coded, CellReader(column, coded.values), batch))
-
-
-def _read_numbers(batch: Batch, position: int, column: Column, is_valued: bool, intervals: bool) -> _Read:
-    given, marks = batch.cells(position), batch.marks(position)
-    cells = (given.numbers() or given.coded()) if isinstance(given, Texts) else given
-    if isinstance(cells, Numbers):
-        found = _interval_states(cells, column)
-        if not is_valued:
-            return _Read(given, found)
-        numbers = cells.data.astype(np.float64)
-        if cells.masked is not None:
-            numbers[cells.masked] = np.nan
-    else:  # Numbers are seldom repeated, so the plain ones are converted together.
-        reader = CellReader(column, cells.values, marks)
-        numbers, marks = plain_floats(cells.values, reader.marks), reader.marks
-        found = _states_by_value(cells, reader, batch, numbers, is_valued, intervals)
-        if not is_valued:
-            return _Read(cells, found)
-        numbers = np.append(numbers, np.nan).take(cells.codes)
-    if column.integer:
-        numbers[found == UNREADABLE] = np.nan
-    return _Read(given, found, number_values(numbers, cells, marks))
-
-
-def _read_dates(batch: Batch, position: int, column: Column, is_valued: bool, intervals: bool) -> _Read:
-    cells, seconds, offsets = date_cells(batch, position)
-    reader = CellReader(replace(column, scale="date"), day_first=batch.whole.day_first)
-    found = _states_by_value(cells, reader, batch, seconds, is_valued, intervals)
-    if not is_valued:
-        return _Read(cells, found)
-    own = None if np.isnan(offsets).all() else np.append(offsets, np.nan).take(cells.codes)
-    return _Read(cells, found, Values.of(np.append(seconds, np.nan).take(cells.codes), offsets=own, is_date=True))
-
-
-def _boolean_states(cells: Numbers, empty_state: int) -> NDArray[Any] | None:
-    """The states of numbers in a Boolean column, or None if any is neither 0 nor 1."""
-    data, empty = cells.data, cells.empty()
-    if data.dtype == np.bool_:
-        ones = data
-    elif data.dtype.kind != "f" and 0 <= np.bitwise_or.reduce(data, axis=None) <= 1:
-        ones = data.view(np.bool_) if data.itemsize == 1 else data.astype(np.bool_)
-    else:
-        ones = data == 1
-        proper = ones | (data == 0)
-        if not (proper if empty is None else proper | empty).all():
-            return None
-    return ones if empty is None else _emptied(ones.view(np.int8), empty, empty_state)
-
-
-def _emptied(found: NDArray[Any], empty: Flags, empty_state: int) -> NDArray[Any]:
-    """The states with those of empty cells replaced. Arithmetic is far quicker here than selection."""
-    replaced: NDArray[Any] = found + (empty_state - found) * empty
-    return replaced
-
-
-def _interval_states(cells: Numbers, column: Column) -> NDArray[Any]:
-    """The states of numbers in a numeric column."""
-    data = cells.data.view(np.uint8) if cells.data.dtype == np.bool_ else cells.data
-    found = spans_of(column, data)
-    if column.integer and data.dtype.kind == "f":
-        found[(data != np.floor(data)) | np.isinf(data)] = UNREADABLE
-    empty = cells.empty()
-    return found if empty is None else _emptied(found, empty, empty_state(column))
-
-
-def _states_by_value(
-    cells: Coded,
-    reader: CellReader,
-    batch: Batch,
-    numbers: Floats | None = None,
-    is_valued: bool = False,
-    intervals: bool = False,
-) -> NDArray[Any]:
-    """The states of any cells, found once for each distinct value.
-
-    `numbers` has those of a numeric column's values that are read already. If it `is_valued`, the rest are filled in.
-    """
-    column, reasons = reader.column, {}
-    if numbers is None:
-        found, unread = np.full(len(cells.values), UNKNOWN, state_type(column)), list(range(len(cells.values)))
-    else:
-        found, is_unread = _interval_states(Numbers(numbers), column), np.isnan(numbers)
-        if is_unread.any():
-            is_unread &= np.bincount(cells.codes.astype(np.intp) + 1, minlength=len(numbers) + 1)[1:] > 0
-        unread = np.flatnonzero(is_unread).tolist()
-    for code in unread:
-        try:
-            found[code] = state = reader.state(value := cells.values[code])
-            if is_valued and numbers is not None and state != empty_state(column):
-                if (number := reader.number(value)) is None:  # It is an interval, which has no one value.
-                    found[code] = state if intervals else UNREADABLE
-                else:
-                    numbers[code] = float(str(number))  # Too long a whole number becomes infinite.
-        except UnreadableError:
-            found[code] = UNREADABLE
-        except DataError as reason:
-            found[code], reasons[code] = UNKNOWN, reason
-    if reasons and len(rows := np.flatnonzero(np.isin(cells.codes, list(reasons)))):
-        row, code = int(rows[0]), int(cells.codes[rows[0]])
-        cell = shown(cells.values[code])
-        raise DataError(f"Column {column.name!r} has {cell} in {batch.locate(row)}, which {reasons[code]}")
-    if not column.blank and np.array_equal(found, np.arange(len(found))):
-        return cells.codes
-    return look_up(np.append(found, found.dtype.type(empty_state(column))), cells.codes)
+def occurring_states(states: NDArray[Any]) -> tuple[list[int], NDArray[Any]]:
+    """The distinct states in ascending order, and each cell's position among them. Quicker than `np.unique`."""
+    shifted = states + 1  # The least state is -1, for an empty cell.
+    occurs = np.bincount(shifted) > 0
+    return (np.flatnonzero(occurs) - 1).tolist(), (np.cumsum(occurs) - 1).take(shifted)
 
 
 def concatenate(parts: list[Rows]) -> Rows:
@@ -390,7 +231,7 @@ def decode_column(column: Column, states: NDArray[Any]) -> Any:
     """Some states of a column as an array of the user's own values."""
     from psddlogic.tables.series import from_objects
 
-    if column.is_plain_boolean and not column.labels and _lowest(states) >= 0:
+    if column.is_plain_boolean and not column.labels and states.min(initial=0) >= 0:
         return states.astype(np.bool_)
     occurring, which = occurring_states(states.astype(np.intp))
     # Only the values that occur decide the type, so a column without OTHER is plain text.

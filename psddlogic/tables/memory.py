@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from psddlogic.columns.cells import Cells, Coded, Numbers, from_arrow, from_list, from_numpy, from_pandas
 from psddlogic.errors import DataError
 from psddlogic.files import library_errors
-from psddlogic.tables.cells import Cells, Coded, Numbers, Texts, from_arrow, from_list, from_numpy, from_pandas
-from psddlogic.tables.table import Batch, numbered_names
+from psddlogic.tables.table import ABSENT, Batch, numbered_names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,12 +44,12 @@ class FrameBatch(Batch):
         shortcut = getattr(type(self.data), "_get_column_array", None)
         return shortcut(self.data, position) if shortcut else self.data.iloc[:, position].values
 
-    def cells(self, position: int) -> Cells:
+    def load(self, position: int) -> Cells:
         """The column at a position."""
         array = self.stored(position)
         if isinstance(array, np.ndarray) and array.dtype.kind in "biuf":
             return from_numpy(array)
-        return from_pandas(self.data.iloc[:, position])
+        return from_pandas(self.data.iloc[:, position], self.column_label(position))
 
     def matrix(self, positions: Sequence[int]) -> NDArray[Any] | None:
         """Some columns as one array of numbers, if they are stored row by row."""
@@ -82,7 +82,7 @@ class ArrayBatch(Batch):
     def __init__(self, data: NDArray[Any]) -> None:
         self.data, self.n, self.names = data, len(data), numbered_names(data.shape[1])
 
-    def cells(self, position: int) -> Cells:
+    def load(self, position: int) -> Cells:
         """The column at a position."""
         return from_numpy(self.data[:, position])
 
@@ -110,6 +110,8 @@ class ArrayBatch(Batch):
 class ArrowBatch(Batch):
     """An Arrow table. `replaced` has the columns that were edited or that Arrow cannot hold, by position."""
 
+    coded_text: Collection[str] = ()  # Columns that are dictionaries only because those are quicker to read.
+
     def __init__(self, data: pa.Table, replaced: Mapping[int, pd.Series[Any]] | None = None) -> None:
         self.data, self.n, self.names = data, data.num_rows, tuple(data.schema.names)
         self.replaced = replaced or {}
@@ -118,18 +120,20 @@ class ArrowBatch(Batch):
     def _pandas_columns(self) -> dict[str, dict[str, Any]]:
         return pandas_columns(self.data.schema)
 
-    def cells(self, position: int) -> Cells:
+    def load(self, position: int) -> Cells:
         """The column at a position."""
         if position in self.replaced:
             return from_pandas(self.replaced[position])
         with self._converting(position):
-            cells = from_arrow(self.data.column(position))
+            cells = from_arrow(self.data.column(position), self.column_label(position))
         if isinstance(cells, Numbers) and self.is_declared_categorical(position):
             return cells.coded().compact()  # Unused values would pass for declared ones.
         return cells
 
     def is_declared_categorical(self, position: int) -> bool:
         """Whether a column's type says that its values are categories. Parquet keeps that type only for text."""
+        if self.names[position] in self.coded_text:
+            return False
         described = self._pandas_columns.get(self.names[position], {})
         return hasattr(self.data.field(position).type, "index_type") or described.get("pandas_type") == "categorical"
 
@@ -160,43 +164,7 @@ class ArrowBatch(Batch):
         return frame
 
 
-class DeferredBatch(ArrowBatch):
-    """An Arrow table that is made only when it is needed, since its text is read more quickly from another form.
-
-    `others` has its other columns, `texts` gives the cells of the text columns by position, and `convert` makes it.
-    """
-
-    def __init__(
-        self, others: ArrowBatch, texts: Mapping[int, Callable[[], Cells]], convert: Callable[[], pa.Table]
-    ) -> None:
-        self.n, self.names, self.replaced = others.n, others.names, others.replaced
-        self._others, self._texts, self._convert = others, texts, convert
-
-    @cached_property
-    def data(self) -> pa.Table:
-        """The whole table."""
-        return self._convert()
-
-    def cells(self, position: int) -> Cells:
-        """The column at a position."""
-        return self._texts[position]() if position in self._texts else self._others.cells(position)
-
-    def is_declared_categorical(self, position: int) -> bool:
-        """Whether a column's type says that its values are categories."""
-        return self._others.is_declared_categorical(position)
-
-
-class _VerbatimBatch(Batch):
-    """Cells such as NA, which are read as missing but must be written back as they were."""
-
-    # Given a column's position and distinct values, the values to read in their place.
-    reinterpret: Callable[[int, Sequence[Any]], Sequence[Any]] | None = None
-
-    def _read(self, position: int, written: Coded) -> Coded:
-        return Coded(written.codes, self.reinterpret(position, written.values)) if self.reinterpret else written
-
-
-class ListBatch(_VerbatimBatch):
+class ListBatch(Batch):
     """Columns that are lists of Python objects."""
 
     def __init__(self, names: Sequence[str], columns: Sequence[Sequence[Any]], n: int) -> None:
@@ -209,9 +177,9 @@ class ListBatch(_VerbatimBatch):
         names = list(dict.fromkeys(name for row in named for name in row))
         return cls(names, [[row.get(name) for row in named] for name in names], len(rows))
 
-    def cells(self, position: int) -> Cells:
+    def load(self, position: int) -> Cells:
         """The column at a position."""
-        return self._read(position, from_list(self.columns[position]))
+        return from_list(self.columns[position])
 
     def frame(self) -> pd.DataFrame:
         """The lists in pandas. Integers and Booleans stay so beside empty cells."""
@@ -220,41 +188,31 @@ class ListBatch(_VerbatimBatch):
         return assemble(self.names, [from_objects(column) for column in self.columns], self.n)
 
 
-class TextBatch(_VerbatimBatch):
-    """Rows of a text file. `load` gives the column at a position, and is asked for each once at most.
-
-    It may give `Texts` only for a column that needs no reinterpreting, and whose decimal mark is a point.
-    """
+class TextBatch(Batch):
+    """Rows of a text file. `read` gives the column at a position, and is asked for each once at most."""
 
     is_text = True
 
-    def __init__(self, names: Sequence[str], load: Callable[[int], Cells], n: int) -> None:
-        self.names, self._load, self.n = tuple(names), load, n
-        self._loaded: dict[int, Cells] = {}
+    def __init__(self, names: Sequence[str], read: Callable[[int], Cells], n: int) -> None:
+        self.names, self._read, self.n = tuple(names), cache(read), n
         self.edits: Mapping[int, TextEdit] = {}
 
-    def cells(self, position: int) -> Cells:
+    def load(self, position: int) -> Cells:
         """The column at a position."""
-        cells = self._written(position)
-        return cells if isinstance(cells, Texts) else self._read(position, cells.coded())
-
-    def _written(self, position: int) -> Cells:
-        if position not in self._loaded:
-            self._loaded[position] = self._load(position)
-        return self._loaded[position]
+        return self._read(position)
 
     def edited(self, edits: Mapping[int, TextEdit]) -> TextBatch:
         """These rows with some cells changed, in the columns at some positions."""
 
-        def load(position: int) -> Cells:
+        def read(position: int) -> Cells:
             if position not in edits:
-                return self._written(position).coded()
-            old, (rows, new) = self._written(position).coded(), edits[position]
+                return self.cells(position)
+            old, (rows, new) = self.cells(position).coded(), edits[position]
             codes = old.codes.astype(np.int8 if len(old.values) + len(new.values) < 128 else np.int32)
             codes[rows] = new.codes + len(old.values)
             return Coded(codes, [*old.values, *new.values])
 
-        batch = TextBatch(self.names, load, self.n)
+        batch = TextBatch(self.names, read, self.n)
         batch.edits = edits
         return batch
 
@@ -271,12 +229,8 @@ class EmptyBatch(ListBatch):
     """An empty list, which has any column that is asked of it."""
 
     def __init__(self) -> None:
-        super().__init__((), [()], 0)
+        super().__init__((), [], 0)
 
     def find(self, names: Sequence[str]) -> list[int]:
-        """The position of the one empty column, for each name."""
-        return [0] * len(names)
-
-    def frame(self) -> pd.DataFrame:
-        """A frame of nothing."""
-        return ListBatch((), [], 0).frame()
+        """Every column is absent."""
+        return [ABSENT] * len(names)

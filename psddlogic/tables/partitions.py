@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
 from psddlogic.arrays import Floats
+from psddlogic.columns.survey import Survey, survey_of
 from psddlogic.errors import DataError
 from psddlogic.files import library_errors
-from psddlogic.logic.schema import Schema
-from psddlogic.tables.dates import day_first, holds_dates
 from psddlogic.tables.memory import FrameBatch
 from psddlogic.tables.table import Batch, Table
 from psddlogic.threads import single_threaded
@@ -25,6 +24,10 @@ Result = TypeVar("Result")
 _dask_errors = partial(library_errors, DataError, "Dask cannot compute the data")
 
 
+class _SurveyNeededError(Exception):
+    """A worker needs the shapes of a whole column, whose name it gives."""
+
+
 class PartitionedTable(Table):
     """A Dask data frame. Its batches are its partitions."""
 
@@ -33,18 +36,9 @@ class PartitionedTable(Table):
     def __init__(self, data: Any) -> None:
         self.data, self.names = data, tuple(map(str, data.columns))
 
-    def for_columns(self, schema: Schema, quiet: bool) -> Self:
-        """This table, with its columns of dates in text settled here, since a worker sees only one partition."""
-        table = super().for_columns(schema, quiet)
-        for column in (own for own in schema.columns if own.scale != "number" and table.matches([own.name])):
-            is_text = self.data.dtypes.iloc[table.find([column.name])[0]].kind in "OU"
-            if is_text and holds_dates(table, column):
-                day_first(table, column.name)
-        return table
-
     def partitions(self, columns: Sequence[str] | None) -> list[Any]:
         """The partitions, not yet computed."""
-        data = self.data.iloc[:, self.find(columns)] if columns else self.data
+        data = self.data.iloc[:, positions] if (positions := self.present(columns)) else self.data
         with _dask_errors():
             return list(data.to_delayed())
 
@@ -68,10 +62,49 @@ def map_batches(
 
     shared = dask.delayed(function, traverse=False)  # One copy for each worker, not one for each partition.
     run = dask.delayed(_on_partition)
-    tasks = [run(shared, own, number, table.settled) for number, own in enumerate(table.partitions(columns))]
-    with _dask_errors():
-        results: Sequence[Result] = dask.compute(*tasks)
-    return iter(results)
+    partitions, results = dict(enumerate(table.partitions(columns))), dict[int, Any]()
+    while partitions:
+        tasks = [run(shared, part, number, table.shapes, table.optional) for number, part in partitions.items()]
+        with _dask_errors():
+            results |= zip(partitions, dask.compute(*tasks, traverse=False), strict=True)
+        partitions = {
+            number: partitions[number] for number in partitions if type(results[number]) is _SurveyNeededError
+        }
+        for name in {results[number].args[0] for number in partitions}:
+            survey_shapes(table, name)
+    return iter(results.values())
+
+
+def survey_columns(
+    table: Table, positions: Sequence[int], counts: Floats | None = None, labels: Container[int] = ()
+) -> dict[int, Survey]:
+    """The surveys of the columns at some positions, in one pass. Each row occurs `counts` times, or once.
+
+    The columns at the positions in `labels` may be wanted as categories, whatever their type.
+    """
+    surveys = {position: Survey() for position in positions}
+    for _, parts in map_columns(table, partial(_survey, labels), positions, counts) if positions else ():
+        for survey, part in zip(surveys.values(), parts, strict=True):
+            survey.add(part)
+    if counts is None:
+        table.shapes.update({table.names[position]: survey.shapes for position, survey in surveys.items()})
+    return surveys
+
+
+def _survey(labels: Container[int], key: int, batch: Batch, position: int, counts: Floats | None) -> Survey:
+    return survey_of(batch.cells(position), counts, batch.is_declared_categorical(position), key in labels)
+
+
+def survey_shapes(table: Table, name: str) -> None:
+    """Make the shapes of a whole column known to its table. The same pass serves the wanted columns of its kind."""
+    if table.is_partition:
+        raise _SurveyNeededError(name)
+    if name in table.shapes and table.shapes[name].is_whole:
+        return
+    wanted = {} if isinstance(table, Batch) else table.matches(list(table.wanted))
+    kinds = {positions[0]: table.wanted[key] for key, positions in wanted.items() if len(positions) == 1}
+    position = table.find([name])[0]
+    survey_columns(table, [other for other in kinds if kinds[other] == kinds.get(position)] or [position])
 
 
 def joined(table: Table, results: Iterable[Result]) -> Result:
@@ -88,14 +121,15 @@ def map_columns(
     function: Callable[[int, Batch, int, Floats | None], Result],
     positions: Sequence[int],
     counts: Floats | None,
-    whole: bool = False,
 ) -> Iterator[tuple[int, list[Result]]]:
-    """For each batch, its number of rows and a function's result on some columns. Unless `whole`, no others are read.
+    """For each batch, its number of rows and a function's result on some columns.
 
     The function gets a column's position in the table, the batch, the column's position in that, and the whole
     number of times that each of its rows occurs. A row whose count is a small fraction still occurs once.
     """
-    names = None if whole or not table.names else [table.names[position] for position in positions]
+    names: list[str] | None = [table.names[position] for position in positions]
+    if any(len(places) > 1 for places in table.matches(names or ()).values()):  # Only their positions tell them apart.
+        names = None
     take = partial(_on_columns, function, names, positions)
     if counts is None:
         yield from map_batches(table, take, names)
@@ -120,9 +154,14 @@ def _on_columns(
     return batch.n, [function(position, batch, place, counts) for position, place in places]
 
 
-def _on_partition(function: Callable[[Batch], Result], partition: pd.DataFrame, number: int, settled: Any) -> Result:
+def _on_partition(
+    function: Callable[[Batch], Result], partition: pd.DataFrame, number: int, shapes: Any, optional: frozenset[str]
+) -> Result | _SurveyNeededError:
     batch = FrameBatch(partition)
-    batch.settled.update(settled)
-    batch.label = f"partition {number} of the data"
-    with single_threaded():  # Dask runs a partition on every core already.
-        return function(batch)
+    batch.shapes.update(shapes)
+    batch.label, batch.is_partition, batch.optional = f"partition {number} of the data", True, optional
+    try:
+        with single_threaded():  # Dask runs a partition on every core already.
+            return function(batch)
+    except _SurveyNeededError as needed:
+        return needed.with_traceback(None)

@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from psddlogic.arrays import UNKNOWN, Flags, Floats
+from psddlogic.columns.cells import Numbers
 from psddlogic.columns.column import Column
 from psddlogic.columns.values import expectation, state_of
 from psddlogic.errors import DataError, listing
 from psddlogic.logic.schema import Schema
-from psddlogic.tables.cells import Numbers
 from psddlogic.tables.conversion import as_table
-from psddlogic.tables.encoding import UNREADABLE, read_column, shown
 from psddlogic.tables.io.source import DataFile, open_table
 from psddlogic.tables.table import Batch, Table
+from psddlogic.tables.typed import UNREADABLE, cell_in_message, read_column
 
 _SUM_TOLERANCE = 0.02  # How far from one the probabilities of a column's values may sum, since files round them.
 _PROBABILITY = "a probability from 0 to 1"
@@ -60,7 +60,7 @@ class ProbabilityReader:
                 true = _probabilities(batch, column.name, places[column.name])
                 lines[:] = np.nan_to_num([1 - true, true, np.isnan(true)])
             else:
-                states = read_column(batch, places[column.name], column, intervals=True).states
+                states = read_column(batch, places[column.name], column).states
                 _require(batch, places[column.name], states == UNREADABLE, expectation(column))
                 lines[:] = np.where(states == UNKNOWN, np.nan, states == np.arange(len(bits))[:, None])
         return chances
@@ -102,10 +102,10 @@ def _probabilities(batch: Batch, name: str, position: int) -> Floats:
     if isinstance(cells := batch.cells(position), Numbers) and cells.masked is None:
         numbers = cells.data
     else:
-        _, states, values = read_column(batch, position, Column(name, "numeric"), is_valued=True)
-        _require(batch, position, states == UNREADABLE, _PROBABILITY)
-        assert values is not None
-        numbers = values.numbers
+        typed = read_column(batch, position, Column(name, "numeric"), is_valued=True)
+        assert typed.values is not None
+        numbers = typed.values.numbers
+        _require(batch, position, np.isnan(numbers) & (typed.states != UNKNOWN), _PROBABILITY)
     _require(batch, position, _outside(numbers), _PROBABILITY)
     return numbers.astype(np.float64, copy=False)
 
@@ -118,5 +118,5 @@ def _require(batch: Batch, position: int, wrong: Flags, expected: str) -> None:
     """Raise at the first cell of a column that is flagged as `wrong`."""
     if wrong.any():
         row = int(wrong.argmax())
-        cell = shown(batch.cells(position).pick(np.array([row]))[0])
+        cell = cell_in_message(batch.cells(position).pick(np.array([row]))[0])
         raise DataError(f"Column {batch.names[position]!r} has {cell} in {batch.locate(row)}, which is not {expected}.")

@@ -14,8 +14,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from psddlogic.arrays import EXACT_FLOATS
+from psddlogic.columns.cells import Coded, from_arrow, from_pandas
 from psddlogic.columns.parsing import as_number, as_span, is_empty
-from psddlogic.tables.cells import Coded, from_arrow, from_pandas
 
 _CONVERSION_ERRORS = (TypeError, ValueError, ArithmeticError, NotImplementedError)
 
@@ -51,6 +51,8 @@ def from_objects(values: Sequence[Any]) -> pd.Series[Any]:
 
 def from_arrow_column(column: pa.ChunkedArray, metadata: Mapping[str, Any]) -> pd.Series[Any]:
     """An Arrow column in pandas. `metadata` is pandas' description of it, if pandas made it."""
+    if column.type == pa.string_view():
+        column = column.cast(pa.large_string())
     kind, name = column.type, str(metadata.get("numpy_type"))
     if name.endswith("[pyarrow]"):
         return pd.Series(pd.arrays.ArrowExtensionArray(column))
@@ -175,16 +177,6 @@ def narrowed(series: pd.Series[Any], before: Any) -> pd.Series[Any]:
     if is_mixed and all(issubclass(kind, datetime.date) for kind in kinds):
         return from_objects([cell and pd.Timestamp(cell) for cell in cells]).set_axis(series.index)
     return series
-
-
-def in_zone(moment: datetime.datetime, zone: Any, offset: float) -> pd.Timestamp | None:
-    """A time by the clocks of a zone, or None if they skip it. `offset` chooses in an hour that they show twice."""
-    first, second = (
-        pd.Timestamp(moment).tz_localize(zone, ambiguous=is_summer, nonexistent="NaT") for is_summer in (True, False)
-    )
-    if not (isinstance(first, pd.Timestamp) and isinstance(second, pd.Timestamp)):
-        return None
-    return second if (second.utcoffset() or datetime.timedelta()).total_seconds() == offset else first
 
 
 def _holds(dtype: Any, values: Sequence[Any]) -> bool:

@@ -4,23 +4,30 @@ from __future__ import annotations
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from psddlogic.arrays import Words
-from psddlogic.columns.parsing import POINT, NumberMarks, fold_text, is_empty
+from psddlogic.columns.cells import Cells, Coded, Stored
+from psddlogic.columns.kinds.base import Stated
+from psddlogic.columns.parsing import fold_text
+from psddlogic.columns.shapes import Shapes
 from psddlogic.errors import ArgumentError, DataError, listing, suggestion
-from psddlogic.tables.cells import Cells
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from psddlogic.logic.schema import Schema
+
+
+ABSENT = -1  # The position of an optional column that the table lacks.
 
 
 def numbered_names(width: int) -> tuple[str, ...]:
@@ -36,8 +43,10 @@ class Table(ABC):
     has_index = False  # Whether rows carry labels that results should keep.
     label = "the data"
     is_text = False  # Whether every cell arrives as text, as in a CSV file.
-    day_first: bool | None = None  # Whether 01/02/2020 is in February, if the user has said.
-    _maybe_values: frozenset[str] = frozenset()  # Names in the rules that could be values without their quotes.
+    is_partition = False  # Whether it is a part of a Dask data frame on a worker, which cannot see the other parts.
+    stated = Stated()
+    optional: frozenset[str] = frozenset()  # The names of columns that it may lack.
+    wanted: Mapping[str, str] = MappingProxyType({})  # The columns that the caller reads, each with its `Column.kind`.
     notes: tuple[str, ...] = ()  # Remarks for the user on how it was read. Complete only after a whole pass.
 
     @abstractmethod
@@ -53,21 +62,21 @@ class Table(ABC):
         line = next(islice(self.all_lines() or (), row, None), None)
         return f"line {line} of {self.label}" if line else f"row {row} of {self.label}"
 
-    def marks(self, position: int) -> NumberMarks:
-        """What a point and a comma mean in a column's numbers."""
-        return POINT
-
     def require_copyable(self, as_parquet: bool = False) -> None:
         """Raise if the batches lack something that the table holds, so that a copy of them would lose it."""
         return
 
     def for_columns(self, schema: Schema, quiet: bool) -> Self:
         """This table, prepared for reading the schema's columns. Unless `quiet`, its notes come as warnings."""
-        bare = {own.name for own in schema.columns if own.kind == "categorical" and len(own.states) == 1}
-        if not (absent := bare and bare - self.matches(schema.names).keys()):
-            return self
+        table = self._copy()
+        table.optional = self.optional | {column.name for column in schema.columns if column.declared.optional}
+        table.wanted = {column.name: column.kind for column in schema.columns}
+        return table
+
+    def _copy(self) -> Self:
+        """A table with the same rows, which shares what is known of them."""
         table = copy.copy(self)
-        table._maybe_values = frozenset(absent)
+        table.shapes, table.n_unusual = self.shapes, self.n_unusual
         return table
 
     @property
@@ -76,16 +85,21 @@ class Table(ABC):
         return self
 
     @cached_property
-    def settled(self) -> dict[tuple[str, str], bool | None]:
-        """By column and question, what the cells have shown about how to read them, for all batches to agree on."""
+    def shapes(self) -> dict[str, Shapes]:
+        """By name, the shapes of the columns that have been surveyed, for all batches to agree on."""
         return {}
+
+    @cached_property
+    def n_unusual(self) -> Counter[str]:
+        """By name, the cells that did not fit their column's format."""
+        return Counter()
 
     def with_day_first(self, day_first: bool | None) -> Self:
         """This table, with the order of day and month stated for all of its columns, or left to their cells."""
         if not isinstance(day_first, bool | np.bool_ | None):
             raise ArgumentError(f"day_first must be True or False, not {day_first!r}.")
-        table = copy.copy(self)
-        table.day_first = None if day_first is None else bool(day_first)
+        table = self._copy()
+        table.stated = self.stated._replace(day_first=None if day_first is None else bool(day_first))
         return table
 
     def named(self, names: Sequence[str]) -> Self:
@@ -96,6 +110,7 @@ class Table(ABC):
             )
         table = copy.copy(self)
         table.names, table.has_names, table._exact = tuple(names), True, _positions(names)
+        table.shapes, table.n_unusual = {}, Counter()
         return table
 
     def matches(self, names: Sequence[str]) -> dict[str, list[int]]:
@@ -114,8 +129,8 @@ class Table(ABC):
         return found
 
     def find(self, names: Sequence[str]) -> list[int]:
-        """The positions of columns. Raises unless each name matches exactly one."""
-        found = self.matches(names)
+        """The positions of columns. Raises unless each name matches exactly one, or is optional and `ABSENT`."""
+        found = {name: [ABSENT] for name in self.optional} | self.matches(names)
         if absent := [name for name in names if name not in found]:
             raise DataError(self._absent_message(absent))
         for name, positions in found.items():
@@ -126,6 +141,10 @@ class Table(ABC):
                 )
         return [found[name][0] for name in names]
 
+    def present(self, names: Sequence[str] | None) -> list[int]:
+        """The positions of those of some columns that it has."""
+        return [position for position in self.find(names or ()) if position != ABSENT]
+
     @cached_property
     def _exact(self) -> dict[str, list[int]]:
         return _positions(self.names)
@@ -134,7 +153,7 @@ class Table(ABC):
         if not self.names:
             return "The data is empty: it has no columns."
         subject = "is no column" if len(names) == 1 else "are no columns"
-        value = next((name for name in names if name in self._maybe_values), None)
+        value = next((name for name in names if self.wanted.get(name) == "categorical"), None)
         if "-" in names[0] and any(part in self._exact for part in names[0].split("-")):
             hint = " For a subtraction, put a space on each side of the minus."
         else:
@@ -163,8 +182,25 @@ class Batch(Table):
     origin: Table | None = None
 
     @abstractmethod
-    def cells(self, position: int) -> Cells:
+    def load(self, position: int) -> Cells:
         """The column at a position."""
+
+    def cells(self, position: int) -> Cells:
+        """The column at a position, or an empty one if that is `ABSENT`."""
+        if position == ABSENT:
+            return Coded(np.full(self.n, -1, np.int8), ())
+        cells = self._stored.get(position) or self.load(position)
+        if isinstance(cells, Stored):  # It keeps what has been worked out from it.
+            self._stored[position] = cells
+        return cells
+
+    @cached_property
+    def _stored(self) -> dict[int, Stored]:
+        return {}
+
+    def column_label(self, position: int) -> str:
+        """What messages call the column at a position."""
+        return f"column {self.names[position]!r} of {self.label}"
 
     @abstractmethod
     def frame(self) -> pd.DataFrame:
@@ -196,6 +232,7 @@ class Batch(Table):
     def within(self, origin: Table, start: int) -> Self:
         """This batch, marked as a part of a larger table."""
         self.origin, self.start, self.label = origin, start, origin.label
+        self.optional = origin.optional
         return self
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[Batch]:
@@ -215,22 +252,9 @@ class Batch(Table):
         """A sentence to append to a message about names, if the header itself looks wrong."""
         return self.origin.header_advice(wanted) if self.origin else ""
 
-    def marks(self, position: int) -> NumberMarks:
-        """What a point and a comma mean in a column's numbers."""
-        return self.origin.marks(position) if self.origin else POINT
-
     def values(self, name: str, rows: ArrayLike) -> list[Any]:
         """The cells of a column in some rows, as they were given. An empty one is None."""
-        return self._values(self.find([name])[0], rows)
-
-    def _values(self, position: int, rows: ArrayLike) -> list[Any]:
-        return self.cells(position).pick(np.asarray(rows, np.intp))
-
-    def distinct(self, name: str) -> list[tuple[Any, int]]:
-        """The values in a column, each with the number of cells that hold it."""
-        cells = self.cells(self.find([name])[0]).coded()
-        pairs = zip(cells.values, cells.counts(), strict=True)
-        return [(value, count) for value, count in pairs if count and not is_empty(value)]
+        return self.cells(self.find([name])[0]).pick(np.asarray(rows, np.intp))
 
 
 def _positions(names: Iterable[str]) -> dict[str, list[int]]:

@@ -14,20 +14,14 @@ from numpy.typing import NDArray
 
 from psddlogic.arrays import EXACT_FLOATS, ROUNDING, Flags, Floats, Offsets
 from psddlogic.circuits.rows import Rows
-from psddlogic.columns.column import Column
+from psddlogic.columns.cells import Cells, Coded, Numbers, Selection
+from psddlogic.columns.column import Column, Scale, clock_text
 from psddlogic.columns.dates import iso_text
-from psddlogic.columns.parsing import (
-    NumberMarks,
-    as_number,
-    as_text,
-    category_key,
-    is_empty,
-    number_text,
-    value_key,
-    without_rounding,
-)
+from psddlogic.columns.kinds.base import Quantity, Reading
+from psddlogic.columns.parsing import as_text, is_empty, number_text, without_rounding
+from psddlogic.columns.values import CellReader
 from psddlogic.errors import DataError
-from psddlogic.tables.cells import Cells, Coded, Numbers
+from psddlogic.logic.text import quote_name
 
 
 @dataclass(frozen=True)
@@ -41,7 +35,7 @@ class Values:
         rows: For each cell, its row in the batch, or -1 if it has been rewritten.
         offsets: For zoned times, the seconds by which they are ahead of UTC.
         texts: For text, the cell that each code stands for.
-        is_date: Whether the numbers are dates.
+        scale: What the numbers are. Unlike its column's, it is never "ordered".
     """
 
     numbers: Floats
@@ -50,7 +44,12 @@ class Values:
     rows: Offsets | None = None
     offsets: Floats | None = None
     texts: Sequence[Any] = ()
-    is_date: bool = False
+    scale: Scale = "number"
+
+    @property
+    def is_date(self) -> bool:
+        """Whether the numbers are dates."""
+        return self.scale == "date"
 
     @classmethod
     def of(cls, numbers: Floats, **more: Any) -> Values:
@@ -59,7 +58,7 @@ class Values:
         magnitudes[~np.isfinite(magnitudes)] = 0
         return cls(numbers, magnitudes, **more)
 
-    def take(self, which: Flags | Offsets | slice) -> Values:
+    def take(self, which: Selection) -> Values:
         """The values in some rows."""
         rows = None if self.rows is None else self.rows[which]
         offsets = None if self.offsets is None else self.offsets[which]
@@ -73,6 +72,14 @@ class Values:
             magnitudes=np.where(flags, np.nan_to_num(np.abs(numbers)), self.magnitudes),
             rows=None if self.rows is None else np.where(flags, -1, self.rows),
         )
+
+    def decimals(self) -> Floats:
+        """The numbers, with those of a short float as a file would have them: 0.1, and not 0.10000000149."""
+        with np.errstate(all="ignore"):
+            ratio = np.nanmax(self.magnitudes / np.abs(self.numbers), initial=1)
+        if not ratio > 2**20:
+            return self.numbers
+        return self.numbers.astype(np.float16 if ratio > 2**30 else np.float32).astype(str).astype(np.float64)
 
     def fraction(self, row: int) -> Fraction:
         """A cell as the decimal that it shows, less any last digits that are only rounding. NaN gives 0."""
@@ -104,32 +111,32 @@ class ValuedRows(Rows):
         return ValuedRows(rows.literals, rows.n, {name: own.take(which) for name, own in self.values.items()})
 
 
-def number_values(numbers: Floats, cells: Coded | Numbers, marks: NumberMarks) -> Values:
+def number_values(reading: Reading, cells: Cells, kind: Quantity) -> Values:
     """The values of a numeric column, given the nearest float to each of its cells."""
-    values = Values.of(numbers)
+    values = Values.of(reading.numbers, offsets=reading.offsets, scale=kind.scale)
     if values.magnitudes.max(initial=0) >= EXACT_FLOATS:
-        values = replace(values, exact=partial(_exact, cells, marks), rows=np.arange(len(numbers)))
-    kind = cells.data.dtype.type if isinstance(cells, Numbers) else type(cells.values[0] if len(cells.values) else None)
-    if kind in (np.float32, np.float16):
-        return replace(values, magnitudes=values.magnitudes * (float(np.finfo(kind).eps) / ROUNDING))
+        values = replace(values, exact=partial(_exact, cells, kind), rows=np.arange(cells.n))
+    stored = cells.data.dtype.type if isinstance(cells, Numbers) else None
+    if isinstance(cells, Coded) and len(cells.values):
+        stored = type(cells.values[0])
+    if stored in (np.float32, np.float16):
+        return replace(values, magnitudes=values.magnitudes * (float(np.finfo(stored).eps) / ROUNDING))
     return values
 
 
-def _exact(cells: Cells, marks: NumberMarks, rows: Offsets) -> list[Fraction]:
-    return [Fraction(str(as_number(cell, marks))) for cell in cells.pick(rows)]
+def _exact(cells: Cells, kind: Quantity, rows: Offsets) -> list[Fraction]:
+    return [Fraction(str(kind.read(cell))) for cell in cells.pick(rows)]
 
 
-def coded_values(
-    columns: Mapping[Column, tuple[Cells, NDArray[Any], NumberMarks]], named: Mapping[str, int]
-) -> dict[str, Values]:
-    """The values of categorical columns, given their cells, states and marks, and the code of each named category.
+def coded_values(columns: Sequence[tuple[CellReader, Cells, NDArray[Any]]], named: Mapping[str, int]) -> list[Values]:
+    """The values of categorical columns, given their readers, cells and states, and the code of each named category.
 
     Equal values have one code in all of the columns.
     """
     texts: list[Any] = [None] * (max(named.values(), default=-1) + 1)
     for text, code in named.items():
         texts[code] = text
-    plain = [cells for column, (cells, *_) in columns.items() if isinstance(cells, Numbers) and not column.categories]
+    plain = [cells for reader, cells, _ in columns if isinstance(cells, Numbers) and not reader.column.categories]
     if plain and len(plain) == len(columns) and _are_comparable(plain):
         distinct, codes = np.unique(np.concatenate([cells.data for cells in plain]), return_inverse=True)
         if distinct.dtype.kind == "f":
@@ -141,12 +148,13 @@ def coded_values(
                 numbers[empty] = np.nan
         texts += distinct.tolist()
     else:
-        keys: dict[Hashable, int] = {value_key(text): code for text, code in named.items()}
-        keys |= {category_key(text): code for text, code in named.items()}
+        keys: dict[Hashable, int] = {}
+        for kind in dict.fromkeys(reader.text for reader, _, _ in columns):
+            keys = {kind.key(text): code for text, code in named.items()} | keys
         if "yes" in keys and "no" in keys:  # The rules show that these are truth values.
             keys = {1: keys["yes"], 0: keys["no"]} | keys
-        found = [_codes(column, *own, named, keys, texts) for column, own in columns.items()]
-    return {column.name: Values.of(numbers, texts=texts) for column, numbers in zip(columns, found, strict=True)}
+        found = [_codes(*column, named, keys, texts) for column in columns]
+    return [Values.of(numbers, texts=texts) for numbers in found]
 
 
 def _differ_from_previous(ascending: Floats) -> Flags:
@@ -171,29 +179,26 @@ def _are_comparable(columns: Sequence[Numbers]) -> bool:
 
 
 def _codes(
-    column: Column,
+    reader: CellReader,
     cells: Cells,
     states: NDArray[Any],
-    marks: NumberMarks,
     named: Mapping[str, int],
     keys: dict[Hashable, int],
     texts: list[Any],
 ) -> Floats:
     """Each cell's code. New values are added to `keys` and `texts`."""
-    coded = cells.coded()
-    values = list(coded.values)
-    marks = marks.among(values)
+    column, kind, coded = reader.column, reader.text, cells.coded()
 
     def code_of(value: object) -> float:
         if is_empty(value):
             return math.nan
-        if named and (text := as_text(value)) in named:
+        if named and (text := kind.text(value)) in named:
             return named[text]
-        if (code := keys.setdefault(value_key(value, marks), len(texts))) == len(texts):
+        if (code := keys.setdefault(kind.key(value), len(texts))) == len(texts):
             texts.append(value)
         return code
 
-    codes = np.array([*map(code_of, values), math.nan]).take(coded.codes)
+    codes = coded.spread(np.array(list(map(code_of, coded.values)), np.float64), np.nan)
     if not column.categories:
         return codes
     own = np.array([*(named[category] for category in column.categories), math.nan])
@@ -202,12 +207,14 @@ def _codes(
 
 
 def require_one_scale(values: Mapping[str, Values]) -> None:
-    """Raise if, of some numeric columns that are compared with each other, some hold dates and some numbers."""
-    held = {own.is_date: name for name, own in values.items() if not np.isnan(own.numbers).all()}
-    if len(held) > 1:
+    """Raise unless some numeric columns that are compared with each other hold one kind of value."""
+    names = {column.scale: name for name, column in values.items() if not np.isnan(column.numbers).all()}
+    if len(names) > 1 and names.keys() != {"time", "duration"}:
+        (scale, name), (other_scale, other), *_ = sorted(names.items())
         raise DataError(
-            f"Column {held[True]!r} holds dates and column {held[False]!r} holds numbers, so the rules cannot "
-            "compare them. Write dates as 2020-12-31."
+            f"Column {name!r} holds {scale}s and column {other!r} holds {other_scale}s, so "
+            f"the rules cannot compare them. If both are of one kind, "
+            f"declare it, as in {scale}({quote_name(name)}, {quote_name(other)})."
         )
 
 
@@ -222,6 +229,8 @@ def value_text(column: Column, values: Values, number: float) -> str:
         return as_text(cell) if isinstance(cell, int | float | np.number) else f'"{as_text(cell)}"'
     if values.is_date or column.scale == "date":
         return iso_text(number)
+    if {values.scale, column.scale} & {"time", "duration"} and math.isfinite(number):
+        return clock_text(number)
     is_whole = isinstance(number, int) or (number % 1 == 0 and abs(number) < EXACT_FLOATS)
     return number_text(int(number) if is_whole else float(f"{number:.15g}"))
 

@@ -3,15 +3,19 @@ import json
 import pickle
 from collections import Counter
 from decimal import Decimal
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from psddlogic import Constraints
-from psddlogic.checking.keys import Fingerprints, find_repeats, repeated_rows
+from psddlogic.checking import keys
+from psddlogic.checking.keys import repeated_rows
 from psddlogic.checking.reports import repeats, store
 from psddlogic.cli.main import main
+from psddlogic.logic.schema import Schema
+from psddlogic.tables import key_values
 from psddlogic.tables.io import streaming
 from psddlogic.tables.memory import FrameBatch
 from psddlogic.tables.table import Table
@@ -28,7 +32,9 @@ class Parts(Table):
 
 
 def repeated(*columns):
-    return repeated_rows(Parts(*(pd.DataFrame({"k": column}) for column in columns)), {"key": ["k"]})["key"].tolist()
+    return repeated_rows(Parts(*(pd.DataFrame({"k": column}) for column in columns)), {"key": ["k"]}, Schema())[
+        "key"
+    ].tolist()
 
 
 def test_keys_compare_by_value_whatever_the_type_of_each_batch():
@@ -37,15 +43,90 @@ def test_keys_compare_by_value_whatever_the_type_of_each_batch():
     assert repeated([10**18 - 1, 5], [10**18, 6], [str(10**18 - 1), str(10**18), " 5"]) == [0, 1, 2, 4, 5, 6]
     assert repeated([0, 1], [False], [-0.0, 0.5], [Decimal("-0.0")]) == [0, 2, 3, 5]
     assert repeated([2**53, 2**53 + 1, -1], np.uint64([2**64 - 1]), [2**64 - 1, 10**50], [2.0**53]) == [0, 3, 4, 6]
-    assert repeated(["01", "1", "1.0", "a", "A", "", " ", None], pd.Categorical(["a", None]), [1]) == [1, 3, 8, 10]
-    assert repeated([datetime.date(2020, 1, 2)], pd.to_datetime(["2020-01-02", None, None])) == [0, 1]
+    assert repeated(["01", "1", "1.0", "a", "A", "", " ", None], pd.Categorical(["a", None]), [1]) == [
+        1,
+        2,
+        3,
+        4,
+        8,
+        10,
+    ]
+    assert repeated([datetime.date(2020, 1, 2)], [datetime.datetime(2020, 1, 2), None, "x"]) == [0, 1]
     assert repeated(pd.to_datetime(["2020-01-02 01:00+01:00"]), pd.to_datetime(["2020-01-02 00:00Z"])) == [0, 1]
 
 
-def test_both_halves_of_a_fingerprint_count():
-    part = Fingerprints(np.ones(6, bool), np.uint64([5, 5, 5, 9, 5, 5]), np.uint64([1, 2, 1, 1, 3, 2]))
-    rows, groups = find_repeats([part])
-    assert rows.tolist() == [0, 1, 2, 5] and groups[0] == groups[2] != groups[1] == groups[3]
+def test_keys_that_mix_to_one_number_stay_apart(monkeypatch):
+    monkeypatch.setattr(keys, "_MIXER", 0)
+    report = Constraints("unique(a, b)").check({"a": [1, 2, 1, 3], "b": [5, 5, 5, 5]})
+    assert report.violations["row"].tolist() == [0, 2]
+
+
+ODD_KEYS = [
+    *(
+        "aX7q",
+        "AX7Q",
+        " ax7q ",
+        "Ann Lee",
+        "ann  lee",
+        "Zoë",
+        "ZOË",
+        "7",
+        "7.0",
+        "07",
+        "+7",
+        "-0",
+        "0",
+        "0.0",
+        "1",
+        "TRUE",
+    ),
+    *(
+        "1.5",
+        "1.50",
+        "2E1",
+        "20",
+        "1e+03",
+        "1000",
+        "1 000",
+        "2020-01-02",
+        "2020-01-02 00:00",
+        "2020-01-02T00:00:00",
+        "",
+    ),
+    *(
+        "NA",
+        "NA",
+        "555-0125",
+        "555-0125",
+        "9" * 30,
+        "9" * 30,
+        "1 days 02:00:00",
+        "1 day, 2:00:00",
+        ' "q"',
+        "q",
+        "-1",
+        "-01",
+    ),
+]
+
+
+@pytest.mark.parametrize("declaration", ["", "exact(k)", "identifier(k)", "number(k)"])
+def test_arrow_finds_the_keys_that_python_does(declaration, monkeypatch):
+    monkeypatch.setattr(key_values, "_MOST_HASHED", 100)
+    cells = [*ODD_KEYS, *(f"k{number}" for number in range(500))]
+    rules = Constraints.parse(f"key: unique(k)\n{declaration}")
+    in_arrow, in_python = (rules.check(data).details for data in (pd.DataFrame({"k": cells}), {"k": cells}))
+    assert in_arrow.equals(in_python) and (in_arrow["rule"] == "key").sum() >= 2
+
+
+@pytest.mark.parametrize("declaration", ["", "exact(a, b)", "category(a)"])
+def test_two_cells_repeat_a_key_exactly_if_they_are_equal(declaration):
+    pairs = pd.DataFrame(list(combinations(ODD_KEYS, 2)), columns=["a", "b"])
+    pairs = pairs[~pairs.isin(["", "NA"]).any(axis=1)].reset_index(drop=True)
+    are_equal = Constraints.parse(f"a == b\n{declaration}").check(pairs).status == "valid"
+    stacked = {"pair": [*pairs.index] * 2, "a": [*pairs["a"], *pairs["b"]], "b": ["x"] * 2 * len(pairs)}
+    repeats = Constraints.parse(f"unique(pair, a)\n{declaration}").check(stacked).status[: len(pairs)] == "invalid"
+    assert are_equal.tolist() == repeats.tolist() and are_equal.any()
 
 
 def test_the_cells_of_a_key_do_not_run_together():
@@ -106,7 +187,7 @@ def test_every_view_of_a_report_agrees_with_counting_keys(tmp_path, monkeypatch,
 def test_a_file_with_keys(tmp_path, monkeypatch, capsys, rules):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "r.rules").write_text(rules)
-    (tmp_path / "d.csv").write_text("Staff\n\nid;name\n01;a\n1;b\nNA;c\nNA;d\n" + "7;e\n" * 5)
+    (tmp_path / "d.csv").write_text("Staff\n\nid;name\n01;a\n2;b\nNA;c\nNA;d\n" + "7;e\n" * 5)
     assert main(["check", "r.rules", "d.csv", "--html", "page.html"]) == 1
     out = capsys.readouterr().out
     assert "5 invalid" in out and 'line 9: id="7", also on lines 8, 10, 11 and 1 more' in out

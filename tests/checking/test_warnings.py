@@ -42,10 +42,11 @@ def test_the_order_of_an_array_s_columns_covers_warnings():
 
 
 class Counted(Table):
-    names, passes = ("pay", "age", "id"), 0
+    def __init__(self):
+        self.names, self.passes = ("pay", "age", "id"), []
 
     def batches(self, columns=None):
-        self.passes += 1
+        self.passes.append(columns)
         for start in range(0, 40, 10):
             yield FrameBatch(pd.DataFrame({"pay": 1, "age": 101, "id": range(start, start + 10)})[list(columns)])
 
@@ -54,8 +55,8 @@ class Counted(Table):
 def test_one_pass_serves_rules_keys_and_warnings(monkeypatch, kept, passes):
     monkeypatch.setattr(store, "_KEPT", kept)
     report = Constraints.parse(RULES + "\nunique(id)").check(table := Counted())
-    assert report.ok and "Not shown: 37 warnings. .warnings lists" in str(report) and table.passes == 1
-    assert report.warnings["row"].tolist() == list(range(40)) and table.passes == passes
+    assert report.ok and "Not shown: 37 warnings. .warnings lists" in str(report) and len(table.passes) == 1
+    assert report.warnings["row"].tolist() == list(range(40)) and len(table.passes) == passes
 
 
 def test_the_command_passes_with_only_warnings(tmp_path, monkeypatch, capsys):

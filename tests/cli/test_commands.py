@@ -122,12 +122,12 @@ def test_sample_and_impute(run, model, examples, tmp_path):
 
 def test_options_settle_what_a_file_leaves_in_doubt(run, tmp_path):
     (rules := tmp_path / "pay.rules").write_text('pay > 1000 -> job == "boss"')
-    (data := tmp_path / "pay.csv").write_text("id;pay;job\na;1.200;NA\n;;\nb;950;cook\n")
+    (data := tmp_path / "pay.csv").write_text("id;pay;job\na;1.200;?\n;;\nb;950;cook\n")
     assert "--decimal" in run("check", rules, data, status=2)
     report = json.loads(run("check", rules, data, "--json", "--decimal", ",", status=1))
     assert (report["rows"], report["invalid"]) == (3, 1)
-    assert "line 3 of" in report["notes"][0] and "'NA' counts as a value in 'job'" in report["notes"][1]
-    report = json.loads(run("check", rules, data, "--json", "--decimal=,", "--missing=NA", "--empty-rows=keep"))
+    assert "line 3 of" in report["notes"][0] and "'?' counts as a value in 'job'" in report["notes"][1]
+    report = json.loads(run("check", rules, data, "--json", "--decimal=,", "--missing=?", "--empty-rows=keep"))
     assert (report["rows"], report["undecided"], report["notes"]) == (3, 2, [])
 
 
@@ -193,7 +193,7 @@ def test_options_that_list_columns_add_up(run, tmp_path):
 def test_unedited_cells_keep_their_text_in_every_output(run, tmp_path):
     (rules := tmp_path / "r.rules").write_text('age < 18 -> not drives\ncountry != "XX"')
     (data := tmp_path / "data.csv").write_text("age,drives,country\n12,1,NA\nNA,0,FR\n")
-    assert "'NA' is read as missing" in run("check", rules, data, status=1)
+    assert "read as missing" not in run("check", rules, data, status=1)
     run("repair", rules, data, "-o", out := tmp_path / "out.tsv")
     assert out.read_text() == "age\tdrives\tcountry\n12\t0\tNA\nNA\t0\tFR\n"
     mixed = pd.DataFrame({"age": 30, "drives": 1, "country": "FR", "m": [True, 1, 0, False]})

@@ -203,7 +203,6 @@ def test_odd_columns_give_a_sound_report(real, synthetic):
         ({"a": [1]}, {"b": [1]}, DataError, "no columns to compare.*'a'.*'b'"),
         ({"a": [None]}, {"a": [1]}, DataError, "'a' has no values"),
         (REAL, REAL.assign(age=[30] * 299 + ["old"]), DataError, "row 299.*'age' has 'old'"),
-        ({"a": [0.5, math.inf]}, {"a": [1]}, DataError, "'a' has inf in row 1"),
         (np.eye(201), np.eye(201), TooLargeError, "At most 200 columns.*not 201"),
     ],
 )

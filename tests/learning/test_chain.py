@@ -174,5 +174,5 @@ def test_odd_small_tables_give_sound_models(seed):
     assert np.isfinite(model.log_prob(table)).all()
     drawn = model.sample(200, seed=0)
     numbers = table.columns.difference(["flag", "kind"])
-    for name in numbers if table[numbers].any(axis=None) else ():  # Zeros alone are Boolean.
+    for name in numbers[table[numbers].any()]:  # Zeros alone are Boolean.
         assert drawn[name].between(table[name].min(), table[name].max()).all()

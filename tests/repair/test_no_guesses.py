@@ -154,7 +154,7 @@ HEIGHTS = pd.DataFrame({"cm": np.arange(150.0, 190.0), "door": 2.1, "kind": "a"}
         ("cm == 2 * door", HEIGHTS.assign(cm="4 m 20")),
         ('kind == "a" -> blank(cm)', HEIGHTS),
         ('cm in {"tall", "short"}', HEIGHTS),
-        ("door - cm >= 0", HEIGHTS.assign(cm="09:30")[:3]),
+        ("door - cm >= 0", HEIGHTS.assign(cm="tall")[:3]),
         ("cm < 2.5", pd.concat([HEIGHTS.assign(cm=None)] * 5 + [HEIGHTS])),
     ],
 )

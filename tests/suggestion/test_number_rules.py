@@ -8,7 +8,7 @@ from psddlogic import Constraints
 from psddlogic.logic.schema import Schema
 from psddlogic.logic.text import to_text
 from psddlogic.suggestion.numbers import number_rules
-from psddlogic.tables.inference import infer_schema
+from psddlogic.tables.inference import choose_columns, infer_schema
 from psddlogic.tables.io.source import open_table
 from psddlogic.tables.row_values import read_values
 
@@ -25,7 +25,7 @@ def found(columns, kinds, tolerance=0.005):
     """The exceptions of each rule of some kinds, by its text. `check` must reject exactly those rows."""
     frame = pd.DataFrame(columns)
     table = open_table(frame)
-    schema = infer_schema(table, Schema(()), reasons={}).schema
+    schema = infer_schema(table, choose_columns(table, Schema(), None, ())).schema
     values, _ = read_values(next(iter(table.batches())), schema)
     rules = [rule for rule in number_rules(list(schema.columns), values, tolerance) if rule.kind in kinds]
     exceptions = {to_text(rule.formula, 1000): rule.exceptions.tolist() for rule in rules}

@@ -73,7 +73,6 @@ def test_every_form_of_table_reads_alike(form):
     table = pickle.loads(pickle.dumps(open_table(FORMS[form](), order=SCHEMA.names)))
     assert read(whole_frame(table), SCHEMA) == expected
     assert table.values("age", [2, 1]) == [65, None]
-    assert sorted(table.distinct("major")) == [("Art", 1), ("CS", 1), ("Maths", 1)]
 
 
 @pytest.mark.parametrize("dtype", [bool, np.uint8, np.int8, np.int64, ">i4", np.float32, float, object, str])
@@ -162,7 +161,7 @@ def test_yes_and_no_as_categories():
 
 def test_other_beside_a_category_of_that_name():
     column = Column("c", "categorical", ("Red", "Other"))
-    assert read_column(column, [OTHER, "Other", "OTHER", "other", "Red"]) == [2, 1, 2, 1, 0]
+    assert read_column(column, [OTHER, "Other", "OTHER", "other", "Red"]) == [2, 1, 1, 1, 0]
     assert read_column(column, ["RED", "OTHER"]) == [0, 1]
 
 
@@ -186,13 +185,13 @@ def test_spellings_of_numbers(text, number):
 
 
 def test_doubtful_numbers_are_refused_unless_the_column_settles_them():
-    with pytest.raises(DataError, match=r"'1,234' in row 1 .* could be 1234 or 1\.234"):
+    with pytest.raises(DataError, match=r"'1,234' in row 1 .* could be a decimal mark"):
         read_column(AGE, ["20", "1,234"])
-    with pytest.raises(DataError, match=r"could be 1234 or 1\.234"):
+    with pytest.raises(DataError, match=r"'1\.234' in row 1 .* could be a decimal mark"):
         read_column(AGE, ["20,5", "1.234"])
     assert read_column(AGE, ["20,5", "1,234"]) == [1, 0]
     for text in ("1_000", "12 years", "1,2,3", "1,23.4"):
-        assert unreadable({"age": [text]}, Schema((AGE,))) == {"age": [0]}
+        assert unreadable({"age": [text, "12"]}, Schema((AGE,))) == {"age": [0]}
 
 
 NEAR_LIMITS = st.builds(int.__add__, st.sampled_from([0, 2**24, 2**53, -(2**53), 2**62]), st.integers(-3, 3))

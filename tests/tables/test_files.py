@@ -65,7 +65,7 @@ def read(table, schema=SCHEMA):
 def cells(table):
     rows = []
     for batch in table.batches():
-        columns = map(batch.cells, range(len(batch.names)))
+        columns = (batch.cells(position).coded() for position in range(len(batch.names)))
         rows += zip(*([[*values, ""][code] for code in codes] for codes, values in columns), strict=True)
     return list(map(list, rows))
 
@@ -132,7 +132,7 @@ PAY = Schema((Column("pay", "numeric", cuts=(Cut(1000, False),)),))
 )
 def test_a_thousands_separator_is_not_taken_for_a_decimal_mark(saved, text, options, expected):
     if expected is None:
-        with pytest.raises(DataError, match=r"line 2 .* could be 1200 or 1\.200"):
+        with pytest.raises(DataError, match=r"'1\.200' in line 2 .* could be a decimal mark or separate thousands"):
             read(saved(text, **options), PAY)
     else:
         assert read(saved(text, **options), PAY) == [expected]
@@ -273,20 +273,20 @@ def test_a_listed_number_is_missing_however_it_is_spelt(saved):
 
 
 @pytest.mark.parametrize(
-    ("word", "last", "named", "is_missing"),
+    ("word", "others", "named", "is_missing"),
     [
-        ("NA", "x,NA", (), True),
-        ("null", "x, null", ("x",), True),
-        ("NA", "x,NA", ("NA",), False),
-        ("NA", "x,N/A", (), False),
-        ("NA", "x,NA\nx,many", (), False),
-        ("None", "x,None", (), False),
+        ("NA", "Oslo", "x", True),
+        ("null", "ZA", "x", True),
+        ("NA", "Oslo", "NA", False),
+        ("NA", "ZA", "x", False),
+        ("None", "Oslo", "x", False),
+        ("Nan", "Ann", "x", False),
     ],
 )
-def test_a_word_is_missing_in_text_where_numbers_use_it(saved, word, last, named, is_missing):
-    schema = Schema((Column("place", "categorical", named),) if named else ())
-    table = saved(f"place,n\n{word},1\n" + "x,2.5\n" * 50 + last + "\n", schema=schema)
-    assert cells(table)[0] == [None if is_missing else word, "1"]
+def test_a_word_is_missing_in_text_unless_it_is_named_or_among_codes(saved, word, others, named, is_missing):
+    schema = Schema((Column("place", "categorical", (named,)),))
+    table = saved(f"place,n\n{word},1\n" + f"{others},NA\n" * 50, schema=schema)
+    assert (read(table, schema)[0][0] == -1) == is_missing
 
 
 def test_a_file_that_has_changed_is_refused(saved):

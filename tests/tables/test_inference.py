@@ -7,19 +7,19 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
+from table_frames import schema_of
 
-from psddlogic import learn, search
+from psddlogic import Constraints, learn, search
 from psddlogic.columns.column import OTHER, Column, Cut
 from psddlogic.errors import DataError, DataWarning
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.encoding import decode, encode
-from psddlogic.tables.inference import infer_schema
 from psddlogic.tables.io.source import open_file as read_table
 from psddlogic.tables.io.source import open_table
 
 
 def inferred(cells, *known):
-    return infer_schema(open_table(pd.DataFrame({"c": cells})), Schema(known)).schema.columns[0]
+    return schema_of(open_table(pd.DataFrame({"c": cells})), Schema(known)).schema.columns[0]
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,8 @@ def test_boolean_columns_keep_their_words(cells, labels):
         (["AA", "Aa", "aa"], ("AA", "Aa", "aa")),
         (["f"], ("f",)),
         (["n", "f", "y"], ("f", "n", "y")),
-        (["NA"], ("NA",)),
+        (["NA", "ZA"], ("NA", "ZA")),
+        (["NA", "Oslo"], ("Oslo",)),
         (["007", "7"], ("007", "7")),
         (["00", "01"], ("00", "01")),
         (["2", "3", "4 or more"] * 5, ("2", "3", "4 or more")),
@@ -67,7 +68,7 @@ def test_the_data_refines_what_rules_say_of_a_column():
     age = Column("c", "numeric", cuts=(Cut(18, False),))
     assert inferred(np.arange(100.0), major) == major
     assert Cut(18, False) in inferred(np.arange(100.0), age).cuts
-    assert inferred(np.arange(100.0), blank).density.range == (0, 99)
+    assert inferred(np.arange(100.0) * 3, blank).density.range == (0, 297)
     assert inferred(["[18, inf)", "3"], age) == inferred(["[18, inf)", "(-inf, 18)"], age) == age
 
 
@@ -76,8 +77,7 @@ def test_the_data_refines_what_rules_say_of_a_column():
     [
         (np.arange(500, 530), "a different whole number in each row"),
         ([2**60 + 7 * i for i in range(70)], "70 different values"),
-        ([f"9:{i:02}" for i in range(60)] * 9, "times of day"),
-        ([f"{i}/12/20" for i in range(13, 30)], "dates with years of two digits"),
+        ([f"{i}/12/20" for i in range(13, 30)], "dates whose year of two digits"),
         ([f"{i}/2/2020" for i in range(1, 12)], "dates whose day and month could be swapped"),
         ([f"s{i}" for i in range(10)], "10 different values in 10 cells"),
         ([f"{i:03}" for i in range(70)], "70 different values"),
@@ -87,9 +87,9 @@ def test_the_data_refines_what_rules_say_of_a_column():
 def test_columns_that_cannot_be_modelled_are_left_out_unless_they_are_chosen(cells, reason):
     table = open_table(pd.DataFrame({"c": cells, "b": True}))
     with pytest.warns(DataWarning, match=f"Left out 1 column: 'c' has {reason}"):
-        assert infer_schema(table, Schema()).schema.names == ("b",)
-    with pytest.raises(DataError, match=f"'c' has {reason}.*columns="):
-        infer_schema(table, Schema(), ["b", "c"])
+        assert schema_of(table, Schema()).schema.names == ("b",)
+    with pytest.raises(DataError, match=f"'c' has {reason}.*[Dd]eclare"):
+        schema_of(table, Schema(), ["b", "c"])
 
 
 @pytest.mark.parametrize(
@@ -109,20 +109,20 @@ def test_categories_come_back_as_the_numbers_or_intervals_that_they_were(cells):
 
 def test_choosing_columns():
     table = open_table(pd.DataFrame([[5, 1, 0, 1]], columns=["id", "b", " a ", "R"]))
-    assert infer_schema(table, Schema.boolean("r"), ["a", "b"]).schema.names == ("a", "b", "r")
-    assert infer_schema(table, Schema.boolean("r"), ["a", "b", "r"], ordered=True).schema.names == ("r", "a", "b")
-    assert infer_schema(open_table({"b": [1], "c": [1], "a": [0]}), Schema.boolean("ab")).schema.names == (
+    assert schema_of(table, Schema.boolean("r"), ["a", "b"]).schema.names == ("a", "b", "r")
+    assert learn(table, Constraints([], variables=["r"]), columns=["a", "b", "r"]).variables == ("r", "a", "b")
+    assert schema_of(open_table({"b": [1], "c": [1], "a": [0]}), Schema.boolean("ab")).schema.names == (
         "b",
         "c",
         "a",
     )
     with pytest.raises(DataError, match="no column 'd'"):
-        infer_schema(table, Schema(), ["d"])
+        schema_of(table, Schema(), ["d"])
 
 
 def test_empty_nameless_and_repeated_columns():
     def names(columns, *rows):
-        return infer_schema(open_table(pd.DataFrame(list(rows), columns=columns)), Schema()).schema.names
+        return schema_of(open_table(pd.DataFrame(list(rows), columns=columns)), Schema()).schema.names
 
     assert names(["a", ""], [1, None]) == ("a",)
     with pytest.raises(DataError, match=r"Column 2 .* has no name"):
@@ -137,7 +137,7 @@ def test_empty_nameless_and_repeated_columns():
 @pytest.mark.parametrize("name", ["mushroom", "soybean", "vote"])
 def test_published_tables_come_back_as_they_were(shared_data, name):
     path = shared_data / "tables" / f"{name}.csv"
-    schema = infer_schema(read_table(path), Schema()).schema
+    schema = schema_of(read_table(path), Schema()).schema
     expected = pd.read_csv(path, keep_default_na=False)
     assert decode(encode(read_table(path), schema), schema).fillna("").equals(expected)
 

@@ -5,11 +5,11 @@ import datetime
 import numpy as np
 import pandas as pd
 import pytest
+import table_frames
 
 from psddlogic import Constraints, learn, load
 from psddlogic.columns import density, histogram
 from psddlogic.errors import DataError, DataWarning, InvalidRowsError, RuleError
-from psddlogic.tables.inference import infer_schema
 from psddlogic.tables.io.source import open_file, open_table
 from psddlogic.tables.row_values import fill, python_value, read_values, to_frame
 
@@ -41,7 +41,7 @@ COLUMNS = {
 
 def schema_of(data, rules=(), bins=16, **how):
     known = Constraints(rules)._compiled.schema
-    return infer_schema(open_table(data, known), known, most_bins=lambda *_: bins, **how).schema
+    return table_frames.schema_of(open_table(data, known), known, most_bins=lambda *_: bins, **how).schema
 
 
 @pytest.mark.parametrize("name", COLUMNS)
@@ -116,12 +116,12 @@ def test_identifiers_are_told_from_quantities():
 
 
 def test_cells_that_cannot_be_modelled_are_named():
-    with pytest.raises(InvalidRowsError, match=r"row 300 .* 'tall', which is not a number"):
+    with pytest.raises(InvalidRowsError, match=r"row 300 .* 'tall', which is not a finite number"):
         learn({"x": [*WHOLE, "tall"]})
-    with pytest.raises(DataError, match="'x' has -inf in row 1"):
+    with pytest.raises(InvalidRowsError, match=r"row 1 .* -inf, which is not a finite number"):
         learn({"x": [1.5, -np.inf]})
     with pytest.raises(DataError, match="too long to model"):
-        learn({"x": WHOLE + 2**60})
+        learn({"x": WHOLE + 2**60}, "number(x)")
 
 
 def test_cells_are_filled_in_the_file_s_own_spelling(tmp_path):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from psddlogic import learn, load
+from psddlogic import DataError, learn, load
 from psddlogic.api.model import distribution_of
 from psddlogic.cli.main import main
 from psddlogic.errors import DataWarning
@@ -16,13 +16,13 @@ REAL, FLAG, PICKS = RNG.normal(size=400), RNG.integers(0, 2, 400), RNG.integers(
 
 
 @pytest.mark.parametrize("constant", [0.0, 1])
-def test_a_constant_is_a_number_only_beside_numbers(constant):
+def test_a_column_of_one_truth_value_is_boolean_unless_it_is_declared(constant):
     frame = pd.DataFrame({"z": constant, "x": REAL})
-    model = learn(frame)
+    model = learn(frame, "number(z)")
     assert model.sample(50, seed=0)["z"].equals(frame["z"][:50])
     assert np.isfinite(model.log_prob({"z": [2.5], "x": [0]})).all()
     assert learn(frame[["z"]]).sample(1)["z"].dtype == bool
-    assert learn(frame, "z or not z").log_prob({"z": [2.5], "x": [0]})[0] == -np.inf
+    assert learn(frame).log_prob({"z": [2.5], "x": [0]})[0] == -np.inf
 
 
 @pytest.mark.parametrize("rule", [(), "flag -> x > -9", "flag == twin"])
@@ -85,13 +85,15 @@ def test_a_nearly_certain_value_is_imputed_exactly(places):
         ([f"the parcel was left at door {pick % 30}" for pick in PICKS], "sentences"),
     ],
 )
-def test_private_text_is_left_out_beside_numbers_unless_it_is_asked_for(cells, reason):
+def test_private_text_is_left_out_unless_it_is_asked_for(cells, reason):
     frame = pd.DataFrame({"text": cells, "x": REAL, "answer": np.where(FLAG, "I agree with this.", "I do not agree.")})
     with pytest.warns(DataWarning, match=f"1 column: 'text' has {reason}"):
         assert learn(frame).variables == ("x", "answer")
     assert "text" in learn(frame, columns=["text", "x"]).variables
     assert "text" in learn(frame.astype({"text": "category"})).variables
-    assert "text" in learn(frame[["text"]]).variables
+    assert "text" in learn(frame, "category(text)").variables
+    with pytest.raises(DataError, match=f"no columns to model.*{reason}"):
+        learn(frame[["text"]])
     with pytest.warns(DataWarning, match=f"1 column: 'text' has {reason}"):
         assert learn(frame, exclude=["answer"]).variables == ("x",)
     for rule, columns in (
@@ -102,10 +104,11 @@ def test_private_text_is_left_out_beside_numbers_unless_it_is_asked_for(cells, r
         assert not set(learn(frame, rule, columns=columns).sample(200, seed=0)["text"].dropna()) & set(cells)
 
 
-@pytest.mark.parametrize(("form", "unit"), [("${:,.2f}", r"\$"), ("{:.0f} kg", "kg"), ("{:.1f}%", "%")])
-def test_the_warning_names_a_unit(form, unit):
-    with pytest.warns(DataWarning, match=f"'a' has numbers with a unit .remove the '{unit}'"):
-        learn({"a": [form.format(5000 + 900 * number) for number in REAL], "flag": FLAG})
+@pytest.mark.parametrize(("form", "shown"), [("${:,.2f}", "$#"), ("{:.0f} kg", "# kg"), ("{:.1f}%", "#%")])
+def test_numbers_with_a_unit_are_modelled(form, shown):
+    model = learn({"a": [form.format(5000 + 900 * number) for number in REAL], "flag": FLAG})
+    assert model.columns.loc["a", "format"] == shown
+    assert model.expectation("a") == pytest.approx(5000 + 900 * REAL.mean(), rel=0.01)
 
 
 def test_whole_days_are_written_without_a_time_and_means_keep_their_zone(tmp_path):

@@ -12,14 +12,12 @@ import pytest
 
 from psddlogic import Constraints
 from psddlogic.cli.main import main
+from psddlogic.columns.cells import Stored
+from psddlogic.columns.kinds.numbers import NumberKind
 from psddlogic.columns.parsing import as_number
 from psddlogic.errors import DataError
-from psddlogic.tables import factorising
-from psddlogic.tables.cells import Texts
 from psddlogic.tables.io import data_formats, delimited, parquet, streaming
 from psddlogic.tables.io.source import open_table
-from psddlogic.tables.io.splitting import split
-from psddlogic.tables.memory import DeferredBatch
 
 pytestmark = pytest.mark.filterwarnings("ignore::psddlogic.errors.DataWarning")
 
@@ -72,7 +70,6 @@ def test_a_long_file_gives_what_pythons_reader_does(tmp_path, monkeypatch, capsy
     rules.write_text(RULES, "utf-8")
     monkeypatch.setattr(delimited, "PREVIEW_ROWS", 50)
     monkeypatch.setattr(streaming, "BLOCKS_IN_SEGMENT", 1)
-    monkeypatch.setattr(factorising, "_FIRST_ROWS", 16)
 
     def results(repairs):
         (output := tmp_path / "out.csv").write_bytes(b"")
@@ -90,50 +87,17 @@ def test_a_long_file_gives_what_pythons_reader_does(tmp_path, monkeypatch, capsy
             assert quick == results(trial < 3)
 
 
-def texts(cells):
-    return Texts.of(pa.array(cells, pa.string()))
-
-
 @pytest.mark.parametrize("cell", [cell.strip('"') for cell in ODD_NUMBERS])
 def test_a_number_is_parsed_as_its_text_is_or_not_at_all(cell):
-    numbers = texts(["1234.5"] * 600 + [cell]).numbers()
-    if cell.strip().lower() in ("na", "nan", "null", ""):
-        assert np.isnan(numbers.data[-1])
-    elif numbers is not None:
-        assert numbers.data[-1].item() == as_number(cell)
+    number = NumberKind().read_all(Stored(pa.array([*map(str, range(600)), cell]))).numbers[-1].item()
+    if number == number:
+        assert number == as_number(cell)
     else:
         assert cell not in ("0007", "0.10", "12.5", "1E3", "-0")
 
 
-def test_only_columns_read_as_numbers_are_left_unparsed(tmp_path):
-    (path := tmp_path / "data.csv").write_text("n,x,t,b\n" + "0012,0.50,0012,1\n" * 6000)
-    [batch] = open_table(path, Constraints(RULES)._compiled.schema).batches()
-    assert [isinstance(batch.cells(place), Texts) for place in range(4)] == [True, True, False, False]
-    assert batch.cells(1).numbers().data.tolist() == [0.5] * 6000
-    assert [batch.values(name, [5]) for name in "nxt"] == [["0012"], ["0.50"], ["0012"]]
-
-
-@pytest.mark.parametrize(
-    ("text", "columns"),
-    [
-        (b"a,bc\n,d", [["a", None], ["bc", "d"]]),
-        (b'"a",b\r\nNA,""\r\n', [["a", "NA"], ["b", None]]),
-        *((text, None) for text in (b"a\nb,c,d\n", b"a,b\n\n", b'"a,b"\n', b'",a"\n', b'"a""",b\n', b"a,b\r\nc,d\n")),
-    ],
-)
-def test_only_plain_lines_are_split(text, columns):
-    found = split(text, ",", 2)
-    assert (found and [column.pick(np.arange(2)) for column in found]) == columns
-
-
-def test_texts_with_one_hash_stay_apart(monkeypatch):
-    monkeypatch.setattr(factorising, "_FACTORS", np.zeros(4, np.uint64))
-    codes, values = texts(["ab", "cd", "ab"]).coded()
-    assert (codes.tolist(), values) == ([0, 1, 0], ["ab", "cd"])
-
-
 @pytest.mark.parametrize("seed", range(12))
-def test_text_has_the_same_values_in_the_same_order_from_any_source(tmp_path, monkeypatch, seed):
+def test_text_has_the_same_values_from_any_source(tmp_path, monkeypatch, seed):
     rng = random.Random(seed)
     longest = rng.choice([2, 4, 6, 20])
     words = ["".join(rng.choices("ab\0é", k=rng.randint(0, longest))) for _ in range(rng.choice([3, 60, 200]))]
@@ -141,11 +105,9 @@ def test_text_has_the_same_values_in_the_same_order_from_any_source(tmp_path, mo
     cells = rng.choices(words[:2], k=9000) + rng.choices(words, k=40_000)
 
     def assert_holds(coded, cells):
-        assert coded.values == [cell for cell in dict.fromkeys(cells) if cell is not None]
-        assert [[*coded.values, None][code] for code in coded.codes.tolist()] == cells
+        coded = coded.coded()
+        assert [[*coded.values, None][code] or None for code in coded.codes.tolist()] == [c or None for c in cells]
 
-    filled = [cell or "" for cell in cells]
-    assert_holds(texts(filled).coded(), filled)
     frame = pl.concat([pl.DataFrame({"t": part}, {"t": pl.String}) for part in (cells[:700], cells[700:])])
     assert_holds(open_table(frame[5:]).cells(0), cells[5:])
     table = pa.table({"t": pa.array(cells, pa.string()), "n": np.arange(len(cells))})
@@ -155,9 +117,9 @@ def test_text_has_the_same_values_in_the_same_order_from_any_source(tmp_path, mo
     batches = list(open_table(path).batches(names))
     assert [batch.n for batch in batches] == [20_000, 20_000, 9000]
     for batch in batches:
-        assert isinstance(batch, DeferredBatch) and not batch.is_declared_categorical(0)
+        assert batch.coded_text and not batch.is_declared_categorical(0)
         assert_holds(batch.cells(0), cells[batch.start :][: batch.n])
-        assert batch.data == table.select(names).slice(batch.start, batch.n)
+        assert batch.data.cast(table.select(names).schema) == table.select(names).slice(batch.start, batch.n)
 
 
 def test_coded_text_is_read_from_a_folder_with_categories_beside_it(tmp_path):

@@ -15,17 +15,18 @@ import pytest
 from psddlogic import ArgumentError, Constraints, DataError, RuleError, read_table
 from psddlogic.arrays import ROUNDING, UNKNOWN
 from psddlogic.cli.main import main
+from psddlogic.columns import patterns
 from psddlogic.columns.column import Column, Cut
 from psddlogic.columns.dates import DateSpelling, read_dates
+from psddlogic.columns.kinds.text import TextKind
+from psddlogic.columns.patterns import pattern_states
 from psddlogic.columns.values import state_of, value_of
 from psddlogic.logic.schema import Schema
-from psddlogic.tables import patterns
 from psddlogic.tables.conversion import as_table
 from psddlogic.tables.editing import edit
 from psddlogic.tables.encoding import encode_pieces
 from psddlogic.tables.io import spreadsheet
 from psddlogic.tables.io.source import open_table
-from psddlogic.tables.patterns import pattern_states
 from psddlogic.tables.values import Values, require_one_scale, value_text
 
 NAN = np.nan
@@ -72,7 +73,7 @@ def test_a_fraction_is_unreadable_among_whole_numbers(cells):
     (piece,) = pieces(pd.DataFrame({"x": cells}), WHOLE)
     assert piece.unreadable["x"].tolist() == [False, True, False, True]
     np.testing.assert_equal(piece.rows.values["x"].numbers, [2, NAN, NAN, NAN])
-    assert "not a whole number" in next(piece.encoded(Schema((WHOLE,))).faults(1))
+    assert "not a whole number" in next(piece.encoded().faults(1))
 
 
 @pytest.mark.parametrize("kind", [int, str, Decimal])
@@ -165,10 +166,10 @@ def test_the_order_of_day_and_month_does_not_depend_on_batches(cells_in_batch, t
     assert numbers(csv(tmp_path, ["1/2/2020", "3/3/2020", "1/13/2020"]), DATE)[0] == seconds(2020, 1, 2)
     assert numbers(csv(tmp_path, ["13/1/2020", "3/3/2020", "1/2/2020"]), DATE)[2] == seconds(2020, 2, 1)
     assert numbers(csv(tmp_path, ["20200101", "2020-01-02", "2020-01-03"]), ORDERED)[0] == seconds(2020, 1, 1)
-    with pytest.raises(DataError, match=r"line 4.*could be 2020-02-01 or 2020-01-02.*day_first"):
+    with pytest.raises(DataError, match=r"line 4.*could be swapped.*%d/%m/%Y.*%m/%d/%Y.*day_first"):
         numbers(csv(tmp_path, ["3/3/2020", "2020-12-31", "1/2/2020"]), DATE)
     mixed = csv(tmp_path, ["13/1/2020", "1/2/2020", "1/13/2020"])
-    with pytest.raises(DataError, match=r"line 4.*has the month first"):
+    with pytest.raises(DataError, match=r"line 2.*other dates have the month first"):
         numbers(mixed, DATE)
     found = numbers(read_table(mixed, day_first=False), DATE)
     np.testing.assert_equal(found, [NAN, seconds(2020, 1, 2), seconds(2020, 1, 13)])
@@ -200,7 +201,7 @@ TYPED = {
 def test_date_types(form, column):
     (piece,) = pieces(TYPED[form](), column)
     np.testing.assert_equal(piece.rows.values["x"].numbers, [-86_400, NAN, seconds(2020, 2, 29)])
-    assert str(piece.cells["x"].pick(np.array([2]))[0]).startswith("2020-02-29")
+    assert str(piece.columns["x"].shown(np.array([2]))[0]).startswith("2020-02-29")
     for new in (seconds(2001, 2, 3), seconds(2001, 2, 3, 4, 5, 6)):
         series = written(TYPED[form](), column, [NAN, new])
         np.testing.assert_equal(numbers(series.to_frame(), column), [NAN, new, seconds(2020, 2, 29)])
@@ -270,7 +271,7 @@ def test_states_and_values_can_change_one_column_together(tmp_path):
 
 
 def states(data, op, text):
-    return pattern_states(next(open_table(data).batches()).cells(0), op, text).tolist()
+    return pattern_states(next(open_table(data).batches()).cells(0), op, text, TextKind()).tolist()
 
 
 @pytest.mark.parametrize("many", [0, 10**6])
@@ -362,9 +363,10 @@ def test_dates_in_other_spellings_are_equal_once_declared():
 @pytest.mark.parametrize(
     "cells", [[dt.time(9), dt.time(17)], ["09:00", "17:00"], np.array([1, 2], "m8[h]"), ["1 days 02:00:00", "0:05:00"]]
 )
-def test_times_and_durations_are_refused_and_not_erased(cells):
-    with pytest.raises(DataError, match="times of day or durations"):
-        Constraints("a <= b").repair({"a": cells, "b": cells})
+def test_times_and_durations_are_put_in_order_and_are_no_numbers(cells):
+    assert Constraints("a <= b").check({"a": cells, "b": cells[::-1]}).n_invalid == 1
+    with pytest.raises(DataError, match="take 'a' for a number"):
+        Constraints("a <= 12").repair({"a": cells})
 
 
 def test_a_fraction_among_integers_makes_floats():

@@ -34,6 +34,7 @@ from psddlogic.tables.io.writing import write_table
 
 FLAG = Column("c")
 WORD = Column("c", "categorical", ("Yes", "red", "3"))
+ANSWER = Column("c", "categorical", ("Yes", "No"))
 NUMBER = Column("c", "numeric", cuts=(Cut(2.5, False), Cut(2.5, True), Cut(7, False), Cut(7, True)))
 
 
@@ -64,8 +65,8 @@ def series(values, dtype=None):
         (FLAG, -1, series(["yes", "no"]), series([None, "no"])),
         (WORD, 1, series(["blue", "RED"]), series(["RED", "RED"])),
         (WORD, 1, series(["blue", "blue"]), series(["red", "blue"])),
-        (WORD, 0, series(["N", "N"]), series(["Y", "N"])),
-        (WORD, 0, series([False, False]), series([True, False])),
+        (ANSWER, 0, series(["N", "N"]), series(["Y", "N"])),
+        (ANSWER, 0, series([False, False]), series([True, False])),
         (WORD, 2, series([1, 2]), series([3, 2])),
         (WORD, 1, series([1, 2]), series(["red", 2])),
         (WORD, 1, series([np.nan, np.nan]), series(["red", np.nan], object)),

@@ -12,9 +12,8 @@ from psddlogic.checking.keys import Repeats
 from psddlogic.checking.reports.output import LineNumbers
 from psddlogic.checking.reports.violations import Case, Elsewhere, Violations, plain
 from psddlogic.errors import DataError
-from psddlogic.tables.cells import Cells
-from psddlogic.tables.encoding import take_cells
 from psddlogic.tables.table import Batch, Table
+from psddlogic.tables.typed import TypedColumn, unread_column
 
 _OTHERS = 3  # The other rows with its key that a violation names.
 _CHUNK = 10_000  # Violations that are worded at a time, which bounds memory.
@@ -23,7 +22,7 @@ _CHUNK = 10_000  # Violations that are worded at a time, which bounds memory.
 class KeyViolations:
     """The violations of the `unique` rule that is check number `check`, which it words only on request.
 
-    Fingerprints do not give the cells back, so it reads those of the first `kept` rows, or of all in a table in memory.
+    Keys do not give the cells back, so it reads those of the first `kept` rows, or of all in a table in memory.
     """
 
     def __init__(self, check: int, columns: Sequence[str], repeats: Repeats, table: Table, kept: int) -> None:
@@ -58,7 +57,7 @@ class KeyViolations:
         for size, columns in chain(self._kept, later):
             for start in range(0, min(size, n - done), _CHUNK):
                 part = np.arange(start, min(start + _CHUNK, size, n - done))
-                records = zip(*(map(plain, cells.pick(part)) for cells in columns), strict=True)
+                records = zip(*(map(plain, typed.shown(part)) for typed in columns), strict=True)
                 cases = [
                     Case(self.check, (), dict(zip(self.columns, record, strict=True)), elsewhere=elsewhere(own))
                     for own, record in enumerate(records, done + start)
@@ -66,7 +65,7 @@ class KeyViolations:
                 yield Violations(self.rows[done + part], part - start, cases)
             done += size
 
-    def _read(self, table: Table, rows: Offsets) -> Iterator[tuple[int, list[Cells]]]:
+    def _read(self, table: Table, rows: Offsets) -> Iterator[tuple[int, list[TypedColumn]]]:
         """For each batch, how many of some ascending rows it has, and copies of their cells."""
         if not len(rows):
             return
@@ -74,9 +73,7 @@ class KeyViolations:
         for batch in table.batches(self.columns):
             own = rows[slice(*rows.searchsorted([start, start + batch.n]))] - start
             if len(own):
-                columns = [take_cells(batch.cells(position), own) for position in batch.find(self.columns)]
-                # Without the batch's other values, which would fill memory.
-                yield len(own), columns if batch is table else [cells.coded().compact() for cells in columns]
+                yield len(own), [unread_column(batch, name, own) for name in self.columns]
             if (start := start + batch.n) > rows[-1]:
                 return
         raise DataError(f"{table.label} has changed since it was checked. Check it again.")

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from psddlogic.arrays import Bits, Offsets
-from psddlogic.checking.keys import Fingerprints, Keys, batch_fingerprints, find_repeats, key_columns
+from psddlogic.checking.keys import Keys, batch_keys, find_repeats, key_columns
 from psddlogic.checking.reports.near_spellings import Spelling, merged, spellings
 from psddlogic.checking.reports.output import LineNumbers
 from psddlogic.checking.reports.repeats import KeyViolations
@@ -23,6 +23,7 @@ from psddlogic.circuits.rows import pack
 from psddlogic.errors import DataError
 from psddlogic.files import stamp
 from psddlogic.tables.encoding import Piece
+from psddlogic.tables.key_values import KeyValues
 from psddlogic.tables.partitions import PartitionedTable, map_batches
 from psddlogic.tables.table import Batch, Table
 
@@ -99,7 +100,7 @@ class _Outcome:
             self.shrink(_PIECE_BYTES)
 
     def shrink(self, size: int) -> None:
-        """Word the pieces if they take over `size` bytes. Of many violations, keep only examples."""
+        """Keep memory bounded: turn pieces of over `size` bytes into violations, and of many keep only examples."""
         are_many = self.totals.n_violations > _KEPT
         if are_many or sum(found.size for _, found in self.pieces) >= size:
             self.kept, self.pieces = [*self.kept, *_worded(self.pieces, EXAMPLES if are_many else None)], []
@@ -115,18 +116,19 @@ def read_stores(table: Table, inspectors: Sequence[Inspector], keys: Keys) -> li
     """What each inspector finds in one pass over a table. The first also gets the repeats of the keys."""
     opened, is_whole = _stamp(table), isinstance(table, Batch)
     names = chain(*(inspector.checker.prepared.needed.names for inspector in inspectors), key_columns(keys))
-    survey = partial(_survey, inspectors, keys, is_whole, 0 if isinstance(table, PartitionedTable) else _PIECE_BYTES)
+    inspect = partial(
+        _inspect_batch, inspectors, keys, is_whole, 0 if isinstance(table, PartitionedTable) else _PIECE_BYTES
+    )
     outcomes: list[_Outcome] = []
-    fingerprints = []
-    for more, own in map_batches(table, survey, list(dict.fromkeys(names))):
+    key_parts = []
+    for more, key_part in map_batches(table, inspect, list(dict.fromkeys(names))):
         for outcome, following in zip(outcomes, more, strict=False):
             outcome.extend(following, is_whole)
         outcomes = outcomes or more
-        fingerprints.append(own)
+        key_parts.append(key_part)
     stores = [ViolationStore(*pair, table, opened) for pair in zip(inspectors, outcomes, strict=True)]
-    for name, columns in keys.items():
-        repeats = find_repeats([own.pop(name) for own in fingerprints])
-        stores[0].add_key(name, KeyViolations(len(stores[0].checks), columns, repeats, table, _KEPT))
+    for name, repeats in find_repeats(keys, key_parts).items():
+        stores[0].add_key(name, KeyViolations(len(stores[0].checks), keys[name], repeats, table, _KEPT))
     return stores
 
 
@@ -219,10 +221,10 @@ def _stamp(table: Table | None) -> object:
 
 
 def _inspect(inspector: Inspector, batch: Batch) -> Iterator[tuple[CheckTotals, PieceViolations]]:
-    return (_inspect_piece(inspector, batch, piece) for piece in inspector.checker.prepared.encode(batch))
+    return (_inspect_piece(inspector, piece) for piece in inspector.checker.prepared.encode(batch))
 
 
-def _inspect_piece(inspector: Inspector, batch: Batch, piece: Piece) -> tuple[CheckTotals, PieceViolations]:
+def _inspect_piece(inspector: Inspector, piece: Piece) -> tuple[CheckTotals, PieceViolations]:
     """Decide each row of a piece, and find the checks to blame for the invalid ones."""
     checker, rows = inspector.checker, piece.rows
     prepared, n_rules = checker.prepared, len(checker.prepared.names)
@@ -253,14 +255,14 @@ def _inspect_piece(inspector: Inspector, batch: Batch, piece: Piece) -> tuple[Ch
     codes[joint] = _JOINT
     packed = zlib.compress(codes.data, 1)
     by_status = np.array([rows.n - sum(counts), *counts])
-    totals = CheckTotals(by_status, len(conflicts), by_rule, [packed], spellings(prepared.needed, piece))
-    return totals, PieceViolations(prepared, batch, piece, invalid, blame, conflicts)
+    totals = CheckTotals(by_status, len(conflicts), by_rule, [packed], spellings(piece))
+    return totals, PieceViolations(prepared, piece, invalid, blame, conflicts)
 
 
-def _survey(
+def _inspect_batch(
     inspectors: Sequence[Inspector], keys: Keys, is_whole: bool, size: int, batch: Batch
-) -> tuple[list[_Outcome], dict[str, Fingerprints]]:
-    """What each inspector finds in a batch, and the fingerprints of its keys. Pieces over `size` bytes are worded."""
+) -> tuple[list[_Outcome], dict[str, KeyValues]]:
+    """What each inspector finds in a batch, and the values of its keys. See `shrink` for `size`."""
     outcomes = []
     for inspector in inspectors:
         parts = (_Outcome(totals, pieces=[(0, found)]) for totals, found in _inspect(inspector, batch))
@@ -269,7 +271,7 @@ def _survey(
             outcomes[-1].extend(part, is_whole)
         if not is_whole:
             outcomes[-1].shrink(size)
-    return outcomes, batch_fingerprints(keys, inspectors[0].checker.prepared.needed, batch)
+    return outcomes, batch_keys(keys, inspectors[0].checker.prepared.needed, batch)
 
 
 def _firsts(parts: Iterable[Violations]) -> Iterator[Violations]:

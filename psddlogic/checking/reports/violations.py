@@ -19,10 +19,7 @@ from psddlogic.circuits.rows import unpack
 from psddlogic.columns.values import CellReader, expectation
 from psddlogic.logic.terms import has_terms
 from psddlogic.logic.text import quote_name, quote_value
-from psddlogic.tables.cells import Coded
-from psddlogic.tables.encoding import Piece, take_cells
-from psddlogic.tables.table import Batch
-from psddlogic.tables.values import ValuedRows
+from psddlogic.tables.encoding import Piece
 
 if TYPE_CHECKING:
     from psddlogic.checking.theory.explanation import Explanation
@@ -162,7 +159,6 @@ class PieceViolations:
     def __init__(
         self,
         prepared: PreparedRules,
-        batch: Batch,
         piece: Piece,
         invalid: Flags,
         blame: Blame,
@@ -170,14 +166,7 @@ class PieceViolations:
     ) -> None:
         self.prepared, self.blame, self.conflicts = prepared, blame, conflicts
         self._invalid = np.flatnonzero(invalid)
-        self._given = {name: take_cells(cells, self._invalid) for name, cells in piece.cells.items()}
-        values = piece.rows.values if isinstance(piece.rows, ValuedRows) else {}
-        self._values = {name: own.take(self._invalid) for name, own in values.items()}
-        # How numbers and dates were read, in case an explanation needs their values.
-        self._spellings = {
-            name: (batch.marks(place), batch.whole.settled.get((name, "day_first"), batch.whole.day_first))
-            for name, place in zip(piece.cells, batch.find(list(piece.cells)), strict=True)
-        }
+        self._columns = {name: typed.take(self._invalid) for name, typed in piece.columns.items()}
         # The cells of the other columns are single bits, which are shown from their two literals.
         firsts = slice(None) if prepared.schema.is_boolean else list(prepared.schema.first_bits)
         self._false, self._true = piece.rows.can_be_false[firsts], piece.rows.can_be_true[firsts]
@@ -185,8 +174,9 @@ class PieceViolations:
     @property
     def size(self) -> float:
         """Roughly the bytes that it holds beyond its invalid rows. The values of cells may hold a whole batch."""
-        texts = sum(len(cells.values) for cells in self._given.values() if isinstance(cells, Coded))
-        return math.inf if self._values else 2 * (self._false.nbytes + self._true.nbytes) + 100 * texts
+        if any(typed.values for typed in self._columns.values()):
+            return math.inf
+        return 2 * (self._false.nbytes + self._true.nbytes) + sum(typed.size for typed in self._columns.values())
 
     def pairs(self) -> Iterator[tuple[Offsets, Offsets]]:
         """The rows and rules of all violations, in order and in chunks. This spares wording their cells."""
@@ -245,20 +235,18 @@ class PieceViolations:
 
         if not explanation.has_explanation(formula):
             return None
-        cells = {name: self._given[name].pick(places) if name in self._given else own for name, own in shown.items()}
-        readers = {
-            name: CellReader(schema.columns[schema.index(name)], own, *self._spellings.get(name, ()))
-            for name, own in cells.items()
-        }
-        values = {name: own.take(places) for name, own in self._values.items() if name in cells}
+        typed = {name: self._columns[name] for name in shown if name in self._columns}
+        cells = shown | {name: column.shown(places) for name, column in typed.items()}
+        readers = {name: typed[name].reader if name in typed else CellReader(schema.by_name[name]) for name in shown}
+        values = {name: column.values.take(places) for name, column in typed.items() if column.values}
         return explanation.Explanation(formula, cells, readers, values)
 
     def _cells(self, index: int, rows: Offsets) -> tuple[list[Cell], Offsets]:
         """A column's distinct cells in some rows, and which of them each row has."""
         column, false, true = self.prepared.schema.columns[index], self._false[index], self._true[index]
-        if column.name not in self._given:
+        if column.name not in self._columns:
             return [False, True, None], flags_at(true, rows) * (1 + flags_at(false, rows).astype(np.int64))
-        given = take_cells(self._given[column.name], self._invalid.searchsorted(rows)).coded()
+        given = self._columns[column.name].take(self._invalid.searchsorted(rows)).distinct()
         _, firsts, inverse = np.unique(given.codes, return_index=True, return_inverse=True)
         cells, rows = given.pick(firsts), rows[firsts]
         if column.is_plain_boolean:  # Its readable cells are shown as in any other Boolean column.

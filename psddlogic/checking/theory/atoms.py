@@ -15,15 +15,15 @@ from psddlogic.arrays import UNKNOWN, Flags, Words
 from psddlogic.checking.grouping import in_any, members
 from psddlogic.checking.theory.evaluation import evaluate
 from psddlogic.circuits.rows import Rows, pack, unpack
+from psddlogic.errors import DataError
 from psddlogic.logic.components import merged_sets
 from psddlogic.logic.formula import Formula, Gate
-from psddlogic.logic.operators import ONE
+from psddlogic.logic.operators import ONE, TIME_UNITS
 from psddlogic.logic.refinement import true_states
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
 from psddlogic.logic.terms import PATTERNS, Sums, term_columns
 from psddlogic.tables.encoding import Piece
-from psddlogic.tables.patterns import pattern_states
 from psddlogic.tables.values import ValuedRows, Values, require_one_scale
 
 
@@ -70,7 +70,7 @@ class Theory:
 
     @cached_property
     def _ordered(self) -> list[list[str]]:
-        """Groups of columns that are compared with each other, and whose cells say if they are numbers or dates."""
+        """Groups of columns that are compared with each other, and whose cells say what they hold."""
         ordered = {column.name for column in self.schema.columns if column.scale == "ordered"}
         compared = [
             ordered.intersection(term_columns(formula, position))
@@ -79,6 +79,18 @@ class Theory:
             if gate.op == "relation"
         ]
         return [sorted(names, key=self.schema.index) for names in merged_sets(compared)]
+
+    @cached_property
+    def _timed(self) -> dict[str, str]:
+        """Those of these columns that are inside a unit of time such as `minutes`, each with that unit."""
+        return {
+            name: gate.op
+            for formula in self.atoms
+            for position, gate in enumerate(formula.gates)
+            if gate.op in TIME_UNITS
+            for name in term_columns(formula, position)
+            if self.schema.by_name[name].scale == "ordered"
+        }
 
     def has_pattern(self, name: str) -> bool:
         """Whether a column is in matches() or has()."""
@@ -102,7 +114,10 @@ class Theory:
         values = dict(getattr(piece.rows, "values", {}))
         for names in self._ordered:
             require_one_scale({name: values[name] for name in names})
-        truths = {gate: pattern_states(piece.cells[gate.column], gate.op, gate.data[1]) for gate in self.patterns}
+        for name, unit in self._timed.items():
+            if values[name].scale == "number" and not np.isnan(values[name].numbers).all():
+                raise DataError(f"Column {name!r} holds plain numbers, so {unit}(...) cannot count its time.")
+        truths = {gate: piece.columns[gate.column].pattern_states(gate.op, gate.data[1]) for gate in self.patterns}
         return self.with_atoms(rows, values, truths)
 
     def with_atoms(self, rows: Rows, values: Mapping[str, Values], truths: Mapping[Gate, NDArray[Any]]) -> ValuedRows:

@@ -26,8 +26,7 @@ from psddlogic.logic.operators import OPERATORS, OPPOSITES, TIME_UNITS
 from psddlogic.logic.refinement import true_states
 from psddlogic.logic.terms import CONSTANTS, PATTERNS, TERMS, term_gates
 from psddlogic.logic.text import quote_name, to_text
-from psddlogic.tables.cells import from_list
-from psddlogic.tables.patterns import pattern_states
+from psddlogic.tables.typed import TypedColumn
 from psddlogic.tables.values import Values, shortest_decimals, value_text
 
 # What the left side is to the right where a relation fails, for numbers and for dates.
@@ -111,7 +110,8 @@ class Explanation:
 
     def _truth(self, atom: Gate) -> Flags:
         if atom.op in PATTERNS:
-            return np.equal(pattern_states(from_list(self._cells[atom.column]), atom.op, atom.data[1]), 1)
+            typed = TypedColumn.of(self._readers[atom.column].column, self._cells[atom.column])
+            return np.equal(typed.pattern_states(atom.op, atom.data[1]), 1)
         return np.isin(self._states_of(atom.column), list(true_states(self._readers[atom.column].column, atom)))
 
     def _is_known(self, name: str) -> Flags:
@@ -133,7 +133,7 @@ class Explanation:
                 self._values[name] = Values.of(np.where((states == 0) | (states == 1), states, np.nan))
             else:
                 numbers = _read(reader.number, self._cells[name], None)
-                floats = Values.of(np.array(numbers, np.float64), is_date=reader.column.scale == "date")
+                floats = Values.of(np.array(numbers, np.float64), scale=reader.quantity.scale)
                 exact = partial(_picked, [Fraction(number) if isinstance(number, int) else None for number in numbers])
                 is_whole = np.array([isinstance(number, int) for number in numbers], np.bool_)
                 self._values[name] = replace(floats, exact=exact, rows=np.where(is_whole, np.arange(self._n), -1))
@@ -223,7 +223,7 @@ class _EvaluatedAtom:
         varying = [arg for arg in args if gates[arg].op != "number"]
         is_counted = gate.op in ("multiply", "negate") and bool(varying) and self._counted.issuperset(varying)
         if gate.op == "column":
-            is_clock = self._columns[gate.data].scale in ("time", "duration")
+            is_clock = self._values[gate.data].scale in ("time", "duration")
             self.filled &= ~np.isnan(self._values[gate.data].numbers)
             is_counted = self._columns[gate.data].kind == "boolean"
         if is_counted or gate.op == "indicator":
@@ -280,7 +280,11 @@ class _EvaluatedAtom:
             hours, minutes = divmod(abs(int(offset := values.offsets[row])) // 60, 60)
             day, _, clock = iso_text(number).partition("T")
             return f"{day}T{clock or '00:00:00'}{'-' if offset < 0 else '+'}{hours:02}:{minutes:02}"
-        if values.is_date or not math.isfinite(number) or abs(number) == values.magnitudes[row] < EXACT_FLOATS:
+        if (
+            values.scale != "number"
+            or not math.isfinite(number)
+            or abs(number) == values.magnitudes[row] < EXACT_FLOATS
+        ):
             return value_text(column, values, number)
         return _number_text(values.fraction(row))
 

@@ -22,8 +22,8 @@ from psddlogic.models.outliers.scores import Scorer
 from psddlogic.models.outliers.suspects import Suspects
 from psddlogic.models.posteriors import best_states
 from psddlogic.models.prediction import Predictor
-from psddlogic.tables.encoding import UNREADABLE
 from psddlogic.tables.row_values import python_value
+from psddlogic.tables.typed import UNREADABLE
 
 _MOST_GIVEN = 3
 _ENOUGH = 0.7  # No more cells are named once they explain this share of the fall in the value's log probability.
@@ -184,7 +184,7 @@ def _expectations(column: Column, chances: Floats) -> list[tuple[Any, str]]:
 
 def _rounded(column: Column, value: Any) -> tuple[Any, str]:
     """A value that the rules allow, in the column's own type, and the words for it."""
-    if column.density and column.scale != "date":
+    if column.density and column.scale == "number":
         return (value := python_value(column, value)), f"about {_brief(value)} is expected"
     return value, f"{_shown(value)} is expected"
 

@@ -17,8 +17,8 @@ from psddlogic.models.outliers.faults import impossible_cells, offending_cells
 from psddlogic.models.outliers.reasons import Found, explain
 from psddlogic.models.outliers.scores import Scorer
 from psddlogic.models.outliers.suspects import Suspects, worst_rows
-from psddlogic.tables.encoding import UNREADABLE
 from psddlogic.tables.table import Table
+from psddlogic.tables.typed import UNREADABLE
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -14,10 +14,10 @@ from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.logic.schema import Schema
 from psddlogic.models.outliers.faults import breaks
 from psddlogic.models.outliers.scores import Scorer
-from psddlogic.tables.encoding import read_column
 from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.row_values import RowValues, to_frame
 from psddlogic.tables.table import Batch, Table
+from psddlogic.tables.typed import read_column
 
 _PIECE_CELLS = 1 << 21  # Scored at a time, which takes about 100 MB.
 
@@ -57,7 +57,7 @@ def _of_batch(scorer: Scorer, rules: Sequence[CompiledRules], k: int, batch: Bat
     schema = scorer.model.schema
     positions = batch.for_columns(schema, quiet=True).find(schema.names)
     read = [
-        read_column(batch, position, column, column.density is not None, intervals=True)
+        read_column(batch, position, column, column.density is not None)
         for column, position in zip(schema.columns, positions, strict=True)
     ]
     values = RowValues(
@@ -77,8 +77,8 @@ def _of_batch(scorer: Scorer, rules: Sequence[CompiledRules], k: int, batch: Bat
     values = values.take(rows)
     states, cells = np.array(values.states, np.int32), np.empty((len(read), len(rows)), object)
     numbers = np.array([values.numbers.get(index, np.full(len(rows), np.nan)) for index in range(len(read))])
-    for index, position in enumerate(positions):
-        cells[index] = np.fromiter(batch.cells(position).pick(rows), object, len(rows))
+    for index, typed in enumerate(read):
+        cells[index] = np.fromiter(typed.shown(rows), object, len(rows))
         _retype(Schema(schema.columns[index : index + 1]), states[index], numbers[index], cells[index])
     return Suspects(rows, worst[rows], states, numbers, cells), batch.n
 

@@ -22,18 +22,16 @@ from psddlogic.checking.verdicts import RowChecker
 from psddlogic.circuits.rows import unpack
 from psddlogic.columns.column import BLANK, Column, Cut, Span
 from psddlogic.columns.density import states_of_numbers
-from psddlogic.columns.parsing import POINT
 from psddlogic.columns.piecewise import Density
 from psddlogic.columns.thresholds import spans_of
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.logic.formula import Gate
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
-from psddlogic.tables.cells import Coded
-from psddlogic.tables.patterns import pattern_states
 from psddlogic.tables.row_values import RowValues
 from psddlogic.tables.table import Batch
-from psddlogic.tables.values import ValuedRows, Values, coded_values, shortest_decimals
+from psddlogic.tables.typed import TypedColumn, read_column, with_shared_codes
+from psddlogic.tables.values import ValuedRows, Values, shortest_decimals
 
 _YEARS = (-9e9, 9e9)  # In seconds, about 1685 to 2255, for which pandas knows the zones.
 _KEPT: WeakKeyDictionary[CompiledRules, TiedRules] = WeakKeyDictionary()
@@ -135,7 +133,8 @@ class MatrixChecker:
         self.options = {i: list[Any](c.states) for i, c in enumerate(rules.modelled) if i not in rules.measures}
         for index in rules.texts if batch is not None else ():
             assert batch is not None
-            codes, values = batch.cells(batch.find([rules.schema.names[index]])[0]).coded()
+            column = rules.schema.columns[index]
+            codes, values = read_column(batch, batch.find([column.name])[0], column).distinct()
             used, inverse = np.unique(codes[rows], return_inverse=True)
             self._read[index] = np.zeros(batch.n, np.int32)
             self._read[index][rows] = inverse + len(self.options[index])
@@ -145,20 +144,21 @@ class MatrixChecker:
             index: np.append(np.arange(len(options), dtype=float), np.nan) for index, options in self.options.items()
         }
         compared = [index for index in rules.texts if rules.schema.names[index] in rules.theory.valued]
-        given = {rules.schema.columns[index]: (self._cells(index), self.states[index], POINT) for index in compared}
-        coded = coded_values(given, rules.schema.codes) if given else {}
-        self.codes |= {rules.schema.index(name): column_values.numbers for name, column_values in coded.items()}
+        coded = with_shared_codes(list(map(self._typed, compared)), rules.schema.codes) if compared else []
+        self.codes |= {
+            index: typed.values.numbers for index, typed in zip(compared, coded, strict=True) if typed.values
+        }
         self.patterns = {
-            gate: pattern_states(self._cells(index), gate.op, gate.data[1])
+            gate: self._typed(index).pattern_states(gate.op, gate.data[1])
             for gate in rules.theory.patterns
             if (index := rules.schema.index(gate.column)) in self.options
         }
 
-    def _cells(self, index: int) -> Coded:
+    def _typed(self, index: int) -> TypedColumn:
         """Each option as a cell, and then an empty one."""
         labels = self.rules.modelled[index].labels
         values = [labels[option] if labels and isinstance(option, bool) else option for option in self.options[index]]
-        return Coded(np.array([*(-1 if option is BLANK else code for code, option in enumerate(values)), -1]), values)
+        return TypedColumn.of(self.rules.schema.columns[index], [*values, None], self.states[index])
 
     def _states(self, index: int) -> Indices:
         column, n_own = self.rules.schema.columns[index], len(self.rules.modelled[index].states)
@@ -205,7 +205,7 @@ class MatrixChecker:
         if index in self.options:
             return Values.of(self.codes[index][_positions(cells)])
         density = self.rules.measures[index].density
-        values = Values.of(cells, is_date=self.rules.modelled[index].scale == "date")
+        values = Values.of(cells, scale=self.rules.modelled[index].scale)
         if density.dtype == "float32":
             return replace(values, magnitudes=values.magnitudes * (float(np.finfo(np.float32).eps) / ROUNDING))
         return replace(values, offsets=_zone_offsets(density.zone, cells)) if density.zone else values
@@ -232,7 +232,9 @@ class MatrixChecker:
             return self.patterns[gate][_positions(cells)]
         numbers, codes = np.unique(cells, return_inverse=True)
         values = [int(number) if number.is_integer() else number for number in numbers.tolist()]
-        return pattern_states(Coded(codes, values), gate.op, gate.data[1])
+        return TypedColumn.of(self.rules.schema.by_name[gate.column], values).pattern_states(gate.op, gate.data[1])[
+            codes
+        ]
 
     def broken(self, cells: Floats, heeded: Flags) -> Flags:
         """For each rule, the rows that break it and in which it is `heeded`. Rules that conflict are all broken."""

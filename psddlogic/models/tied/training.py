@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,7 +12,8 @@ from psddlogic.arrays import Flags, Offsets
 from psddlogic.checking.prepared_rules import prepared_rules
 from psddlogic.checking.verdicts import RowChecker, broken_rules
 from psddlogic.columns.column import Column
-from psddlogic.columns.parsing import NumberMarks, as_text, category_key, is_empty
+from psddlogic.columns.kinds import QUANTITIES
+from psddlogic.columns.parsing import as_text, category_key, is_empty
 from psddlogic.columns.patterns import has, matches
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import DataError
@@ -22,7 +23,8 @@ from psddlogic.logic.schema import Schema
 from psddlogic.logic.terms import PATTERNS
 from psddlogic.repair.prices import Prices
 from psddlogic.repair.repairer import Repairer
-from psddlogic.tables.inference import InferredSchema
+from psddlogic.tables.describing import DescribedColumn
+from psddlogic.tables.inference import InferredSchema, as_categories
 from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.table import Batch, Table
 
@@ -40,21 +42,14 @@ class _Repaired(Table):
 
     def __init__(self, origin: Table, batches: Sequence[Batch]) -> None:
         self._origin, self._batches = origin, batches
-        self.names, self.label, self.is_text, self.day_first = (
-            origin.names,
-            origin.label,
-            origin.is_text,
-            origin.day_first,
-        )
+        self.names, self.label, self.is_text, self.stated = origin.names, origin.label, origin.is_text, origin.stated
+        self.optional = origin.optional
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[Batch]:
         return iter(self._batches)
 
     def all_lines(self) -> Iterator[int] | None:
         return self._origin.all_lines()
-
-    def marks(self, position: int) -> NumberMarks:
-        return self._origin.marks(position)
 
 
 def screened(compiled: CompiledRules, table: Table, repairs: bool) -> Screened | None:
@@ -87,19 +82,29 @@ def rules_broken(compiled: CompiledRules, table: Table, rows: Offsets) -> list[l
     return by_row
 
 
-def inferred(rules: RuleSet, infer: Callable[..., InferredSchema], data: Screened) -> InferredSchema:
-    """The columns to model, such that a draw can meet the theory atoms. `infer` takes those that must stay text."""
-    patterned = {gate.column for atom in rules.theory_atoms for gate in atom.gates if gate.op in PATTERNS}
-    groups, known = _compared(rules, ("==", "!=")), rules.schema.by_name
-    texts = patterned | {name for name, column in known.items() if column.categories}
-    for _ in range(2):  # Columns that are compared are numbers only if the cells of all of them are.
-        texts |= {name for group in groups if group & texts for name in group}
-        schema, closed = infer(compared=texts)
-        columns = dict(schema.by_name)
-        kinds = [(group, {columns[name].kind for name in group}) for group in groups]
-        if not (mixed := [group for group, of_group in kinds if of_group >= {"numeric", "categorical"}]):
-            break
-        texts = texts.union(*mixed)
+def agreeing_kinds(rules: RuleSet, described: dict[int, DescribedColumn]) -> dict[int, DescribedColumn]:
+    """The columns, with those as labels that are in a pattern, or are compared with a column of another kind."""
+    kinds = {each.column.name: each.description.kind for each in described.values()}
+    labels = _patterned(rules)
+    for group in _compared(rules, ("==", "!=")):
+        if group & labels or len({"number" if kinds[name] == "integer" else kinds[name] for name in group}) > 1:
+            labels |= group
+    agreeing = dict(described)
+    for position, each in described.items():
+        if each.column.name in labels and each.column.kind == "categorical":
+            agreeing[position] = as_categories(each, ("integer", *QUANTITIES), otherwise="identifier")
+    return agreeing
+
+
+def _patterned(rules: RuleSet) -> set[str]:
+    return {gate.column for atom in rules.theory_atoms for gate in atom.gates if gate.op in PATTERNS}
+
+
+def for_theory_atoms(rules: RuleSet, inferred: InferredSchema, data: Screened) -> InferredSchema:
+    """The columns to model, with what a draw needs to meet the theory atoms."""
+    patterned, groups = _patterned(rules), _compared(rules, ("==", "!="))
+    columns, closed = dict(inferred.schema.by_name), inferred.closed
+    kinds = [(group, {columns[name].kind for name in group}) for group in groups]
     for group in (group for group, of_group in kinds if of_group == {"boolean", "categorical"}):
         columns |= {name: _as_categorical(columns[name]) for name in group}
     for name in sorted(patterned.union(*groups)):
@@ -112,7 +117,7 @@ def inferred(rules: RuleSet, infer: Callable[..., InferredSchema], data: Screene
             raise DataError(
                 f"A rule computes with column {name!r}, but no valid row has a number there. Leave that rule out."
             )
-    return InferredSchema(rules.with_schema(Schema(tuple(columns.values()))).schema_with_bounds, closed)
+    return inferred._replace(schema=rules.with_schema(Schema(tuple(columns.values()))).schema_with_bounds)
 
 
 def _compared(rules: RuleSet, relations: Collection[str]) -> list[set[str]]:

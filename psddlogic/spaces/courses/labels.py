@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from psddlogic.columns.cells import Coded
 from psddlogic.spaces.courses.records import Records
-from psddlogic.tables.cells import Coded
 from psddlogic.tables.memory import FrameBatch
 from psddlogic.tables.table import Table
 from psddlogic.tables.whole_columns import read_columns

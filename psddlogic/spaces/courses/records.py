@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from psddlogic.arrays import Indices
+from psddlogic.columns.cells import Coded
 from psddlogic.columns.column import Column
 from psddlogic.columns.parsing import as_text
 from psddlogic.errors import ArgumentError, DataError, listing, option, plural, suggestion
@@ -16,10 +17,9 @@ from psddlogic.logic.schema import Schema
 from psddlogic.spaces.courses.catalogue import Catalogue
 from psddlogic.spaces.courses.grades import Grades
 from psddlogic.spaces.courses.terms import TRANSFER, rank_terms
-from psddlogic.tables.cells import Coded
 from psddlogic.tables.io.source import open_table
 from psddlogic.tables.table import Table
-from psddlogic.tables.whole_columns import read_columns
+from psddlogic.tables.whole_columns import marks_of, read_columns
 
 _MANY = 20  # Fewer records may all be transfer credit.
 _CREDIT = "TR"  # Stands in for the grade where records have none, since it passes and meets any minimum.
@@ -85,7 +85,7 @@ def read_records(
     for noun, column in ("student", student), ("course", course):
         if (lacking := filled & (column.codes < 0)).any():
             raise DataError(f"The record in {table.locate(int(lacking.argmax()))} has no {noun}.")
-    ranks = rank_terms(term.values, terms, table.day_first)
+    ranks = rank_terms(term.values, terms, table.stated.day_first)
     if not len(term.values) and np.count_nonzero(filled) >= _MANY:
         raise DataError(f"No record of {table.label} has a term in {names[1]!r}, so there is nothing to audit.")
     labels = dict(zip(ranks[::-1].tolist(), term.values[::-1], strict=True))
@@ -95,7 +95,7 @@ def read_records(
     notes = [*table.notes, *notes, *_unknown_courses(catalogue, course, numbers), *_unheard_of(catalogue, numbers)]
     if len(names) > 3:
         grade = Coded(columns[3].codes[order] + 1, [None, *columns[3].values])
-        marks = table.marks(table.find(names[3:])[0]).among(grade.values)
+        marks = marks_of(table, grade)
         scale = Grades(catalogue.grades if grades is None else grades, passing, marks)
     else:
         grade, scale = Coded(np.zeros(len(order), np.int32), [_CREDIT]), Grades(None)

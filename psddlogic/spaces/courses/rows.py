@@ -14,12 +14,12 @@ import numpy as np
 
 from psddlogic.arrays import Flags, Offsets, Words
 from psddlogic.circuits.rows import Rows, n_words, unpack
+from psddlogic.columns.cells import Cells, Coded, Numbers
 from psddlogic.columns.parsing import as_text
 from psddlogic.errors import DataError, option
 from psddlogic.spaces.courses.catalogue import Catalogue
 from psddlogic.spaces.courses.records import Records
 from psddlogic.spaces.courses.terms import TRANSFER
-from psddlogic.tables.cells import Cells, Coded, Numbers
 from psddlogic.tables.table import Batch, Table
 
 if TYPE_CHECKING:
@@ -153,7 +153,7 @@ class TermBatch(Batch):
     def __init__(self, names: Sequence[str], words: Words, others: list[Coded], n: int) -> None:
         self.names, self._words, self._others, self.n = tuple(names), words, others, n
 
-    def cells(self, position: int) -> Cells:
+    def load(self, position: int) -> Cells:
         """The column at a position."""
         if position >= len(self._words):
             return self._others[position - len(self._words)]

@@ -10,7 +10,7 @@ from typing import Any
 from psddlogic.api.constraints import Constraints
 from psddlogic.api.read_table import file_kind
 from psddlogic.columns.column import Column
-from psddlogic.columns.parsing import as_number, as_text, fold_text, says_missing
+from psddlogic.columns.parsing import POINT, as_number, as_text, fold_text, says_missing
 from psddlogic.errors import ArgumentError, DataError, RuleError, listing
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.parser import parse_formula
@@ -21,7 +21,7 @@ from psddlogic.spaces.courses.needs import as_needs, course_key
 from psddlogic.spaces.requirements import predecessors
 from psddlogic.tables.io.source import open_table
 from psddlogic.tables.table import Table
-from psddlogic.tables.whole_columns import read_columns
+from psddlogic.tables.whole_columns import marks_of, read_columns
 
 # Each column's usual heading, without spaces or hyphens, and failing that a part of it.
 _HEADINGS = {
@@ -80,6 +80,7 @@ def _from_table(table: Table) -> tuple[dict[Hashable, Any], dict[Hashable, float
     are_codes = 2 * sum(bool(_CODE.fullmatch(key)) for key in courses) > len(courses)
     needs: dict[Hashable, list[Formula]] = {course: [] for course in courses.values()}
     credits: dict[Hashable, float] = {}
+    marks = marks_of(table, columns["credits"]) if "credits" in columns else POINT
     for row in range(len(columns["course"].codes)):
         cells = {role: values[codes[row]] for role, (codes, values) in columns.items() if codes[row] >= 0}
         texts = {
@@ -93,7 +94,7 @@ def _from_table(table: Table) -> tuple[dict[Hashable, Any], dict[Hashable, float
                 if role in texts:
                     needs[course].append(_requirement(texts[role], conditions, courses, are_codes))
             if "credits" in texts:
-                number = as_number(cells["credits"], table.marks(places["credits"]).among(columns["credits"].values))
+                number = as_number(cells["credits"], marks)
                 if number is None or credits.setdefault(course, number) != number:
                     raise RuleError(f"The credits {texts['credits']!r} are not the course's one number.")
         except RuleError as error:

@@ -5,7 +5,7 @@ Each reader and writer imports its module when called, so that reading a short C
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,12 +38,12 @@ class DataFormat(NamedTuple):
 class _TextFile(DelimitedFile):
     """A CSV or TSV file that Arrow parses if it is long. For a short one, importing Arrow would take longer."""
 
-    def raw_batches(self, holding: str = "") -> Iterator[Batch]:
+    def raw_batches(self, columns: Sequence[str] | None) -> Iterator[Batch]:
         if self.is_short or self.has_spaced_quotes:
-            return super().raw_batches(holding)
+            return super().raw_batches(columns)
         from psddlogic.tables.io.streaming import stream_csv
 
-        return stream_csv(self, holding)
+        return stream_csv(self, columns)
 
 
 def _write_text(batches: Iterable[Batch], destination: Destination) -> None:

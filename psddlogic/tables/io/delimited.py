@@ -14,7 +14,10 @@ from operator import itemgetter
 from pathlib import Path
 from typing import TextIO
 
-from psddlogic.columns.parsing import POINT, UNSURE, NumberMarks, shows_decimal_point
+from psddlogic.columns.cells import from_list
+from psddlogic.columns.kinds.base import Stated
+from psddlogic.columns.kinds.numbers import NumberKind
+from psddlogic.columns.parsing import POINT, UNSURE
 from psddlogic.errors import ArgumentError, DataError, FileError, option, plural
 from psddlogic.files import format_suffix, open_text
 from psddlogic.tables.io.read_options import ReadOptions
@@ -120,11 +123,13 @@ class DelimitedFile(SpreadsheetFile):
         self.has_spaced_quotes = separator != " " and any(f'{separator} "' in line for line in self._unquoted_sample())
         self.read_header(header_line)
 
-    def usual_marks_in(self, rows: list[NumberedRow]) -> NumberMarks:
-        """A point, except that files with semicolons often come from places where 1.234 is over a thousand."""
-        if self.separator == ";" and not any(map(shows_decimal_point, {cell for _, row in rows for cell in row})):
-            return UNSURE
-        return POINT
+    def conventions(self, rows: list[NumberedRow]) -> Stated:
+        """Files with semicolons often come from places where 1.234 is over a thousand, unless they show otherwise."""
+        if self.separator != ";":
+            return Stated()
+        marked = from_list([cell for _, cells in rows for cell in cells if "." in cell or "," in cell])
+        shown = {shape for shape, flags in NumberKind().shapes(marked).items() if flags.any()}
+        return Stated(POINT if "point" in shown else UNSURE, writes_comma="comma" in shown)
 
     def preview(self, line: int) -> list[NumberedRow]:
         """The first rows from a line on. Sets `is_short` to whether the file ends within them."""
@@ -172,8 +177,9 @@ class DelimitedFile(SpreadsheetFile):
         self.require_unchanged()
 
     def _not_text(self) -> FileError:
+        others = [name for name in ("cp1252", "utf-16", "cp850") if name != self.encoding][:2]
         return FileError(
-            f"{self.label} is not {self.encoding.upper()} text. Name its encoding, such as cp1252 or utf-16, "
+            f"{self.label} is not {self.encoding.upper()} text. Name its encoding, such as {' or '.join(others)}, "
             f"with {option('read_table(encoding=)')}."
         )
 

@@ -14,9 +14,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from psddlogic.columns.cells import Coded
 from psddlogic.columns.parsing import as_cell
 from psddlogic.files import COMPRESSIONS
-from psddlogic.tables.cells import Coded
 from psddlogic.tables.io.delimited import DelimitedFile, default_separator
 from psddlogic.tables.io.spreadsheet import needs_header
 from psddlogic.tables.memory import ArrowBatch, TextBatch

@@ -9,21 +9,21 @@ import re
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from psddlogic.columns.cells import Cells, from_arrow, from_pandas
 from psddlogic.columns.parsing import as_cell, is_empty
 from psddlogic.errors import ArgumentError, DataError, FileError, listing, plural, warn
 from psddlogic.files import library_errors, stamp
-from psddlogic.tables.cells import Cells, from_arrow, from_dictionaries, from_pandas
 from psddlogic.tables.conversion import with_pandas_types
 from psddlogic.tables.io.folders import list_files, partition_column, partition_values
 from psddlogic.tables.io.read_options import ReadOptions
-from psddlogic.tables.memory import UNNAMED_INDEX, ArrowBatch, DeferredBatch, pandas_columns
+from psddlogic.tables.memory import UNNAMED_INDEX, ArrowBatch, pandas_columns
 from psddlogic.tables.table import Batch, Table
 
 if TYPE_CHECKING:
@@ -109,10 +109,6 @@ def _tables(parts: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.Table]:
             held, n = [], 0
     if held:
         yield pa.Table.from_batches(held)
-
-
-def _text_cells(column: pa.ChunkedArray) -> Cells:
-    return from_dictionaries(column).by_appearance()
 
 
 class ParquetFile(Table):
@@ -222,8 +218,8 @@ class ParquetFile(Table):
         # Only whole rows are copied, and finding the unit takes a pass over the files.
         unit = "ns" if not columns and self._int96_units == {"ns"} else "us"
         schema, start = self.schema if unit == "us" else self._shared_schema(unit), 0
-        if columns:
-            schema = pa.schema(map(schema.field, self.find(columns)), schema.metadata)
+        if columns:  # With no column at all, there would be no rows.
+            schema = pa.schema(map(schema.field, self.present(columns) or [0]), schema.metadata)
         stored = [name for name in schema.names if name not in self._partitions] if columns else None
         size = min(max(BATCH_CELLS // max(len(schema), 1), _FEWEST_ROWS), _MOST_ROWS)
         for number, file in enumerate(self._stamps):
@@ -239,16 +235,11 @@ class ParquetFile(Table):
 
     def _batch(self, part: pa.Table, number: int, schema: pa.Schema, coded: Sequence[str]) -> Batch:
         """Rows of one of the files, in which some columns of text were read as dictionaries."""
-        if not coded:
-            return ArrowBatch(self._completed(part, number, schema))
-        others, without = part, schema
         for name in coded:
-            field = pa.field(name, pa.null())
-            others = others.set_column(part.schema.get_field_index(name), field, pa.nulls(part.num_rows))
-            without = without.set(schema.get_field_index(name), field)
-        texts = {schema.get_field_index(name): partial(_text_cells, part[name]) for name in coded}
-        batch = ArrowBatch(self._completed(others, number, without))
-        return DeferredBatch(batch, texts, partial(self._completed, part, number, schema))
+            schema = schema.set(schema.get_field_index(name), part.field(name))
+        batch = ArrowBatch(self._completed(part, number, schema))
+        batch.coded_text = coded
+        return batch
 
     def _completed(self, part: pa.Table, number: int, schema: pa.Schema) -> pa.Table:
         """Rows of one of the files, with the columns and types of the whole table."""

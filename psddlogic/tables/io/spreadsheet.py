@@ -5,33 +5,36 @@ A record is one row as the file stores it: a list of cells in a workbook, and th
 
 from __future__ import annotations
 
-import copy
 import re
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
-from itertools import accumulate, chain, count, dropwhile, islice, repeat
+from functools import partial
+from itertools import accumulate, chain, dropwhile, islice, repeat
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
-from psddlogic.columns.parsing import POINT, STATED_MARKS, NumberMarks, as_text, fold_text, is_empty
+import numpy as np
+
+from psddlogic.columns.cells import Cells, Coded
+from psddlogic.columns.kinds.base import Stated
+from psddlogic.columns.parsing import POINT, STATED_MARKS, NumberMarks, as_number, as_text, fold_text, is_empty
 from psddlogic.errors import DataError, listing, option, plural, warn
 from psddlogic.files import stamp
 from psddlogic.logic.schema import Schema
-from psddlogic.tables.cells import Cells, Coded
-from psddlogic.tables.io.missing import MissingCells
 from psddlogic.tables.io.read_options import NO_LINE, ReadOptions
 from psddlogic.tables.memory import ListBatch, TextBatch
 from psddlogic.tables.table import Batch, Table, numbered_names
 
 NumberedRow: TypeAlias = tuple[int, Sequence[Any]]  # The line on which it starts, and its cells.
 
-PREVIEW_ROWS = 5000  # The rows read on opening, to find decimal marks. More would make opening slower.
+PREVIEW_ROWS = 5000  # The rows read on opening, to see how the file is laid out. More would make opening slower.
 SEARCHED_LINES = 100  # How far down to look for the header. Titles and notes are seldom longer.
 LIST_BATCH_CELLS = 1_000_000  # Each of these cells is a Python object, so a batch takes tens of megabytes.
 
+_CODE = re.compile(r"\s*0\d")
 _NUMBER = re.compile(r"-?[\d.,]+|true|false|yes|no", re.IGNORECASE)
 
 
@@ -60,7 +63,7 @@ def words_in(cells: Iterable[Any]) -> set[str]:
 class SpreadsheetFile(Table):
     """A file of numbered lines. `header_line` is 0 if it has no header, and its data starts at `first_line`."""
 
-    schema: Schema | None = None  # The columns that the caller needs, once `for_columns` has been called.
+    is_prepared = False  # Whether `for_columns` has made it.
     quiet = False
     is_header_known = False  # Whether the user gave its line, or it was found by the schema's names.
 
@@ -84,12 +87,12 @@ class SpreadsheetFile(Table):
 
     def for_columns(self, schema: Schema, quiet: bool) -> Self:
         """A copy whose header is the line that names the schema's columns. Such a copy is returned as it is."""
-        if self.schema is not None:
+        if self.is_prepared:
             return self
         self.require_unchanged()
-        table = copy.copy(self)
-        vars(table).pop("_missing", None)
-        table.schema, table.quiet, table.notes = schema, quiet, ()
+        table = super().for_columns(schema, quiet)
+        table.shapes, table.n_unusual = {}, Counter()  # Its header may move.
+        table.is_prepared, table.quiet, table.notes = True, quiet, ()
         wanted = words_in(schema.names)
         if wanted and self.options.header and (rows := table.find_header(wanted)):
             table.is_header_known = True
@@ -124,17 +127,12 @@ class SpreadsheetFile(Table):
             self.names = (*self.names, *[""] * len(first))[: len(first)]
         self._n_first_values = sum(not is_empty(cell) for cell in first[: len(self.names)])
         vars(self).pop("_exact", None)
-        self.usual_marks = STATED_MARKS[options.decimal] if options.decimal else self.usual_marks_in(preview)
-        # A later batch may hold nothing that shows its column's mark.
-        self._marks = [self.usual_marks.among(set(column)) for column in zip(*filled, strict=False)]
+        stated = Stated(STATED_MARKS[options.decimal]) if options.decimal else self.conventions(preview)
+        self.stated = stated._replace(day_first=self.stated.day_first)
 
-    def usual_marks_in(self, rows: list[NumberedRow]) -> NumberMarks:
-        """The decimal mark to assume in a column whose numbers do not show theirs."""
-        return POINT
-
-    def marks(self, position: int) -> NumberMarks:
-        """What a point and a comma mean in a column's numbers."""
-        return self._marks[position] if position < len(self._marks) else self.usual_marks
+    def conventions(self, rows: list[NumberedRow]) -> Stated:
+        """What the file's layout and first rows say of its decimal mark."""
+        return Stated()
 
     def add_note(self, note: str) -> None:
         """Add to the notes, with a warning unless the caller shows them itself."""
@@ -202,27 +200,29 @@ class SpreadsheetFile(Table):
         """The rows in order, in at least one batch."""
         self.require_unchanged()
         self.check_header()
-        start, missing = 0, self._missing
-        for raw in self.raw_batches():
-            if isinstance(raw, ListBatch) and not self.is_text:
-                batch: ListBatch | TextBatch = ListBatch(
-                    self.names, list(map(missing.without_listed, count(), raw.columns)), raw.n
-                )
+        start, missing = 0, self.options.missing
+        for raw in self.raw_batches(columns):
+            read = partial(self._without_listed, raw) if missing else raw.cells
+            if self.is_text:
+                batch: Batch = TextBatch(self.names, read, raw.n)
+            elif missing:
+                every_row = np.arange(raw.n)
+                batch = ListBatch(self.names, [read(place).pick(every_row) for place in range(len(self.names))], raw.n)
             else:
-                batch = TextBatch(self.names, partial(_without_listed, missing, raw), raw.n)
-            batch.reinterpret = missing.without_words
+                batch = raw
             yield batch.within(self, start)
             start += raw.n
 
-    @cached_property
-    def _missing(self) -> MissingCells:
-        return MissingCells(self, self.options.missing, self.schema, self.raw_batches, self.add_note)
+    def _without_listed(self, batch: Batch, position: int) -> Cells:
+        """A column without the cells that the user says are missing. A number matches any spelling of itself."""
+        codes, values = batch.cells(position).coded()
+        listed = self.options.missing
+        numbers = {_number(text, POINT) for text in listed} - {None}
 
-    def has_plain_numbers(self, position: int) -> bool:
-        """Whether the caller reads a column as numbers, and nothing but its cells says what those are."""
-        column = self._missing.columns.get(position)
-        is_numeric = column is not None and column.kind == "numeric"
-        return is_numeric and not self.options.missing and self.marks(position).decimal == "."
+        def is_listed(value: object) -> bool:
+            return as_text(value) in listed or (bool(numbers) and _number(value, self.stated.marks) in numbers)
+
+        return Coded(codes, [None if is_listed(value) else value for value in values])
 
     def check_header(self) -> None:
         """Refuse a title that stands where the header should, and name the lines that are skipped above it."""
@@ -236,8 +236,8 @@ class SpreadsheetFile(Table):
                     f"above the header on line {self.header_line}."
                 )
 
-    def raw_batches(self, holding: str = "") -> Iterator[Batch]:
-        """The rows with every cell as written. To save time, a column without the text `holding` may be empty."""
+    def raw_batches(self, columns: Sequence[str] | None) -> Iterator[Batch]:
+        """The rows with every cell as written. Only some `columns` are going to be read."""
         return self.list_batches(0)
 
     def list_batches(self, start: int) -> Iterator[Batch]:
@@ -266,11 +266,12 @@ def needs_header(source: Table | None) -> bool:
     return not isinstance(source, SpreadsheetFile) or source.header_line > 0
 
 
-def _without_listed(missing: MissingCells, batch: Batch, position: int) -> Cells:
-    if not missing.listed:
-        return batch.cells(position)
-    codes, values = batch.cells(position).coded()
-    return Coded(codes, missing.without_listed(position, values))
+def _number(value: object, marks: NumberMarks) -> float | None:
+    """A cell's number, or None if it is not one or is in doubt. Digits such as 007 are a code, not a number."""
+    with suppress(DataError):
+        if not isinstance(value, bool) and not (isinstance(value, str) and _CODE.match(value)):
+            return as_number(value, marks)
+    return None
 
 
 def _name(cell: object) -> str:

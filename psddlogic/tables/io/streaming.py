@@ -1,4 +1,4 @@
-"""Long CSV and TSV files, a segment at a time. Plain ones are only split, and Arrow parses the others.
+"""Long CSV and TSV files, a segment at a time. Arrow parses each.
 
 Python reads the segments. Arrow's own streaming reader calls back into Python from threads that outlive an error,
 which can hang the process as it exits.
@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -16,15 +16,12 @@ from typing import TextIO
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from psddlogic.arrays import Flags
+from psddlogic.columns.cells import Cells, filled_flags, from_arrow, to_arrow
 from psddlogic.errors import DataError
-from psddlogic.tables.cells import Cells, Texts, arrow_indices, arrow_numbers, from_arrow, from_list
 from psddlogic.tables.io.delimited import LONGEST_LINE, DelimitedFile, lines_of
-from psddlogic.tables.io.splitting import split
 from psddlogic.tables.io.spreadsheet import LineCounts
 from psddlogic.tables.memory import TextBatch
 from psddlogic.tables.table import Batch
@@ -33,61 +30,48 @@ from psddlogic.threads import get_threads
 SEGMENT_CHARACTERS = 1 << 23  # The text of one batch. More spreads the cost of each call to Arrow, and takes memory.
 BLOCKS_IN_SEGMENT = 8  # Arrow parses the blocks of a segment on separate threads.
 READ_CHARACTERS = 1 << 18  # Decoded at a time. Larger strings would each need fresh memory from the system.
-MOST_SPLIT_COLUMNS = 64  # With more, the cells of a column lie too far apart to be read where they are.
 
 
-def stream_csv(file: DelimitedFile, holding: str) -> Iterator[Batch]:
+def stream_csv(file: DelimitedFile, columns: Sequence[str] | None) -> Iterator[Batch]:
     """The rows of a text file. If Arrow fails, Python's reader takes over there, and names the line at fault."""
     start = 0
     with suppress(pa.ArrowException, DataError):
-        for column, n in _parsed(file):
-            yield TextBatch(file.names, partial(_cells, file, column, holding), n)
-            start += n
+        for table in _parsed(file, file.present(columns)):
+            yield TextBatch(file.names, partial(_cells, table), table.num_rows)
+            start += table.num_rows
         if start:
             return
     yield from file.list_batches(start)
 
 
-def _cells(file: DelimitedFile, column: Callable[[int], Texts | pa.ChunkedArray], holding: str, position: int) -> Cells:
-    cells = column(position)
-    if holding and not _holds(_in_arrow(cells), holding.encode()):
-        return from_list([])
-    if file.has_plain_numbers(position):
-        return cells if isinstance(cells, Texts) else Texts.of(cells.chunk(0))
-    return cells.coded() if isinstance(cells, Texts) else from_arrow(cells)
+def _cells(table: pa.Table, position: int) -> Cells:
+    return from_arrow(table.column(str(position)))
 
 
-def _in_arrow(cells: Texts | pa.ChunkedArray) -> pa.ChunkedArray:
-    return pa.chunked_array([cells.arrow()]) if isinstance(cells, Texts) else cells
-
-
-def _parsed(file: DelimitedFile) -> Iterator[tuple[Callable[[int], Texts | pa.ChunkedArray], int]]:
-    """For each segment with rows, what gives the column at a position, and the number of rows."""
-    counts, splits = LineCounts(), len(file.names) <= MOST_SPLIT_COLUMNS
+def _parsed(file: DelimitedFile, positions: list[int]) -> Iterator[pa.Table]:
+    """The rows of each segment that has any, with the columns at some positions, or more."""
+    counts = LineCounts()
     with file.open() as text:
         lines = lines_of(text)
         file.data_rows_in("".join(islice(lines, file.first_line - 1)), lines, counts)
         for segment in _segments(file, text):
             # Only the last segment can be only padding, and the slower reader knows what to do at the end of a file.
             is_usual = bool(segment.lstrip(file.padding.encode())) and not _has_long_line(segment)
-            if splits and is_usual and (columns := _split(file, segment)):
-                counts.lines += (n := len(columns[0].starts))
-                yield columns.__getitem__, n
-                continue
-            splits = False  # The next segment is likely to be no plainer.
-            table = _parse_plain(file, segment, counts) if is_usual else None
+            table = _parse_some(file, segment, counts, positions) if is_usual and positions else None
+            if table is None:
+                positions = []  # The next segment is likely to need all of its columns too.
+                table = _parse_plain(file, segment, counts) if is_usual else None
             if table is None and (rows := file.data_rows_in(segment.decode(), lines, counts)):
                 table = _parse(file, rows.encode())
             if table is not None and table.num_rows:
-                yield table.column, table.num_rows
+                yield table
     file.note_counts(counts)
 
 
 def _segments(file: DelimitedFile, text: TextIO) -> Iterator[bytes]:
     """Whole lines in UTF-8, each segment ending in a line with a value. Padding that ends the file comes apart."""
-    size = SEGMENT_CHARACTERS * min(
-        1 + len(file.names) // 300, 3
-    )  # Each column of a batch has a fixed cost, so wide files get more.
+    # Each column of a batch has a fixed cost, so wide files get more.
+    size = SEGMENT_CHARACTERS * min(1 + len(file.names) // 300, 3)
     steps = [min(READ_CHARACTERS, size - done) for done in range(0, size, READ_CHARACTERS)]
     while any(parts := [text.read(step).encode() for step in steps]):
         parts.append(text.readline(LONGEST_LINE + 1).encode())
@@ -112,16 +96,16 @@ def _has_long_line(segment: bytes) -> bool:
     return False
 
 
-def _split(file: DelimitedFile, segment: bytes) -> list[Texts] | None:
-    """The columns of a plain segment, if each of its rows has a value."""
-    if not (columns := split(segment, file.separator, len(file.names))):
-        return None
-    first = columns[0].octets.view(np.int8).take(columns[0].starts)
-    rows = np.flatnonzero((first <= ord(" ")) | (columns[0].starts == columns[0].ends))
-    for column in columns:
-        if len(rows):
-            rows = rows[_is_empty(_in_arrow(column.take(rows)))]
-    return None if len(rows) else columns
+def _parse_some(file: DelimitedFile, octets: bytes, counts: LineCounts, positions: list[int]) -> pa.Table | None:
+    """Some columns of a segment, if each line is a row that has a value in them."""
+    with suppress(pa.ArrowInvalid):
+        last = len(file.names) - 1 if b'"' in octets else 0  # A quote that the last line leaves open would be there.
+        table = _parse(file, octets, sorted({0, *positions, last}))
+        is_open = b'"' in octets and _holds(table.column(str(last)), b"\n", b"\r")
+        if not is_open and table.num_rows == _n_line_ends(octets) and not len(_empty_rows(table)):
+            counts.lines += table.num_rows
+            return table
+    return None
 
 
 def _parse_plain(file: DelimitedFile, octets: bytes, counts: LineCounts) -> pa.Table | None:
@@ -140,7 +124,7 @@ def _parse_plain(file: DelimitedFile, octets: bytes, counts: LineCounts) -> pa.T
         counts.empty += len(empty)
         if file.options.empty_rows == "skip":
             counts.skipped += len(empty)
-            table = table.take(arrow_indices(np.delete(np.arange(table.num_rows), empty)))
+            table = table.take(to_arrow(np.delete(np.arange(table.num_rows), empty)))
     counts.lines += _n_line_ends(octets)
     return table
 
@@ -153,20 +137,21 @@ def _n_line_ends(octets: bytes) -> int:
     return int(np.count_nonzero(is_end)) + octets.endswith(b"\r")
 
 
-def _parse(file: DelimitedFile, octets: bytes) -> pa.Table:
+def _parse(file: DelimitedFile, octets: bytes, positions: Sequence[int] = ()) -> pa.Table:
     names = [str(position) for position in range(len(file.names))]
     buffer = pa.allocate_buffer(len(octets))  # Arrow's threads can free their own memory without Python.
     memoryview(buffer).cast("B")[:] = octets
     block = max(len(octets), SEGMENT_CHARACTERS) // BLOCKS_IN_SEGMENT + 1
-    table = pyarrow.csv.read_csv(
+    return pyarrow.csv.read_csv(
         pa.BufferReader(buffer),
         pyarrow.csv.ReadOptions(column_names=names, block_size=block, use_threads=get_threads() > 1),
         pyarrow.csv.ParseOptions(
             delimiter=file.separator, newlines_in_values=b'"' in octets, ignore_empty_lines=len(names) > 1
         ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.string()), check_utf8=False, include_columns=list(map(str, positions))
+        ),
     )
-    return table.combine_chunks()
 
 
 def _holds(column: pa.ChunkedArray, *parts: bytes) -> bool:
@@ -177,20 +162,9 @@ def _holds(column: pa.ChunkedArray, *parts: bytes) -> bool:
 
 def _empty_rows(table: pa.Table) -> NDArray[np.int64]:
     """The positions of the rows that have no value."""
-    rows = np.flatnonzero(_is_empty(table.column(0))) if table.num_rows else np.zeros(0, np.int64)
-    for position in range(1, table.num_columns):
+    rows = np.flatnonzero(~filled_flags(from_arrow(table.column(0))))
+    for column in table.columns[1:]:
         if not len(rows):
             break
-        rows = rows[_is_empty(table.column(position).take(arrow_indices(rows)))]
+        rows = rows[~filled_flags(from_arrow(column.take(to_arrow(rows))))]
     return rows
-
-
-def _is_empty(column: pa.ChunkedArray) -> Flags:
-    """Which cells hold only white space. Trimming is needless in a column without any."""
-    array = column.chunk(0)
-    ends = np.frombuffer(array.buffers()[1], np.int32, len(array) + 1)
-    if np.frombuffer(array.buffers()[2], np.int8, ends[-1]).min(initial=127) > ord(" "):
-        lengths = np.diff(ends)
-    else:
-        lengths = arrow_numbers(pc.binary_length(pc.utf8_trim_whitespace(array)))
-    return ~lengths.astype(np.bool_)

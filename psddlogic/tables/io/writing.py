@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from psddlogic.columns.column import OTHER
+import numpy as np
+
+from psddlogic.columns.cells import Coded, from_pandas
+from psddlogic.columns.column import OTHER, Column
+from psddlogic.columns.kinds import quantity_of
+from psddlogic.columns.kinds.base import Examples
 from psddlogic.columns.parsing import as_text
 from psddlogic.columns.values import other_text
 from psddlogic.errors import FileError
@@ -35,13 +41,13 @@ def write_table(
 
     With a `source`, the parts are its batches, edited, and the file keeps as much of its form as it can.
     With a `schema`, OTHER gets a different spelling in a column that has a real category "OTHER", and without
-    a `source` its columns of whole days have no time of day in text.
+    a `source` its dates and times are spelt in text as their columns say.
     """
     batches = (_with_other_as_text(part if isinstance(part, Batch) else FrameBatch(part), schema) for part in parts)
     if source is not None:
         source.require_copyable(path is not None and format_of(as_path(path)) is PARQUET)
     if schema and source is None and (path is None or format_of(as_path(path)).can_compress):
-        batches = (_with_days_as_text(batch, schema) for batch in batches)
+        batches = (_with_times_as_text(batch, schema) for batch in batches)
     if path is None:
         _print(delimited_text(batches, ",", "\n", source))
         return
@@ -77,14 +83,33 @@ def _with_other(text: str, series: pd.Series[Any]) -> pd.Series[Any]:
     return cells.mask(cells.isin([OTHER]), text)
 
 
-def _with_days_as_text(batch: Batch, schema: Schema) -> Batch:
-    days = {c.name for c in schema.columns if c.scale == "date" and c.density and c.density.is_discrete}
-    changes = {position: _days_as_text for position, name in enumerate(batch.names) if name in days}
+def _with_times_as_text(batch: Batch, schema: Schema) -> Batch:
+    """The batch with dates in their declared format, whole days without a time, and times of day as 25:10:00."""
+    changes = {}
+    for position, name in enumerate(batch.names):
+        column = schema.by_name.get(name)
+        if column and column.density and (column.scale == "time" or column.declared.format):
+            changes[position] = partial(_spelt, column)
+        elif column and column.density and column.scale == "date" and column.density.is_discrete:
+            changes[position] = partial(_days_as_text)
     return with_series(batch, changes) if changes else batch
 
 
 def _days_as_text(series: pd.Series[Any]) -> pd.Series[Any]:
     return series.astype("category").cat.rename_categories(as_text)
+
+
+def _spelt(column: Column, series: pd.Series[Any]) -> pd.Series[Any]:
+    kind, cells = quantity_of(column), from_pandas(series).coded()
+    numbers, offsets = kind.read_all(Coded.each(cells.values))
+    write = kind.writer(Examples((), str, None))
+    texts = [
+        write(number, math.nan if offsets is None else offsets[code]) if math.isfinite(number) else None
+        for code, number in enumerate(numbers.tolist())
+    ]
+    # A value that the format cannot spell is written as it is.
+    spelt = np.array([text or value for text, value in zip(texts, cells.values, strict=True)], object)
+    return type(series)(np.append(spelt, np.array([None])).take(cells.codes), series.index, object)
 
 
 def _print(texts: Iterable[str]) -> None:

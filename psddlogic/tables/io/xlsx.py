@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from psddlogic.columns.cells import from_pandas
 from psddlogic.columns.parsing import as_cell
 from psddlogic.errors import listing, warn
 from psddlogic.tables.io.spreadsheet import has_value, needs_header
@@ -73,8 +74,14 @@ def _rows(batches: Iterable[Batch], header: bool) -> Iterator[tuple[Any, ...]]:
             coded = (batch.cells(position).coded() for position in range(len(batch.names)))
             columns = [list(map([*values, None].__getitem__, codes.tolist())) for codes, values in coded]
         else:
-            columns = [series.tolist() for _, series in batch.frame().items()]
+            columns = [_values(series) for _, series in batch.frame().items()]
         yield from zip(*columns, strict=True)
+
+
+def _values(series: Any) -> list[Any]:
+    """A column's values. Short floats stay NumPy's, or 0.1 would gain digits."""
+    is_short = series.dtype.kind == "f" and series.dtype.itemsize < 8
+    return from_pandas(series).pick(np.arange(len(series))) if is_short else list(series.tolist())
 
 
 def _write_row(sheet: Any, line: int, row: Sequence[Any], formats: dict[type, Any]) -> list[int]:
