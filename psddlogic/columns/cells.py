@@ -5,6 +5,7 @@ Arrow's arrays are read and made through their buffers, because its own conversi
 
 from __future__ import annotations
 
+import datetime
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -368,7 +369,15 @@ def _from_dictionaries(chunks: Sequence[pa.DictionaryArray]) -> Coded:
     return Coded(np.concatenate([np.empty(0, np.int8), *parts]), merged.values)
 
 
+def _from_interval(months: int, days: int, nanoseconds: int) -> datetime.timedelta | str:
+    """A database's interval as a duration. One with months has no fixed length, so it is text."""
+    duration = datetime.timedelta(days, microseconds=nanoseconds / 1000)
+    return f"{months} months {duration}" if months else duration
+
+
 def _objects(array: pa.Array) -> list[Any]:
+    if array.type == "month_day_nano_interval":
+        return [interval and _from_interval(*interval) for interval in array.to_pylist()]
     if str(array.type).startswith("time") and not hasattr(array.type, "tz"):
         array.validate(full=True)  # Arrow would make 00:00 of 24:00.
     if str(array.type) == "time64[ns]":  # Python's times end at microseconds, so a finer one is its text.

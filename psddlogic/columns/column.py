@@ -17,7 +17,18 @@ SECONDS_A_DAY = 86_400
 Kind: TypeAlias = Literal["boolean", "categorical", "numeric"]
 Scale: TypeAlias = Literal["number", "date", "time", "duration", "ordered"]
 
-DECLARED_KINDS = ("boolean", "integer", "number", "category", "text", "identifier", "date", "time", "duration")
+# The kinds that rules can declare, each with the kind that reasoning takes it for.
+DECLARED_KINDS = {
+    "boolean": "boolean",
+    "integer": "integer",
+    "number": "number",
+    "category": "category",
+    "text": "category",
+    "identifier": "category",
+    "date": "date",
+    "time": "time",
+    "duration": "duration",
+}
 BOOLEAN_WORDS = {
     **dict.fromkeys(("1", "true", "yes", "y", "t"), True),
     **dict.fromkeys(("0", "false", "no", "n", "f"), False),
@@ -88,6 +99,11 @@ class Declaration(NamedTuple):
     format: str | None = None
     exact: bool = False
     optional: bool = False
+
+    @property
+    def taken_for(self) -> str | None:
+        """The kind that reasoning takes the column for, if one is declared."""
+        return DECLARED_KINDS.get(self.kind or "")
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,7 @@ def describe_column(column: Column, survey: Survey, stated: Stated, name_in_rule
     shapes = survey.shapes
     kind, reason = _by_rules(column, shapes) or _by_cells(column, survey)
     cell_format = None
-    if kind in ("integer", *_PLURALS):
+    if kind in ("integer", *QUANTITIES):
         quantity = QUANTITIES.get(kind, NumberKind).of(column, stated).fitted(shapes)
         cell_format = quantity.format(shapes) if survey.has_text or survey.spellings is None or kind == "date" else None
         if isinstance(quantity, NumberKind) and not column.declared.kind and shapes["number"]:
@@ -130,7 +130,7 @@ def _by_cells(column: Column, survey: Survey) -> tuple[str, str]:
         return "identifier", "a different whole number in each row, as an identifier does"
     if is_whole and shapes["long"]:
         return _label_kind(column, survey, "whole numbers too long to be quantities")
-    return "number", "numbers"
+    return "number", "whole numbers" if is_whole else "numbers"
 
 
 def scale_counts(shapes: Shapes) -> dict[Scale, int]:

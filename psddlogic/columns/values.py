@@ -13,7 +13,7 @@ from psddlogic.columns.cells import Coded
 from psddlogic.columns.column import BLANK, BOOLEAN_WORDS, OTHER, Column, Cut, Span
 from psddlogic.columns.dates import date_at
 from psddlogic.columns.description import held_scale
-from psddlogic.columns.kinds import QUANTITIES, quantity_of
+from psddlogic.columns.kinds import quantity_of
 from psddlogic.columns.kinds.base import Quantity
 from psddlogic.columns.kinds.text import TextKind
 from psddlogic.columns.parsing import (
@@ -44,10 +44,10 @@ def expectation(column: Column) -> str:
         return "a whole number"
     if column.declared.format:
         return f"a date in the format {column.declared.format}"
-    if column.density and column.scale == "number":
-        return "a finite number"
-    kind = QUANTITIES.get(column.scale)
-    return kind.expectation if kind else "a number, date or time like the rest"
+    if column.scale == "ordered":
+        return "a number, date or time like the rest"
+    expected = quantity_of(column).expectation
+    return "a finite number" if column.density and expected == "a number" else expected
 
 
 def state_of(column: Column, value: object) -> int:

@@ -11,7 +11,6 @@ from psddlogic.errors import RuleError
 from psddlogic.logic.formula import Formula
 
 DECLARING_FUNCTIONS = (*DECLARED_KINDS, "exact", "optional")
-LABEL_KINDS = ("category", "text", "identifier")  # Their values are equal or not, and have no order or size.
 
 _NARROWER = {"number": "integer", "integer": "boolean"}  # A kind, and another that may be declared beside it.
 

@@ -14,7 +14,6 @@ from typing import NamedTuple
 from psddlogic.columns.column import Column, Scale
 from psddlogic.errors import RuleError
 from psddlogic.logic.components import components
-from psddlogic.logic.declarations import LABEL_KINDS
 from psddlogic.logic.formula import Formula, Gate
 from psddlogic.logic.operators import ONE, OPERATORS, TIME_UNITS, Extremum, Sum, as_constant
 from psddlogic.logic.terms import TERMS, Sums
@@ -121,7 +120,7 @@ def _is_factor(use: _Use, total: Sum | None) -> bool:
 def _clue(column: Column) -> str:
     if column.kind == "numeric":
         return column.scale
-    return "text" if column.categories or column.declared.kind in LABEL_KINDS else ""
+    return "text" if column.categories or column.declared.taken_for == "category" else ""
 
 
 def _clues(columns: Iterable[Column], use: _Use) -> frozenset[str]:

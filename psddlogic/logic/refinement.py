@@ -15,7 +15,7 @@ from psddlogic.arguments import natural_key
 from psddlogic.columns.column import BOOLEAN_WORDS, Column, Cut, Declaration, Scale
 from psddlogic.columns.values import bins_of
 from psddlogic.errors import RuleError, UnknownVariableError, listing, suggestion
-from psddlogic.logic.declarations import LABEL_KINDS, declarations_in, merged
+from psddlogic.logic.declarations import declarations_in, merged
 from psddlogic.logic.formula import ATOMS, DECLARATIONS, Formula, Gate
 from psddlogic.logic.kinds import ADVICE, with_kinds
 from psddlogic.logic.operators import TIME_UNITS
@@ -32,7 +32,7 @@ def refined_columns(
     known, formulas = list(known), list(filter(is_binding, formulas))
     declared = _declared(known, formulas)
     for column in known:
-        as_labels = column.name in declared and declared[column.name].kind in LABEL_KINDS
+        as_labels = column.name in declared and declared[column.name].taken_for == "category"
         atoms.setdefault(column.name, []).extend(_defining_atoms(_as_labels(column) if as_labels else column))
         if originals.setdefault(column.name, column).kind == "numeric" and bins_of(column.categories):
             originals[column.name] = column
@@ -140,7 +140,7 @@ def _defining_atoms(column: Column) -> Iterator[Gate]:
 def _refined(original: Column, atoms: Sequence[Gate]) -> Column:
     """The coarsest column that decides the atoms, with the name and spelling of `original`."""
     name, declared = original.name, original.declared
-    ops = {atom.op for atom in atoms} | {"var" if declared.kind == "boolean" else declared.kind}
+    ops = {atom.op for atom in atoms} | {"var" if declared.taken_for == "boolean" else declared.taken_for}
     values = [original.as_category(value) for atom in atoms if atom.op == "in" for value in atom.data[1]]
     column = Column(
         name,
@@ -150,21 +150,21 @@ def _refined(original: Column, atoms: Sequence[Gate]) -> Column:
         density=original.density,
         declared=declared,
     )
-    if declared.kind in LABEL_KINDS:
-        if ops - {declared.kind, "in", "blank"}:
+    if declared.taken_for == "category":
+        if ops - {"category", "in", "blank"}:
             refused = "true or false. Compare it with a value" if "var" in ops else "ordered or used in arithmetic"
             raise RuleError(f"{name!r} is declared {declared.kind}, so it cannot be {refused}.")
         return replace(column, kind="categorical", categories=tuple(dict.fromkeys(map(str, values))))
     if not ops.isdisjoint({*ADVICE, "elapsed"}):
         return _timed(column, atoms)
-    is_number = declared.kind in ("number", "integer") or _is_compared(atoms, values)
+    is_number = declared.taken_for in ("number", "integer") or _is_compared(atoms, values)
     if bins_of(original.categories) and "var" not in ops and (original.binned or is_number):
         column = replace(original, blank=column.blank, binned=True, integer=original.integer or "integer" in ops)
         for atom in (atom for atom in atoms if atom.op in ATOMS):
             list(true_states(column, atom))  # Raises on a threshold inside a bin.
         return column
     if "var" in ops:
-        if declared.kind == "number" or (ops & {"number", "ordered"} and "compare" not in ops):
+        if declared.taken_for == "number" or (ops & {"number", "ordered"} and "compare" not in ops):
             raise RuleError(f"{name!r} is numeric, not Boolean. Compare it with a value.")
         for atom in atoms:
             if atom.op in ATOMS:
@@ -192,7 +192,7 @@ def _refined(original: Column, atoms: Sequence[Gate]) -> Column:
 
 def _timed(column: Column, atoms: Sequence[Gate]) -> Column:
     """A column of dates, times of day or durations, with the cuts that it is known to have."""
-    ops = {column.declared.kind, *(atom.op for atom in atoms)}
+    ops = {column.declared.taken_for, *(atom.op for atom in atoms)}
     scales: list[Scale] = [scale for scale in ("date", "time", "duration") if scale in ops] or ["duration"]
     if len(scales) > 1:
         raise RuleError(f"{column.name!r} is used both as a {scales[0]} and as a {scales[1]}.")

@@ -16,6 +16,7 @@ from psddlogic.checking.verdicts import broken_rules, invalid_rows
 from psddlogic.circuits.rows import Rows
 from psddlogic.columns.column import OTHER, Column, Declaration
 from psddlogic.columns.description import Description
+from psddlogic.columns.kinds import QUANTITIES
 from psddlogic.compiler.compiled import CONTRADICTION, CompiledRules
 from psddlogic.errors import (
     DataError,
@@ -138,7 +139,7 @@ def _as_asked(
     described: dict[int, DescribedColumn], chosen: Sequence[int], are_features: bool
 ) -> dict[int, DescribedColumn]:
     """The columns as the call asks for them. A `chosen` one keeps text that repeats, whatever it looks like."""
-    has_numbers = any(each.description.kind in ("integer", "number", "date") for each in described.values())
+    has_numbers = any(each.description.kind in ("integer", *QUANTITIES) for each in described.values())
     asked = dict(described)
     for position, each in described.items():
         description = each.description
@@ -167,7 +168,7 @@ def _without_unmodelled(
         if len(each.column.states) == 1 and each.column.name not in tied
         if each.column.declared != Declaration()
     }
-    if not unmodelled or compiled.vtree is not None:
+    if not unmodelled or compiled.given_vtree is not None:
         return compiled, described
     rest = replace(rules, formulas=rules.binding).restricted(dict.fromkeys(unmodelled.values(), OTHER))
     checks = {name: formula for name, formula in rules.formulas.items() if name not in rules.binding}

@@ -88,7 +88,7 @@ def count_unusual(batch: Batch, position: int, column: Column, n_cells: int) -> 
     """Count cells that do not fit the format. If many disagree with the first rows, the whole column must decide."""
     whole, name = batch.whole, batch.names[position]
     whole.n_unusual[name] += n_cells
-    if whole.n_unusual[name] >= DECISIVE and name in whole.shapes and not whole.shapes[name].is_whole:
+    if whole.n_unusual[name] >= DECISIVE and name in whole.shapes:
         _shapes(batch, position, lambda _: False)
         quantity_in(batch, position, column)  # It raises if they leave the column in doubt.
 

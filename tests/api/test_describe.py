@@ -5,6 +5,7 @@ import json
 import zipfile
 
 import dask.dataframe as dd
+import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -182,8 +183,15 @@ def test_an_optional_column_that_is_absent_is_empty(form, tmp_path):
 
 
 def test_a_stream_that_can_be_read_once_is_a_table():
-    reader = pa.table(SHOPS[["opens", "closes"]]).to_reader(50)
-    assert "opens <" in suggest(reader).to_text()
+    shops = SHOPS[["since", "opens"]].assign(again=SHOPS["opens"])
+    assert suggest(pa.table(shops).to_reader(50)).to_text() == suggest(shops).to_text()
+    assert Constraints("unique(id)").check(pa.table(SHOPS).to_reader(50)).n_valid == N
+
+
+def test_a_database_s_intervals_are_durations_unless_they_have_months():
+    intervals = duckdb.sql("select interval 90 minute as wait, interval 2 month as term")
+    assert describe(intervals)["kind"].tolist() == ["duration", "category"]
+    assert statuses("minutes(wait) == 90", intervals) == ["v"]
 
 
 def test_truth_words_match_as_they_did_once_a_model_has_more_categories():

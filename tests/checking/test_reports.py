@@ -154,7 +154,7 @@ def test_a_table_where_every_row_fails_is_summarised_and_detailed_on_request(mon
     assert report.violations.equals(whole.details[["row", "rule"]])
     assert len(report.violations) == 18_000 + 2_000 + (~gather(table, table.batches())["b"]).sum()
     assert "the first 1,000 of" in report.to_html()
-    report._result.store._table.seed = 1
+    report._result._store._table.seed = 1
     with pytest.raises(DataError, match="changed since"):
         report.to_csv()
 

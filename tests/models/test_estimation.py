@@ -111,7 +111,7 @@ def test_masked_and_huge_weights_are_refused(weights):
 def test_a_row_with_an_unreadable_cell_is_invalid(train):
     rules, good = Constraints("a -> age >= 18"), [{"a": 1, "age": 30}] * 6 + [{"a": 0, "age": 3}] * 3
     rows = [*good, {"a": 1, "age": "old"}]
-    with pytest.raises(InvalidRowsError, match=r"row 9 .*'age' has 'old', which is not a number"):
+    with pytest.raises(InvalidRowsError, match=r"row 9 .*'age' has 'old', which is not a (finite )?number"):
         train(rows, rules)
     for policy, clean in ("drop", good), ("repair", [*good, {"a": 1, "age": None}]):
         with pytest.warns(InvalidRowsWarning, match="1 of 10 rows"):

@@ -272,7 +272,7 @@ def test_what_cannot_be_answered_is_refused(monkeypatch):
         (ImpossibleEvidenceError, "x == 1.5", lambda: model.sample(1, given={"x": 1.5, "flag": True})),
         (ImpossibleEvidenceError, "no valid row", lambda: model.marginals("x > 4.25 and x < 3.1")),
         (DataError, "not finite", lambda: model.marginals({"x": np.inf})),
-        (DataError, "not a number", lambda: model.marginals({"x": "tall"})),
+        (DataError, "not a finite number", lambda: model.marginals({"x": "tall"})),
         (ArgumentError, "not a number", lambda: model.expectation("kind")),
         (ArgumentError, "only its intervals", lambda: PSDD.compressed("x > 1").expectation("x")),
         (ArgumentError, "cannot be multiplied", lambda: model.multiply(model)),

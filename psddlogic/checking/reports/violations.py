@@ -246,9 +246,9 @@ class PieceViolations:
         column, false, true = self.prepared.schema.columns[index], self._false[index], self._true[index]
         if column.name not in self._columns:
             return [False, True, None], flags_at(true, rows) * (1 + flags_at(false, rows).astype(np.int64))
-        given = self._columns[column.name].take(self._invalid.searchsorted(rows)).distinct()
-        _, firsts, inverse = np.unique(given.codes, return_index=True, return_inverse=True)
-        cells, rows = given.pick(firsts), rows[firsts]
+        typed = self._columns[column.name].take(self._invalid.searchsorted(rows))
+        _, firsts, inverse = np.unique(typed.distinct().codes, return_index=True, return_inverse=True)
+        cells, rows = typed.shown(firsts), rows[firsts]
         if column.is_plain_boolean:  # Its readable cells are shown as in any other Boolean column.
             known = zip(cells, flags_at(false ^ true, rows).tolist(), flags_at(true, rows).tolist(), strict=True)
             cells = [truth if is_known else cell for cell, is_known, truth in known]

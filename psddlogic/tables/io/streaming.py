@@ -102,7 +102,8 @@ def _parse_some(file: DelimitedFile, octets: bytes, counts: LineCounts, position
         last = len(file.names) - 1 if b'"' in octets else 0  # A quote that the last line leaves open would be there.
         table = _parse(file, octets, sorted({0, *positions, last}))
         is_open = b'"' in octets and _holds(table.column(str(last)), b"\n", b"\r")
-        if not is_open and table.num_rows == _n_line_ends(octets) and not len(_empty_rows(table)):
+        n_lines = _n_line_ends(octets) + (not octets.endswith((b"\n", b"\r")))
+        if not is_open and table.num_rows == n_lines and not len(_empty_rows(table)):
             counts.lines += table.num_rows
             return table
     return None
