@@ -32,6 +32,8 @@ HOLDS = {
     "married": (pl.col("status") != "married") | (pl.col("age") >= 18),
     "retired": ~pl.col("retired") | ~pl.col("employed"),
 }
+PATTERN = "[A-Z]{2}-[0-9]{8}"
+KEY_RULES = f'unique(code)\nmatches(code, "{PATTERN}")'
 
 
 def people(n, rng):
@@ -52,6 +54,18 @@ def people(n, rng):
             "employed": spoilt((age <= 66) & (rng.random(n) < 0.7), True),
         }
     )
+
+
+def codes(n, rng):
+    """Keys of text, of which about 0.1% repeat and as many are malformed."""
+    numbers = np.where(rng.random(n) < 0.001, 0, rng.permutation(n))
+    prefixes = np.where(rng.random(n) < 0.001, "X-", "AB-")
+    return pl.DataFrame({"code": prefixes + np.char.zfill(numbers.astype(str), 8)})
+
+
+def keys_by_polars(source):
+    failures = pl.col("code").is_duplicated() | ~pl.col("code").str.contains(f"^{PATTERN}$")
+    return lazy(source).select(failures.sum()).collect().item()
 
 
 def lazy(source):
@@ -135,6 +149,14 @@ def compare(label, source, tools, repeats):
     return {"source": label, "invalid rows": f"{counts['polars']:,}", **times}
 
 
+def compare_sources(frame, tools, repeats):
+    with tempfile.TemporaryDirectory() as folder:
+        frame.write_csv(text := Path(folder, "rows.csv"))
+        frame.write_parquet(parquet := Path(folder, "rows.parquet"))
+        sources = {"CSV": text, "Parquet": parquet, "Polars frame": frame}
+        report(compare(label, source, tools, repeats) for label, source in sources.items())
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", help="not used")
@@ -146,13 +168,11 @@ def main():
         name: peer for name, peer in PEERS.items() if name == "polars" or (not args.only_polars and find_spec(name))
     }
     tools = {"psddlogic": partial(by_psddlogic, Constraints(RULES)), **peers}
-    frame = people(args.rows, np.random.default_rng(0))
     print(f"{args.rows:,} simulated rows, {len(HOLDS)} rules: CPU time, and its ratio to that of Polars")
-    with tempfile.TemporaryDirectory() as folder:
-        frame.write_csv(text := Path(folder, "people.csv"))
-        frame.write_parquet(parquet := Path(folder, "people.parquet"))
-        sources = {"CSV": text, "Parquet": parquet, "Polars frame": frame}
-        report(compare(label, source, tools, args.repeats) for label, source in sources.items())
+    compare_sources(people(args.rows, np.random.default_rng(0)), tools, args.repeats)
+    print("The same for unique and matches on a column of text")
+    tools = {"psddlogic": partial(by_psddlogic, Constraints(KEY_RULES)), "polars": keys_by_polars}
+    compare_sources(codes(args.rows, np.random.default_rng(0)), tools, args.repeats)
 
 
 if __name__ == "__main__":
