@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from psddlogic.api.constraints import as_constraints
@@ -49,17 +49,19 @@ def describe(data: Any, constraints: Any = None, *, output: PathLike | None = No
     descriptions = {each.column.name: each.description for each in described}
     if output is not None:
         formats = {each.column.name: each.column.declared.format for each in described}
-        deliver(_declarations(descriptions, formats), output)
+        deliver(_declarations(descriptions, formats, table.matches(list(descriptions))), output)
     return description_frame(descriptions)
 
 
-def _declarations(descriptions: Mapping[str, Description], formats: Mapping[str, str | None]) -> Iterator[str]:
-    """A line of a file of rules for each column. One whose kind is in doubt is only a comment."""
+def _declarations(
+    descriptions: Mapping[str, Description], formats: Mapping[str, str | None], named: Container[str]
+) -> Iterator[str]:
+    """A line of a file of rules for each column. One that is in doubt or not `named` is only a comment."""
     calls = {}
     for name, description in descriptions.items():
         spelt, date_format = on_one_line(name), formats[name]
         arguments = quote_name(spelt or printable(name)) + (f", {quote_value(date_format)}" if date_format else "")
-        is_sure = spelt and description.reason != NO_VALUES and "Declare" not in description.reason
+        is_sure = name in named and spelt and description.reason != NO_VALUES and "Declare" not in description.reason
         calls[name] = f"{'' if is_sure else '# '}{description.kind}({arguments})"
     width = min(max(map(len, calls.values()), default=0), 40)
     for name, (_, cell_format, missing, _, reason) in descriptions.items():

@@ -22,7 +22,7 @@ from psddlogic.immutable import detached
 from psddlogic.repair.prices import Prices
 from psddlogic.repair.repairer import Repairer
 from psddlogic.repair.summary import Change, RepairSummary
-from psddlogic.tables.table import Table
+from psddlogic.tables.table import ABSENT, Table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -135,7 +135,7 @@ def make_repairer(
 def _costs(
     compiled: CompiledRules, table: Table, costs: Mapping[Any, float] | None, locked: Iterable[Variable]
 ) -> Floats:
-    """The cost of changing each variable, which is infinite if it is locked or in a key."""
+    """The cost of changing each variable, which is infinite if it is locked, in a key or absent from the table."""
     if costs is not None and not hasattr(costs, "items"):
         raise ArgumentError(f"costs must be a dict from column to number, not {type(costs).__name__}.")
     if isinstance(locked, str) or not isinstance(locked, Iterable):
@@ -154,4 +154,5 @@ def _costs(
         else:
             raise UnknownVariableError(f"There is no column {name!r}.{suggestion(name, [*table.names, *names])}")
     result[[name in keys for name in names]] = math.inf  # A new value there could repeat that of another row.
+    result[np.equal(table.find(names), ABSENT)] = math.inf
     return result

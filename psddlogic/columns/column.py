@@ -124,6 +124,7 @@ class Column:
             outside them all is then unreadable, since no state could tell what the rules say of it.
         density: How a modelled number is distributed within each of its spans. Without one, a span is a value.
         declared: What the rules declare of it.
+        learned_format: The format of the numbers or dates that a model learned, for cells that do not show their own.
     """
 
     name: str
@@ -138,6 +139,7 @@ class Column:
     density: Density | None = None
     binned: bool = False
     declared: Declaration = Declaration()
+    learned_format: str | None = field(default=None, compare=False)
 
     @cached_property
     def states(self) -> tuple[State, ...]:

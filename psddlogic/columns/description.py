@@ -17,10 +17,11 @@ from psddlogic.columns.histogram import LARGEST_WHOLE
 from psddlogic.columns.kinds import QUANTITIES
 from psddlogic.columns.kinds.base import Stated
 from psddlogic.columns.kinds.numbers import NumberKind
-from psddlogic.columns.kinds.text import IDENTIFIERS, MISSING_TEXTS, missing_texts
-from psddlogic.columns.parsing import as_truth, category_key, fold_text, says_missing, usual_truths
+from psddlogic.columns.kinds.text import DIGIT_GROUPS, IDENTIFIERS, MISSING_TEXTS, missing_texts
+from psddlogic.columns.parsing import as_text, as_truth, category_key, fold_text, says_missing, usual_truths
 from psddlogic.columns.shapes import DECISIVE, Shapes
 from psddlogic.columns.survey import FEW_VALUES, MOST_PLACEHOLDERS, Survey, survey_of
+from psddlogic.errors import plural
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -69,7 +70,7 @@ def describe_column(column: Column, survey: Survey, stated: Stated, name_in_rule
     """What a column holds. If no rule says anything of it, `column` is categorical and has no categories."""
     shapes = survey.shapes
     kind, reason = _by_rules(column, shapes) or _by_cells(column, survey)
-    cell_format = None
+    cell_format, n_filled = None, shapes["filled"] - shapes["says missing"]
     if kind in ("integer", *QUANTITIES):
         quantity = QUANTITIES.get(kind, NumberKind).of(column, stated).fitted(shapes)
         cell_format = quantity.format(shapes) if survey.has_text or survey.spellings is None or kind == "date" else None
@@ -80,12 +81,12 @@ def describe_column(column: Column, survey: Survey, stated: Stated, name_in_rule
             # A model can keep a few such dates as they are written.
             if kind == "date" and column.kind != "numeric" and 0 < len(label_counts(column, survey)) <= FEW_VALUES:
                 kind = "date" if why_no_categories(column, survey) else "category"
+        elif not column.declared.kind and (n_others := n_filled - _n_readable(shapes, quantity.scale)) > 0:
+            reason += f", and {plural(n_others, 'other cell')}"
     elif kind == "boolean" and (words := truth_words(survey)):
         cell_format = "/".join(reversed(words))
     if kind in ("category", "text", "identifier"):
         n_filled = shapes["filled"] + sum(shapes[word] for word in MISSING_TEXTS - missing_words(column, shapes))
-    else:
-        n_filled = shapes["filled"] - shapes["says missing"]
     missing = (survey.n - n_filled) / max(survey.n, 1)
     return Description(kind, cell_format, missing, column.declared.kind is not None, reason)
 
@@ -115,8 +116,10 @@ def _by_cells(column: Column, survey: Survey) -> tuple[str, str]:
     if not shapes["filled"]:
         return "text", NO_VALUES
     scale = held_scale(shapes)
-    if column.declared.exact or not _are_slips(survey, scale_counts(shapes)["duration" if scale == "time" else scale]):
-        return _label_kind(column, survey, "text that repeats")
+    if column.declared.exact or not _are_slips(survey, _n_readable(shapes, scale)):
+        return _label_kind(column, survey, "few different values")
+    if shapes.are_most("joined to letters") and len(survey.spellings or range(FEW_VALUES)) <= _FEW_LEVELS:
+        return _label_kind(column, survey, "few different values")  # Such as 2XL and 720p.
     if scale != "number":
         return scale, _PLURALS[scale]
     is_whole = not (shapes["fraction"] or shapes["1,234"] or shapes["1.234"])
@@ -138,6 +141,13 @@ def scale_counts(shapes: Shapes) -> dict[Scale, int]:
     n_compact = shapes["compact"] if shapes.are_nearly_all("compact", "number") else 0
     n_dates = shapes["date"] + shapes["short year"] + n_compact
     return {"number": shapes["number"] - n_compact, "date": n_dates, "duration": shapes["duration"]}
+
+
+def _n_readable(shapes: Shapes, scale: str) -> int:
+    """The cells that a column of some scale can read."""
+    if scale == "number":
+        return NumberKind().fitted(shapes).n_readable(shapes)
+    return scale_counts(shapes)["date" if scale == "date" else "duration"]
 
 
 def decisive_scales(shapes: Shapes) -> list[Scale]:
@@ -193,11 +203,12 @@ def _label_kind(column: Column, survey: Survey, reason: str) -> tuple[str, str]:
 
 def _private_kind(survey: Survey) -> tuple[str, str] | None:
     """What a model should not keep even if it repeats: identifiers, and sentences that few rows share."""
-    for shape in filter(survey.shapes.are_most, IDENTIFIERS):
-        return "identifier", shape
     counts = [count for text, count in (survey.spellings or {}).items() if text not in MISSING_TEXTS]
     are_answers = len(counts) <= _FEW_LEVELS and 2 * survey.shapes["filled"] >= survey.n  # As to a closed question.
     are_common = 2 * sum(count >= _COMMON_ROWS for count in counts) > len(counts)
+    for shape in filter(survey.shapes.are_most, IDENTIFIERS):
+        if not (shape == DIGIT_GROUPS and are_answers and are_common):  # A few such codes may name regions.
+            return "identifier", shape
     if survey.shapes.are_most("sentence") and not (counts and (are_answers or are_common)):
         return "text", "sentences, as free text does"
     return None
@@ -236,12 +247,17 @@ def label_counts(column: Column, survey: Survey) -> dict[str, int]:
     missing = missing_words(column, survey.shapes)
     counts = Counter(dict.fromkeys(survey.categories if is_closed(survey) else (), 0))
     counts.update(survey.spellings or {})
+    for text, count in survey.untrimmed.items() if column.declared.exact else ():
+        counts[text] = count
+        counts[trimmed := as_text(text)] -= count
+        if not counts[trimmed]:
+            del counts[trimmed]
     usual: dict[str, str] = {}
     totals: Counter[str] = Counter()
     for text in by_frequency(counts):
         # Codes of one or two letters, such as Aa and aa, stay apart.
         is_apart = survey.categories or column.declared.exact or len(text) <= 2
-        if text not in missing:
+        if text.strip() not in missing:
             totals[text if is_apart else usual.setdefault(category_key(text), text)] += counts[text]
     return totals
 

@@ -32,6 +32,7 @@ class Survey:
     Attributes:
         n: The number of rows.
         spellings: The rows that hold each text, or None if they were too many to count.
+        untrimmed: Those of these texts that have spaces round them, as they are written.
         categories: Those that a categorical type lists, used or not, until there are more than a few.
         words: The first few texts that are no quantity.
         lowest: The least of the plain numbers, with their repeats.
@@ -41,6 +42,7 @@ class Survey:
     n: int = 0
     shapes: Shapes = field(default_factory=Shapes)
     spellings: Counter[str] | None = field(default_factory=Counter)
+    untrimmed: Counter[str] = field(default_factory=Counter)
     categories: set[str] = field(default_factory=set)
     has_text: bool = False
     has_floats: bool = False
@@ -54,6 +56,7 @@ class Survey:
         self.shapes.add(other.shapes)
         if self.spellings is not None and other.spellings is not None:
             self.spellings.update(other.spellings)
+            self.untrimmed.update(other.untrimmed)
         if other.spellings is None or len(self.spellings or ()) > MOST_SPELLINGS:
             self.spellings = None
         if len(self.categories) <= FEW_VALUES:
@@ -143,7 +146,9 @@ def _count_spellings(
     survey.has_floats = any(issubclass(kind, float | np.floating) for kind in types)
     spellings = Counter[str]()
     for value, total in zip(values, totals.tolist(), strict=True):
-        spellings[as_text(value)] += round(total)
+        spellings[text := as_text(value)] += round(total)
+        if isinstance(value, str) and value != text:
+            survey.untrimmed[str(value)] += round(total)
     survey.spellings = spellings
     return Coded.each(values), totals
 

@@ -28,6 +28,7 @@ from psddlogic.columns.parsing import (
     says_missing,
     storage_text,
 )
+from psddlogic.columns.shapes import Shapes
 from psddlogic.columns.survey import shapes_of
 from psddlogic.errors import DataError, listing
 
@@ -123,7 +124,7 @@ class CellReader:
 
     def __init__(self, column: Column, quantity: Quantity | None = None, text: TextKind | None = None) -> None:
         self.column, self.text = column, text or TextKind.of(column)
-        self.quantity = quantity or quantity_of(column)
+        self.quantity = quantity or quantity_of(column).fitted(Shapes())
         self._is_for_table = quantity is not None
 
     @cached_property

@@ -13,6 +13,7 @@ from dataclasses import replace
 
 from psddlogic.arguments import natural_key
 from psddlogic.columns.column import BOOLEAN_WORDS, Column, Cut, Declaration, Scale
+from psddlogic.columns.parsing import category_key
 from psddlogic.columns.values import bins_of
 from psddlogic.errors import RuleError, UnknownVariableError, listing, suggestion
 from psddlogic.logic.declarations import declarations_in, merged
@@ -286,6 +287,9 @@ def _named_states(column: Column, value: str | float) -> Sequence[int]:
     if column.kind == "numeric":
         raise RuleError(f"{column.name!r} is numeric, so it is never {value!r}.")
     if value not in column.positions:
+        alike = [state for text, state in column.positions.items() if category_key(text) == category_key(value)]
+        if len(alike) == 1 and not column.declared.exact:
+            return alike
         raise RuleError(
             f"{value!r} is not one of the known values of {column.name!r} "
             f"({listing(map(repr, column.categories), 8)}).{suggestion(value, column.categories)}"

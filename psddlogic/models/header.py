@@ -77,6 +77,7 @@ def _column(fields: dict[str, Any]) -> Column:
         "kind": column.kind in get_args(Kind),
         "flags": all(type(flag) is bool for flag in (*flags, *(cut.above for cut in cuts))),
         "declaration": declared.kind in (None, *DECLARED_KINDS) and _suits_format(declared.kind, declared.format),
+        "format": column.learned_format is None or _is_text(column.learned_format),
         "scale": column.scale in (get_args(Scale) if is_numeric and not column.integer else ["number"]),
         "categories": _all_are(_is_text, categories)
         and len(set(categories)) == len(categories)

@@ -298,6 +298,7 @@ def announce(
     advice = advice or f'To go on, set {option("on_invalid")} to "drop" or "repair".'
     if any("which is not" in fault for _, fault in named):
         advice += f" If such a cell stands for a missing value, say so with {option('read_table(missing=)')}."
+        advice += " If the column holds labels, declare it with category(...) in a rule."
     forms = ("breaks the rules", "break the rules")
     if not compiled.rules.binding:
         forms = ("has an unreadable cell", "have unreadable cells")

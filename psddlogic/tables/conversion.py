@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from psddlogic.errors import DataError
+from psddlogic.errors import DataError, warn
 from psddlogic.files import library_errors
 from psddlogic.tables.memory import ArrayBatch, ArrowBatch, EmptyBatch, FrameBatch, ListBatch
 from psddlogic.tables.table import Table
@@ -81,6 +81,8 @@ def _arrow(stream: Any) -> ArrowBatch:
 
     with library_errors(DataError, "Arrow cannot read the data as a table"):
         table = pa.RecordBatchReader.from_stream(stream).read_all()
+        if isinstance(stream, pa.RecordBatchReader) and not table.num_rows:
+            warn("The Arrow reader gave no rows. A reader serves one call, so pass reader.read_all() to several.")
         schema = with_pandas_types(table.schema)
         return ArrowBatch(table if schema == table.schema else table.cast(schema))
 

@@ -10,7 +10,7 @@ from psddlogic.arrays import Floats
 from psddlogic.columns.column import Column
 from psddlogic.columns.description import Description, describe_column, is_label_name
 from psddlogic.columns.survey import Survey
-from psddlogic.errors import DataError, listing, option
+from psddlogic.errors import DataError, listing, option, warn
 from psddlogic.logic.schema import Schema
 from psddlogic.logic.text import quote_name
 from psddlogic.tables.memory import UNNAMED_INDEX
@@ -54,12 +54,14 @@ def describe_table(
         column, survey = columns[position], surveys.get(position) or Survey(n_rows)
         description = describe_column(column, survey, table.stated, quote_name(column.name))
         described[position] = DescribedColumn(column, position in in_rules, survey, description)
+    if totals := [each.column.name for each in described.values() if each.survey.shapes["total"] == 1]:
+        warn(f"One row of {table.label} has 'Total' in {totals[0]!r}. It counts as data, so delete it if it is a sum.")
     nameless = [position for position in names if not table.names[position].strip()]
     # pandas saves the numbers of the rows as a first column without a name.
     if nameless and (nameless != [0] or not _are_row_numbers(described[0])):
         raise DataError(
-            f"Column {listing([position + 1 for position in nameless])} of {table.label} has no name. Name it, or "
-            f"choose the columns to model with {option('columns=')}.{table.header_advice([])}"
+            f"The header of {table.label} has no name for column {listing([place + 1 for place in nameless])}. "
+            f"Add one, or choose the columns to model with {option('columns=')}.{table.header_advice([])}"
         )
     return described
 

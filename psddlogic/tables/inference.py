@@ -104,6 +104,7 @@ def infer_schema(
     columns = {}
     for position, column in drafts.items():
         if position in summaries:
+            column = replace(column, learned_format=described[position].description.format)
             columns[position] = modelled(column, summaries[position], bins)
         elif column.kind == "boolean":
             columns[position] = replace(column, labels=_labels(described[position], has_numbers) or column.labels)

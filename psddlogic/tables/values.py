@@ -36,6 +36,7 @@ class Values:
         offsets: For zoned times, the seconds by which they are ahead of UTC.
         texts: For text, the cell that each code stands for.
         scale: What the numbers are. Unlike its column's, it is never "ordered".
+        unit: The unit or currency sign that the cells have, with # in the number's place.
     """
 
     numbers: Floats
@@ -45,6 +46,7 @@ class Values:
     offsets: Floats | None = None
     texts: Sequence[Any] = ()
     scale: Scale = "number"
+    unit: str = ""
 
     @property
     def is_date(self) -> bool:
@@ -113,7 +115,7 @@ class ValuedRows(Rows):
 
 def number_values(reading: Reading, cells: Cells, kind: Quantity) -> Values:
     """The values of a numeric column, given the nearest float to each of its cells."""
-    values = Values.of(reading.numbers, offsets=reading.offsets, scale=kind.scale)
+    values = Values.of(reading.numbers, offsets=reading.offsets, scale=kind.scale, unit=kind.unit)
     if values.magnitudes.max(initial=0) >= EXACT_FLOATS:
         values = replace(values, exact=partial(_exact, cells, kind), rows=np.arange(cells.n))
     stored = cells.data.dtype.type if isinstance(cells, Numbers) else None
@@ -215,6 +217,17 @@ def require_one_scale(values: Mapping[str, Values]) -> None:
             f"Column {name!r} holds {scale}s and column {other!r} holds {other_scale}s, so "
             f"the rules cannot compare them. If both are of one kind, "
             f"declare it, as in {scale}({quote_name(name)}, {quote_name(other)})."
+        )
+
+
+def require_one_unit(values: Mapping[str, Values]) -> None:
+    """Raise if some columns that are added up or compared as they stand have different units."""
+    names = {"".join(column.unit.replace("#", "").split()): name for name, column in values.items() if column.unit}
+    if len(names) > 1:
+        (unit, name), (other_unit, other), *_ = names.items()
+        raise DataError(
+            f"Column {name!r} is in {unit} and column {other!r} in {other_unit}, so the rules cannot compare them as "
+            "they stand. Multiply one by a factor in the rule."
         )
 
 

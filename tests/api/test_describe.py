@@ -198,3 +198,66 @@ def test_truth_words_match_as_they_did_once_a_model_has_more_categories():
     table = {"smokes": ["Y", "N", "sometimes"] * 20, "asked": [True] * 60}
     model = learn(table, 'smokes == "yes" -> asked')
     assert model.probability('smokes == "yes"') == pytest.approx(1 / 3, abs=0.05)
+
+
+def test_a_repair_leaves_an_absent_column_alone():
+    repair = Constraints(["optional(n)", "required(n)", "n == a"]).repair({"a": [1, 2]})
+    assert repair.changes.empty and list(repair.unrepaired) == [0, 1]
+
+
+@pytest.mark.parametrize("need", ["not blank(e)", "required(e) and identifier(e)"])
+def test_samples_fill_a_required_column_that_has_a_pattern(need):
+    rules = Constraints([need, 'matches(e, "X.*")'])
+    model = learn({"e": [f"X{number}" for number in range(200)], "y": [0, 1] * 100}, rules)
+    assert rules.check(model.sample(50, seed=0)).n_valid == 50
+
+
+def test_a_model_keeps_the_spaces_of_an_exact_column():
+    model = learn({"t": ["ab", "cd ", "cd"] * 60}, "exact(t)")
+    assert set(model.sample(500, seed=0)["t"]) == {"ab", "cd ", "cd"}
+
+
+def test_two_units_need_a_factor():
+    table = {"a": ["5 kg"], "b": ["900 g"]}
+    with pytest.raises(DataError, match="'a' is in kg and column 'b' in g"):
+        Constraints("a <= b").check(table)
+    assert statuses("1000 * a <= b", table) == ["i"] and statuses("x < 10", {"x": ["5k"]}) == ["i"]
+
+
+def test_a_model_reads_lone_cells_in_the_format_that_it_learned():
+    table = {"w": ["5 kg", "10 kg", "20 kg"] * 60, "x": ["1,25", "2,5"] * 90, "d": ["01/02/2020", "31/01/2020"] * 90}
+    model = learn(table)
+    rows = {"w": ["5 kg", "5 lb"], "x": ["1,250"] * 2, "d": ["01/02/2020"] * 2}
+    plain = model.log_prob({"w": [5], "x": [1.25], "d": ["2020-02-01"]})[0]
+    assert model.log_prob(rows).tolist() == [plain, -np.inf]
+    assert model.probability({"w": "5 kg", "d": "01/02/2020"}) == pytest.approx(1 / 6, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "labels", [["2XL", "3XL", "4XL"], ["1 week", *(f"{n} weeks" for n in range(2, 9))], ["25-00503", "25-00703"]]
+)
+def test_labels_that_start_with_digits_are_categories(labels):
+    assert set(learn({"t": labels * 60}).sample(500, seed=0)["t"]) == set(labels)
+
+
+def test_describe_counts_the_cells_that_do_not_fit():
+    reason = describe({"x": [f"{n % 40} kg" for n in range(99)] + ["3 lb", "heavy"]}).loc["x", "reason"]
+    assert reason == "whole numbers, and 2 other cells"
+
+
+def test_an_event_names_a_category_in_any_case():
+    model = learn({"t": ["Zurich", "Bern"] * 20})
+    assert model.probability('t == "ZURICH"') == model.probability({"t": "Zurich"})
+
+
+def test_a_row_of_totals_and_a_used_reader_are_reported():
+    with pytest.warns(DataWarning, match="'Total' in 'shop'"):
+        describe({"shop": ["a", "b", "Total"], "sales": [3, 4, 7]})
+    describe(reader := pa.table({"a": [1, -1]}).to_reader())
+    with pytest.warns(DataWarning, match="serves one call"):
+        Constraints("a > 0").check(reader)
+
+
+def test_dates_in_both_orders_are_offered_both_formats():
+    with pytest.raises(DataError, match='"%d/%m/%Y"\\) or date\\(d, "%m/%d/%Y"'):
+        Constraints("d < 2020-06-01").check({"d": ["31/01/2020", "01/31/2020"]})

@@ -125,7 +125,7 @@ def test_empty_nameless_and_repeated_columns():
         return schema_of(open_table(pd.DataFrame(list(rows), columns=columns)), Schema()).schema.names
 
     assert names(["a", ""], [1, None]) == ("a",)
-    with pytest.raises(DataError, match=r"Column 2 .* has no name"):
+    with pytest.raises(DataError, match=r"no name for column 2"):
         names(["a", ""], [1, 1])
     with pytest.raises(DataError, match="could each be 'a'"):
         names(["a", "a"], [1, 1])

@@ -24,7 +24,7 @@ from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
 from psddlogic.logic.terms import PATTERNS, Sums, term_columns
 from psddlogic.tables.encoding import Piece
-from psddlogic.tables.values import ValuedRows, Values, require_one_scale
+from psddlogic.tables.values import ValuedRows, Values, require_one_scale, require_one_unit
 
 
 class Theory:
@@ -81,6 +81,15 @@ class Theory:
         return [sorted(names, key=self.schema.index) for names in merged_sets(compared)]
 
     @cached_property
+    def _added(self) -> list[list[str]]:
+        """Groups of columns that one comparison adds or subtracts without a factor."""
+        relations = (formula for formula in self.atoms if formula.gates[-1].op == "relation")
+        sums = (Sums(formula).difference(formula.gates[-1]) or {} for formula in relations)
+        return [
+            [str(key) for key, factor in total.items() if key in self.valued and abs(factor) == 1] for total in sums
+        ]
+
+    @cached_property
     def _timed(self) -> dict[str, str]:
         """Those of these columns that are inside a unit of time such as `minutes`, each with that unit."""
         return {
@@ -114,6 +123,8 @@ class Theory:
         values = dict(getattr(piece.rows, "values", {}))
         for names in self._ordered:
             require_one_scale({name: values[name] for name in names})
+        for names in self._added:
+            require_one_unit({name: values[name] for name in names})
         for name, unit in self._timed.items():
             if values[name].scale == "number" and not np.isnan(values[name].numbers).all():
                 raise DataError(f"Column {name!r} holds plain numbers, so {unit}(...) cannot count its time.")

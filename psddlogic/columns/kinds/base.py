@@ -58,6 +58,7 @@ class Quantity(ABC):
 
     scale: ClassVar[Scale]  # Also the name of the shape that its cells have.
     expectation: ClassVar[str]  # What a cell must be, for messages.
+    unit: str = ""  # A unit or currency sign that its cells have, with # in the number's place.
 
     @classmethod
     @abstractmethod

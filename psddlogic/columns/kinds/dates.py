@@ -48,6 +48,7 @@ class DateKind(Quantity):
 
     day_first: bool | None = None
     pattern: str | None = None
+    learned: str | None = None  # The format of the table that a model learned.
 
     scale = "date"
     expectation = "a date"
@@ -55,7 +56,7 @@ class DateKind(Quantity):
     @classmethod
     def of(cls, column: Column, stated: Stated) -> Self:
         """The kind with the column's format, or the table's order of day and month."""
-        return cls(stated.day_first, column.declared.format)
+        return cls(stated.day_first, column.declared.format, column.learned_format)
 
     def shapes(self, cells: Cells) -> dict[str, Flags]:
         """A date may show the "day first" or the "month first", be "swappable", or have a "short year"."""
@@ -110,6 +111,8 @@ class DateKind(Quantity):
     def fitted(self, shapes: Shapes) -> Self:
         """The kind with the order that nearly all dates show."""
         order = shapes.winner(*_ORDERS)
+        if self.learned and not any(map(shapes.__getitem__, _ORDERS)):
+            order = {"%d": "day first", "%m": "month first"}.get(self.learned[:2])
         return replace(self, day_first=order == "day first") if order and self.day_first is None else self
 
     def doubt(self, shapes: Shapes, name: str) -> Doubt | None:
@@ -118,8 +121,8 @@ class DateKind(Quantity):
             return None
         orders = (True, False) if self.day_first is None else (self.day_first,)
         example = shapes.examples.get("short year" if shapes.are_most("short year", "date") else "swappable")
-        example = example or shapes.examples.get("day first", "")
-        formats = dict.fromkeys(DateSpelling([example], order).notation() for order in orders)
+        examples = [example] if example else [shapes.examples[shape] for shape in _ORDERS if shapes[shape]]
+        formats = dict.fromkeys(DateSpelling(examples, order).notation() for order in orders)
         declarations = " or ".join(f'date({name}, "{pattern}")' for pattern in formats)
         if shapes.are_most("short year", "date"):
             return Doubt("short year", f"whose year of two digits could be in any century. Declare {declarations}.")

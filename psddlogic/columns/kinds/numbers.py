@@ -27,7 +27,7 @@ _PLAIN = {".": rf"-?{_DIGITS}(?:\.\d+)?", ",": rf"-?{_DIGITS}(?:,\d+)?", "": f"-
 _AMOUNT = r"\d(?:[\d.,'\s]*\d)?"
 _PREFIXED = re.compile(rf"([-+(]?)((?:[A-Z]{{0,2}}[$€£¥₹]|[A-Z]{{3}}(?=\s))\s?)([-+]?{_AMOUNT})(\)?)")
 _SUFFIXED = re.compile(
-    rf"([-+]?{_AMOUNT})((?!st$|nd$|rd$|th$|[A-Z]$)\s?(?:[^\W\d_]|[%°$€£¥₹])[^\d\s.,:+-]{{0,7}}[23.]?)"
+    rf"([-+]?{_AMOUNT})((?!st$|nd$|rd$|th$|k$|bn$|[A-Z]$)\s?(?:[^\W\d_]|[%°$€£¥₹])[^\d\s.,:+-]{{0,7}}[23.]?)"
 )
 _MAY_BE_NUMBER = (
     r"[-+(]?(?:[A-Z]{0,2}(?:\$|[^ -~])|[A-Z]{3}\s)?\s?[-+]?[.,]?(?:\d[^@]{0,32}|\d+)|(?i:[-+]?inf(?:inity)?)"
@@ -51,24 +51,26 @@ def split_unit(text: str) -> tuple[str, str]:
 
 
 def _same_unit(unit: str) -> str:
-    return "".join(unit.split())
+    return "".join(unit.split()).removesuffix(".")
 
 
 @dataclass(frozen=True)
 class NumberKind(Quantity):
-    """Numbers. `unit` has # in the number's place."""
+    """Numbers. `unit` has # in the number's place. `learned` is the format of the table that a model learned."""
 
     marks: NumberMarks = POINT
     unit: str = ""
     writes_comma: bool = False
+    learned: str | None = None
 
     scale = "number"
     expectation = "a number"
 
     @classmethod
     def of(cls, column: Column, stated: Stated) -> Self:
-        """The kind with the table's marks."""
-        return cls(stated.marks, writes_comma=stated.writes_comma)
+        """The kind with the table's marks, and a model's unit."""
+        unit = (column.learned_format or "#").replace("#,#", "#")
+        return cls(stated.marks, "" if unit == "#" else unit, stated.writes_comma, column.learned_format)
 
     def shapes(self, cells: Cells) -> dict[str, Flags]:
         """A number may be a "fraction", "long" or "padded" with zeros, show a "point" or a "comma", or have a unit."""
@@ -124,8 +126,10 @@ class NumberKind(Quantity):
         if not marks.thousands and (shapes["point"] or shapes["comma"]):
             shown = shapes.winner("point", "comma")
             marks = STATED_MARKS["."] if shown == "point" else COMMA if shown else UNSURE
-        units = (shape for shape in shapes.counts if shape.startswith(_UNIT) and shapes.are_most(shape, "number"))
-        unit = next((split_unit(shapes.examples[shape])[1] for shape in units if shapes.is_whole), "")
+        elif not marks.thousands and "#,#" in (self.learned or ""):
+            marks = COMMA
+        units = (shape for shape in _units(shapes) if shapes.are_most(shape, "number"))
+        unit = self.unit or next((split_unit(shapes.examples[shape])[1] for shape in units if shapes.is_whole), "")
         writes_comma = marks.decimal == "," or (self.writes_comma and not shapes["point"])
         return replace(self, marks=marks, unit=unit, writes_comma=writes_comma)
 
@@ -136,6 +140,12 @@ class NumberKind(Quantity):
                 advice = f"State a file's decimal mark with {option('read_table(decimal=)')}, or write plain numbers."
                 return Doubt(shape, f"whose {mark!r} could be a decimal mark or separate thousands. {advice}")
         return None
+
+    def n_readable(self, shapes: Shapes) -> int:
+        """The numbers that have no unit, or the column's."""
+        return shapes["number"] - sum(
+            shapes[shape] for shape in _units(shapes) if shape != _UNIT + _same_unit(self.unit)
+        )
 
     def is_whole(self, shapes: Shapes) -> bool:
         """Whether all of a column's numbers are whole."""
@@ -194,6 +204,10 @@ class NumberKind(Quantity):
         return pd.arrays.IntegerArray(whole, others) if np.isnan(numbers[others]).all() else numbers
 
 
+def _units(shapes: Shapes) -> list[str]:
+    return [shape for shape in shapes.counts if shape.startswith(_UNIT)]
+
+
 def _if_short(value: object) -> float:
     """A number of Python's that a float holds exactly, or else NaN."""
     return value if isinstance(value, int | float) and abs(value) < EXACT_FLOATS else math.nan
@@ -243,6 +257,7 @@ def _unusual_shapes(values: Sequence[Any]) -> dict[str, Flags]:
     for mark in ".,":
         flags[f"fraction if {mark}"] = flags[f"1{mark}234"] & ~bare.matching(".*000")
     units = np.array([_same_unit(unit) for _, unit in pairs], object)
+    flags["joined to letters"] = np.array([unit[:1] == "#" and unit[1:2].isalpha() for _, unit in pairs], np.bool_)
     return flags | {_UNIT + unit: units == unit for unit in set(units[flags["number"]]) if unit}
 
 

@@ -16,25 +16,26 @@ from psddlogic.columns.parsing import POINT, NumberMarks, as_text, category_key,
 # Among text only these spellings mean missing. None is a common answer, and Nan a name.
 MISSING_TEXTS = frozenset({"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"})
 
+DIGIT_GROUPS = "long groups of digits, as phone or account numbers do"
 # The shapes of text that names a person or thing, each as the reason for it.
 IDENTIFIERS = {
     "e-mail addresses": r"[^@\s]+@[^@\s.]+\.[^@\s]+",
     "URLs": r"(?i)(?:[a-z][a-z+]*://|www\.)\S+",
     "UUIDs": r"(?i)\{?[\da-f]{8}(?:-?[\da-f]{4}){3}-?[\da-f]{12}\}?",
-    "long groups of digits, as phone or account numbers do": r"\+?\(?\d+(?:(?:[ ./-]| ?\(|\)[ -]?)\d+)+",
+    DIGIT_GROUPS: r"\+?\(?\d+(?:(?:[ ./-]| ?\(|\)[ -]?)\d+)+",
 }
 _SEVEN_DIGITS = r"(?:\D*\d){7}.*"
 _RANGE = r"(?:19|20)\d\d[-/](?:19|20)\d\d|[1-9]\d*[01][-/][1-9]\d*[09]"  # Such as 2019/2020 and 10000-19999.
+_TOTAL = r"(?i)(?:grand )?totals?:?"
 _SENTENCE = r"(?s)(?:\S+\s+){5}.*|(?:\S+\s+){2}.*[.!?]"
 
 
 def text_shapes(cells: Cells) -> dict[str, Flags]:
-    """Text may be one of the `IDENTIFIERS`, a "sentence", several "words", or a code of "two capitals"."""
+    """Text may be one of the `IDENTIFIERS`, a "sentence", several "words", a code of "two capitals", or "total"."""
     flags = {shape: cells.matching(pattern) for shape, pattern in IDENTIFIERS.items()}
-    *_, is_grouped = flags.values()
-    if is_grouped.any():
-        is_grouped &= cells.matching(_SEVEN_DIGITS) & ~cells.matching(_RANGE)
-    others = {"sentence": _SENTENCE, "words": r"(?s)\S+\s.*", "two capitals": "[A-Z][A-Z]"}
+    if flags[DIGIT_GROUPS].any():
+        flags[DIGIT_GROUPS] &= cells.matching(_SEVEN_DIGITS) & ~cells.matching(_RANGE)
+    others = {"sentence": _SENTENCE, "words": r"(?s)\S+\s.*", "two capitals": "[A-Z][A-Z]", "total": _TOTAL}
     return flags | {shape: cells.matching(pattern) for shape, pattern in others.items()}
 
 

@@ -74,6 +74,7 @@ class TiedRules:
 
     Attributes:
         schema: The columns of those rules, with only the states that the rules name.
+        required: The names of the columns that may not be empty.
         places: Each column's position in the model.
         measures: Those of the modelled numbers.
         texts: The other columns whose text matters: those in a pattern, or compared with another.
@@ -90,6 +91,7 @@ class TiedRules:
         self.checker = RowChecker(CompiledRules(RuleSet(formulas, self.schema), compiled.budget), blames=False)
         assert self.checker.prepared.theory is not None
         self.theory: Theory = self.checker.prepared.theory
+        self.required = compiled.rules.required_columns
         self.places = [compiled.schema.index(name) for name in self.schema.names]
         self.modelled = [compiled.schema.columns[place] for place in self.places]
         self.measures = {index: Measure(c.density) for index, c in enumerate(self.modelled) if c.density}
@@ -181,9 +183,10 @@ class MatrixChecker:
                 continue
             states = values.states[place][rows]
             cells[index] = np.where((states < 0) | (states == len(column.states) - 1) & column.blank, np.nan, states)
-            if index in self.rules.texts and len(column.categories) == column.blank:
-                # The model knows no value, and OTHER would be judged as a word. A blank() column has a stand-in.
-                cells[index, free[index] & (states == len(column.categories))] = 0 if column.blank else np.nan
+            has_stand_in = column.blank or column.name in self.rules.required
+            if index in self.rules.texts and len(column.categories) == has_stand_in:
+                # The model knows no value, and OTHER would be judged as a word.
+                cells[index, free[index] & (states == len(column.categories))] = 0 if has_stand_in else np.nan
             if index in self._read:
                 is_read = ~free[index] & (cells[index] == len(column.categories))
                 cells[index, is_read] = self._read[index][originals][is_read]

@@ -108,7 +108,8 @@ def for_theory_atoms(rules: RuleSet, inferred: InferredSchema, data: Screened) -
     for group in (group for group, of_group in kinds if of_group == {"boolean", "categorical"}):
         columns |= {name: _as_categorical(columns[name]) for name in group}
     for name in sorted(patterned.union(*groups)):
-        if (column := columns[name]).kind == "categorical" and column.blank and not column.categories:
+        column = columns[name]
+        if column.kind == "categorical" and (column.blank or name in rules.required_columns) and not column.categories:
             columns[name] = replace(column, categories=_stand_in(rules, name, data) if name in patterned else (name,))
     for group in _compared(rules, ("==",)):
         columns |= _with_shared_categories([columns[name] for name in sorted(group)], closed)
