@@ -10,7 +10,7 @@ from psddlogic.api.constraints import as_constraints
 from psddlogic.api.mixture import Mixture, public_model
 from psddlogic.api.psdd import PSDD
 from psddlogic.api.vtree import Vtree, tree_of
-from psddlogic.arguments import Seed, Variable, choice, generator, real_number, whole_number, worker_count
+from psddlogic.arguments import Seed, Variable, choice, generator, name_of, real_number, whole_number, worker_count
 from psddlogic.errors import ArgumentError, TooLargeError, option
 from psddlogic.learning import learner
 from psddlogic.learning.workers import workers
@@ -33,6 +33,8 @@ def learn(
     seed: Seed = 0,
     columns: Iterable[Variable] | None = None,
     exclude: Iterable[Variable] = (),
+    target: Variable | None = None,
+    rare: int = 5,
     time_limit: float | None = None,
     n_jobs: int | None = None,
 ) -> PSDD | Mixture:
@@ -52,6 +54,9 @@ def learn(
         seed: The same seed gives the same model, unless `time_limit` cuts the search short.
         columns: The columns to model, with those that the rules mention. By default, all of them.
         exclude: Columns to leave out. Identifiers and free text among the others are still left out too.
+        target: A column on whose prediction the circuit is spent. The model is still one of the whole table.
+        rare: From 100 rows up, a category in fewer rows is pooled as OTHER, and a number's `rare - 1` most extreme
+            values on each side are drawn in to the next. 1 keeps all.
         time_limit: Seconds after which the best model so far is verified and returned.
         n_jobs: The number of joblib workers that try candidates, or -1 for one on each core.
 
@@ -86,6 +91,8 @@ def learn(
             counts=counts,
             on_invalid=on_invalid,
             most_bins=learner.bins_for(objective, tree),
+            target=None if target is None else name_of(target),
+            rare=whole_number("rare", rare, least=1),
         )
         held_out = None
         if validation is not None and objective != "bic":

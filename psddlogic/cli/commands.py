@@ -141,7 +141,8 @@ def learn(args: Namespace) -> Result:
         rules,
         validation=args.validation and read(args.validation),
         exclude=set(args.exclude),
-        **given(args, "columns", "objective", "components", "on_invalid", "time_limit", "n_jobs", "seed"),
+        **given(args, "columns", "target", "rare"),
+        **given(args, "objective", "components", "on_invalid", "time_limit", "n_jobs", "seed"),
     )
     model.save(args.output)
     sizes = f"{type(model).__name__} of {len(model.variables):,} variables and {model.n_parameters:,} parameters"

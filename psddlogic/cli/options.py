@@ -73,6 +73,8 @@ def parser() -> ArgumentParser:
     _add_records(sub)
     sub.add_argument("--validation", metavar="FILE", help="rows to choose settings on (default: held out)")
     _add_learning(sub)
+    sub.add_argument("--target", metavar="COLUMN", help="the column that the model should predict best")
+    sub.add_argument("--rare", type=int, default=5, metavar="N", help="hide values that fewer rows have (5)")
     sub.add_argument("--objective", choices=("likelihood", "bic"), default="likelihood", help="bic is compact")
     sub.add_argument("--components", type=_components, default=1, metavar="K|auto", help="learn a mixture")
     sub.add_argument("--on-invalid", choices=("raise", "drop", "repair"), default="raise", help="for invalid rows")
@@ -95,6 +97,7 @@ def parser() -> ArgumentParser:
     sub.add_argument("-n", type=int, required=True, help="the number of rows")
     _add_output(sub, "the rows (default: CSV on standard output)", required=False)
     _add_given(sub)
+    sub.add_argument("--complete", action="store_true", help="leave no cell empty where the data had gaps")
     sub.add_argument("--seed", type=int, help="the random seed")
 
     sub = command("impute", "fill in missing cells", "model", "data")
@@ -107,6 +110,7 @@ def parser() -> ArgumentParser:
     sub.epilog = "The options for reading describe REAL. Only those for missing cells and dates apply to both files."
     sub.add_argument("synthetic", metavar="SYNTHETIC", help="a table with the same columns, such as sample writes")
     sub.add_argument("--columns", nargs="+", action="extend", metavar="COLUMN", help="compare only these columns")
+    sub.add_argument("--holdout", metavar="FILE", help="real rows that the generator did not see, read as REAL is")
     sub.add_argument("--html", metavar="FILE", help="write a report with charts as one page")
 
     sub = command("predict", "predict a column of each row from its other cells", "model", "data")

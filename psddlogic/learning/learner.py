@@ -40,7 +40,7 @@ def learn(
     rng: np.random.Generator,
 ) -> Distribution:
     """A verified model of the training rows. `n_components` of None leaves their number to the held-out rows."""
-    compiled, rows, weighting, closed, _ = training
+    compiled, rows, weighting, closed = training.compiled, training.rows, training.weighting, training.closed
     _check_width(compiled)
     everything, history, components = Sample.of(rows, *weighting), History(), None
     given = None if validation is None else Sample.of(validation.rows, *validation.weighting)

@@ -52,7 +52,7 @@ class Distribution:
 
     @property
     def vtree(self) -> ColumnTree:
-        """The vtree that all components share."""
+        """The vtree of the first component. Those of a mixture may differ."""
         return self.schema.column_vtree(self.components[0].circuit.tree)
 
     @cached_property

@@ -43,6 +43,7 @@ from psddlogic.models.means import mean_of
 from psddlogic.models.refining import LOG_INFINITESIMAL, coarsened, refined
 from psddlogic.tables.encoding import decode
 from psddlogic.tables.row_values import RowValues, python_value, to_frame
+from psddlogic.vtrees.tree import Tree
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -72,26 +73,27 @@ def _log_probability(model: Distribution, events: Sequence[Event]) -> float:
     """The log probability that one or two events all hold."""
     first, last = events[0].evidence, events[-1].evidence
     if first is None or last is None:
-        circuit = _compiled(model, events)
-        return log_sum([pairs.log_probability(own, theta, circuit) + share for own, theta, share in model.components])
+        circuits = _compiled(model, events)
+        return log_sum(
+            [pairs.log_probability(own, theta, circuits[own.tree]) + share for own, theta, share in model.components]
+        )
     if len(events) > 1 and (first + last == 1).any():  # One has 0 where the other has 1.
         return -math.inf
     return log_sum(log_shares(model.components, np.maximum(first, last)))
 
 
-def _compiled(model: Distribution, events: Sequence[Event]) -> Circuit:
-    tree = model.components[0].circuit.tree
-    return compile_formulas([event.lowered for event in events], tree, model.compiled.budget)
+def _compiled(model: Distribution, events: Sequence[Event]) -> dict[Tree[int], Circuit]:
+    """The events' circuit on each tree that some component has."""
+    formulas, trees = [event.lowered for event in events], {component.circuit.tree for component in model.components}
+    return {tree: compile_formulas(formulas, tree, model.compiled.budget) for tree in trees}
 
 
 def conditioned(model: Distribution, event: Event) -> list[Component]:
     """The components of the model given an event, over the event's schema."""
     model = refined(model, event.schema)
     if event.evidence is None:
-        circuit = _compiled(model, [event])
-        results = [
-            pairs.multiply(component.circuit, component.log_theta, circuit, None) for component in model.components
-        ]
+        circuits = _compiled(model, [event])
+        results = [pairs.multiply(own, theta, circuits[own.tree], None) for own, theta, _ in model.components]
     else:
         results = [
             transform.condition(component.circuit, component.log_theta, event.evidence)

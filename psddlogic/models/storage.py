@@ -81,8 +81,8 @@ def _model(header: dict[str, Any], archive: Any, budget: Budget | None) -> Distr
     is_mixture, schema = _IS_MIXTURE[header["kind"]], rules.schema
     require(is_mixture or len(header["log_weights"]) == 1, "A PSDD has one component.")
     trees = [_tree(header, archive, index, schema) for index in range(len(header["log_weights"]))]
-    (vtree,) = set(map(schema.column_vtree, trees))
-    compiled = CompiledRules(rules, budget or saved_budget, vtree)
+    vtrees = list(map(schema.column_vtree, trees))  # This refuses a tree that parts a column's bits.
+    compiled = CompiledRules(rules, budget or saved_budget, vtrees[0])
     components = []
     for index, (tree, log_weight) in enumerate(zip(trees, header["log_weights"], strict=True)):
         start, prime, sub, log_theta = (

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from psddlogic.arguments import Variable, choice, names_of
-from psddlogic.arrays import UNKNOWN, Flags, Offsets
+from psddlogic.arrays import UNKNOWN, Flags, Floats, Offsets
 from psddlogic.checking.prepared_rules import prepared_rules
 from psddlogic.checking.verdicts import broken_rules, invalid_rows
 from psddlogic.circuits.rows import Rows
@@ -56,13 +56,17 @@ class Training(NamedTuple):
     """Rules over every modelled column, rows that are not invalid, and how much each counts.
 
     The `closed` columns can have no categories but their own. `descriptions` has the table's columns, modelled or not.
+    `row_weights` has an entry for each row of the `table`, which is 0 unless the row was valid as it stood.
     """
 
     compiled: CompiledRules
     rows: Rows
     weighting: Weighting
+    table: Table
+    row_weights: Floats
     closed: frozenset[str] = frozenset()
     descriptions: Mapping[str, Description] | None = None
+    target: str | None = None
 
 
 class Features(NamedTuple):
@@ -90,6 +94,8 @@ def prepare(
     counts: Any = None,
     on_invalid: str = "raise",
     most_bins: MostBins = sixteen_bins,
+    target: str | None = None,
+    rare: int = 5,
 ) -> Training:
     """The training set of a structure learner, which models the data's columns as well as the rules'.
 
@@ -132,7 +138,7 @@ def prepare(
                 "were binned, or leave out that rule."
             )
     training = _training(table, compiled.with_schema(schema), weights, counts, on_invalid, tied)
-    return training._replace(closed=closed, descriptions=inferred.descriptions)
+    return training._replace(closed=closed, descriptions=inferred.descriptions, target=target)
 
 
 def _as_asked(
@@ -193,10 +199,15 @@ def _training(
         compiled.relaxed.satisfiable_circuit()
         if tied is not None and not (own := prepared_rules(compiled.as_written)).solver().satisfiable(own.holds):
             raise UnsatisfiableError(CONTRADICTION)
+    is_usable = (weighting.counts > 0) & ~invalid & ~encoded.any_unreadable()
+    if tied is not None:
+        is_usable &= ~tied.invalid & ~tied.repaired
+    row_weights = np.zeros(len(is_usable))
+    row_weights[is_usable] = weighting.kept(is_usable).totals
     rows, weighting, found_invalid = screen(compiled, encoded, weighting, invalid, on_invalid, tied)
     announce(compiled, table, [found_invalid], on_invalid)
     require_rows(float(weighting.counts.sum()))
-    return Training(compiled, rows, weighting)
+    return Training(compiled, rows, weighting, table, row_weights)
 
 
 def check_policy(on_invalid: str) -> None:

@@ -118,7 +118,7 @@ class _CandidateMaker:
 
 def _closed_odds(training: Training, support: Circuit) -> dict[int, float]:
     """The odds of OTHER in the columns that declare their categories. Smoothing decides those of the rest."""
-    compiled, rows, weighting, closed, _ = training
+    compiled, rows, weighting, closed = training.compiled, training.rows, training.weighting, training.closed
     schema = compiled.schema
     odds = good_turing_odds(schema, support, rows, weighting.totals, weighting.counts, closed) if closed else {}
     return {bit: value for bit, value in odds.items() if schema.names[schema.owners[bit]] in closed}
