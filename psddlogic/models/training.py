@@ -17,6 +17,7 @@ from psddlogic.circuits.rows import Rows
 from psddlogic.columns.column import OTHER, Column, Declaration
 from psddlogic.columns.description import Description
 from psddlogic.columns.kinds import QUANTITIES
+from psddlogic.columns.survey import Survey
 from psddlogic.compiler.compiled import CONTRADICTION, CompiledRules
 from psddlogic.errors import (
     DataError,
@@ -67,6 +68,7 @@ class Training(NamedTuple):
     closed: frozenset[str] = frozenset()
     descriptions: Mapping[str, Description] | None = None
     target: str | None = None
+    surveys: Mapping[str, Survey] | None = None
 
 
 class Features(NamedTuple):
@@ -138,7 +140,8 @@ def prepare(
                 "were binned, or leave out that rule."
             )
     training = _training(table, compiled.with_schema(schema), weights, counts, on_invalid, tied)
-    return training._replace(closed=closed, descriptions=inferred.descriptions, target=target)
+    surveys = {each.column.name: each.survey for each in described.values()}
+    return training._replace(closed=closed, descriptions=inferred.descriptions, target=target, surveys=surveys)
 
 
 def _as_asked(
