@@ -1,7 +1,7 @@
 """Measure models of tables with numbers: samples, predictions and imputation, beside CART, boosting and missForest.
 
-Run as `python -m benchmarks.mixed FOLDER`. FOLDER holds NAME.csv.gz and NAME.rules for each table, itself or in
-`mixed`. A random fifth of each table is held out. Everything runs on one thread, and times are CPU seconds.
+Run as `python -m benchmarks.mixed FOLDER`. FOLDER holds NAME.csv.gz for each table and NAME.rules for three, itself or
+in `mixed`. A random fifth of each table is held out. Everything runs on one thread, and times are CPU seconds.
 """
 
 import argparse
@@ -14,6 +14,7 @@ import pandas as pd
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -25,6 +26,25 @@ from psddlogic import Constraints, InvalidRowsWarning, learn, set_threads
 
 FOLDER = Path(__file__).parents[2] / "shared" / "data" / "mixed"
 TARGETS = {"adult": "income", "abalone": "sex", "diamonds": "cut"}
+HARD_TABLES = ("acs", "polls", "california", "magic", "ames")  # With gaps, dates, rare values or many columns.
+HARD_ROWS = 12_500
+ACS_CODES = [
+    "SEX",
+    "MSP",
+    "HISP",
+    "RAC1P",
+    "HOUSING_TYPE",
+    "OWN_RENT",
+    "INDP",
+    "INDP_CAT",
+    "EDU",
+    "DVET",
+    "DREM",
+    "DPHY",
+    "DEYE",
+    "DEAR",
+]
+POLL_COLUMNS = r"^(year|location|type_simple|pollster|.*date|samplesize|.*_pct|margin_.*|partisan)$"
 ROUNDING = 1e-9  # The rules speak of decimals, and pandas adds floats.
 
 # Each table's rules again, in plain pandas.
@@ -53,9 +73,20 @@ def cpu(call):
     return time.process_time() - start, result
 
 
+def read(name, folder=FOLDER):
+    """A table without its weights and identifiers, and with its codes as text."""
+    path = Path(folder) / f"{name}.csv.gz"
+    if name == "acs":
+        table = pd.read_csv(path, na_values="N", dtype=dict.fromkeys(ACS_CODES, str)).drop(columns=["PWGTP", "WGTP"])
+        return table.assign(**{column: "c" + table[column] for column in ACS_CODES})
+    if name == "polls":
+        return pd.read_csv(path, parse_dates=["polldate", "electiondate"]).filter(regex=POLL_COLUMNS)
+    return pd.read_csv(path).iloc[:, 3 if name == "ames" else 0 :]
+
+
 def shuffled(name, seed=0, folder=FOLDER, rows=None):
     """A table in random order, or its first `rows` rows in that order."""
-    table = pd.read_csv(Path(folder) / f"{name}.csv.gz")
+    table, rows = read(name, folder), rows or (HARD_ROWS if name in HARD_TABLES else None)
     return table.iloc[np.random.default_rng(seed).permutation(len(table))[:rows]].reset_index(drop=True)
 
 
@@ -67,14 +98,35 @@ def split(name, seed=0, folder=FOLDER, rows=None):
 
 
 def categorical(table):
-    """The names of the columns that do not hold numbers."""
-    return [name for name in table if not pd.api.types.is_numeric_dtype(table[name])]
+    """The names of the columns that do not hold numbers or dates."""
+    return [name for name in table if table[name].dtype.kind not in "biufM"]
 
 
 def coded(table):
     """The table as a matrix of floats, with a code for each category and NaN for a missing cell."""
     codes = {name: table[name].astype("category").cat.codes.replace(-1, np.nan) for name in categorical(table)}
-    return table.assign(**codes).to_numpy(float, copy=True)
+    days = {name: (table[name] - pd.Timestamp(0)).dt.days for name in table.select_dtypes("datetime")}
+    return table.assign(**codes, **days).to_numpy(float, copy=True, na_value=np.nan)
+
+
+def pooled(train, rows):
+    """The rows with each category that fewer than five training rows have as one."""
+    common = {name: train[name].value_counts().loc[lambda n: n >= 5].index[:250] for name in categorical(train)}
+    is_kept = {name: rows[name].isin(values) | rows[name].isna() for name, values in common.items()}
+    return rows.assign(**{name: rows[name].astype(object).where(flags, "rare") for name, flags in is_kept.items()})
+
+
+def closer(train, test, rows):
+    """The share of some rows that are nearer to a training row than to one of as many held-out rows."""
+    n, both = len(test), pd.concat([train[: len(test)], test, rows[train.columns][:2000]])
+    codes, is_category = coded(both), both.columns.isin(categorical(train))
+    distances = np.zeros((len(both) - 2 * n, 2 * n), np.float32)
+    for line, by_equality in zip(codes.T, is_category, strict=True):
+        line = line if by_equality else pd.Series(line).rank(pct=True).to_numpy()
+        line = np.nan_to_num(line, nan=-9).astype(np.float32)
+        distances += np.abs(line[2 * n :, None] - line[: 2 * n]).clip(max=1)
+    to_train, to_test = distances[:, :n].min(axis=1), distances[:, n:].min(axis=1)
+    return ((to_train < to_test) + (to_train == to_test) / 2).mean()
 
 
 def detection_auc(real, synthetic, seed=0):
@@ -119,6 +171,8 @@ class SequentialCart:
 
     def __init__(self, table, seed=0):
         self.table, self.codes, self.trees = table, coded(table), []
+        below = np.floor(2 * np.nanmin(self.codes, axis=0) - np.nanmax(self.codes, axis=0)) - 1
+        self.codes = np.where(np.isnan(self.codes), below, self.codes)  # An empty cell is a value of its own.
         for j, name in enumerate(table.columns[1:], 1):
             kind = DecisionTreeClassifier if name in categorical(table) else DecisionTreeRegressor
             tree = kind(min_samples_leaf=5, random_state=seed).fit(self.codes[:, :j], self.codes[:, j])
@@ -167,7 +221,7 @@ def peer_classifiers(features, seed=0):
 
 
 def samples(name, options):
-    """Detection, copies, and the times to learn and to sample, without rules."""
+    """Detection, nearness, copies, and the times to learn and to sample, without rules."""
     train, test = split(name, options.seed, options.folder, options.rows)
     methods = {"psddlogic": learn} | ({"sequential CART": SequentialCart} if options.peers else {})
     for method, fit in methods.items():
@@ -176,12 +230,25 @@ def samples(name, options):
         drawing, rows = cpu(lambda: model.sample(options.samples, seed=options.seed))  # noqa: B023
         yield {
             "method": method,
-            "detection AUC": f"{detection_auc(test, rows, options.seed):.3f}",
+            "detection AUC": f"{detection_auc(pooled(train, test), pooled(train, rows[: len(test)]), options.seed):.3f}",
+            "closer": f"{closer(train, test[:2500], rows):.1%}",
             "copies": f"{copied(train, rows[:200_000]):.3%}",
             "held-out copies": f"{copied(train, test):.3%}",
             "learn (s)": f"{fitting:.2f}",
             f"{options.samples:,} samples (s)": f"{drawing:.2f}",
         }
+
+
+def membership(name, options):
+    """How well `log_prob` tells training rows from held-out ones: alone, and less that of a model of other rows."""
+    train, test = split(name, options.seed, options.folder, options.rows)
+    members, others = train[::2], train[1::2]
+    rows, is_member = pd.concat([members, test]), np.repeat([1, 0], [len(members), len(test)])
+    scores, reference = (learn(part, seed=options.seed).log_prob(rows) for part in (members, others))
+    aucs = (roc_auc_score(is_member, np.nan_to_num(line)) for line in (scores, scores - reference))
+    yield {"rows learned": len(members)} | dict(
+        zip(("alone", "with a reference"), map("{:.2f}".format, aucs), strict=True)
+    )
 
 
 def rules(name, options):
@@ -235,14 +302,14 @@ def imputation(name, options):
         yield {"method": method, "accuracy": f"{accuracy:.3f}", "RMSE": f"{error:.3f}", "time (s)": f"{seconds:.2f}"}
 
 
-PARTS = {part.__name__: part for part in (samples, rules, prediction, imputation)}
+PARTS = {part.__name__: part for part in (samples, membership, rules, prediction, imputation)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--tables", nargs="+", choices=TARGETS, default=TARGETS)
+    parser.add_argument("--tables", nargs="+", choices=[*TARGETS, *HARD_TABLES], default=[*TARGETS, *HARD_TABLES])
     parser.add_argument("--no-peers", dest="peers", action="store_false", help="measure psddlogic alone")
     parser.add_argument("--seed", type=int, default=0, help="of the split, the holes and the methods")
     parser.add_argument("--samples", type=int, default=1_000_000, help="how many rows to draw")
@@ -255,7 +322,8 @@ def main():
     with threadpool_limits(1):
         for part in options.only:
             print(f"\n{PARTS[part].__doc__}")
-            report({"table": name} | record for name in options.tables for record in PARTS[part](name, options))
+            names = [name for name in options.tables if name in TARGETS or part in ("samples", "membership")]
+            report({"table": name} | record for name in names for record in PARTS[part](name, options))
 
 
 if __name__ == "__main__":

@@ -516,11 +516,11 @@ class Constraints(Immutable):
             >>> Constraints("a -> b").sample(3, given="a", seed=0)["b"].tolist()
             [True, True, True]
         """
-        from psddlogic.models import queries
+        from psddlogic.models import synthesis
         from psddlogic.models.distribution import Distribution
 
         uniform = Distribution.uniform(self._compiled, self._compiled.satisfiable_circuit())
-        return queries.sample(uniform, whole_number("n", n), Event(given, uniform.schema), generator(seed))
+        return synthesis.sample(uniform, whole_number("n", n), Event(given, uniform.schema), generator(seed))
 
     @overload
     def posterior(self, probabilities: Any, *, what: str = "marginals", output: None = None) -> Posterior: ...

@@ -13,6 +13,7 @@ from psddlogic.api.vtree import Vtree, tree_of
 from psddlogic.arguments import Seed, Variable, choice, generator, name_of, real_number, whole_number, worker_count
 from psddlogic.errors import ArgumentError, TooLargeError, option
 from psddlogic.learning import learner
+from psddlogic.learning.corrections.learner import learn_corrections
 from psddlogic.learning.workers import workers
 from psddlogic.models.training import prepare, valid_rows
 
@@ -99,7 +100,8 @@ def learn(
             held_out = valid_rows(validation, training.compiled, on_invalid=on_invalid)
         relaxed = training._replace(compiled=training.compiled.relaxed)
         model = learner.learn(relaxed, held_out, tree, objective, size, pool, rng)
-        return public_model(replace(model, compiled=training.compiled, descriptions=training.descriptions), rules)
+        model = replace(model, compiled=training.compiled, descriptions=training.descriptions)
+        return public_model(replace(model, corrections=learn_corrections(model, training, rare, rng)), rules)
 
 
 def _check_options(objective: str, components: int | str) -> int | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self, overload
 
@@ -22,11 +22,10 @@ from psddlogic.logic.events import Event
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.schema import Schema
 from psddlogic.logic.text import to_text
-from psddlogic.models import estimation, imputation, queries
-from psddlogic.models.components import Component
+from psddlogic.models import estimation, imputation, queries, synthesis
 from psddlogic.models.distribution import Distribution
 from psddlogic.models.prediction import Predictor
-from psddlogic.models.refining import refined_for, with_finer_schema
+from psddlogic.models.refining import refined_corrections, refined_for, with_finer_schema
 from psddlogic.models.training import check_policy
 from psddlogic.models.verification import verify
 from psddlogic.models.virtual_evidence import RowPrior
@@ -294,22 +293,28 @@ class Model(Immutable):
         return queries.most_probable(self._distribution, self._event(given), k)
 
     @overload
-    def sample(self, n: int, *, given: Any = None, seed: Seed = None, output: None = None) -> pd.DataFrame: ...
-    @overload
-    def sample(self, n: int, *, given: Any = None, seed: Seed = None, output: PathLike) -> Overview: ...
     def sample(
-        self, n: int, *, given: Any = None, seed: Seed = None, output: PathLike | None = None
+        self, n: int, *, given: Any = None, complete: bool = False, seed: Seed = None, output: None = None
+    ) -> pd.DataFrame: ...
+    @overload
+    def sample(
+        self, n: int, *, given: Any = None, complete: bool = False, seed: Seed = None, output: PathLike
+    ) -> Overview: ...
+    def sample(
+        self, n: int, *, given: Any = None, complete: bool = False, seed: Seed = None, output: PathLike | None = None
     ) -> pd.DataFrame | Overview:
-        """Independent rows that break no rule. They are drawn exactly, unless rules tie columns together.
+        """Independent rows that break no rule, with cells empty as often as in the data and in the same kinds of row.
 
         Args:
             n: The number of rows.
-            given: An event to condition on, as in `probability`.
+            given: An event to condition on, as in `probability`. The columns that it names have no gaps.
+            complete: Whether to leave out the gaps.
             seed: An integer or a NumPy generator. None gives another result each time.
             output: A file to write the rows to, a batch at a time. Past the first batch, a seed then draws other rows.
 
         Returns:
-            A data frame with a column for each variable. With an `output`, an `Overview`.
+            A data frame with the columns of the table that was learned, in which identifiers are fresh and free text
+            is empty. With an `output`, an `Overview`.
 
         Raises:
             ImpossibleEvidenceError: The evidence has probability zero.
@@ -325,9 +330,10 @@ class Model(Immutable):
         """
         distribution, n, event, rng = self._distribution, whole_number("n", n), self._event(given), generator(seed)
         if output is None:
-            return queries.sample(distribution, n, event, rng)
-        size = max(1, SAMPLE_CELLS // queries.row_cells(distribution))
-        frames = (queries.sample(distribution, min(size, n - done), event, rng) for done in range(0, n or 1, size))
+            return synthesis.sample(distribution, n, event, rng, complete)
+        size = max(1, SAMPLE_CELLS // synthesis.row_cells(distribution))
+        starts = range(0, n or 1, size)
+        frames = (synthesis.sample(distribution, min(size, n - start), event, rng, complete, start) for start in starts)
         return written(frames, output, "Drew", distribution.schema)
 
     @overload
@@ -539,9 +545,12 @@ class Model(Immutable):
         """
         evidence = self._event(event)
         finer = self._constraints._with(with_finer_schema(self._constraints._compiled, evidence.schema))
-        return self._with_components(
-            finer, {"evidence": evidence.formula}, queries.conditioned(self._distribution, evidence)
-        )
+        model, named = self._distribution, set(map(evidence.schema.index, evidence.formula.columns()))
+        corrections = refined_corrections(model, evidence.schema)
+        corrections = corrections._replace(gaps=tuple(gap for gap in corrections.gaps if gap.place not in named))
+        components = tuple(queries.conditioned(model, evidence))
+        conditioned = replace(model, components=components, corrections=corrections)
+        return self._under(finer, {"evidence": evidence.formula}, conditioned)
 
     def multiply(self, other: Model) -> Model:
         """The renormalised product with another model on the same vtree.
@@ -568,16 +577,14 @@ class Model(Immutable):
         theirs = distribution_of(other)
         # The product has the class of the side with more components, so it is a mixture if it needs to be.
         larger = other if len(theirs.components) > len(self._distribution.components) else self
-        return larger._with_components(
-            self._constraints, theirs.compiled.rules.formulas, queries.product(self._distribution, theirs)
-        )
+        components, is_mixture = tuple(queries.product(self._distribution, theirs)), larger._distribution.is_mixture
+        product = replace(self._distribution, components=components, is_mixture=is_mixture)
+        return larger._under(self._constraints, theirs.compiled.rules.formulas, product)
 
-    def _with_components(
-        self, constraints: Constraints, more: Mapping[str, Formula], components: Sequence[Component]
-    ) -> Self:
-        """A model of this class with other components, whose support is where `constraints` and `more` both hold."""
+    def _under(self, constraints: Constraints, more: Mapping[str, Formula], distribution: Distribution) -> Self:
+        """A model of this class for a distribution whose support is where `constraints` and `more` both hold."""
         compiled = constraints._extended(constraints._compiled.rules.with_rules(more))._compiled
-        return self._around(Distribution(compiled, tuple(components), self._distribution.is_mixture), constraints)
+        return self._around(replace(distribution, compiled=compiled, history=()), constraints)
 
     def entropy(self, *, approximate: bool = False, seed: Seed = 0) -> float:
         """The entropy of the distribution over complete rows: the mean of `-log_prob`.

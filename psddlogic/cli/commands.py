@@ -199,7 +199,8 @@ def _assignment(cell: tuple[str, object]) -> str:
 
 def sample(args: Namespace) -> Any:
     """Write rows drawn from a model."""
-    result = psddlogic.load(args.model).sample(args.n, given=args.given, seed=args.seed, output=_table_output(args))
+    model = psddlogic.load(args.model)
+    result = model.sample(args.n, **given(args, "given", "complete", "seed"), output=_table_output(args))
     return _table_result(args, result) if args.json else None
 
 

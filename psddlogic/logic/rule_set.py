@@ -117,6 +117,12 @@ class RuleSet:
         """The distinct relations and patterns in the binding rules that the columns' states cannot decide."""
         return tuple(dict.fromkeys(atom for atoms in self._theory.values() for atom in atoms.values()))
 
+    @cached_property
+    def equalities(self) -> frozenset[Formula]:
+        """The theory atoms which say, of every row, that two terms are equal."""
+        tops = (atoms.get(part) for name, atoms in self._theory.items() for part in self.formulas[name].conjuncts())
+        return frozenset(atom for atom in tops if atom is not None and atom.gates[-1].data == "==")
+
     @property
     def abstraction(self) -> RuleSet:
         """The rules with a further Boolean column in place of each theory atom."""

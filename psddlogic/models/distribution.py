@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from psddlogic.arrays import Floats
+from psddlogic.arrays import UNKNOWN, Floats
 from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.queries.logical import uniform
 from psddlogic.columns.density import log_within
@@ -20,7 +20,9 @@ from psddlogic.errors import IntractableError, TooLargeError, option
 from psddlogic.logic.events import Event, has_densities
 from psddlogic.logic.schema import Schema
 from psddlogic.models.components import Component, log_prob
+from psddlogic.models.corrections.parts import NO_CORRECTIONS, Corrections
 from psddlogic.models.tied import settling
+from psddlogic.models.tied.equalities import solved_columns
 from psddlogic.tables.encoding import encode_pieces
 from psddlogic.tables.row_values import RowValues, read_values
 from psddlogic.tables.table import Batch
@@ -39,6 +41,7 @@ class Distribution:
     is_mixture: bool = False
     history: tuple[Mapping[str, Any], ...] = ()
     descriptions: Mapping[str, Description] | None = None  # Of the table that it learned, if that is known.
+    corrections: Corrections = NO_CORRECTIONS
 
     @classmethod
     def uniform(cls, compiled: CompiledRules, circuit: Circuit) -> Distribution:
@@ -94,12 +97,21 @@ class Distribution:
         """The log probability, or density, of each row of a batch. A row with an unreadable cell is invalid."""
         if self.has_densities:
             values, unreadable = read_values(batch, self.schema)
-            scores = np.where(unreadable, -np.inf, log_prob_of_values(self.components, self.schema, values))
+            scores = log_prob_of_values(self.components, self.schema, self.free_part(values))
+            scores[unreadable] = -np.inf
         else:
             scores = self._log_prob_of_states(batch)
         if self.compiled.rules.theory_atoms:
             scores[settling.breaks(self.compiled, batch)] = -np.inf
         return scores
+
+    def free_part(self, values: RowValues) -> RowValues:
+        """The rows without the cells that an equality works out from the others, since those are certain."""
+        states = list(values.states)
+        for place, inputs in solved_columns(self.compiled).items():
+            is_fixed = np.all([values.states[other] != UNKNOWN for other in inputs], axis=0)
+            states[place] = np.where(is_fixed, UNKNOWN, states[place])
+        return RowValues(states, values.numbers)
 
     def _log_prob_of_states(self, batch: Batch) -> Floats:
         scores = []

@@ -10,9 +10,12 @@ from psddlogic.arrays import UNKNOWN, Bits, Flags, Indices
 from psddlogic.circuits.queries.sparse_sampling import alias_tables, sample_groups
 from psddlogic.columns.column import Span
 from psddlogic.columns.density import draw_numbers
+from psddlogic.errors import ImpossibleEvidenceError
 from psddlogic.logic.events import Event
 from psddlogic.logic.schema import Schema
+from psddlogic.logic.text import to_text
 from psddlogic.models.components import Component, log_shares, log_sum
+from psddlogic.models.corrections.moving import Mover
 from psddlogic.models.distribution import Distribution
 from psddlogic.models.tied import settling
 from psddlogic.tables.row_values import RowValues
@@ -52,6 +55,38 @@ def sampler(
         return RowValues(list(states), dict(zip(numeric, uniforms, strict=True)))
 
     return draw
+
+
+def valid_draws(
+    model: Distribution, components: Sequence[Component], evidence: Bits, given: Event, n: int, rng: np.random.Generator
+) -> RowValues:
+    """`n` complete rows that follow the links and meet every rule. `components` and `evidence` stand for the event."""
+    from_circuit = sampler(components, evidence, model.schema, rng)
+    mover = mover_of(model, given)
+
+    def draw(size: int) -> RowValues:
+        values = from_circuit(size)
+        mover.move(values, np.broadcast_to(True, (len(values.states), size)), rng)
+        return values
+
+    values, failed = settled(model, given, draw(n), draw, rng, central=False)
+    if failed.any():
+        raise no_valid_row(given)
+    return values
+
+
+def mover_of(model: Distribution, given: Event | None = None) -> Mover:
+    """What applies a model's links within its rules, and within any evidence."""
+    rules, links = model.compiled.rules, model.corrections.links
+    if links and given is not None:
+        rules = rules.with_rules({"evidence": given.formula})
+    return Mover(links, model.schema, rules.as_written.schema if links else model.schema)
+
+
+def no_valid_row(given: Event) -> ImpossibleEvidenceError:
+    """The error for rows that could not be made to meet the rules."""
+    evidence = "" if (text := to_text(given.formula)) == "true" else f"has {text} and "
+    return ImpossibleEvidenceError(f"No row was found that {evidence}meets the rules that tie columns together.")
 
 
 def _is_fixed(given: Event, index: int) -> bool:

@@ -37,7 +37,7 @@ def require(holds: object, fault: str) -> None:
 
 def rule_set_of(header: dict[str, Any]) -> RuleSet:
     """The rules, over their columns."""
-    schema = Schema(tuple(map(_column, header["columns"])))
+    schema = Schema(tuple(map(column_of, header["columns"])))
     require(len(schema.by_name) == len(schema.columns), "Two columns have the same name.")
     require(type(header["ordered"]) is bool, "'ordered' is neither true nor false.")
     formulas = {name: _formula(name, gates) for name, gates in header["rules"].items()}
@@ -63,7 +63,8 @@ def _nature(column: Column) -> tuple[object, ...]:
     return column.kind, column.scale, column.integer
 
 
-def _column(fields: dict[str, Any]) -> Column:
+def column_of(fields: dict[str, Any]) -> Column:
+    """A column, from its fields."""
     cuts, pieces = tuple(Cut(*cut) for cut in fields.pop("cuts")), fields.pop("density", None)
     density = None if pieces is None else Density(**{key: _tuples(value) for key, value in pieces.items()})
     declared = Declaration(*fields.pop("declared", ()))

@@ -16,6 +16,7 @@ from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.logic.schema import Schema
 from psddlogic.models.components import Component, best_of_completions, sample_completions
 from psddlogic.models.distribution import Distribution
+from psddlogic.models.drawing import mover_of
 from psddlogic.models.posteriors import best_states, central_numbers, nearest_possible, state_posteriors
 from psddlogic.models.tied import settling
 from psddlogic.models.training import InvalidRows, announce, invalid_rows_of
@@ -79,12 +80,16 @@ def completed(
     if not incomplete.any():
         return found, incomplete
     rows = np.flatnonzero(incomplete & ~settling.breaks(model.compiled, batch))
-    found.put(rows, _central(model, given.take(rows)) if rng is None else _drawn(model, given.take(rows), rng))
-    invalid = (_missing(found) & free).any(axis=0)
+    mover = mover_of(model)
 
-    def redraw(positions: Offsets) -> RowValues:
-        return _drawn(model, given.take(positions), draws)
+    def estimate(positions: Offsets, chance: np.random.Generator | None) -> RowValues:
+        part = given.take(positions)
+        part = _central(model, part) if chance is None else drawn_completions(model, part, chance)
+        mover.move(part, free[:, positions], chance)
+        return part
 
+    found.put(rows, estimate(rows, rng))
+    invalid, redraw = (_missing(found) & free).any(axis=0), partial(estimate, chance=draws)
     found, failed = settling.settle(model.compiled, found, free & ~invalid, redraw, draws, rng is None, batch)
     return found, invalid | failed
 
@@ -99,7 +104,7 @@ def widened(known: RowValues, places: Sequence[int], schema: Schema, n: int) -> 
     )
 
 
-def _drawn(model: Distribution, given: RowValues, rng: np.random.Generator) -> RowValues:
+def drawn_completions(model: Distribution, given: RowValues, rng: np.random.Generator) -> RowValues:
     """The rows with their missing cells drawn. Impossible ones are unchanged."""
     schema, found = model.schema, _copy(given)
     drawn = sample_completions(model.components, given.rows(schema), rng)

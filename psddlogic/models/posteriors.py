@@ -14,7 +14,9 @@ from psddlogic.circuits.queries.likelihood import posteriors
 from psddlogic.circuits.rows import Rows
 from psddlogic.columns.column import Column
 from psddlogic.columns.density import (
+    draw_numbers,
     log_masses,
+    log_within,
     mode_shares,
     nearest_numbers,
     state_means,
@@ -27,6 +29,9 @@ from psddlogic.tables.row_values import RowValues
 
 _CHUNK_NUMBERS = 1 << 22  # The probabilities and states held at a time, which bounds memory.
 _NEARLY_CERTAIN = 0.95
+_WIDE_GAP = 0.8  # Of a column's range.
+_QUANTILES = (np.arange(32) + 0.5) / 32  # Within a bin, these stand for the values that the data has.
+_SPARSE = 1 / 30  # Of a bin's mean density. Below it, the data has next to no values.
 _SORTING_COLUMNS = 16  # Rows that agree in so many are few, so further columns would not change their order.
 
 
@@ -104,13 +109,28 @@ def means(column: Column, chances: Floats) -> Floats:
 def central_numbers(column: Column, chances: Floats) -> Floats:
     """Each row's mean, or the one value that is nearly certain, as 0 can be in a column of amounts."""
     exact = chances * mode_shares(column)
-    return np.where(
-        exact.max(axis=1) >= _NEARLY_CERTAIN, state_modes(column)[exact.argmax(axis=1)], means(column, chances)
-    )
+    centres = means(column, _on_likelier_sides(column, chances))
+    return np.where(exact.max(axis=1) >= _NEARLY_CERTAIN, state_modes(column)[exact.argmax(axis=1)], centres)
+
+
+def _on_likelier_sides(column: Column, chances: Floats) -> Floats:
+    """Each row's chances on only one side of any gap that takes up nearly all of the range, as before 9999-12-31."""
+    assert column.density is not None
+    centres, (least, greatest) = state_means(column), column.density.range
+    kept, pending = chances.copy(), [np.flatnonzero((least <= centres) & (centres <= greatest))]
+    while pending:
+        states = pending.pop()
+        gaps = np.diff(centres[states])
+        if len(gaps) and gaps.max() > _WIDE_GAP * gaps.sum():
+            lower, upper = np.split(states, [gaps.argmax() + 1])
+            is_lower = kept[:, lower].sum(axis=1) >= kept[:, upper].sum(axis=1)
+            kept[np.ix_(is_lower, upper)] = kept[np.ix_(~is_lower, lower)] = 0
+            pending += [lower, upper]
+    return kept
 
 
 def nearest_possible(column: Column, chances: Floats, numbers: Floats) -> tuple[Offsets, Floats]:
-    """The value of the column's precision that is nearest to each number, among states that have a chance."""
+    """The value that the column could have that is nearest to each number, among states that have a chance."""
     n_spans = len(column.cuts) + 1
     possible = chances[:, :n_spans] > 0
     usual = possible & (log_masses(column)[:n_spans] > -np.inf)
@@ -119,6 +139,20 @@ def nearest_possible(column: Column, chances: Floats, numbers: Floats) -> tuple[
     below = n_spans - 1 - (possible & (places < own[:, None]))[:, ::-1].argmax(axis=1)
     above = (possible & (places > own[:, None])).argmax(axis=1)
     rows, states = np.arange(len(own)), np.array([own, below, above])
-    found = np.array([nearest_numbers(column, each, numbers) for each in states])
+    found = np.array([_nearest_usual(column, each, numbers) for each in states])
     best = np.where(possible[rows, states], np.abs(found - numbers), np.inf).argmin(axis=0)
     return states[best, rows], found[best, rows]
+
+
+def _nearest_usual(column: Column, states: Offsets, numbers: Floats) -> Floats:
+    """For each number, the nearest in its state that has the column's precision and lies in no gap of the data."""
+    assert column.density is not None
+    nearest, step = nearest_numbers(column, states, numbers), column.density.step
+    n_spans = len(column.cuts) + 1
+    usual = draw_numbers(column, np.arange(n_spans).repeat(len(_QUANTILES)), np.tile(_QUANTILES, n_spans))
+    usual = usual.reshape(n_spans, -1)
+    widths = (usual[:, -1] - usual[:, 0] + step) / (step if column.density.is_discrete else 1)
+    rows = np.flatnonzero(np.exp(log_within(column, states, nearest).clip(max=700)) * widths[states] < _SPARSE)
+    options = usual[states[rows]]
+    nearest[rows] = options[np.arange(len(rows)), np.abs(options - numbers[rows, None]).argmin(axis=1)]
+    return nearest

@@ -11,13 +11,14 @@ import numpy as np
 
 from psddlogic.arrays import UNKNOWN, Flags, Floats
 from psddlogic.columns.column import BLANK, OTHER, Span, Special
-from psddlogic.columns.density import log_masses, nearest_numbers, state_modes, states_of_numbers
+from psddlogic.columns.density import draw_numbers, log_masses, nearest_numbers, state_modes, states_of_numbers
 from psddlogic.columns.values import value_of
 from psddlogic.logic.schema import Schema
 from psddlogic.models.distribution import Distribution
 from psddlogic.models.imputation import completed, widened
 from psddlogic.models.posteriors import best_states, means, state_posteriors
 from psddlogic.models.tied import settling
+from psddlogic.models.tied.rules import TiedRules
 from psddlogic.tables.conversion import as_table
 from psddlogic.tables.io.source import DataFile, open_table
 from psddlogic.tables.memory import FrameBatch
@@ -32,6 +33,8 @@ Result = TypeVar("Result")
 
 # OTHER, and a bin outside the data, get a column from this probability up.
 _LEAST_SHOWN = 1e-4
+_QUANTILES = np.linspace(0, 1 - 1e-9, 16)  # The values of a bin that are tried against rules that tie it to others.
+_MOST_TRIED = 500_000  # Rows at a time.
 
 
 class Predictor:
@@ -68,7 +71,40 @@ class Predictor:
         for _, rows, chances in state_posteriors(self._model, values, [self._index]):
             found[rows] = chances
         found[impossible] = np.nan
+        if self._has_theory and self._is_in_tied_rule:
+            self._keep_valid_shares(batch, values, found)
         return found
+
+    @cached_property
+    def _is_in_tied_rule(self) -> bool:
+        return self.column.name in TiedRules.of(self._model.compiled).schema
+
+    def _keep_valid_shares(self, batch: Batch, values: RowValues, chances: Floats) -> None:
+        """Scale each state's probability by the share of its values that the rules allow in that row."""
+        column, emptied = self.column, self._emptied(batch, values)
+        quantiles = _QUANTILES if column.density else np.zeros(1)
+        states = np.arange(len(column.states)).repeat(len(quantiles))
+        numbers = {0: draw_numbers(column, states, np.resize(quantiles, len(states)))} if column.density else {}
+        options = to_frame(RowValues([states], numbers), Schema((column,))).iloc[:, 0].array
+        ruled = emptied.frame()[list(self._model.compiled.as_written.schema.names)]
+        shares, step = np.zeros(chances.shape), _MOST_TRIED // len(states) + 1
+        for start in range(0, batch.n, step):
+            rows, tried = np.nonzero(chances[start : start + step][:, states] > 0)
+            copies = ruled.take(start + rows).reset_index(drop=True)
+            copies[column.name] = options.take(tried)
+            is_valid = ~settling.breaks(self._model.compiled, FrameBatch(copies))
+            np.add.at(shares, (start + rows, states[tried]), is_valid / len(quantiles))
+        # An equality leaves one value, which those tried are unlikely to hit.
+        central, failed = completed(self._model, emptied, values, None)
+        rows = np.flatnonzero(~failed & (central.states[self._index] != UNKNOWN))
+        cells = rows, central.states[self._index][rows]
+        shares[cells], chances[cells] = (
+            np.maximum(shares[cells], 1 / len(quantiles)),
+            np.maximum(chances[cells], 1e-300),
+        )
+        chances *= shares
+        with np.errstate(invalid="ignore"):
+            chances /= chances.sum(axis=1, keepdims=True)
 
     def probabilities(self, batch: Batch) -> pd.DataFrame:
         """A frame with a column for each value. Each row sums to one, or is NaN."""
@@ -86,7 +122,9 @@ class Predictor:
 
         column, (values, impossible), rules = self.column, self._read(batch), self._model.compiled.rules
         states, numbers = np.full(batch.n, UNKNOWN), np.full(batch.n, np.nan)
-        if self._has_theory and any(column.name in atom.columns() for atom in rules.theory_atoms):
+        is_linked = any(link.is_narrow and self._index in link.places for link in self._model.corrections.links)
+        is_tied = self._has_theory and any(column.name in atom.columns() for atom in rules.theory_atoms)
+        if is_tied or (is_linked and not column.blank):
             values, invalid = completed(self._model, self._emptied(batch, values), values, None)
             states, numbers = values.states[self._index], values.numbers.get(self._index, numbers)
             impossible |= invalid

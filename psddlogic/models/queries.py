@@ -6,9 +6,9 @@ An event may cut the states of a column with a density, so each query first refi
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +26,6 @@ from psddlogic.columns.values import value_of
 from psddlogic.compiler.client import compile_formulas
 from psddlogic.errors import (
     ArgumentError,
-    ImpossibleEvidenceError,
     TooLargeError,
     UnsatisfiableError,
     VtreeError,
@@ -36,21 +35,17 @@ from psddlogic.logic.events import Event, assignment_of, with_cuts
 from psddlogic.logic.schema import Schema
 from psddlogic.logic.text import to_text
 from psddlogic.models import components as mixing
+from psddlogic.models import estimates
 from psddlogic.models.components import Component, log_shares, log_sum, normalised
 from psddlogic.models.distribution import Distribution, log_prob_of_values
-from psddlogic.models.drawing import sampler, settled
+from psddlogic.models.drawing import no_valid_row, sampler, settled, valid_draws
 from psddlogic.models.means import mean_of
 from psddlogic.models.refining import LOG_INFINITESIMAL, coarsened, refined
-from psddlogic.tables.encoding import decode
-from psddlogic.tables.row_values import RowValues, python_value, to_frame
+from psddlogic.tables.row_values import RowValues, python_value
 from psddlogic.vtrees.tree import Tree
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 MAX_PRODUCT = 50_000_000  # Elements, over all components.
 MAX_RANKED_CELLS = 20_000_000  # Each cell becomes an entry of a dict.
-MAX_CELLS = 4_000_000_000  # A sample takes at least a byte for each.
 ESTIMATE_ROWS = 100_000  # The sample behind an approximate entropy or divergence.
 
 
@@ -58,7 +53,7 @@ def probability(model: Distribution, event: Any, given: Any) -> float:
     """Pr(event | given), for events as users give them."""
     by_column = not model.is_plain
     asked = Event.asked(event, model.schema, by_column)
-    if given is None:
+    if given is None and not model.compiled.rules.theory_atoms and not model.corrections.links:
         return min(1.0, math.exp(_log_probability(refined(model, asked.schema), [asked])))
     evidence = Event(given, asked.schema, by_column)
     if evidence.schema is not asked.schema:
@@ -66,7 +61,26 @@ def probability(model: Distribution, event: Any, given: Any) -> float:
     model = refined(model, evidence.schema)
     if (log_given := _log_probability(model, [evidence])) == -math.inf:
         raise evidence.impossible()
-    return min(1.0, math.exp(_log_probability(model, [asked, evidence]) - log_given))
+    in_circuit = min(1.0, math.exp(_log_probability(model, [asked, evidence]) - log_given))
+    if not model.has_densities or not asked.formula.columns():
+        return in_circuit
+    if (values := _drawn_if_needed(model, evidence, asked.formula.columns())) is None:
+        return in_circuit
+    share = estimates.share_with(asked, values)
+    if not share and not estimates.is_possible(model, asked, evidence):
+        return 0.0
+    return in_circuit if 0 < in_circuit < estimates.RARE_EVENT > share else share
+
+
+def _drawn_if_needed(model: Distribution, given: Event, asked: Collection[str]) -> RowValues | None:
+    """Rows given an event, on its schema, if the circuit alone would misjudge a question about some columns."""
+    if not model.has_densities or not estimates.needs_sample(model, {*asked, *given.formula.columns()}):
+        return None
+    model = refined(model, given.schema)
+    components, evidence = narrowed(model, given)
+    if given.formula.columns() and not estimates.is_possible(model, given):
+        raise given.impossible()
+    return valid_draws(model, components, evidence, given, estimates.N_DRAWS, np.random.default_rng(0))
 
 
 def _log_probability(model: Distribution, events: Sequence[Event]) -> float:
@@ -124,6 +138,9 @@ def marginals(model: Distribution, given: Event) -> Floats:
 
 def _marginals(model: Distribution, given: Event) -> Floats:
     """The probability of each bit of the event's schema."""
+    if (values := _drawn_if_needed(model, given, ())) is not None:
+        drawn = enumerate(estimates.state_shares(given.schema, values))
+        return np.concatenate([chances if given.schema.is_one_hot(place) else chances[1:] for place, chances in drawn])
     model = refined(model, given.schema)
     components, evidence = (model.components, given.evidence) if given.evidence is not None else narrowed(model, given)
     results = [likelihood.marginals(component.circuit, component.log_theta, evidence) for component in components]
@@ -146,7 +163,12 @@ def expectation(model: Distribution, name: str, given: Event) -> Any:
     import pandas as pd
 
     column = given.schema.columns[index := given.schema.index(name)]
-    mean = mean_of(column, state_marginals(model, given)[index])
+    values = _drawn_if_needed(model, given, [name])
+    chances = state_marginals(model, given) if values is None else estimates.state_shares(given.schema, values)
+    mean = mean_of(column, chances[index])
+    if values is not None and column.density:
+        numbers = values.numbers[index][~np.isnan(values.numbers[index])]
+        mean = float(numbers[0] + (numbers - numbers[0]).mean())  # This is exact if all are equal.
     if column.scale in ("time", "duration"):
         return python_value(column, mean) if column.density else pd.Timedelta(seconds=mean)
     if column.scale != "date":
@@ -189,9 +211,10 @@ def _most_probable_values(
     if model.compiled.rules.theory_atoms:
         values, failed = settled(model, given, values, sampler(components, evidence, schema, rng), rng, central=True)
         if failed.all():
-            raise _no_valid_row(given)
+            raise no_valid_row(given)
         values = values.take(~failed)
-    scores = log_prob_of_values(components, schema, values) - log_sum(log_shares(components, evidence))
+    scores = log_prob_of_values(components, schema, model.free_part(values))
+    scores -= log_sum(log_shares(components, evidence))
     with np.errstate(over="ignore"):
         chances = np.exp(scores).tolist()
     # Parts with no mass are left out, unless the evidence allows nothing else.
@@ -207,11 +230,6 @@ def _row(values: RowValues, schema: Schema, row: int) -> tuple[Any, ...]:
         else value_of(column, int(values.states[index][row]))
         for index, column in enumerate(schema.columns)
     )
-
-
-def _no_valid_row(given: Event) -> ImpossibleEvidenceError:
-    evidence = "" if (text := to_text(given.formula)) == "true" else f"has {text} and "
-    return ImpossibleEvidenceError(f"No row was found that {evidence}meets the rules that tie columns together.")
 
 
 def _on_common_states(model: Distribution, other: Distribution) -> tuple[Distribution, Distribution]:
@@ -320,23 +338,3 @@ def kl_divergence(model: Distribution, other: Distribution, rng: np.random.Gener
         return between_first
     rows = mixing.sample(model.components, ESTIMATE_ROWS, no_evidence(model.components[0].circuit), rng)
     return max(0.0, float((mixing.log_prob(model.components, rows) - mixing.log_prob(theirs, rows)).mean()))
-
-
-def sample(model: Distribution, n: int, given: Event, rng: np.random.Generator) -> pd.DataFrame:
-    """`n` independent rows given an event."""
-    if n * row_cells(model) > MAX_CELLS:
-        raise TooLargeError(f"{n:,} rows would pass the limit of {MAX_CELLS:,} cells. Ask for fewer at a time.")
-    model = refined(model, given.schema)
-    components, evidence = narrowed(model, given)
-    if model.is_plain:
-        return decode(mixing.sample(components, n, evidence, rng), model.schema)
-    draw = sampler(components, evidence, model.schema, rng)
-    values, failed = settled(model, given, draw(n), draw, rng, central=False)
-    if failed.any():
-        raise _no_valid_row(given)
-    return to_frame(values, model.schema)
-
-
-def row_cells(model: Distribution) -> int:
-    """About how many bytes it takes to draw a row."""
-    return max(model.schema.n_bits, 1) if model.is_plain else 8 * len(model.schema.columns)

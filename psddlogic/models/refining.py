@@ -15,6 +15,7 @@ from psddlogic.logic.events import cut_for
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
 from psddlogic.models.components import Component
+from psddlogic.models.corrections.parts import Corrections
 from psddlogic.models.distribution import Distribution
 
 # The logarithm of the width that is given to a part with no mass. Such a part can then be evidence, and beside any part
@@ -33,7 +34,16 @@ def refined(model: Distribution, schema: Schema) -> Distribution:
             for state in np.flatnonzero(np.bincount(parents) > 1):
                 runs[model.schema.bits(index)[state]] = shares[parents == state]
     components = [Component(*split_bits(circuit, theta, runs), weight) for circuit, theta, weight in model.components]
-    return replace(model, compiled=with_finer_schema(model.compiled, schema), components=tuple(components))
+    compiled, corrections = with_finer_schema(model.compiled, schema), refined_corrections(model, schema)
+    return replace(model, compiled=compiled, components=tuple(components), corrections=corrections)
+
+
+def refined_corrections(model: Distribution, schema: Schema) -> Corrections:
+    """The model's corrections over such a schema."""
+    pairs = enumerate(zip(model.schema.columns, schema.columns, strict=True))
+    return model.corrections.refined(
+        {place: _parents(old, new) for place, (old, new) in pairs if new is not old and old.density}
+    )
 
 
 def refined_for(model: Distribution, rules: RuleSet) -> Distribution:

@@ -17,6 +17,8 @@ from psddlogic.errors import FileError, PsddLogicError
 from psddlogic.files import PathLike, atomic
 from psddlogic.logic.schema import Schema
 from psddlogic.models.components import Component
+from psddlogic.models.corrections import stored
+from psddlogic.models.corrections.parts import NO_CORRECTIONS
 from psddlogic.models.distribution import Distribution
 from psddlogic.models.header import descriptions_of, require, rule_set_of
 from psddlogic.models.verification import has_proper_parameters
@@ -43,6 +45,7 @@ def save(model: Distribution, path: PathLike) -> None:
         "log_weights": [component.log_weight for component in model.components],
         "history": model.history,
         "descriptions": model.descriptions,
+        "corrections": stored.to_header(model.corrections),
     }
     text = json.dumps(header, separators=(",", ":"), default=_plain)
     arrays: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8)}
@@ -92,7 +95,8 @@ def _model(header: dict[str, Any], archive: Any, budget: Budget | None) -> Distr
     # Kernels trust their arrays, so these are checked before any sees them.
     if not all(is_well_formed(component.circuit) for component in components) or not has_proper_parameters(components):
         raise ValueError("The arrays are not a PSDD.")
-    return Distribution(compiled, tuple(components), is_mixture, tuple(history), descriptions_of(header))
+    corrections = stored.from_header(header["corrections"], schema) if header["version"] > 2 else NO_CORRECTIONS
+    return Distribution(compiled, tuple(components), is_mixture, tuple(history), descriptions_of(header), corrections)
 
 
 def _tree(header: dict[str, Any], archive: Any, index: int, schema: Schema) -> Tree[int]:

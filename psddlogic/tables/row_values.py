@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -106,14 +106,30 @@ def python_value(column: Column, number: float) -> Any:
     )
 
 
+def row_offsets(batch: Batch, schema: Schema) -> dict[str, Floats]:
+    """For each time zone of some columns, by how much each row's given times in them are ahead of UTC, or NaN."""
+    by_zone: dict[str, Floats] = {}
+    for column in (column for column in schema.columns if column.density and column.density.zone):
+        (position,) = batch.for_columns(schema, quiet=True).find([column.name])
+        values = read_column(batch, position, column, is_valued=True).values
+        assert column.density and column.density.zone and values
+        offsets = by_zone.setdefault(column.density.zone, np.full(batch.n, np.nan))
+        if values.offsets is not None:
+            np.fmin(offsets, values.offsets, out=offsets, where=~np.isnan(values.numbers))
+    return by_zone
+
+
 def fill(batch: Batch, schema: Schema, before: RowValues, after: RowValues) -> tuple[Batch, int]:
     """A copy of the batch with the cells that `before` lacks as they are `after`, and how many those are."""
-    edits, numbers, n_cells = {}, {}, 0
+    edits, numbers, n_cells, offsets = {}, {}, 0, row_offsets(batch, schema)
     for index, column in enumerate(schema.columns):
         rows = np.flatnonzero((before.states[index] < 0) & (after.states[index] >= 0))
         n_cells += len(rows)
         if len(rows) and column.density:
-            numbers[column] = rows, _written(column, column.density, after.numbers[index][rows])
+            values = _written(column, column.density, after.numbers[index][rows])
+            # Where the clocks go back, or text states an offset, a time is read like the others in its row.
+            zone = column.density.zone
+            numbers[column] = rows, replace(values, offsets=offsets[zone][rows]) if zone else values
         elif len(rows):
             edits[column] = rows, after.states[index][rows]
     return edit(batch, edits, numbers), n_cells

@@ -16,6 +16,7 @@ from psddlogic.checking.theory.atoms import union
 from psddlogic.checking.theory.solving import Solution, defined_value, defining_side, gap, gauss_jordan, secant_root
 from psddlogic.circuits.literals import literal_of
 from psddlogic.circuits.rows import pack
+from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.operators import ONE, Sum, Term
 from psddlogic.logic.terms import Sums
@@ -34,6 +35,18 @@ class _Plan(NamedTuple):
 def equalities(rules: TiedRules) -> list[int]:
     """The atoms that compare with == or !=."""
     return [atom for atom, formula in enumerate(rules.theory.atoms) if formula.gates[-1].data in ("==", "!=")]
+
+
+def solved_columns(compiled: CompiledRules) -> dict[int, list[int]]:
+    """By position in the model, the numbers that an equality works out in every drawn row, each with its inputs."""
+    if not compiled.rules.equalities:
+        return {}
+    rules = TiedRules.of(compiled)
+    atoms = [number for number, atom in enumerate(rules.theory.atoms) if atom in compiled.rules.equalities]
+    plan = _plan(rules, atoms, rules.measures)
+    inputs = {target: set(factors) for target, factors, _ in plan.sums}
+    inputs |= {target: set(map(rules.schema.index, atom.columns())) - {target} for target, atom in plan.roots}
+    return {rules.places[target]: [rules.places[index] for index in others] for target, others in inputs.items()}
 
 
 def solve(checker: MatrixChecker, cells: Floats, free: Flags, keep: Keep) -> None:

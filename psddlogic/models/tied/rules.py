@@ -56,6 +56,10 @@ class Measure:
         self.middle: float = middle
         self.spread: float = max((high - low) / 3, (self.greatest - self.least) / 1000, self.step) or abs(middle) or 1
 
+    def covers(self, numbers: Floats) -> Flags:
+        """Which numbers lie in the column's range."""
+        return (self.least <= numbers) & (numbers <= self.greatest)
+
     def rounded(self, numbers: Floats) -> Floats:
         """The nearest numbers of the column's precision."""
         if self.step:
@@ -129,9 +133,9 @@ class MatrixChecker:
         codes: Likewise the number that stands for each option in comparisons.
     """
 
-    def __init__(self, rules: TiedRules, batch: Batch | None, rows: Offsets) -> None:
-        """Only some `rows` of a batch are to be judged."""
-        self.rules, self._read = rules, dict[int, Indices]()
+    def __init__(self, rules: TiedRules, batch: Batch | None, rows: Offsets, is_second_pass: bool = False) -> None:
+        """Only some `rows` of a batch are to be judged. `is_second_pass` is as in `zone_offsets`."""
+        self.rules, self._read, self._is_second_pass = rules, dict[int, Indices](), is_second_pass
         self.options = {i: list[Any](c.states) for i, c in enumerate(rules.modelled) if i not in rules.measures}
         for index in rules.texts if batch is not None else ():
             assert batch is not None
@@ -211,7 +215,9 @@ class MatrixChecker:
         values = Values.of(cells, scale=self.rules.modelled[index].scale)
         if density.dtype == "float32":
             return replace(values, magnitudes=values.magnitudes * (float(np.finfo(np.float32).eps) / ROUNDING))
-        return replace(values, offsets=_zone_offsets(density.zone, cells)) if density.zone else values
+        return (
+            replace(values, offsets=zone_offsets(density.zone, cells, self._is_second_pass)) if density.zone else values
+        )
 
     def rule_states(self, index: int, cells: Floats) -> Indices:
         """The states in `rules.schema` of one line of a matrix."""
@@ -248,12 +254,15 @@ class MatrixChecker:
         )
 
 
-def _zone_offsets(zone: str, seconds: Floats) -> Floats:
-    """By how much some times on a zone's clocks are ahead of UTC. NaN for one that the clocks skip."""
+def zone_offsets(zone: str, seconds: Floats, is_second_pass: bool) -> Floats:
+    """By how much some times on a zone's clocks are ahead of UTC. NaN for one that the clocks skip.
+
+    A time that the clocks show twice is taken in its first pass or in its second.
+    """
     import pandas as pd
 
     clocks = pd.DatetimeIndex(np.nan_to_num(seconds).clip(*_YEARS).astype("M8[s]"))
-    instants = clocks.tz_localize(zone, np.ones(len(clocks), np.bool_), "NaT").tz_convert(None)
+    instants = clocks.tz_localize(zone, np.full(len(clocks), not is_second_pass), "NaT").tz_convert(None)
     return np.asarray((clocks - instants).total_seconds(), np.float64)
 
 

@@ -19,11 +19,12 @@ import numpy as np
 from psddlogic.arrays import Flags, Floats, Offsets
 from psddlogic.checking.verdicts import RowChecker
 from psddlogic.compiler.compiled import CompiledRules
+from psddlogic.logic.schema import Schema
 from psddlogic.models.tied.equalities import solve
 from psddlogic.models.tied.ranges import ask_z3, move_into_ranges
-from psddlogic.models.tied.rules import Keep, MatrixChecker, TiedRules
+from psddlogic.models.tied.rules import Keep, MatrixChecker, TiedRules, zone_offsets
 from psddlogic.models.tied.search import search
-from psddlogic.tables.row_values import RowValues
+from psddlogic.tables.row_values import RowValues, row_offsets
 from psddlogic.tables.table import Batch
 
 _Method: TypeAlias = Callable[[Floats, Flags, Flags], None]  # Changes a matrix, given its free cells and heeded rules.
@@ -60,10 +61,25 @@ def settle(
     A free cell of text comes back UNKNOWN if the model knows no valid value for it. `values` is changed in place.
     """
     failed = np.zeros(values.n, np.bool_)
-    if compiled.rules.theory_atoms:
+    if not compiled.rules.theory_atoms:
+        return values, failed
+    rules, parts = TiedRules.of(compiled), [(free, False)]
+    if batch is not None and (is_second := _in_second_pass(batch, compiled.schema, values)).any():
+        parts = [(free & ~is_second, False), (free & is_second, True)]
+    for part, is_second_pass in parts:
         with np.errstate(all="ignore"):
-            failed[_Settler(TiedRules.of(compiled), values, free, redraw, rng, central, batch).run()] = True
+            failed[_Settler(rules, values, part, redraw, rng, central, batch, is_second_pass).run()] = True
     return values, failed
+
+
+def _in_second_pass(batch: Batch, schema: Schema, values: RowValues) -> Flags:
+    """The rows with a given time after the clocks went back, and with some time in the hour that they repeat."""
+    flags, offsets = np.zeros(batch.n, np.bool_), row_offsets(batch, schema)
+    for place, column in enumerate(schema.columns):
+        if column.density and (zone := column.density.zone):
+            first, second = (zone_offsets(zone, values.numbers[place], is_second) for is_second in (False, True))
+            flags |= (first != second) & (second == offsets[zone])
+    return flags
 
 
 class _Settler:
@@ -78,12 +94,13 @@ class _Settler:
         rng: np.random.Generator,
         central: bool,
         batch: Batch | None,
+        is_second_pass: bool,
     ) -> None:
         self._rng, self._central = rng, central
         self._values, self._free, self._redraw, self._heeds_all = values, free[rules.places], redraw, batch is None
         self._free[rules.pinned] = False
         self._rows = np.arange(values.n) if batch is None else np.flatnonzero(self._free.any(axis=0))
-        self._checker = MatrixChecker(rules, batch, self._rows)
+        self._checker = MatrixChecker(rules, batch, self._rows, is_second_pass)
 
     def run(self) -> Offsets:
         """The rows that could not be settled."""

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from psddlogic.arrays import Flags, Offsets
 from psddlogic.checking.prepared_rules import prepared_rules
+from psddlogic.checking.theory.solving import defined_value, defining_side
 from psddlogic.checking.verdicts import RowChecker, broken_rules
 from psddlogic.columns.column import Column
 from psddlogic.columns.kinds import QUANTITIES
@@ -24,9 +25,11 @@ from psddlogic.logic.terms import PATTERNS
 from psddlogic.repair.prices import Prices
 from psddlogic.repair.repairer import Repairer
 from psddlogic.tables.describing import DescribedColumn
+from psddlogic.tables.editing import edit
 from psddlogic.tables.inference import InferredSchema, as_categories
 from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.table import Batch, Table
+from psddlogic.tables.values import ValuedRows, Values, shortest_decimals
 
 
 class Screened(NamedTuple):
@@ -37,8 +40,8 @@ class Screened(NamedTuple):
     repaired: Flags
 
 
-class _Repaired(Table):
-    """The batches of a table after repair, in memory."""
+class _Edited(Table):
+    """The batches of a table after some of its cells were changed, in memory."""
 
     def __init__(self, origin: Table, batches: Sequence[Batch]) -> None:
         self._origin, self._batches = origin, batches
@@ -58,6 +61,7 @@ def screened(compiled: CompiledRules, table: Table, repairs: bool) -> Screened |
         return None
     rules = compiled.as_written
     checker = RowChecker(rules, blames=False)
+    table = _with_derived_columns(checker, table)
     invalid = np.concatenate(list(map_batches(table, checker.invalid, rules.schema.names)))
     if not repairs or not invalid.any():
         return Screened(table, invalid, np.zeros_like(invalid))
@@ -65,7 +69,49 @@ def screened(compiled: CompiledRules, table: Table, repairs: bool) -> Screened |
     repairer = Repairer(rules, Prices.equal(rules.rules), (), None)
     batches = [repaired.batch for repaired in repairer.batches(table, "Correct the rule, or repair the table first.")]
     left = np.concatenate([checker.invalid(batch, requires=False) for batch in batches])
-    return Screened(batches[0] if isinstance(table, Batch) else _Repaired(table, batches), left, invalid & ~left)
+    return Screened(batches[0] if isinstance(table, Batch) else _Edited(table, batches), left, invalid & ~left)
+
+
+def _with_derived_columns(checker: RowChecker, table: Table) -> Table:
+    """The table with each column of no values worked out, if an equality has it alone on one side."""
+    rules, prepared = checker.compiled.rules, checker.prepared
+    definitions = {
+        name: atom
+        for atom in rules.theory_atoms
+        for name in atom.columns()
+        if atom in rules.equalities
+        and rules.schema.by_name[name].kind == "numeric"
+        and not rules.schema.by_name[name].blank
+        if defining_side(atom, name) is not None
+    }
+
+    def without_values(batches: Iterable[Batch], names: Set[str]) -> Set[str]:
+        for piece in (piece for batch in batches for piece in prepared.encode(batch)):
+            assert isinstance(piece.rows, ValuedRows)
+            if not (names := {name for name in names if np.isnan(piece.rows.values[name].numbers).all()}):
+                break
+        return names
+
+    def derived(batch: Batch, names: Set[str]) -> Batch:
+        pieces, edits = [cast("ValuedRows", piece.rows) for piece in prepared.encode(batch)], {}
+        for name in names:
+            assert prepared.theory is not None
+            with np.errstate(all="ignore"):
+                solutions = filter(None, (defined_value(prepared.theory, definitions[name], name, p) for p in pieces))
+                numbers = np.concatenate([shortest_decimals(*solution) for solution in solutions])
+            rows = np.flatnonzero(np.isfinite(numbers))
+            edits[rules.schema.by_name[name]] = rows, Values.of(numbers[rows])
+        return edit(batch, {}, edits)
+
+    empty = definitions and without_values(table.batches(rules.schema.names), definitions.keys())
+    while empty:  # One such column may follow from another.
+        batches = [derived(batch, empty) for batch in table.batches()]
+        table, left = (
+            batches[0] if isinstance(table, Batch) else _Edited(table, batches),
+            without_values(batches, empty),
+        )
+        empty = left if left != empty else set()
+    return table
 
 
 def rules_broken(compiled: CompiledRules, table: Table, rows: Offsets) -> list[list[str]]:

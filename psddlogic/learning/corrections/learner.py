@@ -1,0 +1,66 @@
+"""The corrections of a learned model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from psddlogic.arrays import UNKNOWN, Floats, sum_by
+from psddlogic.circuits.kernels.evidence import no_evidence
+from psddlogic.columns.histogram import LARGEST_WHOLE
+from psddlogic.learning.corrections.examples import examples
+from psddlogic.learning.corrections.links import LinkFinder
+from psddlogic.learning.corrections.trees import TreeGrower
+from psddlogic.logic.schema import Schema
+from psddlogic.models.corrections.parts import Corrections, Features, Gap, Link, leaves_of
+from psddlogic.models.distribution import Distribution
+from psddlogic.models.drawing import sampler
+from psddlogic.models.imputation import drawn_completions
+from psddlogic.models.tied.equalities import solved_columns
+from psddlogic.models.training import Training
+from psddlogic.tables.row_values import RowValues
+
+_DRAWN_ROWS = 4_000, 20_000  # The least and the most.
+_NEIGHBOURS = 100  # A gap depends on at most so many columns on each side, which bounds the time on wide tables.
+
+
+def learn_corrections(model: Distribution, training: Training, rare: int, rng: np.random.Generator) -> Corrections:
+    """What the training rows show beyond the circuit. Each leaf of a tree stands for `rare` rows or more."""
+    schema, solved = model.schema, solved_columns(model.compiled)
+    numeric = [place for place, column in enumerate(schema.columns) if column.density and place not in solved]
+    may_link = len(numeric) > 1 or any(schema.columns[place].scale == "date" for place in numeric)
+    links, gaps = list[Link](), list[Gap]()
+    if (may_link or training.rows.incomplete().any()) and training.row_weights.any():
+        real, weights = examples(training.table, schema, training.row_weights)
+        filled = drawn_completions(model, real, rng).states
+        gaps += _gaps(schema, real, filled, weights, rare)
+        if may_link:
+            draw = sampler(model.components, no_evidence(model.components[0].circuit), schema, rng)
+            drawn = draw(int(np.clip(2 * real.n, *_DRAWN_ROWS)))
+            links = LinkFinder(schema, real, filled, weights, drawn, rare, rng).links(numeric)
+    return Corrections(tuple(links), tuple(gaps), tuple(_first_identifiers(training)))
+
+
+def _gaps(schema: Schema, real: RowValues, filled: Features, weights: Floats, rare: int) -> Iterator[Gap]:
+    """A gap for each column that has empty cells. It depends on the row's values, and on the gaps before it."""
+    width, are_empty = len(schema.columns), [states == UNKNOWN for states in real.states]
+    features = [*filled, *are_empty]
+    is_ordered = np.array([column.kind == "numeric" for column in schema.columns] + [False] * width)
+    gappy = [place for place in range(width) if are_empty[place].any()]
+    for position, place in enumerate(gappy):
+        near = range(max(place - _NEIGHBOURS, 0), min(place + _NEIGHBOURS + 1, width))
+        chosen = [*(width + earlier for earlier in gappy[:position][-_NEIGHBOURS:]), *near]
+        grower = TreeGrower(features, chosen, is_ordered, rare)
+        tree = grower.grow(are_empty[place].astype(np.float64), weights, np.arange(real.n))
+        leaves = leaves_of(tree, features)
+        yield Gap(place, tree, tuple((sum_by(leaves, weights * are_empty[place]) / sum_by(leaves, weights)).tolist()))
+
+
+def _first_identifiers(training: Training) -> Iterator[tuple[str, int]]:
+    """For each identifier of plain whole numbers, a round number above them all."""
+    for name, survey in (training.surveys or {}).items():
+        shapes, is_identifier = survey.shapes, (training.descriptions or {})[name].kind == "identifier"
+        is_plain = shapes["number"] == shapes["filled"] - shapes["says missing"]
+        if is_identifier and is_plain and not shapes["padded"] and 0 <= survey.greatest < LARGEST_WHOLE:
+            yield name, 10 ** len(str(int(survey.greatest))) + 1

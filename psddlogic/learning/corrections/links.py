@@ -1,0 +1,175 @@
+"""The links that a circuit needs: those whose residuals in its own rows differ from those in the data."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from psddlogic.arrays import Flags, Floats, sum_by
+from psddlogic.columns.column import SECONDS_A_DAY, Column
+from psddlogic.columns.density import states_of_numbers
+from psddlogic.columns.fitting import with_density
+from psddlogic.columns.histogram import Histogram
+from psddlogic.columns.piecewise import Density, Lattice
+from psddlogic.learning.corrections.trees import TreeGrower
+from psddlogic.logic.schema import Schema
+from psddlogic.models.corrections.moving import Mover, with_ties_broken
+from psddlogic.models.corrections.parts import Features, Link, are_spikes, leaves_of
+from psddlogic.tables.row_values import RowValues
+
+_LEAST_ROWS = 30
+_SEARCH_ROWS = 2_000
+_MOST_TERMS = 4
+_TERM_COST = 0.25  # The logarithm of the factor by which a further term must narrow the residuals.
+_LEAST_DISTANCE = 0.08  # Kolmogorov and Smirnov's. Chance would also pass 2 over the root of the rows once in 1,500.
+_NARROW = 0.5  # The data's spread of residuals over the circuit's.
+_BINS, _RANKS = 40, 32
+
+
+@dataclass(frozen=True, eq=False)
+class LinkFinder:
+    """`real` has the data's rows, and `filled` their completed states. `drawn` has the circuit's, and is changed."""
+
+    schema: Schema
+    real: RowValues
+    filled: Features
+    weights: Floats
+    drawn: RowValues
+    rare: int
+    rng: np.random.Generator
+
+    def links(self, places: Sequence[int]) -> list[Link]:
+        """The links among some numeric columns. Each column is measured only from earlier ones, so none is circular."""
+        # Columns that are mostly spikes cannot move, so the others are measured from them.
+        order = sorted(places, key=lambda place: self._spikes(place, self.real).mean() < 0.5)
+        links: list[Link] = []
+        for position, place in enumerate(order):
+            for rivals in self._candidates(place, order[:position]):
+                distances = [self._distance(link) for link in rivals]
+                if max(distances, default=0) > 0:
+                    links.append(self._fitted(rivals[int(np.argmax(distances))], links))
+                    is_free = np.zeros((len(self.schema.columns), self.drawn.n), np.bool_)
+                    is_free[place] = True
+                    Mover(links, self.schema, Schema(())).move(self.drawn, is_free, self.rng)
+        return links
+
+    def _density(self, place: int) -> Density:
+        density = self.schema.columns[place].density
+        assert density is not None
+        return density
+
+    def _spikes(self, place: int, values: RowValues) -> Flags:
+        return are_spikes(self._density(place), values.numbers[place])
+
+    def _candidates(self, place: int, earlier: Sequence[int]) -> Iterator[list[Link]]:
+        """Sets of links for a column, of each of which it may get one."""
+        rows = np.flatnonzero(~self._spikes(place, self.real) & np.isfinite(self.real.numbers[place]))[:_SEARCH_ROWS]
+        if earlier and self.weights[rows].sum() >= _LEAST_ROWS:
+            target, others = self.real.numbers[place][rows], np.array([self.real.numbers[at][rows] for at in earlier])
+            # The column that is nearest in most rows may be equal in some, or follow it but for a few far values.
+            distances = np.quantile(np.nan_to_num(np.abs(others - target), nan=1e300), 0.3, axis=1)
+            sums = [{int(distances.argmin()): 1.0}, _regression(target, others)]
+            yield [Link(place, tuple((earlier[at], factor) for at, factor in terms.items())) for terms in sums if terms]
+        if self.schema.columns[place].scale == "date":
+            yield [Link(place, cycle="weekday")]
+            if self._density(place).step < SECONDS_A_DAY:
+                yield [Link(place, cycle="time of day")]
+
+    def _step(self, link: Link) -> float:
+        return SECONDS_A_DAY if link.cycle == "weekday" else self._density(link.place).step
+
+    def _residuals(self, link: Link, values: RowValues) -> Floats:
+        """The residuals at the column's precision. They are NaN in rows that the link leaves alone."""
+        residuals = np.where(self._spikes(link.place, values), np.nan, link.residuals(values.numbers))
+        residuals[np.isinf(residuals)] = np.nan
+        if step := self._step(link):
+            return Lattice.of(step).numbers(Lattice.of(step).nearest(residuals))
+        rounding = 1e-6 if self._density(link.place).dtype == "float32" else 1e-12
+        return np.where(np.abs(residuals) <= rounding * np.abs(values.numbers[link.place]), 0, residuals)
+
+    def _distance(self, link: Link) -> float:
+        """By how much the largest difference between the residuals' two distributions passes what is tolerated."""
+        real, drawn = self._residuals(link, self.real), self._residuals(link, self.drawn)
+        weights, real, drawn = self.weights[~np.isnan(real)], real[~np.isnan(real)], drawn[~np.isnan(drawn)]
+        if min(weights.sum(), len(drawn)) < _LEAST_ROWS:
+            return 0
+        _, which = np.unique(np.append(real, drawn), return_inverse=True)
+        differences = sum_by(which, np.append(weights / weights.sum(), np.full(len(drawn), -1 / len(drawn)))).cumsum()
+        chance = 2 * math.sqrt(1 / weights.sum() + 1 / len(drawn))
+        return float(differences.max() - differences.min()) - max(_LEAST_DISTANCE, chance)
+
+    def _fitted(self, link: Link, earlier: Sequence[Link]) -> Link:
+        """The link with the distribution of its residuals."""
+        real, drawn = self._residuals(link, self.real), self._residuals(link, self.drawn)
+        rows, drawn_rows = np.flatnonzero(~np.isnan(real)), np.flatnonzero(~np.isnan(drawn))
+        histogram = Histogram.of(real[rows], self.weights[rows])
+        residual = with_density(Column("residual", "numeric"), histogram, self._step(link), "float64", None, _BINS)
+
+        features = [*self.filled, *_bins(earlier, self.real)]
+        is_ordered = np.array([column.kind == "numeric" for column in self.schema.columns] + [False] * len(earlier))
+        chosen = [feature for feature in range(len(features)) if feature != link.place]
+        grower = TreeGrower(features, chosen, is_ordered, self.rare)
+        bins, n_bins = states_of_numbers(residual, real), len(residual.states)
+        tree = grower.grow(bins.astype(np.float64), self.weights, rows)
+        cells = leaves_of(tree, features)[rows] * n_bins + bins[rows]
+        counts = sum_by(cells, self.weights[rows], grower.n_leaves * n_bins).reshape(-1, n_bins)
+        chances = counts / counts.sum(axis=1, keepdims=True)
+        link = replace(link, residual=residual, tree=tree, chances=tuple(map(tuple, chances.tolist())))
+        if link.terms and _spread(real[rows]) < _NARROW * _spread(drawn[drawn_rows]):
+            return link
+
+        leaves = leaves_of(tree, [*self.drawn.states, *_bins(earlier, self.drawn)])[drawn_rows]
+        blurred, shares = with_ties_broken(link, drawn[drawn_rows], self.rng), np.arange(1, _RANKS) / _RANKS
+        by_leaf = (blurred[leaves == leaf] for leaf in range(grower.n_leaves))
+        quantiles = (np.quantile(part if len(part) >= _RANKS else blurred, shares) for part in by_leaf)
+        return replace(link, quantiles=tuple(tuple(line.tolist()) for line in quantiles))
+
+
+def _bins(links: Sequence[Link], values: RowValues) -> Features:
+    return [states_of_numbers(link.residual, link.residuals(values.numbers)) for link in links]
+
+
+def _spread(residuals: Floats) -> float:
+    low, high = np.quantile(residuals, [0.1, 0.9])
+    return float(high - low)
+
+
+def _regression(target: Floats, others: Floats) -> dict[int, float]:
+    """The factors of the few lines of `others` that leave the target's residuals narrowest, by forward selection."""
+    target, is_known = target - np.median(target), np.isfinite(others)
+    known = np.where(is_known, others, 0)
+    means = known.sum(axis=1, keepdims=True) / np.maximum(is_known.sum(axis=1, keepdims=True), 1)
+    centred = np.where(is_known, known - means, 0)
+    scales = np.abs(centred).max(axis=1) + 1e-300
+    centred, floor = centred / scales[:, None], 1e-9 * np.abs(target).mean() + 1e-300
+    best, best_score, chosen = dict[int, float](), math.log(_spread(target) + floor) - _TERM_COST, list[int]()
+    rows, residuals, rest = np.arange(len(target)), target - target.mean(), centred
+    for _ in range(min(_MOST_TERMS, len(others))):
+        gains = np.abs(rest @ residuals) / (np.linalg.norm(rest, axis=1) + 1e-9)
+        gains[chosen] = -1
+        chosen.append(int(gains.argmax()))
+        if len(rows := rows[is_known[chosen[-1], rows]]) < _LEAST_ROWS:
+            break
+        design = np.column_stack([*centred[chosen][:, rows], np.ones(len(rows))])
+        inverse = np.linalg.pinv(design)
+        residuals = target[rows] - design @ (inverse @ target[rows])
+        rest = (centred[:, rows] - centred[:, rows] @ inverse.T @ design.T) * is_known[:, rows]
+        # The factors come from the rows that fit best, so that a few exceptions do not tilt an exact relation.
+        factors = inverse @ target[rows]
+        for _ in range(3):
+            errors = np.abs(target[rows] - design @ factors)
+            is_near = errors <= np.quantile(errors, 0.8)
+            factors = np.linalg.lstsq(design[is_near], target[rows][is_near])[0]
+        factors = factors[:-1] / scales[chosen]
+        for tried, allowance in ((factors, 0), (np.round(factors), 0.1)):
+            spread = _spread(target[rows] - tried @ others[chosen][:, rows])
+            score = math.log(spread + floor) + _TERM_COST * np.count_nonzero(tried) - allowance
+            if score < best_score:
+                best, best_score = (
+                    {at: factor for at, factor in zip(chosen, tried.tolist(), strict=True) if factor},
+                    score,
+                )
+    return best
