@@ -240,7 +240,7 @@ def samples(name, options):
 
 
 def membership(name, options):
-    """How well `log_prob` tells training rows from held-out ones: alone, and less that of a model of other rows."""
+    """The AUC with which `log_prob` tells training rows from others: alone, and less a model of other rows."""
     train, test = split(name, options.seed, options.folder, options.rows)
     members, others = train[::2], train[1::2]
     rows, is_member = pd.concat([members, test]), np.repeat([1, 0], [len(members), len(test)])

@@ -24,7 +24,8 @@ _LEAST_ROWS = 30
 _SEARCH_ROWS = 2_000
 _MOST_TERMS = 4
 _TERM_COST = 0.25  # The logarithm of the factor by which a further term must narrow the residuals.
-_LEAST_DISTANCE = 0.08  # Kolmogorov and Smirnov's. Chance would also pass 2 over the root of the rows once in 1,500.
+_LEAST_DISTANCE = 0.08  # Of Kuiper's statistic, which chance takes past 2 over the root of the rows once in 100.
+_OFTEN_EQUAL, _CLOSE = 0.1, 0.4
 _NARROW = 0.5  # The data's spread of residuals over the circuit's.
 _BINS, _RANKS = 40, 32
 
@@ -72,7 +73,10 @@ class LinkFinder:
             # The column that is nearest in most rows may be equal in some, or follow it but for a few far values.
             distances = np.quantile(np.nan_to_num(np.abs(others - target), nan=1e300), 0.3, axis=1)
             sums = [{int(distances.argmin()): 1.0}, _regression(target, others)]
-            yield [Link(place, tuple((earlier[at], factor) for at, factor in terms.items())) for terms in sums if terms]
+            sums = [
+                terms for terms in sums if terms and _is_close(target, np.array([*terms.values()]) @ others[[*terms]])
+            ]
+            yield [Link(place, tuple((earlier[at], factor) for at, factor in terms.items())) for terms in sums]
         if self.schema.columns[place].scale == "date":
             yield [Link(place, cycle="weekday")]
             if self._density(place).step < SECONDS_A_DAY:
@@ -130,6 +134,16 @@ class LinkFinder:
 
 def _bins(links: Sequence[Link], values: RowValues) -> Features:
     return [states_of_numbers(link.residual, link.residuals(values.numbers)) for link in links]
+
+
+def _is_close(target: Floats, sums: Floats) -> bool:
+    """Whether some sums are often equal to the target, or usually much nearer to it than its median is."""
+    is_known = np.isfinite(sums)
+    target, residuals = target[is_known], (target - sums)[is_known]
+    if len(target) < 2:
+        return False
+    deviations = [np.median(np.abs(line - np.median(line))) for line in (residuals, target)]
+    return bool((residuals == 0).mean() > _OFTEN_EQUAL or deviations[0] < _CLOSE * deviations[1])
 
 
 def _spread(residuals: Floats) -> float:
