@@ -125,6 +125,8 @@ class Column:
         density: How a modelled number is distributed within each of its spans. Without one, a span is a value.
         declared: What the rules declare of it.
         learned_format: The format of the numbers or dates that a model learned, for cells that do not show their own.
+        empty_is_false: Whether a Boolean column reads an empty cell as false, as a box that nobody ticked.
+        spellings: Pairs of a category and the text that results give for it, where the table wrote it otherwise.
     """
 
     name: str
@@ -140,6 +142,8 @@ class Column:
     binned: bool = False
     declared: Declaration = Declaration()
     learned_format: str | None = field(default=None, compare=False)
+    empty_is_false: bool = False
+    spellings: tuple[tuple[str, str], ...] = field(default=(), compare=False)
 
     @cached_property
     def states(self) -> tuple[State, ...]:
@@ -156,6 +160,11 @@ class Column:
     def positions(self) -> dict[str, int]:
         """The position of each category's state."""
         return {category: position for position, category in enumerate(self.categories)}
+
+    @cached_property
+    def spelling_of(self) -> dict[str, str]:
+        """The `spellings` by category."""
+        return dict(self.spellings)
 
     @cached_property
     def texts(self) -> tuple[str, ...]:

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 MOST_CATEGORIES = 1000  # Each takes a bit in a model.
 NO_VALUES = "no values"
+EMPTY_IS_FALSE = "only true and empty cells, so a model reads empty as false"
 
 _LABEL_NAME = re.compile(
     r"(?i:(?:.*[\W_])?(?:id|key|code|zip|zipcode|postcode)|.*[\W_](?:no|nr)|id[\W_].*|index|unnamed: \d+)"
@@ -85,6 +86,8 @@ def describe_column(column: Column, survey: Survey, stated: Stated, name_in_rule
             reason += f", and {plural(n_others, 'other cell')}"
     elif kind == "boolean" and (words := truth_words(survey)):
         cell_format = "/".join(reversed(words))
+        if is_true_or_empty(column, survey):
+            reason, n_filled = EMPTY_IS_FALSE, survey.n
     if kind in ("category", "text", "identifier"):
         n_filled = shapes["filled"] + sum(shapes[word] for word in MISSING_TEXTS - missing_words(column, shapes))
     missing = (survey.n - n_filled) / max(survey.n, 1)
@@ -184,6 +187,14 @@ def _are_truths(survey: Survey) -> bool:
     return bool(words) and all(as_truth(word) is not None for word in words)
 
 
+def is_true_or_empty(column: Column, survey: Survey) -> bool:
+    """Whether a Boolean column has empty cells, and otherwise only words for true. A 1 may be a count."""
+    texts = [text for text in (*(survey.spellings or ()), *survey.categories) if not says_missing(text)]
+    n_filled = survey.shapes["filled"] - survey.shapes["says missing"]
+    are_true = bool(texts) and all(text.isalpha() and as_truth(text) for text in texts)
+    return are_true and 0 < n_filled < survey.n and not column.blank
+
+
 def _are_serial(survey: Survey) -> bool:
     """Whether whole numbers are all different, and fill two thirds of their range."""
     n, lowest = survey.shapes["number"], survey.lowest
@@ -246,12 +257,7 @@ def label_counts(column: Column, survey: Survey) -> dict[str, int]:
     """The rows of each label, under its commonest spelling. A closed type's unused categories have none."""
     missing = missing_words(column, survey.shapes)
     counts = Counter(dict.fromkeys(survey.categories if is_closed(survey) else (), 0))
-    counts.update(survey.spellings or {})
-    for text, count in survey.untrimmed.items() if column.declared.exact else ():
-        counts[text] = count
-        counts[trimmed := as_text(text)] -= count
-        if not counts[trimmed]:
-            del counts[trimmed]
+    counts.update(written_counts(survey) if column.declared.exact else survey.spellings or {})
     usual: dict[str, str] = {}
     totals: Counter[str] = Counter()
     for text in by_frequency(counts):
@@ -274,6 +280,15 @@ def kept_categories(counts: Mapping[str, int], survey: Survey) -> list[str]:
     # A rare spelling that differs only in case from two categories could not be read unless it is one too.
     common = Counter(category_key(text) for text, count in counts.items() if count >= LEAST_ROWS)
     return [text for text, count in counts.items() if count >= LEAST_ROWS or common[category_key(text)] > 1]
+
+
+def written_counts(survey: Survey) -> Counter[str]:
+    """The rows of each text as it is written, with the spaces round it."""
+    counts = Counter(survey.spellings or {})
+    for text, count in survey.untrimmed.items():
+        counts[text] = count
+        counts[as_text(text)] -= count
+    return +counts
 
 
 def truth_words(survey: Survey) -> tuple[str, str] | None:

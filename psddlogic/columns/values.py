@@ -76,6 +76,8 @@ def value_of(column: Column, state: int) -> object:
         return _NUMBER_LABELS.get(label := column.labels[value], label)
     if isinstance(value, str) and column.typed:
         return _typed(value)
+    if isinstance(value, str):
+        return column.spelling_of.get(value, value)
     if isinstance(value, Span) and column.scale == "date" and column.is_value(value):
         return date_at(value.low.number)
     if isinstance(value, Span) and column.scale in ("date", "time", "duration"):
@@ -112,8 +114,10 @@ def other_text(column: Column) -> str:
 
 
 def empty_state(column: Column) -> int:
-    """The state of an empty cell: BLANK where that is a state, and otherwise UNKNOWN."""
-    return len(column.states) - 1 if column.blank else UNKNOWN
+    """The state of an empty cell: BLANK where that is a state, false where it stands for that, or else UNKNOWN."""
+    if column.blank:
+        return len(column.states) - 1
+    return 0 if column.empty_is_false else UNKNOWN
 
 
 class CellReader:

@@ -150,6 +150,8 @@ def _refined(original: Column, atoms: Sequence[Gate]) -> Column:
         typed=original.typed,
         density=original.density,
         declared=declared,
+        empty_is_false=original.empty_is_false and "var" in ops and "blank" not in ops,
+        spellings=original.spellings,
     )
     if declared.taken_for == "category":
         if ops - {"category", "in", "blank"}:

@@ -178,7 +178,11 @@ class RuleSet:
         used = {name for formula in formulas.values() for name in formula.columns()}
         known = (
             replace(
-                c, cuts=(), density=None, categories=tuple(text for text in c.categories if (c.name, text) in named)
+                c,
+                cuts=(),
+                density=None,
+                categories=tuple(text for text in c.categories if (c.name, text) in named),
+                empty_is_false=False,
             )
             for c in self.schema.columns
             if c.name in used

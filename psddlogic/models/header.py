@@ -85,6 +85,9 @@ def column_of(fields: dict[str, Any]) -> Column:
         and (column.kind == "categorical" or not categories),
         "bins": bool(bins_of(categories)) if column.binned else is_numeric or not column.integer,
         "labels": labels is None or (_all_are(_is_text, labels) and list(map(as_truth, labels)) == [False, True]),
+        "reading of empty cells": column.empty_is_false is False
+        or (column.empty_is_false is True and column.is_plain_boolean),
+        "spellings": _all_are(lambda pair: _is_tuple(pair, _is_text, _is_name), column.spellings),
         "cuts": all(is_numeric and _is_number(cut.number) and cut == column.cut_at(*cut) for cut in cuts)
         and all(low < high for low, high in pairwise((LOWEST, *cuts, HIGHEST))),
         "density": density is None or (is_numeric and _suits(density, column.scale)),

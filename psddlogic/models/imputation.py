@@ -50,12 +50,12 @@ def impute(
 def _fill_states(
     components: Sequence[Component], compiled: CompiledRules, rng: np.random.Generator | None, batch: Batch
 ) -> tuple[Batch, int, InvalidRows]:
-    from psddlogic.tables.editing import differences, edit
+    from psddlogic.tables.editing import differences, edit, false_in_empty_cells
 
     rows, _ = encoded = encode_leniently(batch, compiled.schema)
     filled = best_of_completions(components, rows) if rng is None else sample_completions(components, rows, rng)
     unfilled = invalid_rows_of(compiled, encoded, filled.incomplete() | encoded.any_unreadable())
-    edits = differences(compiled.schema, rows, filled)
+    edits = differences(compiled.schema, rows, filled) | false_in_empty_cells(batch, compiled.schema)
     return edit(batch, edits), sum(len(changed) for changed, _ in edits.values()), unfilled
 
 

@@ -31,6 +31,7 @@ from psddlogic.errors import (
 )
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
+from psddlogic.logic.terms import PATTERNS
 from psddlogic.models.tied.training import Screened, agreeing_kinds, for_theory_atoms, rules_broken, screened
 from psddlogic.models.weighting import Weighting, in_row_order
 from psddlogic.repair.cheapest import repair_rows
@@ -128,6 +129,7 @@ def prepare(
     if tied is not None:
         inferred = for_theory_atoms(compiled.rules, inferred, tied)
     columns_by_name, closed = dict(inferred.schema.by_name), inferred.closed
+    columns_by_name |= _as_rules_read(compiled.rules, inferred.schema)
     if positional:  # A column of an array keeps its place, and only whether it is empty is modelled.
         columns_by_name |= {name: Column(name, "categorical", blank=True) for name in inferred.left_out}
         closed |= inferred.left_out.keys()
@@ -142,6 +144,19 @@ def prepare(
     training = _training(table, compiled.with_schema(schema), weights, counts, on_invalid, tied)
     surveys = {each.column.name: each.survey for each in described.values()}
     return training._replace(closed=closed, descriptions=inferred.descriptions, target=target, surveys=surveys)
+
+
+def _as_rules_read(rules: RuleSet, schema: Schema) -> dict[str, Column]:
+    """The columns in which the rules overrule the table's habits.
+
+    A required cell is never false for being empty. A pattern is met by a category's own letters, so results keep those.
+    """
+    columns = {name: replace(schema.by_name[name], empty_is_false=False) for name in rules.required_columns}
+    for name in {gate.column for atom in rules.theory_atoms for gate in atom.gates if gate.op in PATTERNS}:
+        column = columns.get(name, schema.by_name[name])
+        spaced = tuple((category, text) for category, text in column.spellings if text.strip() == category)
+        columns[name] = replace(column, spellings=spaced)
+    return columns
 
 
 def _as_asked(
@@ -313,6 +328,11 @@ def announce(
     if any("which is not" in fault for _, fault in named):
         advice += f" If such a cell stands for a missing value, say so with {option('read_table(missing=)')}."
         advice += " If the column holds labels, declare it with category(...) in a rule."
+    ruled = {name for formula in compiled.rules.binding.values() for name in formula.columns()}
+    if flags := [column.name for column in compiled.schema.columns if column.empty_is_false and column.name in ruled]:
+        advice += (
+            f" Empty cells of {listing(map(repr, flags))} count as false, since all other training cells are true."
+        )
     forms = ("breaks the rules", "break the rules")
     if not compiled.rules.binding:
         forms = ("has an unreadable cell", "have unreadable cells")

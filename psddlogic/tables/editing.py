@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, partial
 from heapq import nsmallest
 from itertools import chain
@@ -26,6 +27,7 @@ from psddlogic.tables.column_formats import settled_reader
 from psddlogic.tables.encoding import occurring_states
 from psddlogic.tables.memory import ArrowBatch, FrameBatch, TextBatch
 from psddlogic.tables.table import ABSENT, Batch
+from psddlogic.tables.typed import read_column
 from psddlogic.tables.values import Values
 
 if TYPE_CHECKING:
@@ -50,6 +52,17 @@ def differences(schema: Schema, before: Rows, after: Rows) -> Edits:
         if changed.any():
             rows = np.flatnonzero(unpack(changed, before.n))
             edits[column] = rows, schema.unpack(after, index)[rows]
+    return edits
+
+
+def false_in_empty_cells(batch: Batch, schema: Schema) -> Edits:
+    """The edits that write false in the empty cells which stand for it."""
+    edits: Edits = {}
+    for column in (column for column in schema.columns if column.empty_is_false):
+        position = batch.for_columns(schema, quiet=True).find([column.name])[0]
+        states = read_column(batch, position, replace(column, empty_is_false=False)).states
+        if len(rows := np.flatnonzero(states == UNKNOWN)):
+            edits[column] = rows, np.zeros(len(rows), np.int8)
     return edits
 
 
@@ -114,7 +127,9 @@ class _CellWriter:
         cells, is_declared = batch.cells(place).coded(), batch.is_declared_categorical(place)
         counted = [pair for pair in zip(cells.values, cells.counts(), strict=True) if pair[1] or is_declared]
         ranked = nsmallest(_MOST_EXAMPLES, counted, key=lambda pair: (-pair[1], str(pair[0])))
-        self.usual = [cell.strip() if isinstance(cell, str) else cell for cell, _ in ranked if not is_empty(cell)]
+        self.usual = [cell for cell, _ in ranked if not is_empty(cell)]
+        if column.kind != "categorical":  # A category keeps its spaces, or it would not join with the other rows.
+            self.usual = [cell.strip() if isinstance(cell, str) else cell for cell in self.usual]
         self.kind: type = str  # The type of the column's cells.
         if dtype is not None:
             from psddlogic.tables.series import cell_type
@@ -206,7 +221,7 @@ class _CellWriter:
             usual = [
                 cell
                 for cell in usual
-                if not isinstance(cell, str) or cell == value or fold_text(cell) != fold_text(value)
+                if not isinstance(cell, str) or cell.strip() == value.strip() or fold_text(cell) != fold_text(value)
             ]
         for spelling in chain(usual, self._spellings(value)):
             if spelling is not None and self._state(spelling) == state:

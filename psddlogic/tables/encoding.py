@@ -123,9 +123,11 @@ def encode_pieces(batch: Batch, schema: Schema, valued: Collection[str] = ()) ->
     step = batch.n
     if not schema.is_boolean:
         step = BLOCK_ROWS * (1 + _PIECE_BITS // (schema.n_literals * BLOCK_ROWS))
-    elif positions and ABSENT not in positions and not valued and (packed := _packed(batch, positions)) is not None:
-        yield Piece(packed, 0, {}, {})
-        return
+    elif positions and ABSENT not in positions and not valued:
+        packed = _packed(batch, positions)
+        if packed is not None and not any(column.empty_is_false for column in schema.columns):
+            yield Piece(packed, 0, {}, {})
+            return
     kept = _with_values(batch, schema, {name: positions[schema.index(name)] for name in valued})
 
     def read(column: Column, position: int) -> NDArray[Any]:

@@ -8,19 +8,23 @@ from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 from psddlogic.arguments import natural_key
-from psddlogic.arrays import Floats
+from psddlogic.arrays import UNKNOWN, Floats
 from psddlogic.columns.column import Column
 from psddlogic.columns.description import (
+    EMPTY_IS_FALSE,
     NO_VALUES,
     Description,
+    by_frequency,
     is_closed,
     kept_categories,
     label_counts,
     truth_words,
     why_no_categories,
+    written_counts,
 )
 from psddlogic.columns.kinds import QUANTITIES, quantity_of
 from psddlogic.columns.parsing import fold_text, says_missing
+from psddlogic.columns.survey import Survey
 from psddlogic.columns.values import CellReader, bins_of, takes_truth_words
 from psddlogic.errors import ArgumentError, DataError, listing, option, plural, warn
 from psddlogic.logic.refinement import bins_above
@@ -156,7 +160,7 @@ def _draft(described: DescribedColumn) -> Column:
     if kind == "integer" or kind in QUANTITIES:
         return replace(column, kind="numeric", scale="number" if kind == "integer" else QUANTITIES[kind].scale)
     if kind == "boolean":
-        return replace(column, kind="boolean")
+        return replace(column, kind="boolean", empty_is_false=described.description.reason == EMPTY_IS_FALSE)
     return _with_categories(described) if kind == "category" and not column.binned else column
 
 
@@ -166,20 +170,30 @@ def _with_categories(described: DescribedColumn) -> Column:
     if why_no_categories(column, survey):
         return column
     counts, reader = label_counts(column, survey), CellReader(column)
-    new = [text for text in kept_categories(counts, survey) if _is_unnamed(reader, text)]
-    return replace(
+    new = [text for text in kept_categories(counts, survey) if _state(reader, text) == len(column.categories)]
+    column = replace(
         column,
         categories=(*column.categories, *sorted(new, key=natural_key)),
         typed=not survey.has_text if counts else column.typed,
         labels=("false", "true") if new and takes_truth_words(column) else column.labels,
     )
+    return replace(column, spellings=_spellings(column, survey)) if survey.has_text else column
 
 
-def _is_unnamed(reader: CellReader, text: str) -> bool:
+def _spellings(column: Column, survey: Survey) -> tuple[tuple[str, str], ...]:
+    """The categories that the table most often writes in another way, each with that way."""
+    reader, commonest = CellReader(column), dict[int, str]()
+    for text in by_frequency(written_counts(survey)):
+        commonest.setdefault(_state(reader, text), text)
+    pairs = ((category, commonest.get(state, category)) for state, category in enumerate(column.categories))
+    return tuple((category, spelling) for category, spelling in pairs if spelling != category)
+
+
+def _state(reader: CellReader, text: str) -> int:
     try:
-        return reader.state(text) == len(reader.column.categories)
+        return reader.state(text)
     except DataError:  # Encoding reports it, with its row.
-        return False
+        return UNKNOWN
 
 
 def _as_binned(described: DescribedColumn) -> Column | None:

@@ -15,7 +15,7 @@ from psddlogic.columns.column import Column
 from psddlogic.columns.kinds import quantity_of
 from psddlogic.columns.piecewise import Density
 from psddlogic.logic.schema import Schema
-from psddlogic.tables.editing import edit
+from psddlogic.tables.editing import edit, false_in_empty_cells
 from psddlogic.tables.encoding import decode_column
 from psddlogic.tables.table import Batch
 from psddlogic.tables.typed import UNREADABLE, read_column
@@ -121,7 +121,8 @@ def row_offsets(batch: Batch, schema: Schema) -> dict[str, Floats]:
 
 def fill(batch: Batch, schema: Schema, before: RowValues, after: RowValues) -> tuple[Batch, int]:
     """A copy of the batch with the cells that `before` lacks as they are `after`, and how many those are."""
-    edits, numbers, n_cells, offsets = {}, {}, 0, row_offsets(batch, schema)
+    edits, numbers, offsets = false_in_empty_cells(batch, schema), {}, row_offsets(batch, schema)
+    n_cells = sum(len(rows) for rows, _ in edits.values())
     for index, column in enumerate(schema.columns):
         rows = np.flatnonzero((before.states[index] < 0) & (after.states[index] >= 0))
         n_cells += len(rows)

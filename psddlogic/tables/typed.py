@@ -251,7 +251,7 @@ def _states_of_values(
 
 def _spread(cells: Coded, by_value: NDArray[Any], column: Column) -> NDArray[Any]:
     """The state of each cell, given that of each value."""
-    if not column.blank and np.array_equal(by_value, np.arange(len(by_value))):
+    if empty_state(column) == UNKNOWN and np.array_equal(by_value, np.arange(len(by_value))):
         return cells.codes
     return cells.spread(by_value, empty_state(column))
 
