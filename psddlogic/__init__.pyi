@@ -23,7 +23,7 @@ from .api.paper_search import search as search
 from .api.suggest import suggest as suggest
 from .api.vtree import Vtree as Vtree
 from .checking.finding import Finding as Finding
-from .columns.column import OTHER as OTHER
+from .columns.other import OTHER as OTHER
 from .compiler.budget import Budget as Budget
 from .errors import ArgumentError as ArgumentError
 from .errors import BudgetError as BudgetError

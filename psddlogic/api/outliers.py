@@ -115,8 +115,9 @@ def outliers(
         from psddlogic.api.learn import learn
 
         table = open_table(data, compiled.schema, order=compiled.rules.order, numbered=not rules.variables)
+        # The model is never shared, and a rare value that it knows can be told from the others.
         distribution = distribution_of(
-            learn(table, rules, columns=columns, exclude=exclude, on_invalid="drop", seed=seed)
+            learn(table, rules, columns=columns, exclude=exclude, rare=1, on_invalid="drop", seed=seed)
         )
     elif columns is not None or names_of(exclude):
         raise ArgumentError(f"{option('model=')} leaves nothing to learn, so it does not go with {option('columns=')}.")

@@ -86,6 +86,7 @@ def search(
     on_invalid: str = "raise",
     max_elements: int = MAX_ELEMENTS,
     n_jobs: int | None = None,
+    rare: int = 5,
 ) -> SearchResult:
     """Draw partly compressed structures, verify and fit each, and score it by BIC.
 
@@ -106,6 +107,7 @@ def search(
         on_invalid: "raise", "drop" or "repair", for rows that break the rules.
         max_elements: Larger candidates are listed as skipped.
         n_jobs: The number of joblib workers.
+        rare: As for `learn`.
 
     Returns:
         The `SearchResult`, with the best model and a table of all candidates.
@@ -142,6 +144,7 @@ def search(
         weights=weights,
         counts=counts,
         on_invalid=on_invalid,
+        rare=whole_number("rare", rare, least=1),
         most_bins=lambda *_: 4,  # An expanded structure has a parameter for each valid row of states.
     )
     best, records = method.search(training, settings, seeds, workers)

@@ -74,7 +74,8 @@ def nearest_numbers(column: Column, states: NDArray[Any], numbers: Floats) -> Fl
 def draw_numbers(column: Column, states: NDArray[Any], uniforms: Floats) -> Floats:
     """A number in each state, at a quantile from 0 up to 1. NaN for a missing or blank cell.
 
-    A tail is drawn from only in a state that lies wholly outside the data's range.
+    A tail is drawn from only in a state that lies wholly outside the density's range. In any other state its share is
+    drawn in to the end of that range.
     """
     from psddlogic.columns.drawing import draw
 
@@ -263,18 +264,29 @@ class _Spans:
         is_empty = self.is_empty[spans]
         return np.where(is_empty, 0, logs - np.where(is_empty, 0, self.log_masses[spans]) - self.log_step)
 
+    def _drawn_segments(self) -> tuple[NDArray[Any], Floats, Floats, Floats]:
+        """The owners, lows, widths and masses of the segments, and of one more at each end for the tail beside it."""
+        owners, lows, widths, masses = self.owners, self.lows, self.widths, self.masses
+        for part in self.tail_parts:
+            if self.inner[part.span] and (mass := math.exp(part.log_mass)):
+                place, low = (0, self.edges[0]) if part.sign < 0 else (len(owners), self.edges[-1] - self.unit)
+                owners, lows = np.insert(owners, place, part.span), np.insert(lows, place, low)
+                widths, masses = np.insert(widths, place, self.unit), np.insert(masses, place, mass)
+        return owners, lows, widths, masses
+
     @cached_property
     def draw_tables(self) -> tuple[Indices, Floats, Floats]:
         """What `drawing.draw` needs: where to start searching, the segments, and each span's limits."""
         guides = np.full((self.n, _GUIDES), -1, np.int32)
-        segments = np.empty((len(self.owners), 5))
-        stops = self.owners.searchsorted(np.arange(self.n + 1)).tolist()
+        owners, lows, widths, masses = self._drawn_segments()
+        segments = np.empty((len(owners), 5))
+        stops = owners.searchsorted(np.arange(self.n + 1)).tolist()
         for span in np.flatnonzero(self.inner).tolist():
             own = slice(stops[span], stops[span + 1])
-            shares = self.masses[own] / self.inner[span]
+            shares = masses[own] / masses[own].sum()
             ends = np.cumsum(shares)
-            slopes, top = self.widths[own] / shares, self.lows[own] + self.widths[own] - self.unit
-            segments[own] = np.column_stack([np.append(ends[:-1], np.inf), ends - shares, slopes, self.lows[own], top])
+            slopes, top = widths[own] / shares, lows[own] + widths[own] - self.unit
+            segments[own] = np.column_stack([np.append(ends[:-1], np.inf), ends - shares, slopes, lows[own], top])
             guides[span] = own.start + ends[:-1].searchsorted(np.arange(_GUIDES) / _GUIDES, "right")
         only = np.where(self.is_empty, self.first, np.nan)
         return guides, segments, np.column_stack([self.first, self.last, only])

@@ -12,7 +12,6 @@ import numpy as np
 
 from psddlogic.columns.cells import Coded
 from psddlogic.columns.column import Column, Scale
-from psddlogic.columns.fitting import LEAST_ROWS
 from psddlogic.columns.histogram import LARGEST_WHOLE
 from psddlogic.columns.kinds import QUANTITIES
 from psddlogic.columns.kinds.base import Stated
@@ -36,6 +35,7 @@ _LABEL_NAME = re.compile(
 )
 _FEW_LEVELS = 20  # So few numbers may be the levels of a scale, or years, and are no serial numbers.
 _COMMON_ROWS = 20  # A sentence in so many rows is a label, and no one person's words.
+_USUAL_ROWS = 5  # What so many rows have is no slip, and no one row's label.
 _FEW_LABELS = 7  # So few values are categories even if none repeats.
 _PLURALS = {"number": "numbers", "date": "dates", "time": "times of day", "duration": "durations"}
 
@@ -174,7 +174,7 @@ def _are_slips(survey: Survey, n_quantities: int) -> bool:
     if not n_others or n_others >= n_quantities:
         return n_quantities > n_others
     if survey.spellings is not None and len(survey.spellings) <= _FEW_LEVELS:  # Such as 2, 3 and "4 or more".
-        return n_others < LEAST_ROWS and (len(survey.spellings) > _FEW_LABELS + 1 or 50 * n_others <= n_quantities)
+        return n_others < _USUAL_ROWS and (len(survey.spellings) > _FEW_LABELS + 1 or 50 * n_others <= n_quantities)
     return 9 * (n_others - shapes["word"] * (len(survey.words) <= MOST_PLACEHOLDERS)) <= n_quantities
 
 
@@ -233,14 +233,16 @@ def are_private(counts: Mapping[str, int]) -> bool:
 def why_no_categories(column: Column, survey: Survey) -> str | None:
     """Why a column's values cannot serve as categories, or None if they can."""
     counts = label_counts(column, survey)
-    common = kept_categories(counts, survey)
-    if survey.spellings is None or len(common) > MOST_CATEGORIES:
+    n_common = sum(count >= _USUAL_ROWS for count in counts.values())
+    if survey.spellings is None or n_common > MOST_CATEGORIES:
         return f"more than {MOST_CATEGORIES:,} different values, as identifiers or free text do"
     n_distinct, n_filled = len(counts), sum(counts.values())
     is_told = survey.categories or column.declared.kind == "category"
     if not is_told and n_distinct > min(max(_FEW_LABELS, 0.9 * n_filled), max(FEW_VALUES, n_filled / 2)):
         return f"{n_distinct:,} different values in {n_filled:,} cells, as identifiers or free text do"
-    return None if common or not counts else f"over {FEW_VALUES} values, each in fewer than {LEAST_ROWS} rows"
+    if n_distinct > FEW_VALUES and not n_common and column.declared.kind != "category":
+        return f"over {FEW_VALUES} values, each in fewer than {_USUAL_ROWS} rows"
+    return None
 
 
 def is_label_name(name: str) -> bool:
@@ -273,13 +275,15 @@ def is_closed(survey: Survey) -> bool:
     return 0 < len(survey.categories) <= FEW_VALUES
 
 
-def kept_categories(counts: Mapping[str, int], survey: Survey) -> list[str]:
-    """Those of a column's labels that a model keeps, and does not pool as OTHER."""
-    if max(len(survey.categories), len(counts)) <= FEW_VALUES:
+def kept_categories(counts: Mapping[str, int], survey: Survey, rare: int) -> list[str]:
+    """Those of a column's labels that a model keeps. It pools as OTHER those in fewer than `rare` rows."""
+    if is_closed(survey):
         return list(counts)
+    if len(counts) > MOST_CATEGORIES:
+        rare = max(rare, sorted(counts.values())[-MOST_CATEGORIES - 1] + 1)
     # A rare spelling that differs only in case from two categories could not be read unless it is one too.
-    common = Counter(category_key(text) for text, count in counts.items() if count >= LEAST_ROWS)
-    return [text for text, count in counts.items() if count >= LEAST_ROWS or common[category_key(text)] > 1]
+    common = Counter(category_key(text) for text, count in counts.items() if count >= rare)
+    return [text for text, count in counts.items() if count >= rare or common[category_key(text)] > 1]
 
 
 def written_counts(survey: Survey) -> Counter[str]:

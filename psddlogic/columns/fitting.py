@@ -15,8 +15,7 @@ from psddlogic.columns.histogram import Histogram
 from psddlogic.columns.piecewise import Density, Lattice
 from psddlogic.columns.thresholds import spans_of
 
-LEAST_ROWS = 5  # A value in fewer rows is rare: it could point to one person.
-
+_ATOM_ROWS = 5  # A value in fewer rows may repeat by chance.
 _MOST_ATOMS = 250
 _MOST_PIECES = 250  # Besides the atoms and the pieces that they split.
 _LEAST_GAIN = 5.0  # The log-likelihood that splitting a piece must gain. The best of many chance splits gains about 3.
@@ -30,6 +29,7 @@ _WIDE, _MOST_BIAS = 4, 0.02
 # Where few values occur only once, few new ones are to be expected (Good-Turing), so the values form a list.
 _MOST_SINGLE, _MOST_LISTED = 0.2, 1000
 _NEAR = 8  # The usual gaps within which a listed value stands in for a rare one.
+_NEIGHBOURS, _APART = 5, 4  # A gap sets rows apart if it is so many times the span of so many values beside it.
 
 
 class _Counted(NamedTuple):
@@ -39,6 +39,10 @@ class _Counted(NamedTuple):
     counts: Floats
     is_exact: Flags
 
+    def take(self, which: Flags) -> _Counted:
+        """Some of the values."""
+        return _Counted(self.positions[which], self.counts[which], self.is_exact[which])
+
     @property
     def deviation(self) -> float:
         """The mean distance of the rows from their median."""
@@ -47,30 +51,73 @@ class _Counted(NamedTuple):
 
 
 def with_density(
-    column: Column, histogram: Histogram, step: float, dtype: str, zone: str | None, most_bins: int
+    column: Column,
+    histogram: Histogram,
+    step: float,
+    dtype: str,
+    zone: str | None,
+    most_bins: int,
+    rare: int = 1,
 ) -> Column:
-    """A numeric column with a density, and with cuts for at most so many bins besides those that it has."""
+    """A numeric column with a density, and with cuts for at most so many bins besides those that it has.
+
+    No value in fewer than `rare` rows is singled out, and the `rare - 1` most extreme rows on each side only add
+    their weight to the tails.
+    """
+    histogram, beyond = drawn_in(column, histogram, rare)
     lows, highs, counts, _ = histogram
     positions = lows / 2 + highs / 2 if histogram.level else lows.copy()
     positions[0], positions[-1] = lows[0], highs[-1]
     positions, which = np.unique(Lattice.of(step).nearest(positions) if step else positions, return_inverse=True)
     counted = _Counted(positions, sum_by(which, counts), sum_by(which, lows < highs) == 0)
     unit = float(step > 0)
-    is_atom, rows, is_binned = _listed(counted, unit) or (_atoms(counted, unit), counted.counts, counted.counts > 0)
-    column = replace(column, density=Density(*_pieces(counted, is_atom, rows, unit), step, dtype, zone))
-    binned = _Counted(positions[is_binned], rows[is_binned], counted.is_exact[is_binned])
-    cuts = _bin_edges(column, binned, most_bins, hugs=bool(is_binned.all()))
+    counted, least_rows = counted.take(~_isolated(counted, unit, rare)), max(rare, _ATOM_ROWS)
+    listed = _listed(counted, unit, least_rows)
+    is_atom, rows, is_binned = listed or (_atoms(counted, unit, least_rows), counted.counts, counted.counts > 0)
+    column = replace(column, density=Density(*_pieces(counted, is_atom, rows, unit, beyond), step, dtype, zone))
+    binned = counted._replace(counts=rows).take(is_binned)
+    cuts = _bin_edges(column, binned, most_bins, hugged_rows=least_rows if is_binned.all() else math.inf)
     return replace(column, cuts=tuple(sorted({*column.cuts, *cuts})))
 
 
-def _listed(counted: _Counted, unit: float) -> tuple[Flags, Floats, Flags] | None:
+def drawn_in(column: Column, histogram: Histogram, rare: int) -> tuple[Histogram, tuple[float, float]]:
+    """The histogram without its extremes, and the rows below and above. If all are extreme, it has a round number."""
+    if rare == 1:
+        return histogram, (0, 0)
+    if inner := histogram.without_extremes(rare):
+        return inner
+    middle = float(np.median(histogram.lows))
+    if column.scale == "number":
+        middle = float(f"{middle:.1g}")
+    else:
+        unit = 365 * SECONDS_A_DAY if column.scale == "date" else 3600
+        middle = float(math.trunc(middle / unit) * unit)
+    return Histogram.of(np.array([middle])), (1, 1)
+
+
+def _isolated(counted: _Counted, unit: float, rare: int) -> Flags:
+    """The groups of fewer than `rare` rows that lie alone in a wide gap, where the edges round them would show them."""
+    positions, counts, _ = counted
+    places, gaps = np.arange(len(counts) - 1), np.diff(positions)
+    span_below = positions[:-1] - positions[np.maximum(places + 1 - _NEIGHBOURS, 0)]
+    span_above = positions[np.minimum(places + _NEIGHBOURS, len(gaps))] - positions[1:]
+    starts = np.flatnonzero(gaps > _APART * np.maximum(span_below, unit)) + 1
+    stops = np.flatnonzero(gaps > _APART * np.maximum(span_above, unit)) + 1
+    rows_before, is_isolated = np.append(0, counts.cumsum()), np.zeros(len(counts), np.bool_)
+    for start, n_stops in zip(starts, rows_before[stops].searchsorted(rows_before[starts] + rare), strict=True):
+        if n_stops:
+            is_isolated[start : stops[n_stops - 1]] = True
+    return is_isolated
+
+
+def _listed(counted: _Counted, unit: float, least_rows: int) -> tuple[Flags, Floats, Flags] | None:
     """For values that lie apart and nearly all repeat: the atoms, each value's rows, and those that bins divide.
 
     A rare value may not be stored, so its rows go to the nearest atom. Values that occur once leave theirs in the gaps,
     as the estimate of the new values to come.
     """
     positions, counts, is_exact = counted
-    is_atom = counts >= LEAST_ROWS
+    is_atom = counts >= least_rows
     if not is_exact.all() or not max(2, len(counts) / 5) <= is_atom.sum() <= _MOST_LISTED:
         return None
     if (counts < 2).mean() > _MOST_SINGLE or (gap := np.median(np.diff(positions))) < 2 * unit:
@@ -83,7 +130,7 @@ def _listed(counted: _Counted, unit: float) -> tuple[Flags, Floats, Flags] | Non
 
 
 def _pieces(
-    counted: _Counted, is_atom: Flags, counts: Floats, unit: float
+    counted: _Counted, is_atom: Flags, counts: Floats, unit: float, beyond: tuple[float, float]
 ) -> tuple[tuple[float, ...], tuple[float, ...], tuple[float, float]]:
     """The edges, masses and scales of a density: atoms, which are values that repeat, over a histogram of the rest."""
     positions = counted.positions
@@ -98,13 +145,14 @@ def _pieces(
     masses = rows[owners] * (widths / np.maximum(sum_by(owners, room, len(coarse))[owners], widths))
     # A tail starts no higher than the piece beside it would with only its rare values.
     spread = (widths / masses)[[0, -1]] if len(widths) else np.full(2, abs(positions[0]) / 10 or 1.0)
+    spread *= np.maximum(2 * np.array(beyond), 1)
     scales = np.maximum(np.minimum(spread, (edges[-1] - edges[0]) or np.inf), unit)
     if unit:
         masses[is_taken] = counts[is_atom]
     else:
         places = edges.searchsorted(atoms)
         edges, masses = np.insert(edges, places, atoms), np.insert(masses, places, counts[is_atom])
-    below, above = np.where((counted.counts > 1)[[0, -1]], _BEYOND_REPEATED, _BEYOND_RARE)
+    below, above = np.where((counted.counts > 1)[[0, -1]], _BEYOND_REPEATED, _BEYOND_RARE) + beyond
     masses = np.concatenate([[below], np.maximum(masses, 1e-200), [above]])
     return tuple(edges.tolist()), tuple((masses / masses.sum()).tolist()), (float(scales[0]), float(scales[1]))
 
@@ -113,10 +161,10 @@ def _piece_of(edges: Floats, positions: Floats) -> Offsets:
     return np.clip(edges.searchsorted(positions, "right") - 1, 0, max(len(edges) - 2, 0))
 
 
-def _atoms(counted: _Counted, unit: float) -> Flags:
+def _atoms(counted: _Counted, unit: float, least_rows: int) -> Flags:
     """Which values repeat often enough to have their own mass: on a lattice, more than their neighbours explain."""
     positions, counts, is_exact = counted
-    is_atom = is_exact & (counts >= LEAST_ROWS) | (len(positions) == 1)
+    is_atom = is_exact & (counts >= least_rows) | (len(positions) == 1)
     scores = counts
     if unit:
         places, totals = np.arange(len(counts)), np.append(0, np.cumsum(counts))
@@ -180,10 +228,10 @@ def _near_far_values(edges: Floats, counted: _Counted, rest: Floats, unit: float
     return edges
 
 
-def _bin_edges(column: Column, counted: _Counted, most: int, hugs: bool) -> list[Cut]:
+def _bin_edges(column: Column, counted: _Counted, most: int, hugged_rows: float) -> list[Cut]:
     """Cuts for at most so many bins, but for any between two values that the column's cuts part already.
 
-    With `hugs`, those of a heavy value lie right beside it.
+    Those of a heavy value in `hugged_rows` or more lie right beside it.
     """
     assert column.density is not None
     positions, counts, _ = counted
@@ -202,7 +250,7 @@ def _bin_edges(column: Column, counted: _Counted, most: int, hugs: bool) -> list
     gaps = gaps[spans[gaps] == spans[gaps + 1]]
     if not column.density.step:  # Values that differ only by rounding are one value to the rules.
         gaps = gaps[widths[gaps] > np.abs(positions[gaps]) * 2.0**-46]
-    is_heavy &= (counts >= LEAST_ROWS) & hugs  # An edge beside a rare value would give that value away.
+    is_heavy &= counts >= hugged_rows  # An edge beside a rare value would give that value away.
     cuts = []
     for gap in gaps.tolist():
         low, high = positions[gap : gap + 2].tolist()

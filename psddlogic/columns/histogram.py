@@ -57,6 +57,21 @@ class Histogram(NamedTuple):
         highs, counts = np.maximum.reduceat(self.highs, starts), np.add.reduceat(self.counts, starts)
         return Histogram(self.lows[starts], highs, counts, level)
 
+    def without_extremes(self, rare: int) -> tuple[Histogram, tuple[float, float]] | None:
+        """The histogram from its `rare`-th least row to its `rare`-th greatest, and the rows below and above those.
+
+        None if the rows are so few that all are extreme.
+        """
+        first = int(self.counts.cumsum().searchsorted(rare))
+        stop = len(self.counts) - int(self.counts[::-1].cumsum().searchsorted(rare))
+        if first >= stop:
+            return None
+        lows, highs, counts = (part[first:stop].copy() for part in self[:3])
+        # The outer end of a bucket of several values may be one of the extremes.
+        lows[0], highs[-1] = highs[0], max(lows[-1], highs[0])
+        beyond = float(self.counts[:first].sum()), float(self.counts[stop:].sum())
+        return Histogram(lows, highs, counts, self.level), beyond
+
     def crowded(self) -> Offsets:
         """The fullest of the buckets that stand out from a neighbour, and so may hide a value that repeats a lot."""
         padded = np.concatenate([[0], self.counts, [0]])

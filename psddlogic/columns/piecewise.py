@@ -20,7 +20,7 @@ CLOCK_TYPES = ("time", "timedelta64[us]")
 
 @dataclass(frozen=True)
 class Density:
-    """A piecewise uniform distribution between the data's least and greatest value, with a tail on each side.
+    """A piecewise uniform distribution between a least and a greatest value, with a tail on each side.
 
     It is defined on *positions*. Without a step, a position is the number itself, and a piece of no width is a point
     mass. With one, the lattice point `k * step` takes up the positions from `k` to `k + 1`.
@@ -69,7 +69,7 @@ class Density:
 
     @property
     def range(self) -> tuple[float, float]:
-        """The least and the greatest value of the data."""
+        """The least and the greatest value of the data, once its extremes are drawn in."""
         ends = np.array([self.edges[0], self.edges[-1] - bool(self.step)], np.float64)
         least, greatest = (self.lattice.numbers(ends) if self.step else ends).tolist()
         return least, greatest
@@ -118,11 +118,11 @@ class Tail(NamedTuple):
 
     def log_density(self, distances: Floats) -> Floats:
         """The log density, or on whole numbers the log probability."""
-        return self._log_survival(distances) + math.log(2) - np.log(self.scale + distances + 2 * self.unit)
+        return self.log_survival(distances) + math.log(2) - np.log(self.scale + distances + 2 * self.unit)
 
     def log_mass(self, near: float, far: float) -> float:
         """The log probability of a stretch."""
-        return float(self._log_survival(np.array(near))) + math.log(self._share(near, far))
+        return float(self.log_survival(np.array(near))) + math.log(self._share(near, far))
 
     def mean(self, near: float, far: float) -> float:
         """The mean distance within a stretch."""
@@ -143,7 +143,8 @@ class Tail(NamedTuple):
         logs = self.log_density(self.quantiles(near, far, 1 - grid**3))
         return self.log_mass(near, far) - float(np.average(logs, weights=grid**2))
 
-    def _log_survival(self, distances: Floats) -> Floats:
+    def log_survival(self, distances: Floats) -> Floats:
+        """The log probability of some distances or more."""
         scale, unit = self
         logs: Floats = math.log(scale) + math.log(scale + unit) - np.log(scale + distances)
         return logs - np.log(scale + distances + unit)

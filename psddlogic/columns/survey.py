@@ -10,16 +10,16 @@ import numpy as np
 
 from psddlogic.arrays import Floats
 from psddlogic.columns.cells import Cells, Coded, Numbers, Stored, filled_flags
-from psddlogic.columns.column import OTHER
 from psddlogic.columns.histogram import LARGEST_WHOLE
 from psddlogic.columns.kinds import QUANTITIES
 from psddlogic.columns.kinds.dates import compact_dates
 from psddlogic.columns.kinds.numbers import NumberKind
 from psddlogic.columns.kinds.text import MISSING_TEXTS, text_shapes, words_among
+from psddlogic.columns.other import is_other
 from psddlogic.columns.parsing import MISSING_WORDS, as_text
 from psddlogic.columns.shapes import Shapes
 
-FEW_VALUES = 50  # A column with more may identify people, so a model pools its rare values as OTHER.
+FEW_VALUES = 50  # A categorical type with more is no closed list: it may have been made from people's names.
 MOST_SPELLINGS = 20_000  # A column with more is not counted by value, which bounds memory on free text.
 MOST_PLACEHOLDERS = 3  # So many words, such as - or "unknown", may stand for a missing number any number of times.
 _LOWEST = 1000  # The numbers that are kept to see whether any repeats.
@@ -136,7 +136,7 @@ def _count_spellings(
     else:
         totals = np.bincount(cells.codes.astype(np.intp) + 1, weights, len(cells.values) + 1)[1:].astype(np.float64)
     each = Coded.each(cells.values)
-    is_value = filled_flags(each) & np.array([value is not OTHER for value in cells.values], np.bool_)
+    is_value = filled_flags(each) & np.array([not is_other(value) for value in cells.values], np.bool_)
     if is_categorical:
         survey.categories = set(map(as_text, each.pick(np.flatnonzero(is_value)[: 2 * FEW_VALUES])))
     used = np.flatnonzero(is_value & (totals > 0))

@@ -16,6 +16,7 @@ from psddlogic.columns.description import held_scale
 from psddlogic.columns.kinds import quantity_of
 from psddlogic.columns.kinds.base import Quantity
 from psddlogic.columns.kinds.text import TextKind
+from psddlogic.columns.other import Unnamed, is_other
 from psddlogic.columns.parsing import (
     UnreadableError,
     as_number,
@@ -72,6 +73,8 @@ def value_of(column: Column, state: int) -> object:
     """The value that users see for a state. An empty cell is None."""
     if state == UNKNOWN or (value := column.states[state]) is BLANK:
         return None
+    if value is OTHER:
+        return other_text(column)
     if isinstance(value, bool) and column.labels:
         return _NUMBER_LABELS.get(label := column.labels[value], label)
     if isinstance(value, str) and column.typed:
@@ -106,8 +109,9 @@ def _typed(category: str) -> object:
 
 
 def other_text(column: Column) -> str:
-    """How OTHER is written in a file: in a way that none of the column's categories is."""
-    text, taken = str(OTHER), _category_index(column.categories)[1]
+    """How OTHER is written in results: in a way that none of the column's categories is."""
+    text: str = Unnamed.OTHER
+    taken = _category_index(column.categories)[1]
     while fold_text(text) in taken:
         text = f"<{text}>"
     return text
@@ -189,7 +193,7 @@ class CellReader:
 
     def _category(self, value: object) -> int:
         categories = self.column.categories
-        if value is OTHER or not categories:
+        if is_other(value) or not categories:
             return len(categories)
         exact, by_key = _category_index(categories)
         text = self.text.text(value)

@@ -7,9 +7,10 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from psddlogic.arrays import UNKNOWN
-from psddlogic.columns.column import BLANK, OTHER, Column, Span
+from psddlogic.columns.column import BLANK, Column, Span
 from psddlogic.columns.dates import iso_text
 from psddlogic.columns.kinds.text import TextKind
+from psddlogic.columns.other import is_other
 from psddlogic.columns.parsing import as_text, is_empty
 from psddlogic.columns.patterns import has, matches
 from psddlogic.columns.values import CellReader, state_of, with_scale_of
@@ -133,7 +134,7 @@ class Substitution:
 
 def is_one_value(value: Any) -> bool:
     """Whether a value in a dict is what a cell can hold, and not OTHER, an interval or nothing."""
-    return not (value is OTHER or hasattr(value, "closed") or is_empty(value))
+    return not (is_other(value) or hasattr(value, "closed") or is_empty(value))
 
 
 def _inside(span: Span) -> float:

@@ -13,7 +13,8 @@ from psddlogic.circuits.circuit import Circuit
 from psddlogic.circuits.queries import sampling
 from psddlogic.circuits.queries.likelihood import log_evidence, log_likelihood
 from psddlogic.circuits.queries.maximisation import best_completions
-from psddlogic.circuits.rows import Rows
+from psddlogic.circuits.rows import Rows, pack, unpack
+from psddlogic.logic.schema import Schema
 
 
 class Component(NamedTuple):
@@ -84,6 +85,23 @@ def best_of_completions(components: Sequence[Component], rows: Rows) -> Rows:
     """Of the components' most probable completions of each row, the most probable. This is exact for one component."""
     candidates = [best_completions(component.circuit, component.log_theta, rows) for component in components]
     return best_candidates(components, candidates, partial(log_prob, components))
+
+
+def without_other(components: Sequence[Component], schema: Schema, rows: Rows) -> Rows:
+    """The rows with OTHER ruled out for their missing cells, wherever that leaves a row possible."""
+    pairs = ((index, len(column.categories)) for index, column in enumerate(schema.columns) if column.categories)
+    bits = [schema.bits(index)[other] for index, other in pairs]
+    bits = [bit for bit in bits if (rows.can_be_true[bit] & rows.can_be_false[bit]).any()]
+    # Nearly every row can do without all of them. The others give up one column at a time.
+    for group in [bits, *([bit] for bit in bits)]:
+        narrowed = Rows(rows.literals.copy(), rows.n)
+        narrowed.can_be_true[group] &= ~rows.can_be_false[group]
+        changed = np.flatnonzero(unpack(np.bitwise_or.reduce(narrowed.literals ^ rows.literals), rows.n))
+        if len(changed):
+            is_impossible = np.zeros(rows.n, np.bool_)
+            is_impossible[changed] = log_prob(components, narrowed.take(changed)) == -np.inf
+            rows = Rows(narrowed.literals | (rows.literals & pack(is_impossible)), rows.n)
+    return rows
 
 
 def best_candidates(components: Sequence[Component], candidates: list[Rows], score: Callable[[Rows], Floats]) -> Rows:

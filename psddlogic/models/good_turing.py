@@ -1,8 +1,7 @@
-"""The chance of a category that no training row has, by the estimate of Good and Turing.
+"""The chance of a category that no training row has.
 
-A column with many categories that occur once will go on showing new ones. A column with none is probably closed,
-so its OTHER stays possible, but too rare to turn up in samples. So does that of a column whose type declares its
-categories.
+Where rare categories were pooled, their share stands for new ones too, much as in the estimate of Good and Turing.
+Elsewhere OTHER stays possible, but too rare to turn up in samples.
 """
 
 from __future__ import annotations
@@ -21,7 +20,7 @@ from psddlogic.circuits.rows import Rows, unpack
 from psddlogic.logic.schema import Schema
 from psddlogic.models.components import Component
 
-_CLOSED = 1e-5  # Stands in for the number of categories seen once, where there is none.
+_IMAGINED_ROWS = 1e-5  # The weight of OTHER where no row has it.
 
 
 def with_odds(components: Sequence[Component], odds: dict[int, float]) -> list[Component]:
@@ -52,10 +51,9 @@ def good_turing_odds(
             continue
         bits, other = schema.bits(index), len(column.categories)
         holders = (~unpack(rows.can_be_false[bit], rows.n) for bit in bits)
-        masses, seen = np.array([(weights[held].sum(), counts[held].sum()) for held in holders]).T.copy()
+        masses = np.array([weights[held].sum() for held in holders])
         if masses.any() and not masses[other] and _can_do_without(bits[other], base, rows):
-            once = 0.0 if column.name in closed else masses[:other][seen[:other] <= 1].sum()
-            odds[bits[other]] = (once + _CLOSED) / max(masses.sum(), 1)
+            odds[bits[other]] = _IMAGINED_ROWS / max(masses.sum(), 1)
     return odds
 
 

@@ -14,7 +14,7 @@ from psddlogic.circuits.rows import unpack
 from psddlogic.columns.density import draw_numbers
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.logic.schema import Schema
-from psddlogic.models.components import Component, best_of_completions, sample_completions
+from psddlogic.models.components import Component, best_of_completions, sample_completions, without_other
 from psddlogic.models.distribution import Distribution
 from psddlogic.models.drawing import mover_of
 from psddlogic.models.posteriors import best_states, central_numbers, nearest_possible, state_posteriors
@@ -53,7 +53,8 @@ def _fill_states(
     from psddlogic.tables.editing import differences, edit, false_in_empty_cells
 
     rows, _ = encoded = encode_leniently(batch, compiled.schema)
-    filled = best_of_completions(components, rows) if rng is None else sample_completions(components, rows, rng)
+    named = without_other(components, compiled.schema, rows)
+    filled = best_of_completions(components, named) if rng is None else sample_completions(components, named, rng)
     unfilled = invalid_rows_of(compiled, encoded, filled.incomplete() | encoded.any_unreadable())
     edits = differences(compiled.schema, rows, filled) | false_in_empty_cells(batch, compiled.schema)
     return edit(batch, edits), sum(len(changed) for changed, _ in edits.values()), unfilled

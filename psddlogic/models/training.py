@@ -12,14 +12,15 @@ import numpy as np
 from psddlogic.arguments import Variable, choice, names_of
 from psddlogic.arrays import UNKNOWN, Flags, Floats, Offsets
 from psddlogic.checking.prepared_rules import prepared_rules
-from psddlogic.checking.verdicts import broken_rules, invalid_rows
+from psddlogic.checking.verdicts import RowChecker, broken_rules, invalid_rows
 from psddlogic.circuits.rows import Rows
 from psddlogic.columns.column import OTHER, Column, Declaration
-from psddlogic.columns.description import Description
+from psddlogic.columns.description import NO_VALUES, Description
 from psddlogic.columns.kinds import QUANTITIES
 from psddlogic.columns.survey import Survey
 from psddlogic.compiler.compiled import CONTRADICTION, CompiledRules
 from psddlogic.errors import (
+    ArgumentError,
     DataError,
     InvalidRowsError,
     InvalidRowsWarning,
@@ -32,6 +33,7 @@ from psddlogic.errors import (
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
 from psddlogic.logic.terms import PATTERNS
+from psddlogic.logic.text import quote_name
 from psddlogic.models.tied.training import Screened, agreeing_kinds, for_theory_atoms, rules_broken, screened
 from psddlogic.models.weighting import Weighting, in_row_order
 from psddlogic.repair.cheapest import repair_rows
@@ -49,8 +51,10 @@ from psddlogic.tables.inference import (
     sixteen_bins,
 )
 from psddlogic.tables.io.source import DataFile, open_table
+from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.table import Table
 
+FEW_ROWS = 100  # In a smaller table most values are rare, so none is pooled or drawn in.
 ROWS_NAMED = 5  # The invalid rows that an error lists.
 
 
@@ -59,6 +63,7 @@ class Training(NamedTuple):
 
     The `closed` columns can have no categories but their own. `descriptions` has the table's columns, modelled or not.
     `row_weights` has an entry for each row of the `table`, which is 0 unless the row was valid as it stood.
+    `rare` is the threshold that was applied, which is 1 in a small table.
     """
 
     compiled: CompiledRules
@@ -69,6 +74,7 @@ class Training(NamedTuple):
     closed: frozenset[str] = frozenset()
     descriptions: Mapping[str, Description] | None = None
     target: str | None = None
+    rare: int = 1
     surveys: Mapping[str, Survey] | None = None
 
 
@@ -102,7 +108,8 @@ def prepare(
 ) -> Training:
     """The training set of a structure learner, which models the data's columns as well as the rules'.
 
-    `most_bins` gives the bins of a numeric column, from the numbers of rows and of such columns.
+    `most_bins` gives the bins of a numeric column, from the numbers of rows and of such columns. `target` and `rare`
+    are as for `learn`.
     """
     check_policy(on_invalid)
     listed, excluded = None if columns is None else names_of(columns), names_of(exclude)
@@ -115,16 +122,29 @@ def prepare(
     given = None if weights is None and counts is None else Weighting.of(weights, counts).counts
     if given is not None:
         require_rows(float(given.sum()))
-    if (tied := screened(compiled, table, on_invalid == "repair")) is not None:
-        # Invalid rows have no say in the columns, whose range and precision a typing error would spoil.
-        counted = Weighting.of(weights, counts, len(tied.invalid)).counts
-        if tied.invalid.any() and (valid := counted * ~tied.invalid).any() and on_invalid == "drop":
+    target_position = None if target is None else _target_position(table, target, excluded)
+    if listed is not None and target is not None and target_position not in table.find(listed):
+        listed = (*listed, target)
+    tied = screened(compiled, table, on_invalid == "repair")
+    if on_invalid == "drop" and (tied is not None or (rare > 1 and compiled.rules.binding)):
+        # Invalid rows have no say in the columns. A typing error would spoil the range, or pass for the extreme value.
+        invalid = _rule_breakers(compiled, table) if tied is None else tied.invalid
+        if invalid.any() and (valid := Weighting.of(weights, counts, len(invalid)).counts * ~invalid).any():
             given = valid
     source = table if tied is None else tied.table
     described = agreeing_kinds(compiled.rules, choose_columns(source, compiled.schema, listed, excluded, given))
-    described = _as_asked(described, table.find(listed or ()), are_features)
+    described = _as_asked(described, [*table.find(listed or ()), target_position], are_features)
+    if target_position in described:
+        target = described[target_position].column.name
     compiled, described = _without_unmodelled(compiled, described)
-    inferred = infer_schema(source, described, given, most_bins)
+    n_rows = max((each.survey.n for each in described.values()), default=0)
+    applied_rare = rare if n_rows >= FEW_ROWS else 1
+    inferred = infer_schema(source, described, given, most_bins, applied_rare, target)
+    if target is not None and target not in inferred.schema:
+        raise DataError(
+            f"The target {target!r} cannot be modelled: it has {inferred.left_out.get(target, NO_VALUES)}. If it holds "
+            f"categories or numbers, declare that in a rule, as in category({quote_name(target)})."
+        )
     announce_left_out(inferred, table, listed is not None, positional)
     if tied is not None:
         inferred = for_theory_atoms(compiled.rules, inferred, tied)
@@ -143,7 +163,31 @@ def prepare(
             )
     training = _training(table, compiled.with_schema(schema), weights, counts, on_invalid, tied)
     surveys = {each.column.name: each.survey for each in described.values()}
-    return training._replace(closed=closed, descriptions=inferred.descriptions, target=target, surveys=surveys)
+    if applied_rare < rare:
+        warn_of_few_rows(n_rows)
+    return training._replace(
+        closed=closed, descriptions=inferred.descriptions, target=target, rare=applied_rare, surveys=surveys
+    )
+
+
+def warn_of_few_rows(n_rows: int) -> None:
+    """Say that a model of a small table protects none of its values."""
+    warn(
+        f"A model of only {plural(n_rows, 'row')} shows them, in its file and its samples: under {FEW_ROWS} rows, "
+        f"rare values are kept. If that does no harm, say so with {option('rare=1')}."
+    )
+
+
+def _target_position(table: Table, target: str, excluded: Sequence[str]) -> int:
+    position = table.find([target])[0]  # Raises if the table lacks it.
+    if any(position in places for places in table.matches(excluded).values()):
+        raise ArgumentError(f"{option('exclude=')} cannot leave out the target, {target!r}.")
+    return position
+
+
+def _rule_breakers(compiled: CompiledRules, table: Table) -> Flags:
+    rules = compiled.as_written
+    return np.concatenate(list(map_batches(table, RowChecker(rules, blames=False).invalid, rules.schema.names)))
 
 
 def _as_rules_read(rules: RuleSet, schema: Schema) -> dict[str, Column]:
@@ -160,7 +204,7 @@ def _as_rules_read(rules: RuleSet, schema: Schema) -> dict[str, Column]:
 
 
 def _as_asked(
-    described: dict[int, DescribedColumn], chosen: Sequence[int], are_features: bool
+    described: dict[int, DescribedColumn], chosen: Sequence[int | None], are_features: bool
 ) -> dict[int, DescribedColumn]:
     """The columns as the call asks for them. A `chosen` one keeps text that repeats, whatever it looks like."""
     has_numbers = any(each.description.kind in ("integer", *QUANTITIES) for each in described.values())

@@ -14,10 +14,9 @@ import numpy as np
 
 from psddlogic.arrays import Words
 from psddlogic.circuits.rows import n_words, pack
-from psddlogic.columns.fitting import LEAST_ROWS
 from psddlogic.suggestion.candidate import CandidateRule
 from psddlogic.suggestion.conjunctions import Conjunction, FeatureTerm, Miner
-from psddlogic.suggestion.features import Feature
+from psddlogic.suggestion.features import LEAST_ROWS, Feature
 from psddlogic.suggestion.implications import Forbidden
 
 # These forms have so many rules that are nearly true that they end at the first near miss, as slight rules do.

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from psddlogic.arrays import UNKNOWN, Floats, Offsets
 from psddlogic.columns.column import Column
 from psddlogic.columns.description import are_private
-from psddlogic.columns.fitting import LEAST_ROWS
 from psddlogic.columns.misspelling import Vocabulary
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.text import on_one_line
@@ -24,6 +23,7 @@ from psddlogic.suggestion.sample import SampledRows
 _FEW_NUMBERS = 24  # Up to here a column's numbers may be codes or levels.
 _MISSPELT = 20  # A near spelling is taken for a slip if the other is this many times as common.
 _SERIAL = re.compile(r"[^\s\d]*\d{3,}")
+LEAST_ROWS = 5  # No rule names a value in fewer rows: it may be a slip, or point to one person.
 _FEW_SERIALS = 12  # More values like C0042 are identifiers, however often they repeat.
 
 

@@ -103,7 +103,7 @@ def with_series(batch: Batch, changes: Mapping[int, Callable[[pd.Series[Any]], A
 def _edited_series(
     writer_for: Callable[[Any], _CellWriter], column: Column, edits: Edits, values: ValueEdits, series: pd.Series[Any]
 ) -> Any:
-    from psddlogic.tables.series import assigned, narrowed
+    from psddlogic.tables.series import as_texts, assigned, narrowed
 
     dtype = series.dtype
     if column.is_plain_boolean and column not in values and isinstance(dtype, np.dtype) and dtype.kind in "biuf":
@@ -113,7 +113,10 @@ def _edited_series(
             array[rows] = new
             return array
     writer = writer_for(getattr(dtype, "categories", series).dtype)
-    edited = assigned(series, *writer.changes(edits, values, _TRUTH_TYPES.get(dtype.kind)))
+    rows, cells, which = writer.changes(edits, values, _TRUTH_TYPES.get(dtype.kind))
+    edited = assigned(series, rows, cells, which)
+    if column.categories and not issubclass(writer.kind, str) and other_text(column) in map(str, cells):
+        return as_texts(edited)  # A column of mixed types could not be sorted or stored.
     return narrowed(edited, dtype) if column in values or column.kind == "numeric" else edited
 
 
@@ -203,8 +206,10 @@ class _CellWriter:
 
     def _value(self, state: int, truth_type: type | None) -> object:
         column, value = self.column, value_of(self.column, state)
-        if value is None or (value is OTHER and not column.categories):  # Nothing is known of that column's values.
+        if value is None:
             return None
+        if column.states[state] is OTHER:  # Without categories, nothing is known of the column's values.
+            return str(value) if column.categories else None
         if isinstance(span := column.states[state], Span) and self.reader.quantity.scale != "number":
             if not column.is_value(span):
                 return value
@@ -212,8 +217,8 @@ class _CellWriter:
             seconds = self.reader.quantity.read_all(Coded.each(self.usual)).numbers
             has_times = not span.is_point and np.any(seconds % SECONDS_A_DAY > 0)
             return None if has_times else self._write(span.low.number, math.nan)
-        if value is OTHER or hasattr(value, "closed"):  # OTHER or an interval, which no existing cell spells.
-            return (other_text(column) if value is OTHER else str(value)) if self.is_text else value
+        if hasattr(value, "closed"):  # An interval, which no existing cell spells.
+            return str(value) if self.is_text else value
         if column.kind == "boolean" and truth_type:
             return truth_type(state)
         usual = self.usual

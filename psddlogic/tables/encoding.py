@@ -236,5 +236,8 @@ def decode_column(column: Column, states: NDArray[Any]) -> Any:
     if column.is_plain_boolean and not column.labels and states.min(initial=0) >= 0:
         return states.astype(np.bool_)
     occurring, which = occurring_states(states.astype(np.intp))
-    # Only the values that occur decide the type, so a column without OTHER is plain text.
-    return from_objects([value_of(column, state) for state in occurring or [0]]).array.take(which)
+    values = [value_of(column, state) for state in occurring or [0]]
+    if column.kind == "categorical" and len(column.categories) in (occurring or [0]):
+        # Beside OTHER, numbers and intervals are text too. A column of mixed types could not be sorted or stored.
+        values = [None if value is None else str(value) for value in values]
+    return from_objects(values).array.take(which)

@@ -31,12 +31,13 @@ from psddlogic.logic.refinement import bins_above
 from psddlogic.logic.schema import Schema
 from psddlogic.logic.text import quote_name
 from psddlogic.tables.describing import DescribedColumn, data_positions, describe_table
-from psddlogic.tables.numeric_columns import modelled, summarise
+from psddlogic.tables.numeric_columns import Summary, modelled, summarise
 from psddlogic.tables.table import Table
 
 MostBins: TypeAlias = Callable[[int, int], int]  # A column's bins, given the numbers of rows and of numeric columns.
 
 UNMODELLED_KINDS = ("text", "identifier")
+ONLY_RARE_VALUES = "only rare values"
 
 
 class InferredSchema(NamedTuple):
@@ -89,18 +90,31 @@ def infer_schema(
     described: dict[int, DescribedColumn],
     counts: Floats | None = None,
     most_bins: MostBins = sixteen_bins,
+    rare: int = 1,
+    target: str | None = None,
 ) -> InferredSchema:
-    """The described columns with their categories or bins, less those that no rule needs and no model can keep."""
+    """The described columns with their categories or bins, less those that no rule needs and no model can keep.
+
+    Categories in fewer than `rare` rows are pooled, but for the `target`'s, and as few extreme numbers are drawn in.
+    """
     left_out = {
         position: reason
         for position, each in described.items()
         if not each.is_in_rules and (reason := _why_left_out(each, table))
     }
-    drafts = {position: _draft(each) for position, each in described.items() if position not in left_out}
+    drafts = {
+        position: _draft(each, 1 if each.column.name == target else rare)
+        for position, each in described.items()
+        if position not in left_out
+    }
     numeric = {position: column for position, column in drafts.items() if column.kind == "numeric" and position >= 0}
     summaries = summarise(table.for_columns(Schema(tuple(numeric.values())), quiet=True), numeric, counts)
     summaries = {position: each for position, each in summaries.items() if each.types and not each.has_intervals}
     left_out |= {position: NO_VALUES for position in numeric.keys() - summaries if not described[position].is_in_rules}
+    for position, column in drafts.items():
+        if not described[position].is_in_rules and _are_all_rare(column, summaries.get(position), rare):
+            left_out[position] = ONLY_RARE_VALUES
+            summaries.pop(position, None)
     has_numbers = bool(summaries)
     summaries = {position: summary for position, summary in summaries.items() if not drafts[position].density}
     n_rows = max((each.survey.n for each in described.values()), default=1)
@@ -109,7 +123,7 @@ def infer_schema(
     for position, column in drafts.items():
         if position in summaries:
             column = replace(column, learned_format=described[position].description.format)
-            columns[position] = modelled(column, summaries[position], bins)
+            columns[position] = modelled(column, summaries[position], bins, rare)
         elif column.kind == "boolean":
             columns[position] = replace(column, labels=_labels(described[position], has_numbers) or column.labels)
         elif position not in left_out:
@@ -126,11 +140,17 @@ def announce_left_out(inferred: InferredSchema, table: Table, are_chosen: bool, 
     """Warn of the columns that a model leaves out. It is an error if they `are_chosen` by name, or if none remains."""
     left_out = {name: why for name, why in inferred.left_out.items() if not inferred.descriptions[name].declared}
     described = listing((f"{name!r} has {reason}" for name, reason in left_out.items()), len(left_out))
-    labels = [name for name, reason in left_out.items() if reason != NO_VALUES and "Declare" not in reason]
+    labels = [
+        name
+        for name, reason in left_out.items()
+        if reason not in (NO_VALUES, ONLY_RARE_VALUES) and "Declare" not in reason
+    ]
     advice = ""
     if labels:
         name = quote_name(labels[0])
         advice = f" To model such a column, declare its kind in a rule, as in category({name}) or number({name})."
+    if ONLY_RARE_VALUES in left_out.values():
+        advice += f" To keep rare values, which may point to single people, use {option('rare=1')}."
     if are_chosen and set(left_out.values()) - {NO_VALUES}:
         raise DataError(f"Cannot model every chosen column of {table.label}: {described}.{advice}")
     if not inferred.schema.columns:
@@ -150,7 +170,14 @@ def _why_left_out(described: DescribedColumn, table: Table) -> str | None:
     return description.reason if description.kind in UNMODELLED_KINDS else None
 
 
-def _draft(described: DescribedColumn) -> Column:
+def _are_all_rare(column: Column, summary: Summary | None, rare: int) -> bool:
+    """Whether no value is left once the rare ones are pooled or drawn in."""
+    if summary is not None:
+        return rare > 1 and summary.histogram.without_extremes(rare) is None
+    return column.kind == "categorical" and not column.categories
+
+
+def _draft(described: DescribedColumn, rare: int) -> Column:
     """The column of its described kind, with all that it needs except a density."""
     column, kind = described.column, described.description.kind
     if column.kind == "numeric" and (binned := _as_binned(described)):
@@ -161,16 +188,16 @@ def _draft(described: DescribedColumn) -> Column:
         return replace(column, kind="numeric", scale="number" if kind == "integer" else QUANTITIES[kind].scale)
     if kind == "boolean":
         return replace(column, kind="boolean", empty_is_false=described.description.reason == EMPTY_IS_FALSE)
-    return _with_categories(described) if kind == "category" and not column.binned else column
+    return _with_categories(described, rare) if kind == "category" and not column.binned else column
 
 
-def _with_categories(described: DescribedColumn) -> Column:
+def _with_categories(described: DescribedColumn, rare: int) -> Column:
     """The column with the categories that the data adds to those of the rules."""
     column, _, survey, _ = described
     if why_no_categories(column, survey):
         return column
     counts, reader = label_counts(column, survey), CellReader(column)
-    new = [text for text in kept_categories(counts, survey) if _state(reader, text) == len(column.categories)]
+    new = [text for text in kept_categories(counts, survey, rare) if _state(reader, text) == len(column.categories)]
     column = replace(
         column,
         categories=(*column.categories, *sorted(new, key=natural_key)),

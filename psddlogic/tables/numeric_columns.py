@@ -12,7 +12,7 @@ import numpy as np
 
 from psddlogic.arrays import Floats
 from psddlogic.columns.column import Column
-from psddlogic.columns.fitting import with_density
+from psddlogic.columns.fitting import drawn_in, with_density
 from psddlogic.columns.histogram import LARGEST_WHOLE, Histogram, common_divisor, step_of
 from psddlogic.columns.piecewise import NUMBER_TYPES
 from psddlogic.errors import DataError
@@ -69,19 +69,20 @@ def summarise(table: Table, columns: Mapping[int, Column], counts: Floats | None
     return found
 
 
-def modelled(column: Column, summary: Summary, most_bins: int) -> Column:
-    """A numeric column with the density and the bins of its numbers."""
+def modelled(column: Column, summary: Summary, most_bins: int, rare: int = 1) -> Column:
+    """A numeric column with the density and the bins of its numbers, less the `rare - 1` most extreme on each side."""
     if summary.is_too_long:
         raise DataError(
             f"Column {column.name!r} has whole numbers as large as {summary.largest:.3g}, which are too long to model "
             "exactly. Subtract a common part, convert them to floats or dates, or leave the column out."
         )
     is_single = summary.types == {"float32"}
-    step = step_of(summary.histogram, summary.divisor, column.scale != "number", is_single)
+    histogram = summary.histogram
+    step = step_of(drawn_in(column, histogram, rare)[0], summary.divisor, column.scale != "number", is_single)
     dtype = max(summary.types.difference(NUMBER_TYPES), default="float32" if is_single else "float64")
     if summary.types == {"int64"} and step >= 1 and not step % 1:
         dtype = "int64"
-    return with_density(column, summary.histogram, step, dtype, min(summary.zones, default=None), most_bins)
+    return with_density(column, histogram, step, dtype, min(summary.zones, default=None), most_bins, rare)
 
 
 def _summaries(

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from psddlogic.arrays import EXACT_FLOATS
 from psddlogic.columns.cells import Coded, from_arrow, from_pandas
-from psddlogic.columns.parsing import as_number, as_span, is_empty
+from psddlogic.columns.parsing import as_number, as_span, as_text, is_empty
 
 _CONVERSION_ERRORS = (TypeError, ValueError, ArithmeticError, NotImplementedError)
 
@@ -163,6 +163,13 @@ def assigned(series: pd.Series[Any], rows: NDArray[Any], values: Sequence[Any], 
     array = series.to_numpy(copy=True) if isinstance(series.dtype, np.dtype) else series.array.copy()
     array[rows] = pd.Series(values, dtype=series.dtype).array.take(which)
     return pd.Series(array, series.index, series.dtype, copy=False)
+
+
+def as_texts(series: pd.Series[Any]) -> pd.Series[Any]:
+    """A column of labels of any type as one of text."""
+    codes, values = from_pandas(series).coded()
+    texts = from_objects([*(None if is_empty(value) else as_text(value) for value in values), None])
+    return texts.take(codes).set_axis(series.index)
 
 
 def narrowed(series: pd.Series[Any], before: Any) -> pd.Series[Any]:

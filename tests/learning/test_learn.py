@@ -113,7 +113,7 @@ def test_incomplete_rows_are_not_dropped():
     "options", [{}, {"objective": "bic"}, {"components": 2}, {"vtree": Vtree.left_linear([*"abc"])}]
 )
 @pytest.mark.parametrize("missing", [0, 0.2])
-def test_categories_depend_on_each_other_and_new_ones_have_good_turing_odds(options, missing):
+def test_categories_depend_on_each_other_and_new_ones_have_the_pooled_share(options, missing):
     rng, n = np.random.default_rng(5), 2_000
     colour = pd.Series(rng.choice(["red", "green", "blue"], n))
     fruit = colour.map({"red": "cherry", "green": "lime", "blue": "plum"}).where(rng.random(n) < 0.9, "fig")
@@ -122,7 +122,8 @@ def test_categories_depend_on_each_other_and_new_ones_have_good_turing_odds(opti
     model = learn(table, **options)
     assert model.probability({"b": "lime"}, given={"a": "green"}) == pytest.approx(0.9, abs=0.03)
     unseen = model.log_prob([{"a": "mauve", "b": None, "c": None}, {"a": None, "b": "quince", "c": None}])
-    np.testing.assert_allclose(np.exp(unseen), [1e-5 / table.a.count(), 4 / table.b.count()], rtol=0.02)
+    assert np.exp(unseen[0]) == pytest.approx(1e-5 / table.a.count(), rel=0.02)
+    assert np.exp(unseen[1]) == pytest.approx(4 / table.b.count(), rel=0.25)  # Smoothing adds under one row.
 
 
 def test_a_value_that_rows_need_is_not_taken_for_unseen():

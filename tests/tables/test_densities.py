@@ -44,7 +44,10 @@ def test_states_agree_with_sums_over_the_lattice(step, edges):
         drawn = density.draw_numbers(column, np.full(5_000, state), (np.arange(5_000) + 0.5) / 5_000)
         shares = np.bincount(numbers.searchsorted(drawn), minlength=len(numbers)) / 5_000
         assert np.isin(drawn, numbers[own]).all()
-        assert np.abs(shares[own] - chances[own] / chances[own].sum()).max() < 1e-3
+        in_state = states == state
+        drawn_in = positions[in_state].clip(positions[own].min(), positions[own].max()) - positions[0]
+        expected = np.bincount(drawn_in, chances[in_state], len(numbers)) / masses[state]
+        assert np.abs(shares - expected).max() < 1e-3
 
 
 def test_a_density_with_a_point_mass_integrates_to_one_in_each_state():
@@ -61,8 +64,9 @@ def test_a_density_with_a_point_mass_integrates_to_one_in_each_state():
     whole = replace(column, cuts=())
     unsplit = density.log_within(whole, np.zeros_like(states), numbers)
     assert np.allclose(logs + density.log_masses(column)[states], unsplit)
-    drawn = density.draw_numbers(whole, np.zeros(8_500, int), (np.arange(8_500) + 0.5) / 8_500)
-    assert [(drawn < 1).sum(), (drawn == 3).sum(), (drawn > 3).sum()] == [1_000, 2_000, 3_500]
+    drawn = density.draw_numbers(whole, np.zeros(10_000, int), (np.arange(10_000) + 0.5) / 10_000)
+    assert [(drawn < 1).sum(), (drawn == 3).sum(), (drawn > 3).sum()] == [1_500, 2_000, 4_500]
+    assert [(drawn == 0).sum(), (drawn == 10).sum()] == [500, 1_000]  # The tails are drawn in.
 
 
 def test_cells_without_a_number_and_values_off_the_lattice():

@@ -14,6 +14,7 @@ from psddlogic.columns.column import OTHER, Column, Cut
 from psddlogic.errors import DataError, DataWarning
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.encoding import decode, encode
+from psddlogic.tables.inference import choose_columns, infer_schema
 from psddlogic.tables.io.source import open_file as read_table
 from psddlogic.tables.io.source import open_table
 
@@ -152,15 +153,18 @@ def test_rare_values_among_many_are_pooled_and_never_stored(kind, tmp_path):
     for stored in zipfile.ZipFile(tmp_path / "model").read("header.npy"), pickle.dumps(model):
         assert set(re.findall(rb"hamlet\d?", stored)) == {b"hamlet3"} and b"town44" in stored
     assert np.exp(model.log_prob([{"c": "hamlet0"}])[0]) == pytest.approx(36 / 265, abs=0.03)
-    assert model.impute([{"c": None}])["c"][0] is OTHER
+    assert model.impute([{"c": None}])["c"][0].startswith("town")
 
 
-def test_where_pooling_begins_and_what_the_limit_counts():
-    assert len(inferred(TOWNS[:225] + list("vwxyz")).categories) == 50
-    assert len(inferred(TOWNS[:225] + list("uvwxyz")).categories) == 45
-    assert "hamlet0" in inferred([*TOWNS, "HAMLET0"]).categories
-    assert len(inferred(TOWNS * 100 + [f"farm{i}" for i in range(5_000)]).categories) == 55
-    assert inferred(pd.Categorical(["a"] * 5 + ["b"], ["a", "b", *set(TOWNS)])).categories == ("a",)
+def test_what_counts_towards_pooling_and_towards_the_limit():
+    def categories(cells, rare=5):
+        table = open_table(pd.DataFrame({"c": cells}))
+        return infer_schema(table, choose_columns(table, Schema(), None, ()), rare=rare).schema.columns[0].categories
+
+    assert "hamlet0" in categories([*TOWNS, "HAMLET0"])
+    for rare in 1, 5:
+        assert len(categories(TOWNS * 100 + [f"farm{i}" for i in range(5_000)], rare)) == 55
+    assert categories(pd.Categorical(["a"] * 5 + ["b"], ["a", "b", *set(TOWNS)])) == ("a",)
 
 
 def test_counts_are_rows_and_weights_are_not():

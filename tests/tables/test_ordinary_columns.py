@@ -59,7 +59,7 @@ def test_estimators_take_a_later_three_in_a_column_of_zeros_and_ones():
     ],
 )
 def test_far_values_leave_the_means_of_model_samples_and_data_alike(x):
-    model = learn({"x": x})
+    model = learn({"x": x}, rare=1)
     mean, drawn = model.expectation("x"), model.sample(1_000_000, seed=0)["x"]
     assert mean == pytest.approx(x.mean(), rel=0.05)
     assert abs(mean - drawn.mean()) < 4 * drawn.sem() + 0.005 * abs(mean)

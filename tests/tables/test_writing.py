@@ -21,7 +21,7 @@ from table_frames import whole_frame
 
 from psddlogic import learn
 from psddlogic.cli.main import main
-from psddlogic.columns.column import OTHER, Column, Cut
+from psddlogic.columns.column import Column, Cut
 from psddlogic.columns.parsing import spreadsheet_safe
 from psddlogic.errors import FileError
 from psddlogic.logic.schema import Schema
@@ -70,7 +70,7 @@ def series(values, dtype=None):
         (WORD, 2, series([1, 2]), series([3, 2])),
         (WORD, 1, series([1, 2]), series(["red", 2])),
         (WORD, 1, series([np.nan, np.nan]), series(["red", np.nan], object)),
-        (WORD, 3, series([None, "blue"]), series([OTHER, "blue"])),
+        (WORD, 3, series([None, "blue"]), series(["OTHER", "blue"])),
         (NUMBER, 3, series([1, 2], "int16"), series([7, 2], "int16")),
         (NUMBER, 1, series([1, 2]), series([2.5, 2])),
         (NUMBER, 1, series(["1,5", "2"]), series(["2,5", "2"])),

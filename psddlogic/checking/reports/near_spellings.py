@@ -76,7 +76,7 @@ def spelling_of(typed: TypedColumn) -> Spelling:
             category = categories[state]
             if isinstance(value, str) and value != category and fold_text(value) == fold_text(category):
                 spelling.respelt[value] += count
-        elif state == len(categories) and value is not OTHER:
+        elif state == len(categories) and str(value).strip("<>") != str(OTHER):
             spelling.unnamed[as_text(value)] += count
     return spelling
 

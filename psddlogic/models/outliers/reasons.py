@@ -169,7 +169,8 @@ def _expectations(column: Column, chances: Floats) -> list[tuple[Any, str]]:
     results = []
     for own, state in zip(chances, best_states(column, chances).tolist(), strict=True):
         value = value_of(column, state)
-        name = "another value" if value is OTHER else "an empty cell" if value is None else _shown(value)
+        is_unnamed = column.states[state] is OTHER
+        name = "another value" if is_unnamed else "an empty cell" if value is None else _shown(value)
         results.append((value, f"{name} is expected ({_percent(own[state])})"))
     if column.density:
         spans = chances[:, : len(column.cuts) + 1]

@@ -130,6 +130,9 @@ def _remoteness(density: Density, numbers: Floats) -> tuple[Floats, Floats]:
     # A number's own piece counts, since it may hold that number alone. A number on an edge is in the inner piece.
     lower = np.append(below, 1)[edges.searchsorted(positions, "right")]
     upper = np.append(1, above)[edges.searchsorted(positions, "left")]
+    # In a tail, which holds the values that were drawn in, only its part beyond the number counts.
+    lower *= np.exp(density.tails[0].log_survival(np.maximum(edges[0] - positions, 0)))
+    upper *= np.exp(density.tails[1].log_survival(np.maximum(positions - edges[-1], 0)))
     shares = np.where(positions < median, lower, upper)
     # Where most values are the median, as 0 is among amounts, the peers are among the others on the same side.
     middle = np.clip(below.searchsorted(0.5), 1, len(edges) - 1)

@@ -11,11 +11,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from psddlogic.columns.cells import Coded, from_pandas
-from psddlogic.columns.column import OTHER, Column
+from psddlogic.columns.column import Column
 from psddlogic.columns.kinds import quantity_of
 from psddlogic.columns.kinds.base import Examples
 from psddlogic.columns.parsing import as_text
-from psddlogic.columns.values import other_text
 from psddlogic.errors import FileError
 from psddlogic.files import COMPRESSIONS, PathLike, as_path, atomic
 from psddlogic.logic.schema import Schema
@@ -40,10 +39,9 @@ def write_table(
     """Write batches or data frames as one table, in the format of the path's suffix. With no path, print CSV.
 
     With a `source`, the parts are its batches, edited, and the file keeps as much of its form as it can.
-    With a `schema`, OTHER gets a different spelling in a column that has a real category "OTHER", and without
-    a `source` its dates and times are spelt in text as their columns say.
+    Without one, the dates and times of a `schema` are spelt in text as their columns say.
     """
-    batches = (_with_other_as_text(part if isinstance(part, Batch) else FrameBatch(part), schema) for part in parts)
+    batches = (part if isinstance(part, Batch) else FrameBatch(part) for part in parts)
     if source is not None:
         source.require_copyable(path is not None and format_of(as_path(path)) is PARQUET)
     if schema and source is None and (path is None or format_of(as_path(path)).can_compress):
@@ -62,25 +60,6 @@ def write_table(
         )
     with atomic(target) as temporary:  # It reports an OSError as a failure to write the target.
         data_format.write(batches, Destination(temporary, target, source))
-
-
-def _with_other_as_text(batch: Batch, schema: Schema | None) -> Batch:
-    """The batch with OTHER as text, in the columns where a real category has its usual spelling."""
-    clashing = [column for column in schema.columns if other_text(column) != str(OTHER)] if schema else []
-    if batch.is_text or not clashing:
-        return batch
-    positions = batch.find([column.name for column in clashing])
-    changes = {
-        position: partial(_with_other, other_text(column))
-        for column, position in zip(clashing, positions, strict=True)
-        if any(value is OTHER for value in batch.cells(position).coded().values)
-    }
-    return with_series(batch, changes)
-
-
-def _with_other(text: str, series: pd.Series[Any]) -> pd.Series[Any]:
-    cells = series.astype(object)
-    return cells.mask(cells.isin([OTHER]), text)
 
 
 def _with_times_as_text(batch: Batch, schema: Schema) -> Batch:
