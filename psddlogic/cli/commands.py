@@ -232,7 +232,8 @@ def compare(args: Namespace) -> Result:
     """How closely a synthetic table follows the real one."""
     # The synthetic file was written by a program, so the real one's sheet, header line or decimal mark is not its own.
     synthetic = psddlogic.read_table(args.synthetic, **given(args, "missing", "day_first"))
-    return psddlogic.compare(read_data(args, args.data), synthetic, columns=args.columns)
+    holdout = read_data(args, args.holdout) if args.holdout else None
+    return psddlogic.compare(read_data(args, args.data), synthetic, holdout=holdout, columns=args.columns)
 
 
 def outliers(args: Namespace) -> Result:

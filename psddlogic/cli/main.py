@@ -98,7 +98,7 @@ def _is_standard_output(path: Path) -> bool:
 
 def _check_outputs(args: Namespace) -> None:
     """Refuse, before any work, an output that has no folder or would spoil another file of the command."""
-    inputs = _paths(args, "rules", "catalogue", "data", "synthetic", "model", "validation", "vtree")
+    inputs = _paths(args, "rules", "catalogue", "data", "synthetic", "holdout", "model", "validation", "vtree")
     taken = {name: path.resolve() for name, path in inputs.items()}
     for option, given in _paths(args, *_OUTPUTS).items():
         path = given.resolve()
@@ -113,7 +113,7 @@ def _check_outputs(args: Namespace) -> None:
         clash = [name for name, other in taken.items() if other == path and name != in_place]
         if clash:
             raise FileError(f"Writing {getattr(args, option)} would replace the {clash[0]} file.")
-        around = [name for name in ("data", "synthetic", "validation") if taken.get(name) in path.parents]
+        around = [name for name in ("data", "synthetic", "holdout", "validation") if taken.get(name) in path.parents]
         if around:
             raise FileError(
                 f"Cannot write {getattr(args, option)} inside {inputs[around[0]]}, because the files of that "

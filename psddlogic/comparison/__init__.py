@@ -1,1 +1,1 @@
-"""How closely one table resembles another: its columns, its pairs of columns, and the rows that it copies."""
+"""How closely one table resembles another: its columns, its pairs, its whole rows, and what it gives away."""

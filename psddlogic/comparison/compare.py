@@ -3,139 +3,180 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import partial, reduce
+from collections.abc import Iterator, Sequence
 from itertools import combinations
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from psddlogic.arrays import Floats, Words
-from psddlogic.columns.column import Column
-from psddlogic.comparison.charts import CategoryChart, NumberChart, bars, histogram
-from psddlogic.comparison.marginals import CATEGORY_LEVELS, CategoryCounts, NumberCounts, ranks_of
-from psddlogic.comparison.pairs import count_pairs, cramers_v, pair_tables, total_variation
-from psddlogic.comparison.reading import Categories, read_cells, rounded
+from psddlogic.arrays import Words
+from psddlogic.comparison import charts, findings
+from psddlogic.comparison.coding import CategoryCoding, Coding
+from psddlogic.comparison.counting import Sample, TableCounts, choose_codings, count_table, hash_rows, take_sample
+from psddlogic.comparison.detection import detect
+from psddlogic.comparison.exposure import exposure_findings, find_exposures
+from psddlogic.comparison.findings import Finding, Shares, evidence, evidence_needed
+from psddlogic.comparison.nearness import closer_share, nearest_rows
+from psddlogic.comparison.pairs import cramers_v, pair_tables, total_variation
+from psddlogic.comparison.reading import POOLED
+from psddlogic.comparison.relations import Side, difference_of, statements_about, worst_relation
 from psddlogic.comparison.result import ColumnResult, ComparisonResult, PairResult
-from psddlogic.comparison.selection import label, select_columns
-from psddlogic.tables.partitions import map_batches
-from psddlogic.tables.table import Batch, Table
+from psddlogic.comparison.selection import Selection, label, select_columns
+from psddlogic.comparison.wording import percent
 
-Marginal: TypeAlias = NumberCounts | CategoryCounts
-Levels: TypeAlias = Floats | dict[Hashable, int]  # Where a number's levels start, or each real category's rank.
-
-
-@dataclass
-class _TableCounts:
-    """All that is kept of some rows: each column's counts, each pair's, and a hash of each row."""
-
-    marginals: list[Marginal]
-    pairs: NDArray[Any]
-    hashes: list[Words]
-
-    def add(self, other: _TableCounts) -> _TableCounts:
-        _add(self.marginals, other.marginals)
-        self.pairs = self.pairs + other.pairs.astype(np.int64)
-        self.hashes += other.hashes
-        return self
+_PICTURED_PAIRS = 6
+_MISLED = 0.45  # An AUC can be a little under 0.5 merely because each column's values are followed closely.
+_LEAST_CLOSER = 0.05  # Any model leans a little towards the rows that it learned.
 
 
-def compare_tables(real_data: object, synthetic_data: object, names: Sequence[str] | None = None) -> ComparisonResult:
+class _Counted(NamedTuple):
+    """What is known of one table."""
+
+    counts: TableCounts
+    hashes: Words
+    sample: Sample
+
+    @property
+    def n(self) -> int:
+        return len(self.hashes)
+
+
+class _Pair(NamedTuple):
+    """Two columns, their real and synthetic table of counts, what is wrong with them, and their gap in association."""
+
+    first: Side
+    second: Side
+    tables: tuple[NDArray[Any], NDArray[Any]]
+    finding: Finding | None
+    gap: float
+
+
+def compare_tables(
+    real_data: object, synthetic_data: object, names: Sequence[str] | None = None, holdout_data: object = None
+) -> ComparisonResult:
     """The comparison of two tables in any form, on the columns with these names or else on all that they share."""
-    chosen = select_columns(real_data, synthetic_data, names)
-    tables = chosen.tables
-    wanted = [[column.name for column in own] for own in chosen.columns]
-    first_pass = map_batches(tables[0], partial(_count_columns, columns=chosen.columns[0]), wanted[0])
-    levels = [_levels(marginal) for marginal in reduce(_add, first_pass)]
-    real, synthetic = (_summarise(*each, levels) for each in zip(tables, chosen.columns, strict=True))
-    hashes = [np.concatenate(summary.hashes) for summary in (real, synthetic)]
-    n_real, n_synthetic = map(len, hashes)
-    distinct, repeats = np.unique(hashes[0], return_counts=True)
-    is_copy = distinct.take(np.searchsorted(distinct, hashes[1]), mode="clip") == hashes[1]
-    columns = [
-        _compare_column(*each, n_real, n_synthetic)
-        for each in zip(chosen.columns[0], real.marginals, synthetic.marginals, strict=True)
-    ]
-    return ComparisonResult(
-        real=label(tables[0], "real"),
-        synthetic=label(tables[1], "synthetic"),
-        n_real=n_real,
-        n_synthetic=n_synthetic,
-        columns=[figures for figures, _ in columns],
-        charts=[chart for _, chart in columns],
-        pairs=_compare_pairs(wanted[0], *(pair_tables(own.pairs, _sizes(levels)) for own in (real, synthetic))),
+    chosen = select_columns(real_data, synthetic_data, names, holdout_data)
+    codings = choose_codings(chosen.tables[0], chosen.columns[0])
+    real, synthetic = _count(chosen, 0, codings), _count(chosen, 1, codings)
+    distinct, repeats = np.unique(real.hashes, return_counts=True)
+    is_copy = distinct.take(np.searchsorted(distinct, synthetic.hashes), mode="clip") == synthetic.hashes
+    copies = Shares(repeats[repeats > 1].sum(), real.n, is_copy.sum(), synthetic.n)
+    result = ComparisonResult(
+        real=label(chosen.tables[0], "real"),
+        synthetic=label(chosen.tables[1], "synthetic"),
+        n_real=real.n,
+        n_synthetic=synthetic.n,
         copied=float(is_copy.mean()),
-        repeated=float(repeats[repeats > 1].sum() / n_real),
+        repeated=float(repeats[repeats > 1].sum() / real.n),
         left_out=chosen.left_out,
     )
-
-
-def _marginal(cells: Floats | Categories, known: dict[Hashable, int] | None = None) -> Marginal:
-    return CategoryCounts.of(cells, known) if isinstance(cells, Categories) else NumberCounts.of(cells)
-
-
-def _count_columns(batch: Batch, columns: Sequence[Column]) -> list[Marginal]:
-    return list(map(_marginal, read_cells(batch, columns)))
-
-
-def _add(totals: list[Any], more: list[Any]) -> list[Marginal]:
-    for total, part in zip(totals, more, strict=True):
-        total.add(part)
-    return totals
-
-
-def _levels(marginal: Marginal) -> Levels:
-    if isinstance(marginal, NumberCounts):
-        return marginal.deciles()
-    return {key: rank for rank, key in enumerate(marginal.ranked())}
-
-
-def _sizes(levels: Sequence[Levels]) -> list[int]:
-    return [min(len(own) + 1, CATEGORY_LEVELS) for own in levels]
-
-
-def _summarise(table: Table, columns: Sequence[Column], levels: Sequence[Levels]) -> _TableCounts:
-    summarise = partial(_summarise_batch, columns=columns, levels=levels)
-    return reduce(_TableCounts.add, map_batches(table, summarise, [column.name for column in columns]))
-
-
-def _summarise_batch(batch: Batch, columns: Sequence[Column], levels: Sequence[Any]) -> _TableCounts:
-    marginals, coarse, hashes = [], [], np.zeros(batch.n, np.uint64)
-    for cells, own in zip(read_cells(batch, columns), levels, strict=True):
-        exact: NDArray[Any]
-        if isinstance(cells, Categories):
-            exact = ranks_of(cells, own)
-            coarse.append(np.minimum(exact, CATEGORY_LEVELS - 1).astype(np.int8))
-        else:
-            exact = rounded(cells)
-            coarse.append(np.where(np.isnan(exact), -1, np.searchsorted(own, exact, "right")).astype(np.int8))
-        marginals.append(_marginal(cells, own))
-        hashes = pd.util.hash_array(hashes ^ pd.util.hash_array(exact)) + np.uint64(1)
-    return _TableCounts(marginals, count_pairs(coarse, _sizes(levels)), [hashes])
-
-
-def _compare_column(
-    column: Column, real: Any, synthetic: Any, n_real: int, n_synthetic: int
-) -> tuple[ColumnResult, NumberChart | CategoryChart]:
-    kind: str
-    chart: NumberChart | CategoryChart
-    if column.kind == "numeric":
-        kind, means = column.scale, (real.mean, synthetic.mean)
-        chart = histogram(real, synthetic, column.scale == "date")
+    marginals = synthetic.counts.marginals
+    result.exposed += find_exposures(codings, marginals, synthetic.counts.near_extremes, real.n)
+    _add_columns(result, codings, real, synthetic)
+    _add_pairs(result, codings, real, synthetic)
+    result.differences.sort(key=lambda finding: -finding.size)
+    # Repeated rows come at least in twos, so their share is noisier than a count of single rows.
+    has_copies = result.copied > result.repeated and evidence(*copies) > 1.5 * evidence_needed(1)
+    if holdout_data is None:
+        result.detection = detect(real.sample, synthetic.sample, codings, has_copies)
     else:
-        kind, means, chart = "category", (math.nan, math.nan), bars(real, synthetic)
-    missing = (n_real - real.n) / n_real, (n_synthetic - synthetic.n) / n_synthetic
-    return ColumnResult(column.name, kind, real.distance(synthetic), *means, *missing), chart
+        _add_holdout(result, chosen, codings, synthetic.sample, has_copies)
+    result.leaks += _copy_findings(result, has_copies)
+    exposures = exposure_findings(result.exposed, codings, marginals, real.n, synthetic.n)
+    result.leaks += sorted(exposures, key=lambda finding: (finding.kind != "rare extreme", -finding.size))
+    if (detection := result.detection) and detection.auc > 0.5 + detection.margin:
+        text = f"boosted trees can tell its rows from real ones (AUC {detection.auc:.2f}, where 0.5 is guessing)"
+        result.differences.append(Finding("detection", (), 2 * detection.auc - 1, text))
+    return result
 
 
-def _compare_pairs(
-    names: Sequence[str], real: Iterable[NDArray[Any]], synthetic: Iterable[NDArray[Any]]
-) -> list[PairResult]:
-    pairs = []
-    for pair, first, second in zip(combinations(names, 2), real, synthetic, strict=True):
-        before, after = cramers_v(first), cramers_v(second)
-        pairs.append(PairResult(*pair, before, after, abs(before - after), total_variation(first, second)))
-    return sorted(pairs, key=lambda pair: math.inf if math.isnan(pair.gap) else -pair.gap)
+def _count(chosen: Selection, place: int, codings: Sequence[Coding]) -> _Counted:
+    table, columns = chosen.tables[place], chosen.columns[place]
+    counts = count_table(table, columns, codings)
+    hashes = np.concatenate(counts.hashes)
+    counts.hashes.clear()
+    return _Counted(counts, hashes, take_sample(table, columns, codings, hashes, seed=place))
+
+
+def _add_holdout(
+    result: ComparisonResult, chosen: Selection, codings: Sequence[Coding], synthetic: Sample, has_copies: bool
+) -> None:
+    table, columns = chosen.tables[2], chosen.columns[2]
+    hashes = hash_rows(table, columns, codings)
+    result.n_holdout = len(hashes)
+    result.detection = detect(take_sample(table, columns, codings, hashes, seed=2), synthetic, codings, has_copies)
+    in_real = nearest_rows(chosen.tables[0], chosen.columns[0], codings, synthetic)
+    in_holdout = nearest_rows(table, columns, codings, synthetic)
+    result.closer = closer_share(in_real, in_holdout, result.n_real, len(hashes))
+
+
+def _copy_findings(result: ComparisonResult, has_copies: bool) -> Iterator[Finding]:
+    """The plainest sign, if there is any, that whole rows are copied."""
+    detection, closer = result.detection, result.closer
+    if has_copies:
+        text = f"{percent(result.copied)} of its rows are copies of real rows, where chance would give about "
+        yield Finding("copies", (), result.copied - result.repeated, text + percent(result.repeated))
+    elif closer and closer.share > 0.5 + max(closer.margin, _LEAST_CLOSER):
+        text = f"{closer.share:.0%} of its rows are nearer to a real row than to a held-out one (50% is ideal)"
+        yield Finding("copies", (), 2 * closer.share - 1, text)
+    elif detection and not closer and detection.auc < _MISLED - detection.margin:
+        text = f"its rows seem to be near copies of real ones, as they mislead boosted trees (AUC {detection.auc:.2f})"
+        yield Finding("copies", (), 1 - 2 * detection.auc, text)
+
+
+def _add_columns(result: ComparisonResult, codings: Sequence[Coding], real: _Counted, synthetic: _Counted) -> None:
+    needed = evidence_needed(len(codings))
+    for place, coding in enumerate(codings):
+        name, kind = coding.name, coding.kind
+        before: Any = coding.real
+        after: Any = synthetic.counts.marginals[place]
+        if isinstance(coding, CategoryCoding):
+            if after.counts[POOLED] and not before.counts[POOLED]:
+                result.pooled.append(name)
+            before, means = before.pooled_like(after), (math.nan, math.nan)
+            result.charts.append(charts.bars(before, after))
+            result.differences += findings.category_findings(name, before, after, needed)
+        else:
+            means = before.mean, after.mean
+            result.charts.append(charts.histogram(before, after, kind == "date"))
+            result.differences += findings.number_findings("values", (name,), kind, before, after, needed)
+        if kind == "date":
+            dates = real.sample.codes[place], synthetic.sample.codes[place]
+            result.calendars[name] = charts.calendar(*dates)
+            result.differences += findings.calendar_findings(name, *dates, needed)
+        n_empty = real.n - before.n, synthetic.n - after.n
+        empty = Shares(n_empty[0], real.n, n_empty[1], synthetic.n)
+        result.differences += findings.gap_findings(name, empty, len(codings))
+        missing = n_empty[0] / real.n, n_empty[1] / synthetic.n
+        result.columns.append(ColumnResult(name, kind, before.distance(after), *means, *missing))
+
+
+def _add_pairs(result: ComparisonResult, codings: Sequence[Coding], real: _Counted, synthetic: _Counted) -> None:
+    sides = list(map(Side, codings, map(statements_about, codings), real.sample.codes, synthetic.sample.codes))
+    sizes = [coding.n_levels for coding in codings]
+    all_tables = zip(pair_tables(real.counts.pairs, sizes), pair_tables(synthetic.counts.pairs, sizes), strict=True)
+    needed = evidence_needed(math.comb(len(codings), 2))
+    ranked = []
+    for (first, second), tables in zip(combinations(sides, 2), all_tables, strict=True):
+        filled = [table[1:, 1:] for table in tables]
+        before, after = map(cramers_v, filled)
+        difference = difference_of(first, second)
+        apart = difference.real.distance(difference.synthetic) if difference else math.nan
+        distance = float(np.fmax(total_variation(*filled), apart))
+        pair = PairResult(first.coding.name, second.coding.name, before, after, abs(before - after), distance, apart)
+        result.pairs.append(pair)
+        finding = worst_relation(first, second, tables, difference, needed)
+        ranked.append(_Pair(first, second, tables, finding, 0 if math.isnan(pair.gap) else pair.gap))
+    result.pairs.sort(key=lambda pair: math.inf if math.isnan(pair.gap) else -pair.gap)
+    ranked.sort(key=lambda pair: (pair.finding.size if pair.finding else 0, pair.gap), reverse=True)
+    explained = set()  # Many columns may tell where one is empty, and the best of them says it all.
+    for first, second, tables, finding, _ in ranked:
+        if finding and finding.kind == "gaps":
+            if finding.columns[1] in explained:
+                continue
+            explained.add(finding.columns[1])
+        if finding:
+            result.differences.append(finding)
+        if len(result.pair_charts) < _PICTURED_PAIRS:
+            result.pair_charts.append(charts.pair_chart(first, second, tables, finding))

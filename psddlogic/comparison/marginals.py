@@ -10,22 +10,27 @@ from typing import Literal
 
 import numpy as np
 
-from psddlogic.arrays import Floats, Offsets
+from psddlogic.arrays import Floats
 from psddlogic.columns.column import OTHER
-from psddlogic.comparison.reading import Categories, rounded
+from psddlogic.comparison.reading import POOLED, Categories, rounded
 
 MOST_VALUES = 10_000  # A column with more different numbers is kept as this many quantiles.
-NUMBER_LEVELS, CATEGORY_LEVELS = 10, 20  # The most rows or columns of a pair's contingency table.
+NUMBER_LEVELS = 10
+NEW = OTHER  # The key of all categories that the real table lacks.
+_ENDS = 5
+_MOST_POOLED = 0.05  # A category with a larger share is not rare, whatever a generator does with it.
 
 
 @dataclass
 class NumberCounts:
-    """Different numbers in ascending order, and how many cells hold each."""
+    """Different numbers in ascending order, and how many cells hold each. Those at either end stay exact."""
 
     values: Floats = field(default_factory=lambda: np.empty(0))
     counts: Floats = field(default_factory=lambda: np.empty(0))
     n: int = 0
     mean: float = math.nan
+    lowest: Floats = field(default_factory=lambda: np.empty(0))
+    highest: Floats = field(default_factory=lambda: np.empty(0))
 
     @classmethod
     def of(cls, numbers: Floats) -> NumberCounts:
@@ -35,6 +40,8 @@ class NumberCounts:
         with np.errstate(all="ignore"):
             mean = float(known.mean()) if len(known) else math.nan
         made = cls(values, counts.astype(np.float64), len(known), mean)
+        made.lowest = values[:_ENDS].repeat(np.minimum(counts[:_ENDS], _ENDS))[:_ENDS]
+        made.highest = values[-_ENDS:].repeat(np.minimum(counts[-_ENDS:], _ENDS))[-_ENDS:]
         made._thin()
         return made
 
@@ -45,6 +52,8 @@ class NumberCounts:
         share = other.n / (self.n + other.n)
         self.mean = (1 - share) * self.mean + share * other.mean if self.n else other.mean
         self.n += other.n
+        self.lowest = np.sort(np.append(self.lowest, other.lowest))[:_ENDS]
+        self.highest = np.sort(np.append(self.highest, other.highest))[-_ENDS:]
         self.values, places = np.unique(np.append(self.values, other.values), return_inverse=True)
         self.counts = np.bincount(places, np.append(self.counts, other.counts)).astype(np.float64)
         self._thin()
@@ -84,11 +93,11 @@ class CategoryCounts:
 
     @classmethod
     def of(cls, cells: Categories, known: Container[Hashable] | None) -> CategoryCounts:
-        """The counts of the categories. If some are `known`, all others count as OTHER."""
+        """The counts of the categories. If some are `known`, all others count as NEW."""
         made, counts = cls(), np.bincount(cells.codes + 1, minlength=len(cells.keys) + 1)[1:].tolist()
         for key, text, count in zip(cells.keys, cells.texts, counts, strict=True):
             if key is not None:
-                kept = key if known is None or key in known else OTHER
+                kept = key if known is None or key in known or key == POOLED else NEW
                 made.counts[kept] += count
                 made.texts.setdefault(kept, text)
         return made
@@ -107,6 +116,16 @@ class CategoryCounts:
         """The keys, commonest first."""
         return sorted(self.counts, key=lambda key: (-self.counts[key], str(key)))
 
+    def pooled_like(self, synthetic: CategoryCounts) -> CategoryCounts:
+        """These counts with the rarest categories that a sample lacks as OTHER, as far as its share of OTHER goes."""
+        if not synthetic.counts[POOLED]:
+            return self
+        counts, wanted = self.counts.copy(), synthetic.counts[POOLED] / synthetic.n * self.n
+        for key in reversed(self.ranked()):
+            if counts[POOLED] < wanted and not synthetic.counts[key] and counts[key] < _MOST_POOLED * self.n:
+                counts[POOLED] += counts.pop(key)
+        return CategoryCounts(counts, {POOLED: "OTHER"} | self.texts)
+
     def shares(self, keys: list[Hashable]) -> Floats:
         """The share of each of some categories, and last that of all others."""
         counts = [self.counts[key] for key in keys]
@@ -116,9 +135,3 @@ class CategoryCounts:
         """The total variation distance."""
         keys = self.ranked()
         return float(np.abs(self.shares(keys) - other.shares(keys)).sum() / 2) if self.n and other.n else math.nan
-
-
-def ranks_of(cells: Categories, ranks: dict[Hashable, int]) -> Offsets:
-    """Each cell's rank, with one more for all categories that have none, and -1 if it is missing."""
-    found = [-1 if key is None else ranks.get(key, len(ranks)) for key in cells.keys]
-    return np.array([*found, -1], np.intp)[cells.codes]

@@ -12,19 +12,22 @@ from numpy.typing import NDArray
 
 
 def count_pairs(levels: Sequence[NDArray[Any]], sizes: Sequence[int]) -> NDArray[Any]:
-    """The tables of all pairs, end to end. A column's `levels` are below its size, or -1 where a cell is missing."""
+    """The tables of all pairs, end to end. A column's `levels` are below its size, or -1 where a cell is missing.
+
+    A table's first row and column count the missing cells.
+    """
     shifted = [(own + 1).astype(np.int16) for own in levels]
     tables = [np.empty(0, np.int32)]
     for (first, height), (second, width) in combinations(zip(shifted, sizes, strict=True), 2):
         counts = np.bincount(first * (width + 1) + second, minlength=(height + 1) * (width + 1))
-        tables.append(counts.reshape(height + 1, -1)[1:, 1:].astype(np.int32).ravel())
+        tables.append(counts.astype(np.int32))
     return np.concatenate(tables)
 
 
 def pair_tables(counts: NDArray[Any], sizes: Sequence[int]) -> Iterator[NDArray[Any]]:
     """The tables that `count_pairs` joined, in the order of `itertools.combinations`."""
     end = 0
-    for height, width in combinations(sizes, 2):
+    for height, width in combinations([size + 1 for size in sizes], 2):
         end += height * width
         yield counts[end - height * width : end].reshape(height, width)
 

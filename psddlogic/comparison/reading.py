@@ -17,6 +17,8 @@ from psddlogic.errors import DataError, option
 from psddlogic.tables.table import Batch
 from psddlogic.tables.typed import TypedColumn, cell_in_message, read_column
 
+POOLED = ("OTHER",)  # The key of the text that samples have for rare categories. It is not that of a real "Other".
+_POOLED_TEXTS = "OTHER", "<OTHER>"
 _NOISY_BITS = 12  # Of a float's 53. Arithmetic and pandas' CSV reader leave errors in the last few.
 _LARGE = 1e9  # From here on those bits can hold cents, or seconds of a date.
 
@@ -44,7 +46,10 @@ def read_cells(batch: Batch, columns: Sequence[Column]) -> Iterator[Floats | Cat
 def _numbers(batch: Batch, typed: TypedColumn) -> Floats:
     column, values = typed.column, typed.values
     assert values is not None
-    if len(rows := np.flatnonzero(np.isnan(values.numbers) & (typed.states != UNKNOWN))):
+    rows = np.flatnonzero(np.isnan(values.numbers) & (typed.states != UNKNOWN))
+    # Codes that a model was told to take as categories may be pooled, and are then unknown numbers.
+    rows = rows[[as_text(cell) not in _POOLED_TEXTS for cell in typed.shown(rows)]] if len(rows) else rows
+    if len(rows):
         place, cell = batch.locate(int(rows[0])), cell_in_message(typed.shown(rows[:1])[0])
         raise DataError(
             f"In {place}, {column.name!r} has {cell}, which is not {expectation(column)}. Correct the cell, or read "
@@ -65,6 +70,8 @@ def _key(value: object, column: Column, reader: CellReader) -> Hashable:
     if column.kind == "boolean" and (truth := as_truth(value)) is not None:
         return int(truth)
     text = as_text(value)
+    if text in _POOLED_TEXTS:
+        return POOLED
     return text if len(text) <= 2 and text.isalpha() else reader.text.key(value)  # As in models, Aa and aa differ.
 
 

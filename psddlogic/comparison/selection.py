@@ -20,19 +20,18 @@ MOST_COLUMNS = 200  # Time and memory rise with the number of pairs, which is th
 
 
 class Selection(NamedTuple):
-    """The real and the synthetic table, the compared columns as each names them, and why each other is left out."""
+    """The real, synthetic and any held-out table, the compared columns as each names them, and why others are not."""
 
     tables: list[Table]
     columns: list[tuple[Column, ...]]
     left_out: dict[str, str]
 
 
-def select_columns(real_data: object, synthetic_data: object, names: Sequence[str] | None) -> Selection:
+def select_columns(
+    real_data: object, synthetic_data: object, names: Sequence[str] | None, holdout_data: object
+) -> Selection:
     """The columns that both tables have, or those named, less any that `learn` would leave out of the real one."""
-    sources = [
-        data if isinstance(data, str | os.PathLike | DataFile | Table) else as_table(data)
-        for data in (real_data, synthetic_data)
-    ]
+    sources = [_source(real_data), _source(synthetic_data)]
     # Each file's header is the line that names the other's columns.
     real = _open(sources[0], names or _names(_open(sources[1], ())))
     synthetic = _open(sources[1], names or _names(real))
@@ -45,9 +44,8 @@ def select_columns(real_data: object, synthetic_data: object, names: Sequence[st
             f"synthetic one has {listing(map(repr, synthetic.names)) or 'none'}.{real.header_advice([])}"
         )
     theirs = {name: synthetic.names[place] for name, place in zip(shared, synthetic.find(shared), strict=True)}
-    for table, role in (real, "real"), (synthetic, "synthetic"):
-        if not any(batch.n for batch in table.batches()):
-            raise DataError(f"There is nothing to compare: {label(table, role)} has no rows.")
+    _require_rows(real, "real")
+    _require_rows(synthetic, "synthetic")
     described = choose_columns(real, Schema(), shared, ())
     inferred = infer_schema(real, described)
     own_names = {each.column.name: real.names[position] for position, each in described.items()}
@@ -69,14 +67,34 @@ def select_columns(real_data: object, synthetic_data: object, names: Sequence[st
     if names is None:
         left_out |= {name: "only in the real table" for name in wanted if name not in theirs}
         left_out |= {name: "only in the synthetic table" for name in _names(synthetic) if name not in theirs.values()}
-    both = [tuple(columns), tuple(replace(own, name=theirs[name]) for own, name in zip(columns, kept, strict=True))]
-    tables = [open_table(data, Schema(own), numbered=True) for data, own in zip(sources, both, strict=True)]
-    return Selection(tables, both, left_out)
+    named = [tuple(columns), tuple(replace(own, name=theirs[name]) for own, name in zip(columns, kept, strict=True))]
+    if holdout_data is not None:
+        sources.append(_source(holdout_data))
+        holdout = _open(sources[2], kept)
+        if absent := [name for name in kept if name not in holdout.matches(kept)]:
+            raise DataError(
+                f"The holdout needs every compared column, but {label(holdout, 'held-out')} lacks "
+                f"{listing(map(repr, absent))}. Choose the others with {option('compare(columns=)')}."
+            )
+        _require_rows(holdout, "held-out")
+        places = zip(columns, holdout.find(kept), strict=True)
+        named.append(tuple(replace(column, name=holdout.names[place]) for column, place in places))
+    tables = [open_table(data, Schema(own), numbered=True) for data, own in zip(sources, named, strict=True)]
+    return Selection(tables, named, left_out)
 
 
 def label(table: Table, role: str) -> str:
     """What a report calls a table: its file, or else its role."""
     return f"the {role} table" if table.label == Table.label else table.label
+
+
+def _source(data: object) -> object:
+    return data if isinstance(data, str | os.PathLike | DataFile | Table) else as_table(data)
+
+
+def _require_rows(table: Table, role: str) -> None:
+    if not any(batch.n for batch in table.batches()):
+        raise DataError(f"There is nothing to compare: {label(table, role)} has no rows.")
 
 
 def _open(data: object, names: Sequence[str]) -> Table:

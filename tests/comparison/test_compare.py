@@ -82,10 +82,11 @@ def test_pairs_agree_with_scipy():
     pairs, real, synthetic = compare(REAL, SYNTHETIC).pairs, in_tenths(REAL), in_tenths(SYNTHETIC)
     assert pairs["gap"].is_monotonic_decreasing
     assert set(zip(pairs["first"], pairs["second"], strict=True)) == set(combinations(REAL, 2))
-    for first, second, *found in pairs.itertuples(index=False):
+    for first, second, *found, difference in pairs.itertuples(index=False):
         before, after = (bergsma(table[first], table[second]) for table in (real, synthetic))
         distance = total_variation(real[[first, second]], synthetic[[first, second]])
         assert found == pytest.approx([before, after, abs(before - after), distance])
+        assert math.isnan(difference)
 
 
 def test_a_reversed_association_has_no_gap_but_a_large_distance():
@@ -237,7 +238,7 @@ def test_users_text_stays_text():
     table = {name: [value, "b"] * 5, "x": [0.5, 1.5] * 5}
     report = compare(table | {"<iframe>": [1] * 10}, table)
     for page in Page(report.to_html()), Page(report._repr_html_()):
-        assert page.tags.count("svg") == 5 and value in page.texts
+        assert page.tags.count("svg") == 7 and value in page.texts
         assert not {"img", "script", "iframe"} & set(page.tags) and not {"src", "href"} & page.attributes
     assert "\x1b" not in repr(report)
 
