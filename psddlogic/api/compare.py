@@ -13,7 +13,7 @@ from psddlogic.arguments import Variable, names_of
 from psddlogic.columns.dates import moment_at
 from psddlogic.comparison.compare import compare_tables
 from psddlogic.comparison.exposure import Exposure
-from psddlogic.comparison.findings import Finding
+from psddlogic.comparison.findings import Discrepancy
 from psddlogic.comparison.result import ComparisonResult, PairResult
 from psddlogic.comparison.wording import sentence
 
@@ -56,7 +56,7 @@ class Comparison(Result):
             ["'pay' is empty in 50% of real rows but 0% of synthetic ones."]
         """
         rows = [finding._replace(text=sentence(finding.text)) for finding in self._content.findings]
-        return pd.DataFrame(rows, columns=list(Finding._fields))
+        return pd.DataFrame(rows, columns=list(Discrepancy._fields))
 
     @property
     def exposed(self) -> pd.DataFrame:

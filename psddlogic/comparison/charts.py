@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from psddlogic.arrays import Floats
 from psddlogic.columns.column import SECONDS_A_DAY
 from psddlogic.comparison.coding import CategoryCoding, Coding
-from psddlogic.comparison.findings import Finding, hour_counts, weekday_counts
+from psddlogic.comparison.findings import Discrepancy, hour_counts, weekday_counts
 from psddlogic.comparison.marginals import CategoryCounts, NumberCounts
 from psddlogic.comparison.relations import Side, difference_of
 from psddlogic.comparison.wording import WEEKDAYS, below, value
@@ -50,7 +50,7 @@ class PairChart(NamedTuple):
     second_labels: list[str]
     real: list[list[float]]
     synthetic: list[list[float]]
-    finding: Finding | None
+    finding: Discrepancy | None
     difference: tuple[str, str, NumberChart] | None
 
 
@@ -90,7 +90,7 @@ def calendar(real: Floats, synthetic: Floats) -> tuple[CategoryChart, NumberChar
     return CategoryChart(list(WEEKDAYS), *days), NumberChart(0, SECONDS_A_DAY, *hours) if has_times else None
 
 
-def pair_chart(first: Side, second: Side, tables: tuple[NDArray[Any], ...], finding: Finding | None) -> PairChart:
+def pair_chart(first: Side, second: Side, tables: tuple[NDArray[Any], ...], finding: Discrepancy | None) -> PairChart:
     """A pair's tables of counts as shares, without the levels that no row has."""
     shares = np.array([table / table.sum() for table in tables])
     rows, columns = np.flatnonzero(shares.any(axis=(0, 2))), np.flatnonzero(shares.any(axis=(0, 1)))

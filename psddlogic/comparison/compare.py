@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from psddlogic.arrays import Words
 from psddlogic.comparison import charts, findings
 from psddlogic.comparison.coding import CategoryCoding, Coding
-from psddlogic.comparison.counting import Sample, TableCounts, choose_codings, count_table, hash_rows, take_sample
+from psddlogic.comparison.counting import CodedRows, TableCounts, choose_codings, count_table, hash_rows, take_sample
 from psddlogic.comparison.detection import detect
 from psddlogic.comparison.exposure import exposure_findings, find_exposures
-from psddlogic.comparison.findings import Finding, Shares, evidence, evidence_needed
+from psddlogic.comparison.findings import Discrepancy, Shares, evidence, evidence_needed
 from psddlogic.comparison.nearness import closer_share, nearest_rows
 from psddlogic.comparison.pairs import cramers_v, pair_tables, total_variation
 from psddlogic.comparison.reading import POOLED
@@ -25,17 +25,17 @@ from psddlogic.comparison.result import ColumnResult, ComparisonResult, PairResu
 from psddlogic.comparison.selection import Selection, label, select_columns
 from psddlogic.comparison.wording import percent
 
-_PICTURED_PAIRS = 6
+_PICTURED_PAIRS, _PICTURED_ANYWAY = 6, 2  # With a finding, and without.
 _MISLED = 0.45  # An AUC can be a little under 0.5 merely because each column's values are followed closely.
 _LEAST_CLOSER = 0.05  # Any model leans a little towards the rows that it learned.
 
 
-class _Counted(NamedTuple):
+class _CountedTable(NamedTuple):
     """What is known of one table."""
 
     counts: TableCounts
     hashes: Words
-    sample: Sample
+    sample: CodedRows
 
     @property
     def n(self) -> int:
@@ -48,7 +48,7 @@ class _Pair(NamedTuple):
     first: Side
     second: Side
     tables: tuple[NDArray[Any], NDArray[Any]]
-    finding: Finding | None
+    finding: Discrepancy | None
     gap: float
 
 
@@ -87,20 +87,20 @@ def compare_tables(
     result.leaks += sorted(exposures, key=lambda finding: (finding.kind != "rare extreme", -finding.size))
     if (detection := result.detection) and detection.auc > 0.5 + detection.margin:
         text = f"boosted trees can tell its rows from real ones (AUC {detection.auc:.2f}, where 0.5 is guessing)"
-        result.differences.append(Finding("detection", (), 2 * detection.auc - 1, text))
+        result.differences.append(Discrepancy("detection", (), 2 * detection.auc - 1, text))
     return result
 
 
-def _count(chosen: Selection, place: int, codings: Sequence[Coding]) -> _Counted:
+def _count(chosen: Selection, place: int, codings: Sequence[Coding]) -> _CountedTable:
     table, columns = chosen.tables[place], chosen.columns[place]
     counts = count_table(table, columns, codings)
     hashes = np.concatenate(counts.hashes)
     counts.hashes.clear()
-    return _Counted(counts, hashes, take_sample(table, columns, codings, hashes, seed=place))
+    return _CountedTable(counts, hashes, take_sample(table, columns, codings, hashes, seed=place))
 
 
 def _add_holdout(
-    result: ComparisonResult, chosen: Selection, codings: Sequence[Coding], synthetic: Sample, has_copies: bool
+    result: ComparisonResult, chosen: Selection, codings: Sequence[Coding], synthetic: CodedRows, has_copies: bool
 ) -> None:
     table, columns = chosen.tables[2], chosen.columns[2]
     hashes = hash_rows(table, columns, codings)
@@ -111,21 +111,23 @@ def _add_holdout(
     result.closer = closer_share(in_real, in_holdout, result.n_real, len(hashes))
 
 
-def _copy_findings(result: ComparisonResult, has_copies: bool) -> Iterator[Finding]:
+def _copy_findings(result: ComparisonResult, has_copies: bool) -> Iterator[Discrepancy]:
     """The plainest sign, if there is any, that whole rows are copied."""
     detection, closer = result.detection, result.closer
     if has_copies:
         text = f"{percent(result.copied)} of its rows are copies of real rows, where chance would give about "
-        yield Finding("copies", (), result.copied - result.repeated, text + percent(result.repeated))
+        yield Discrepancy("copies", (), result.copied - result.repeated, text + percent(result.repeated))
     elif closer and closer.share > 0.5 + max(closer.margin, _LEAST_CLOSER):
         text = f"{closer.share:.0%} of its rows are nearer to a real row than to a held-out one (50% is ideal)"
-        yield Finding("copies", (), 2 * closer.share - 1, text)
+        yield Discrepancy("copies", (), 2 * closer.share - 1, text)
     elif detection and not closer and detection.auc < _MISLED - detection.margin:
         text = f"its rows seem to be near copies of real ones, as they mislead boosted trees (AUC {detection.auc:.2f})"
-        yield Finding("copies", (), 1 - 2 * detection.auc, text)
+        yield Discrepancy("copies", (), 1 - 2 * detection.auc, text)
 
 
-def _add_columns(result: ComparisonResult, codings: Sequence[Coding], real: _Counted, synthetic: _Counted) -> None:
+def _add_columns(
+    result: ComparisonResult, codings: Sequence[Coding], real: _CountedTable, synthetic: _CountedTable
+) -> None:
     needed = evidence_needed(len(codings))
     for place, coding in enumerate(codings):
         name, kind = coding.name, coding.kind
@@ -152,7 +154,9 @@ def _add_columns(result: ComparisonResult, codings: Sequence[Coding], real: _Cou
         result.columns.append(ColumnResult(name, kind, before.distance(after), *means, *missing))
 
 
-def _add_pairs(result: ComparisonResult, codings: Sequence[Coding], real: _Counted, synthetic: _Counted) -> None:
+def _add_pairs(
+    result: ComparisonResult, codings: Sequence[Coding], real: _CountedTable, synthetic: _CountedTable
+) -> None:
     sides = list(map(Side, codings, map(statements_about, codings), real.sample.codes, synthetic.sample.codes))
     sizes = [coding.n_levels for coding in codings]
     all_tables = zip(pair_tables(real.counts.pairs, sizes), pair_tables(synthetic.counts.pairs, sizes), strict=True)
@@ -178,5 +182,5 @@ def _add_pairs(result: ComparisonResult, codings: Sequence[Coding], real: _Count
             explained.add(finding.columns[1])
         if finding:
             result.differences.append(finding)
-        if len(result.pair_charts) < _PICTURED_PAIRS:
+        if len(result.pair_charts) < (_PICTURED_PAIRS if finding else _PICTURED_ANYWAY):
             result.pair_charts.append(charts.pair_chart(first, second, tables, finding))

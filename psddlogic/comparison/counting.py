@@ -45,15 +45,15 @@ class TableCounts:
         return self
 
 
-class Sample(NamedTuple):
+class CodedRows(NamedTuple):
     """Some of a table's rows in random order: their codes, with a row for each column, and their hashes."""
 
     codes: Floats
     hashes: Words
 
-    def head(self, n: int) -> Sample:
+    def head(self, n: int) -> CodedRows:
         """A smaller sample."""
-        return Sample(self.codes[:, :n], self.hashes[:n])
+        return CodedRows(self.codes[:, :n], self.hashes[:n])
 
 
 def choose_codings(real: Table, columns: Sequence[Column]) -> list[Coding]:
@@ -77,7 +77,9 @@ def hash_rows(table: Table, columns: Sequence[Column], codings: Sequence[Coding]
     return np.concatenate(list(map_batches(table, partial(_hash_batch, columns, codings), _names(columns))))
 
 
-def take_sample(table: Table, columns: Sequence[Column], codings: Sequence[Coding], hashes: Words, seed: int) -> Sample:
+def take_sample(
+    table: Table, columns: Sequence[Column], codings: Sequence[Coding], hashes: Words, seed: int
+) -> CodedRows:
     """Random rows of a table with these hashes. They depend on neither the order of its rows nor its batches."""
     chosen = np.random.default_rng(seed).choice(np.sort(hashes), min(len(hashes), SAMPLED_ROWS), replace=False)
     wanted = np.unique(chosen)
@@ -86,7 +88,7 @@ def take_sample(table: Table, columns: Sequence[Column], codings: Sequence[Codin
         codes[:, places], is_seen[places] = rows, True
     if not is_seen.all():
         raise DataError(f"{table.label} changed while it was being read.")
-    return Sample(codes.take(wanted.searchsorted(chosen), axis=1), chosen)
+    return CodedRows(codes.take(wanted.searchsorted(chosen), axis=1), chosen)
 
 
 def _names(columns: Sequence[Column]) -> list[str]:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from psddlogic.arrays import Offsets, Words
 from psddlogic.comparison.coding import CategoryCoding, Coding
-from psddlogic.comparison.counting import Sample
+from psddlogic.comparison.counting import CodedRows
 from psddlogic.threads import get_threads
 
 FEWEST_ROWS, _MOST_ROWS = 50, 2500  # Of each table. A leaf needs 20 rows, so with fewer a tree can hardly split.
@@ -28,7 +28,7 @@ class Detection(NamedTuple):
     margin: float
 
 
-def detect(real: Sample, synthetic: Sample, codings: Sequence[Coding], has_copies: bool) -> Detection | None:
+def detect(real: CodedRows, synthetic: CodedRows, codings: Sequence[Coding], has_copies: bool) -> Detection | None:
     """The mean AUC over three folds on equally many rows of each table, or None if they are too few."""
     n = min(len(real.hashes), len(synthetic.hashes), _MOST_ROWS)
     if n < FEWEST_ROWS:

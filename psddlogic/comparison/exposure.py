@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from psddlogic.arrays import Floats
 from psddlogic.comparison.coding import FEW_ROWS, CategoryCoding, Coding, NumberCoding
-from psddlogic.comparison.findings import Finding
+from psddlogic.comparison.findings import Discrepancy
 from psddlogic.comparison.marginals import NEW
 from psddlogic.comparison.reading import POOLED
 from psddlogic.comparison.wording import quoted, value
@@ -74,7 +74,7 @@ def find_exposures(
 
 def exposure_findings(
     exposures: Sequence[Exposure], codings: Sequence[Coding], synthetic: Sequence[Any], n_real: int, n_synthetic: int
-) -> Iterator[Finding]:
+) -> Iterator[Discrepancy]:
     """A finding for each column with exposed values, unless new real rows might show them too.
 
     Those repeat one or two rare categories by chance. If they repeat more, or are many, they also bring new ones.
@@ -89,7 +89,7 @@ def exposure_findings(
     for name, exposed in by_column.items():
         others = f" (and likewise {plural(len(exposed) - 1, 'more value')})" if len(exposed) > 1 else ""
         size = sum(exposure.rows for exposure in exposed) / n_synthetic
-        yield Finding(f"rare {exposed[0].kind}", (name,), size, most_shown(exposed) + others)
+        yield Discrepancy(f"rare {exposed[0].kind}", (name,), size, most_shown(exposed) + others)
 
 
 def most_shown(exposures: Sequence[Exposure]) -> str:

@@ -20,7 +20,7 @@ _FALSE_ALARMS = 0.01  # The chance of any among the columns of two tables from o
 _QUESTIONS_EACH = 30  # About how many independent shares are looked at in a column or a pair.
 
 
-class Finding(NamedTuple):
+class Discrepancy(NamedTuple):
     """Something wrong with a synthetic table. Its `size` is about the share of the rows that it touches."""
 
     kind: str
@@ -55,7 +55,7 @@ class Shares(NamedTuple):
 
     def worst(
         self, kind: str, columns: tuple[str, ...], statement: Callable[[int], str], needed: float
-    ) -> Iterator[Finding]:
+    ) -> Iterator[Discrepancy]:
         """The statement whose shares differ most beyond chance, if any does."""
         if not self.n_real or not self.n_synthetic:
             return
@@ -64,15 +64,17 @@ class Shares(NamedTuple):
         if sizes.max(initial=0) >= LEAST_SIZE:
             place = int(sizes.argmax())
             text = f"{statement(place)} {both_shares(real[place], synthetic[place])}"
-            yield Finding(kind, columns, float(sizes[place]), text)
+            yield Discrepancy(kind, columns, float(sizes[place]), text)
 
 
-def gap_findings(name: str, empty: Shares, n_columns: int) -> Iterator[Finding]:
+def gap_findings(name: str, empty: Shares, n_columns: int) -> Iterator[Discrepancy]:
     """Whether a column is empty as often."""
     return empty.worst("gaps", (name,), lambda _: f"{quoted(name)} is empty", evidence_needed(n_columns, 1))
 
 
-def category_findings(name: str, real: CategoryCounts, synthetic: CategoryCounts, needed: float) -> Iterator[Finding]:
+def category_findings(
+    name: str, real: CategoryCounts, synthetic: CategoryCounts, needed: float
+) -> Iterator[Discrepancy]:
     """The category whose share differs most, or the share of those that the real table lacks."""
     keys = real.ranked()[::-1]  # Two categories differ by the same share, and the rarer is the more telling.
     # By Good and Turing, new real rows would hold unseen categories about as often as these hold ones seen once.
@@ -92,7 +94,7 @@ def category_findings(name: str, real: CategoryCounts, synthetic: CategoryCounts
 
 def number_findings(
     kind: str, columns: tuple[str, ...], scale: str, real: NumberCounts, synthetic: NumberCounts, needed: float
-) -> Iterator[Finding]:
+) -> Iterator[Discrepancy]:
     """The threshold at which a column, or the difference of two, differs most."""
     points = np.union1d(real.values, synthetic.values)
     real_below, synthetic_below = (side.cdf(points, "left") for side in (real, synthetic))
@@ -121,7 +123,7 @@ def hour_counts(seconds: Floats) -> Floats:
     return np.bincount(hours.astype(int), minlength=24).astype(np.float64)
 
 
-def calendar_findings(name: str, real: Floats, synthetic: Floats, needed: float) -> Iterator[Finding]:
+def calendar_findings(name: str, real: Floats, synthetic: Floats, needed: float) -> Iterator[Discrepancy]:
     """The days of the week, and the stretch of hours, in which the share of some dates differs most."""
     days = np.vstack([np.arange(7) >= 5, np.eye(7)])
     day_texts = ["a weekend", *(f"a {day}" for day in WEEKDAYS)]

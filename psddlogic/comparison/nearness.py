@@ -12,7 +12,7 @@ import numpy as np
 from psddlogic.arrays import Floats, Offsets, Singles
 from psddlogic.columns.column import Column
 from psddlogic.comparison.coding import CategoryCoding, Coding, read_codes
-from psddlogic.comparison.counting import Sample
+from psddlogic.comparison.counting import CodedRows
 from psddlogic.jit import kernel
 from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.table import Batch, Table
@@ -37,7 +37,7 @@ class Closer(NamedTuple):
     margin: float
 
 
-def nearest_rows(table: Table, columns: Sequence[Column], codings: Sequence[Coding], synthetic: Sample) -> Nearest:
+def nearest_rows(table: Table, columns: Sequence[Column], codings: Sequence[Coding], synthetic: CodedRows) -> Nearest:
     """The nearest rows of a whole table. A sample of it would lack most of the rows that were copied."""
     codes = synthetic.head(_MOST_ROWS).codes
     points = np.array([_positions(*each) for each in zip(codings, codes, strict=True)])

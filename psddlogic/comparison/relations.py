@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from psddlogic.arrays import Floats
 from psddlogic.comparison.coding import CategoryCoding, Coding, NumberCoding
-from psddlogic.comparison.findings import LEAST_SIZE, Finding, Shares, evidence, number_findings
+from psddlogic.comparison.findings import LEAST_SIZE, Discrepancy, Shares, evidence, number_findings
 from psddlogic.comparison.marginals import NumberCounts
 from psddlogic.comparison.wording import at_least, below, both_shares, quoted
 
@@ -85,7 +85,7 @@ def difference_of(first: Side, second: Side) -> Difference | None:
 
 def worst_relation(
     first: Side, second: Side, tables: tuple[NDArray[Any], NDArray[Any]], difference: Difference | None, needed: float
-) -> Finding | None:
+) -> Discrepancy | None:
     """The one thing to say of a pair, given its real and its synthetic table of counts."""
     plain = list(_equality_findings(first, second, needed))
     if difference:
@@ -116,7 +116,7 @@ def _are_often_equal(first: Floats, second: Floats) -> bool:
     return bool(excess >= max(_OFTEN_EQUAL * len(first), math.sqrt(len(first)), 2))
 
 
-def _equality_findings(first: Side, second: Side, needed: float) -> Iterator[Finding]:
+def _equality_findings(first: Side, second: Side, needed: float) -> Iterator[Discrepancy]:
     if first.coding.kind != second.coding.kind:
         return
     real, synthetic = _both_known(first.real, second.real), _both_known(first.synthetic, second.synthetic)
@@ -139,7 +139,7 @@ def _equality_findings(first: Side, second: Side, needed: float) -> Iterator[Fin
 
 def _conditional_findings(
     given: Side, other: Side, real: Floats, synthetic: Floats, needed: float
-) -> Iterator[Finding]:
+) -> Iterator[Discrepancy]:
     """Where `other` is empty, and which values it has, in the rows of which something is `given`."""
     names = given.coding.name, other.coding.name
     if real[:, 0].any() or synthetic[:, 0].any():
@@ -148,12 +148,12 @@ def _conditional_findings(
         conditions = Statements(texts, np.vstack([given.statements.levels, is_empty, ~is_empty]))
         outcome = Statements([f"{quoted(names[1])} is empty"], np.eye(1, real.shape[1]))
         for size, text in _worst_conditional(conditions, outcome, real, synthetic, needed):
-            yield Finding("gaps", names, size, text)
+            yield Discrepancy("gaps", names, size, text)
     conditions, outcomes = (Statements(side.statements.texts, side.statements.levels[:, 1:]) for side in (given, other))
     filled = min(table[1:, 1:].sum() / table.sum() for table in (real, synthetic))
     for size, text in _worst_conditional(conditions, outcomes, real[1:, 1:], synthetic[1:, 1:], needed):
         if size * filled >= LEAST_SIZE:
-            yield Finding("relation", names, size * filled, text)
+            yield Discrepancy("relation", names, size * filled, text)
 
 
 class _Joint:

@@ -15,7 +15,7 @@ from psddlogic.columns.dates import iso_text
 from psddlogic.comparison.charts import CategoryChart, NumberChart, PairChart
 from psddlogic.comparison.detection import FEWEST_ROWS, Detection
 from psddlogic.comparison.exposure import Exposure, most_shown
-from psddlogic.comparison.findings import Finding
+from psddlogic.comparison.findings import Discrepancy
 from psddlogic.comparison.nearness import Closer
 from psddlogic.comparison.wording import NAME_WIDTH, figure, percent, quoted, sentence, value
 from psddlogic.errors import listing, option, plural
@@ -77,8 +77,8 @@ class ComparisonResult(Content):
     calendars: dict[str, tuple[CategoryChart, NumberChart | None]] = field(default_factory=dict)
     pairs: list[PairResult] = field(default_factory=list)
     pair_charts: list[PairChart] = field(default_factory=list)
-    leaks: list[Finding] = field(default_factory=list)
-    differences: list[Finding] = field(default_factory=list)
+    leaks: list[Discrepancy] = field(default_factory=list)
+    differences: list[Discrepancy] = field(default_factory=list)
     exposed: list[Exposure] = field(default_factory=list)
     pooled: list[str] = field(default_factory=list)
 
@@ -86,7 +86,7 @@ class ComparisonResult(Content):
         self.title = f"Comparison of {self.synthetic} with {self.real}"
 
     @property
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[Discrepancy]:
         """What gives real rows away, and then what differs."""
         return self.leaks + self.differences
 
@@ -227,7 +227,7 @@ class ComparisonResult(Content):
                 f"{names}{', as new real rows might too' * is_chance}; see {option('.exposed', 'json')}."
             )
 
-    def _varied_findings(self, most: int) -> list[Finding]:
+    def _varied_findings(self, most: int) -> list[Discrepancy]:
         """The worst findings, preferring the first of each kind, and then those that name new columns."""
         kinds, columns, priorities = set[tuple[str, int]](), set[str](), []
         for finding in self.findings:
