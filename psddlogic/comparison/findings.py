@@ -85,7 +85,7 @@ def category_findings(
         keys, counts = [*keys, NEW], [[*counts[0], n_lone], [*counts[1], n_new]]
 
     def statement(place: int) -> str:
-        if keys[place] is NEW:
+        if keys[place] == NEW:
             return f"{quoted(name)} has a value that no other real row has"
         return f"{quoted(name)} is {quoted(real.texts[keys[place]])}"
 

@@ -11,12 +11,11 @@ from typing import Literal
 import numpy as np
 
 from psddlogic.arrays import Floats
-from psddlogic.columns.column import OTHER
 from psddlogic.comparison.reading import POOLED, Categories, rounded
 
 MOST_VALUES = 10_000  # A column with more different numbers is kept as this many quantiles.
 NUMBER_LEVELS = 10
-NEW = OTHER  # The key of all categories that the real table lacks.
+NEW = ("new",)  # The key of all categories that the real table lacks.
 _ENDS = 5
 _MOST_POOLED = 0.05  # A category with a larger share is not rare, whatever a generator does with it.
 
