@@ -228,9 +228,10 @@ def samples(name, options):
         fit(train[:200]).sample(10)  # Loads the kernels.
         fitting, model = cpu(lambda: fit(train, seed=options.seed))  # noqa: B023
         drawing, rows = cpu(lambda: model.sample(options.samples, seed=options.seed))  # noqa: B023
+        detection = detection_auc(pooled(train, test), pooled(train, rows[: len(test)]), options.seed)
         yield {
             "method": method,
-            "detection AUC": f"{detection_auc(pooled(train, test), pooled(train, rows[: len(test)]), options.seed):.3f}",
+            "detection AUC": f"{detection:.3f}",
             "closer": f"{closer(train, test[:2500], rows):.1%}",
             "copies": f"{copied(train, rows[:200_000]):.3%}",
             "held-out copies": f"{copied(train, test):.3%}",

@@ -101,7 +101,8 @@ def learn(
         relaxed = training._replace(compiled=training.compiled.relaxed)
         model = learner.learn(relaxed, held_out, tree, objective, size, pool, rng)
         model = replace(model, compiled=training.compiled, descriptions=training.descriptions)
-        return public_model(replace(model, corrections=learn_corrections(model, training, rare, rng)), rules)
+        corrections = learn_corrections(model, training, rules._compiled.rules.required_columns, rare, rng)
+        return public_model(replace(model, corrections=corrections), rules)
 
 
 def _check_options(objective: str, components: int | str) -> int | None:

@@ -116,8 +116,8 @@ def central_numbers(column: Column, chances: Floats) -> Floats:
 def _on_likelier_sides(column: Column, chances: Floats) -> Floats:
     """Each row's chances on only one side of any gap that takes up nearly all of the range, as before 9999-12-31."""
     assert column.density is not None
-    centres, (least, greatest) = state_means(column), column.density.range
-    kept, pending = chances.copy(), [np.flatnonzero((least <= centres) & (centres <= greatest))]
+    centres, modes, (least, greatest) = state_means(column), state_modes(column), column.density.range
+    kept, pending = chances.copy(), [np.flatnonzero((least <= modes) & (modes <= greatest))]
     while pending:
         states = pending.pop()
         gaps = np.diff(centres[states])

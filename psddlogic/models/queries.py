@@ -62,14 +62,10 @@ def probability(model: Distribution, event: Any, given: Any) -> float:
     if (log_given := _log_probability(model, [evidence])) == -math.inf:
         raise evidence.impossible()
     in_circuit = min(1.0, math.exp(_log_probability(model, [asked, evidence]) - log_given))
-    if not model.has_densities or not asked.formula.columns():
+    if not model.has_densities or not (names := asked.formula.columns()):
         return in_circuit
-    if (values := _drawn_if_needed(model, evidence, asked.formula.columns())) is None:
-        return in_circuit
-    share = estimates.share_with(asked, values)
-    if not share and not estimates.is_possible(model, asked, evidence):
-        return 0.0
-    return in_circuit if 0 < in_circuit < estimates.RARE_EVENT > share else share
+    values = _drawn_if_needed(model, evidence, names)
+    return in_circuit if values is None else estimates.probability(model, asked, evidence, in_circuit, values)
 
 
 def _drawn_if_needed(model: Distribution, given: Event, asked: Collection[str]) -> RowValues | None:
@@ -78,7 +74,7 @@ def _drawn_if_needed(model: Distribution, given: Event, asked: Collection[str]) 
         return None
     model = refined(model, given.schema)
     components, evidence = narrowed(model, given)
-    if given.formula.columns() and not estimates.is_possible(model, given):
+    if given.formula.columns() and not estimates.is_possible(model, given.formula):
         raise given.impossible()
     return valid_draws(model, components, evidence, given, estimates.N_DRAWS, np.random.default_rng(0))
 
@@ -133,14 +129,15 @@ def narrowed(model: Distribution, event: Event) -> tuple[Sequence[Component], Bi
 
 def marginals(model: Distribution, given: Event) -> Floats:
     """The probability of each of the model's bits."""
-    return coarsened(_marginals(model, given), given.schema, model.schema)
+    if (values := _drawn_if_needed(model, given, ())) is None:
+        return coarsened(_marginals(model, given), given.schema, model.schema)
+    by_state = enumerate(map(estimates.state_chances, state_marginals(model, given), values.states))
+    by_bit = [chances if given.schema.is_one_hot(place) else chances[1:] for place, chances in by_state]
+    return coarsened(np.concatenate(by_bit), given.schema, model.schema)
 
 
 def _marginals(model: Distribution, given: Event) -> Floats:
-    """The probability of each bit of the event's schema."""
-    if (values := _drawn_if_needed(model, given, ())) is not None:
-        drawn = enumerate(estimates.state_shares(given.schema, values))
-        return np.concatenate([chances if given.schema.is_one_hot(place) else chances[1:] for place, chances in drawn])
+    """The circuit's probability of each bit of the event's schema."""
     model = refined(model, given.schema)
     components, evidence = (model.components, given.evidence) if given.evidence is not None else narrowed(model, given)
     results = [likelihood.marginals(component.circuit, component.log_theta, evidence) for component in components]
@@ -152,7 +149,7 @@ def _marginals(model: Distribution, given: Event) -> Floats:
 
 
 def state_marginals(model: Distribution, given: Event) -> list[Floats]:
-    """For each column of the event's schema, the probability of each state."""
+    """For each column of the event's schema, the circuit's probability of each state."""
     schema, chances = given.schema, _marginals(model, given)
     by_column = np.split(chances, schema.first_bits[1:])[: len(schema.columns)]
     return [own if schema.is_one_hot(index) else np.append(1 - own, own) for index, own in enumerate(by_column)]
@@ -163,12 +160,13 @@ def expectation(model: Distribution, name: str, given: Event) -> Any:
     import pandas as pd
 
     column = given.schema.columns[index := given.schema.index(name)]
-    values = _drawn_if_needed(model, given, [name])
-    chances = state_marginals(model, given) if values is None else estimates.state_shares(given.schema, values)
-    mean = mean_of(column, chances[index])
-    if values is not None and column.density:
-        numbers = values.numbers[index][~np.isnan(values.numbers[index])]
-        mean = float(numbers[0] + (numbers - numbers[0]).mean())  # This is exact if all are equal.
+    chances, values = state_marginals(model, given)[index], _drawn_if_needed(model, given, [name])
+    if values is None:
+        mean = mean_of(column, chances)
+    elif column.density:
+        mean = estimates.mean(mean_of(column, chances), values.numbers[index])
+    else:
+        mean = mean_of(column, estimates.state_chances(chances, values.states[index]))
     if column.scale in ("time", "duration"):
         return python_value(column, mean) if column.density else pd.Timedelta(seconds=mean)
     if column.scale != "date":

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from psddlogic.arrays import Flags, Offsets
 from psddlogic.errors import TooLargeError
 from psddlogic.logic.events import Event
 from psddlogic.models import components as mixing
 from psddlogic.models.corrections.gaps import make_gaps
+from psddlogic.models.corrections.parts import Identifier
 from psddlogic.models.distribution import Distribution
 from psddlogic.models.drawing import valid_draws
 from psddlogic.models.queries import narrowed
 from psddlogic.models.refining import refined
+from psddlogic.models.tied.settling import breaks
 from psddlogic.tables.encoding import decode
+from psddlogic.tables.memory import FrameBatch
 from psddlogic.tables.row_values import RowValues, to_frame
 
 if TYPE_CHECKING:
@@ -27,19 +31,21 @@ def sample(
     model: Distribution, n: int, given: Event, rng: np.random.Generator, complete: bool = False, n_before: int = 0
 ) -> pd.DataFrame:
     """`n` independent rows given an event. Identifiers go on from those of `n_before` rows."""
+    import pandas as pd
+
     from psddlogic.tables.series import assemble
 
     if n * row_cells(model) > MAX_CELLS:
         raise TooLargeError(f"{n:,} rows would pass the limit of {MAX_CELLS:,} cells. Ask for fewer at a time.")
     frame = _modelled_columns(refined(model, given.schema), n, given, rng, complete)
-    if all(name in model.schema for name in model.descriptions or ()):
-        return frame
     names = list(dict.fromkeys([*(model.descriptions or ()), *model.schema.names]))
-    serials = np.arange(n_before, n_before + n)
-    columns = [
-        frame[name].array if name in frame else _stand_ins(model, name, serials, complete, rng) for name in names
-    ]
-    return assemble(names, columns, n)
+    if len(names) > len(frame.columns):
+        empty = pd.array([None], "str").take(np.zeros(n, np.intp))
+        frame = assemble(names, [frame[name].array if name in frame else empty.copy() for name in names], n)
+    for identifier in model.corrections.identifiers:
+        is_empty = rng.random(n) < identifier.missing * (not complete)
+        _identify(model, frame, identifier, np.arange(n_before, n_before + n), is_empty)
+    return frame
 
 
 def row_cells(model: Distribution) -> int:
@@ -64,17 +70,21 @@ def _modelled_columns(
     return to_frame(values, schema)
 
 
-def _stand_ins(model: Distribution, name: str, serials: Any, complete: bool, rng: np.random.Generator) -> Any:
-    """The cells of a column that was left out: fresh ones for an identifier, and otherwise empty."""
+def _identify(
+    model: Distribution, frame: pd.DataFrame, identifier: Identifier, serials: Offsets, is_empty: Flags
+) -> None:
+    """Give a column fresh values, but where they would break a rule."""
     import pandas as pd
 
     from psddlogic.tables.series import nullable
 
-    assert model.descriptions is not None
-    description, first = model.descriptions[name], dict(model.corrections.first_identifiers).get(name)
-    if description.kind != "identifier":
-        return pd.array([None], "str").take(np.zeros(len(serials), np.intp))
-    cells = "synthetic-" + pd.Series(serials + 1).astype("str") if first is None else pd.Series(serials + first)
-    if description.missing and not complete:
-        cells = nullable(cells).mask(rng.random(len(serials)) < description.missing)
-    return cells.array
+    name, _, first, affixes, digits = identifier
+    cells, drawn = pd.Series(first + serials), frame[name]
+    if affixes:
+        cells = affixes[0] + cells.astype("str").str.zfill(digits) + affixes[1]
+    if name in model.schema and model.schema.by_name[name].blank:
+        is_empty = drawn.isna().to_numpy()
+    frame[name] = nullable(cells).mask(is_empty) if is_empty.any() else cells
+    is_tied = any(name in atom.columns() for atom in model.compiled.rules.theory_atoms)
+    if is_tied and (is_broken := breaks(model.compiled, FrameBatch(frame))).any():
+        frame[name] = frame[name].astype("str").mask(is_broken, drawn.astype("str"))

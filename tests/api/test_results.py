@@ -77,7 +77,7 @@ def test_sample_draws_a_batch_at_a_time(monkeypatch, capsys):
     MODEL.sample(9, seed=0, output="-")
     assert pd.read_csv(io.StringIO(capsys.readouterr().out)).astype(bool).equals(MODEL.sample(9, seed=0))
     monkeypatch.setattr(model_module, "SAMPLE_CELLS", 20)
-    monkeypatch.setattr(model_module.queries, "MAX_CELLS", 20)  # No batch may be larger.
+    monkeypatch.setattr(model_module.synthesis, "MAX_CELLS", 20)  # No batch may be larger.
     assert MODEL.sample(95, given="b", output="rows.parquet").facts == {"output": "rows.parquet", "rows": 95}
     rows = pd.read_parquet("rows.parquet")
     assert len(rows) == 95 and rows["b"].all()

@@ -172,7 +172,7 @@ def test_odd_small_tables_give_sound_models(seed):
     table = table.mask((rng.random(table.shape) < rng.choice([0, 0.5])) & (np.arange(n) > 0)[:, None])
     model = learn(table, components=1 + seed % 2)
     assert np.isfinite(model.log_prob(table)).all()
-    drawn = model.sample(200, seed=0)
+    drawn = model.sample(200, complete=True, seed=0)
     numbers = table.columns.difference(["flag", "kind"])
     for name in numbers[table[numbers].any()]:  # Zeros alone are Boolean.
         assert drawn[name].between(table[name].min(), table[name].max()).all()

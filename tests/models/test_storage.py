@@ -48,6 +48,12 @@ def test_format_version_2_still_opens():
     assert (rows["plan"][rows["age"] < 18] == "junior").all() and (rows["fee"] <= rows["age"]).all()
 
 
+def test_format_version_3_keeps_its_corrections():
+    rows = load(Path(__file__).parents[1] / "data" / "version-3.model").sample(300, seed=0)
+    assert rows["id"].tolist() == list(range(1001, 1301))
+    assert rows["t"].dt.hour.between(9, 16).mean() > 0.95 and (rows["fee"].isna() == (rows["plan"] == "a")).all()
+
+
 @pytest.mark.parametrize(
     ("name", "possible"), [("version-2-days", [False, True, False]), ("version-3", [False, False, True])]
 )
@@ -55,6 +61,7 @@ def test_a_saved_model_keeps_the_meaning_of_its_days_and_blanks(name, possible, 
     """Each has `t <= 2020-01-31 -> paid`, and forbids an empty `plan`."""
     model = load(Path(__file__).parents[1] / "data" / f"{name}.model")
     rows = {"t": ["2020-01-31", "2020-01-31 12:00", "2020-02-02"], "paid": [False] * 3, "plan": ["a", "a", None]}
+    rows["fee"] = [None] * 3
     assert np.isfinite(model.log_prob(rows)).tolist() == possible
     model.constraints.write(tmp_path / "its.rules")
     for rules in model.constraints, Constraints.read(tmp_path / "its.rules"):

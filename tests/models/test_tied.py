@@ -328,7 +328,7 @@ def test_rules_that_cannot_be_learnt_get_clear_errors(with_errors):
     with pytest.raises(UnsatisfiableError):
         learn(with_errors, "a < b and b < total and total < a", on_invalid="drop")
     with pytest.raises(DataError, match="column 'total', but no valid row has a number"):
-        learn(with_errors.assign(total=np.nan), "a + b == total")
+        learn(with_errors.assign(total=np.nan), "a + b <= total")
 
 
 def test_a_saved_model_keeps_all_its_rules(learnt, tmp_path):
@@ -375,7 +375,7 @@ def test_a_key_alone_does_not_bring_its_column_into_the_model(people):
         warnings.simplefilter("always")
         model = learn(people[["id", "heat"]], "unique(id)")
     assert "'id'" in str(caught[0].message)
-    assert list(model.sample(1)) == ["heat"]
+    assert model.variables == ("heat",)
 
 
 def test_the_circuit_holds_what_states_decide(learnt):
@@ -405,7 +405,8 @@ def test_the_retailers_survey(shared_data):
     rules, path = Constraints.read(shared_data / "edits" / "sbs2000.rules"), shared_data / "edits" / "sbs2000.csv"
     with pytest.warns(InvalidRowsWarning, match="Repaired 22 of 60"):
         model = learn(path, rules, columns=["size"], on_invalid="repair")
-    assert rules.check(model.sample(5000, seed=0)).n_valid == 5000
+    assert rules.check(model.sample(5000, complete=True, seed=0)).n_valid == 5000
+    assert rules.check(model.sample(5000, seed=0)).n_invalid == 0
     assert rules.check(model.impute(rules.repair(path).data)).n_valid == 60
 
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
 from psddlogic.arrays import UNKNOWN, Floats, sum_by
 from psddlogic.circuits.kernels.evidence import no_evidence
-from psddlogic.columns.histogram import LARGEST_WHOLE
 from psddlogic.learning.corrections.examples import examples
+from psddlogic.learning.corrections.identifiers import identifiers
 from psddlogic.learning.corrections.links import LinkFinder
 from psddlogic.learning.corrections.trees import TreeGrower
 from psddlogic.logic.schema import Schema
@@ -25,7 +25,9 @@ _DRAWN_ROWS = 4_000, 20_000  # The least and the most.
 _NEIGHBOURS = 100  # A gap depends on at most so many columns on each side, which bounds the time on wide tables.
 
 
-def learn_corrections(model: Distribution, training: Training, rare: int, rng: np.random.Generator) -> Corrections:
+def learn_corrections(
+    model: Distribution, training: Training, required: Collection[str], rare: int, rng: np.random.Generator
+) -> Corrections:
     """What the training rows show beyond the circuit. Each leaf of a tree stands for `rare` rows or more."""
     schema, solved = model.schema, solved_columns(model.compiled)
     numeric = [place for place, column in enumerate(schema.columns) if column.density and place not in solved]
@@ -39,7 +41,7 @@ def learn_corrections(model: Distribution, training: Training, rare: int, rng: n
             draw = sampler(model.components, no_evidence(model.components[0].circuit), schema, rng)
             drawn = draw(int(np.clip(2 * real.n, *_DRAWN_ROWS)))
             links = LinkFinder(schema, real, filled, weights, drawn, rare, rng).links(numeric)
-    return Corrections(tuple(links), tuple(gaps), tuple(_first_identifiers(training)))
+    return Corrections(tuple(links), tuple(gaps), tuple(identifiers(training, required)))
 
 
 def _gaps(schema: Schema, real: RowValues, filled: Features, weights: Floats, rare: int) -> Iterator[Gap]:
@@ -55,12 +57,3 @@ def _gaps(schema: Schema, real: RowValues, filled: Features, weights: Floats, ra
         tree = grower.grow(are_empty[place].astype(np.float64), weights, np.arange(real.n))
         leaves = leaves_of(tree, features)
         yield Gap(place, tree, tuple((sum_by(leaves, weights * are_empty[place]) / sum_by(leaves, weights)).tolist()))
-
-
-def _first_identifiers(training: Training) -> Iterator[tuple[str, int]]:
-    """For each identifier of plain whole numbers, a round number above them all."""
-    for name, survey in (training.surveys or {}).items():
-        shapes, is_identifier = survey.shapes, (training.descriptions or {})[name].kind == "identifier"
-        is_plain = shapes["number"] == shapes["filled"] - shapes["says missing"]
-        if is_identifier and is_plain and not shapes["padded"] and 0 <= survey.greatest < LARGEST_WHOLE:
-            yield name, 10 ** len(str(int(survey.greatest))) + 1

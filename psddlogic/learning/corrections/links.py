@@ -16,7 +16,7 @@ from psddlogic.columns.histogram import Histogram
 from psddlogic.columns.piecewise import Density, Lattice
 from psddlogic.learning.corrections.trees import TreeGrower
 from psddlogic.logic.schema import Schema
-from psddlogic.models.corrections.moving import Mover, with_ties_broken
+from psddlogic.models.corrections.moving import Mover, link_features, with_ties_broken
 from psddlogic.models.corrections.parts import Features, Link, are_spikes, leaves_of
 from psddlogic.tables.row_values import RowValues
 
@@ -43,19 +43,29 @@ class LinkFinder:
     rng: np.random.Generator
 
     def links(self, places: Sequence[int]) -> list[Link]:
-        """The links among some numeric columns. Each column is measured only from earlier ones, so none is circular."""
+        """The links among some numeric columns, in an order in which none moves a term of an earlier one."""
         # Columns that are mostly spikes cannot move, so the others are measured from them.
         order = sorted(places, key=lambda place: self._spikes(place, self.real).mean() < 0.5)
         links: list[Link] = []
         for position, place in enumerate(order):
-            for rivals in self._candidates(place, order[:position]):
-                distances = [self._distance(link) for link in rivals]
-                if max(distances, default=0) > 0:
-                    links.append(self._fitted(rivals[int(np.argmax(distances))], links))
-                    is_free = np.zeros((len(self.schema.columns), self.drawn.n), np.bool_)
-                    is_free[place] = True
-                    Mover(links, self.schema, Schema(())).move(self.drawn, is_free, self.rng)
+            for rivals in (self._differences(place, order[:position]), *self._cycles(place)):
+                links += self._best(rivals, order[:position])
+        for place in order[:-1]:  # A column that is in no link yet may be measured from later ones too.
+            if not any(place in link.places for link in links):
+                others = [other for other in order if other != place]
+                links += self._best(self._differences(place, others), others)
         return links
+
+    def _best(self, rivals: Sequence[Link], earlier: Sequence[int]) -> list[Link]:
+        """The link that the circuit needs most, if it needs any. The drawn rows follow it from here on."""
+        distances = [self._distance(link) for link in rivals]
+        if max(distances, default=0) <= 0:
+            return []
+        link = self._fitted(rivals[int(np.argmax(distances))], earlier)
+        is_free = np.zeros((len(self.schema.columns), self.drawn.n), np.bool_)
+        is_free[link.place] = True
+        Mover([link], self.schema, Schema(())).move(self.drawn, is_free, self.rng)
+        return [link]
 
     def _density(self, place: int) -> Density:
         density = self.schema.columns[place].density
@@ -65,18 +75,21 @@ class LinkFinder:
     def _spikes(self, place: int, values: RowValues) -> Flags:
         return are_spikes(self._density(place), values.numbers[place])
 
-    def _candidates(self, place: int, earlier: Sequence[int]) -> Iterator[list[Link]]:
-        """Sets of links for a column, of each of which it may get one."""
+    def _differences(self, place: int, earlier: Sequence[int]) -> list[Link]:
+        """Links of a column to the nearest of some others, and to the best sum of them, if those are close."""
         rows = np.flatnonzero(~self._spikes(place, self.real) & np.isfinite(self.real.numbers[place]))[:_SEARCH_ROWS]
-        if earlier and self.weights[rows].sum() >= _LEAST_ROWS:
-            target, others = self.real.numbers[place][rows], np.array([self.real.numbers[at][rows] for at in earlier])
-            # The column that is nearest in most rows may be equal in some, or follow it but for a few far values.
-            distances = np.quantile(np.nan_to_num(np.abs(others - target), nan=1e300), 0.3, axis=1)
-            sums = [{int(distances.argmin()): 1.0}, _regression(target, others)]
-            sums = [
-                terms for terms in sums if terms and _is_close(target, np.array([*terms.values()]) @ others[[*terms]])
-            ]
-            yield [Link(place, tuple((earlier[at], factor) for at, factor in terms.items())) for terms in sums]
+        if not earlier or self.weights[rows].sum() < _LEAST_ROWS:
+            return []
+        target, others = self.real.numbers[place][rows], np.array([self.real.numbers[at][rows] for at in earlier])
+        # The column that is nearest in many rows may be equal in those, or follow it but for a few far values.
+        distances = np.quantile(np.nan_to_num(np.abs(others - target), nan=1e300), 0.3, axis=1)
+        return [
+            Link(place, tuple((earlier[at], factor) for at, factor in terms.items()))
+            for terms in ({int(distances.argmin()): 1.0}, _regression(target, others))
+            if terms and _is_close(target, np.array(list(terms.values())) @ others[list(terms)])
+        ]
+
+    def _cycles(self, place: int) -> Iterator[list[Link]]:
         if self.schema.columns[place].scale == "date":
             yield [Link(place, cycle="weekday")]
             if self._density(place).step < SECONDS_A_DAY:
@@ -105,16 +118,18 @@ class LinkFinder:
         chance = 2 * math.sqrt(1 / weights.sum() + 1 / len(drawn))
         return float(differences.max() - differences.min()) - max(_LEAST_DISTANCE, chance)
 
-    def _fitted(self, link: Link, earlier: Sequence[Link]) -> Link:
-        """The link with the distribution of its residuals."""
+    def _fitted(self, link: Link, earlier: Sequence[int]) -> Link:
+        """The link with the distribution of its residuals. The weekdays of only the `earlier` columns are final."""
         real, drawn = self._residuals(link, self.real), self._residuals(link, self.drawn)
         rows, drawn_rows = np.flatnonzero(~np.isnan(real)), np.flatnonzero(~np.isnan(drawn))
         histogram = Histogram.of(real[rows], self.weights[rows])
         residual = with_density(Column("residual", "numeric"), histogram, self._step(link), "float64", None, _BINS)
 
-        features = [*self.filled, *_bins(earlier, self.real)]
-        is_ordered = np.array([column.kind == "numeric" for column in self.schema.columns] + [False] * len(earlier))
-        chosen = [feature for feature in range(len(features)) if feature != link.place]
+        columns, dated = self.schema.columns, [*earlier, link.place] if link.cycle == "time of day" else earlier
+        features = link_features(columns, RowValues(list(self.filled), self.real.numbers))
+        is_ordered = np.array([column.kind == "numeric" for column in columns] + [False] * len(columns))
+        chosen = [place for place in range(len(columns)) if place != link.place]
+        chosen += [len(columns) + place for place in dated if columns[place].scale == "date"]
         grower = TreeGrower(features, chosen, is_ordered, self.rare)
         bins, n_bins = states_of_numbers(residual, real), len(residual.states)
         tree = grower.grow(bins.astype(np.float64), self.weights, rows)
@@ -125,15 +140,11 @@ class LinkFinder:
         if link.terms and _spread(real[rows]) < _NARROW * _spread(drawn[drawn_rows]):
             return link
 
-        leaves = leaves_of(tree, [*self.drawn.states, *_bins(earlier, self.drawn)])[drawn_rows]
+        leaves = leaves_of(tree, link_features(columns, self.drawn))[drawn_rows]
         blurred, shares = with_ties_broken(link, drawn[drawn_rows], self.rng), np.arange(1, _RANKS) / _RANKS
         by_leaf = (blurred[leaves == leaf] for leaf in range(grower.n_leaves))
         quantiles = (np.quantile(part if len(part) >= _RANKS else blurred, shares) for part in by_leaf)
         return replace(link, quantiles=tuple(tuple(line.tolist()) for line in quantiles))
-
-
-def _bins(links: Sequence[Link], values: RowValues) -> Features:
-    return [states_of_numbers(link.residual, link.residuals(values.numbers)) for link in links]
 
 
 def _is_close(target: Floats, sums: Floats) -> bool:

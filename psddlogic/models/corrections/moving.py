@@ -10,7 +10,7 @@ from psddlogic.arrays import Flags, Floats, Offsets
 from psddlogic.columns.column import Column
 from psddlogic.columns.density import draw_numbers, nearest_numbers, states_of_numbers
 from psddlogic.logic.schema import Schema
-from psddlogic.models.corrections.parts import Link, are_spikes, leaves_of
+from psddlogic.models.corrections.parts import Features, Link, are_spikes, leaves_of, weekdays
 from psddlogic.models.posteriors import central_numbers
 from psddlogic.models.tied.rules import Measure
 from psddlogic.tables.row_values import RowValues
@@ -27,8 +27,9 @@ class Mover:
 
     def move(self, values: RowValues, free: Flags, rng: np.random.Generator | None) -> None:
         """Change the `free` numbers in place: to a draw, or without a generator to a central value."""
-        features, unmet = list(values.states), []
+        unmet = []
         for link in self._links:
+            features = link_features(self._columns, values)
             residuals = link.residuals(values.numbers)
             is_spike = are_spikes(self._measures[link.place].density, values.numbers[link.place])
             rows = np.flatnonzero(~np.isnan(residuals) & ~is_spike & free[link.places].any(axis=0))
@@ -36,7 +37,6 @@ class Mover:
             is_short = self._shift(values, link, link.place, 1, rows, wanted, free)
             if link.terms and is_short.any():
                 unmet.append((link, rows[is_short], wanted[is_short]))
-            features.append(states_of_numbers(link.residual, link.residuals(values.numbers)))
         for link, rows, wanted in reversed(unmet):
             self._shift_terms(values, link, rows, wanted, free)
 
@@ -82,6 +82,18 @@ class Mover:
                 numbers = {at: values.numbers[at][rows] for at in link.places} | {place: new}
                 return Measure(link.residual.density).covers(link.residuals(numbers))
         return np.ones(len(rows), np.bool_)
+
+
+def link_features(columns: Sequence[Column], values: RowValues) -> Features:
+    """What a link's tree may ask of some rows: the state of each column, and then the weekday of each date."""
+    zeros, is_dated = (
+        np.zeros(values.n, np.int8),
+        [bool(column.density) and column.scale == "date" for column in columns],
+    )
+    return [
+        *values.states,
+        *(weekdays(values.numbers[place]) if flag else zeros for place, flag in enumerate(is_dated)),
+    ]
 
 
 def _limits(column: Column, ruled: Schema) -> Floats:

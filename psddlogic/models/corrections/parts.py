@@ -9,14 +9,14 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from psddlogic.arrays import Flags, Floats, Offsets
+from psddlogic.arrays import UNKNOWN, Flags, Floats, Offsets
 from psddlogic.columns.column import SECONDS_A_DAY, Column
 from psddlogic.columns.piecewise import Density
 
 Cycle: TypeAlias = Literal["weekday", "time of day"]
 Features: TypeAlias = Sequence[NDArray[Any]]  # A line of codes for each column of the model, and then any others.
 
-_SPIKE = 3  # A value stands out if it is so many times as frequent as both of its neighbours.
+_SPIKE = 10  # A value stands out if it is so many times as frequent as both of its neighbours.
 
 
 class Split(NamedTuple):
@@ -51,7 +51,7 @@ class Link:
         terms: The positions and factors of the columns whose sum the residual is measured from.
         cycle: In place of terms, the part of a date that is the residual.
         residual: The residuals' density and bins.
-        tree: Its features go on with the bin of each earlier link's residual.
+        tree: Its features go on with each column's weekday.
         chances: For each leaf, the probability of each bin.
         quantiles: For each leaf, those of the circuit's own residuals, so that a drawn row can keep its rank. There
             are none if the link is *narrow*: the data's residuals vary much less, so that this rank is only noise.
@@ -92,12 +92,25 @@ class Gap(NamedTuple):
     chances: tuple[float, ...]
 
 
+class Identifier(NamedTuple):
+    """Fresh values for a column, of which a share is `missing`. They count from `first`.
+
+    With `affixes` they are text, whose number has at least so many `digits` and stands between those two.
+    """
+
+    name: str
+    missing: float
+    first: int
+    affixes: tuple[str, str] | None = None
+    digits: int = 1
+
+
 class Corrections(NamedTuple):
-    """Links and gaps, each in the order in which they apply, and where the numbers of numeric identifiers start."""
+    """Links and gaps are in the order in which they apply."""
 
     links: tuple[Link, ...] = ()
     gaps: tuple[Gap, ...] = ()
-    first_identifiers: tuple[tuple[str, int], ...] = ()
+    identifiers: tuple[Identifier, ...] = ()
 
     def refined(self, parents: Mapping[int, Offsets]) -> Corrections:
         """The same for columns with further cuts, given the state that each new state is part of."""
@@ -117,6 +130,11 @@ class Corrections(NamedTuple):
 
 
 NO_CORRECTIONS = Corrections()
+
+
+def weekdays(seconds: Floats) -> Offsets:
+    """The day of the week of some dates, from 0 for Thursday. It is UNKNOWN for NaN."""
+    return np.nan_to_num(seconds // SECONDS_A_DAY % 7, nan=UNKNOWN).astype(np.int64)
 
 
 def are_spikes(density: Density, numbers: Floats) -> Flags:

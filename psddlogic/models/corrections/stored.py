@@ -10,7 +10,7 @@ import numpy as np
 
 from psddlogic.columns.histogram import LARGEST_WHOLE
 from psddlogic.logic.schema import Schema
-from psddlogic.models.corrections.parts import Corrections, Cycle, Gap, Link, Split
+from psddlogic.models.corrections.parts import Corrections, Cycle, Gap, Identifier, Link, Split
 from psddlogic.models.header import column_of, require
 
 _FAULT = "The corrections do not suit the columns."
@@ -23,21 +23,25 @@ def to_header(corrections: Corrections) -> dict[str, Any]:
 
 def from_header(fields: dict[str, Any], schema: Schema) -> Corrections:
     """The corrections that `to_header` gave."""
-    links = tuple(_link(link, schema, n_earlier) for n_earlier, link in enumerate(fields["links"]))
+    links = tuple(_link(link, schema) for link in fields["links"])
     gaps = tuple(_gap(schema, *gap) for gap in fields["gaps"])
-    firsts = tuple((name, first) for name, first in fields["first_identifiers"])
-    require(all(type(name) is str and _is_below(first, 10 * LARGEST_WHOLE) for name, first in firsts), _FAULT)
-    return Corrections(links, gaps, firsts)
+    return Corrections(links, gaps, tuple(_identifier(*identifier) for identifier in fields["identifiers"]))
 
 
-def _link(fields: dict[str, Any], schema: Schema, n_earlier: int) -> Link:
+def _identifier(name: Any, missing: Any, first: Any, affixes: Any, digits: Any) -> Identifier:
+    require(type(name) is str and 0 <= missing <= 1 and _is_below(first, 10 * LARGEST_WHOLE), _FAULT)
+    require((affixes is None or list(map(type, affixes)) == [str, str]) and _is_below(digits, 20), _FAULT)
+    return Identifier(name, missing, first, affixes and tuple(affixes), digits)
+
+
+def _link(fields: dict[str, Any], schema: Schema) -> Link:
     chances, quantiles, width = _matrix(fields["chances"]), _matrix(fields["quantiles"]), len(schema.columns)
     link = Link(
         fields["place"],
         tuple((place, float(factor)) for place, factor in fields["terms"]),
         fields["cycle"],
         column_of(fields["residual"]),
-        _tree(fields["tree"], width + n_earlier, len(chances)),
+        _tree(fields["tree"], 2 * width, len(chances)),
         chances,
         quantiles,
     )

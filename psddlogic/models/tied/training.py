@@ -131,7 +131,7 @@ def rules_broken(compiled: CompiledRules, table: Table, rows: Offsets) -> list[l
 def agreeing_kinds(rules: RuleSet, described: dict[int, DescribedColumn]) -> dict[int, DescribedColumn]:
     """The columns, with those as labels that are in a pattern, or are compared with a column of another kind."""
     kinds = {each.column.name: each.description.kind for each in described.values()}
-    labels = _patterned(rules)
+    labels = patterned_columns(rules)
     for group in _compared(rules, ("==", "!=")):
         if group & labels or len({"number" if kinds[name] == "integer" else kinds[name] for name in group}) > 1:
             labels |= group
@@ -142,13 +142,14 @@ def agreeing_kinds(rules: RuleSet, described: dict[int, DescribedColumn]) -> dic
     return agreeing
 
 
-def _patterned(rules: RuleSet) -> set[str]:
+def patterned_columns(rules: RuleSet) -> set[str]:
+    """The names of the columns in a pattern."""
     return {gate.column for atom in rules.theory_atoms for gate in atom.gates if gate.op in PATTERNS}
 
 
 def for_theory_atoms(rules: RuleSet, inferred: InferredSchema, data: Screened) -> InferredSchema:
     """The columns to model, with what a draw needs to meet the theory atoms."""
-    patterned, groups = _patterned(rules), _compared(rules, ("==", "!="))
+    patterned, groups = patterned_columns(rules), _compared(rules, ("==", "!="))
     columns, closed = dict(inferred.schema.by_name), inferred.closed
     kinds = [(group, {columns[name].kind for name in group}) for group in groups]
     for group in (group for group, of_group in kinds if of_group == {"boolean", "categorical"}):
@@ -156,7 +157,8 @@ def for_theory_atoms(rules: RuleSet, inferred: InferredSchema, data: Screened) -
     for name in sorted(patterned.union(*groups)):
         column = columns[name]
         if column.kind == "categorical" and (column.blank or name in rules.required_columns) and not column.categories:
-            columns[name] = replace(column, categories=_stand_in(rules, name, data) if name in patterned else (name,))
+            made_up = stand_in(rules, name, data.table, ~data.invalid) if name in patterned else (name,)
+            columns[name] = replace(column, categories=made_up)
     for group in _compared(rules, ("==",)):
         columns |= _with_shared_categories([columns[name] for name in sorted(group)], closed)
     for name in (name for atom in rules.theory_atoms for name in atom.columns()):
@@ -196,7 +198,7 @@ def _with_shared_categories(columns: Sequence[Column], closed: Collection[str]) 
     return widened
 
 
-def _stand_in(rules: RuleSet, name: str, data: Screened) -> tuple[str, ...]:
+def stand_in(rules: RuleSet, name: str, table: Table, is_valid: Flags) -> tuple[str, ...]:
     """A made-up value that a column's patterns judge as they do most of its valid cells. None, if it has no such cell.
 
     It starts as one of those cells, and loses every character that the patterns can do without.
@@ -207,8 +209,8 @@ def _stand_in(rules: RuleSet, name: str, data: Screened) -> tuple[str, ...]:
         return np.array([(matches if op == "matches" else has)(values, text) for op, _, (_, text) in sorted(gates)])
 
     texts, start = list[str](), 0
-    for batch in data.table.batches([name]):
-        cells = batch.values(name, np.flatnonzero(~data.invalid[start : start + batch.n]))
+    for batch in table.batches([name]):
+        cells = batch.values(name, np.flatnonzero(is_valid[start : start + batch.n]))
         if texts := [as_text(cell) for cell in cells if not is_empty(cell)][:1000]:
             break
         start += batch.n
