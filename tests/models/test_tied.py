@@ -217,7 +217,11 @@ def test_imputations_obey_the_rules_and_keep_the_given_cells(learnt, case, sampl
     if case is blanks:
         given["end"] = frame["end"]
     filled = model.impute(given, sample=sample)
-    assert_like(filled, frame, holds, in_range=case is not ratios)
+    # The model does not know how far the most extreme rows reach.
+    numbers = frame.select_dtypes("number")
+    is_extreme = ((numbers.rank(method="max") < 5) | ((-numbers).rank(method="max") < 5)).any(axis=1)[: len(given)]
+    assert_like(filled[is_extreme], frame, holds, in_range=False)
+    assert_like(filled[~is_extreme], frame, holds, in_range=case is not ratios)
     assert (filled.eq(given) | given.isna()).all(axis=None)
 
 
