@@ -32,9 +32,15 @@ from psddlogic.errors import (
 )
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
-from psddlogic.logic.terms import PATTERNS
 from psddlogic.logic.text import quote_name
-from psddlogic.models.tied.training import Screened, agreeing_kinds, for_theory_atoms, rules_broken, screened
+from psddlogic.models.tied.training import (
+    Screened,
+    agreeing_kinds,
+    for_theory_atoms,
+    patterned_columns,
+    rules_broken,
+    screened,
+)
 from psddlogic.models.weighting import Weighting, in_row_order
 from psddlogic.repair.cheapest import repair_rows
 from psddlogic.repair.repairer import refuse_faulty_rules
@@ -196,7 +202,7 @@ def _as_rules_read(rules: RuleSet, schema: Schema) -> dict[str, Column]:
     A required cell is never false for being empty. A pattern is met by a category's own letters, so results keep those.
     """
     columns = {name: replace(schema.by_name[name], empty_is_false=False) for name in rules.required_columns}
-    for name in {gate.column for atom in rules.theory_atoms for gate in atom.gates if gate.op in PATTERNS}:
+    for name in patterned_columns(rules):
         column = columns.get(name, schema.by_name[name])
         spaced = tuple((category, text) for category, text in column.spellings if text.strip() == category)
         columns[name] = replace(column, spellings=spaced)
