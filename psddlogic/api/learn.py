@@ -101,7 +101,7 @@ def learn(
         relaxed = training._replace(compiled=training.compiled.relaxed)
         model = learner.learn(relaxed, held_out, tree, objective, size, pool, rng)
         model = replace(model, compiled=training.compiled, descriptions=training.descriptions)
-        corrections = learn_corrections(model, training, rules._compiled.rules.required_columns, rare, rng)
+        corrections = learn_corrections(model, training, rules._compiled.rules.required_columns, rng)
         return public_model(replace(model, corrections=corrections), rules)
 
 

@@ -20,8 +20,8 @@ from psddlogic.learning.vtrees.proposals import default_proposal
 from psddlogic.learning.workers import Workers
 from psddlogic.models.components import Component
 from psddlogic.models.distribution import Distribution
-from psddlogic.models.good_turing import good_turing_odds, with_odds
 from psddlogic.models.training import Training
+from psddlogic.models.unseen import unseen_odds, with_odds
 from psddlogic.models.verification import verify
 from psddlogic.tables.inference import MostBins, sixteen_bins
 from psddlogic.vtrees.tree import ColumnTree
@@ -55,7 +55,7 @@ def learn(
             components = [most_compact(job, _all_for_growth(job, everything), everything)]
         else:
             components = _likeliest(job, everything, given, n_components)
-    odds = good_turing_odds(compiled.schema, base, everything.rows, everything.weights, everything.counts, closed)
+    odds = unseen_odds(compiled.schema, base, everything.rows, everything.weights, closed)
     components = with_odds(components, odds)
     verify(components, compiled, compiled)
     return Distribution(compiled, tuple(components), n_components != 1, tuple(history.records))

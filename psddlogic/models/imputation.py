@@ -105,10 +105,13 @@ def widened(known: RowValues, places: Sequence[int], schema: Schema, n: int) -> 
     )
 
 
-def drawn_completions(model: Distribution, given: RowValues, rng: np.random.Generator) -> RowValues:
-    """The rows with their missing cells drawn. Impossible ones are unchanged."""
+def drawn_completions(
+    model: Distribution, given: RowValues, rng: np.random.Generator, shuns_other: bool = True
+) -> RowValues:
+    """The rows with their missing cells drawn. Impossible ones are unchanged. OTHER may be kept as a last resort."""
     schema, found = model.schema, _copy(given)
-    drawn = sample_completions(model.components, given.rows(schema), rng)
+    packed = without_other(model.components, schema, given.rows(schema)) if shuns_other else given.rows(schema)
+    drawn = sample_completions(model.components, packed, rng)
     for index, column in enumerate(schema.columns):
         if len(rows := np.flatnonzero(given.states[index] == UNKNOWN)):
             found.states[index][rows] = schema.unpack(drawn, index)[rows]

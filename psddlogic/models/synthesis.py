@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from psddlogic.arrays import Flags, Offsets
+from psddlogic.arrays import UNKNOWN, Flags, Offsets
 from psddlogic.errors import TooLargeError
 from psddlogic.logic.events import Event
 from psddlogic.models import components as mixing
@@ -57,16 +57,19 @@ def _modelled_columns(
     model: Distribution, n: int, given: Event, rng: np.random.Generator, complete: bool
 ) -> pd.DataFrame:
     schema, gaps = model.schema, () if complete else model.corrections.gaps
+    flags = [place for place, column in enumerate(schema.columns) if column.empty_is_false and not complete]
     components, evidence = narrowed(model, given)
     if model.is_plain:
         rows = mixing.sample(components, n, evidence, rng)
-        if not gaps:
+        if not gaps and not flags:
             return decode(rows, schema)
         values = RowValues([schema.unpack(rows, place) for place in range(len(schema.columns))], {})
     else:
         values = valid_draws(model, components, evidence, given, n, rng)
-    spared = {*given.formula.columns(), *model.compiled.rules.required_columns}
-    make_gaps(gaps, values, {schema.index(name) for name in spared}, rng)
+    spared = set(map(schema.index, [*given.formula.columns(), *model.compiled.rules.required_columns]))
+    make_gaps(gaps, values, spared, rng)
+    for place in set(flags) - spared:
+        values.states[place] = np.where(values.states[place] == 0, UNKNOWN, values.states[place])
     return to_frame(values, schema)
 
 

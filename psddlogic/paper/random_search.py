@@ -15,8 +15,8 @@ from psddlogic.errors import TooLargeError
 from psddlogic.logic.schema import Schema
 from psddlogic.models.distribution import Distribution
 from psddlogic.models.estimation import estimate, statistics_of, total_log_likelihood
-from psddlogic.models.good_turing import good_turing_odds, with_odds
 from psddlogic.models.training import Training
+from psddlogic.models.unseen import unseen_odds, with_odds
 from psddlogic.models.verification import verify
 from psddlogic.paper.categorical import by_columns, on_bit_vtree
 from psddlogic.paper.dyck import random_vtree
@@ -120,7 +120,7 @@ def _closed_odds(training: Training, support: Circuit) -> dict[int, float]:
     """The odds of OTHER in the columns that declare their categories. Smoothing decides those of the rest."""
     compiled, rows, weighting, closed = training.compiled, training.rows, training.weighting, training.closed
     schema = compiled.schema
-    odds = good_turing_odds(schema, support, rows, weighting.totals, weighting.counts, closed) if closed else {}
+    odds = unseen_odds(schema, support, rows, weighting.totals, closed) if closed else {}
     return {bit: value for bit, value in odds.items() if schema.names[schema.owners[bit]] in closed}
 
 

@@ -369,3 +369,25 @@ def test_imputed_times_obey_the_rules_when_the_clocks_change(as_text, day, colum
     model = learn(table, rules)
     table.loc[::2, column] = None
     assert rules.check(model.impute(table)).n_valid == 400
+
+
+def test_one_long_stay_is_in_neither_the_model_nor_its_samples(hospital):
+    table = hospital.copy()
+    table.loc[0, "discharged"] += days(777)
+    model = learn(table)
+    assert lengths(model.sample(20_000, seed=0)).max() < 30
+    assert model._distribution.corrections.links[0].residual.density.range[1] < 30 * 86_400
+
+
+def test_a_flag_is_true_or_empty_as_in_the_table():
+    rng = np.random.default_rng(0)
+    model = learn({"ticked": np.where(rng.random(600) < 0.2, "TRUE", None), "kind": rng.choice(["a", "b"], 600)})
+    ticked = model.sample(2000, seed=0)["ticked"]
+    assert ticked.dropna().all() and ticked.notna().mean() == pytest.approx(0.2, abs=0.05)
+    assert model.sample(2000, complete=True, seed=0)["ticked"].mean() == pytest.approx(0.2, abs=0.05)
+
+
+def test_a_drawn_imputation_is_a_named_category_beside_numbers():
+    names = ["a", "b"] * 100 + [f"rare {number}" for number in range(40)]
+    table = pd.DataFrame({"name": names, "x": np.random.default_rng(0).normal(size=240)})
+    assert set(learn(table).impute(table.assign(name=None), sample=True, seed=0)["name"]) == {"a", "b"}

@@ -359,7 +359,7 @@ def test_free_text_under_a_pattern_is_left_empty_and_still_judged(people):
     )
     model = learn(people.drop(columns="mail"), rules)
     rows = model.sample(200, seed=0)
-    assert rows[["id", "notes"]].isna().all(axis=None)
+    assert rows["notes"].isna().all() and rows["id"].str.fullmatch("P[0-9]{4}").all() and rows["id"].is_unique
     assert "invalid" not in set(rules.check(rows).status)
     assert np.isfinite(model.log_prob(people.head(2).assign(id=["P9999", "Q1"]))).tolist() == [True, False]
     filled = model.impute(pd.DataFrame({"id": ["P1234", None], "notes": ["new fever", "well"], "heat": np.nan}))
@@ -370,7 +370,7 @@ def test_free_text_under_a_pattern_is_left_empty_and_still_judged(people):
 def test_text_that_may_not_be_empty_gets_a_made_up_value(people):
     model = learn(people[["mail", "heat"]], r'blank(mail) or matches(mail, "\w+@\w+\.org")')
     mail = model.sample(3000, seed=0)["mail"]
-    assert set(mail.dropna()) == {"0@0.org"}
+    assert mail.dropna().str.fullmatch(r"[0-9]+@0\.org").all() and mail.dropna().is_unique
     assert mail.isna().mean() == pytest.approx(0.2, abs=0.04)
 
 

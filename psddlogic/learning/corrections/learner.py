@@ -26,21 +26,21 @@ _NEIGHBOURS = 100  # A gap depends on at most so many columns on each side, whic
 
 
 def learn_corrections(
-    model: Distribution, training: Training, required: Collection[str], rare: int, rng: np.random.Generator
+    model: Distribution, training: Training, required: Collection[str], rng: np.random.Generator
 ) -> Corrections:
-    """What the training rows show beyond the circuit. Each leaf of a tree stands for `rare` rows or more."""
+    """What the training rows show beyond the circuit."""
     schema, solved = model.schema, solved_columns(model.compiled)
     numeric = [place for place, column in enumerate(schema.columns) if column.density and place not in solved]
     may_link = len(numeric) > 1 or any(schema.columns[place].scale == "date" for place in numeric)
     links, gaps = list[Link](), list[Gap]()
     if (may_link or training.rows.incomplete().any()) and training.row_weights.any():
         real, weights = examples(training.table, schema, training.row_weights)
-        filled = drawn_completions(model, real, rng).states
-        gaps += _gaps(schema, real, filled, weights, rare)
+        filled = drawn_completions(model, real, rng, shuns_other=False).states
+        gaps += _gaps(schema, real, filled, weights, training.rare)
         if may_link:
             draw = sampler(model.components, no_evidence(model.components[0].circuit), schema, rng)
             drawn = draw(int(np.clip(2 * real.n, *_DRAWN_ROWS)))
-            links = LinkFinder(schema, real, filled, weights, drawn, rare, rng).links(numeric)
+            links = LinkFinder(schema, real, filled, weights, drawn, training.rare, rng).links(numeric)
     return Corrections(tuple(links), tuple(gaps), tuple(identifiers(training, required)))
 
 

@@ -123,7 +123,9 @@ class LinkFinder:
         real, drawn = self._residuals(link, self.real), self._residuals(link, self.drawn)
         rows, drawn_rows = np.flatnonzero(~np.isnan(real)), np.flatnonzero(~np.isnan(drawn))
         histogram = Histogram.of(real[rows], self.weights[rows])
-        residual = with_density(Column("residual", "numeric"), histogram, self._step(link), "float64", None, _BINS)
+        residual = with_density(
+            Column("residual", "numeric"), histogram, self._step(link), "float64", None, _BINS, self.rare
+        )
 
         columns, dated = self.schema.columns, [*earlier, link.place] if link.cycle == "time of day" else earlier
         features = link_features(columns, RowValues(list(self.filled), self.real.numbers))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -28,10 +28,10 @@ class TreeGrower:
         self.n_leaves = 0
 
     def grow(self, target: Floats, weights: Floats, rows: Offsets, depth: int = 0) -> Split | int:
-        """A tree for some rows. Each split best tells the targets above their median from those below."""
-        is_high = _upper_half(target[rows], weights[rows])
-        can_split = depth < _DEEPEST and is_high.any() and self._chosen
-        if not can_split or not (best := self._best_split(rows, weights[rows], is_high)):
+        """A tree for some rows. Each split best tells the targets above a quartile from those below."""
+        tried = _upper_parts(target[rows], weights[rows]) if depth < _DEEPEST and self._chosen else ()
+        splits = (self._best_split(rows, weights[rows], is_high) for is_high in tried)
+        if not (best := next(filter(None, splits), None)):
             self.n_leaves += 1
             return self.n_leaves - 1
         line, cells = best
@@ -64,11 +64,13 @@ class TreeGrower:
         return line, cells[best + 1 - n_inside[best] : best + 1]
 
 
-def _upper_half(target: Floats, weights: Floats) -> Flags:
-    """Which targets are above the threshold that divides them most evenly. None is, if all are equal."""
+def _upper_parts(target: Floats, weights: Floats) -> Iterator[Flags]:
+    """Which targets are above each of the thresholds that are nearest to their median and quartiles."""
     values, which = np.unique(target, return_inverse=True)
-    below = sum_by(which, weights).cumsum()
-    return np.asarray(which > np.abs(below - below[-1] / 2)[: max(len(values) - 1, 1)].argmin())
+    if len(values) > 1:
+        shares = sum_by(which, weights).cumsum()[:-1] / weights.sum()
+        for threshold in dict.fromkeys(np.abs(shares - share).argmin() for share in (0.5, 0.25, 0.75)):
+            yield which > threshold
 
 
 def _entropy(part: Floats | Offsets, whole: Floats | Offsets) -> Floats:

@@ -63,10 +63,12 @@ class Mover:
         old = numbers[place]
         aim = measure.rounded(old + (wanted - link.residuals(numbers)) / slope)
         low, high = self._limits[place][:, values.states[place][rows]]
-        # A number leaves the data's range only to follow another that has.
+        # A number leaves the data's range only to follow another that has, or given ones that fix it closely.
         is_usual = np.all([self._measures[at].covers(line) for at, line in numbers.items()], axis=0)
-        low = np.where(is_usual, np.maximum(low, measure.least), low)
-        high = np.where(is_usual, np.minimum(high, measure.greatest), high)
+        is_forced = link.is_narrow & (free[link.places][:, rows].sum(axis=0) == 1)
+        least = np.where(is_forced, 0 if measure.least >= 0 else -np.inf, measure.least)
+        low = np.where(is_usual, np.maximum(low, least), low)
+        high = np.where(is_usual & ~is_forced, np.minimum(high, measure.greatest), high)
         new = np.where(free[place, rows] & ~are_spikes(measure.density, old), np.clip(aim, low, high), old)
         if link.cycle:
             new = np.where((new == aim) & self._keeps_differences(values, place, rows, new), new, old)

@@ -24,7 +24,7 @@ _IMAGINED_ROWS = 1e-5  # The weight of OTHER where no row has it.
 
 
 def with_odds(components: Sequence[Component], odds: dict[int, float]) -> list[Component]:
-    """The components, reweighted so that some bits have the odds that `good_turing_odds` gives."""
+    """The components, reweighted so that some bits have the odds that `unseen_odds` gives."""
     if not odds:
         return list(components)
     bits, wanted, tilted = np.array(list(odds)), np.log(list(odds.values())), []
@@ -38,13 +38,10 @@ def with_odds(components: Sequence[Component], odds: dict[int, float]) -> list[C
     return tilted
 
 
-def good_turing_odds(
-    schema: Schema, base: Circuit, rows: Rows, weights: Floats, counts: Floats, closed: Collection[str]
+def unseen_odds(
+    schema: Schema, base: Circuit, rows: Rows, weights: Floats, closed: Collection[str]
 ) -> dict[int, float]:
-    """The odds for each OTHER bit that no row has, or needs in order to be valid.
-
-    Each row occurs `counts` times, with `weights` in all.
-    """
+    """The odds for each OTHER bit that no row has, or needs in order to be valid."""
     odds = {}
     for index, column in enumerate(schema.columns):
         if column.kind != "categorical" or not (column.categories or column.name in closed):
