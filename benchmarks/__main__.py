@@ -16,6 +16,7 @@ NAMES = (
     "memory",
     "learning",
     "mixed",
+    "prediction",
     "suggestions",
     "outliers",
     "weights",

@@ -44,8 +44,9 @@ def learn(
     _check_width(compiled)
     everything, history, components = Sample.of(rows, *weighting), History(), None
     given = None if validation is None else Sample.of(validation.rows, *validation.weighting)
-    if objective != "bic" and is_chain(vtree) and suits(compiled.schema):
-        components = learn_chain(compiled, everything, given, vtree, n_components, pool, rng, history)
+    if objective != "bic" and is_chain(vtree) and suits(compiled.schema, training.target is not None):
+        target = None if training.target is None else compiled.schema.index(training.target)
+        components = learn_chain(compiled, everything, given, vtree, target, n_components, pool, rng, history)
     if components is not None:
         base = components[0].circuit
     else:

@@ -9,7 +9,7 @@ import pytest
 from psddlogic import Constraints, VerificationError, Vtree, learn
 from psddlogic.circuits.automaton import FORBIDDEN, automaton_of
 from psddlogic.circuits.circuit import Circuit
-from psddlogic.learning.chain import learner
+from psddlogic.learning.chain import learner, plans
 from psddlogic.models.verification import verify
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -138,7 +138,7 @@ def test_the_automaton_accepts_the_rows_of_positive_probability():
 
 
 def test_rules_that_fit_no_chain_go_to_the_other_learner(monkeypatch):
-    monkeypatch.setattr(learner, "_RULES_SIZE", 1)
+    monkeypatch.setattr(plans, "_RULES_SIZE", 1)
     table, valid = small_table(0)
     model = learn(table[valid], RULES)
     assert "chain of columns" not in set(model.history["vtree"])

@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 from psddlogic.arrays import Floats, Offsets, Singles, sum_by
 from psddlogic.jit import kernel
 from psddlogic.learning.chain.features import Coding
-from psddlogic.learning.chain.regression import Design, Interaction, fit_linear, fit_softmax, outputs, places_of
+from psddlogic.learning.chain.regression import Design, Interaction, first_lines, fit_linear, fit_softmax, outputs, places_of
 
-_LOCATION, _LOG_SCALE, _FACTORS = range(3)  # The columns of a table of effects. There is a factor for each group.
+LOCATION, _LOG_SCALE, _FACTORS = range(3)  # The columns of a table of effects. There is a factor for each group.
 _CELLS = 128  # Of the table that holds the kernel's shape. They are narrow near its middle.
 _HALFWAY = 3.0  # The distance, in scales, that lies halfway to either end of that table.
 _SHAPE_ROWS, _SHAPE_STEPS = 8_000, 6  # Enough to fit the shape and the codes' weights.
@@ -63,10 +63,14 @@ class Conditional:
     metric: Floats
     perplexity: float = 1.0
 
+    def effects_by_parent(self) -> list[Singles]:
+        """The lines of `effects` for each parent's codes."""
+        return np.split(self.effects, first_lines(self.codings)[1:])[: len(self.parents)]
+
     def sums(self, codes: Offsets) -> Singles:
         """Each row's sums of effects, given a line of codes for each parent."""
         sums = outputs(places_of(self.codings, codes), self.effects)
-        for a, b, effects in self.interactions:
+        for a, b, effects, _ in self.interactions:
             cells = self.codings[a].groups[codes[a]] * effects.shape[1] + self.codings[b].groups[codes[b]]
             sums += effects.reshape(-1, sums.shape[1]).take(cells, axis=0)
         return sums
@@ -83,10 +87,10 @@ class Conditional:
             np.empty((len(nodes) - len(buckets), len(self.bounds) - 1), np.float32),
         )
         sums = self.sums(earlier)
-        location = sums[:, _LOCATION].copy()
+        location = sums[:, LOCATION].copy()
         sums[:, _LOG_SCALE] *= -1
         np.exp(sums.clip(-25, 25, out=sums), out=sums)
-        sums[:, _LOCATION] = location
+        sums[:, LOCATION] = location
         model = self.allowed * self.weights, self.values, self.bounds, self.shape
         _predict(*model, sums, nodes, weights, buckets, uniforms, drawn, *prediction)
         return prediction
@@ -137,11 +141,11 @@ def _with_kernel(flat: Conditional, coding: Coding, design: Design, codes: Offse
         sizes = np.log(residuals**2 + 0.1 * np.average(np.abs(residuals), weights=weights) ** 2 + widths**2 / 12) / 2
         fits.append((float(weights @ (sizes - np.log(widths))), values, (effects, interactions), sizes))
     _, values, location, sizes = min(fits, key=lambda fit: fit[0])
-    model = flat.with_effects(slice(_LOCATION, None), *location)
+    model = flat.with_effects(slice(LOCATION, None), *location)
     model = model.with_effects(slice(_LOG_SCALE, None), *fit_linear(design, sizes, robust=False)[:2])
     few = slice(_SHAPE_ROWS)
     sums, codes, weights, allowed = model.sums(design.codes[:, few]), codes[few], weights[few], flat.allowed[nodes[few]]
-    distances = (values.astype(np.float32) - sums[:, [_LOCATION]]) * np.exp(-sums[:, [_LOG_SCALE]])
+    distances = (values.astype(np.float32) - sums[:, [LOCATION]]) * np.exp(-sums[:, [_LOG_SCALE]])
     cells = (_CELLS / 2 + (_CELLS / 2 - 0.01) * distances / (_HALFWAY + np.abs(distances))).astype(np.intp)
     # Proportional fitting, in turns, of the shape to the residuals and of the weights to the codes' frequencies.
     middles = (np.arange(_CELLS) + 0.5) / (_CELLS / 2) - 1
@@ -162,7 +166,7 @@ def _with_kernel(flat: Conditional, coding: Coding, design: Design, codes: Offse
             code_weights = (code_weights / code_weights.max()).clip(1e-12)
     if weights @ np.log(chances[rows, codes] / weights * (allowed @ flat.weights) / flat.weights[codes]) < _LEAST_GAIN:
         return flat
-    model.metric[_LOCATION, _LOCATION], model.metric[_LOG_SCALE, _LOG_SCALE] = 0.7 * math.exp(-sizes.mean()), 1
+    model.metric[LOCATION, LOCATION], model.metric[_LOG_SCALE, _LOG_SCALE] = 0.7 * math.exp(-sizes.mean()), 1
     return replace(
         model, weights=code_weights.astype(np.float32), values=values.astype(np.float32), shape=shape.astype(np.float32)
     )
@@ -187,7 +191,7 @@ def _predict(
     terms, masses = np.empty(len(values), np.float32), np.empty(len(bounds) - 1, np.float32)
     cells, n_known, half = np.empty(len(values), np.int32), len(nodes) - len(uniforms), np.float32(_CELLS / 2 - 0.01)
     for row in range(len(nodes)):
-        base, location, sharpness = bases[nodes[row]], sums[row, _LOCATION], sums[row, _LOG_SCALE]
+        base, location, sharpness = bases[nodes[row]], sums[row, LOCATION], sums[row, _LOG_SCALE]
         for code in range(len(terms) if len(shape) else 0):
             distance = (values[code] - location) * sharpness
             cells[code] = np.int32(np.float32(_CELLS / 2) + half * distance / (np.float32(_HALFWAY) + abs(distance)))

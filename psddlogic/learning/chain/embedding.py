@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from psddlogic.arrays import Floats, Indices, Singles, sum_by
+from psddlogic.arrays import Floats, Indices, Offsets, Singles, sum_by
 from psddlogic.learning.chain.conditionals import Conditional
 from psddlogic.learning.chain.features import Coding
-from psddlogic.learning.chain.regression import first_lines, outputs
+from psddlogic.learning.chain.regression import outputs
 
 _DIMENSIONS = 32  # The most coordinates of a point. Clustering takes time in proportion.
 _MOST_SUMS = 400  # Of a wide table, only the sums that vary most are kept, since time grows with their number.
@@ -22,25 +22,27 @@ def embed(later: list[Conditional], codings: list[Coding], position: int, codes:
     # A term is a column, or a pair of them, with its line in each row. Its parts are its effects on some coordinates.
     parts: dict[tuple[int, ...], list[tuple[int, Floats]]] = {}
     width = 4
+    cells: dict[tuple[int, ...], Offsets] = {}  # For the term of a pair, its line in each row.
     for model in later:
         if not model.parents or model.parents[0] > position:
             continue
         offset = width  # Where this model's coordinates start.
         width += len(model.metric)
-        for parent, start, coding in zip(model.parents, first_lines(model.codings), model.codings, strict=False):
+        for parent, effects in zip(model.parents, model.effects_by_parent(), strict=True):
             if parent <= position:
-                part = model.effects[start : start + len(coding.counts)] @ model.metric
-                parts.setdefault((parent,), []).append((offset, part))
-        for a, b, effects in model.interactions:
+                parts.setdefault((parent,), []).append((offset, effects @ model.metric))
+        for a, b, effects, rank in model.interactions:
             pair, first, second = (model.parents[a], model.parents[b]), model.codings[a], model.codings[b]
             if pair[1] <= position:
-                parts.setdefault(pair, []).append((offset, effects.reshape(-1, len(model.metric)) @ model.metric))
+                term = *pair, *effects.shape[:2]  # Models may group the same two columns differently.
+                parts.setdefault(term, []).append((offset, effects.reshape(-1, len(model.metric)) @ model.metric))
+                cells[term] = first.groups[codes[pair[0]]] * effects.shape[1] + second.groups[codes[pair[1]]]
             elif pair[0] <= position:  # The first column matters through its effects with each group of the second.
                 shares = sum_by(second.groups, second.counts) / second.counts.sum()
                 flat = (effects @ model.metric * np.sqrt(shares)[:, None]).reshape(len(effects), -1)
                 left, spread, _ = np.linalg.svd(flat, full_matrices=False)
-                parts.setdefault(pair[:1], []).append((width, (left * spread)[first.groups]))
-                width += len(spread)
+                parts.setdefault(pair[:1], []).append((width, (left * spread)[first.groups, :rank]))
+                width += len(spread[:rank])
     # This column's term goes last, so that it can be returned apart.
     parts[position,] = parts.pop((position,), [(0, np.zeros((len(codings[position].counts), 1)))])
     starts = np.cumsum([0, *(len(pieces[0][1]) for pieces in parts.values())])
@@ -48,11 +50,7 @@ def embed(later: list[Conditional], codings: list[Coding], position: int, codes:
     for index, (term, pieces) in enumerate(parts.items()):
         for at, piece in pieces:
             table[starts[index] : starts[index + 1], at : at + piece.shape[1]] += piece
-        lines = codes[term[0]]
-        if len(term) > 1:
-            first, second = (codings[column] for column in term)
-            lines = first.groups[lines] * (len(second.bounds) - 1) + second.groups[codes[term[1]]]
-        places[:, index] = starts[index] + lines
+        places[:, index] = starts[index] + cells.get(term, codes[term[0]])
     if width > 2 * _MOST_SUMS:
         table = table.take(np.argsort(-np.einsum("ij,ij->j", table, table), kind="stable")[:_MOST_SUMS], axis=1)
     few = outputs(places[:_AXIS_ROWS], table)

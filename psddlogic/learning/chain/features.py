@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from psddlogic.arrays import Floats, Offsets, sum_by
+from psddlogic.arrays import Flags, Floats, Offsets, sum_by
 from psddlogic.columns.column import Column
 from psddlogic.columns.density import state_means
 
@@ -83,6 +83,24 @@ class Coding:
         """Standardised normal scores of the codes, by Tukey's lambda approximation."""
         middles = (self.counts.cumsum() - self.counts / 2 + 0.5) / (self.counts.sum() + 1)
         return _standardised(middles**0.14 - (1 - middles) ** 0.14, self.counts)
+
+
+@dataclass(frozen=True, eq=False)
+class ChainRows:
+    """Weighted rows in random order, as a line for each column. `codes` completes `known`, where -1 is missing."""
+
+    codings: list[Coding]
+    known: Offsets
+    codes: Offsets
+    weights: Floats
+
+    def in_order(self, order: list[int]) -> ChainRows:
+        """The columns in another order."""
+        return ChainRows([self.codings[column] for column in order], self.known[order], self.codes[order], self.weights)
+
+    def take(self, rows: Flags) -> ChainRows:
+        """Some of the rows."""
+        return ChainRows(self.codings, self.known[:, rows], self.codes[:, rows], self.weights[rows])
 
 
 def codings_of(columns: list[Column], states: Offsets, weights: Floats) -> list[Coding]:

@@ -10,6 +10,8 @@ import numpy as np
 
 from psddlogic.arrays import Flags, Floats, Offsets
 from psddlogic.learning.chain.features import Coding, covariance
+from psddlogic.learning.vtrees.dependence import Dependence
+from psddlogic.learning.workers import Deadline
 
 _RIDGE = 0.001  # Keeps a column that others fix from outweighing all else.
 _EFFICIENCY = 0.7  # The share of their capacity that contexts are taken to use.
@@ -17,6 +19,7 @@ _PASSES = 3
 _MOST_FEATURES = 6  # Of a column, in the normal model from which dependence is judged.
 _MOST_PARENTS = 16  # A regression's time grows with the cube of its features.
 _MOST_SEARCHED = 24  # The search takes time in the fifth power of the columns. More keep their greedy order.
+_JITTER = 1.5  # The deviation of the logarithm of the random factors by which a mixture's orders differ.
 
 
 class NormalModel:
@@ -42,6 +45,13 @@ class NormalModel:
         self.features = [np.flatnonzero(self._owners == column) for column in range(len(picks))]
         self._is_category = np.array([not coding.scales for coding in codings])
 
+    @property
+    def partial(self) -> Floats:
+        """For each pair of columns, the sum of the squared partial correlations of their features."""
+        squares = self._precision**2 / np.outer(self._precision.diagonal(), self._precision.diagonal())
+        members = self._owners == np.arange(len(self.features))[:, None]
+        return np.asarray(members @ squares @ members.T)
+
     def _loss(self, before: Flags, rate: float) -> float:
         """The nats lost if `rate` nats must tell the later columns of the earlier ones, by reverse water-filling."""
         chosen = np.flatnonzero(before[self._owners] == (2 * before[self._owners].sum() <= len(self._owners)))
@@ -58,9 +68,7 @@ class NormalModel:
         rate, n = _EFFICIENCY * math.log(contexts + 2), len(self.features)
 
         # A category is easier to predict from a number than the number is from it.
-        partial = self._precision**2 / np.outer(self._precision.diagonal(), self._precision.diagonal())
-        members = self._owners == np.arange(n)[:, None]
-        backwards = members @ partial @ members.T * np.outer(self._is_category, ~self._is_category)
+        backwards = self.partial * np.outer(self._is_category, ~self._is_category)
 
         @cache
         def at_cut(before: int) -> float:
@@ -92,19 +100,28 @@ class NormalModel:
                 _eliminate(matrix, self.features[order[-1]])
         return order
 
-    def parents(self, order: list[int], position: int) -> list[int]:
+    def parents(self, order: list[int], position: int, most: int = _MOST_PARENTS) -> list[int]:
         """The positions of the earlier columns that say most about one, by forward selection."""
-        if position <= _MOST_PARENTS:
+        if position <= most:
             return list(range(position))
         chosen = np.concatenate([self.features[column] for column in order[: position + 1]])
         owners = np.arange(position + 1).repeat([len(self.features[column]) for column in order[: position + 1]])
         matrix, is_target, parents = self.correlation[np.ix_(chosen, chosen)], owners == position, list[int]()
-        for _ in range(_MOST_PARENTS):
+        for _ in range(most):
             gains = np.bincount(owners, (matrix[is_target] ** 2).sum(axis=0) / matrix.diagonal().clip(1e-9))
             gains[[position, *parents]] = -1
             parents.append(int(gains.argmax()))
             _eliminate(matrix, np.flatnonzero(owners == parents[-1]))
         return sorted(parents)
+
+
+def arranged(ties: Floats, sizes: Floats, rng: np.random.Generator | None) -> list[int]:
+    """An order that keeps closely tied columns near, from the end with the larger sizes. `rng` varies the ties."""
+    ties = ties * (1 - np.eye(len(ties)))
+    if rng is not None:
+        noise = np.triu(rng.normal(0, _JITTER, ties.shape))
+        ties = ties * np.exp(noise + noise.T)
+    return list(Dependence(ties, ties, sizes).chain(Deadline()).tolist())
 
 
 def _whitened(coding: Coding) -> Floats:

@@ -7,11 +7,11 @@ MacKay's updates). So a column that says nothing gets no effect, and there is no
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,9 @@ _MOST_INTERACTIONS, _MOST_STATE_STEPS = 5, 10
 _MEMORY, _MOST_STEPS = 8, 30  # The steps that L-BFGS remembers, and takes.
 _CONVERGED = 2e-4  # Nats a row. The fit stops at a step that gains less.
 
+# Gives each row's residuals and curvatures under the fit as it stands.
+WorkingResiduals: TypeAlias = Callable[[], tuple[NDArray[Any], NDArray[Any]]]
+
 
 class Prior(NamedTuple):
     """Coefficients are `basis @ z`, where `z` is standard normal. The features of `z` are uncorrelated, and
@@ -39,11 +42,15 @@ class Prior(NamedTuple):
 
 
 class Interaction(NamedTuple):
-    """Effects of two columns together, by the group of each. The columns are positions in a `Design`."""
+    """Effects of two columns together, by the group of each. The columns are positions in a `Design`.
+
+    Until the second column comes, contexts remember the first by at most `rank` coordinates.
+    """
 
     first: int
     second: int
     effects: Singles
+    rank: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,57 +115,64 @@ class Design:
         """Effects of the single states of the one column that most needs them beyond its features, if any does."""
         gradient, precision = self.totals(residuals), self.totals(curvatures)
         lacking = [lines for lines, _, features in self._features if len(features) > features.shape[1]]
-        best = _best_effects([(gradient[lines], precision[lines]) for lines in lacking])
+        best = best_effects([(gradient[lines], precision[lines]) for lines in lacking])
         if best is None:
             return None
         effects = np.zeros(gradient.shape, np.float32)
         effects[lacking[best.table]] = best.effects
         return effects
 
-    def pairs(self, effects: Singles) -> list[tuple[int, int]]:
-        """The pairs of columns that are likeliest to interact."""
-        sizes = [
+    def sizes(self, effects: Singles) -> Floats:
+        """For each column, the sum of the squares of its effects over the rows."""
+        squares = [
             coding.counts @ (effects[lines] - np.average(effects[lines], axis=0, weights=coding.counts)) ** 2
             for (lines, _, _), coding in zip(self._features, self.codings, strict=True)
         ]
-        return list(combinations(sorted(np.argsort([-size.sum() for size in sizes])[:_PAIRED].tolist()), 2))
+        return np.array([square.sum() for square in squares])
 
     @cached_property
     def groups(self) -> list[Offsets]:
         """Each column's group in each row."""
         return [coding.groups[line] for coding, line in zip(self.codings, self.codes, strict=True)]
 
-    def interaction(
-        self, pairs: list[tuple[int, int]], residuals: NDArray[Any], curvatures: NDArray[Any]
-    ) -> Interaction | None:
-        """The interaction that explains the residuals best, if any does. `pairs` loses those that explain nothing."""
-        both, tables = (np.hstack([residuals, curvatures]) * self.weights[:, None]).astype(np.float32), []
-        for a, b in pairs:
-            totals = np.zeros(
-                (len(self.codings[a].bounds) - 1, len(self.codings[b].bounds) - 1, both.shape[1]), np.float32
-            )
-            cells = (self.groups[a] * totals.shape[1] + self.groups[b]).astype(np.int32)
-            _scatter(cells[:, None], both, totals.reshape(-1, both.shape[1]))
-            tables.append(np.split(totals, 2, axis=2))
-        best = _best_effects(tables)
-        if best is None:
-            return None
-        interaction = Interaction(*pairs[best.table], best.effects)
-        pairs[:] = [pairs[index] for index in best.promising]
-        return interaction
+    def pair_totals(self, a: int, b: int, values: Singles) -> Singles:
+        """For each group of one column with each group of another, the sums of some columns of values."""
+        shape = len(self.codings[a].bounds) - 1, len(self.codings[b].bounds) - 1, values.shape[1]
+        totals, cells = np.zeros(shape, np.float32), (self.groups[a] * shape[1] + self.groups[b]).astype(np.int32)
+        _scatter(cells[:, None], values, totals.reshape(-1, values.shape[1]))
+        return totals
+
+    def weighted(self, working: WorkingResiduals) -> Singles:
+        """The present residuals and curvatures side by side, times the rows' weights."""
+        return (np.hstack(working()) * self.weights[:, None]).astype(np.float32)
+
+    def interactions(self, effects: Singles, working: WorkingResiduals) -> Iterator[Interaction]:
+        """A few interactions of the columns with the largest effects. The caller adds each before it takes the next."""
+        pairs = list(combinations(sorted(np.argsort(-self.sizes(effects))[:_PAIRED].tolist()), 2))
+        for _ in range(_MOST_INTERACTIONS):
+            values = self.weighted(working)
+            best = best_effects([np.split(self.pair_totals(a, b, values), 2, axis=2) for a, b in pairs])
+            if best is None:
+                return
+            yield Interaction(*pairs[best.table], best.effects)
+            pairs = [pairs[index] for index in best.promising]
 
     def of_rows(self, interaction: Interaction) -> Singles:
         """What an interaction adds in each row."""
         return interaction.effects[self.groups[interaction.first], self.groups[interaction.second]]
 
 
-class _BestEffects(NamedTuple):
+class BestEffects(NamedTuple):
+    """The effects in one of some tables."""
+
     table: int  # The one with most evidence of effects.
     effects: Singles
     promising: list[int]  # All tables that have enough evidence.
+    evidence: float  # In nats.
+    variance: float  # Of the effects' prior.
 
 
-def _best_effects(tables: Sequence[Sequence[NDArray[Any]]]) -> _BestEffects | None:
+def best_effects(tables: Sequence[Sequence[NDArray[Any]]]) -> BestEffects | None:
     """The effects best supported by one of some tables, each a pair of scores and precisions. None if too weak."""
     gains = np.zeros((len(tables), len(_VARIANCES)))
     for table_gains, (scores, precisions) in zip(gains, tables, strict=True):
@@ -168,7 +182,8 @@ def _best_effects(tables: Sequence[Sequence[NDArray[Any]]]) -> _BestEffects | No
         return None
     index, variance = divmod(int(gains.argmax()), len(_VARIANCES))
     effects = tables[index][0] / (tables[index][1] + 1 / _VARIANCES[variance])
-    return _BestEffects(index, effects.astype(np.float32), np.flatnonzero(gains.max(axis=1) >= _EVIDENCE).tolist())
+    promising = np.flatnonzero(gains.max(axis=1) >= _EVIDENCE).tolist()
+    return BestEffects(index, effects.astype(np.float32), promising, float(gains.max()), float(_VARIANCES[variance]))
 
 
 def first_lines(codings: list[Coding]) -> Offsets:
@@ -218,10 +233,8 @@ def fit_linear(design: Design, target: Floats, robust: bool) -> tuple[Singles, l
             break
         effects += more
         residuals = target - outputs(design.places, effects)[:, 0]
-    pairs, interactions = design.pairs(effects), list[Interaction]()
-    for _ in range(_MOST_INTERACTIONS):
-        if (interaction := design.interaction(pairs, *working_residuals())) is None:
-            break
+    interactions = []
+    for interaction in design.interactions(effects, working_residuals):
         interactions.append(interaction)
         residuals -= design.of_rows(interaction)[:, 0]
     return effects, interactions, residuals
@@ -274,10 +287,8 @@ def fit_softmax(design: Design, groups: Offsets, offsets: Singles) -> tuple[Sing
         effects, gain, value = effects + more, value - after, after
         if gain < _CONVERGED * n:
             break
-    pairs, interactions = design.pairs(effects * np.sqrt(curvatures)), list[Interaction]()
-    for _ in range(_MOST_INTERACTIONS):
-        if (interaction := design.interaction(pairs, *working_residuals())) is None:
-            break
+    interactions = []
+    for interaction in design.interactions(effects * np.sqrt(curvatures), working_residuals):
         offsets += design.of_rows(interaction)
         if (after := evaluate(effects)) > value:
             break
