@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -18,9 +19,10 @@ from psddlogic.models.queries import aligned
 
 
 class Mixture(Model):
-    """A weighted sum of PSDDs with the same constraints and vtree.
+    """A weighted sum of PSDDs with the same constraints. Their vtrees may differ.
 
     The most probable row, entropy and KL divergence are hard on a mixture, so they need `approximate=True`.
+    Its samples have the gaps and the left-out columns of the first component's.
 
     Args:
         components: One or more PSDDs.
@@ -28,7 +30,7 @@ class Mixture(Model):
 
     Raises:
         ArgumentError: The components are not PSDDs, or the weights do not match them.
-        VtreeError: The models differ in their vtrees, or in a column's states.
+        VtreeError: The models differ in their variables, or in a column's states or density.
         VerificationError: The components allow different rows.
 
     Example:
@@ -53,7 +55,7 @@ class Mixture(Model):
         weighted = [
             component._replace(log_weight=float(w)) for component, w in zip(unweighted, np.log(shares), strict=True)
         ]
-        distribution = Distribution(first._distribution.compiled, tuple(normalised(weighted)), is_mixture=True)
+        distribution = replace(first._distribution, components=tuple(normalised(weighted)), is_mixture=True, history=())
         self._set(_distribution=distribution, _constraints=first.constraints)
 
     @property
@@ -66,10 +68,9 @@ class Mixture(Model):
             >>> len(Mixture([psdd, psdd], [1, 3]).components)
             2
         """
+        single = replace(self._distribution, is_mixture=False, history=())
         return tuple(
-            PSDD._around(
-                Distribution(self._distribution.compiled, (component._replace(log_weight=0.0),)), self._constraints
-            )
+            PSDD._around(replace(single, components=(component._replace(log_weight=0.0),)), self._constraints)
             for component in self._distribution.components
         )
 

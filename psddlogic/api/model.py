@@ -98,7 +98,7 @@ class Model(Immutable):
 
     @property
     def vtree(self) -> Vtree:
-        """The vtree over the columns.
+        """The vtree over the columns. For a mixture it is that of the first component, and the others' may differ.
 
         Example:
             >>> from psddlogic import PSDD, Vtree
@@ -562,7 +562,7 @@ class Model(Immutable):
             A new model, under the rules of both.
 
         Raises:
-            VtreeError: The models differ in their vtrees, or in a column's states.
+            VtreeError: The models, or a mixture's components, differ in their vtrees or in a column's states.
             UnsatisfiableError: No row is possible in both.
             TooLargeError: The product would be too large.
             ArgumentError: `other` is not a model, or either model has a density.
@@ -612,7 +612,7 @@ class Model(Immutable):
         """The Kullback-Leibler divergence KL(self, other).
 
         Args:
-            other: A model on the same vtree.
+            other: A model of the same columns. Two PSDDs must also share their vtree.
             approximate: Allow a mixture, for which the result is estimated from a sample.
             seed: An integer or a NumPy generator, for that sample.
 
@@ -620,7 +620,7 @@ class Model(Immutable):
             The divergence in nats. It is infinite if `other` gives zero to a row that this model allows.
 
         Raises:
-            VtreeError: The models differ in their vtrees, or in a column's states or density.
+            VtreeError: The models differ in a column's states or density, or are PSDDs on different vtrees.
             IntractableError: Either model is a mixture, and `approximate` is false.
             TooLargeError: The circuits have too many pairs of nodes.
             ArgumentError: `other` is not a model, or the rules tie columns together.

@@ -65,14 +65,14 @@ class Distribution:
 
     @cached_property
     def is_plain(self) -> bool:
-        """Whether it has no density and no theory atom, and its bit tree follows from its vtree, as in format 1.
+        """Whether it has no density and no theory atom, and each bit tree follows from its vtree, as in format 1.
 
         Such a model has few bits a column, and is sampled bit by bit.
         """
-        schema, tree = self.schema, self.components[0].circuit.tree
+        schema, trees = self.schema, {component.circuit.tree for component in self.components}
         if self.compiled.rules.theory_atoms or self.has_densities:
             return False
-        return schema.is_boolean or tree == schema.bit_vtree(self.vtree)
+        return schema.is_boolean or all(tree == schema.bit_vtree(schema.column_vtree(tree)) for tree in trees)
 
     def event(self, event: Any) -> Event:
         """A user's event over these columns."""

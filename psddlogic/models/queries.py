@@ -242,10 +242,12 @@ def _on_common_states(model: Distribution, other: Distribution) -> tuple[Distrib
 
 
 def aligned(model: Distribution, other: Distribution) -> Sequence[Component]:
-    """Another model's components, with their bits numbered as in this one."""
+    """Another model's components, each on its own tree, with their bits numbered as in this one."""
     ours, theirs = model.schema, other.schema
-    if model.vtree != other.vtree:
-        raise VtreeError("The two models must share one vtree. Learn or build the second with vtree=first.vtree.")
+    if unshared := sorted(set(ours.names) ^ set(theirs.names)):
+        raise VtreeError(
+            f"The two models must have the same variables, but only one has {listing(map(repr, unshared))}."
+        )
     for column in theirs.columns:
         own = ours.columns[ours.index(column.name)]
         if column.density != own.density:
@@ -259,24 +261,36 @@ def aligned(model: Distribution, other: Distribution) -> Sequence[Component]:
                 f"{listing(own.texts, 8)} and the other {listing(column.texts, 8)}. Learn or build the second "
                 "from constraints that name every value in that order, such as first.constraints."
             )
-    tree, bits = model.components[0].circuit.tree, ours.bits_of(map(ours.index, theirs.names))
-    if (
-        not (model.is_plain and other.is_plain)
-        and other.components[0].circuit.tree.project(dict(enumerate(bits))) != tree
-    ):
-        raise VtreeError(
-            "The two models arrange the states of their columns differently. Make the second from the first, with fit "
-            "or one call of condition."
-        )
     if ours == theirs:
         return other.components
+    bits = ours.bits_of(map(ours.index, theirs.names))
     literals = [literal_of(bit, value) for bit in bits for value in (0, 1)]
 
     def renumbered(circuit: Circuit) -> Circuit:
         moved = np.concatenate([literals, np.arange(circuit.unit, circuit.n_nodes)]).astype(np.int32)
-        return Circuit(tree, circuit.start, moved[circuit.prime], moved[circuit.sub])
+        return Circuit(
+            circuit.tree.project(dict(enumerate(bits))), circuit.start, moved[circuit.prime], moved[circuit.sub]
+        )
 
     return [component._replace(circuit=renumbered(component.circuit)) for component in other.components]
+
+
+def _require_one_tree(schema: Schema, *sides: Sequence[Component]) -> None:
+    """Refuse aligned models whose circuits cannot be paired node by node."""
+    trees = [{component.circuit.tree for component in side} for side in sides]
+    vtrees = [set(map(schema.column_vtree, own)) for own in trees]
+    if any(len(own) > 1 for own in vtrees):
+        raise VtreeError(
+            "The two models must share one vtree, but the components of a mixture have several. Learn the mixture "
+            "with vtree= to give them one. To impose rules, use condition."
+        )
+    if len(set.union(*vtrees)) > 1:
+        raise VtreeError("The two models must share one vtree. Learn or build the second with vtree=first.vtree.")
+    if len(set.union(*trees)) > 1:
+        raise VtreeError(
+            "The two models arrange the states of their columns differently. Make the second from the first, with fit "
+            "or one call of condition."
+        )
 
 
 def product(model: Distribution, other: Distribution) -> list[Component]:
@@ -285,8 +299,9 @@ def product(model: Distribution, other: Distribution) -> list[Component]:
         raise ArgumentError(
             f"Models with a density, as for {numeric[0]!r}, cannot be multiplied. To impose rules, use condition."
         )
-    components, size = [], 0
-    for theirs in aligned(model, other):
+    others, components, size = aligned(model, other), [], 0
+    _require_one_tree(model.schema, model.components, others)
+    for theirs in others:
         for ours in model.components:
             circuit, log_theta, log = pairs.multiply(ours.circuit, ours.log_theta, theirs.circuit, theirs.log_theta)
             components.append(Component(circuit, log_theta, log + ours.log_weight + theirs.log_weight))
@@ -325,14 +340,21 @@ def kl_divergence(model: Distribution, other: Distribution, rng: np.random.Gener
     _refuse_theory_atoms("KL divergence", model, other)
     model, other = _on_common_states(model, other)
     theirs = aligned(model, other)
+    if is_exact := len(model.components) == len(theirs) == 1:
+        _require_one_tree(model.schema, model.components, theirs)
     if model.has_densities:
         ours, others = (marginals(own, model.event(None)) for own in (model, replace(model, components=tuple(theirs))))
         if ((ours > 0) & (others == 0)).any():  # One has a point mass where the other has none.
             return math.inf
     p, q = model.components[0], theirs[0]
-    between_first = pairs.kl_divergence(p.circuit, p.log_theta, q.circuit, q.log_theta)
-    # All components of a model have its support, so the first ones decide whether the divergence is finite.
-    if len(model.components) == len(theirs) == 1 or between_first == math.inf:
-        return between_first
+    if is_exact:
+        return pairs.kl_divergence(p.circuit, p.log_theta, q.circuit, q.log_theta)
+    # All components of a model have its support, so one of each decides whether the divergence is finite.
+    support = q.circuit
+    if support.tree != p.circuit.tree:
+        rules = map(model.schema.lower, other.compiled.rules.binding.values())
+        support = compile_formulas([*model.schema.domain(), *rules], p.circuit.tree, model.compiled.budget)
+    if pairs.kl_divergence(p.circuit, p.log_theta, support, np.zeros(support.n_elements)) == math.inf:
+        return math.inf
     rows = mixing.sample(model.components, ESTIMATE_ROWS, no_evidence(model.components[0].circuit), rng)
     return max(0.0, float((mixing.log_prob(model.components, rows) - mixing.log_prob(theirs, rows)).mean()))

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from psddlogic import Constraints, DataWarning, FileError, ImpossibleEvidenceError, learn, load
+from psddlogic import Constraints, DataWarning, FileError, ImpossibleEvidenceError, Mixture, learn, load
 from psddlogic.api import model as model_module
 from psddlogic.cli.main import main
 
@@ -205,8 +205,11 @@ def test_saved_pickled_and_refitted_models_keep_their_corrections(hospital, mode
     model.save(tmp_path / "m.model")
     for again in load(tmp_path / "m.model"), pickle.loads(pickle.dumps(model)):
         assert again.sample(200, seed=0).equals(model.sample(200, seed=0))
-    for derived in model.fit(hospital.dropna()), learn(hospital, components=2):
+    mixture = learn(hospital, components=2)
+    for derived in model.fit(hospital.dropna()), mixture, mixture.components[0]:
         assert has_usual_stays(derived.sample(500, seed=0)).mean() > 0.98
+        assert derived.columns.equals(model.columns)
+    assert Mixture(mixture.components, mixture.weights).sample(200, seed=0).equals(mixture.sample(200, seed=0))
 
 
 @pytest.mark.parametrize(
