@@ -8,8 +8,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Binarizer, KBinsDiscretizer
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
-from psddlogic import Constraints, DataError, InvalidRowsWarning, learn
-from psddlogic.sklearn import PSDDClassifier, PSDDEstimator, PSDDImputer
+from psddlogic import Constraints, DataError, InvalidRowsWarning, Vtree, learn
+from psddlogic.sklearn import PSDDClassifier, PSDDEstimator, PSDDImputer, PSDDRegressor
 
 CANNOT_APPLY = {
     # Weights are relative, so a weight of 2 is not two rows. The estimator and the imputer pass these two slow
@@ -29,7 +29,7 @@ def members():
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("kind", [PSDDEstimator, PSDDClassifier, PSDDImputer])
+@pytest.mark.parametrize("kind", [PSDDEstimator, PSDDClassifier, PSDDImputer, PSDDRegressor])
 def test_the_checks_of_scikit_learn(kind):
     for estimator, check in estimator_checks_generator(kind()):
         if check.func.__name__ not in CANNOT_APPLY:
@@ -44,6 +44,7 @@ def test_an_array_has_the_columns_of_the_training_frame(members):
     assert estimator.feature_names_in_.tolist() == list(members)
     scores = estimator.score_samples(members)
     assert np.isfinite(scores).all()
+    assert list(estimator.sample(3)) == list(estimator.model_.variables) == ["age", "town", "plan"]
     assert (estimator.score_samples(members.to_numpy()) == scores).all()
     assert (estimator.score_samples(members.iloc[:, ::-1]) == scores).all()
     assert not hasattr(estimator.set_params(constraints=None).fit(np.eye(3)), "feature_names_in_")
@@ -65,10 +66,59 @@ def test_the_classifier_obeys_rules_about_its_label(members):
 
 
 @pytest.mark.filterwarnings("ignore:Left out")
-@pytest.mark.parametrize(("labels", "message"), [(["", "cat"] * 90, "'' is read"), (np.arange(180) % 60, "60 classes")])
+@pytest.mark.parametrize(("labels", "message"), [(["", "cat"] * 90, "'' is read"), (np.arange(180) % 60, "target .y")])
 def test_labels_that_cannot_be_modelled(labels, message):
     with pytest.raises(DataError, match=message):
         PSDDClassifier().fit(np.arange(180)[:, None] % 2, labels)
+
+
+@pytest.mark.parametrize(("kind", "label"), [(PSDDClassifier, "plan"), (PSDDRegressor, "age")])
+def test_the_label_is_the_target(members, kind, label):
+    X, y = members.drop(columns=label), members[label]
+    table = X.assign(**{label: y.astype("category") if kind is PSDDClassifier else y})
+    assert kind().fit(X, y).model_.log_prob(table) == pytest.approx(learn(table, target=label).log_prob(table))
+    names, other = list(members), X.columns[1]
+    for options in {"objective": "bic"}, {"vtree": Vtree.left_linear(names)}, {"vtree": Vtree.right_linear(names)}:
+        fitted = kind(**options).fit(X, y)
+        assert fitted.score(X, y) > 0.5
+        assert fitted.model_.vtree == options.get("vtree", fitted.model_.vtree)
+    assert kind(columns=[other]).fit(X, y).model_.variables == (other, label)
+
+
+@pytest.mark.parametrize(
+    ("name", "low", "high"), [("y", 0, 1), ("y", False, True), ("zip code", 10, 20), ("id", 1, 3), ("x", 0.5, 2.5)]
+)
+def test_the_regressor_gives_the_mean_of_any_numbers(name, low, high):
+    X = pd.DataFrame({"x": ["a", "b"] * 200})
+    y = pd.Series([low, high] * 150 + [high, low] * 50, name=name)
+    means = PSDDRegressor().fit(X, y).predict(X[:2])
+    assert means == pytest.approx(y.groupby(X["x"]).mean().to_numpy(), abs=0.05 * (high - low))
+
+
+def test_the_regressor_takes_serial_numbers_but_no_text_or_dates():
+    X = pd.DataFrame({"half": ["first"] * 100 + ["second"] * 100})
+    assert PSDDRegressor().fit(X, np.arange(200)).predict(X[99:101]) == pytest.approx([50, 150], abs=10)
+    with pytest.raises(ValueError, match="first"):
+        PSDDRegressor().fit(X, X["half"])
+    with pytest.raises(DataError, match="dates"):
+        PSDDRegressor().fit(X, pd.Series(pd.date_range("2020-01-01", periods=200)))
+
+
+def test_the_regressor_obeys_rules_about_its_label(members):
+    X, y = members.drop(columns="age"), members["age"]
+    regressor = PSDDRegressor(["plan == 'senior' <-> age >= 65", "town != 'Hull'", "integer(age)"])
+    weights = np.where(y < 30, 9, 1)
+    assert ((regressor.fit(X, y, weights).predict(X) >= 65) == (X["plan"] == "senior")).all()
+    with pytest.warns(InvalidRowsWarning, match="1 of 2 rows"):
+        means = regressor.predict(pd.DataFrame({"town": ["Hull", None], "plan": "senior"}))
+    assert means[0] == pytest.approx(np.average(y, weights=weights)) and means[1] >= 65
+
+
+@pytest.mark.parametrize("kind", [PSDDEstimator, PSDDClassifier, PSDDImputer, PSDDRegressor])
+def test_rare_values_are_pooled_unless_asked_for(kind):
+    X, y = pd.DataFrame({"job": ["clerk"] * 70 + ["nurse"] * 49 + ["judge"]}), np.arange(120) % 2
+    assert "job=judge" not in kind().fit(X, y).model_.marginals()
+    assert "job=judge" in kind(rare=1).fit(X, y).model_.marginals()
 
 
 def test_the_imputer_gives_arrays_or_frames(members):
@@ -106,7 +156,12 @@ def test_a_score_needs_rows():
         PSDDEstimator().fit(np.eye(3)).score(np.eye(3), sample_weight=np.zeros(3))
 
 
-ANSWERS = {PSDDEstimator: "score_samples", PSDDClassifier: "predict_proba", PSDDImputer: "transform"}
+ANSWERS = {
+    PSDDEstimator: "score_samples",
+    PSDDClassifier: "predict_proba",
+    PSDDImputer: "transform",
+    PSDDRegressor: "predict",
+}
 
 
 def lopsided_bits():
@@ -151,11 +206,11 @@ def test_a_series_of_sample_weights_follows_the_rows(kind):
 
     def chance(X, y, sample_weight):
         model = kind().fit(X, y, sample_weight=sample_weight).model_
-        return model.probability(model.variables[0])
+        return model.expectation(model.variables[0])
 
     assert chance(frame, y, weights[::-1]) == chance(frame, y, weights.tolist()) != chance(frame, y, None)
     assert chance(X, y, weights[::-1]) == chance(X, y, weights[::-1].tolist())
-    if kind is PSDDClassifier:  # The labels go by position, and take their weights along.
+    if kind in (PSDDClassifier, PSDDRegressor):  # The labels go by position, and take their weights along.
         backwards = weights.set_axis(weights.index[::-1])
         assert chance(frame, pd.Series(y, backwards.index), backwards) == chance(frame, y, weights.tolist())
     if kind is not PSDDImputer:

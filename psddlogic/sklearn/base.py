@@ -34,6 +34,7 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         components: Any = 1,
         columns: Any = None,
         on_invalid: str = "raise",
+        rare: int = 5,
         time_limit: float | None = None,
         n_jobs: int | None = None,
         random_state: Any = 0,
@@ -44,6 +45,7 @@ class Learner(BaseEstimator):  # type: ignore[misc]
         self.components = components
         self.columns = columns
         self.on_invalid = on_invalid
+        self.rare = rare
         self.time_limit = time_limit
         self.n_jobs = n_jobs
         self.random_state = random_state

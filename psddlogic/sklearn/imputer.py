@@ -22,6 +22,7 @@ class PSDDImputer(OneToOneFeatureMixin, TransformerMixin, Learner):  # type: ign
         components: 1 for a `PSDD`. A larger number, or "auto", for a `Mixture`.
         columns: The columns to model. By default, all of them.
         on_invalid: "raise", "drop" or "repair", for rows that break the rules.
+        rare: Categories in fewer rows are pooled, and extreme numbers are drawn in. 1 keeps all.
         time_limit: Seconds after which the best model so far is kept.
         n_jobs: The number of joblib workers.
         random_state: The seed: an integer, a NumPy generator or a `RandomState`.
