@@ -1,4 +1,4 @@
-"""Measure models of tables with numbers: samples, predictions and imputation, beside CART, boosting and missForest.
+"""Measure models of tables with numbers: samples and imputation, beside CART and missForest.
 
 Run as `python -m benchmarks.mixed FOLDER`. FOLDER holds NAME.csv.gz for each table and NAME.rules for three, itself or
 in `mixed`. A random fifth of each table is held out. Everything runs on one thread, and times are CPU seconds.
@@ -11,13 +11,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier, RandomForestRegressor
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold, cross_val_score
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from threadpoolctl import threadpool_limits
 
@@ -25,7 +21,7 @@ from benchmarks.timing import report
 from psddlogic import Constraints, InvalidRowsWarning, learn, set_threads
 
 FOLDER = Path(__file__).parents[2] / "shared" / "data" / "mixed"
-TARGETS = {"adult": "income", "abalone": "sex", "diamonds": "cut"}
+PLAIN_TABLES = ("adult", "abalone", "diamonds")
 HARD_TABLES = ("acs", "polls", "california", "magic", "ames")  # With gaps, dates, rare values or many columns.
 HARD_ROWS = 12_500
 ACS_CODES = [
@@ -211,15 +207,6 @@ def miss_forest(holes, seed=0, trees=30, rounds=3):
     return filled.assign(**labels)
 
 
-def peer_classifiers(features, seed=0):
-    """Logistic regression and boosted trees, by name, for a frame of numbers and categories."""
-    names = categorical(features)
-    one_hot = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
-    encoder = make_column_transformer((one_hot, names), remainder=StandardScaler())
-    yield "logistic regression", make_pipeline(encoder, LogisticRegression(max_iter=1000))
-    yield "boosted trees", make_pipeline(encoder, HistGradientBoostingClassifier(random_state=seed))
-
-
 def samples(name, options):
     """Detection, nearness, copies, and the times to learn and to sample, without rules."""
     train, test = split(name, options.seed, options.folder, options.rows)
@@ -272,23 +259,6 @@ def rules(name, options):
         }
 
 
-def prediction(name, options):
-    """Log loss on one column of the held-out rows."""
-    (train, test), target = split(name, options.seed, options.folder, options.rows), TARGETS[name]
-    features, questions = train.drop(columns=target), test.drop(columns=target)
-
-    def record(method, seconds, probabilities):
-        loss = log_loss(probabilities, test[target])
-        return {"column": target, "method": method, "log loss": f"{loss:.3f}", "learn (s)": f"{seconds:.2f}"}
-
-    learn(train[:200])
-    seconds, model = cpu(lambda: learn(train, seed=options.seed))
-    yield record("psddlogic", seconds, model.predict_proba(test.assign(**{target: None}), target))
-    for method, peer in peer_classifiers(features, options.seed) if options.peers else ():
-        seconds = cpu(lambda: peer.fit(features, train[target]))[0]  # noqa: B023
-        yield record(method, seconds, pd.DataFrame(peer.predict_proba(questions), columns=peer.classes_))
-
-
 def imputation(name, options):
     """Filling a fifth of the cells of 10,000 rows at most, having learned from the table with its holes."""
     truth = shuffled(name, options.seed, options.folder, options.rows)[:10_000]
@@ -303,14 +273,14 @@ def imputation(name, options):
         yield {"method": method, "accuracy": f"{accuracy:.3f}", "RMSE": f"{error:.3f}", "time (s)": f"{seconds:.2f}"}
 
 
-PARTS = {part.__name__: part for part in (samples, membership, rules, prediction, imputation)}
+PARTS = {part.__name__: part for part in (samples, membership, rules, imputation)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
-    parser.add_argument("--tables", nargs="+", choices=[*TARGETS, *HARD_TABLES], default=[*TARGETS, *HARD_TABLES])
+    parser.add_argument("--tables", nargs="+", choices=PLAIN_TABLES + HARD_TABLES, default=PLAIN_TABLES + HARD_TABLES)
     parser.add_argument("--no-peers", dest="peers", action="store_false", help="measure psddlogic alone")
     parser.add_argument("--seed", type=int, default=0, help="of the split, the holes and the methods")
     parser.add_argument("--samples", type=int, default=1_000_000, help="how many rows to draw")
@@ -323,7 +293,7 @@ def main():
     with threadpool_limits(1):
         for part in options.only:
             print(f"\n{PARTS[part].__doc__}")
-            names = [name for name in options.tables if name in TARGETS or part in ("samples", "membership")]
+            names = [name for name in options.tables if name in PLAIN_TABLES or part in ("samples", "membership")]
             report({"table": name} | record for name in names for record in PARTS[part](name, options))
 
 

@@ -95,24 +95,21 @@ def infer_schema(
 ) -> InferredSchema:
     """The described columns with their categories or bins, less those that no rule needs and no model can keep.
 
-    Categories in fewer than `rare` rows are pooled, but for the `target`'s, and as few extreme numbers are drawn in.
+    Categories in fewer than `rare` rows are pooled, and as few extreme numbers are drawn in, but not the `target`'s.
     """
     left_out = {
         position: reason
         for position, each in described.items()
         if not each.is_in_rules and (reason := _why_left_out(each, table))
     }
-    drafts = {
-        position: _draft(each, 1 if each.column.name == target else rare)
-        for position, each in described.items()
-        if position not in left_out
-    }
+    least_rows = {position: 1 if each.column.name == target else rare for position, each in described.items()}
+    drafts = {at: _draft(each, least_rows[at]) for at, each in described.items() if at not in left_out}
     numeric = {position: column for position, column in drafts.items() if column.kind == "numeric" and position >= 0}
     summaries = summarise(table.for_columns(Schema(tuple(numeric.values())), quiet=True), numeric, counts)
     summaries = {position: each for position, each in summaries.items() if each.types and not each.has_intervals}
     left_out |= {position: NO_VALUES for position in numeric.keys() - summaries if not described[position].is_in_rules}
     for position, column in drafts.items():
-        if not described[position].is_in_rules and _are_all_rare(column, summaries.get(position), rare):
+        if not described[position].is_in_rules and _are_all_rare(column, summaries.get(position), least_rows[position]):
             left_out[position] = ONLY_RARE_VALUES
             summaries.pop(position, None)
     has_numbers = bool(summaries)
@@ -123,7 +120,7 @@ def infer_schema(
     for position, column in drafts.items():
         if position in summaries:
             column = replace(column, learned_format=described[position].description.format)
-            columns[position] = modelled(column, summaries[position], bins, rare)
+            columns[position] = modelled(column, summaries[position], bins, least_rows[position])
         elif column.kind == "boolean":
             columns[position] = replace(column, labels=_labels(described[position], has_numbers) or column.labels)
         elif position not in left_out:

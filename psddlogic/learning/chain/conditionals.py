@@ -16,8 +16,10 @@ from numpy.typing import NDArray
 
 from psddlogic.arrays import Floats, Offsets, Singles, sum_by
 from psddlogic.jit import kernel
+from psddlogic.learning.chain.effects import first_lines, outputs, places_of
 from psddlogic.learning.chain.features import Coding
-from psddlogic.learning.chain.regression import Design, Interaction, first_lines, fit_linear, fit_softmax, outputs, places_of
+from psddlogic.learning.chain.interactions import Interaction
+from psddlogic.learning.chain.regression import Design, fit_linear, fit_softmax
 
 LOCATION, _LOG_SCALE, _FACTORS = range(3)  # The columns of a table of effects. There is a factor for each group.
 _CELLS = 128  # Of the table that holds the kernel's shape. They are narrow near its middle.

@@ -6,8 +6,8 @@ import numpy as np
 
 from psddlogic.arrays import Floats, Indices, Offsets, Singles, sum_by
 from psddlogic.learning.chain.conditionals import Conditional
+from psddlogic.learning.chain.effects import outputs
 from psddlogic.learning.chain.features import Coding
-from psddlogic.learning.chain.regression import outputs
 
 _DIMENSIONS = 32  # The most coordinates of a point. Clustering takes time in proportion.
 _MOST_SUMS = 400  # Of a wide table, only the sums that vary most are kept, since time grows with their number.

@@ -13,7 +13,7 @@ from psddlogic.columns.density import state_means
 
 _UNSEEN = 1e-5  # The rows that a bin outside the data counts as, so that samples keep to the data's range.
 _SEGMENTS = 18  # Of the piecewise linear function through which a number acts on later columns.
-_GROUPS = 14  # The runs of a number's bins whose probabilities are fitted freely.
+_GROUPS = 14, 24  # The least and most runs of a number's bins whose probabilities are fitted freely.
 _FEW_BINS = 16  # With no more than these, each bin is a group.
 _MOST_INDICATORS = 24  # Categories with a feature each. Rarer ones get their effects afterwards, which is cheaper.
 _LOOKED_UP = 0.15  # The share of rows whose exact number a category must explain, for each bin to be a group.
@@ -61,9 +61,10 @@ class Coding:
         ramps = ((values[:, None] - knots[:-1]) / np.diff(knots)).clip(0, 1)
         blocks = [np.pad(block, ((0, k - n), (0, 0))) for block in (np.column_stack(scales), ramps)]
         blocks += [np.eye(k)[:, n:]] * column.blank
-        heavy = np.flatnonzero(bin_counts > bin_counts.sum() / _GROUPS)
-        rest = np.where(bin_counts > bin_counts.sum() / _GROUPS, 0, bin_counts).cumsum()
-        cuts = rest.searchsorted(np.arange(1, _GROUPS) / _GROUPS * rest[-1]) + 1
+        n_groups = int(np.clip(0.6 * bin_counts.sum() ** 0.4, *_GROUPS))
+        is_heavy = bin_counts > bin_counts.sum() / n_groups
+        heavy, rest = np.flatnonzero(is_heavy), np.where(is_heavy, 0, bin_counts).cumsum()
+        cuts = rest.searchsorted(np.arange(1, n_groups) / n_groups * rest[-1]) + 1
         bounds = np.unique(np.concatenate([[0, n, k], seen[1:] if len(seen) <= _FEW_BINS else cuts, heavy, heavy + 1]))
         counts = np.maximum(counts, _UNSEEN)
         return cls(counts, [np.pad(scale, (0, k - n)) for scale in scales], _centred(blocks, counts), bounds)

@@ -72,9 +72,7 @@ class ChainPlan:
         return assemble(self.schema, self.order, levels, [coding.counts for coding in chain.codings]), score
 
 
-def plan_for(
-    compiled: CompiledRules, normal: NormalModel, order: list[int]
-) -> ChainPlan | None:
+def plan_for(compiled: CompiledRules, normal: NormalModel, order: list[int]) -> ChainPlan | None:
     """The plan for an order, if the rules fit on it."""
     schema = compiled.schema
     tables, rules = [np.zeros((1, len(schema.columns[column].states)), np.int64) for column in order], None

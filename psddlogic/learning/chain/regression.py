@@ -7,30 +7,25 @@ MacKay's updates). So a column that says nothing gets no effect, and there is no
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from psddlogic.arrays import Floats, Indices, Offsets, Singles, sum_by
 from psddlogic.jit import kernel
+from psddlogic.learning.chain.effects import best_effects, first_lines, outputs, places_of, scatter
 from psddlogic.learning.chain.features import Coding
+from psddlogic.learning.chain.interactions import USUAL, Effort, Interaction, Pairs
 
 _PRIOR_UPDATES = 3
 _MOST_VARIANCE = 30.0  # Of a coefficient of log-odds. More would only say "never" with more zeros.
-_VARIANCES = 10.0 ** np.arange(-6, 1.6, 0.75)  # Those that are tried for the effects of single states.
-_EVIDENCE = 4.0  # Nats that such effects must gain.
-_PAIRED = 6  # The columns with the largest effects, among which interactions are sought.
-_MOST_INTERACTIONS, _MOST_STATE_STEPS = 5, 10
+_MOST_STATE_STEPS = 10
 _MEMORY, _MOST_STEPS = 8, 30  # The steps that L-BFGS remembers, and takes.
 _CONVERGED = 2e-4  # Nats a row. The fit stops at a step that gains less.
-
-# Gives each row's residuals and curvatures under the fit as it stands.
-WorkingResiduals: TypeAlias = Callable[[], tuple[NDArray[Any], NDArray[Any]]]
 
 
 class Prior(NamedTuple):
@@ -41,18 +36,6 @@ class Prior(NamedTuple):
     spread: Floats
 
 
-class Interaction(NamedTuple):
-    """Effects of two columns together, by the group of each. The columns are positions in a `Design`.
-
-    Until the second column comes, contexts remember the first by at most `rank` coordinates.
-    """
-
-    first: int
-    second: int
-    effects: Singles
-    rank: int | None = None
-
-
 @dataclass(frozen=True, eq=False)
 class Design:
     """The earlier columns of some rows: a line of `codes` for each, and the `covariance` of their features."""
@@ -61,6 +44,7 @@ class Design:
     codes: Offsets
     weights: Floats
     products: Floats
+    effort: Effort = USUAL
 
     @cached_property
     def n_lines(self) -> int:
@@ -93,7 +77,7 @@ class Design:
     def totals(self, values: Floats) -> Floats:
         """For each line, the weighted sums of some columns of values over its rows."""
         totals = np.zeros((self.n_lines, values.shape[1]), np.float32)
-        _scatter(self.places, (values * self.weights[:, None]).astype(np.float32), totals)
+        scatter(self.places, (values * self.weights[:, None]).astype(np.float32), totals)
         return totals.astype(np.float64)
 
     def prior(self, scores: Floats, curvatures: Floats, most: float) -> Prior:
@@ -131,76 +115,9 @@ class Design:
         return np.array([square.sum() for square in squares])
 
     @cached_property
-    def groups(self) -> list[Offsets]:
-        """Each column's group in each row."""
-        return [coding.groups[line] for coding, line in zip(self.codings, self.codes, strict=True)]
-
-    def pair_totals(self, a: int, b: int, values: Singles) -> Singles:
-        """For each group of one column with each group of another, the sums of some columns of values."""
-        shape = len(self.codings[a].bounds) - 1, len(self.codings[b].bounds) - 1, values.shape[1]
-        totals, cells = np.zeros(shape, np.float32), (self.groups[a] * shape[1] + self.groups[b]).astype(np.int32)
-        _scatter(cells[:, None], values, totals.reshape(-1, values.shape[1]))
-        return totals
-
-    def weighted(self, working: WorkingResiduals) -> Singles:
-        """The present residuals and curvatures side by side, times the rows' weights."""
-        return (np.hstack(working()) * self.weights[:, None]).astype(np.float32)
-
-    def interactions(self, effects: Singles, working: WorkingResiduals) -> Iterator[Interaction]:
-        """A few interactions of the columns with the largest effects. The caller adds each before it takes the next."""
-        pairs = list(combinations(sorted(np.argsort(-self.sizes(effects))[:_PAIRED].tolist()), 2))
-        for _ in range(_MOST_INTERACTIONS):
-            values = self.weighted(working)
-            best = best_effects([np.split(self.pair_totals(a, b, values), 2, axis=2) for a, b in pairs])
-            if best is None:
-                return
-            yield Interaction(*pairs[best.table], best.effects)
-            pairs = [pairs[index] for index in best.promising]
-
-    def of_rows(self, interaction: Interaction) -> Singles:
-        """What an interaction adds in each row."""
-        return interaction.effects[self.groups[interaction.first], self.groups[interaction.second]]
-
-
-class BestEffects(NamedTuple):
-    """The effects in one of some tables."""
-
-    table: int  # The one with most evidence of effects.
-    effects: Singles
-    promising: list[int]  # All tables that have enough evidence.
-    evidence: float  # In nats.
-    variance: float  # Of the effects' prior.
-
-
-def best_effects(tables: Sequence[Sequence[NDArray[Any]]]) -> BestEffects | None:
-    """The effects best supported by one of some tables, each a pair of scores and precisions. None if too weak."""
-    gains = np.zeros((len(tables), len(_VARIANCES)))
-    for table_gains, (scores, precisions) in zip(gains, tables, strict=True):
-        spreads = 1 + np.outer(_VARIANCES, precisions[precisions > 0])
-        table_gains[:] = (_VARIANCES[:, None] * scores[precisions > 0] ** 2 / spreads - np.log(spreads)).sum(axis=1) / 2
-    if gains.max(initial=0) < _EVIDENCE:
-        return None
-    index, variance = divmod(int(gains.argmax()), len(_VARIANCES))
-    effects = tables[index][0] / (tables[index][1] + 1 / _VARIANCES[variance])
-    promising = np.flatnonzero(gains.max(axis=1) >= _EVIDENCE).tolist()
-    return BestEffects(index, effects.astype(np.float32), promising, float(gains.max()), float(_VARIANCES[variance]))
-
-
-def first_lines(codings: list[Coding]) -> Offsets:
-    """The first line of each column in a table of effects, and then the last line, which is the intercept."""
-    return np.cumsum([0, *(len(coding.counts) for coding in codings)])
-
-
-def places_of(codings: list[Coding], codes: Offsets) -> Indices:
-    """For each row and column, its line in a table of effects."""
-    return np.ascontiguousarray((codes + first_lines(codings)[:-1, None]).T, np.int32)
-
-
-def outputs(places: Indices, effects: Singles) -> Singles:
-    """Each row's sum of effects."""
-    sums = np.empty((len(places), effects.shape[1]), np.float32)
-    _gather(places, np.ascontiguousarray(effects), sums)
-    return sums
+    def pairs(self) -> Pairs:
+        """The search for interactions among the columns."""
+        return Pairs(self.codings, self.codes, self.weights, self.effort)
 
 
 def fit_linear(design: Design, target: Floats, robust: bool) -> tuple[Singles, list[Interaction], Floats]:
@@ -234,9 +151,9 @@ def fit_linear(design: Design, target: Floats, robust: bool) -> tuple[Singles, l
         effects += more
         residuals = target - outputs(design.places, effects)[:, 0]
     interactions = []
-    for interaction in design.interactions(effects, working_residuals):
+    for interaction in design.pairs.interactions(design.sizes(effects), working_residuals):
         interactions.append(interaction)
-        residuals -= design.of_rows(interaction)[:, 0]
+        residuals -= design.pairs.of_rows(interaction)[:, 0]
     return effects, interactions, residuals
 
 
@@ -288,8 +205,8 @@ def fit_softmax(design: Design, groups: Offsets, offsets: Singles) -> tuple[Sing
         if gain < _CONVERGED * n:
             break
     interactions = []
-    for interaction in design.interactions(effects * np.sqrt(curvatures), working_residuals):
-        offsets += design.of_rows(interaction)
+    for interaction in design.pairs.interactions(design.sizes(effects * np.sqrt(curvatures)), working_residuals):
+        offsets += design.pairs.of_rows(interaction)
         if (after := evaluate(effects)) > value:
             break
         interactions.append(interaction)
@@ -323,26 +240,6 @@ def _minimise(loss: Callable[[Floats], tuple[float, Floats]], point: Floats, eno
         if gain < enough and len(steps) != 1:
             break
     return point
-
-
-@kernel
-def _gather(places: Indices, effects: Singles, sums: Singles) -> None:
-    for row in range(len(places)):
-        for k in range(sums.shape[1]):
-            sums[row, k] = effects[len(effects) - 1, k]
-        for column in range(places.shape[1]):
-            line = np.uint32(places[row, column])
-            for k in range(sums.shape[1]):
-                sums[row, k] += effects[line, k]
-
-
-@kernel
-def _scatter(places: Indices, values: Singles, totals: Singles) -> None:
-    for row in range(len(places)):
-        for column in range(places.shape[1]):
-            line = np.uint32(places[row, column])
-            for k in range(values.shape[1]):
-                totals[line, k] += values[row, k]
 
 
 @kernel

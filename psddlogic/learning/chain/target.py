@@ -10,9 +10,10 @@ import numpy as np
 from psddlogic.arrays import UNKNOWN, Floats, Offsets, Singles
 from psddlogic.circuits.queries.likelihood import posteriors
 from psddlogic.learning.chain.conditionals import LOCATION, Conditional, fit_conditional
-from psddlogic.learning.chain.features import ChainRows, covariance
+from psddlogic.learning.chain.features import ChainRows, Coding, covariance
+from psddlogic.learning.chain.interactions import Effort, Interaction
 from psddlogic.learning.chain.ordering import NormalModel, arranged
-from psddlogic.learning.chain.surfaces import SurfaceDesign, finely_grouped, summed
+from psddlogic.learning.chain.regression import Design
 from psddlogic.logic.schema import Schema
 from psddlogic.models.components import Component
 
@@ -20,6 +21,9 @@ MOST_PARENTS = 100  # A regression's time grows with the cube of its features.
 # Distances in the target's sums count this many times, and in a number's location, which makes its mean, more again.
 # Larger weights hardly improve the prediction, and cost the other columns more.
 _WEIGHT, _LOCATION_WEIGHT = 5.0, 4.0
+_EFFORT = Effort(16, 20, 2, (3, 6, 13, 28, 60))
+_MOST_GROUPS = 100  # Of a number. A pair's table has a line for each group of one with each group of the other.
+_RANK = 8  # The coordinates by which contexts remember the first column of a pair.
 _LEAST_CHANCE = 1e-4  # So that one surprising row does not decide between two orders.
 _DEPENDENCE = 0.1  # In the order, the weight of all dependence between the other columns, beside all interactions.
 
@@ -29,16 +33,33 @@ def fit_target(rows: ChainRows, target: int, parents: list[int], nodes: Offsets,
     is_known = rows.known[target] >= 0
     if not is_known.any():
         is_known = ~is_known
-    codings = [finely_grouped(rows.codings[parent]) for parent in parents]
+    codings = [_finely_grouped(rows.codings[parent]) for parent in parents]
     codes, weights = rows.codes[:, is_known], rows.weights[is_known]
     products = np.empty((0, 0))
     if parents:
         products = covariance([coding.features for coding in codings], codes[parents], weights)
-    design = SurfaceDesign(codings, codes[parents], weights, products)
+    design = Design(codings, codes[parents], weights, products, _EFFORT)
     model = fit_conditional(rows.codings[target], design, parents, codes[target], nodes[is_known], allowed)
     metric = _WEIGHT * model.metric
     metric[LOCATION] *= _LOCATION_WEIGHT
-    return replace(model, interactions=summed(model.interactions), metric=metric)
+    return replace(model, interactions=_summed(model.interactions), metric=metric)
+
+
+def _finely_grouped(coding: Coding) -> Coding:
+    """The coding in which a number's groups are single bins, or nearly, so that a surface can vary smoothly."""
+    if not coding.scales:
+        return coding
+    n_codes = len(coding.counts)
+    bounds = np.linspace(0, n_codes - 1, min(n_codes, _MOST_GROUPS)).round().astype(np.int64)
+    return replace(coding, bounds=np.append(bounds, n_codes))  # The last code, which may be a blank, stands alone.
+
+
+def _summed(surfaces: list[Interaction]) -> list[Interaction]:
+    """One interaction for each pair of columns."""
+    totals: dict[tuple[int, int], Singles] = {}
+    for first, second, effects, _ in surfaces:
+        totals[first, second] = totals.get((first, second), 0) + effects
+    return [Interaction(*pair, effects, _RANK) for pair, effects in totals.items()]
 
 
 def target_loss(model: Component, schema: Schema, target: int, rows: ChainRows) -> float:
