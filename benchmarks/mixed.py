@@ -18,7 +18,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from threadpoolctl import threadpool_limits
 
 from benchmarks.timing import report
-from psddlogic import Constraints, InvalidRowsWarning, learn, set_threads
+from psddlogic import Constraints, DataWarning, InvalidRowsWarning, learn, set_threads
 
 FOLDER = Path(__file__).parents[2] / "shared" / "data" / "mixed"
 PLAIN_TABLES = ("adult", "abalone", "diamonds")
@@ -167,7 +167,8 @@ class SequentialCart:
 
     def __init__(self, table, seed=0):
         self.table, self.codes, self.trees = table, coded(table), []
-        below = np.floor(2 * np.nanmin(self.codes, axis=0) - np.nanmax(self.codes, axis=0)) - 1
+        known = np.nan_to_num(self.codes)
+        below = np.floor(2 * known.min(axis=0) - known.max(axis=0)) - 1
         self.codes = np.where(np.isnan(self.codes), below, self.codes)  # An empty cell is a value of its own.
         for j, name in enumerate(table.columns[1:], 1):
             kind = DecisionTreeClassifier if name in categorical(table) else DecisionTreeRegressor
@@ -289,6 +290,7 @@ def main():
     if (options.folder / "mixed").is_dir():
         options.folder /= "mixed"
     set_threads(1)
+    warnings.simplefilter("ignore", DataWarning)
     warnings.simplefilter("ignore", InvalidRowsWarning)
     with threadpool_limits(1):
         for part in options.only:

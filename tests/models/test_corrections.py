@@ -394,3 +394,13 @@ def test_a_drawn_imputation_is_a_named_category_beside_numbers():
     names = ["a", "b"] * 100 + [f"rare {number}" for number in range(40)]
     table = pd.DataFrame({"name": names, "x": np.random.default_rng(0).normal(size=240)})
     assert set(learn(table).impute(table.assign(name=None), sample=True, seed=0)["name"]) == {"a", "b"}
+
+
+def test_a_wrong_cell_does_not_drag_an_imputed_one_far_out_of_its_range():
+    rng = np.random.default_rng(0)
+    width, rim = rng.uniform(40, 90, 2000).round(2), rng.normal(60, 1.5, 2000).round(1)
+    model = learn(pd.DataFrame({"width": width, "rim": rim, "height": (width + rim).round(2)}))
+    asked = pd.DataFrame({"width": [50.0, 80.0, 80.0], "rim": np.nan, "height": [111.5, 104.0, 14.0]})
+    filled = model.impute(asked)["rim"]
+    assert filled[0] == pytest.approx(61.5, abs=0.2)
+    assert filled.between(50, 70).all()

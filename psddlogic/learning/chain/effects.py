@@ -29,8 +29,9 @@ def best_effects(tables: Sequence[Sequence[NDArray[Any]]]) -> BestEffects | None
     """The effects best supported by one of some tables, each a pair of scores and precisions. None if too weak."""
     gains = np.zeros((len(tables), len(_VARIANCES)))
     for table_gains, (scores, precisions) in zip(gains, tables, strict=True):
-        spreads = 1 + np.outer(_VARIANCES, precisions[precisions > 0])
-        table_gains[:] = (_VARIANCES[:, None] * scores[precisions > 0] ** 2 / spreads - np.log(spreads)).sum(axis=1) / 2
+        is_seen = precisions > 0
+        spreads = 1 + np.outer(_VARIANCES.astype(np.float32), precisions[is_seen])
+        table_gains[:] = (_VARIANCES * ((1 / spreads) @ scores[is_seen] ** 2) - np.log(spreads).sum(axis=1)) / 2
     if gains.max(initial=0) < _EVIDENCE:
         return None
     index, variance = divmod(int(gains.argmax()), len(_VARIANCES))

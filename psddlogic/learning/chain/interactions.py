@@ -105,7 +105,8 @@ class Pairs:
         first, second = bases[best.table]
         # Hats sum to one, so this bounds the curvature, and no sweep overshoots.
         heights, bound = np.zeros_like(best.effects), first.T @ precisions @ second + 1 / best.variance
-        for _ in range(_SWEEPS):
+        overlap = max(first.shape[0] - first.shape[1], second.shape[0] - second.shape[1])
+        for _ in range(_SWEEPS if overlap else 1):  # With a knot for each group, one sweep is exact.
             unexplained = scores - precisions * (first @ heights @ second.T)
             heights += (first.T @ unexplained @ second - heights / best.variance) / bound
         if len(scores) > 1:  # Each group's log-odds take a step, as if the others' stood still.

@@ -13,7 +13,8 @@ from psddlogic.learning.corrections.identifiers import identifiers
 from psddlogic.learning.corrections.links import LinkFinder
 from psddlogic.learning.corrections.trees import TreeGrower
 from psddlogic.logic.schema import Schema
-from psddlogic.models.corrections.parts import Corrections, Features, Gap, Link, leaves_of
+from psddlogic.models.corrections.lookups import FlatTree
+from psddlogic.models.corrections.parts import Corrections, Features, Gap, Link
 from psddlogic.models.distribution import Distribution
 from psddlogic.models.drawing import sampler
 from psddlogic.models.imputation import drawn_completions
@@ -55,5 +56,5 @@ def _gaps(schema: Schema, real: RowValues, filled: Features, weights: Floats, ra
         chosen = [*(width + earlier for earlier in gappy[:position][-_NEIGHBOURS:]), *near]
         grower = TreeGrower(features, chosen, is_ordered, rare)
         tree = grower.grow(are_empty[place].astype(np.float64), weights, np.arange(real.n))
-        leaves = leaves_of(tree, features)
+        leaves = FlatTree(tree).leaves_of(features)
         yield Gap(place, tree, tuple((sum_by(leaves, weights * are_empty[place]) / sum_by(leaves, weights)).tolist()))

@@ -16,8 +16,9 @@ from psddlogic.columns.histogram import Histogram
 from psddlogic.columns.piecewise import Density, Lattice
 from psddlogic.learning.corrections.trees import TreeGrower
 from psddlogic.logic.schema import Schema
+from psddlogic.models.corrections.lookups import FlatTree
 from psddlogic.models.corrections.moving import Mover, link_features, with_ties_broken
-from psddlogic.models.corrections.parts import Features, Link, are_spikes, leaves_of
+from psddlogic.models.corrections.parts import Features, Link, are_spikes
 from psddlogic.tables.row_values import RowValues
 
 _LEAST_ROWS = 30
@@ -135,14 +136,14 @@ class LinkFinder:
         grower = TreeGrower(features, chosen, is_ordered, self.rare)
         bins, n_bins = states_of_numbers(residual, real), len(residual.states)
         tree = grower.grow(bins.astype(np.float64), self.weights, rows)
-        cells = leaves_of(tree, features)[rows] * n_bins + bins[rows]
+        cells = FlatTree(tree).leaves_of(features)[rows] * n_bins + bins[rows]
         counts = sum_by(cells, self.weights[rows], grower.n_leaves * n_bins).reshape(-1, n_bins)
         chances = counts / counts.sum(axis=1, keepdims=True)
         link = replace(link, residual=residual, tree=tree, chances=tuple(map(tuple, chances.tolist())))
         if link.terms and _spread(real[rows]) < _NARROW * _spread(drawn[drawn_rows]):
             return link
 
-        leaves = leaves_of(tree, link_features(columns, self.drawn))[drawn_rows]
+        leaves = FlatTree(tree).leaves_of(link_features(columns, self.drawn))[drawn_rows]
         blurred, shares = with_ties_broken(link, drawn[drawn_rows], self.rng), np.arange(1, _RANKS) / _RANKS
         by_leaf = (blurred[leaves == leaf] for leaf in range(grower.n_leaves))
         quantiles = (np.quantile(part if len(part) >= _RANKS else blurred, shares) for part in by_leaf)

@@ -7,7 +7,8 @@ from collections.abc import Container, Sequence
 import numpy as np
 
 from psddlogic.arrays import UNKNOWN
-from psddlogic.models.corrections.parts import Gap, leaves_of
+from psddlogic.models.corrections.lookups import FlatTree
+from psddlogic.models.corrections.parts import Gap
 from psddlogic.tables.row_values import RowValues
 
 
@@ -17,7 +18,7 @@ def make_gaps(gaps: Sequence[Gap], values: RowValues, spared: Container[int], rn
     features = [*values.states, *[np.zeros(values.n, np.bool_)] * width]
     for place, tree, chances in gaps:
         if place not in spared:
-            is_empty = rng.random(values.n) < np.take(chances, leaves_of(tree, features))
+            is_empty = rng.random(values.n) < np.take(chances, FlatTree(tree).leaves_of(features))
             features[width + place] = is_empty
             values.states[place] = np.where(is_empty, UNKNOWN, values.states[place])
             if place in values.numbers:

@@ -10,10 +10,14 @@ from psddlogic.arrays import Flags, Floats, Offsets
 from psddlogic.columns.column import Column
 from psddlogic.columns.density import draw_numbers, nearest_numbers, states_of_numbers
 from psddlogic.logic.schema import Schema
-from psddlogic.models.corrections.parts import Features, Link, are_spikes, leaves_of, weekdays
+from psddlogic.models.corrections.lookups import FlatTree, ranks_in
+from psddlogic.models.corrections.parts import Features, Link, are_spikes, weekdays
 from psddlogic.models.posteriors import central_numbers
 from psddlogic.models.tied.rules import Measure
 from psddlogic.tables.row_values import RowValues
+
+_MARGIN = 0.1  # The share of its range by which a number may leave it, if the row's others are within theirs.
+_CACHED_ROWS = 1 << 15  # Moved at a time, so that their many temporary arrays stay in the processor's cache.
 
 
 class Mover:
@@ -21,19 +25,25 @@ class Mover:
 
     def __init__(self, links: Sequence[Link], schema: Schema, ruled: Schema) -> None:
         self._links, self._columns = links, schema.columns
+        self._trees = [FlatTree(link.tree) for link in links]
         linked = {place: schema.columns[place] for link in links for place in link.places}
         self._measures = {place: Measure(column.density) for place, column in linked.items() if column.density}
         self._limits = {place: _limits(column, ruled) for place, column in linked.items()}
 
     def move(self, values: RowValues, free: Flags, rng: np.random.Generator | None) -> None:
         """Change the `free` numbers in place: to a draw, or without a generator to a central value."""
+        for first in range(0, values.n if self._links else 0, _CACHED_ROWS):
+            block = slice(first, first + _CACHED_ROWS)
+            self._move(values.take(block), free[:, block], rng)
+
+    def _move(self, values: RowValues, free: Flags, rng: np.random.Generator | None) -> None:
         unmet = []
-        for link in self._links:
+        for link, tree in zip(self._links, self._trees, strict=True):
             features = link_features(self._columns, values)
             residuals = link.residuals(values.numbers)
             is_spike = are_spikes(self._measures[link.place].density, values.numbers[link.place])
             rows = np.flatnonzero(~np.isnan(residuals) & ~is_spike & free[link.places].any(axis=0))
-            wanted = _wanted(link, residuals[rows], leaves_of(link.tree, features)[rows], rng)
+            wanted = _wanted(link, residuals[rows], tree.leaves_of(features)[rows], rng)
             is_short = self._shift(values, link, link.place, 1, rows, wanted, free)
             if link.terms and is_short.any():
                 unmet.append((link, rows[is_short], wanted[is_short]))
@@ -64,12 +74,13 @@ class Mover:
         aim = measure.rounded(old + (wanted - link.residuals(numbers)) / slope)
         low, high = self._limits[place][:, values.states[place][rows]]
         # A number leaves the data's range only to follow another that has, or given ones that fix it closely.
-        is_usual = np.all([self._measures[at].covers(line) for at, line in numbers.items()], axis=0)
-        is_forced = link.is_narrow & (free[link.places][:, rows].sum(axis=0) == 1)
-        least = np.where(is_forced, 0 if measure.least >= 0 else -np.inf, measure.least)
-        low = np.where(is_usual, np.maximum(low, least), low)
-        high = np.where(is_usual & ~is_forced, np.minimum(high, measure.greatest), high)
-        new = np.where(free[place, rows] & ~are_spikes(measure.density, old), np.clip(aim, low, high), old)
+        excess = np.max([self._measures[at].excess(line) for at, line in numbers.items()], axis=0)
+        is_bound = (excess == 0) & ~(link.is_narrow & (free[link.places][:, rows].sum(axis=0) == 1))
+        low = np.maximum(low, np.where(is_bound, measure.least, 0 if measure.least >= 0 else -np.inf))
+        high = np.where(is_bound, np.minimum(high, measure.greatest), high)
+        # An aim much further out than the row's other numbers comes from a wrong cell.
+        is_moved = free[place, rows] & (is_bound | (measure.excess(aim) <= _MARGIN + 2 * excess))
+        new = np.where(is_moved & ~are_spikes(measure.density, old), np.clip(aim, low, high), old)
         if link.cycle:
             new = np.where((new == aim) & self._keeps_differences(values, place, rows, new), new, old)
         changed = np.flatnonzero(new != old)
@@ -115,14 +126,13 @@ def _wanted(link: Link, residuals: Floats, leaves: Offsets, rng: np.random.Gener
     shares = np.full(len(leaves), 0.5) if rng is None else rng.random(len(leaves))
     if not link.is_narrow:
         blurred = residuals if rng is None else with_ties_broken(link, residuals, rng)
-        for leaf, quantiles in enumerate(link.quantiles):
-            rows = np.flatnonzero(leaves == leaf)
-            shares[rows] = (np.searchsorted(quantiles, blurred[rows]) + shares[rows]) / (len(quantiles) + 1)
-    # Each leaf's chances sum to one, so a single search through all of them finds the bins.
-    ends, positions = chances.ravel().cumsum(), leaves + shares.clip(1e-9, 1 - 1e-9)
-    cells = ends.searchsorted(positions, "right")
-    within = 1 - (ends[cells] - positions) / chances.ravel()[cells]
-    return draw_numbers(link.residual, cells % chances.shape[1], within.clip(0, 1))
+        quantiles = np.array(link.quantiles)
+        shares = (ranks_in(quantiles, leaves, blurred) + shares) / (quantiles.shape[1] + 1)
+    ends, shares = chances.cumsum(axis=1), shares.clip(1e-9, 1 - 1e-9)
+    bins = ranks_in(ends, leaves, shares)
+    cells = leaves * chances.shape[1] + bins
+    within = 1 - (ends.take(cells) - shares) / chances.take(cells)
+    return draw_numbers(link.residual, bins, within.clip(0, 1))
 
 
 def with_ties_broken(link: Link, residuals: Floats, rng: np.random.Generator) -> Floats:

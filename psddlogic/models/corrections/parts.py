@@ -28,20 +28,6 @@ class Split(NamedTuple):
     outside: Split | int
 
 
-def leaves_of(tree: Split | int, features: Features) -> Offsets:
-    """The leaf that each row reaches."""
-    leaves = np.empty(len(features[0]), np.int64)
-    pending = [(tree, np.arange(len(leaves)))]
-    while pending:
-        node, rows = pending.pop()
-        if isinstance(node, int):
-            leaves[rows] = node
-        else:
-            is_inside = np.isin(features[node.feature][rows], node.codes, kind="table")
-            pending += [(node.inside, rows[is_inside]), (node.outside, rows[~is_inside])]
-    return leaves
-
-
 @dataclass(frozen=True)
 class Link:
     """How a numeric column's residuals are distributed.
@@ -134,7 +120,8 @@ NO_CORRECTIONS = Corrections()
 
 def weekdays(seconds: Floats) -> Offsets:
     """The day of the week of some dates, from 0 for Thursday. It is UNKNOWN for NaN."""
-    return np.nan_to_num(seconds // SECONDS_A_DAY % 7, nan=UNKNOWN).astype(np.int64)
+    days = np.floor(seconds / SECONDS_A_DAY)  # Much faster than `//` on floats.
+    return np.where(np.isnan(days), UNKNOWN, days - 7 * np.floor(days / 7)).astype(np.int64)
 
 
 def are_spikes(density: Density, numbers: Floats) -> Flags:
@@ -144,4 +131,7 @@ def are_spikes(density: Density, numbers: Floats) -> Flags:
         return np.isin(numbers, starts[widths == 0])
     heights = np.concatenate([[0], np.array(density.masses[1:-1]) / widths, [0]])
     stands_out = (widths == 1) & (heights[1:-1] > _SPIKE * np.maximum(heights[:-2], heights[2:]))
-    return np.isin(density.lattice.nearest(numbers), starts[stands_out])
+    if not stands_out.any():
+        return np.zeros(len(numbers), np.bool_)
+    spikes, positions = starts[stands_out], density.lattice.nearest(numbers)
+    return np.asarray(spikes.take(spikes.searchsorted(positions), mode="clip") == positions)

@@ -60,6 +60,11 @@ class Measure:
         """Which numbers lie in the column's range."""
         return (self.least <= numbers) & (numbers <= self.greatest)
 
+    def excess(self, numbers: Floats) -> Floats:
+        """How far some numbers lie outside the column's range, as shares of that range."""
+        outside: Floats = np.maximum(self.least - numbers, numbers - self.greatest).clip(0)
+        return outside / (self.greatest - self.least or self.spread)
+
     def rounded(self, numbers: Floats) -> Floats:
         """The nearest numbers of the column's precision."""
         if self.step:
