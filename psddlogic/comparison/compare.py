@@ -75,6 +75,9 @@ def compare_tables(
     result.exposed += find_exposures(codings, marginals, synthetic.counts.near_extremes, real.n)
     _add_columns(result, codings, real, synthetic)
     _add_pairs(result, codings, real, synthetic)
+    numeric = [place for place, coding in enumerate(codings) if not isinstance(coding, CategoryCoding)]
+    numbers = real.sample.codes[numeric], synthetic.sample.codes[numeric]
+    result.differences += findings.sum_findings([codings[place].name for place in numeric], *numbers)
     result.differences.sort(key=lambda finding: -finding.size)
     # Repeated rows come at least in twos, so their share is noisier than a count of single rows.
     has_copies = result.copied > result.repeated and evidence(*copies) > 1.5 * evidence_needed(1)

@@ -12,7 +12,6 @@ import pandas as pd
 from psddlogic.arrays import Offsets, Words
 from psddlogic.comparison.coding import CategoryCoding, Coding
 from psddlogic.comparison.counting import CodedRows
-from psddlogic.threads import get_threads
 
 FEWEST_ROWS, _MOST_ROWS = 50, 2500  # Of each table. A leaf needs 20 rows, so with fewer a tree can hardly split.
 _FOLDS = 3
@@ -48,7 +47,7 @@ def detect(real: CodedRows, synthetic: CodedRows, codings: Sequence[Coding], has
     hashes = np.append(real.head(n).hashes, synthetic.head(n).hashes)
     folds = _folds(hashes if has_copies else np.arange(2 * n, dtype=np.uint64))
     scores = []
-    with threadpool_limits(get_threads(), "openmp"):
+    with threadpool_limits(1, "openmp"):  # More gain nothing on so few rows, and stall when a core is busy.
         for fold in range(_FOLDS):
             train, test = folds != fold, folds == fold
             varies = np.array([len(np.unique(column[train])) > 1 for column in codes])

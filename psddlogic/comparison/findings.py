@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +12,14 @@ from scipy.special import xlogy
 
 from psddlogic.arrays import Floats
 from psddlogic.columns.column import SECONDS_A_DAY
+from psddlogic.columns.sums import LEAST_ROWS, closest_sum, spread_of
 from psddlogic.comparison.marginals import NEW, CategoryCounts, NumberCounts
 from psddlogic.comparison.wording import WEEKDAYS, at_least, below, both_shares, quoted
 
 LEAST_SIZE = 0.01  # In long tables every difference is beyond chance, so one must also touch this share of the rows.
 _FALSE_ALARMS = 0.01  # The chance of any among the columns of two tables from one source, and again among the pairs.
+_SUM_ROWS = 1_000  # Enough to find a sum.
+_NEARLY_EXACT = 0.01  # The share of a column's spread by which a sum may miss it.
 _QUESTIONS_EACH = 30  # About how many independent shares are looked at in a column or a pair.
 
 
@@ -141,3 +144,28 @@ def calendar_findings(name: str, real: Floats, synthetic: Floats, needed: float)
 
     shares = Shares(hours @ hour_counts(real), n_real, hours @ hour_counts(synthetic), n_synthetic)
     yield from shares.worst("hours", (name,), statement, needed)
+
+
+def sum_findings(names: Sequence[str], real: Floats, synthetic: Floats) -> Iterator[Discrepancy]:
+    """The columns that are a sum of others in real rows, and less often in synthetic ones. Tables are by column."""
+    explained: set[int] = set()
+    for place, name in reversed(list(enumerate(names))):  # A total usually stands after its parts.
+        rows = np.flatnonzero(np.isfinite(real[place]))[:_SUM_ROWS]
+        if place in explained or len(rows) < LEAST_ROWS:
+            continue
+        others = np.delete(np.arange(len(names)), place)
+        terms = closest_sum(real[place, rows], real[np.ix_(others, rows)])
+        if len(terms) < 2:  # A single term is judged with the pairs.
+            continue
+        parts, factors = others[list(terms)], np.array(list(terms.values()))
+        residuals = [table[place] - factors @ table[parts] for table in (real, synthetic)]
+        errors = [np.abs(line[np.isfinite(line)] - np.nanmedian(residuals[0])) for line in residuals]
+        spread = spread_of(real[place, rows])
+        tolerance = 2 * np.quantile(errors[0], 0.8) + 1e-6 * spread
+        if tolerance < _NEARLY_EXACT * spread:
+            explained.update(parts)
+            columns = name, *(names[part] for part in sorted(parts))
+            text = f"{quoted(name)} follows from {', '.join(map(quoted, columns[1:-1]))} and {quoted(columns[-1])}"
+            near, lengths = [np.count_nonzero(line <= tolerance) for line in errors], list(map(len, errors))
+            shares = Shares(near[0], lengths[0], near[1], lengths[1])
+            yield from shares.worst("sum", columns, [text].__getitem__, evidence_needed(len(names)))

@@ -17,7 +17,7 @@ from psddlogic.comparison.detection import FEWEST_ROWS, Detection
 from psddlogic.comparison.exposure import Exposure, most_shown
 from psddlogic.comparison.findings import Discrepancy
 from psddlogic.comparison.nearness import Closer
-from psddlogic.comparison.wording import NAME_WIDTH, figure, percent, quoted, sentence, value
+from psddlogic.comparison.wording import NAME_WIDTH, ONLY_REAL, figure, percent, quoted, sentence, value
 from psddlogic.errors import listing, option, plural
 
 # What fits on a screen, or on a page that a browser opens quickly.
@@ -108,6 +108,8 @@ class ComparisonResult(Content):
         if min(self.n_real, self.n_synthetic) < FEWEST_ROWS:
             return "The tables differ by no more than chance, but with so few rows only a gross fault would show."
         aside = f"; note only that {most_shown(self.exposed)}, as may happen in new real rows" if self.exposed else ""
+        if absent := [quoted(name) for name, reason in self.left_out.items() if reason == ONLY_REAL]:
+            return f"The synthetic table lacks {listing(absent)}, but its other columns are like the real ones{aside}."
         return f"All is well: the differences between the tables are within chance or too small to matter{aside}."
 
     def for_text(self, complete: bool) -> Iterator[str | Grid]:

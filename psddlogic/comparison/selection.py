@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from psddlogic.columns.column import Column
+from psddlogic.comparison.wording import ONLY_REAL
 from psddlogic.errors import DataError, TooLargeError, listing, option
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.conversion import as_table
@@ -65,7 +66,7 @@ def select_columns(
             f"Choose some with {option('compare(columns=)')}."
         )
     if names is None:
-        left_out |= {name: "only in the real table" for name in wanted if name not in theirs}
+        left_out |= {name: ONLY_REAL for name in wanted if name not in theirs}
         left_out |= {name: "only in the synthetic table" for name in _names(synthetic) if name not in theirs.values()}
     named = [tuple(columns), tuple(replace(own, name=theirs[name]) for own, name in zip(columns, kept, strict=True))]
     if holdout_data is not None:

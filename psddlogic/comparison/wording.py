@@ -9,6 +9,7 @@ from psddlogic.columns.column import SECONDS_A_DAY, clock_text
 from psddlogic.columns.dates import iso_text
 
 NAME_WIDTH = 40
+ONLY_REAL = "only in the real table"
 WEEKDAYS = "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"
 
 

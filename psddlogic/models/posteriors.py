@@ -29,7 +29,7 @@ from psddlogic.tables.row_values import RowValues
 
 _CHUNK_NUMBERS = 1 << 22  # The probabilities and states held at a time, which bounds memory.
 _NEARLY_CERTAIN = 0.95
-_WIDE_GAP = 0.8  # Of a column's range.
+_WIDE_GAP = 0.5  # Of a column's range.
 _QUANTILES = (np.arange(32) + 0.5) / 32  # Within a bin, these stand for the values that the data has.
 _SPARSE = 1 / 30  # Of a bin's mean density. Below it, the data has next to no values.
 _SORTING_COLUMNS = 16  # Rows that agree in so many are few, so further columns would not change their order.
@@ -114,14 +114,14 @@ def central_numbers(column: Column, chances: Floats) -> Floats:
 
 
 def _on_likelier_sides(column: Column, chances: Floats) -> Floats:
-    """Each row's chances on only one side of any gap that takes up nearly all of the range, as before 9999-12-31."""
+    """Each row's chances on only one side of any gap that takes up most of the range, as before 9999-12-31."""
     assert column.density is not None
-    centres, modes, (least, greatest) = state_means(column), state_modes(column), column.density.range
+    usual, modes, (least, greatest) = _usual_numbers(column), state_modes(column), column.density.range
     kept, pending = chances.copy(), [np.flatnonzero((least <= modes) & (modes <= greatest))]
     while pending:
         states = pending.pop()
-        gaps = np.diff(centres[states])
-        if len(gaps) and gaps.max() > _WIDE_GAP * gaps.sum():
+        gaps = usual[states[1:], 0] - usual[states[:-1], -1]
+        if len(gaps) and gaps.max() > _WIDE_GAP * np.ptp(usual[states]):
             lower, upper = np.split(states, [gaps.argmax() + 1])
             is_lower = kept[:, lower].sum(axis=1) >= kept[:, upper].sum(axis=1)
             kept[np.ix_(is_lower, upper)] = kept[np.ix_(~is_lower, lower)] = 0
@@ -144,13 +144,18 @@ def nearest_possible(column: Column, chances: Floats, numbers: Floats) -> tuple[
     return states[best, rows], found[best, rows]
 
 
+def _usual_numbers(column: Column) -> Floats:
+    """For each bin, some of its numbers at even quantiles."""
+    n_spans = len(column.cuts) + 1
+    usual = draw_numbers(column, np.arange(n_spans).repeat(len(_QUANTILES)), np.tile(_QUANTILES, n_spans))
+    return usual.reshape(n_spans, -1)
+
+
 def _nearest_usual(column: Column, states: Offsets, numbers: Floats) -> Floats:
     """For each number, the nearest in its state that has the column's precision and lies in no gap of the data."""
     assert column.density is not None
     nearest, step = nearest_numbers(column, states, numbers), column.density.step
-    n_spans = len(column.cuts) + 1
-    usual = draw_numbers(column, np.arange(n_spans).repeat(len(_QUANTILES)), np.tile(_QUANTILES, n_spans))
-    usual = usual.reshape(n_spans, -1)
+    usual = _usual_numbers(column)
     widths = (usual[:, -1] - usual[:, 0] + step) / (step if column.density.is_discrete else 1)
     rows = np.flatnonzero(np.exp(log_within(column, states, nearest).clip(max=700)) * widths[states] < _SPARSE)
     options = usual[states[rows]]

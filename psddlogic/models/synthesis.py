@@ -10,7 +10,7 @@ from psddlogic.arrays import UNKNOWN, Flags, Offsets
 from psddlogic.errors import TooLargeError
 from psddlogic.logic.events import Event
 from psddlogic.models import components as mixing
-from psddlogic.models.corrections.gaps import make_gaps
+from psddlogic.models.corrections.gaps import drawn_with_gaps
 from psddlogic.models.corrections.parts import Identifier
 from psddlogic.models.distribution import Distribution
 from psddlogic.models.drawing import valid_draws
@@ -59,15 +59,17 @@ def _modelled_columns(
     schema, gaps = model.schema, () if complete else model.corrections.gaps
     flags = [place for place, column in enumerate(schema.columns) if column.empty_is_false and not complete]
     components, evidence = narrowed(model, given)
-    if model.is_plain:
-        rows = mixing.sample(components, n, evidence, rng)
-        if not gaps and not flags:
-            return decode(rows, schema)
-        values = RowValues([schema.unpack(rows, place) for place in range(len(schema.columns))], {})
-    else:
-        values = valid_draws(model, components, evidence, given, n, rng)
+    if model.is_plain and not gaps and not flags:
+        return decode(mixing.sample(components, n, evidence, rng), schema)
+
+    def draw(size: int) -> RowValues:
+        if not model.is_plain:
+            return valid_draws(model, components, evidence, given, size, rng)
+        rows = mixing.sample(components, size, evidence, rng)
+        return RowValues([schema.unpack(rows, place) for place in range(len(schema.columns))], {})
+
     spared = set(map(schema.index, [*given.formula.columns(), *model.compiled.rules.required_columns]))
-    make_gaps(gaps, values, spared, rng)
+    values = drawn_with_gaps(gaps, draw, n, spared, rng)
     for place in set(flags) - spared:
         values.states[place] = np.where(values.states[place] == 0, UNKNOWN, values.states[place])
     return to_frame(values, schema)

@@ -271,3 +271,23 @@ def test_the_command_reads_the_holdout_as_the_real_file(tmp_path, monkeypatch, c
     assert json.loads(capsys.readouterr().out)["closer"] == compare(real, synthetic, holdout=holdout).closer
     assert main([*command, "--html", "holdout.csv"]) == 2
     assert "would replace the holdout file" in capsys.readouterr().err
+
+
+def stays(seed):
+    rng = np.random.default_rng(seed)
+    admitted, days = (
+        pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 999, 500), "D"),
+        rng.integers(1, 8, 500),
+    )
+    return pd.DataFrame({"admitted": admitted, "left": admitted + pd.to_timedelta(days, "D"), "stay": days})
+
+
+def test_a_broken_sum_is_found_and_a_kept_one_is_not():
+    assert compare(stays(0), stays(1)).summary.startswith("All is well")
+    findings = compare(stays(0), stays(1).assign(stay=stays(2)["stay"])).findings
+    assert findings["kind"].tolist() == ["sum"] and list(findings["columns"][0]) == ["stay", "admitted", "left"]
+    assert findings["size"][0] == pytest.approx((stays(1)["stay"] != stays(2)["stay"]).mean())
+
+
+def test_the_summary_names_absent_columns():
+    assert "lacks 'admitted', 'left', but" in compare(stays(0), stays(1)[["stay"]]).summary

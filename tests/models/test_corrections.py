@@ -404,3 +404,35 @@ def test_a_wrong_cell_does_not_drag_an_imputed_one_far_out_of_its_range():
     filled = model.impute(asked)["rim"]
     assert filled[0] == pytest.approx(61.5, abs=0.2)
     assert filled.between(50, 70).all()
+
+
+@pytest.mark.parametrize("counts", [None, [500] * 1000])
+@pytest.mark.parametrize("step", [1, -1])
+def test_nested_skips_are_kept_though_most_rows_are_alike(step, counts):
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame({"q1": rng.choice(["y", "n"], 1000)})
+    table["q2"] = pd.Series(rng.choice(["y", "n"], 1000)).where(table["q1"] == "y")
+    table["q3"] = pd.Series(rng.choice(["a", "b"], 1000)).where(table["q2"] == "y")
+    table["q4"] = pd.Series(rng.integers(1, 50, 1000)).where(table["q3"] == "a")
+    rows = learn(table.iloc[:, ::step], counts=counts).sample(4000, seed=0)
+    for question, earlier, answer in ("q2", "q1", "y"), ("q3", "q2", "y"), ("q4", "q3", "a"):
+        assert (rows[question].notna() == (rows[earlier] == answer)).mean() > 0.99
+        assert rows[question].isna().mean() == pytest.approx(table[question].isna().mean(), abs=0.03)
+
+
+def test_evidence_on_a_column_with_gaps_gives_the_rows_that_have_it():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"sex": rng.choice(["F", "M"], 2000)})
+    table["pregnancy"] = pd.Series(rng.choice(["first", "second"], 2000)).where(table["sex"] == "F")
+    model = learn(table)
+    assert model.sample(500, seed=0, given='pregnancy == "first"').value_counts().to_dict() == {("F", "first"): 500}
+    insisted = model.sample(5, seed=0, given={"pregnancy": "first", "sex": "M"})
+    assert insisted.value_counts().to_dict() == {("M", "first"): 5}
+
+
+@pytest.mark.parametrize(("low", "high", "code", "share"), [(40, 250, 999, 0.2), (0, 30, 99, 0.3), (0, 30, 99, 0.05)])
+def test_a_code_beyond_a_wide_gap_is_not_averaged_into_imputed_values(low, high, code, share):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"w": np.where(rng.random(1000) < share, code, rng.integers(low, high, 1000))})
+    filled = learn(table).impute(pd.DataFrame({"w": [np.nan]}))["w"][0]
+    assert filled == pytest.approx(table["w"][table["w"] != code].mean(), rel=0.06)

@@ -1,39 +1,49 @@
-"""Some of the training rows with their numbers, chosen in bounded memory and whatever the order of the rows."""
+"""Some of the training rows with their numbers, chosen whatever the order of the rows."""
 
 from __future__ import annotations
 
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
-from psddlogic.arrays import Floats, sum_by
+from psddlogic.arrays import Floats, Words, sum_by
 from psddlogic.logic.schema import Schema
 from psddlogic.tables.partitions import map_batches
 from psddlogic.tables.row_values import RowValues, read_values
-from psddlogic.tables.table import Table
+from psddlogic.tables.table import Batch, Table
 
 _MOST_ROWS, _MOST_CELLS, _LEAST_ROWS = 20_000, 1_000_000, 2_000
 
 
 def examples(table: Table, schema: Schema, row_weights: Floats) -> tuple[RowValues, Floats]:
-    """The distinct rows of positive weight that have the lowest hashes, and the total weight of each."""
+    """The rows in order of their hashes, or a systematic sample of them, with weights of at most one.
+
+    A frequent row has many copies, so that its missing cells get many completions.
+    """
+    most = min(_MOST_ROWS, max(_MOST_CELLS // len(schema.columns), _LEAST_ROWS))
+    hashes = np.concatenate(list(map_batches(table, partial(_hashes, schema), schema.names)))
+    _, firsts, which = np.unique(hashes, return_index=True, return_inverse=True)
+    totals = sum_by(which, row_weights)
+    copies = np.ceil(totals.round(6)).astype(np.int64)
+    if copies.sum() > most:
+        most = min(most, int(np.ceil(totals.sum())))
+        copies = np.diff(np.round(totals.cumsum() * most / totals.sum()), prepend=0).astype(np.int64)
+        totals = copies.astype(np.float64)
+    wanted, parts, start = np.sort(firsts[copies > 0]), [], 0
+    for values, _ in map_batches(table, partial(read_values, schema=schema), schema.names):
+        parts.append(values.take(wanted[slice(*wanted.searchsorted([start, start + values.n]))] - start))
+        start += values.n
+    rows = reduce(_joined, parts).take(wanted.searchsorted(firsts.repeat(copies)))
+    return rows, totals.repeat(copies) / copies.repeat(copies)
+
+
+def _hashes(schema: Schema, batch: Batch) -> Words:
     from pandas.util import hash_array
 
-    most = min(_MOST_ROWS, max(_MOST_CELLS // len(schema.columns), _LEAST_ROWS))
-    hashes, weights, kept, start = np.empty(0, np.uint64), np.empty(0), None, 0
-    for values, _ in map_batches(table, partial(read_values, schema=schema), schema.names):
-        batch_hashes = np.zeros(values.n, np.uint64)
-        for line in (*values.states, *values.numbers.values()):
-            batch_hashes = hash_array(batch_hashes ^ np.nan_to_num(line + 0.0).view(np.uint64))
-        batch_weights, start = row_weights[start : start + values.n], start + values.n
-        is_new = batch_weights > 0
-        if len(hashes) == most:
-            is_new &= batch_hashes <= hashes[-1]
-        hashes, firsts, which = np.unique(np.append(hashes, batch_hashes[is_new]), True, True)
-        hashes, weights = hashes[:most], sum_by(which, np.append(weights, batch_weights[is_new]))[:most]
-        kept = (values.take(is_new) if kept is None else _joined(kept, values.take(is_new))).take(firsts[:most])
-    assert kept is not None
-    return kept, weights
+    values, hashes = read_values(batch, schema)[0], np.zeros(batch.n, np.uint64)
+    for line in (*values.states, *values.numbers.values()):
+        hashes = hash_array(hashes ^ np.nan_to_num(line + 0.0).view(np.uint64))
+    return hashes
 
 
 def _joined(first: RowValues, second: RowValues) -> RowValues:

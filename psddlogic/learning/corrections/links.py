@@ -14,6 +14,7 @@ from psddlogic.columns.density import states_of_numbers
 from psddlogic.columns.fitting import with_density
 from psddlogic.columns.histogram import Histogram
 from psddlogic.columns.piecewise import Density, Lattice
+from psddlogic.columns.sums import LEAST_ROWS, closest_sum, spread_of
 from psddlogic.learning.corrections.trees import TreeGrower
 from psddlogic.logic.schema import Schema
 from psddlogic.models.corrections.lookups import FlatTree
@@ -21,10 +22,7 @@ from psddlogic.models.corrections.moving import Mover, link_features, with_ties_
 from psddlogic.models.corrections.parts import Features, Link, are_spikes
 from psddlogic.tables.row_values import RowValues
 
-_LEAST_ROWS = 30
 _SEARCH_ROWS = 2_000
-_MOST_TERMS = 4
-_TERM_COST = 0.25  # The logarithm of the factor by which a further term must narrow the residuals.
 _LEAST_DISTANCE = 0.08  # Of Kuiper's statistic, which chance takes past 2 over the root of the rows once in 100.
 _OFTEN_EQUAL, _CLOSE = 0.1, 0.4
 _NARROW = 0.5  # The data's spread of residuals over the circuit's.
@@ -79,14 +77,14 @@ class LinkFinder:
     def _differences(self, place: int, earlier: Sequence[int]) -> list[Link]:
         """Links of a column to the nearest of some others, and to the best sum of them, if those are close."""
         rows = np.flatnonzero(~self._spikes(place, self.real) & np.isfinite(self.real.numbers[place]))[:_SEARCH_ROWS]
-        if not earlier or self.weights[rows].sum() < _LEAST_ROWS:
+        if not earlier or self.weights[rows].sum() < LEAST_ROWS:
             return []
         target, others = self.real.numbers[place][rows], np.array([self.real.numbers[at][rows] for at in earlier])
         # The column that is nearest in many rows may be equal in those, or follow it but for a few far values.
         distances = np.quantile(np.nan_to_num(np.abs(others - target), nan=1e300), 0.3, axis=1)
         return [
             Link(place, tuple((earlier[at], factor) for at, factor in terms.items()))
-            for terms in ({int(distances.argmin()): 1.0}, _regression(target, others))
+            for terms in ({int(distances.argmin()): 1.0}, closest_sum(target, others))
             if terms and _is_close(target, np.array(list(terms.values())) @ others[list(terms)])
         ]
 
@@ -112,7 +110,7 @@ class LinkFinder:
         """By how much the largest difference between the residuals' two distributions passes what is tolerated."""
         real, drawn = self._residuals(link, self.real), self._residuals(link, self.drawn)
         weights, real, drawn = self.weights[~np.isnan(real)], real[~np.isnan(real)], drawn[~np.isnan(drawn)]
-        if min(weights.sum(), len(drawn)) < _LEAST_ROWS:
+        if min(weights.sum(), len(drawn)) < LEAST_ROWS:
             return 0
         _, which = np.unique(np.append(real, drawn), return_inverse=True)
         differences = sum_by(which, np.append(weights / weights.sum(), np.full(len(drawn), -1 / len(drawn)))).cumsum()
@@ -140,7 +138,7 @@ class LinkFinder:
         counts = sum_by(cells, self.weights[rows], grower.n_leaves * n_bins).reshape(-1, n_bins)
         chances = counts / counts.sum(axis=1, keepdims=True)
         link = replace(link, residual=residual, tree=tree, chances=tuple(map(tuple, chances.tolist())))
-        if link.terms and _spread(real[rows]) < _NARROW * _spread(drawn[drawn_rows]):
+        if link.terms and spread_of(real[rows]) < _NARROW * spread_of(drawn[drawn_rows]):
             return link
 
         leaves = FlatTree(tree).leaves_of(link_features(columns, self.drawn))[drawn_rows]
@@ -158,46 +156,3 @@ def _is_close(target: Floats, sums: Floats) -> bool:
         return False
     deviations = [np.median(np.abs(line - np.median(line))) for line in (residuals, target)]
     return bool((residuals == 0).mean() > _OFTEN_EQUAL or deviations[0] < _CLOSE * deviations[1])
-
-
-def _spread(residuals: Floats) -> float:
-    low, high = np.quantile(residuals, [0.1, 0.9])
-    return float(high - low)
-
-
-def _regression(target: Floats, others: Floats) -> dict[int, float]:
-    """The factors of the few lines of `others` that leave the target's residuals narrowest, by forward selection."""
-    target, is_known = target - np.median(target), np.isfinite(others)
-    known = np.where(is_known, others, 0)
-    means = known.sum(axis=1, keepdims=True) / np.maximum(is_known.sum(axis=1, keepdims=True), 1)
-    centred = np.where(is_known, known - means, 0)
-    scales = np.abs(centred).max(axis=1) + 1e-300
-    centred, floor = centred / scales[:, None], 1e-9 * np.abs(target).mean() + 1e-300
-    best, best_score, chosen = dict[int, float](), math.log(_spread(target) + floor) - _TERM_COST, list[int]()
-    rows, residuals, rest = np.arange(len(target)), target - target.mean(), centred
-    for _ in range(min(_MOST_TERMS, len(others))):
-        gains = np.abs(rest @ residuals) / (np.linalg.norm(rest, axis=1) + 1e-9)
-        gains[chosen] = -1
-        chosen.append(int(gains.argmax()))
-        if len(rows := rows[is_known[chosen[-1], rows]]) < _LEAST_ROWS:
-            break
-        design = np.column_stack([*centred[chosen][:, rows], np.ones(len(rows))])
-        inverse = np.linalg.pinv(design)
-        residuals = target[rows] - design @ (inverse @ target[rows])
-        rest = (centred[:, rows] - centred[:, rows] @ inverse.T @ design.T) * is_known[:, rows]
-        # The factors come from the rows that fit best, so that a few exceptions do not tilt an exact relation.
-        factors = inverse @ target[rows]
-        for _ in range(3):
-            errors = np.abs(target[rows] - design @ factors)
-            is_near = errors <= np.quantile(errors, 0.8)
-            factors = np.linalg.lstsq(design[is_near], target[rows][is_near])[0]
-        factors = factors[:-1] / scales[chosen]
-        for tried, allowance in ((factors, 0), (np.round(factors), 0.1)):
-            spread = _spread(target[rows] - tried @ others[chosen][:, rows])
-            score = math.log(spread + floor) + _TERM_COST * np.count_nonzero(tried) - allowance
-            if score < best_score:
-                best, best_score = (
-                    {at: factor for at, factor in zip(chosen, tried.tolist(), strict=True) if factor},
-                    score,
-                )
-    return best
