@@ -15,7 +15,7 @@ import z3
 
 from benchmarks.timing import report, timed
 from psddlogic import Constraints
-from psddlogic.logic.terms import RELATIONS
+from psddlogic.logic.operators import RELATIONS
 
 PEER_ROWS = 500
 PEER_SECONDS = 5  # For one row's repair. Z3 can take many minutes, so its rate is flattered.
