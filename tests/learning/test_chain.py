@@ -51,8 +51,10 @@ def test_contexts_keep_what_only_a_later_column_needs():
     first, noise, *steps = rng.normal(size=(5, 2000))
     between = dict(zip("abc", np.cumsum(steps, axis=0), strict=True))  # These need contexts of their own.
     table = pd.DataFrame({"first": first, **between, "last": first + 0.2 * noise})
-    drawn = learn(table, vtree=Vtree.right_linear(list(table))).sample(3000, seed=0)
-    assert (drawn["last"] - drawn["first"]).std() < 0.35  # It is 0.2 in truth, and 1.4 if `first` is forgotten.
+    model, held_out = learn(table[:1500], vtree=Vtree.right_linear(list(table))), table[1500:]
+    # Samples would not show it, since a link restores the difference.
+    log_density = model.log_prob(held_out) - model.log_prob(held_out.assign(last=np.nan))
+    assert log_density.mean() > -0.3  # It is 0.19 in truth, and -1.44 if `first` is forgotten.
 
 
 def test_a_price_list_is_kept():
