@@ -6,6 +6,7 @@ import sys
 
 NAMES = (
     "compilation",
+    "questions",
     "checking",
     "tables",
     "edits",

@@ -3,6 +3,8 @@ from .api.compare import Comparison as Comparison
 from .api.compare import compare as compare
 from .api.constraints import Constraints as Constraints
 from .api.describe import describe as describe
+from .api.difference import Difference as Difference
+from .api.explanation import Explanation as Explanation
 from .api.findings import Findings as Findings
 from .api.learn import learn as learn
 from .api.load import load as load
@@ -72,4 +74,5 @@ from .logic.atoms import Warn as Warn
 from .logic.symbolic_terms import Date as Date
 from .logic.symbolic_terms import Days as Days
 from .logic.symbolic_terms import Indicator as Indicator
+from .reasoning.options import SomeOf as SomeOf
 from .threads import set_threads as set_threads

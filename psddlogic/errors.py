@@ -30,7 +30,11 @@ class UnsatisfiableError(PsddLogicError, ValueError):
 
 
 class ImpossibleEvidenceError(PsddLogicError, ValueError):
-    """The evidence has probability zero."""
+    """The evidence has probability zero. If rules exclude it, `choices` and `rules` are a minimal conflict."""
+
+    def __init__(self, message: str, choices: Mapping[str, object] | None = None, rules: Sequence[str] = ()) -> None:
+        super().__init__(message)
+        self.choices, self.rules = dict(choices or {}), list(rules)
 
 
 class VtreeError(PsddLogicError, ValueError):
@@ -62,11 +66,14 @@ class TooLargeError(PsddLogicError):
 
 
 class BudgetError(TooLargeError):
-    """Compilation ran out of its budget. `limit` is "seconds", "memory" or "size", where that is known."""
+    """A compilation or a search ran out of its budget.
 
-    def __init__(self, message: str, limit: str | None = None) -> None:
+    `limit` is "seconds", "memory" or "size", where that is known. If a best row was sought, `row` is the best so far.
+    """
+
+    def __init__(self, message: str, limit: str | None = None, row: dict[str, object] | None = None) -> None:
         super().__init__(message)
-        self.limit = limit
+        self.limit, self.row = limit, row
 
 
 class IntractableError(PsddLogicError):

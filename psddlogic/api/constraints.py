@@ -12,7 +12,7 @@ from numbers import Rational
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Self, overload
 
-from psddlogic.api.result import Overview
+from psddlogic.api.result import Overview, written
 from psddlogic.api.vtree import Vtree, public_vtree, tree_of
 from psddlogic.arguments import Seed, Variable, generator, is_collection, name_of, names_of, whole_number
 from psddlogic.compiler.budget import Budget, as_budget
@@ -24,6 +24,7 @@ from psddlogic.formats.other_formats import format_posing_as_rules, refusal
 from psddlogic.formats.rule_files import read_rules, write_rules
 from psddlogic.formats.rule_text import parse_rule_set, rules_text
 from psddlogic.immutable import Immutable
+from psddlogic.logic.combination import complement, either
 from psddlogic.logic.events import Event, assignment_of, is_assignment
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.rule_set import RuleSet
@@ -34,6 +35,8 @@ from psddlogic.logic.text import to_text
 if TYPE_CHECKING:
     import pandas as pd
 
+    from psddlogic.api.difference import Difference
+    from psddlogic.api.explanation import Explanation
     from psddlogic.api.findings import Findings
     from psddlogic.api.posterior import Posterior
     from psddlogic.api.repair import Repair
@@ -294,24 +297,163 @@ class Constraints(Immutable):
 
         return is_satisfiable(self._compiled)
 
-    def count(self) -> int:
+    def solve(self, given: Any = None, *, minimize: Any = None, maximize: Any = None) -> dict[str, Any]:
+        """One valid row, or with an objective a best one. Nothing is compiled.
+
+        Args:
+            given: An event that the row must have: a dict of values, a SymPy formula or a string.
+            minimize, maximize: A linear term, as text or SymPy. Or the costs of Boolean variables, as a dict or as a
+                table of two columns.
+
+        Returns:
+            A dict with a real value for each variable. That of a best row has the objective's as its attribute `value`.
+
+        Raises:
+            UnsatisfiableError: No row is valid.
+            ImpossibleEvidenceError: No valid row has the event. The message says why, as `explain` does.
+            RuleError, UnknownVariableError, DataError: An event or a term is malformed, or does not suit the columns.
+            RuleError: No row is best, or the answer depends on what only a row's cells can decide.
+            ArgumentError: There are two objectives, or a cost is no number.
+            BudgetError: The search passes the budget. The error's `row` is the best so far, if there is one.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> Constraints("tea or coffee").solve(minimize={"tea": 3, "coffee": 2})
+            {'coffee': True, 'tea': False}
+        """
+        from psddlogic.reasoning.solution import solve
+
+        return solve(self._compiled, given, minimize, maximize)
+
+    def options(self, given: Any = None) -> dict[str, list[Any]]:
+        """The values that each variable has in some valid row. Nothing is compiled.
+
+        Args:
+            given: The choices so far: a dict of values, a SymPy formula or a string.
+
+        Returns:
+            A dict from each variable to a list of its values and ranges, in the forms that `models` gives. Numbers
+            that cannot be listed are a `SomeOf`.
+
+        Raises:
+            UnsatisfiableError, ImpossibleEvidenceError, RuleError, UnknownVariableError, DataError: As for `solve`.
+            BudgetError: The search passes the budget.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> Constraints("a -> b or c").options({"a": True, "b": False})["c"]
+            [True]
+        """
+        from psddlogic.reasoning.options import options
+
+        return options(self._compiled, given)
+
+    def explain(self, choices: Any) -> Explanation:
+        """Whether some choices are possible, and if not, why not and which to give up. Nothing is compiled.
+
+        Args:
+            choices: A dict of values. In a SymPy formula or a string, each part that `and` joins is one choice.
+
+        Returns:
+            The `Explanation`, which is true if they are possible.
+
+        Raises:
+            RuleError, UnknownVariableError, DataError: A choice is malformed, or does not suit its column.
+            RuleError: The answer depends on what only a row's cells can decide.
+            BudgetError: The search passes the budget.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> Constraints({"p": "a -> b", "q": "b -> c"}).explain({"a": True, "c": False}).rules
+            ['p', 'q']
+        """
+        from psddlogic.api.explanation import Explanation
+        from psddlogic.reasoning.explanation import explain
+
+        return Explanation._of(_content=explain(self._compiled, choices))
+
+    @overload
+    def examples(self, n: int, *, given: Any = None, seed: Seed = None, output: None = None) -> pd.DataFrame: ...
+    @overload
+    def examples(self, n: int, *, given: Any = None, seed: Seed = None, output: PathLike) -> Overview: ...
+    def examples(
+        self, n: int, *, given: Any = None, seed: Seed = None, output: PathLike | None = None
+    ) -> pd.DataFrame | Overview:
+        """Varied valid rows with real values, which obey declarations, patterns and keys. Nothing is compiled.
+
+        Args:
+            n: The number of rows.
+            given: An event that every row must have: a dict of values, a SymPy formula or a string.
+            seed: An integer or a NumPy generator. None gives another result each time.
+            output: A file to write the rows to.
+
+        Returns:
+            A data frame with every column that `check` needs. With an `output`, an `Overview`.
+
+        Raises:
+            UnsatisfiableError, ImpossibleEvidenceError, UnknownVariableError, DataError: As for `solve`.
+            RuleError: An event is malformed, or too few rows are found, as when a key has fewer than `n` values.
+            BudgetError: The search for one row passes the budget.
+            TooLargeError: The table would have more than 100,000,000 cells.
+            FileError: The output cannot be written.
+            ArgumentError: An argument has the wrong type or is out of range.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> rules = Constraints(["integer(id, age) and 18 <= age < 70", "unique(id)"])
+            >>> rules.check(rules.examples(100, seed=0)).ok
+            True
+        """
+        from psddlogic.models.examples import examples
+
+        frame = examples(self._compiled, whole_number("n", n), given, generator(seed))
+        return frame if output is None else written([frame], output, "Made", self._compiled.schema)
+
+    def count(self, given: Any = None) -> int:
         """The number of valid rows. Each named value, each interval and OTHER count once.
+
+        Args:
+            given: An event that the rows must have: a dict of values, a SymPy formula or a string.
 
         Returns:
             The exact number, however large.
 
         Raises:
-            RuleError: A rule ties columns that are not Boolean together, or has a pattern.
+            RuleError: A rule ties columns that are not Boolean together, has a pattern, or is too large a sum.
+            RuleError, UnknownVariableError, DataError: An event is malformed, or does not suit the columns.
             BudgetError: The rules do not compile within their budget.
 
         Example:
             >>> from psddlogic import Constraints
-            >>> Constraints("a -> b").count()
-            3
+            >>> Constraints("a -> b").count(), Constraints("a -> b").count({"b": True})
+            (3, 2)
         """
-        from psddlogic.circuits.queries.logical import count
+        from psddlogic.reasoning.counting import count
 
-        return count(self._compiled.circuit())
+        return count(self._compiled, given)
+
+    def counts(self, given: Any = None) -> pd.Series[Any]:
+        """The number of valid rows in which each Boolean variable is true, and with each `column=value` of the others.
+
+        Args:
+            given: As for `count`.
+
+        Returns:
+            A Series of Python's exact integers, indexed as a model's `marginals` is.
+
+        Raises:
+            RuleError, UnknownVariableError, DataError, BudgetError: As for `count`.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> Constraints("a -> b").counts().to_dict()
+            {'a': 1, 'b': 2}
+        """
+        import pandas as pd
+
+        from psddlogic.reasoning.counting import counts
+
+        return pd.Series(counts(self._compiled, given), pd.Index(self._compiled.schema.labels), object, "count")
 
     def weighted_count(self, weights: Mapping[Any, Any] | None = None) -> Decimal:
         """The sum over the valid rows of the product of their values' weights.
@@ -376,26 +518,27 @@ class Constraints(Immutable):
 
         return equivalent(self._compiled, as_constraints(other)._compiled)
 
-    def not_entailed(self, other: Any) -> Iterator[str]:
-        """The names of the other's rules that do not follow from these.
+    def diff(self, other: Any) -> Difference:
+        """How other rules differ from these: by a row that only one side allows, and by name.
 
         Args:
             other: Other constraints, or anything that makes them.
 
         Returns:
-            A lazy iterator, since each name takes several calls of a solver.
+            The `Difference`, which is true if there is any.
 
         Raises:
             RuleError, BudgetError: As for `equivalent`.
 
         Example:
             >>> from psddlogic import Constraints
-            >>> list(Constraints("a -> b").not_entailed({"weak": "a -> b or c", "new": "b -> a"}))
-            ['new']
+            >>> Constraints("a -> b").diff("a <-> b").lost
+            {'a': False, 'b': True}
         """
-        from psddlogic.checking.theory.decisions import not_entailed
+        from psddlogic.api.difference import Difference
+        from psddlogic.reasoning.difference import changes
 
-        return not_entailed(self._compiled, as_constraints(other)._compiled)
+        return Difference._of(_content=changes(self._compiled, as_constraints(other)._compiled))
 
     def project(self, variables: Iterable[Variable]) -> Constraints:
         """The rules that hold among some variables, whatever the others are.
@@ -424,10 +567,11 @@ class Constraints(Immutable):
         return Constraints._of(_compiled=project(self._compiled, names_of(variables)))
 
     def entails(self, event: Any) -> bool:
-        """Whether an event follows from the rules.
+        """Whether an event, or all of other constraints, follows from the rules.
 
         Args:
-            event: A dict of values, a SymPy formula or a string in the rule language.
+            event: A dict of values, a SymPy formula or a string in the rule language. Or `Constraints`, whose keys,
+                required columns and warnings must follow too.
 
         Returns:
             True if no valid row lacks the event.
@@ -442,8 +586,10 @@ class Constraints(Immutable):
             >>> Constraints(["a -> b", "b -> c"]).entails("a -> c")
             True
         """
-        from psddlogic.checking.theory.decisions import entails
+        from psddlogic.checking.theory.decisions import entails, entails_rules
 
+        if isinstance(event, Constraints):
+            return entails_rules(self._compiled, event._compiled)
         return entails(self._compiled, event)
 
     def models(self) -> Iterator[dict[str, Any]]:
@@ -683,6 +829,43 @@ class Constraints(Immutable):
         return combined._with(replace(combined._compiled, budget=second._compiled.budget))
 
     __rand__ = __and__
+
+    def __or__(self, other: Any) -> Constraints:
+        """The rows that either side allows.
+
+        Args:
+            other: Other constraints, or anything that makes them.
+
+        Returns:
+            New constraints. They keep all declarations of kinds, and the keys, required columns and warnings that both
+            sides have.
+
+        Raises:
+            RuleError: A rule is malformed, or the sides disagree on a column's kind.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> (Constraints("a and b") | "c").count()
+            5
+        """
+        ours, theirs = self._compiled, as_constraints(other)._compiled
+        budget = theirs.budget if ours.budget == Budget() else ours.budget
+        return Constraints._of(_compiled=CompiledRules(either(ours.rules, theirs.rules), budget))
+
+    __ror__ = __or__
+
+    def __invert__(self) -> Constraints:
+        """The rows that break some rule.
+
+        Returns:
+            New constraints over the same columns, with their declared kinds but no keys, required columns or warnings.
+
+        Example:
+            >>> from psddlogic import Constraints
+            >>> list((~Constraints("a -> b")).models())
+            [{'a': True, 'b': False}]
+        """
+        return Constraints._of(_compiled=self._compiled.for_rules(complement(self._compiled.rules)))
 
     def _extended(self, rules: RuleSet) -> Self:
         """A copy with another rule set, which includes the present rules."""

@@ -9,6 +9,7 @@ from psddlogic.api.model import Model
 from psddlogic.api.vtree import Vtree, tree_of
 from psddlogic.arguments import Seed, generator, real_number, whole_number
 from psddlogic.circuits.circuit import Circuit
+from psddlogic.models.contexts import ElementTexts
 from psddlogic.models.distribution import Distribution
 from psddlogic.paper import expansion, merging
 from psddlogic.paper.categorical import by_columns, on_bit_vtree
@@ -126,6 +127,7 @@ class PSDD(Model):
 
         Returns:
             A list of `Compression`, each with a `node` and the positions `first` and `second` of two elements.
+            It prints the primes that it merges.
 
         Raises:
             TooLargeError: There are more than 5,000,000 merges.
@@ -136,7 +138,7 @@ class PSDD(Model):
             >>> len(PSDD.expanded("a or b or c or d", vtree).compressions())
             6
         """
-        return merging.compressions(self._distribution.components[0].circuit)
+        return merging.compressions(self._distribution.components[0].circuit, ElementTexts(self._distribution))
 
     def compress(self, step: Compression) -> Self:
         """The structure after one merge.

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class Result(Immutable):
-    """The base class of `Report`, `Repair`, `Findings`, `Outliers`, `Comparison` and `Overview`.
+    """The base class of `Report`, `Repair`, `Findings`, `Explanation`, `Overview` and the other results.
 
     Each form is returned as text, or written a piece at a time to a path, or printed if the path is "-".
     """

@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from psddlogic.arrays import Flags
+from psddlogic.arrays import Flags, Offsets
 from psddlogic.checking.finding import Finding
 from psddlogic.checking.prepared_rules import PreparedRules
+from psddlogic.checking.rule_blocks import RuleBlocks, as_clauses, broken_alone
 from psddlogic.checking.solver import Solver
 from psddlogic.circuits.literals import literal_of, negation
 from psddlogic.columns.column import OTHER, Span
@@ -24,7 +25,8 @@ from psddlogic.logic.components import components
 from psddlogic.logic.formula import DECLARATIONS, Formula
 from psddlogic.logic.state_text import describe
 
-MOST_RULES = 30_000  # The time grows with the square of this, if the rules share columns.
+MOST_RULES = 300_000
+_TRUE = 0.2  # The share of other bits that a row tries to set. More would crowd out those that are not yet seen.
 _NAMED = 12  # Rules or variables listed in one message.
 _KINDS = ("contradiction", "spelling", "never", "always", "equal", "premise", "redundant", "unknown")
 
@@ -153,22 +155,28 @@ class _Linter:
         aside = sum(size for size, node in zip(sizes, self._holding, strict=True) if node in prepared.large)
         self._size = sum(sizes)
         # The SAT solver is much the quicker, and is exact for rules that have no theory atom.
+        self._has_theory = not owners.isdisjoint(every.atoms)
         self._new_solver: Callable[..., Solver] = (
-            partial(Solver, self._network, self._schema) if owners.isdisjoint(every.atoms) else prepared.solver
+            prepared.solver if self._has_theory else partial(Solver, self._network, self._schema)
         )
-        self._solver = self._new_solver(prepared.large if 10 * aside > self._size else frozenset())
+        large = prepared.large if 10 * aside > self._size else frozenset()
+        self._blocks = RuleBlocks(self._network, self._holding, partial(self._new_solver, large))
+        is_boolean = len(self._plain) == len(self._bits) and not self._has_theory
+        self._clauses = as_clauses(self._network, self._holding) if is_boolean else None
+        self._is_needed = np.zeros(len(self._rules), np.bool_)  # The rules that are known not to follow from the rest.
         self._rng = np.random.default_rng(0)
         self._seen = np.zeros(self._schema.n_literals, np.bool_)  # The literals of some valid row.
         self._classes = np.zeros(len(self._plain), np.int64)  # Equal for bits that are equal in every valid row so far.
 
     def contradictions(self) -> Iterator[Finding]:
         """Minimal sets of rules with no rule in common, until the rest can be satisfied."""
-        rules = self._rules
-        while findings := self._prove("contradiction", "no row is valid", [], rules):
+        linter = self
+        while findings := linter._prove("contradiction", "no row is valid", []):
             yield from findings
             if not findings[0].because:
                 return
-            rules = [rule for rule in rules if self._prepared.names[rule] not in findings[0].because]
+            blamed = set(map(self._every.positions.__getitem__, findings[0].because))
+            linter = _Linter(self._every, filterfalse(blamed.__contains__, linter._rules))
 
     def fixed(self) -> Iterator[Finding]:
         """Columns with only one possible state, and named values that cannot occur."""
@@ -261,10 +269,10 @@ class _Linter:
         """Rules that exclude no row which the others allow. A declaration also says how cells are read."""
         for place, rule in enumerate(self._rules):
             is_declaration = any(gate.op in DECLARATIONS for gate in self._prepared.formulas[rule].gates)
-            if not is_declaration and rule not in self._prepared.required:
-                name, others = self._prepared.names[rule], self._rules[:place] + self._rules[place + 1 :]
+            if not is_declaration and rule not in self._prepared.required and not self._is_needed[place]:
+                name = self._prepared.names[rule]
                 claim = f"the rule {name!r} always holds"
-                yield from self._prove("redundant", claim, [self._prepared.fails[rule]], others, rule=name)
+                yield from self._prove("redundant", claim, [self._prepared.fails[rule]], place, rule=name)
 
     def _was_seen(self, node: int) -> bool:
         """Whether the literals of the valid rows so far show that a node can be true."""
@@ -285,29 +293,28 @@ class _Linter:
         return op == "equivalent" or (op == "relation" and data == "==" and all(gates[a].op == "column" for a in args))
 
     def _prove(
-        self, kind: str, claim: str, denial: list[int], rules: Sequence[int] | None = None, **about: Any
+        self, kind: str, claim: str, denial: list[int], without: int | None = None, **about: Any
     ) -> list[Finding]:
-        """A finding unless the rules, by default all, are known to allow the nodes that deny a claim."""
+        """A finding unless the rules, perhaps `without` the one at a place, allow the nodes that deny a claim."""
         holds = self._prepared.holds
-        if rules is None:
-            self._solver.prefer(self._varied_bits())
+        if without is None:
+            self._blocks.solver.prefer(self._varied_literals())
         try:
-            possible = self._solver.satisfiable(
-                denial + (self._holding if rules is None else [holds[r] for r in rules])
-            )
-            core = set() if possible else self._solver.core()
+            places = self._blocks.suspects(denial, without)
+            if places is None and without is None:
+                self._note(self._blocks.solver.model())
         except BudgetError:
-            if rules is None or (answer := self._decide_by_compiling(rules, about.get("rule"))) is None:
+            places = [place for place in range(len(self._rules)) if place != without]
+            rules, is_on_rules = [self._rules[place] for place in places], kind in ("contradiction", "redundant")
+            if not is_on_rules or (possible := self._decide_by_compiling(rules, about.get("rule"))) is None:
                 return [Finding("unknown", f"it is too hard to tell whether {claim}.", **about)]
-            possible, core = answer, self._prepared.asserted
-        if possible:
-            if rules is None:
-                self._note(self._solver.model())
+            places = None if possible else places
+        if places is None:
             return []
-        suspects = [rule for rule in (self._rules if rules is None else rules) if holds[rule] in core]
-        # A solver's time grows with all that it knows, so a few small rules get a new solver of their own.
+        suspects = [self._rules[place] for place in places]
+        # A solver's time grows with all that it knows, so a few small rules get a new one. Z3 is too slow to start.
         small = 10 * sum(len(self._prepared.lowered[rule].gates) for rule in suspects) < self._size
-        solver = self._new_solver() if small else self._solver
+        solver = self._new_solver() if small and not self._has_theory else self._blocks.solver
         kept = solver.minimal([holds[rule] for rule in suspects], denial)
         because = tuple(self._prepared.names[suspects[position]] for position in kept)
         reason = f"given the rule{'s' * (len(because) > 1)} {listing(map(repr, because), _NAMED)}"
@@ -336,17 +343,18 @@ class _Linter:
         every.compiles = False
         return None
 
-    def _varied_bits(self) -> Flags:
+    def _varied_literals(self) -> Offsets:
         """Values to try first. A row with states that are not yet seen rules out more findings unasked."""
-        bits = np.zeros(self._schema.n_bits, np.bool_)
         false, true = (self._seen[literal_of(self._bits, value)] for value in (0, 1))
-        bits[self._bits] = np.where(false == true, self._rng.random(len(self._bits)) < 0.5, false)
-        return bits
+        literals: Offsets = literal_of(self._bits, np.where(false == true, self._rng.random(len(false)) < _TRUE, false))
+        return literals
 
     def _note(self, bits: Flags) -> None:
         """Record a valid row, which shows that its literals can occur and that its unequal bits can differ."""
         self._seen[literal_of(self._bits, bits[self._bits])] = True
         self._classes[:] = np.unique(2 * self._classes + bits[self._plain], return_inverse=True)[1]
+        if self._clauses is not None:
+            self._is_needed[broken_alone(self._clauses, bits)] = True
 
 
 def _grouped(items: Iterable[int], key: Callable[[int], Any]) -> list[list[int]]:

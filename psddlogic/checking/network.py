@@ -6,7 +6,7 @@ then say what is possible, by Kleene's three-valued logic.
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -53,6 +53,16 @@ class Network:
     def literals(self, root: int) -> list[int]:
         """The literals that a node depends on."""
         return [node for node in self.dependencies([root]) if node < self.n_literals]
+
+    def clauses(self, node: int) -> list[Sequence[int]]:
+        """Clauses of nodes that together mean a node. Only a conjunction has other than one."""
+        parts = self._arguments(node, lambda gate: gate.least == len(gate.args))
+        return [self._arguments(part, lambda gate: gate.least == 1) for part in parts]
+
+    def _arguments(self, node: int, is_wanted: Callable[[Threshold], bool]) -> Sequence[int]:
+        if node >= self.n_literals and is_wanted(gate := self.thresholds[node - self.n_literals]):
+            return gate.args
+        return (node,)
 
     def include(self, formula: Formula, unsure: Mapping[int, int] | None = None) -> tuple[int, int]:
         """The nodes that say a formula over bits fails and holds. The inputs are the literals.

@@ -107,9 +107,9 @@ class PreparedRules:
             from psddlogic.checking import solver
 
             return solver.Solver(self.network, self.schema, large)
-        from psddlogic.checking.theory.smt import SmtSolver
+        from psddlogic.checking.theory.lazy import LazySolver
 
-        return SmtSolver(self.network, self.theory)
+        return LazySolver(self.network, self.theory)
 
     def _widened(self, rows: Rows) -> Rows:
         if len(self.used) == len(self.schema.columns):

@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import io
+import json
 import math
 import sys
 from argparse import Namespace
 from contextlib import suppress
 from decimal import Decimal
-from itertools import islice
 from typing import Any
 
 import psddlogic
 from psddlogic import Constraints, Overview, Result
 from psddlogic.cli import inputs
 from psddlogic.cli.inputs import given, read_catalogue, read_data, read_rules, read_rules_or_catalogue
-from psddlogic.errors import ArgumentError, DataError, RuleError, plural
-
-_MOST_NAMED = 10  # Of the rules in which two files differ. Each takes several calls of a solver.
+from psddlogic.errors import ArgumentError, DataError, plural
 
 
 def describe(args: Namespace) -> Result | None:
@@ -70,15 +68,44 @@ def suggest(args: Namespace) -> Result | None:
     return _print_rules_or(Overview(rules.support.facts, f"{rules.support}\n{advice}"), rules, args)
 
 
+def solve(args: Namespace) -> Result:
+    """One valid row, or a best one."""
+    objective = {
+        name: psddlogic.read_table(text) if psddlogic.file_kind(text) == "table" else text
+        for name, text in given(args, "minimize", "maximize").items()
+        if text is not None
+    }
+    row: Any = read_rules_or_catalogue(args, args.rules, "prerequisites").solve(args.given, **objective)
+    lines = list(map(_assignment, row.items()))
+    if not objective:
+        return Overview({"row": row}, "\n".join(lines))
+    sentence = f"The {'least' if args.maximize is None else 'greatest'} value is {row.value}."
+    return Overview({"row": dict(row), "value": row.value}, "\n".join([*lines, sentence]))
+
+
+def options(args: Namespace) -> Result:
+    """The values that each variable can still take."""
+    values = read_rules_or_catalogue(args, args.rules, "prerequisites").options(args.given)
+    return Overview(values, {name: ", ".join(map(str, own)) for name, own in values.items()})
+
+
+def explain(args: Namespace) -> Result:
+    """Why some choices are impossible."""
+    return read_rules_or_catalogue(args, args.rules, "prerequisites").explain(args.given)
+
+
 def count(args: Namespace) -> Result:
     """The number of valid rows, or their weight if the file gives weights."""
     rules = read_rules_or_catalogue(args, args.rules, "prerequisites")
     facts = rules.info().facts
     sizes = {"variables": facts["variables"], "rules": facts["rules"]}
+    if args.each:
+        counts = rules.counts(args.given).to_dict()
+        return Overview({"counts": counts} | sizes, counts)
     if not facts["weighted"]:
-        n_rows = rules.count()
+        n_rows = rules.count(args.given)
         return Overview({"count": n_rows} | sizes, f"{Decimal(n_rows):f}")  # `str` refuses over 4,300 digits.
-    weight = rules.weighted_count()
+    weight = (rules if args.given is None else rules & args.given).weighted_count()
     fits_float = not weight or sys.float_info.min < abs(float(weight)) < math.inf
     total = float(weight) if fits_float else f"{weight:.15e}"
     return Overview({"count": total, "weighted": True} | sizes, str(total))
@@ -101,29 +128,15 @@ def equivalent(args: Namespace) -> Result:
     n_models = [psddlogic.file_kind(path) for path in paths].count("model")
     if n_models == 1:
         raise ArgumentError(f"Give two files of rules or two models: only one of {' and '.join(paths)} is a model.")
-    differing = {}
     if n_models:
         model, other_model = (psddlogic.load(path, budget=inputs.budget_of(args)) for path in paths)
-        is_same, what = model.equivalent(other_model, tolerance=args.tolerance), "distribution"
+        facts, details = {"equivalent": model.equivalent(other_model, tolerance=args.tolerance)}, []
     else:
         first, second = (read_rules_or_catalogue(args, path, "enrolments") for path in paths)
-        is_same, what = first.equivalent(second), "valid rows"
-        if not is_same:
-            differing = {"only_first": _not_entailed(second, first), "only_second": _not_entailed(first, second)}
-    lines = [f"{' and '.join(paths)} {'have' if is_same else 'do not have'} the same {what}."]
-    for path, names in zip(paths, differing.values(), strict=False):
-        if names:
-            more = " and more" if len(names) > _MOST_NAMED else ""
-            lines.append(f"Only {path} demands {', '.join(map(repr, names[:_MOST_NAMED]))}{more}.")
-    named = {side: names[:_MOST_NAMED] for side, names in differing.items()}
-    return Overview({"equivalent": is_same, **named}, "\n".join(lines))
-
-
-def _not_entailed(rules: Constraints, other: Constraints) -> list[str]:
-    names: list[str] = []
-    with suppress(RuleError):  # A pattern may leave open which other rules differ.
-        names.extend(islice(rules.not_entailed(other), _MOST_NAMED + 1))
-    return names
+        difference = first.diff(second)
+        facts, details = json.loads(difference.to_json()), difference.to_text().split("\n")[1:]
+    verb, what = "have" if facts["equivalent"] else "do not have", "distribution" if n_models else "valid rows"
+    return Overview(facts, "\n".join([f"{' and '.join(paths)} {verb} the same {what}.", *details]))
 
 
 def learn(args: Namespace) -> Result:
@@ -198,9 +211,14 @@ def _assignment(cell: tuple[str, object]) -> str:
 
 
 def sample(args: Namespace) -> Any:
-    """Write rows drawn from a model."""
-    model = psddlogic.load(args.model)
-    result = model.sample(args.n, **given(args, "given", "complete", "seed"), output=_table_output(args))
+    """Write rows that are drawn from a model, or made from rules."""
+    options = given(args, "given", "seed") | {"output": _table_output(args)}
+    if psddlogic.file_kind(args.rules) == "model":
+        result = psddlogic.load(args.rules, budget=inputs.budget_of(args)).sample(
+            args.n, complete=args.complete, **options
+        )
+    else:
+        result = read_rules_or_catalogue(args, args.rules, "prerequisites").examples(args.n, **options)
     return _table_result(args, result) if args.json else None
 
 

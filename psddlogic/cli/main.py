@@ -41,7 +41,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
             if result is not None:
                 _show(args, result)
         sys.stdout.flush()
-        return int(not (result.facts["equivalent"] if args.command == "equivalent" else getattr(result, "ok", True)))
+        if args.command == "equivalent":
+            return int(not result.facts["equivalent"])
+        return int(not getattr(result, "possible" if args.command == "explain" else "ok", True))
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return BROKEN_PIPE
@@ -112,7 +114,8 @@ def _check_outputs(args: Namespace) -> None:
         in_place = "data" if args.command in ("repair", "impute") and option == "output" else None
         clash = [name for name, other in taken.items() if other == path and name != in_place]
         if clash:
-            raise FileError(f"Writing {getattr(args, option)} would replace the {clash[0]} file.")
+            kind = "model" if clash[0] == "rules" and psddlogic.file_kind(path) == "model" else clash[0]
+            raise FileError(f"Writing {getattr(args, option)} would replace the {kind} file.")
         around = [name for name in ("data", "synthetic", "holdout", "validation") if taken.get(name) in path.parents]
         if around:
             raise FileError(

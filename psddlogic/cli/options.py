@@ -1,13 +1,13 @@
 """The commands and their options. Only argparse is imported, so that `--help` is instant."""
 
-from argparse import Action, ArgumentParser, ArgumentTypeError
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
 _STATUS = (
-    "Exit status: 0 when all is well; 1 when check, audit, lint or equivalent finds something, or repair leaves an "
-    "invalid row; 2 on an error."
+    "Exit status: 0 when all is well; 1 when check, audit, lint, explain or equivalent finds something, or repair "
+    "leaves an invalid row; 2 on an error."
 )
 
 
@@ -21,6 +21,14 @@ class _Version(Action):
         parser.exit()
 
 
+class _Conjoin(Action):
+    """Joins the events of a repeated flag with `and`."""
+
+    def __call__(self, parser: ArgumentParser, namespace: Namespace, values: Any, option_string: Any = None) -> None:
+        earlier = getattr(namespace, self.dest)
+        setattr(namespace, self.dest, values if earlier is None else f"({earlier}\n) and ({values}\n)")
+
+
 def parser() -> ArgumentParser:
     """The parser. A command is run by the function of its name in `commands.py`."""
     top = ArgumentParser("psddlogic", description="Check, repair and model tables under rules.", epilog=_STATUS)
@@ -29,7 +37,7 @@ def parser() -> ArgumentParser:
 
     def command(name: str, summary: str, *inputs: str) -> ArgumentParser:
         sub = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-        sub.set_defaults(csv=None, html=None, complete=name == "lint")
+        sub.set_defaults(csv=None, html=None, complete=name in ("lint", "explain"))
         _add_inputs(sub, inputs)
         sub.add_argument("--json", action="store_true", help="print the result as JSON")
         return sub
@@ -47,7 +55,19 @@ def parser() -> ArgumentParser:
     sub.add_argument("--max-rules", type=int, default=1000, metavar="N", help="the most rules to give (1000)")
 
     command("lint", "find contradictory, redundant and dead rules", "rules")
-    command("count", "count the valid rows exactly, or sum their weights if DIMACS gives any", "rules")
+
+    sub = command("solve", "give one valid row, or a best one", "rules")
+    _add_given(sub)
+    objective = sub.add_mutually_exclusive_group()
+    for flag in "--minimize", "--maximize":
+        objective.add_argument(flag, metavar="TERM|FILE", help="a linear term, or a table of variables and their costs")
+
+    _add_given(command("options", "list the values that each variable can still take", "rules"))
+    _add_given(command("explain", "say why some choices are impossible, and which to give up", "rules"))
+
+    sub = command("count", "count the valid rows exactly, or sum their weights if DIMACS gives any", "rules")
+    _add_given(sub)
+    sub.add_argument("--each", action="store_true", help="count the rows with each value")
 
     sub = command("project", "give the rules that hold among some variables", "rules")
     sub.add_argument("variables", nargs="+", metavar="VARIABLE", help="the variables to keep")
@@ -93,7 +113,7 @@ def parser() -> ArgumentParser:
     _add_given(sub)
     _add_approximate(sub)
 
-    sub = command("sample", "draw rows from a model", "model")
+    sub = command("sample", "draw rows from a model, or make varied valid rows from rules", "either")
     sub.add_argument("-n", type=int, required=True, help="the number of rows")
     _add_output(sub, "the rows (default: CSV on standard output)", required=False)
     _add_given(sub)
@@ -203,7 +223,9 @@ def _add_inputs(sub: ArgumentParser, inputs: tuple[str, ...]) -> None:
                 sub.add_argument(name, metavar="RULES", help=what)
             flags = ["--rules-encoding"] if {"data", "records"} & set(inputs) else ["--encoding", "--rules-encoding"]
             sub.add_argument(*flags, dest="rules_encoding", metavar="ENCODING", help="the rules' encoding (UTF-8)")
-            sub.add_argument("--budget-seconds", type=float, dest="seconds", metavar="S", help="the time for compiling")
+            sub.add_argument(
+                "--budget-seconds", type=float, dest="seconds", metavar="S", help="the time for compiling or searching"
+            )
             sub.add_argument("--budget-memory", type=float, dest="memory", metavar="GB", help="the memory for it")
 
 
@@ -250,7 +272,9 @@ def _add_output(sub: ArgumentParser, what: str, required: bool = True) -> None:
 
 
 def _add_given(sub: ArgumentParser) -> None:
-    sub.add_argument("--given", metavar="EVENT", help="evidence, in the rule language")
+    sub.add_argument(
+        "--given", action=_Conjoin, metavar="EVENT", help="evidence, in the rule language; may be repeated"
+    )
 
 
 def _add_approximate(sub: ArgumentParser) -> None:

@@ -81,13 +81,16 @@ def value_of(column: Column, state: int) -> object:
         return _typed(value)
     if isinstance(value, str):
         return column.spelling_of.get(value, value)
-    if isinstance(value, Span) and column.scale == "date" and column.is_value(value):
-        return date_at(value.low.number)
-    if isinstance(value, Span) and column.scale in ("date", "time", "duration"):
-        return value.text(column.number_text)  # One of pandas' intervals of times cannot be endless.
-    if isinstance(value, Span):
-        return value.low.number if value.is_point else _interval(value)
-    return value
+    return span_value(column, value) if isinstance(value, Span) else value
+
+
+def span_value(column: Column, span: Span) -> object:
+    """The value that users see for some of a column's numbers."""
+    if column.scale == "date" and column.is_value(span):
+        return date_at(span.low.number)
+    if column.scale in ("date", "time", "duration"):
+        return span.text(column.number_text)  # One of pandas' intervals of times cannot be endless.
+    return span.low.number if span.is_point else _interval(span)
 
 
 def _interval(span: Span) -> object:

@@ -36,7 +36,7 @@ class Side(NamedTuple):
     synthetic: Floats
 
 
-class Difference(NamedTuple):
+class ColumnDifference(NamedTuple):
     """The distribution in each table of the first of two `columns` minus the second."""
 
     columns: tuple[str, str]
@@ -60,7 +60,7 @@ def statements_about(coding: Coding) -> Statements:
     return Statements([f"{quoted(coding.name)} is {text}" for text, _ in holds], matrix)
 
 
-def difference_of(first: Side, second: Side) -> Difference | None:
+def difference_of(first: Side, second: Side) -> ColumnDifference | None:
     """The difference of two like columns: dates, times, or numbers that in the real table are close or often equal."""
     kind = first.coding.kind
     if not isinstance(first.coding, NumberCoding) or kind != second.coding.kind:
@@ -80,11 +80,15 @@ def difference_of(first: Side, second: Side) -> Difference | None:
         known = _both_known(first.real, second.real), _both_known(first.synthetic, second.synthetic)
         real, synthetic = (NumberCounts.of((left - right).round(int(digits))) for left, right in known)
     scale = "number" if kind == "number" else "interval"
-    return Difference((first.coding.name, second.coding.name), scale, real, synthetic)
+    return ColumnDifference((first.coding.name, second.coding.name), scale, real, synthetic)
 
 
 def worst_relation(
-    first: Side, second: Side, tables: tuple[NDArray[Any], NDArray[Any]], difference: Difference | None, needed: float
+    first: Side,
+    second: Side,
+    tables: tuple[NDArray[Any], NDArray[Any]],
+    difference: ColumnDifference | None,
+    needed: float,
 ) -> Discrepancy | None:
     """The one thing to say of a pair, given its real and its synthetic table of counts."""
     plain = list(_equality_findings(first, second, needed))

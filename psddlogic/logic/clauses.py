@@ -126,6 +126,11 @@ class NamedClauses(Mapping[str, Formula]):
         names = [name for name in self.names if name not in values]
         return NamedClauses(names, self.clauses.assuming(true).substituted(renamed), left)
 
+    def at(self, positions: Sequence[int]) -> dict[str, Formula]:
+        """Some of the clauses by name, without making the formulas of the others."""
+        kept = np.isin(np.arange(len(self)), positions)
+        return dict(NamedClauses(self.names, self.clauses.where(kept), self._numbers[kept]))
+
     def among(self, columns: Sequence[str], kept: Collection[str], more: Clauses) -> NamedClauses:
         """The clauses that name only kept columns, and then more of that kind, in which bit `i` is `columns[i]`."""
         names = [name for name in columns if name in kept]

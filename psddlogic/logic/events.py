@@ -17,9 +17,9 @@ from psddlogic.arguments import name_of
 from psddlogic.arrays import UNKNOWN, Bits
 from psddlogic.columns.column import BLANK, OTHER, Column, Cut, Span
 from psddlogic.columns.misspelling import Vocabulary, resembling
-from psddlogic.columns.parsing import as_span, is_empty
+from psddlogic.columns.parsing import as_span, as_text, is_empty
 from psddlogic.columns.values import CellReader, state_of, value_of, with_scale_of
-from psddlogic.errors import DataError, ImpossibleEvidenceError, RuleError
+from psddlogic.errors import DataError, RuleError
 from psddlogic.logic.formula import DECLARATIONS, Formula, FormulaBuilder, Gate
 from psddlogic.logic.relations import rewrite
 from psddlogic.logic.rules import RuleReader, is_sympy, refuse_blank
@@ -36,6 +36,7 @@ class Event:
     """An event over a schema's columns.
 
     Attributes:
+        source: The event as the user gave it.
         schema: The columns, with those that have a density cut wherever the event needs.
         states: For an event given as a dict, the state of each other column in it, both by position.
         evidence: If the event only fixes some bits, a row with those and UNKNOWN elsewhere. Otherwise None. With
@@ -44,7 +45,7 @@ class Event:
     """
 
     def __init__(self, event: Any, schema: Schema, by_column: bool = False) -> None:
-        self.schema = schema
+        self.source, self.schema = event, schema
         self.states: dict[int, int] = {}
         self._spans: list[tuple[Column, Span]] = []
         self.names_unseen = False
@@ -97,10 +98,6 @@ class Event:
     def lowered(self) -> Formula:
         """The event over bits."""
         return self.schema.lower(self.formula)
-
-    def impossible(self) -> ImpossibleEvidenceError:
-        """The error for conditioning on this event when no valid row has it."""
-        return ImpossibleEvidenceError(f"The evidence is impossible: no valid row has {to_text(self.formula)}.")
 
 
 def has_densities(schema: Schema) -> bool:
@@ -206,6 +203,21 @@ def states_of(assignment: Any, schema: Schema) -> dict[int, int]:
         if state != UNKNOWN and states.setdefault(index, state) != state:
             raise RuleError(f"{schema.names[index]!r} is given two different values.")
     return states
+
+
+def value_formula(schema: Schema, name: str, value: Any) -> Formula | None:
+    """The formula which says that a column has just this value, or one in an interval. None if the value is missing."""
+    builder, value = FormulaBuilder(), _plain(value)
+    column = schema.column(name)
+    if column.kind == "numeric":
+        column = with_scale_of(column, value)
+        if span := _given_span(column, value):
+            return builder.build(_span_gate(builder, column, span))
+    for state in states_of({name: value}, schema).values():
+        if column.states[state] is OTHER and not _is_other(value):
+            return Formula.of("in", data=(name, (as_text(value),)))
+        return builder.build(state_gate(builder, column, state))
+    return None
 
 
 def given_state(column: Column, value: Any) -> int:

@@ -69,6 +69,13 @@ class Parser:
 
     def formula(self) -> Formula:
         """The formula that all the tokens make."""
+        return self._builder.build(self._formula(self._parsed(), (*DECLARATIONS, *WHOLE_RULES)))
+
+    def term(self) -> Formula:
+        """The term that all the tokens make."""
+        return self._builder.build(self._term(self._parsed()))
+
+    def _parsed(self) -> _Operand:
         while True:
             self._operand()
             token = self._next()
@@ -81,7 +88,7 @@ class Parser:
         self._reduce(0)
         if self._pending:
             raise RuleSyntaxError("This bracket is never closed.", self._pending[-1].token.place)
-        return self._builder.build(self._formula(self._operands[0], (*DECLARATIONS, *WHOLE_RULES)))
+        return self._operands[0]
 
     def _next(self) -> Token:
         return self._tokens.pop() if len(self._tokens) > 1 else self._tokens[0]

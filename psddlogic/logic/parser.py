@@ -21,12 +21,13 @@ _COLON_IN_FORMULA = re.compile(  # The first colon is in a time, or in the text 
 _Line = tuple[int, str]  # With its number.
 
 
-def parse_formula(text: str) -> Formula:
-    """One formula, which may run over several lines."""
+def parse_formula(text: str, is_term: bool = False) -> Formula:
+    """One formula or term, which may run over several lines."""
     lines = _LINE_BREAK.split(text)
     line = " ".join([*map(_without_comment, lines[:-1]), lines[-1]])
     try:
-        return Parser(tokens(line)).formula()
+        parser = Parser(tokens(line))
+        return parser.term() if is_term else parser.formula()
     except RuleSyntaxError as error:
         raise RuleError(_shown(error, line, error.place)) from None
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from fractions import Fraction
 
 from psddlogic.columns.column import Column
@@ -92,29 +92,31 @@ def implied_bounds(formulas: Sequence[Formula], columns: Mapping[str, Column]) -
     `a >= 0`, `b >= 0` and `a + b == total` give `total >= 0`. Only whole numbers serve, so rounding cannot cross them.
     """
     numbers = {name for name, c in columns.items() if c.kind == "numeric" and c.scale == "number" and not c.blank}
-    sums = [total for formula in formulas for total in _at_most_zero(formula) if total.keys() <= numbers | {ONE}]
-    bounds: dict[tuple[str, bool], Fraction] = {}
-
-    def tighten(total: Mapping[str, Fraction]) -> None:
-        least = {name: f * bounds[name, f < 0] for name, f in total.items() if (name, f < 0) in bounds}
-        unbounded, lowest = total.keys() - least.keys() - {ONE}, total.get(ONE, Fraction()) + sum(least.values())
-        for name, factor in total.items():
-            if name != ONE and unbounded <= {name}:
-                limit, key = (least.get(name, 0) - lowest) / factor, (name, factor > 0)
-                bounds[key] = (min if factor > 0 else max)(limit, bounds.get(key, limit))
-
-    for total in sums:
-        if len(total.keys() - {ONE}) == 1:
-            tighten(total)
-    stated = dict(bounds)
-    for total in sums * _ROUNDS:
-        tighten(total)
+    stated = linear_bounds(formulas, numbers, rounds=0)
+    bounds = linear_bounds(formulas, numbers)
     whole = {key: (math.ceil if key[1] else math.floor)(limit) for key, limit in sorted(bounds.items())}
     return [
         (name, limit, is_upper)
         for (name, is_upper), limit in whole.items()
         if abs(limit) < 10**12 and (name, is_upper) not in stated
     ]
+
+
+def linear_bounds(
+    formulas: Iterable[Formula], numbers: set[str], booleans: Iterable[str] = (), rounds: int = _ROUNDS
+) -> dict[tuple[str, bool], Fraction]:
+    """By column, and by whether it is an upper one, each bound that follows from the plain sums of these columns."""
+    bounds = {(name, is_upper): Fraction(is_upper) for name in booleans for is_upper in (False, True)}
+    keys = {ONE, *numbers, *(name for name, _ in bounds)}
+    sums = [total for formula in formulas for total in _at_most_zero(formula) if total.keys() <= keys]
+    for total in [total for total in sums if len(total.keys() - {ONE}) == 1] + sums * rounds:
+        least = {name: f * bounds[name, f < 0] for name, f in total.items() if (name, f < 0) in bounds}
+        unbounded, lowest = total.keys() - least.keys() - {ONE}, total.get(ONE, Fraction()) + sum(least.values())
+        for name, factor in total.items():
+            if name != ONE and unbounded <= {name}:
+                limit, key = (least.get(name, 0) - lowest) / factor, (name, factor > 0)
+                bounds[key] = (min if factor > 0 else max)(limit, bounds.get(key, limit))
+    return bounds
 
 
 def _at_most_zero(formula: Formula) -> Iterator[dict[str, Fraction]]:

@@ -16,6 +16,7 @@ import numpy as np
 from psddlogic.columns.column import Column
 from psddlogic.columns.parsing import is_empty
 from psddlogic.errors import DataError, RuleError, listing
+from psddlogic.logic.boolean_sums import MOST_NODES
 from psddlogic.logic.clauses import Conjuncts, NamedClauses
 from psddlogic.logic.events import Event, check_event, is_assignment, refuse_misspelling, states_of, values_of
 from psddlogic.logic.formula import Formula, FormulaBuilder, Gate
@@ -24,7 +25,7 @@ from psddlogic.logic.relaxation import implied_bounds, relaxed
 from psddlogic.logic.rules import MAX_NAME, RuleReader, name_rules, refuse_blank, schema_of, warnings_of
 from psddlogic.logic.schema import Schema
 from psddlogic.logic.substitution import Substitution, is_one_value
-from psddlogic.logic.terms import has_terms, is_binding
+from psddlogic.logic.terms import Sums, has_terms, is_binding
 from psddlogic.logic.text import to_text
 
 
@@ -191,14 +192,22 @@ class RuleSet:
 
     def refuse_theory_atoms(self) -> None:
         """Raise an error that names the rules with theory atoms, which no circuit can hold, if there are any."""
-        if rules := list(self._theory):
-            named = f"rule{'s' * (len(rules) > 1)} {listing(map(repr, rules), 20)}"
-            raise RuleError(
-                f"Cannot count, list, export or sample uniformly under the {named}, because the categories and "
-                f"intervals of the columns do not decide {to_text(self.theory_atoms[0], 80)}. Leave such rules out "
-                "here: check, lint, repair and learn take them. If a sum is of Boolean columns, declare them with "
-                "boolean(...)."
+        if not (rules := list(self._theory)):
+            return
+        atom, named = self.theory_atoms[0], f"rule{'s' * (len(rules) > 1)} {listing(map(repr, rules), 20)}"
+        kinds = {self.schema.by_name[gate.column].kind for gate in atom.gates if gate.op == "column"}
+        reason = f"the categories and intervals of the columns do not decide {to_text(atom, 80)}."
+        if kinds <= {"boolean"} and atom.gates[-1].op == "relation" and None not in Sums(atom):
+            reason = (
+                f"the sum in {to_text(atom, 80)} has too many different subtotals: its decision diagram passes "
+                f"{MOST_NODES:,} nodes. Coarser weights give fewer."
             )
+        elif "numeric" in kinds:
+            reason += " If a sum is of Boolean columns, declare them with boolean(...)."
+        raise RuleError(
+            f"Cannot count, list, export or sample uniformly under the {named}, because {reason} Or leave such rules "
+            "out here: solve, options, explain, examples, check, lint, repair and learn take them."
+        )
 
     @cached_property
     def lowered(self) -> Mapping[str, Formula]:

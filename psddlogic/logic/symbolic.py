@@ -37,12 +37,12 @@ _DECLARING = {cls._function: cls for cls in atoms.Declaring.__subclasses__()}
 _Use = tuple[Any, bool]  # An expression, and whether it stands as a term. A symbol can do either.
 
 
-def from_sympy(expression: Any) -> tuple[Formula, set[str]]:
-    """The formula, and the columns that it compares through SymPy's own relations."""
+def from_sympy(expression: Any, as_term: bool = False) -> tuple[Formula, set[str]]:
+    """The formula or term, and the columns that it compares through SymPy's own relations."""
     converter = _SympyConverter()
     # By identity, because hashing and comparing expressions recurse.
     done: dict[tuple[int, bool], int] = {}
-    pending: list[_Use] = [(expression, False)]
+    pending: list[_Use] = [(expression, as_term)]
     while pending:
         node, is_term = pending[-1]
         operands = term_operands(node) if is_term else _operands(node)
@@ -50,9 +50,9 @@ def from_sympy(expression: Any) -> tuple[Formula, set[str]]:
             pending += reversed(waiting)
         else:
             pending.pop()
-            args = [done[id(operand), as_term] for operand, as_term in operands]
+            args = [done[id(operand), use] for operand, use in operands]
             done[id(node), is_term] = (converter.term if is_term else converter.gate)(node, args)
-    formula = converter.builder.build(done[id(expression), False])
+    formula = converter.builder.build(done[id(expression), as_term])
     if converter.has_restricted:
         refuse_misplaced(formula)
     return formula, converter.compared

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -36,8 +37,28 @@ def contexts(model: Distribution) -> pd.DataFrame:
     return table
 
 
+def _is_bracketed(terms: Conjuncts) -> bool:
+    return len(terms) == 1 and str(terms[0]).startswith("(")
+
+
+class ElementTexts:
+    """Gives the prime and the sub of an element of a PSDD in the rule language. The work waits for the first call."""
+
+    def __init__(self, model: Distribution) -> None:
+        self._model = model
+
+    @cached_property
+    def _describer(self) -> _Describer:
+        return _Describer(self._model.components[0], self._model, None)
+
+    def __call__(self, node: int, position: int) -> tuple[str, str]:
+        return self._describer.element(node, position)
+
+
 class _Describer:
-    def __init__(self, component: Component, model: Distribution, definitions: dict[str, str]) -> None:
+    """A long formula gets a name in `definitions`, or without them is cut short."""
+
+    def __init__(self, component: Component, model: Distribution, definitions: dict[str, str] | None) -> None:
         compiled = model.compiled
         self._component, self._schema, self._definitions = component, compiled.schema, definitions
         self._diagram = diagram = CircuitBuilder.of(component.circuit)
@@ -97,6 +118,12 @@ class _Describer:
                 step = () if len(reaching) == len(elements) else self._either(reaching, "formula")
                 ways.setdefault(child, []).append(context + step)
 
+    def element(self, node: int, position: int) -> tuple[str, str]:
+        """The prime and the sub of one element."""
+        prime, sub = map(self._formula, self._diagram.elements[node][position])
+        texts = [self._text(part)[1:-1] if _is_bracketed(part) else self._text(part) for part in (prime, sub)]
+        return texts[0], texts[1]
+
     def _case(self, node: int, prime: int, sub: int) -> Conjuncts:
         """What picks an element. Where primes overlap, that takes the sub as well."""
         if node in self._states:
@@ -122,6 +149,8 @@ class _Describer:
             return ()
         text = " or ".join(map(self._text, cases))
         if len(text) > MAX_TEXT:
+            if self._definitions is None:
+                return (f"({text[:MAX_TEXT]}…)",)
             name = f"{kind} {len(self._definitions) + 1}"
             self._definitions[name] = text
             return (f"`{name}`",)

@@ -10,7 +10,7 @@ from psddlogic.arrays import UNKNOWN, Bits, Flags, Indices
 from psddlogic.circuits.queries.sparse_sampling import alias_tables, sample_groups
 from psddlogic.columns.column import Span
 from psddlogic.columns.density import draw_numbers
-from psddlogic.errors import ImpossibleEvidenceError
+from psddlogic.errors import PsddLogicError
 from psddlogic.logic.events import Event
 from psddlogic.logic.schema import Schema
 from psddlogic.logic.text import to_text
@@ -71,7 +71,7 @@ def valid_draws(
 
     values, failed = settled(model, given, draw(n), draw, rng, central=False)
     if failed.any():
-        raise no_valid_row(given)
+        raise no_valid_row(model, given)
     return values
 
 
@@ -83,10 +83,18 @@ def mover_of(model: Distribution, given: Event | None = None) -> Mover:
     return Mover(links, model.schema, rules.as_written.schema if links else model.schema)
 
 
-def no_valid_row(given: Event) -> ImpossibleEvidenceError:
+def impossible(model: Distribution, given: Event, message: str = "") -> PsddLogicError:
+    """The error for conditioning on an event of probability zero. It names the rules at fault, if any are."""
+    from psddlogic.reasoning import explanation
+
+    message = message or f"The evidence is impossible: the model gives {to_text(given.formula)} probability zero."
+    return explanation.impossible(model.compiled, given, message)
+
+
+def no_valid_row(model: Distribution, given: Event) -> PsddLogicError:
     """The error for rows that could not be made to meet the rules."""
     evidence = "" if (text := to_text(given.formula)) == "true" else f"has {text} and "
-    return ImpossibleEvidenceError(f"No row was found that {evidence}meets the rules that tie columns together.")
+    return impossible(model, given, f"No row was found that {evidence}meets the rules that tie columns together.")
 
 
 def _is_fixed(given: Event, index: int) -> bool:

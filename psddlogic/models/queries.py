@@ -38,7 +38,7 @@ from psddlogic.models import components as mixing
 from psddlogic.models import estimates
 from psddlogic.models.components import Component, log_shares, log_sum, normalised
 from psddlogic.models.distribution import Distribution, log_prob_of_values
-from psddlogic.models.drawing import no_valid_row, sampler, settled, valid_draws
+from psddlogic.models.drawing import impossible, no_valid_row, sampler, settled, valid_draws
 from psddlogic.models.means import mean_of
 from psddlogic.models.refining import LOG_INFINITESIMAL, coarsened, refined
 from psddlogic.tables.row_values import RowValues, python_value
@@ -60,7 +60,7 @@ def probability(model: Distribution, event: Any, given: Any) -> float:
         asked = Event(event, evidence.schema, by_column)
     model = refined(model, evidence.schema)
     if (log_given := _log_probability(model, [evidence])) == -math.inf:
-        raise evidence.impossible()
+        raise impossible(model, evidence)
     in_circuit = min(1.0, math.exp(_log_probability(model, [asked, evidence]) - log_given))
     if not model.has_densities or not (names := asked.formula.columns()):
         return in_circuit
@@ -75,7 +75,7 @@ def _drawn_if_needed(model: Distribution, given: Event, asked: Collection[str]) 
     model = refined(model, given.schema)
     components, evidence = narrowed(model, given)
     if given.formula.columns() and not estimates.is_possible(model, given.formula):
-        raise given.impossible()
+        raise impossible(model, given)
     return valid_draws(model, components, evidence, given, estimates.N_DRAWS, np.random.default_rng(0))
 
 
@@ -114,7 +114,7 @@ def conditioned(model: Distribution, event: Event) -> list[Component]:
         for (c, theta, log), component in zip(results, model.components, strict=True)
     ]
     if not (components := normalised(components)):
-        raise event.impossible()
+        raise impossible(model, event)
     return components
 
 
@@ -123,7 +123,7 @@ def narrowed(model: Distribution, event: Event) -> tuple[Sequence[Component], Bi
     if event.evidence is None:
         return conditioned(model, event), no_evidence(model.components[0].circuit)
     if event.evidence.max(initial=UNKNOWN) != UNKNOWN and _log_probability(model, [event]) == -math.inf:
-        raise event.impossible()
+        raise impossible(model, event)
     return model.components, event.evidence
 
 
@@ -143,7 +143,7 @@ def _marginals(model: Distribution, given: Event) -> Floats:
     results = [likelihood.marginals(component.circuit, component.log_theta, evidence) for component in components]
     shares = [log + component.log_weight for (_, log), component in zip(results, components, strict=True)]
     if (total := log_sum(shares)) == -math.inf:
-        raise given.impossible()
+        raise impossible(model, given)
     mixed: Floats = np.exp(np.array(shares) - total) @ np.array([chances for chances, _ in results])
     return np.minimum(mixed, 1)
 
@@ -209,7 +209,7 @@ def _most_probable_values(
     if model.compiled.rules.theory_atoms:
         values, failed = settled(model, given, values, sampler(components, evidence, schema, rng), rng, central=True)
         if failed.all():
-            raise no_valid_row(given)
+            raise no_valid_row(model, given)
         values = values.take(~failed)
     scores = log_prob_of_values(components, schema, model.free_part(values))
     scores -= log_sum(log_shares(components, evidence))

@@ -1,9 +1,10 @@
 """Single compressions of a finished structure (Proposition 1 of Mattei et al.)."""
 
 import random
+from collections.abc import Callable
 from itertools import combinations
 from math import comb
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
@@ -18,16 +19,35 @@ MAX_COMPRESSIONS = 5_000_000  # The list grows with the square of a node's size,
 _MODULUS = 2**127 - 1  # A prime number, as the bound in `_fingerprints` needs.
 
 
-class Compression(NamedTuple):
-    """The merge of two elements of a node, by their positions in it."""
-
+class _Positions(NamedTuple):
     node: int
     first: int
     second: int
 
 
-def compressions(circuit: Circuit) -> list[Compression]:
-    """Every pair of elements of one node whose subs are the same formula, from the root down."""
+class Compression(_Positions):
+    """The merge of two elements of a node, by their positions in it. It prints their primes and their common sub."""
+
+    _describe: Callable[[int, int], tuple[str, str]] | None = None
+
+    def __repr__(self) -> str:
+        if self._describe is None:
+            return f"Compression({self.node}, {self.first}, {self.second})"
+        (first, sub), (second, _) = (self._describe(self.node, position) for position in (self.first, self.second))
+        return f"<Compression at node {self.node}: merges the primes [{first}] and [{second}], whose sub is [{sub}]>"
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"A Compression is immutable, so {name!r} cannot be set.")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"A Compression is immutable, so {name!r} cannot be deleted.")
+
+
+def compressions(circuit: Circuit, describe: Callable[[int, int], tuple[str, str]] | None = None) -> list[Compression]:
+    """Every pair of elements of one node whose subs are the same formula, from the root down.
+
+    `describe` gives the prime and the sub of a node's element as text, for printing.
+    """
     builder, fingerprints = CircuitBuilder.of(circuit), _fingerprints(circuit)
     groups: dict[tuple[int, int], list[int]] = {}
     for node in filter(builder.is_decision, reversed(range(circuit.n_nodes))):
@@ -38,7 +58,11 @@ def compressions(circuit: Circuit) -> list[Compression]:
         raise TooLargeError(
             f"{total:,} merges are open, and at most {MAX_COMPRESSIONS:,} can be listed. Use PSDD.random or learn."
         )
-    return [Compression(node, *pair) for (node, _), group in groups.items() for pair in combinations(group, 2)]
+    steps = [Compression(node, *pair) for (node, _), group in groups.items() for pair in combinations(group, 2)]
+    attributes = {"_describe": describe}  # One dict serves millions of steps.
+    for step in steps:
+        object.__setattr__(step, "__dict__", attributes)
+    return steps
 
 
 def compress(circuit: Circuit, step: Compression) -> Circuit:

@@ -1,6 +1,7 @@
 import itertools
 import json
 import pickle
+from random import Random
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from oracle import holds
 from theory_oracle import Case
 
 from psddlogic.api.constraints import Constraints
-from psddlogic.checking import lint, solver
+from psddlogic.checking import lint, rule_blocks, solver
 from psddlogic.checking.prepared_rules import PreparedRules
 from psddlogic.compiler.budget import Budget
 from psddlogic.errors import BudgetError, TooLargeError
@@ -269,3 +270,27 @@ def test_ranges_that_one_rule_states_for_several_columns_are_no_findings():
     assert Constraints("a >= 0 and b >= 0 and a + b < c").lint().ok
     [finding] = Constraints(["a >= 0 and a < b", "b < 0 -> a < 5"]).lint()[:1]
     assert (finding.kind, finding.variables) == ("always", ("b",))
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_rules_in_blocks_give_the_same_findings(seed, monkeypatch):
+    rng, names = Random(seed), [f"x{i}" for i in range(12)]
+    literals = [
+        [f"{rng.choice(['', 'not '])}{name}" for name in rng.choices(names, k=rng.randint(2, 4))] for _ in range(26)
+    ]
+    rules = Constraints(
+        {f"r{i}": " or ".join(own) for i, own in enumerate(literals)} | ({"order": "x0 -> p < q"} if seed % 2 else {})
+    )
+    expected = [(finding.kind, finding.rule, finding.variables) for finding in rules.lint()]
+    monkeypatch.setattr(rule_blocks, "_FEW_RULES", 0)
+    monkeypatch.setattr(rule_blocks, "_FRESH_AFTER", 3)
+    findings = rules.lint()
+    assert expected and [(finding.kind, finding.rule, finding.variables) for finding in findings] == expected
+    for finding in (finding for finding in findings if finding.kind == "redundant"):
+        reasons = [
+            Constraints([rules.rules[name] for name in finding.because if name != left], names)
+            for left in (None, *finding.because)
+        ]
+        assert [reason.entails(rules.rules[finding.rule]) for reason in reasons] == [True] + [False] * len(
+            finding.because
+        )

@@ -57,6 +57,10 @@ def test_equivalent(run, model, examples, tmp_path):
         "equivalent": False,
         "only_first": ["ai", "kr"],
         "only_second": [],
+        "lost": None,
+        "gained": {"A": True, "K": False, "L": True, "P": False},
+        "lost_variables": ["A", "K"],
+        "gained_variables": [],
     }
     load(model).fit(examples / "courses.csv", smoothing=5).save(smooth := tmp_path / "smooth.model")
     assert "have the same distribution" in run("equivalent", model, model)
@@ -74,7 +78,7 @@ def test_a_catalogue_is_counted_linted_and_compared(run, examples, tmp_path):
     assert "do not" not in run("equivalent", old, new)
     new.write_text(old.read_text().replace("COS217,COS126 or ECE115", "COS217,COS126 [B] or ECE115"))
     assert run("count", new) == "16\n"
-    assert run("equivalent", old, new, status=1).endswith(f"Only {new} demands 'COS126', 'COS217'.\n")
+    assert "Only the second demands 'COS126', 'COS217'.\n" in run("equivalent", old, new, status=1)
     new.write_text("course,requirement\n")
     assert "no courses" in run("count", new, status=2)
 
@@ -83,7 +87,10 @@ def test_equivalent_names_the_first_rules_that_differ(run, tmp_path):
     (one := tmp_path / "one.rules").write_text("\n".join(f"r{i}: x{i} + y <= {i % 2}" for i in range(30)))
     (other := tmp_path / "other.rules").write_text("\n".join(f"r{i}: y + x{i} <= 1" for i in range(30)))
     names = ", ".join(f"'r{i}'" for i in range(0, 20, 2))
-    assert run("equivalent", one, other, status=1).endswith(f".\nOnly {one} demands {names} and more.\n")
+    assert run("equivalent", one, other, status=1).splitlines()[1:] == [
+        f"Only the first demands {names} and 5 more.",
+        "Only the second allows this row, which breaks 'r0': x0=1, y=0, ...",
+    ]
 
 
 def test_impute_says_which_columns_it_does_not_fill(run, tmp_path):

@@ -270,7 +270,7 @@ def test_what_cannot_be_answered_is_refused(monkeypatch):
     for error, words, call in [
         (RuleError, "cannot be part of an event", lambda: pair.probability("x < y")),
         (ImpossibleEvidenceError, "x == 1.5", lambda: model.sample(1, given={"x": 1.5, "flag": True})),
-        (ImpossibleEvidenceError, "no valid row", lambda: model.marginals("x > 4.25 and x < 3.1")),
+        (ImpossibleEvidenceError, "No valid row", lambda: model.marginals("x > 4.25 and x < 3.1")),
         (DataError, "not finite", lambda: model.marginals({"x": np.inf})),
         (DataError, "not a finite number", lambda: model.marginals({"x": "tall"})),
         (ArgumentError, "not a number", lambda: model.expectation("kind")),

@@ -22,7 +22,7 @@ from psddlogic.logic.text import quote_name, quote_value
 from psddlogic.tables.encoding import Piece
 
 if TYPE_CHECKING:
-    from psddlogic.checking.theory.explanation import Explanation
+    from psddlogic.checking.theory.explanation import AtomExplanation
 
 Cell: TypeAlias = bool | int | float | str | None
 
@@ -226,7 +226,7 @@ class PieceViolations:
             cases.append(Case(rule, together, shown, len(shown) < len(names), explain=explain))
         return cases, inverse
 
-    def _explanation(self, rule: int, rows: Offsets, shown: dict[str, list[Any]]) -> Explanation | None:
+    def _explanation(self, rule: int, rows: Offsets, shown: dict[str, list[Any]]) -> AtomExplanation | None:
         """What can say why some rows, with the cells `shown`, break a rule."""
         formula, schema, places = self.prepared.formulas[rule], self.prepared.schema, self._invalid.searchsorted(rows)
         if not has_terms(formula):
@@ -239,7 +239,7 @@ class PieceViolations:
         cells = shown | {name: column.shown(places) for name, column in typed.items()}
         readers = {name: typed[name].reader if name in typed else CellReader(schema.by_name[name]) for name in shown}
         values = {name: column.values.take(places) for name, column in typed.items() if column.values}
-        return explanation.Explanation(formula, cells, readers, values)
+        return explanation.AtomExplanation(formula, cells, readers, values)
 
     def _cells(self, index: int, rows: Offsets) -> tuple[list[Cell], Offsets]:
         """A column's distinct cells in some rows, and which of them each row has."""

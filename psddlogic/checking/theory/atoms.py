@@ -39,7 +39,8 @@ class Theory:
         rule_columns: For each rule, the user's columns that its truth can depend on.
     """
 
-    def __init__(self, rules: RuleSet) -> None:
+    def __init__(self, rules: RuleSet, also_valued: Iterable[str] = ()) -> None:
+        self._also_valued = set(also_valued)
         self.atoms: Sequence[Formula] = rules.theory_atoms
         self.schema, self.n_columns = rules.abstraction.schema, len(rules.schema.columns)
         self.linear = _mask(atom for atom, formula in enumerate(self.atoms) if None not in Sums(formula))
@@ -60,13 +61,21 @@ class Theory:
         """The columns whose values are needed, and not only their states."""
         names = {name for atom in self.atoms if atom.gates[-1].op == "relation" for name in atom.columns()}
         names |= {gate.data[0] for gate in self.patterns if not self.schema.is_one_hot(self.schema.index(gate.data[0]))}
-        return sorted(names)
+        return sorted(names | self._also_valued)
 
     @cached_property
     def tied(self) -> list[int]:
         """The rules that have a theory atom, or are joined to one that has by a chain of shared columns."""
         groups = connected((columns, 1 << rule) for rule, columns in enumerate(self.rule_columns))
         return list(members(sum(rules for _, rules in groups if union(self.rule_atoms, rules))))
+
+    @cached_property
+    def groups(self) -> list[list[int]]:
+        """The valued columns and the columns of their comparisons, in groups that no comparison joins."""
+        atoms = (atom for atom, formula in enumerate(self.atoms) if formula.gates[-1].op == "relation")
+        pairs = [(self.atom_columns[atom], 1 << atom) for atom in atoms]
+        pairs += [(1 << self.schema.index(name), 0) for name in sorted(self._also_valued)]
+        return [list(members(columns | atoms << self.n_columns)) for columns, atoms in connected(pairs)]
 
     @cached_property
     def _ordered(self) -> list[list[str]]:

@@ -75,33 +75,22 @@ def entails(compiled: CompiledRules, event: Any) -> bool:
 
 def equivalent(one: CompiledRules, other: CompiledRules) -> bool:
     """Whether two sets of rules have the same valid rows, over the columns of both, and the same keys and warnings."""
-    if any(_unmatched_checks(one, other)) or any(_unmatched_checks(other, one)):
+    if any(unmatched_checks(one, other)) or any(unmatched_checks(other, one)):
         return False
-    if _readings(one.rules) != _readings(other.rules):
+    return entails_rules(one, other) and entails_rules(other, one)
+
+
+def entails_rules(compiled: CompiledRules, other: CompiledRules) -> bool:
+    """Whether all of the other's rules follow: its keys, declarations and warnings too."""
+    if any(unmatched_checks(compiled, other)):
         return False
-    schema = _joint_schema(one.rules, other.rules)
-    a, b = one.rules.with_schema(schema), other.rules.with_schema(schema)
-    if not (_all_follow(one, a, b) and _all_follow(other, b, a)):
+    schema = joint_schema(compiled.rules, other.rules)
+    if not _all_follow(compiled, compiled.rules.with_schema(schema), other.rules.with_schema(schema)):
         return False
-    return all(_is_whole(side, column.name) for side in (one, other) for column in schema.columns if column.integer)
+    return all(is_whole(compiled, column.name) for column in schema.columns if column.integer)
 
 
-def not_entailed(compiled: CompiledRules, other: CompiledRules) -> Iterator[str]:
-    """The names of the other's rules that do not follow from the first, found by halving."""
-    unmatched = dict.fromkeys(_unmatched_checks(compiled, other))
-    yield from unmatched
-    schema = _joint_schema(compiled.rules, other.rules)
-    rules, claims = compiled.rules.with_schema(schema), other.rules.with_schema(schema)
-    pending = [[(name, formula) for name, formula in _new_claims(rules, claims) if name not in unmatched]]
-    while pending:
-        if (some := pending.pop()) and not _all_follow(compiled, rules, replace(claims, formulas=dict(some))):
-            if len(some) == 1:
-                yield some[0][0]
-            else:
-                pending += [some[len(some) // 2 :], some[: len(some) // 2]]
-
-
-def _unmatched_checks(compiled: CompiledRules, other: CompiledRules) -> Iterator[str]:
+def unmatched_checks(compiled: CompiledRules, other: CompiledRules) -> Iterator[str]:
     """The names of the other's keys, declarations and warnings that do not follow from those of the first."""
     rules, claims = compiled.rules, other.rules
     for name, key in claims.keys.items():
@@ -115,8 +104,10 @@ def _unmatched_checks(compiled: CompiledRules, other: CompiledRules) -> Iterator
             if any(not unshared.isdisjoint(_reading(*declared)) for declared in declarations_in(formula)):
                 yield name
     if claims.warnings is not None:
-        warnings = rules.warnings or RuleSet({}, Schema())
-        yield from not_entailed(CompiledRules(warnings, compiled.budget), CompiledRules(claims.warnings, other.budget))
+        warnings = CompiledRules(rules.warnings or RuleSet({}, Schema()), compiled.budget)
+        for name, formula in claims.warnings.formulas.items():
+            if not entails_rules(warnings, CompiledRules(replace(claims.warnings, formulas={name: formula}))):
+                yield name
 
 
 def _readings(rules: RuleSet) -> set[tuple[str, str, object]]:
@@ -128,23 +119,24 @@ def _reading(name: str, declared: Declaration) -> list[tuple[str, str, object]]:
     return [(name, field, value) for field, value in declared._asdict().items() if value and field != "kind"]
 
 
-def _joint_schema(a: RuleSet, b: RuleSet) -> Schema:
+def joint_schema(a: RuleSet, b: RuleSet) -> Schema:
+    """The columns of both sets of rules, with the states of both."""
     if a.schema.by_name == b.schema.by_name:
         return a.schema
     return a.with_rules(b.formulas, b.known_columns, b.compared).schema
 
 
-def _new_claims(rules: RuleSet, claims: RuleSet) -> list[tuple[str, Formula]]:
-    """The binding claims that are not among the rules as they stand, with their names."""
+def new_claims(rules: RuleSet, claims: RuleSet) -> dict[str, Formula]:
+    """The binding claims that are not among the rules as they stand, less declarations, which the columns hold."""
     known = set(rules.binding.values())
-    return [(name, formula) for name, formula in claims.binding.items() if formula not in known]
+    return {name: _undeclared(formula) for name, formula in claims.binding.items() if formula not in known}
 
 
 def _all_follow(compiled: CompiledRules, rules: RuleSet, claims: RuleSet) -> bool:
     """Whether rules of any kind follow from the compiled ones, which `rules` has over the claims' columns."""
     if not (rules.theory_atoms or claims.theory_atoms):
         return _follows(compiled, rules, claims.conjuncts)
-    new = [_undeclared(formula) for _, formula in _new_claims(rules, claims)]
+    new = new_claims(rules, claims).values()
     denials = (rules.with_rules({"denial": Formula.of("not", formula)}, rules.schema.columns) for formula in new)
     return not any(is_satisfiable(CompiledRules(denied, compiled.budget)) for denied in denials)
 
@@ -172,7 +164,7 @@ def _undeclared(formula: Formula) -> Formula:
     )
 
 
-def _is_whole(compiled: CompiledRules, name: str) -> bool:
+def is_whole(compiled: CompiledRules, name: str) -> bool:
     """Whether valid rows have only whole numbers in a column."""
     rules = compiled.rules
     column = rules.schema.by_name.get(name, Column(name, "numeric"))

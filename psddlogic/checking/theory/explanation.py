@@ -54,7 +54,7 @@ def _is_explained(formula: Formula, gate: Gate) -> bool:
     return ops == {"column"} or not ops <= {"column", *CONSTANTS}
 
 
-class Explanation:
+class AtomExplanation:
     """Why some rows break a rule. Nothing is worked out until a row is asked for.
 
     By column, it takes the rows' `cells`, a reader of those, and the `values` where they have been read already.

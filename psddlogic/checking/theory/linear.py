@@ -101,7 +101,7 @@ def inside(name: str, span: Span) -> Case:
     return case
 
 
-class Problem(NamedTuple):
+class LinearProblem(NamedTuple):
     """Alternative systems of inequalities, each with the mask of its rule, and the variables that are not known."""
 
     systems: list[list[tuple[Inequality, int]]]
@@ -138,7 +138,7 @@ class Expander:
 
     def problem(
         self, rules: Mapping[int, int], missing: int, literals: int, filled: Sequence[str], most: int
-    ) -> Problem | None:
+    ) -> LinearProblem | None:
         """That the node of each rule is true, given masks of the missing columns and of the known literals.
 
         The columns `filled` may not be blank. The result is None if there would be over `most` inequalities.
@@ -157,7 +157,7 @@ class Expander:
             return None
         reals = [c.name for c in columns if not c.integer] + [blank_variable(c.name) for c in columns if c.blank]
         systems = [[pair for case in cases for pair in case] for cases in product(*options)]
-        return Problem(systems, reals, [column.name for column in columns if column.integer])
+        return LinearProblem(systems, reals, [column.name for column in columns if column.integer])
 
     def cases(self, root: int, literals: int) -> Cases:
         """The alternatives in which a node is true, given the mask of the known literals."""

@@ -15,7 +15,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from psddlogic.arrays import ROUNDING, Flags, Floats, Offsets
-from psddlogic.checking.theory.linear import Inequality, Problem
+from psddlogic.checking.theory.linear import Inequality, LinearProblem
 from psddlogic.columns.column import Cut, Span
 from psddlogic.logic.operators import ONE
 from psddlogic.tables.values import shortest_decimals
@@ -195,13 +195,13 @@ class _System(NamedTuple):
 class Projection:
     """What a problem says of the known cells, and of each of some unknowns given those before it in their `order`."""
 
-    def __init__(self, cases: list[_System], problem: Problem, order: Sequence[str]) -> None:
+    def __init__(self, cases: list[_System], problem: LinearProblem, order: Sequence[str]) -> None:
         self._cases, self._integers, self._order = cases, problem.integers, order
         # Elimination keeps every minimal combination, so in one system of reals the lowest mask is a minimal one.
         self.is_sharp = len(cases) == 1 and not problem.integers
 
     @classmethod
-    def of(cls, problem: Problem, order: Sequence[str], most: int) -> Projection | None:
+    def of(cls, problem: LinearProblem, order: Sequence[str], most: int) -> Projection | None:
         """The projection, unless a step would have over `most` inequalities."""
         stepwise = [*(name for name in problem.integers if name not in order), *reversed(order[1:])]
         cases = []

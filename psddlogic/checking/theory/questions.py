@@ -19,7 +19,7 @@ from psddlogic.arrays import Flags, Floats, Offsets, Words
 from psddlogic.checking.grouping import certain, distinct, in_any, in_two, mask_of, members
 from psddlogic.checking.prepared_rules import PreparedRules
 from psddlogic.checking.theory.atoms import Theory, connected, union
-from psddlogic.checking.theory.linear import BLANK_SUFFIX, Expander, Inequality, Problem, blank_variable
+from psddlogic.checking.theory.linear import BLANK_SUFFIX, Expander, Inequality, LinearProblem, blank_variable
 from psddlogic.checking.theory.projection import MOST_INEQUALITIES, Known, Projection
 from psddlogic.checking.theory.simplex import LinearSystem, Simplex, UnsureError
 from psddlogic.circuits.literals import bit_of, literal_of
@@ -176,7 +176,7 @@ class Reasoner:
         if len(positions):
             yield from self._refuted_by_z3(question, values, positions)
 
-    def one_system(self, question: Question, filled: Sequence[str] = ()) -> Problem | None:
+    def one_system(self, question: Question, filled: Sequence[str] = ()) -> LinearProblem | None:
         """A question as inequalities, if it has no alternatives. The columns `filled` are not blank."""
         problem = self._problem(question, filled, MOST_INEQUALITIES)
         return problem if problem and len(problem.systems) == 1 else None
@@ -254,7 +254,7 @@ class Reasoner:
         with self.smt.row(self.smt.lacking(nodes, question.missing), values, row):
             yield nodes
 
-    def _problem(self, question: Question, filled: Sequence[str], most: int) -> Problem | None:
+    def _problem(self, question: Question, filled: Sequence[str], most: int) -> LinearProblem | None:
         rules = dict(zip(members(question.rules), self._nodes(question), strict=True))
         return self._expander.problem(rules, question.missing, question.literals, filled, most)
 

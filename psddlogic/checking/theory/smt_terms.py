@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
-from functools import reduce
+from functools import cache, partial, reduce
 from itertools import filterfalse
 from typing import Any
 
@@ -30,6 +30,7 @@ from psddlogic.logic.spans import limits_of
 from psddlogic.logic.terms import TERMS, Sums, term_columns
 
 LARGEST_POWER = 64  # A power is written out as a product.
+_LARGEST_WEIGHT = 2**31  # Z3 takes the weights of Booleans as C's integers.
 
 
 class Terms:
@@ -38,7 +39,8 @@ class Terms:
     def __init__(self, theory: Theory, nonlinear: bool) -> None:
         self._theory, self._schema, self._nonlinear = theory, theory.schema, nonlinear
         self.context = z3.Context()
-        self.bits = [z3.Bool(f"bit {bit}", self.context) for bit in range(self._schema.n_bits)]
+        self.bit = cache(partial(_bit, self.context))
+        self.helpers: list[Any] = []  # Variables that stand for parts of atoms.
         self.variables: dict[str, Any] = {}
         for index in map(self._schema.index, theory.valued):
             column = self._schema.columns[index]
@@ -54,15 +56,15 @@ class Terms:
             link = self._column_meaning(name) if name in self.variables else None
             if atom >= 0 and (self._nonlinear or self._theory.linear >> atom & 1):
                 self._definitions.clear()
-                meaning = self._meaning(self._theory.atoms[atom])
+                meaning = self.meaning(self._theory.atoms[atom])
                 if meaning is not None:
-                    link = self.all([self.bits[self._theory.bit(atom)] == meaning, *self._definitions])
+                    link = self.all([self.bit(self._theory.bit(atom)) == meaning, *self._definitions])
             self._links[index] = link
         return self._links[index]
 
     def literal(self, literal: int) -> Any:
         """A bit, or its negation."""
-        return self.bits[bit_of(literal)] if truth_of(literal) else z3.Not(self.bits[bit_of(literal)])
+        return self.bit(bit_of(literal)) if truth_of(literal) else z3.Not(self.bit(bit_of(literal)))
 
     def all(self, parts: Iterable[Any]) -> Any:
         """The conjunction."""
@@ -76,7 +78,8 @@ class Terms:
             return z3.BoolVal(least <= 0, self.context)
         return z3.Or(*parts) if least == 1 else self.all(parts) if least == len(parts) else z3.AtLeast(*parts, least)
 
-    def _number(self, number: Fraction | float) -> Any:
+    def number(self, number: Fraction | float) -> Any:
+        """A constant, taken as the decimal that it prints as."""
         exact = Fraction(str(number))
         return (z3.IntVal if exact.denominator == 1 else z3.RealVal)(str(exact), self.context)
 
@@ -84,29 +87,49 @@ class Terms:
         """A linear comparison in whole coefficients. Z3 can search for ever if it takes whole numbers for reals."""
         scale = math.lcm(*(factor.denominator for factor in total.values()))
         terms = [
-            self._number(factor * scale) * (gates[key] if isinstance(key, int) else self.variables[key])
+            self.number(factor * scale) * (gates[key] if isinstance(key, int) else self.variables[key])
             for key, factor in total.items()
             if key != ONE
         ]
         whole = list(filter(z3.is_int, terms))
         if 1 < len(whole) < len(terms):  # Their sum gets a variable, on which Z3 can branch.
             named = z3.FreshInt(ctx=self.context)
+            self.helpers.append(named)
             self._definitions.append(named == z3.Sum(whole))
             terms = [named, *filterfalse(z3.is_int, terms)]
-        return z3.Sum(self._number(0), *terms), self._number(-total.get(ONE, 0) * scale)
+        return z3.Sum(self.number(0), *terms), self.number(-total.get(ONE, 0) * scale)
+
+    def _pseudo_boolean(self, total: Sum, relation: str, gates: list[Any]) -> Any:
+        """A comparison of a sum of truth values with zero, which Z3 decides far faster as such. None for any other."""
+        scale, weighted = math.lcm(*(factor.denominator for factor in total.values())), []
+        for key, factor in total.items():
+            if isinstance(key, int) and z3.is_app_of(gates[key], z3.Z3_OP_ITE) and _is_indicator(gates[key]):
+                weighted.append((gates[key].arg(0), int(factor * scale)))
+            elif key != ONE and isinstance(key, str) and self._schema.column(key).kind == "boolean":
+                true = self._schema.state_literals(self._schema.index(key))[1]
+                weighted.append((self.literal(true), int(factor * scale)))
+            elif key != ONE:
+                return None
+        bound = int(-total.get(ONE, 0) * scale)
+        if not weighted or abs(bound) + sum(abs(weight) for _, weight in weighted) >= _LARGEST_WEIGHT:
+            return None
+        at_most, at_least = z3.PbLe(weighted, bound), z3.PbGe(weighted, bound)
+        if relation in ("==", "!="):
+            return z3.And(at_most, at_least) if relation == "==" else z3.Not(z3.And(at_most, at_least))
+        return {"<=": at_most, ">=": at_least, "<": z3.Not(at_least), ">": z3.Not(at_most)}[relation]
 
     def filled(self, name: str) -> Any:
         """That a column is not blank."""
         index = self._schema.index(name)
         if self._schema.columns[index].blank:
-            return z3.Not(self.bits[self._schema.bits(index)[-1]])
+            return z3.Not(self.bit(self._schema.bits(index)[-1]))
         return z3.BoolVal(True, self.context)
 
     def _within(self, name: str, states: Iterable[int]) -> Any:
         """That a column's value lies in some of its states."""
         value, spans = self.variables[name], spans_of(self._schema.by_name[name], list(states), self._schema.codes)
         limits = (
-            [RELATIONS[relation](value, self._number(cut.number)) for relation, cut in limits_of(s)] for s in spans
+            [RELATIONS[relation](value, self.number(cut.number)) for relation, cut in limits_of(s)] for s in spans
         )
         return self.at_least(1, list(map(self.all, limits)))
 
@@ -117,8 +140,8 @@ class Terms:
             z3.Implies(self.literal(literal), self._within(name, [s])) for s, literal in enumerate(literals)
         )
 
-    def _meaning(self, formula: Formula) -> Any:
-        """An atom in Z3, or None if it has a pattern, or an operator that Z3 lacks."""
+    def meaning(self, formula: Formula) -> Any:
+        """An atom or a term in Z3, or None if it has a pattern, or an operator that Z3 lacks."""
         sums, terms, divisors = Sums(formula), list[Any](), list[dict[int, Any]]()
         for position, gate in enumerate(formula.gates):
             args = [terms[arg] for arg in gate.args]
@@ -126,10 +149,12 @@ class Terms:
             inside = {place: divisor for arg in gate.args for place, divisor in divisors[arg].items()}
             constant = as_constant(sums[position]) if gate.op in TERMS else None
             if constant is not None:
-                term = self._number(constant)
+                term = self.number(constant)
             elif gate.op == "relation":
                 total = sums.difference(gate)
-                relation = RELATIONS[gate.data](*(args if total is None else self._sides(total, terms)))
+                relation = self._pseudo_boolean(total, gate.data, terms) if total else None
+                if relation is None:
+                    relation = RELATIONS[gate.data](*(args if total is None else self._sides(total, terms)))
                 holds = self.all([relation, *(divisor != 0 for divisor in inside.values())])
                 filled = self.all(map(self.filled, term_columns(formula, position)))
                 term, inside = z3.Implies(filled, holds) if gate.data == "!=" else z3.And(filled, holds), {}
@@ -137,7 +162,7 @@ class Terms:
                 exponent = as_constant(sums[gate.args[1]])
                 if exponent is None or exponent.denominator != 1 or abs(exponent) > LARGEST_POWER:
                     return None
-                term = math.prod([args[0]] * abs(int(exponent)), start=self._number(1))
+                term = math.prod([args[0]] * abs(int(exponent)), start=self.number(1))
                 if exponent < 0:
                     term, inside[position] = 1 / _real(term), args[0]
             elif gate.op == "divide":
@@ -158,14 +183,25 @@ class Terms:
         if gate.op == "column":
             return self.variables[gate.data]
         if gate.op == "indicator":
-            return z3.If(args[0], self._number(1), self._number(0))
+            return z3.If(args[0], self.number(1), self.number(0))
         operator = OPERATORS.get(gate.op)
         if isinstance(operator, Scaling):
-            return z3.Sum(args) if operator.factor == 1 else self._number(operator.factor) * z3.Sum(args)
+            return z3.Sum(args) if operator.factor == 1 else self.number(operator.factor) * z3.Sum(args)
         if isinstance(operator, Extremum):
             options = (arg if sign == 1 else -arg for sign in operator.signs for arg in args)
             return reduce(lambda a, b: z3.If(a > b if operator.is_greatest else a < b, a, b), options)
         return z3.Product(args) if gate.op == "multiply" else None
+
+
+def _bit(context: Any, bit: int) -> Any:
+    return z3.Bool(f"bit {bit}", context)
+
+
+def _is_indicator(choice: Any) -> bool:
+    return all(
+        z3.is_int_value(arg) and arg.as_long() == value
+        for arg, value in zip(choice.children()[1:], (1, 0), strict=True)
+    )
 
 
 def _real(term: Any) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal, Inexact, Overflow, Underflow
 from fractions import Fraction
 from functools import reduce
@@ -51,6 +51,18 @@ def count(circuit: Circuit) -> int:
 def model_counts(circuit: Circuit) -> list[int]:
     """Each node's exact number of models, over the bits below its vtree node."""
     return fold(circuit, [1] * (circuit.unit + 1), add, mul)
+
+
+def literal_counts(circuit: Circuit, allowed: Sequence[int]) -> list[int]:
+    """The exact number of models with each literal, among those whose literals are all `allowed`, by 1 and not 0."""
+    below = fold(circuit, [*allowed, 1], add, mul)
+    above = [0] * (len(below) - 1) + [1]  # In how many ways the bits outside each node lead to it.
+    start, prime, sub = circuit.start.data, circuit.prime.data, circuit.sub.data
+    for node in range(circuit.root, circuit.unit, -1):
+        for element in range(start[node], start[node + 1]) if below[node] and above[node] else ():
+            above[prime[element]] += above[node] * below[sub[element]]
+            above[sub[element]] += above[node] * below[prime[element]]
+    return list(map(mul, above, allowed))
 
 
 def weighted_count(circuit: Circuit, weights: Mapping[int, Weight]) -> Decimal:

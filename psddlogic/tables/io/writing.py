@@ -67,7 +67,7 @@ def _with_times_as_text(batch: Batch, schema: Schema) -> Batch:
     changes = {}
     for position, name in enumerate(batch.names):
         column = schema.by_name.get(name)
-        if column and column.density and (column.scale == "time" or column.declared.format):
+        if column and (column.scale == "time" or column.declared.format):
             changes[position] = partial(_spelt, column)
         elif column and column.density and column.scale == "date" and column.density.is_discrete:
             changes[position] = partial(_days_as_text)
