@@ -204,7 +204,10 @@ class _Linter:
                     kind = "always" if column.is_plain_boolean and not state else "never"
                     value = "true" if column.is_plain_boolean else describe(column, [state])
                     claim = f"{column.name!r} is {kind} {value}"
-                    for finding in self._prove(kind, claim, [literals[state]], variables=(column.name,)):
+                    is_named = column.states[state] is not OTHER and not isinstance(column.states[state], Span)
+                    for finding in self._prove(
+                        kind, claim, [literals[state]], None, is_named, variables=(column.name,)
+                    ):
                         if finding.kind == "unknown":
                             yield finding
                         else:
@@ -216,8 +219,7 @@ class _Linter:
                 claim = f"{column.name!r} is always {describe(column, left)}"
                 yield from self._prove("always", claim, [negation(literals[left[0]])], variables=(column.name,))
             else:
-                named = (state for state in lost if not isinstance(column.states[state], Span))
-                yield from (lost[state] for state in named if column.states[state] is not OTHER)
+                yield from (finding for finding in lost.values() if finding.message)
 
     def equal(self) -> Iterator[Finding]:
         """Boolean variables that vary, but only together, as a cycle of implications makes them."""
@@ -293,9 +295,12 @@ class _Linter:
         return op == "equivalent" or (op == "relation" and data == "==" and all(gates[a].op == "column" for a in args))
 
     def _prove(
-        self, kind: str, claim: str, denial: list[int], without: int | None = None, **about: Any
+        self, kind: str, claim: str, denial: list[int], without: int | None = None, is_shown: bool = True, **about: Any
     ) -> list[Finding]:
-        """A finding unless the rules, perhaps `without` the one at a place, allow the nodes that deny a claim."""
+        """A finding unless the rules, perhaps `without` the one at a place, allow the nodes that deny a claim.
+
+        Finding its reason takes far longer than the proof, so one that is not shown gets no message.
+        """
         holds = self._prepared.holds
         if without is None:
             self._blocks.solver.prefer(self._varied_literals())
@@ -311,6 +316,8 @@ class _Linter:
             places = None if possible else places
         if places is None:
             return []
+        if not is_shown:
+            return [Finding(kind, "")]
         suspects = [self._rules[place] for place in places]
         # A solver's time grows with all that it knows, so a few small rules get a new one. Z3 is too slow to start.
         small = 10 * sum(len(self._prepared.lowered[rule].gates) for rule in suspects) < self._size

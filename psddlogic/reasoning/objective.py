@@ -22,6 +22,8 @@ from psddlogic.logic.schema import Schema
 from psddlogic.logic.terms import Sums
 from psddlogic.logic.text import to_text
 
+_PLAIN = ("column", "number", "add", "negate", "multiply")
+
 
 class Objective(NamedTuple):
     """A term, and its value as a sum. `sign` is -1 to minimise it, and 1 to maximise it."""
@@ -29,6 +31,7 @@ class Objective(NamedTuple):
     term: Formula
     total: Sum
     sign: int
+    has_value: Formula = Formula.of("and")  # That no cell in the term is empty.
 
     @classmethod
     def of(cls, minimize: Any, maximize: Any, schema: Schema) -> Objective | None:
@@ -40,16 +43,11 @@ class Objective(NamedTuple):
         term = _term(maximize if minimize is None else minimize, schema)
         if (total := Sums(term)[-1]) is None:
             raise RuleError(f"The objective must be linear, and {to_text(term, 80)} is not.")
-        objective = cls(term, total, 1 if minimize is None else -1)
-        for name in term.columns():
-            schema.index(name)  # Raises on an unknown name.
-        check_event(objective.has_value, schema)
-        return objective
-
-    @property
-    def has_value(self) -> Formula:
-        """The formula which says that no cell in the term is empty."""
-        return Formula.of("relation", self.term, self.term, data="<=")
+        columns, has_value = list(map(schema.column, term.columns())), Formula.of("and")
+        # Checking the kinds in a sum of 10,000 Booleans would take longer than the search.
+        if not all(column.is_plain_boolean for column in columns) or any(gate.op not in _PLAIN for gate in term.gates):
+            check_event(has_value := Formula.of("relation", term, term, data="<="), schema)
+        return cls(term, total, 1 if minimize is None else -1, has_value)
 
     def counts_truths(self, schema: Schema) -> bool:
         """Whether it is a weighted sum of truth values."""
@@ -110,6 +108,8 @@ def _priced(costs: Mapping[Any, Any], schema: Schema) -> Formula:
         exact = (
             Fraction(int(cost.numerator), int(cost.denominator)) if isinstance(cost, Rational) else Fraction(str(cost))
         )
-        is_true = builder.add("indicator", [builder.add("var", data=name)])
+        is_true = builder.add("column", data=name)
+        if schema.column(name).blank:  # An empty cell costs nothing.
+            is_true = builder.add("indicator", [builder.add("var", data=name)])
         parts.append(builder.add("multiply", [builder.add("number", data=exact), is_true]))
     return builder.build(builder.add("add", parts or [builder.add("number", data=0)]))

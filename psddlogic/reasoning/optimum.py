@@ -50,7 +50,7 @@ class Optimiser:
         return self._exactly(self._problem.clock)
 
     def _exactly(self, clock: Clock | None) -> End:
-        problem, (term, total, sign) = self._problem, self._objective
+        problem, (term, total, sign, _) = self._problem, self._objective
         if not self._has_numbers:
             scale, rewards = math.lcm(*(factor.denominator for factor in total.values())), Counter[int]()
             for key, sides in self._summands.items():
@@ -70,7 +70,7 @@ class Optimiser:
     @cached_property
     def _summands(self) -> dict[str | int, Sequence[int]]:
         """For each truth value in the objective, the nodes which say that it is 0, and that it is 1."""
-        problem, (term, total, _) = self._problem, self._objective
+        problem, (term, total, *_) = self._problem, self._objective
         return {
             key: problem.sides(term.part(term.gates[key].args[0]))
             if isinstance(key, int)
@@ -90,7 +90,7 @@ class Optimiser:
         """The result of `run`, if HiGHS finds a row that is valid and as good as its bound."""
         from psddlogic.reasoning.program import LARGEST, linear_form
 
-        problem, (term, total, sign) = self._problem, self._objective
+        problem, (term, total, sign, _) = self._problem, self._objective
         form = linear_form(problem.network, problem.schema, term, total)
         if form is None:
             return None

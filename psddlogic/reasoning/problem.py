@@ -233,7 +233,7 @@ def kept_problem(compiled: CompiledRules, further: Sequence[Formula]) -> Iterato
 
 def _are_decided(formulas: Sequence[Formula], schema: Schema) -> bool:
     """Whether the columns' states decide some formulas as they are."""
-    rest = [formula for formula in formulas if any(gate.op not in ("var", "not") for gate in formula.gates)]
+    rest = [formula for formula in formulas if any(gate.op not in ("var", "not", "and") for gate in formula.gates)]
     if not rest:
         return True
     columns = tuple(map(schema.column, dict.fromkeys(name for formula in rest for name in formula.columns())))

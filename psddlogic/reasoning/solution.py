@@ -48,7 +48,7 @@ def _best_row(problem: Problem, nodes: Sequence[int], objective: Objective) -> d
     from psddlogic.reasoning.optimum import Optimiser
 
     first, optimiser = Point(problem.model(), {}), Optimiser(problem, nodes, objective)
-    (term, _, sign), shown = objective, to_text(objective.term, 80)
+    (term, _, sign, _), shown = objective, to_text(objective.term, 80)
 
     def row(point: Point, clock: Clock | None) -> dict[str, Any]:
         fixed = {name: point.numbers[name] for name in term.columns() if name in point.numbers}
