@@ -74,5 +74,5 @@ from .logic.atoms import Warn as Warn
 from .logic.symbolic_terms import Date as Date
 from .logic.symbolic_terms import Days as Days
 from .logic.symbolic_terms import Indicator as Indicator
-from .reasoning.options import SomeOf as SomeOf
+from .reasoning.choices import SomeOf as SomeOf
 from .threads import set_threads as set_threads

@@ -8,6 +8,9 @@ from fractions import Fraction
 
 from psddlogic.columns.column import SECONDS_A_DAY, Column, Span
 from psddlogic.columns.dates import date_at
+from psddlogic.errors import TooLargeError
+
+FIRST_DATE, LAST_DATE = -62_135_596_800, 253_402_300_799  # The years 1 to 9999, in seconds since 1970.
 
 _DECIMALS = (Fraction(1), Fraction(1, 10), Fraction(1, 100), Fraction(1, 10**4), Fraction(1, 10**6))
 _CLOCK_STEPS = (Fraction(60), Fraction(1), Fraction(1, 1000))
@@ -51,7 +54,7 @@ def plain_number(column: Column, span: Span) -> Fraction:
 
 def as_plain(number: Fraction) -> float:
     """A whole number as an int, since a float would round a long one, and any other as a float."""
-    return int(number) if number.denominator == 1 else float(number)
+    return int(number) if number.denominator == 1 or abs(number) > 2**64 else float(number)
 
 
 def python_number(column: Column, number: float) -> object:
@@ -60,6 +63,8 @@ def python_number(column: Column, number: float) -> object:
         return date_at(number)
     if column.scale not in ("time", "duration"):
         return number
+    if abs(number) >= datetime.timedelta.max.total_seconds():
+        raise TooLargeError(f"{column.name!r} would be longer than any duration that Python can hold.")
     elapsed = datetime.timedelta(seconds=number)
     is_on_clock = column.scale == "time" and 0 <= number < SECONDS_A_DAY
     return (datetime.datetime.min + elapsed).time() if is_on_clock else elapsed

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from psddlogic.columns.column import Column
+from psddlogic.columns.plain_numbers import FIRST_DATE, LAST_DATE
 from psddlogic.logic.boolean_sums import at_least
 from psddlogic.logic.formula import Formula, FormulaBuilder, Gate
 from psddlogic.logic.operators import ONE, OPERATORS, RELATIONS, Sum, as_constant, combined, compared
@@ -22,7 +23,7 @@ from psddlogic.logic.terms import PATTERNS, Sums, rounded_term, term_columns, te
 
 MOST_SPLITS = 64  # Each abs, min and max in a sum of truth values splits it into cases, whose numbers multiply.
 # The thresholds that a column can be cut at: what a float holds, and the seconds of the years 1 to 9999.
-_NUMBERS, _DATES = (-(10**300), 10**300), (-62_135_596_800, 253_402_300_799)
+_NUMBERS, _DATES = (-(10**300), 10**300), (FIRST_DATE, LAST_DATE)
 
 
 class Rewritten(NamedTuple):

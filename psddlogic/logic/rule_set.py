@@ -14,10 +14,12 @@ from typing import Any
 import numpy as np
 
 from psddlogic.columns.column import Column
+from psddlogic.columns.kinds.text import TextKind
 from psddlogic.columns.parsing import is_empty
 from psddlogic.errors import DataError, RuleError, listing
 from psddlogic.logic.boolean_sums import MOST_NODES
 from psddlogic.logic.clauses import Conjuncts, NamedClauses
+from psddlogic.logic.components import merged_sets
 from psddlogic.logic.events import Event, check_event, is_assignment, refuse_misspelling, states_of, values_of
 from psddlogic.logic.formula import Formula, FormulaBuilder, Gate
 from psddlogic.logic.relations import rewrite_all
@@ -123,6 +125,24 @@ class RuleSet:
         """The theory atoms which say, of every row, that two terms are equal."""
         tops = (atoms.get(part) for name, atoms in self._theory.items() for part in self.formulas[name].conjuncts())
         return frozenset(atom for atom in tops if atom is not None and atom.gates[-1].data == "==")
+
+    @property
+    def with_shared_categories(self) -> RuleSet:
+        """The rules, in which columns of text that are compared with each other all have the same named values."""
+        return (self._theory and self._shared) or self
+
+    @cached_property
+    def _shared(self) -> RuleSet | None:
+        columns = dict(self.schema.by_name)
+        relations = ((atom, gate) for atom in self.theory_atoms for gate in atom.gates if gate.op == "relation")
+        pairs = [[n for n in atom.bare_columns(gate) if columns[n].kind == "categorical"] for atom, gate in relations]
+        for names in map(sorted, merged_sets(pairs)):
+            named = [category for name in names for category in columns[name].categories]
+            for name in names:
+                keys = set(map(TextKind.of(columns[name]).key, columns[name].categories))
+                new = dict.fromkeys(text for text in named if TextKind.of(columns[name]).key(text) not in keys)
+                columns[name] = replace(columns[name], categories=(*columns[name].categories, *new))
+        return None if columns == self.schema.by_name else replace(self, schema=Schema(tuple(columns.values())))
 
     @property
     def abstraction(self) -> RuleSet:

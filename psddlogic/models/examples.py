@@ -6,6 +6,7 @@ are checked, and any that is invalid or repeats a key is made up for.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -19,7 +20,7 @@ from psddlogic.arrays import Flags, Indices, Offsets
 from psddlogic.checking.check import checked_columns
 from psddlogic.checking.verdicts import RowChecker
 from psddlogic.circuits.rows import Rows
-from psddlogic.columns.column import Column
+from psddlogic.columns.column import Column, Span
 from psddlogic.columns.example_numbers import NumberDrawer
 from psddlogic.columns.kinds.text import TextKind
 from psddlogic.columns.plain_numbers import python_number
@@ -55,21 +56,33 @@ def examples(compiled: CompiledRules, n: int, given: Any, rng: np.random.Generat
     """`n` valid rows with an event, in which no key repeats."""
     if n * len(compiled.schema.columns) > MOST_CELLS:
         raise TooLargeError(f"{n:,} examples would pass the limit of {MOST_CELLS:,} cells. Ask for fewer at a time.")
-    maker = _Maker(compiled, given, n, rng)
+    try:
+        return _made(_Maker(compiled, given, n, rng, heeds_warnings=True), n)
+    except _TooFewError:
+        if compiled.rules.warnings is None:
+            raise
+    return _made(_Maker(compiled, given, n, rng, heeds_warnings=False), n)
+
+
+class _TooFewError(RuleError):
+    """Draws have stopped giving new valid rows."""
+
+
+def _made(maker: _Maker, n: int) -> pd.DataFrame:
+    """`n` rows, from as many batches as that takes. The budget is for the time without a new row."""
     most = min(max(n, _FEWEST_ROWS), _BATCH_BITS // (maker.problem.schema.n_bits + 1) + 1)
-    frames, n_rows, n_idle, surplus = list[pd.DataFrame](), 0, 0, 1
+    frames, n_rows, n_idle, surplus, clock = list[pd.DataFrame](), 0, 0, 1, maker.problem.clock
     while n_rows < n or not frames:
         size = min(surplus * (n - n_rows), most) or 1
         frames.append(maker.rows(size))
         n_rows += len(frames[-1])
         surplus *= 1 + (len(frames[-1]) < size)
-        n_idle = 0 if len(frames[-1]) else n_idle + (size == most)
+        n_idle, clock = (0, Clock(clock.budget, SEARCHING)) if len(frames[-1]) else (n_idle + (size == most), clock)
+        clock.check()
         if n_idle == _IDLE_BATCHES:
-            keys = listing(map(repr, compiled.rules.keys))
-            cause = (
-                f"the keys of {keys} have no more values" if keys and n_rows else "the rules are too tight for draws"
-            )
-            raise RuleError(f"Only {plural(n_rows, 'row')} of {n:,} could be made: {cause}.")
+            keys = listing(map(repr, maker.problem.rules.keys))
+            cause = f"further draws repeat the keys of {keys}" if keys and n_rows else "further draws break the rules"
+            raise _TooFewError(f"Only {plural(n_rows, 'row')} of {n:,} could be made: {cause}.")
     return pd.concat([frame for frame in frames if len(frame)] or frames[:1], ignore_index=True)[:n]
 
 
@@ -108,20 +121,33 @@ def _tied_parts(rules: RuleSet) -> list[dict[str, Formula]]:
     return [{str(number): part for number, part in enumerate(group)} for group in tied]
 
 
+def _mend_long_numbers(frame: pd.DataFrame, column: Column, states: Indices) -> None:
+    """Put in the values that the rules name, where those have more digits than a float holds."""
+    points = ((state, span) for state, span in enumerate(column.states) if isinstance(span, Span) and span.is_point)
+    for state, span in points if any(abs(cut.number) > 2**53 for cut in column.cuts) else ():
+        frame[column.name] = frame[column.name].astype(object).mask(states == state, span.low.number)
+
+
 class _Maker:
     """Makes batches of rows."""
 
-    def __init__(self, compiled: CompiledRules, given: Any, n: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, compiled: CompiledRules, given: Any, n: int, rng: np.random.Generator, heeds_warnings: bool
+    ) -> None:
         rules = _with_all_columns(compiled.rules)
-        choices, clock = choices_in(given, rules.schema), Clock(compiled.budget, SEARCHING)
+        choices, clock = choices_in(given, rules), Clock(compiled.budget, SEARCHING)
         formulas = [choice.formula for choice in choices]
-        formulas += [as_formula(rules.warnings, rules.schema)] if rules.warnings else []
-        self.problem = problem = Problem(CompiledRules(rules), formulas, clock, exact=False)
+        warnings = rules.warnings.formulas.items() if rules.warnings and heeds_warnings else ()
+        wishes = [as_formula(RuleSet({name: formula}, rules.schema), rules.schema) for name, formula in warnings]
+        self.problem = problem = Problem(CompiledRules(rules), [*formulas, *wishes], clock, exact=False)
         nodes = [problem.sides(formula)[1] for formula in formulas]
         if not problem.satisfiable(nodes):
-            del nodes[len(choices) :], formulas[len(choices) :]  # Warnings are heeded only if they can be.
-            if not problem.satisfiable(nodes):
-                raise refusal(problem, choices)
+            raise refusal(problem, choices)
+        for wish in wishes:
+            if problem.satisfiable([*nodes, problem.sides(wish)[1]]):
+                formulas.append(wish)
+                nodes.append(problem.sides(wish)[1])
+        problem.satisfiable(nodes)  # Its row gives the landmarks.
         landmarks, is_possible = _landmarks(problem), possible_literals(problem, nodes)
         self._bits: Iterator[Flags] = varied_rows(problem, nodes, is_possible, rng)
         self._rng, self._text_rng, self._n_made = rng, Random(int(rng.integers(2**63))), 0
@@ -139,7 +165,7 @@ class _Maker:
                 column,
                 np.flatnonzero(is_possible[schema.state_literals(index)]).tolist(),
                 landmarks.get(index, []),
-                n_values=100 * n * (column.name in self._keyed),
+                n_values=max((math.ceil(n ** (1 / len(key))) for key in self._keys if column.name in key), default=0),
                 has_clock=column.name in timed,
             )
             for index, column in enumerate(schema.columns)
@@ -163,7 +189,9 @@ class _Maker:
         for formulas in self._tied:
             self._settle(RuleSet(formulas, schema), values, bits)
         frame = to_frame(values, schema) if columns else pd.DataFrame(index=range(n))
-        if self.problem.theory:
+        for index in self._drawers:
+            _mend_long_numbers(frame, columns[index], values.states[index])
+        if self._drawers or self.problem.theory:
             frame = frame[~RowChecker(self._compiled, blames=False).invalid(FrameBatch(frame))]
         return frame[self._have_new_keys(frame)] if self._keys else frame
 

@@ -42,8 +42,8 @@ class Conflict(Content):
         if self.is_possible:
             yield "These choices are possible."
             return
-        having = f"has {to_text(Formula.of('and', *(choice.formula for choice in self.choices)), 10**4)}"
-        claim = f"No valid row {having}" if self.choices else "No row is valid"
+        texts = (_choice_text(choice.formula, len(self.choices) > 1) for choice in self.choices)
+        claim = f"No valid row has {' and '.join(texts)}" if self.choices else "No row is valid"
         because = "this rule" if len(self.rules) == 1 else f"these {len(self.rules):,} rules together"
         yield f"{claim}, because of {because}:" if self.rules else f"{claim}, whatever the rules say."
         for name, text in list(self.rules.items())[: None if complete else _SHOWN]:
@@ -79,7 +79,7 @@ class Conflict(Content):
 
 def explain(compiled: CompiledRules, event: Any) -> Conflict:
     """Whether an event is possible, and if not, a minimal conflict and the smallest corrections."""
-    choices = choices_in(event, compiled.schema)
+    choices = choices_in(event, compiled.rules)
     with kept_problem(compiled, [choice.formula for choice in choices]) as problem:
         nodes = [problem.sides(choice.formula)[1] for choice in choices]
         if problem.satisfiable(nodes):
@@ -92,7 +92,7 @@ def explain(compiled: CompiledRules, event: Any) -> Conflict:
 def impossible(compiled: CompiledRules, event: Event, otherwise: str) -> PsddLogicError:
     """The error for evidence under which a model has no row. `otherwise` is its message if no rules are to blame."""
     with suppress(PsddLogicError):  # A question that is too hard must not hide the error.
-        choices = choices_in(event.source, compiled.schema)
+        choices = choices_in(event.source, compiled.rules)
         with kept_problem(compiled, [choice.formula for choice in choices]) as problem:
             if not problem.satisfiable([problem.sides(choice.formula)[1] for choice in choices]):
                 return refusal(problem, choices)
@@ -133,6 +133,11 @@ def _suspects(rules: RuleSet, formulas: Sequence[Formula], clock: Clock) -> Rule
     clauses = rules.formulas.at(Encoding(network, rules.schema).clauses_at_fault(rules.conjuncts.given, nodes, clock))
     names = dict.fromkeys(name for formula in (*formulas, *clauses.values()) for name in formula.columns())
     return RuleSet(clauses, Schema.boolean(names))
+
+
+def _choice_text(formula: Formula, is_part: bool) -> str:
+    is_loose = is_part and formula.gates[-1].op in ("or", "xor", "implies", "equivalent", "ite")
+    return f"({to_text(formula)})" if is_loose else to_text(formula)
 
 
 def _rule_text(name: str, formula: Formula) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Rational, Real
@@ -12,16 +13,20 @@ from typing import Any, NamedTuple
 from psddlogic.arguments import name_of
 from psddlogic.columns.column import Column
 from psddlogic.columns.parsing import as_text
+from psddlogic.columns.plain_numbers import as_plain, python_number
 from psddlogic.errors import ArgumentError, DataError, RuleError, option
 from psddlogic.logic.events import check_event, is_assignment
 from psddlogic.logic.formula import Formula, FormulaBuilder
-from psddlogic.logic.operators import ONE, Sum
+from psddlogic.logic.kinds import moment_counts
+from psddlogic.logic.operators import ONE, TIME_UNITS, Sum
 from psddlogic.logic.parser import parse_formula
 from psddlogic.logic.rules import is_sympy
 from psddlogic.logic.schema import Schema
 from psddlogic.logic.terms import Sums
 from psddlogic.logic.text import to_text
+from psddlogic.reasoning.choices import check_names
 
+_TIMES = ("date", "time", "duration")
 _PLAIN = ("column", "number", "add", "negate", "multiply")
 
 
@@ -43,11 +48,21 @@ class Objective(NamedTuple):
         term = _term(maximize if minimize is None else minimize, schema)
         if (total := Sums(term)[-1]) is None:
             raise RuleError(f"The objective must be linear, and {to_text(term, 80)} is not.")
+        check_names(term, schema)
         columns, has_value = list(map(schema.column, term.columns())), Formula.of("and")
         # Checking the kinds in a sum of 10,000 Booleans would take longer than the search.
         if not all(column.is_plain_boolean for column in columns) or any(gate.op not in _PLAIN for gate in term.gates):
             check_event(has_value := Formula.of("relation", term, term, data="<="), schema)
         return cls(term, total, 1 if minimize is None else -1, has_value)
+
+    def shown(self, number: Fraction, schema: Schema) -> Any:
+        """One of its values as a number, a date, a time or a duration."""
+        timed = [column for column in map(schema.column, self.term.columns()) if column.scale in _TIMES]
+        if not timed or any(gate.op in (*TIME_UNITS, "indicator") for gate in self.term.gates):
+            return as_plain(number)
+        moments = [column for column in timed if column.scale != "duration"]
+        is_moment = moments and moment_counts(self.term, {c.name for c in moments}, moments[0].scale)[-1] != 0
+        return python_number(moments[0] if is_moment else replace(timed[0], scale="duration"), as_plain(number))
 
     def counts_truths(self, schema: Schema) -> bool:
         """Whether it is a weighted sum of truth values."""
@@ -102,7 +117,7 @@ def _priced(costs: Mapping[Any, Any], schema: Schema) -> Formula:
         name = name_of(variable)
         if schema.column(name).kind != "boolean":
             raise ArgumentError(f"{name!r} is not Boolean, so it takes no cost. Write the objective as a term.")
-        if not isinstance(cost, Real | Decimal) or not math.isfinite(cost):
+        if not isinstance(cost, Rational) and not (isinstance(cost, Real | Decimal) and math.isfinite(cost)):
             raise ArgumentError(f"The cost of {name!r} must be a finite number, not {cost!r}.")
         # A float stands for the decimal that it prints as.
         exact = (

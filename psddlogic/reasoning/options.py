@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
 from itertools import compress
 from typing import Any
 
-from psddlogic.columns.column import Column, Span
-from psddlogic.columns.plain_numbers import python_number
+from psddlogic.columns.column import HIGHEST, LOWEST, Column, Span
+from psddlogic.columns.plain_numbers import FIRST_DATE, LAST_DATE, python_number
 from psddlogic.columns.values import span_value, value_of
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import BudgetError
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.spans import spans_in
 from psddlogic.reasoning.backbone import possible_literals
-from psddlogic.reasoning.choices import choices_in
+from psddlogic.reasoning.choices import SomeOf, choices_in
 from psddlogic.reasoning.explanation import refusal
 from psddlogic.reasoning.objective import Objective
 from psddlogic.reasoning.problem import Problem, kept_problem
@@ -24,30 +23,9 @@ from psddlogic.reasoning.problem import Problem, kept_problem
 _FEW_BOOLEANS = 30  # A sum of more is nearly always scattered, so listing its values gets only a little work.
 
 
-@dataclass(frozen=True)
-class SomeOf:
-    """In `Constraints.options`, a range that holds all of a column's possible numbers, where they cannot be listed.
-
-    That is so for the multiples of 3, say, or under a rule that is not linear. Not every number in it need be possible.
-
-    Attributes:
-        range: The range, in the form that `options` gives any other.
-
-    Example:
-        >>> from psddlogic import Constraints
-        >>> Constraints("integer(n, legs) and n >= 1 and legs == 3 * n").options()["legs"]
-        [SomeOf(range=Interval(3, inf, closed='left'))]
-    """
-
-    range: Any
-
-    def __str__(self) -> str:
-        return f"some of {self.range}"
-
-
 def options(compiled: CompiledRules, given: Any) -> dict[str, list[Any]]:
     """For each column, the values and ranges that some valid row with an event has."""
-    choices = choices_in(given, compiled.schema)
+    choices = choices_in(given, compiled.rules)
     with kept_problem(compiled, [choice.formula for choice in choices]) as problem:
         nodes = [problem.sides(choice.formula)[1] for choice in choices]
         if problem.satisfiable(nodes):
@@ -82,12 +60,19 @@ def _numbers(
         spans = _exact_spans(problem, nodes, column, group)
     if spans is None:
         return [SomeOf(span_value(column, _hull(problem, nodes, index, states)))]
-    for span in spans:
+    for span in (_within_calendar(span) if column.scale == "date" else span for span in spans):
         parts = [part for part in states.values() if span.low < part.high and part.low < span.high]
         are_named = all(map(column.is_value, parts)) and span == Span(parts[0].low, parts[-1].high)
         for part in parts if are_named else [span]:  # Codes such as 1, 2 and 3 stay a list.
             values.append(python_number(column, part.low.number) if column.is_value(part) else span_value(column, part))
     return values
+
+
+def _within_calendar(span: Span) -> Span:
+    """A span of dates that is open where it passes the first or the last date."""
+    return Span(
+        LOWEST if span.low.number < FIRST_DATE else span.low, HIGHEST if span.high.number > LAST_DATE else span.high
+    )
 
 
 def _exact_spans(problem: Problem, nodes: Sequence[int], column: Column, group: Sequence[int]) -> list[Span] | None:

@@ -15,18 +15,24 @@ from psddlogic.columns.patterns import has, matches
 from psddlogic.columns.plain_numbers import as_plain, plain_number, python_number
 from psddlogic.columns.values import CellReader, state_of, value_of
 from psddlogic.errors import DataError
+from psddlogic.logic.components import merged_sets
 from psddlogic.logic.formula import Gate
 from psddlogic.logic.terms import PATTERNS
 from psddlogic.reasoning.texts import drawn_text
 
 _TRIES = 1_000  # Draws in a row that may fail before a search gives up.
+_REPEATS = 20  # Likewise for texts that another column has already.
 
 
 class Patterns:
-    """The patterns in some rules. `atoms` has, by column, the atom of each pattern on it."""
+    """The patterns in some rules. `atoms` has, by column, the atom of each pattern on it.
+
+    If a column with a pattern is compared with another, `compared` has all the columns of text that are compared.
+    """
 
     def __init__(self, theory: Theory | None) -> None:
         self.atoms: dict[int, dict[Gate, int]] = {}
+        self.compared: list[int] = []
         self._is_met: dict[tuple[int, bytes], bool] = {}
         if theory is None:
             return
@@ -34,6 +40,13 @@ class Patterns:
         for atom, formula in enumerate(theory.atoms):
             if (gate := formula.gates[-1]).op in PATTERNS:
                 self.atoms.setdefault(self._schema.index(gate.column), {})[gate] = atom
+
+        texts = [
+            index
+            for index in map(self._schema.index, theory.valued)
+            if self._schema.columns[index].kind == "categorical"
+        ]
+        self.compared = texts if self.atoms.keys() & texts else []
 
     def facts(self) -> Iterator[list[int]]:
         """Clauses on what the patterns make of each named value, and of an empty cell."""
@@ -65,6 +78,27 @@ class Patterns:
                 return index, [self._schema.state_literals(index)[state], *asked]
         return None
 
+    def joint_texts(self, bits: Flags) -> dict[int, object] | None:
+        """Text for each compared column in the state OTHER, equal just where a row says so. None if none is found."""
+        schema, names = self._schema, {self._schema.names[index] for index in self.compared}
+        unnamed = [i for i in self.compared if bits[schema.first_bits[i] + len(schema.columns[i].categories)]]
+        equal = [[schema.names[index]] for index in unnamed]
+        for atom, formula in enumerate(self._theory.atoms):
+            if (top := formula.gates[-1]).op == "relation" and not names.isdisjoint(formula.columns()):
+                if formula.bare_columns(top) != formula.columns():  # The comparison of text lies inside a sum.
+                    return None
+                equal += [formula.columns()] * bool(bits[self._theory.bit(atom)] == (top.data == "=="))
+        texts, rng = dict[int, object](), Random(0)
+        for group in (sorted(set(map(schema.index, own)).intersection(unnamed)) for own in merged_sets(equal)):
+            for column in [schema.columns[index] for index in group[:1]]:
+                truths = {gate: truth for index in group for gate, truth in self.truths(index, bits).items()}
+                firsts = (f"{OTHER} {number}" for number in range(len(texts) + 1, len(texts) + _REPEATS))
+                cells = (fitting_cell(column, len(column.categories), truths, first, rng) for first in firsts)
+                if (cell := next((cell for cell in cells if cell is None or cell not in texts.values()), None)) is None:
+                    return None
+                texts |= dict.fromkeys(group, cell)
+        return texts
+
     def truths(self, index: int, bits: Flags) -> dict[Gate, bool]:
         """What a row asks of the patterns on a column."""
         return {gate: bool(bits[self._theory.bit(atom)]) for gate, atom in self.atoms.get(index, {}).items()}
@@ -92,9 +126,11 @@ def fitting_cell(column: Column, state: int, truths: Mapping[Gate, bool], first:
     for attempt in range(_TRIES):
         if _is_in_state(column, state, cell) and all(_truth(column, g, cell) == truth for g, truth in truths.items()):
             return cell
-        cell = drawn_text(sources[attempt % len(sources)], rng)
-        if items and (not patterns or rng.random() < 0.5):
-            cell = f"{listed}; {cell}"
+        text = drawn_text(sources[attempt % len(sources)], rng)
+        if len(patterns) > 1 and rng.random() < 0.5:  # One pattern may fix the start, and another the end.
+            ending = drawn_text(rng.choice(patterns), rng)
+            text = text[: rng.randint(0, len(text))] + ending[rng.randint(0, len(ending)) :]
+        cell = f"{listed}; {text}" if items and (not patterns or rng.random() < 0.5) else text
         if column.kind == "numeric" and _is_in_state(column, state, cell):
             number = CellReader(column).number(cell)
             cell = None if number is None else python_number(column, number)

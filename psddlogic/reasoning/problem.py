@@ -18,6 +18,8 @@ from psddlogic.checking.solver import Solver
 from psddlogic.checking.theory.atoms import Theory
 from psddlogic.checking.theory.lazy import LazySolver
 from psddlogic.circuits.literals import literal_of, negation, truth_of
+from psddlogic.columns.column import Cut
+from psddlogic.columns.plain_numbers import FIRST_DATE
 from psddlogic.compiler.budget import Clock
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.compiler.decompile import formula_of
@@ -76,6 +78,7 @@ class Problem(Solver):
             formulas = {**rules.formulas, **{name: formula for formula, name in self._names.items()}}
             finer = Schema.of(formulas.values(), rules.schema.names, rules.schema.columns)
             self.rules = replace(rules, formulas=formulas, schema=finer)
+        self.rules = self.rules.with_shared_categories
         self._circuit = compiled.circuit() if compiled.is_compiled and binds and not self._names else None
         abstraction = self.rules.abstraction
         self.schema, self.network = abstraction.schema, Network(abstraction.schema.n_literals)
@@ -96,12 +99,18 @@ class Problem(Solver):
         )
         self.solver.add_clauses(self.clauses)
         self.patterns = Patterns(self.theory)
-        self.asserted = [*([node] for node in self.holds.values() if binds), *self.patterns.facts()]
+        self.asserted = [*([node] for node in self.holds.values() if binds), *self.patterns.facts(), *self._calendar()]
         for clause in self.asserted:
             self.solver.add_clause(clause)
         self._guesses: dict[int, int] = {}  # Nodes that rule out text which no search has found, with their columns.
         self._core: set[int] | None = None
         self._preferred, self.is_linear = np.zeros(0, np.int64), False
+
+    def _calendar(self) -> Iterator[list[int]]:
+        """Clauses against the state before the first date, which a rule that names that date gives a column."""
+        for index, column in enumerate(() if self.schema.is_boolean else self.schema.columns):
+            if column.scale == "date" and column.cuts and column.cuts[0] <= Cut(FIRST_DATE, above=False):
+                yield [negation(self.schema.state_literals(index)[0])]
 
     def sides(self, formula: Formula) -> Sides[int]:
         """The nodes which say that a further formula, or one that the states decide, is false and that it is true."""
@@ -116,6 +125,8 @@ class Problem(Solver):
             if self._exact and self._meaningless:
                 raise self.undecidable(self._meaningless)
             if (unmet := self.patterns.unmet(self.model()) if self.patterns.atoms else None) is None:
+                if self._exact and self.patterns.compared and self.patterns.joint_texts(self.model()) is None:
+                    raise self.undecidable(atom for atoms in self.patterns.atoms.values() for atom in atoms.values())
                 return True
             self._guesses[self.network.add(1, *map(negation, unmet[1]))] = unmet[0]
         if self._guesses and self._decide(nodes):
@@ -202,7 +213,8 @@ class Problem(Solver):
         names = (name for name, held in zip(self.rules.binding, self.theory.rule_atoms, strict=True) if held & mask)
         places = dict.fromkeys("the question" if name in further else repr(name) for name in names)
         return RuleError(
-            f"The answer depends on {listing(places)}, where a pattern or a power can be judged only on a row's cells."
+            f"The answer depends on {listing(places)}, which no solver here can decide: it has a pattern, or is not "
+            "linear. Ask without it, and check the result."
         )
 
     @cached_property

@@ -13,11 +13,11 @@ from psddlogic.arrays import Flags, Offsets
 from psddlogic.checking.grouping import members
 from psddlogic.checking.reports.violations import cell_text, plain
 from psddlogic.columns.column import OTHER, Span
-from psddlogic.columns.other import Unnamed
 from psddlogic.columns.plain_numbers import as_plain, python_number, usual_range
 from psddlogic.columns.values import CellReader
 from psddlogic.compiler.budget import Clock
 from psddlogic.compiler.compiled import CompiledRules
+from psddlogic.errors import TooLargeError
 from psddlogic.logic.schema import Schema
 from psddlogic.reasoning.patterns import fitting_cell, plain_cell
 from psddlogic.reasoning.problem import Problem
@@ -48,21 +48,22 @@ def row_of(problem: Problem, bits: Flags, fixed: Mapping[str, Fraction], clock: 
     schema, numbers = problem.rules.schema, numbers_of(problem, bits, fixed, clock)
     # Columns of text that are compared have codes for numbers. Equal codes must get equal text.
     by_code: dict[Fraction, Any] = {Fraction(code): category for category, code in schema.codes.items()}
-    states, row = schema.unpack_row(bits[: schema.n_bits].view(np.int8)), dict[str, Any]()
-    for index in sorted(range(len(states)), key=lambda index: index not in problem.patterns.atoms):
-        column, state = schema.columns[index], states[index]
+    texts = (problem.patterns.joint_texts(bits) if problem.patterns.compared else None) or {}
+    row: dict[str, Any] = {}
+    for index, state in enumerate(schema.unpack_row(bits[: schema.n_bits].view(np.int8))):
+        column = schema.columns[index]
         cell, number = plain_cell(column, state), numbers.get(column.name)
-        is_coded = number is not None and column.states[state] is OTHER
         if number is not None and isinstance(column.states[state], Span):
             cell = python_number(column, as_plain(number))
-        elif number is not None and is_coded:
+        elif number is not None and column.states[state] is OTHER:
             n_unnamed = len(by_code) - len(schema.codes)
-            cell = by_code.get(number, f"{Unnamed.OTHER} {n_unnamed + 1}" if n_unnamed else cell)
+            cell = texts.get(index) or by_code.setdefault(number, f"{OTHER} {n_unnamed + 1}" if n_unnamed else cell)
         row[column.name] = fitting_cell(column, state, problem.patterns.truths(index, bits), cell, Random(0))
-        if number is not None and is_coded:
-            by_code.setdefault(number, row[column.name])
-    _verify(problem, row)
-    return {name: row[name] for name in schema.names}
+    if problem.theory is not None and not _is_valid(problem, row):
+        if doubtful := (1 << len(problem.theory.atoms)) - 1 & ~problem.theory.linear:
+            raise problem.undecidable(members(doubtful))
+        raise TooLargeError("The row that was found needs more digits than a float has, or a date past the year 9999.")
+    return row
 
 
 def cells_text(row: Mapping[str, Any]) -> str:
@@ -70,14 +71,11 @@ def cells_text(row: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={cell_text(plain(cell))}" for name, cell in row.items())
 
 
-def _verify(problem: Problem, row: dict[str, Any]) -> None:
-    """Refuse a row that breaks a rule of which the solvers knew only part."""
-    if problem.theory is None or not (doubtful := (1 << len(problem.theory.atoms)) - 1 & ~problem.theory.linear):
-        return
+def _is_valid(problem: Problem, row: dict[str, Any]) -> bool:
+    """Whether `check` passes a row. The solvers may know only part of a rule, and their numbers have been rounded."""
     from psddlogic.checking.verdicts import RowChecker
     from psddlogic.tables.io.source import open_table
 
     table = open_table({name: [cell] for name, cell in row.items()}, problem.rules.schema, quiet=True)
     checker = RowChecker(CompiledRules(problem.written.with_schema(problem.rules.schema)), blames=False)
-    if any(checker.invalid(batch).any() for batch in table.batches()):
-        raise problem.undecidable(members(doubtful))
+    return not any(checker.invalid(batch).any() for batch in table.batches())

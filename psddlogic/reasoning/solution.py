@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from psddlogic.checking.theory.points import Point
-from psddlogic.columns.plain_numbers import as_plain
 from psddlogic.compiler.budget import Clock
 from psddlogic.compiler.compiled import CompiledRules
 from psddlogic.errors import BudgetError, RuleError, python_only
@@ -27,7 +26,7 @@ class BestRow(dict[str, Any]):
 def solve(compiled: CompiledRules, given: Any, minimize: Any, maximize: Any) -> dict[str, Any]:
     """A valid row that has an event. Its problem is a new one, so that earlier questions have no say in it."""
     clock, schema = Clock(compiled.budget, SEARCHING), compiled.schema
-    choices, objective = choices_in(given, schema), Objective.of(minimize, maximize, schema)
+    choices, objective = choices_in(given, compiled.rules), Objective.of(minimize, maximize, schema)
     further = [choice.formula for choice in choices] + ([objective.has_value] if objective else [])
     problem = Problem(compiled, further, clock, objective=objective)
     nodes = [problem.sides(choice.formula)[1] for choice in choices]
@@ -57,11 +56,16 @@ def _best_row(problem: Problem, nodes: Sequence[int], objective: Objective) -> d
     try:
         end = optimiser.run()
     except BudgetError as error:
+        if problem.nonlinear and error.limit is None:
+            raise problem.undecidable(problem.nonlinear) from None
         message = (
             f"No row was proved to be the best. {error}{python_only(' The best so far is in `row` of this error.')}"
         )
         raise BudgetError(message, error.limit, row(optimiser.best or first, None)) from None
-    assert optimiser.best is not None
+    point, dates = optimiser.best, [name for name in term.columns() if problem.schema.column(name).scale == "date"]
+    assert point is not None
+    if dates and end.number is not None and not end.is_reached:  # A day has no last moment, so the answer is a day.
+        end, point = problem.lazy.whole.optimum(nodes, {}, term, sign, problem.clock, dates) or (end, point)
     # Z3's optimiser is sure only of linear rules.
     if problem.nonlinear and (not end.is_reached or problem.lazy.whole.can_pass(nodes, term, sign, end, problem.clock)):
         raise problem.undecidable(problem.nonlinear)
@@ -70,12 +74,11 @@ def _best_row(problem: Problem, nodes: Sequence[int], objective: Objective) -> d
             f"No row is best: {shown} has no {'upper' if sign > 0 else 'lower'} bound. Add a rule with one."
         )
     if not end.is_reached:
-        top, number = term.gates[-1], as_plain(end.number)
-        limit = problem.schema.column(top.column).number_text(number) if top.op == "column" else number
+        limit = objective.shown(end.number, problem.schema)
         raise RuleError(
-            f"No row is best: {shown} comes as near to {limit} as you like, but never reaches it. Write <= or >= in "
-            "the rule that bounds it, or declare whole numbers with integer(...)."
+            f"No row is best: {shown} comes as near to {limit} as you like, but never reaches it. Bound it by <= or >= "
+            "and not by < or >, or declare whole numbers with integer(...)."
         )
-    best, top = BestRow(row(optimiser.best, problem.clock)), term.gates[-1]
-    best.value = best[top.column] if top.op == "column" else as_plain(end.number)
+    best = BestRow(row(point, problem.clock))
+    best.value = objective.shown(end.number, problem.schema)
     return best

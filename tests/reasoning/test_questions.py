@@ -25,6 +25,7 @@ from psddlogic import (
     ImpossibleEvidenceError,
     RuleError,
     SomeOf,
+    TooLargeError,
     UnknownVariableError,
     UnsatisfiableError,
     Vtree,
@@ -100,6 +101,8 @@ def test_costs_that_floats_cannot_tell_apart():
         ({"minimize": "gap"}, RuleError, "always empty"),
         ({"given": {"a": "perhaps"}}, DataError, "not Boolean"),
         ({"given": 'status == "maried"'}, RuleError, "Did you mean"),
+        ({"maximize": '(status == "maried")'}, RuleError, "Did you mean"),
+        ({"given": "status = married"}, UnknownVariableError, "in quotes"),
         ({"given": "integer(x)"}, RuleError, "only be a rule"),
     ],
 )
@@ -268,3 +271,73 @@ def test_known_answers(shared_data):
     hard = Constraints.read(shared_data / "feature-models" / "decisionmaking.dimacs")
     assert hard.check([row := hard.solve()]).ok and all(row[name] in own for name, own in hard.options().items())
     assert hard.check(hard.examples(20, seed=0)).ok and not hard._compiled.is_compiled
+
+
+@pytest.mark.parametrize("text", ["not turbo and turbo", "turbo and not turbo", "radio and not turbo and (turbo)"])
+def test_choices_that_contradict_each_other(text):
+    explanation = CAR.explain(text)
+    assert not explanation.possible and len(explanation.choices) == 2 and not explanation.rules
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "d != 0001-01-01",
+        "d <= 2030-01-01 or d >= 9999-01-01",
+        "d > 9999-12-01",
+        "x in {1234567890123456789, 1234567890123456791}",
+        "integer(x) and x == 10**18 + 1",
+        "x > 1e308",
+        "date(a, b) and days(b - a) <= 30 and a <= 9999-12-30",
+        "date(a, b) and 0 <= days(b - a) <= 30 and b >= 0001-01-01",
+        'matches(e, "[a-z]+@[a-z]+[.][a-z]+") and matches(e, ".*[.]com")',
+        's != t and matches(s, "a|b") and matches(t, "a|b")',
+        's == t and t == u and matches(s, "[a-c]{2}") and matches(u, ".c")',
+    ],
+)
+def test_extreme_values_and_several_patterns(rule):
+    rules = Constraints(rule)
+    assert rules.check(rules.examples(30, seed=0)).n_valid == 30 and rules.check([rules.solve()]).n_valid == 1
+    assert all(rules.options().values())
+
+
+@pytest.mark.parametrize(
+    "rule", ["d > 2020-01-01 and days(e - d) > 5000000", "x >= 1e17 and y == x + 0.5", "duration(w) and days(w) > 1e9"]
+)
+def test_a_row_that_python_cannot_hold_is_refused(rule):
+    with pytest.raises(TooLargeError):
+        Constraints(rule).solve()
+
+
+def test_columns_of_text_that_are_compared_share_their_values_and_patterns():
+    rules = Constraints('s == t and matches(s, "[0-9]{3}")')
+    assert not rules.explain({"t": "abc"}).possible and rules.explain({"t": "123"}).possible
+    assert (rules & 't in {"abc", "123"}').options() == {"s": ["123"], "t": ["123"]}
+    with pytest.raises(RuleError, match="depends on"):
+        Constraints('s != t and matches(s, "a") and matches(t, "a")').explain({})
+
+
+def test_answers_can_be_given_back():
+    for rule in (
+        "total == 3 * unit and total == 10",
+        "integer(x) and 0 <= x <= 3 and y == x / 3",
+        "x * y == 6 and x > 0",
+    ):
+        rules = Constraints(rule)
+        assert all(rules.explain({name: value}) for name, values in rules.options().items() for value in values)
+        assert rules.explain(rules.solve())
+    assert Constraints("x == 0.1 and y == x + 0.2").solve({"y": 0.1 + 0.2})["y"] == 0.3
+
+
+def test_objectives_on_dates_and_times():
+    rules = Constraints("2020-01-01 <= a <= b <= 2020-01-31 and 08:00 <= s <= t <= 17:00")
+    assert rules.solve(maximize="a").value == dt.date(2020, 1, 31) and rules.solve(maximize="days(b - a)").value == 30
+    assert rules.solve(minimize="max(a, b)").value == dt.date(2020, 1, 1)
+    assert rules.solve(maximize="t - s").value == dt.timedelta(hours=9)
+    assert Constraints("a and b").solve(minimize={"a": 10**400, "b": 1}).value == 10**400 + 1
+
+
+def test_keys_get_finer_values_and_each_warning_is_heeded_if_it_can_be():
+    for rule in "0 <= x <= 1", "08:00 <= x <= 09:00", "integer(x) and 1 <= x <= 100\nwarn(x > 50)":
+        assert Constraints.parse(f"unique(x)\n{rule}").examples(90, seed=0)["x"].is_unique
+    assert (Constraints(["warn(y > 5)", "warn(x > 5)", "y < 3"]).examples(50, seed=0)["x"] > 5).all()

@@ -42,9 +42,9 @@ def is_satisfiable(compiled: CompiledRules) -> bool:
         names = (
             name for name, atoms in zip(prepared.names, prepared.theory.rule_atoms, strict=True) if atoms & doubtful
         )
+        named = listing(repr(name) for name in names if name != "denial") or "the question"
         raise RuleError(
-            f"The answer depends on {listing(map(repr, names))}, where a pattern or a power can be judged only on a "
-            "row's cells."
+            f"The answer depends on {named}, where a pattern or a power can be judged only on a row's cells."
         )
     return True
 

@@ -11,7 +11,7 @@ import z3
 
 from psddlogic.checking.theory.points import End, Point
 from psddlogic.checking.theory.smt import SmtSolver, ast_array
-from psddlogic.columns.column import Span
+from psddlogic.columns.column import SECONDS_A_DAY, Span
 from psddlogic.columns.plain_numbers import steps_of, usual_range
 from psddlogic.compiler.budget import Clock
 from psddlogic.interrupts import deferred_interrupt
@@ -47,10 +47,22 @@ class NumberSolver(SmtSolver):
 
     @deferred_interrupt()
     def optimum(
-        self, nodes: Sequence[int], fixed: Mapping[str, Fraction], term: Formula, sign: int, clock: Clock | None
+        self,
+        nodes: Sequence[int],
+        fixed: Mapping[str, Fraction],
+        term: Formula,
+        sign: int,
+        clock: Clock | None,
+        days: Sequence[str] = (),
     ) -> tuple[End, Point] | None:
-        """The least value of a term, or if `sign` is 1 the greatest, and a row with it. None if there is no row."""
+        """The least value of a term, or if `sign` is 1 the greatest, and a row with it. None if there is no row.
+
+        The dates in the columns `days` have no time.
+        """
         formulas = [*self._assumed(nodes), *self._z3.assertions(), *self._equations(fixed)]
+        formulas += [
+            self._terms.variables[name] == SECONDS_A_DAY * z3.FreshInt(ctx=self._terms.context) for name in days
+        ]
         if (optimum := self._end(formulas, self._terms.meaning(term), sign, clock)) is None:
             return None
         return optimum[0], self._point(optimum[1])
