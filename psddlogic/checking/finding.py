@@ -7,7 +7,8 @@ class Finding(NamedTuple):
     """One fact about the rules, as `Constraints.lint` finds it.
 
     Attributes:
-        kind: "contradiction", "spelling", "never", "always", "equal", "premise", "redundant" or "unknown".
+        kind: "contradiction", "spelling", "never", "always", "equal", "premise", "redundant" or "unknown". For a
+            catalogue also "unlisted", and for a degree "requirement".
         message: The fact as a sentence.
         because: The names of a minimal set of rules from which it follows.
         variables: The variables that it is about, if any.

@@ -31,14 +31,34 @@ def check(args: Namespace) -> Result:
 
 
 def audit(args: Namespace) -> Any:
-    """Which students' terms break the catalogue."""
-    options = given(args, *inputs.RECORD_SETTINGS, "tolerance")
-    return read_catalogue(args).audit(read_data(args, args.data), **options)
+    """Which students' terms break the catalogue, or what each student still needs for a degree."""
+    space, records, options = read_catalogue(args), read_data(args, args.data), given(args, *inputs.RECORD_SETTINGS)
+    if args.degree:
+        return inputs.read_degree(args, space).report(records, only=args.only, **inputs.plan_of(args), **options)
+    if args.only or args.start or args.model:
+        raise ArgumentError("--only, --start and --model need --degree.")
+    return space.audit(records, tolerance=args.tolerance, **options)
+
+
+def plan(args: Namespace) -> Any:
+    """The soonest way to finish a degree."""
+    return inputs.read_degree(args, read_catalogue(args)).progress(**inputs.student_of(args), **inputs.plan_of(args))
+
+
+def forecast(args: Namespace) -> Any:
+    """Write next term's enrolments."""
+    model, records = psddlogic.load(args.model), read_data(args, args.data)
+    options = given(args, *inputs.RECORD_SETTINGS) | {"output": _table_output(args)}
+    result = read_catalogue(args).forecast(model, records, **options)
+    return _table_result(args, result if options["output"] else result.reset_index())
 
 
 def lint(args: Namespace) -> Result:
     """The findings about the rules."""
-    return read_rules_or_catalogue(args, args.rules, "enrolments").lint()
+    if not args.degree and args.max_credits is None:
+        return read_rules_or_catalogue(args, args.rules, "enrolments").lint()
+    space = read_catalogue(args, args.rules)
+    return psddlogic.Findings([*space.lint(), *(inputs.read_degree(args, space).lint() if args.degree else ())])
 
 
 def repair(args: Namespace) -> Result:
@@ -264,16 +284,23 @@ def outliers(args: Namespace) -> Result:
 
 def recommend(args: Namespace) -> Result:
     """The courses that a student is likeliest to take next."""
-    passed = {course: grade or None for course, _, grade in (text.partition("=") for text in args.passed)}
-    chances = read_catalogue(args).recommend(psddlogic.load(args.model), passed=passed, **given(args, "k", "passing"))
+    chances = read_catalogue(args).recommend(psddlogic.load(args.model), k=args.k, **inputs.student_of(args))
     courses = [{"course": course, "probability": chance} for course, chance in chances.items()]
     shown = {course: f"{chance:.4f}" for course, chance in chances.items()}
     return Overview({"recommended": courses}, shown or "No further course is allowed.")
 
 
 def draw(args: Namespace) -> Result:
-    """Save a picture of a model."""
-    psddlogic.load(args.model).draw(args.output, what=args.what, given=args.given)
+    """Save a picture of a model, a catalogue or a degree."""
+    if args.degree:
+        degree = inputs.read_degree(args, read_catalogue(args))
+        degree.draw(args.output, **inputs.student_of(args), **inputs.plan_of(args))
+    elif args.passed or args.start or args.model:
+        raise ArgumentError("--passed, --start and --model need --degree.")
+    elif psddlogic.file_kind(args.catalogue) == "model":
+        psddlogic.load(args.catalogue).draw(args.output, what=args.what, given=args.given)
+    else:
+        read_catalogue(args).draw(args.output)
     return Overview({"output": args.output}, f"Saved the picture as {args.output}.")
 
 

@@ -39,15 +39,31 @@ def read_rules_or_catalogue(args: Namespace, path: str, space: str) -> psddlogic
     return _read_space(args, path, space) if is_table else read_rules(args, path, for_data=False)
 
 
-def read_catalogue(args: Namespace) -> Any:
+def read_catalogue(args: Namespace, path: str | None = None) -> Any:
     """The `Enrolments` of the command's catalogue, which is a table or a file of rules."""
-    return _read_space(args, args.catalogue, "enrolments", **given(args, "max_credits", "grades"))
+    return _read_space(args, path or args.catalogue, "enrolments", **given(args, "max_credits", "grades"))
+
+
+def read_degree(args: Namespace, space: Any) -> Any:
+    """The command's degree over a catalogue."""
+    return space.degree(psddlogic.read_table(args.degree, encoding=args.rules_encoding))
+
+
+def student_of(args: Namespace) -> dict[str, Any]:
+    """What the flags say of one student, as keyword arguments."""
+    passed = {course: grade or None for course, _, grade in (text.partition("=") for text in args.passed)}
+    return {"passed": passed, "passing": args.passing}
+
+
+def plan_of(args: Namespace) -> dict[str, Any]:
+    """What the flags ask of a plan, as keyword arguments."""
+    return {"start": args.start, "model": psddlogic.load(args.model) if args.model else None}
 
 
 def _read_space(args: Namespace, path: str, space: str, **options: Any) -> Any:
     read = psddlogic.read_table if psddlogic.file_kind(path) == "table" else psddlogic.Constraints.read
     catalogue = read(path, encoding=args.rules_encoding)
-    rules = getattr(psddlogic.spaces, space)(catalogue, budget=budget_of(args), **options)
+    rules = getattr(psddlogic.spaces, space)(catalogue, budget=budget_of(args), skip_unread=args.skip_unread, **options)
     if not rules.variables:
         raise RuleError(f"{path} has no courses.")
     return rules

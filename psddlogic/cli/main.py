@@ -100,7 +100,9 @@ def _is_standard_output(path: Path) -> bool:
 
 def _check_outputs(args: Namespace) -> None:
     """Refuse, before any work, an output that has no folder or would spoil another file of the command."""
-    inputs = _paths(args, "rules", "catalogue", "data", "synthetic", "holdout", "model", "validation", "vtree")
+    inputs = _paths(
+        args, "rules", "catalogue", "data", "synthetic", "holdout", "model", "validation", "vtree", "degree"
+    )
     taken = {name: path.resolve() for name, path in inputs.items()}
     for option, given in _paths(args, *_OUTPUTS).items():
         path = given.resolve()
@@ -114,7 +116,7 @@ def _check_outputs(args: Namespace) -> None:
         in_place = "data" if args.command in ("repair", "impute") and option == "output" else None
         clash = [name for name, other in taken.items() if other == path and name != in_place]
         if clash:
-            kind = "model" if clash[0] == "rules" and psddlogic.file_kind(path) == "model" else clash[0]
+            kind = "model" if clash[0] in ("rules", "catalogue") and psddlogic.file_kind(path) == "model" else clash[0]
             raise FileError(f"Writing {getattr(args, option)} would replace the {kind} file.")
         around = [name for name in ("data", "synthetic", "holdout", "validation") if taken.get(name) in path.parents]
         if around:

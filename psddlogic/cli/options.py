@@ -37,14 +37,17 @@ def parser() -> ArgumentParser:
 
     def command(name: str, summary: str, *inputs: str) -> ArgumentParser:
         sub = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-        sub.set_defaults(csv=None, html=None, complete=name in ("lint", "explain"))
+        sub.set_defaults(csv=None, html=None, complete=name in ("lint", "explain"), skip_unread=False)
         _add_inputs(sub, inputs)
         sub.add_argument("--json", action="store_true", help="print the result as JSON")
         return sub
 
     command("describe", "print the kind of each column, as declarations for a file of rules", "data", "--rules")
     _add_report(command("check", "find the rows that break the rules", "rules", "data"))
-    _add_report(command("audit", "find the enrolments that break a catalogue", "catalogue", "records"))
+    sub = command("audit", "find the enrolments that break a catalogue, or audit a degree", "catalogue", "records")
+    _add_report(sub)
+    _add_degree(sub)
+    sub.add_argument("--only", metavar="STUDENT", help="with --degree: report on this student alone")
 
     sub = command("suggest", "find rules that a table obeys, or all but obeys", "data")
     _add_output(sub, "the rules (default: standard output)", required=False)
@@ -54,7 +57,9 @@ def parser() -> ArgumentParser:
     sub.add_argument("--columns", nargs="+", action="extend", metavar="COLUMN", help="use only these columns")
     sub.add_argument("--max-rules", type=int, default=1000, metavar="N", help="the most rules to give (1000)")
 
-    command("lint", "find contradictory, redundant and dead rules", "rules")
+    sub = command("lint", "find contradictory, redundant and dead rules, or courses that nobody can take", "rules")
+    sub.add_argument("--degree", metavar="FILE", help="check this degree's requirements too")
+    _add_catalogue(sub)
 
     sub = command("solve", "give one valid row, or a best one", "rules")
     _add_given(sub)
@@ -153,16 +158,28 @@ def parser() -> ArgumentParser:
     sub.add_argument("--html", metavar="FILE", help="write them as one page")
     _add_learning(sub)
 
-    sub = command("draw", "draw a model", "model")
+    sub = command("draw", "draw a model, a catalogue's prerequisites, or a plan")
+    sub.add_argument("catalogue", metavar="MODEL|CATALOGUE", help="a saved model, or a catalogue")
+    _add_reading_of_rules(sub, ["--encoding", "--rules-encoding"])
+    _add_catalogue(sub)
+    _add_degree(sub)
+    _add_passed(sub)
     _add_output(sub, "the picture: .svg, .png or .pdf")
     sub.add_argument("--what", choices=("circuit", "vtree", "marginals"), default="circuit", help="what to draw")
     _add_given(sub)
 
     sub = command("recommend", "list the courses that a student is likeliest to take next", "catalogue", "model")
-    sub.add_argument(
-        "--passed", nargs="+", action="extend", default=[], metavar="COURSE[=GRADE]", help="the courses passed"
-    )
+    _add_passed(sub)
     sub.add_argument("-k", type=int, default=5, help="the number of courses (5)")
+
+    sub = command("plan", "plan the soonest way to finish a degree", "catalogue")
+    _add_degree(sub, required=True)
+    _add_passed(sub)
+    sub.add_argument("--csv", metavar="FILE", help="write the plan as CSV")
+    sub.add_argument("--html", metavar="FILE", help="write the plan as one page, with a picture")
+
+    sub = command("forecast", "forecast next term's enrolment in each course", "catalogue", "model", "records")
+    _add_output(sub, "the forecast (default: CSV on standard output)", required=False)
 
     command("info", "describe a model", "model")
 
@@ -222,11 +239,15 @@ def _add_inputs(sub: ArgumentParser, inputs: tuple[str, ...]) -> None:
                 what = "a file of rules, or DIMACS" if len(inputs) > 1 else "a file of rules, DIMACS, or a catalogue"
                 sub.add_argument(name, metavar="RULES", help=what)
             flags = ["--rules-encoding"] if {"data", "records"} & set(inputs) else ["--encoding", "--rules-encoding"]
-            sub.add_argument(*flags, dest="rules_encoding", metavar="ENCODING", help="the rules' encoding (UTF-8)")
-            sub.add_argument(
-                "--budget-seconds", type=float, dest="seconds", metavar="S", help="the time for compiling or searching"
-            )
-            sub.add_argument("--budget-memory", type=float, dest="memory", metavar="GB", help="the memory for it")
+            _add_reading_of_rules(sub, flags)
+
+
+def _add_reading_of_rules(sub: ArgumentParser, flags: list[str]) -> None:
+    sub.add_argument(*flags, dest="rules_encoding", metavar="ENCODING", help="the rules' encoding (UTF-8)")
+    sub.add_argument(
+        "--budget-seconds", type=float, dest="seconds", metavar="S", help="the time for compiling or searching"
+    )
+    sub.add_argument("--budget-memory", type=float, dest="memory", metavar="GB", help="the memory for it")
 
 
 def _add_learning(sub: ArgumentParser) -> None:
@@ -250,6 +271,19 @@ def _add_catalogue(sub: ArgumentParser) -> None:
         "--passing", type=_one_or_listed, metavar="G[,G...]", help="the lowest passing grade, or all of them"
     )
     sub.add_argument("--grades", type=_listed, metavar="G,G,...", help="the grades, lowest first")
+    sub.add_argument("--skip-unread", action="store_true", help="go on without requirements that cannot be read")
+
+
+def _add_degree(sub: ArgumentParser, required: bool = False) -> None:
+    sub.add_argument("--degree", required=required, metavar="FILE", help="a table of name, requirement and overlap")
+    sub.add_argument("--start", required=required, metavar="TERM", help="plan from this term on, such as 'Fall 2027'")
+    sub.add_argument("--model", help="among equal plans, prefer what this model's students take")
+
+
+def _add_passed(sub: ArgumentParser) -> None:
+    sub.add_argument(
+        "--passed", nargs="+", action="extend", default=[], metavar="COURSE[=GRADE]", help="the courses passed"
+    )
 
 
 def _add_records(sub: ArgumentParser) -> None:

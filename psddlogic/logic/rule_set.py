@@ -41,6 +41,7 @@ class RuleSet:
         ordered: Whether someone stated the order of the columns, so that it can name those of an array.
         compared: The columns in SymPy's own comparisons, which no later rule may put in blank().
         locked: The columns that a repair on the way to learning leaves alone.
+        repair_purpose: What such a repair would do, for the message about invalid rows.
         weights: The weights of false and true that a DIMACS file gave some columns, or None where two disagree.
     """
 
@@ -50,6 +51,7 @@ class RuleSet:
     compared: frozenset[str] = frozenset()
     locked: frozenset[str] = frozenset()
     weights: Mapping[str, tuple[Decimal | Fraction, Decimal | Fraction] | None] = field(default_factory=dict)
+    repair_purpose: str = ""
     _lowered: dict[str, Formula] = field(default_factory=dict, init=False, repr=False)  # Filled on first need.
 
     def __post_init__(self) -> None:
@@ -59,7 +61,15 @@ class RuleSet:
 
     def __reduce__(self) -> tuple[Any, ...]:
         formulas = self.formulas if isinstance(self.formulas, NamedClauses) else dict(self.formulas)
-        return RuleSet, (formulas, self.schema, self.ordered, self.compared, self.locked, self.weights)
+        return RuleSet, (
+            formulas,
+            self.schema,
+            self.ordered,
+            self.compared,
+            self.locked,
+            self.weights,
+            self.repair_purpose,
+        )
 
     @property
     def order(self) -> tuple[str, ...] | None:
@@ -270,8 +280,9 @@ class RuleSet:
         added = [(name, formula) for name, formula in more.items() if self.formulas.get(name) != formula]
         formulas = name_rules([*self.formulas.items(), *added])
         schema = schema_of(formulas, known=(*self.known_columns, *columns))
-        return RuleSet(
-            formulas, schema, self.order == schema.names, self.compared.union(compared), self.locked, self.weights
+        is_ordered = self.order == schema.names
+        return replace(
+            self, formulas=formulas, schema=schema, ordered=is_ordered, compared=self.compared.union(compared)
         )
 
     def with_denial(self, event: Any) -> RuleSet:

@@ -356,11 +356,11 @@ def announce(
             message = f"{'Dropped' if n_invalid else 'Repaired'} {handled:,} of {n:,} rows for {why}."
             warn(message, InvalidRowsWarning)
         return
-    if compiled.rules.locked and advice is None:
+    if (purpose := compiled.rules.repair_purpose) and advice is None:
         advice = (
-            f'To read a breach as a waiver and keep every enrolment, set {option("on_invalid")} to "repair".'
+            f'To {purpose}, set {option("on_invalid")} to "repair".'
             if on_invalid == "raise"
-            else "No repair keeps every enrolment. Loosen the rule, or leave out these terms."
+            else f"No repair can {purpose}. Loosen the rule, or leave out these rows."
         )
     elif on_invalid == "repair":
         advice = (

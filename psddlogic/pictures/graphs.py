@@ -42,21 +42,21 @@ class DotPicture(Picture):
             return bytes(graphviz.pipe("dot", kind, self._source.encode(), quiet=True))
         except graphviz.ExecutableNotFound:
             raise MissingDependencyError(
-                "Drawing a circuit or a vtree needs the program dot. Install Graphviz (apt install graphviz, or "
+                "Drawing a graph needs the program dot. Install Graphviz (apt install graphviz, or "
                 "brew install graphviz), or save the picture as a .dot file."
             ) from None
 
 
 def draw_vtree(vtree: ColumnTree) -> DotPicture:
     """The vtree, from the root down as far as there is room."""
-    graph, pending, room = _digraph(), deque([vtree.root] if vtree.nodes else []), MAX_VTREE_NODES
+    graph, pending, room = digraph(), deque([vtree.root] if vtree.nodes else []), MAX_VTREE_NODES
     while pending:
         v = pending.popleft()
         if (name := vtree.nodes[v]) is not None:
-            graph.node(str(v), f"<{_text(name)}>", shape="plain")
+            graph.node(str(v), f"<{markup(name)}>", shape="plain")
         elif room <= 0:
             names = vtree.below(v)
-            graph.node(str(v), f"<{_text(names[0])} and {len(names) - 1:,} more>", **_ELIDED)
+            graph.node(str(v), f"<{markup(names[0])} and {len(names) - 1:,} more>", **_ELIDED)
         else:
             room -= 2
             graph.node(str(v), **_INNER_NODE)
@@ -68,7 +68,7 @@ def draw_vtree(vtree: ColumnTree) -> DotPicture:
 
 def draw_circuit(components: Sequence[Component], schema: Schema, caption: str) -> DotPicture:
     """The circuit in the usual notation: a circle for a decision node, and a pair of boxes for an element."""
-    graph = _digraph()
+    graph = digraph()
     whole = sum(component.circuit.n_elements for component in components) <= WHOLE_CIRCUIT
     if not whole:
         graph.attr(label=f"<{caption}<br/>Only the most probable branches from the top are drawn.>", labelloc="t")
@@ -135,7 +135,7 @@ class _CircuitDrawer:
         if not circuit.n_bits:
             return "true"
         if node < circuit.unit:
-            return ("" if truth_of(node) else "¬") + _text(self._schema.labels[bit_of(node)])
+            return ("" if truth_of(node) else "¬") + markup(self._schema.labels[bit_of(node)])
         elements = range(circuit.start[node], circuit.start[node + 1])
         if circuit.sub[elements[0]] != circuit.unit:
             return None
@@ -146,7 +146,8 @@ class _CircuitDrawer:
         return f"{self._prefix}n{node}"
 
 
-def _digraph() -> graphviz.Digraph:
+def digraph() -> graphviz.Digraph:
+    """An empty graph in the style of all pictures."""
     return graphviz.Digraph(
         "psddlogic",
         graph_attr={"ordering": "out", "ranksep": "0.3", "nodesep": "0.25", "pad": "0.15", **_FONT},
@@ -155,7 +156,7 @@ def _digraph() -> graphviz.Digraph:
     )
 
 
-def _text(name: str) -> str:
+def markup(name: str) -> str:
     """Users' text for an HTML-like label, in which Graphviz reads both markup and backslashes."""
     return html.escape(label(name)).replace("\\", "\\\\")
 

@@ -1,5 +1,6 @@
 """Structured spaces: constraints whose valid rows are enrolments, sets, rankings or paths."""
 
+from psddlogic.spaces.courses.degree import Degree
 from psddlogic.spaces.courses.needs import Needs
 from psddlogic.spaces.courses.space import Enrolments, enrolments
 from psddlogic.spaces.orderings import Rankings, rankings
@@ -8,6 +9,7 @@ from psddlogic.spaces.sets import Sets, hierarchy, prerequisites, subsets
 from psddlogic.spaces.space import Space
 
 __all__ = [
+    "Degree",
     "Enrolments",
     "Needs",
     "Paths",

@@ -16,6 +16,7 @@ from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
 from psddlogic.spaces.courses.catalogue import Catalogue
 from psddlogic.spaces.courses.needs import Needs
+from psddlogic.spaces.courses.sources import is_worded
 from psddlogic.spaces.requirements import predecessors, read_requirements
 from psddlogic.spaces.space import Items, Space, exactly
 from psddlogic.vtrees.shapes import right_linear
@@ -96,7 +97,7 @@ def subsets(items: Iterable[Hashable], k: int, *, budget: Budget | None = None) 
     return Sets._over(members, {"size": exactly(k, members.names)}, budget, vtree)
 
 
-def prerequisites(graph: Any, *, budget: Budget | None = None) -> Sets:
+def prerequisites(graph: Any, *, skip_unread: bool = False, budget: Budget | None = None) -> Sets:
     """The sets of courses in which each course has what it requires. Each rule is named after its course.
 
     Args:
@@ -104,6 +105,7 @@ def prerequisites(graph: Any, *, budget: Budget | None = None) -> Sets:
             course to its requirement: a course, a list of courses that are all needed, `{"or": [...]}` or
             `{"and": [...]}` nested at will, a SymPy formula, a string in the rule language, or None.
             Or a catalogue's table or file, as for `enrolments`, whose grades and order of terms then do not count.
+        skip_unread: As for `enrolments`.
         budget: The time and memory that one compilation may take.
 
     Returns:
@@ -119,14 +121,14 @@ def prerequisites(graph: Any, *, budget: Budget | None = None) -> Sets:
         >>> prerequisites({"KR": {"or": ["AI", "Logic"]}}).count()
         7
     """
-    if isinstance(graph, Mapping):
+    if isinstance(graph, Mapping) and not any(is_worded(need, graph) for need in graph.values()):
         items, rules = read_requirements(graph)
         if any(isinstance(item, Needs) for item in items.values):
             raise RuleError("A set of courses has no terms or grades. Use enrolments for requirements with Needs.")
         return Sets._over(items, rules, budget)
     if hasattr(graph, "adj"):  # A NetworkX graph.
         return _closed_sets(predecessors(graph), "course", budget)
-    catalogue = Catalogue.of(graph, None, None, None)
+    catalogue = Catalogue.of(graph, skip_unread=skip_unread)
     return Sets._over(catalogue.courses, catalogue.rules_on_sets(), budget)
 
 

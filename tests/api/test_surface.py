@@ -69,6 +69,7 @@ def objects(tmp_path_factory):
         PSDD.expanded(Constraints([], ["a", "b"]), Vtree.balanced(["a", "b"])).compressions()[0],
         spaces.subsets(["a", "b"], 1),
         spaces.enrolments({"a": "b"}),
+        spaces.enrolments({"a": "b"}).degree({"core": "a"}),
         spaces.Needs("a", grade="C"),
         spaces.rankings(["a", "b"]),
         spaces.simple_paths(nx.cycle_graph(3), 0, 1),

@@ -432,6 +432,12 @@ def test_recommend_equals_conditional_probabilities(seed):
     assert weights.min() > 0 and weights.sum() == pytest.approx(1)
     for bits in itertools.product([False, True], repeat=len(s.needs)):
         passed = list(itertools.compress(s.needs, bits))
+        listed = list(passed)
+        for course in passed:  # What a passed course cannot be had without was passed too.
+            needs = s.needs[course]
+            passed += {n.course for n in leaves(needs) if not holds(needs, lambda m, n=n: m.course != n.course)} - {
+                *passed
+            }
         past = {name: course in passed for name, (course, _) in s.history().items()}
         fits = (valid[list(past)] == pd.Series(past)).all(axis=1)
         expected = {
@@ -439,10 +445,10 @@ def test_recommend_equals_conditional_probabilities(seed):
             for course in s.needs
             if course not in passed and (fits & valid[course]).any()
         }
-        advice = space.recommend(model, passed=passed, k=9)
+        advice = space.recommend(model, passed=listed, k=9)
         assert advice.to_dict() == pytest.approx(expected)
         assert advice.is_monotonic_decreasing
-        assert space.recommend(model, passed=passed, k=1).tolist() == pytest.approx(advice.tolist()[:1])
+        assert space.recommend(model, passed=listed, k=1).tolist() == pytest.approx(advice.tolist()[:1])
 
 
 @pytest.mark.parametrize("seed", SEEDS[:12])

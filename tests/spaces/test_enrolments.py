@@ -132,7 +132,6 @@ def test_a_table_means_what_a_dict_does(cell, needs):
     "cell",
     [
         "a, b or c",
-        "either a or b",
         "a with honours",
         "a and",
         "a [B, C]",
@@ -255,9 +254,7 @@ def test_reports_keep_text_as_text(tmp_path, capsys):
     assert main(["audit", str(rules), str(path), "--student", "id"]) == 2
 
 
-@pytest.mark.parametrize(
-    "prose", ["CS 101 or permission of instructor", "Junior standing", "Must have completed CS 101"]
-)
+@pytest.mark.parametrize("prose", ["CS 101 or a good reason", "Calculus", "Must like CS 101"])
 def test_prose_is_no_course(prose):
     table = pd.DataFrame({"course": ["CS 101", "CS 201"], "requirement": ["MATH 100A", prose]})
     with pytest.raises(RuleError, match=r"row 1.*is no course's code"):

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from psddlogic.checking.reports.violations import Case, Cell
-from psddlogic.columns.parsing import as_text, number_text, without_rounding
+from psddlogic.columns.parsing import as_text, as_truth, number_text, without_rounding
 from psddlogic.errors import plural
+from psddlogic.logic.formula import Formula
 from psddlogic.logic.text import to_text
-from psddlogic.spaces.courses.catalogue import Catalogue, passed_variable
+from psddlogic.spaces.courses.catalogue import DOUBT, Catalogue, passed_variable
 from psddlogic.spaces.courses.needs import Needs
 from psddlogic.spaces.courses.records import Records
 from psddlogic.spaces.courses.rows import TermTable
@@ -116,6 +117,7 @@ class EnrolmentWording:
             total = number_text(without_rounding(sum(catalogue.credits[course] for course in taken)))
             load = "1 credit is" if total == "1" else f"{total} credits are"
             return f"{load} over the limit of {number_text(catalogue.max_credits)}: {', '.join(taken)}"
+        rule = rule if rule in catalogue.requirements else rule.removesuffix(DOUBT)
         if rule not in catalogue.requirements or case.cells.get(rule) is not True:
             return ""
         lacking = _lacking(catalogue, rule, tuple(case.cells.items()))
@@ -136,6 +138,10 @@ def _lacking(catalogue: Catalogue, course: str, cells: tuple[tuple[str, Cell], .
         if op in ("var", "column") and data in catalogue.needs:
             parts.append(_need(catalogue.needs[data], known))
             continue
+        if op == "var" and data in catalogue.conditions:
+            cell = known.get(catalogue.conditions[data])
+            parts.append(_Part(None if cell is None else as_truth(cell), catalogue.conditions[data], ()))
+            continue
         truths = [part.holds for part in operands]
         shown = [part for part in operands if op != "and" or not part.holds] or operands
         courses = tuple(dict.fromkeys(name for part in shown for name in part.courses))
@@ -148,13 +154,29 @@ def _lacking(catalogue: Catalogue, course: str, cells: tuple[tuple[str, Cell], .
         else:
             holds = None if op != "not" or truths[0] is None else not truths[0]
             joined_by = "other" if op in ("implies", "xor", "equivalent") else ""
-            parts.append(_Part(holds, to_text(formula.part(position)), courses, joined_by))
+            parts.append(_Part(holds, _choice_text(formula, position, operands), courses, joined_by))
     return parts[-1]
+
+
+def _choice_text(formula: Formula, position: int, operands: list[_Part]) -> str:
+    """A part in the words "2 of A, B, C" or "12 credits of A, B, C" if it is such a one, or else as a rule."""
+    op, args, data = formula.gates[position]
+    if op == "count" and data[1] >= len(args):
+        return f"{data[0]} of {', '.join(part.text for part in operands)}"
+    if (
+        op == "relation"
+        and data == ">="
+        and [formula.gates[arg].op for arg in args] == ["add", "number"]
+        and operands[0].courses
+    ):
+        return f"{operands[1].text} credits of {', '.join(operands[0].courses)}"
+    return to_text(formula.part(position))
 
 
 def _need(need: Needs, cells: Mapping[str, Cell]) -> _Part:
     course = str(need.course)
-    truths = [cells.get(passed_variable(course, need.grade), False), need.concurrent and cells.get(course, False)]
+    truths = [not need.strict and cells.get(passed_variable(course, need.grade), False)]
+    truths.append((need.concurrent or need.strict) and cells.get(course, False))
     text = course + f" with at least {as_text(need.grade)}" * (need.grade is not None)
-    text += " (earlier or in the same term)" * bool(need.concurrent)
+    text += " (earlier or in the same term)" * bool(need.concurrent) + " (in the same term)" * bool(need.strict)
     return _Part(True if True in truths else None if None in truths else False, text, (course,))

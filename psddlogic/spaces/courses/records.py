@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from psddlogic.arguments import name_of
 from psddlogic.arrays import Indices
 from psddlogic.columns.cells import Coded
 from psddlogic.columns.column import Column
@@ -49,7 +50,7 @@ class Records:
     notes: tuple[str, ...]
 
 
-def open_records(data: Any, names: Sequence[str]) -> Table:
+def _opened(data: Any, names: Sequence[str]) -> Table:
     """Any form of records as a table that has some columns."""
     if in_index := [
         name for name in getattr(getattr(data, "index", None), "names", ()) if name in names and name not in data
@@ -65,6 +66,48 @@ def open_records(data: Any, names: Sequence[str]) -> Table:
 
 
 def read_records(
+    data: Any,
+    catalogue: Catalogue,
+    asked: Sequence[str],
+    is_audit: bool,
+    student: str = "student",
+    term: str = "term",
+    course: str = "course",
+    grade: str | None = None,
+    passing: Any = None,
+    terms: Iterable[Any] | None = None,
+    grades: Iterable[Any] | None = None,
+) -> Records:
+    """Any form of records, with the other columns that rules `asked` for. An audit finds the grades itself."""
+    names = [name_of(name) for name in (student, term, course, grade)[: 3 if grade is None else 4]]
+    table, notes = _opened(data, names), []
+    candidates = _grade_columns(table.names, names)
+    if grade is None and candidates:
+        if not is_audit:
+            notes.append(f"Every course counts as passed. To use the grades, give grade={candidates[0]!r}.")
+        elif len(candidates) > 1:
+            raise DataError(f"{table.label} has several columns of grades. Name one with {option('grade=')}.")
+        else:
+            names += candidates
+    elif grade is None and is_audit:
+        notes.append(f"There is no column 'grade', so every course counts as passed. {option('grade=')} names one.")
+    others = list(table.matches(asked))
+    absent = [name for name in asked if name not in others and name not in catalogue.conditions.values()]
+    if is_audit and absent:
+        raise DataError(
+            f"The rules speak of {listing(map(repr, absent))}, which {table.label} lacks. Write a minimum grade "
+            "as in MAT101 [C], or with Needs."
+        )
+    return _coded(table, catalogue, names, others, passing, terms, grades, notes)
+
+
+def _grade_columns(names: Iterable[str], taken: list[str]) -> list[str]:
+    """The column called "grade", or else those with that word in their names, such as "Final grade"."""
+    similar = [name for name in names if name not in taken and "grade" in name.casefold()]
+    return [name for name in similar if name.strip().casefold() == "grade"] or similar
+
+
+def _coded(
     table: Table,
     catalogue: Catalogue,
     names: Sequence[str],

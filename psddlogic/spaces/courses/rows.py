@@ -29,12 +29,49 @@ MOST_PLAIN_CELLS = 100_000_000  # A larger frame has Arrow's Booleans, which tak
 _BATCH_CELLS = 1 << 29  # A batch takes 64 MB.
 
 
+def passes(catalogue: Catalogue, records: Records, counted: Flags | np.bool_) -> Iterator[tuple[Offsets, Offsets]]:
+    """Those of the `counted` records that make a `passed` variable true, with the position of that variable."""
+    scale = records.grades
+    kinds = 2 * records.grade.codes + (records.term.codes == TRANSFER)
+    outcomes = {
+        kind: (records.grade.values[kind // 2], bool(kind % 2)) for kind in np.flatnonzero(np.bincount(kinds)).tolist()
+    }
+    passing = {kind: outcome for kind, outcome in outcomes.items() if scale.passes(*outcome)}
+    passed = np.flatnonzero(counted & np.isin(np.arange(2 * len(records.grade.values)), list(passing))[kinds])
+    courses, variable = records.course[passed].astype(np.int64), 2 * len(catalogue.courses)
+    yield passed, len(catalogue.courses) + courses
+    is_graded = any(map(scale.rank, records.grade.values))
+    for course, low, high in catalogue.ranked if is_graded else ():
+        if not scale.meets(high, low):
+            raise DataError(
+                f"The rules on {course} take {high!r} to be better than {low!r}. "
+                f"Give {option('grades=')} to enrolments too."
+            )
+    for course, minimums in catalogue.minimums.items():
+        own = passed[courses == catalogue.courses.number(course)]
+        for minimum in minimums:
+            met = [k for k in _distinct(kinds[own]).tolist() if scale.meets(passing[k][0], minimum, passing[k][1])]
+            yield (chosen := own[np.isin(kinds[own], met)]), np.full(len(chosen), variable)
+            variable += 1
+
+
+def passed_table(catalogue: Catalogue, records: Records, counted: Flags | np.bool_, names: Sequence[str]) -> Flags:
+    """For each student, which of some `passed` variables the `counted` records make true."""
+    places = {name: place for place, name in enumerate(names)}
+    columns = np.array([places.get(name, -1) for name in catalogue.variables], np.int64)
+    table = np.zeros((len(records.student.values), len(names) + 1), np.bool_)  # The last column takes the others.
+    for which, variables in passes(catalogue, records, counted & (records.course >= 0)):
+        table[records.student.codes[which], columns[variables]] = True
+    return table[:, :-1]
+
+
 class TermTable(Table):
     """The rows of some records. `student` and `term` have the codes of each row's."""
 
     def __init__(self, catalogue: Catalogue, records: Records) -> None:
         self.catalogue, self.records, self.label = catalogue, records, records.label
-        self.names = (*catalogue.variables, *records.others)
+        others = dict.fromkeys([*records.others, *catalogue.conditions.values()])
+        self.names = (*catalogue.variables, *others)
         students, terms = records.student.codes, records.term.codes
         is_dated = terms != TRANSFER
         is_first = is_dated & ((np.diff(students, prepend=-1) != 0) | (np.diff(terms, prepend=TRANSFER) != 0))
@@ -42,15 +79,17 @@ class TermTable(Table):
         # The row after a record's own. For transfer credit, which is sorted first, that is the student's first row.
         following = np.cumsum(is_first)
         self._ends = np.cumsum(np.bincount(self.student, minlength=len(records.student.values)))
-        self._others = {name: self._by_row(name, following - 1, is_dated) for name in records.others}
+        self._others = {name: self._by_row(name, following - 1, is_dated) for name in others}
         taken = is_dated & (records.course >= 0)
         counted = (records.course >= 0) & (following < self._ends[students])
         # A run is its first row and its variable, in one number.
         runs = [_distinct((following[taken] - 1) << 32 | records.course[taken])]
-        passes = np.sort(
-            np.concatenate([variables << 32 | following[which] for which, variables in self._passes(counted)])
+        passed = np.sort(
+            np.concatenate(
+                [variables << 32 | following[which] for which, variables in passes(catalogue, records, counted)]
+            )
         )
-        starts, variables = passes & 0xFFFFFFFF, passes >> 32
+        starts, variables = passed & 0xFFFFFFFF, passed >> 32
         is_earliest = (np.diff(variables, prepend=-1) != 0) | (np.diff(self.student[starts], prepend=-1) != 0)
         self._runs = np.concatenate([*runs, (starts << 32 | variables)[is_earliest]])
 
@@ -58,37 +97,19 @@ class TermTable(Table):
     def _runs_by_row(self) -> Offsets:
         return np.sort(self._runs)
 
-    def _passes(self, counted: Flags) -> Iterator[tuple[Offsets, Offsets]]:
-        """The records that make a `passed` variable true, with that variable."""
-        records, catalogue, scale = self.records, self.catalogue, self.records.grades
-        kinds = 2 * records.grade.codes + (records.term.codes == TRANSFER)
-        outcomes = {
-            kind: (records.grade.values[kind // 2], bool(kind % 2))
-            for kind in np.flatnonzero(np.bincount(kinds)).tolist()
-        }
-        passing = {kind: outcome for kind, outcome in outcomes.items() if scale.passes(*outcome)}
-        passed = np.flatnonzero(counted & np.isin(np.arange(2 * len(records.grade.values)), list(passing))[kinds])
-        courses, variable = records.course[passed].astype(np.int64), 2 * len(catalogue.courses)
-        yield passed, len(catalogue.courses) + courses
-        is_graded = any(map(scale.rank, records.grade.values))
-        for course, low, high in catalogue.ranked if is_graded else ():
-            if not scale.meets(high, low):
-                raise DataError(
-                    f"The rules on {course} take {high!r} to be better than {low!r}. "
-                    f"Give {option('grades=')} to enrolments too."
-                )
-        for course, minimums in catalogue.minimums.items():
-            own = passed[courses == catalogue.courses.number(course)]
-            for minimum in minimums:
-                met = [k for k in _distinct(kinds[own]).tolist() if scale.meets(passing[k][0], minimum, passing[k][1])]
-                yield (chosen := own[np.isin(kinds[own], met)]), np.full(len(chosen), variable)
-                variable += 1
-
     def _by_row(self, name: str, rows: Offsets, is_dated: Flags) -> Coded:
-        """A further column of the records, whose cells must agree within a student's term."""
+        """A further column of the records, whose cells must agree within a student's term. It may be absent."""
+        if name not in self.records.others:
+            return Coded(np.broadcast_to(np.int32(-1), self.n), [])
         codes, values = self.records.others[name]
         known, own = is_dated & (codes >= 0), np.full(self.n, -1, np.int32)
         own[rows[known]] = codes[known]
+        if name in self.catalogue.conditions.values():
+            # A consent is for one course. So the records of the courses that name it decide, unless they disagree.
+            known &= np.isin(self.records.course, self.catalogue.asking(name))
+            own[rows[known]] = codes[known]
+            own[rows[known][own[rows[known]] != codes[known]]] = -1
+            return Coded(own, values)
         if len(clashes := rows[known][own[rows[known]] != codes[known]]):
             raise DataError(f"The records of {self.locate(int(clashes[0]))} disagree on {name!r}.")
         return Coded(own, values)

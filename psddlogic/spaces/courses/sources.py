@@ -4,20 +4,25 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Container, Hashable, Mapping
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 from psddlogic.api.constraints import Constraints
 from psddlogic.api.read_table import file_kind
+from psddlogic.columns.cells import Coded
 from psddlogic.columns.column import Column
 from psddlogic.columns.parsing import POINT, as_number, as_text, fold_text, says_missing
-from psddlogic.errors import ArgumentError, DataError, RuleError, listing
+from psddlogic.errors import ArgumentError, DataError, RuleError, listing, option, plural, warn
 from psddlogic.logic.formula import Formula
 from psddlogic.logic.parser import parse_formula
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
-from psddlogic.logic.text import quote_name
+from psddlogic.spaces.courses.curricula import read_curriculum
 from psddlogic.spaces.courses.needs import as_needs, course_key
+from psddlogic.spaces.courses.seasons import seasons_in
+from psddlogic.spaces.courses.vocabulary import NUMBERS, SURE_CONDITIONS
+from psddlogic.spaces.courses.wording import Wording, cross_listed
 from psddlogic.spaces.requirements import predecessors
 from psddlogic.tables.io.source import open_table
 from psddlogic.tables.table import Table
@@ -27,33 +32,102 @@ from psddlogic.tables.whole_columns import marks_of, read_columns
 _HEADINGS = {
     "course": (r"course(code|id)?|code", r"^course(no|num)"),
     "grade": (r"(min(imum)?)?grade", r"grade"),
+    "strict": (r"strictcoreq(uisite)?s?", r"strictcoreq"),
     "corequisite": (r"coreq(uisite)?s?", r"coreq"),
     "credits": (r"credits?|units|ects", r"credit"),
+    "offered": (r"(terms?|semesters?|seasons?)?offered(in)?|seasons?", r"(?!)"),
     "requirement": (r"require(ment|ments|s)|prereq(uisite)?s?|needs", r"prereq|require"),
 }
-_CODE = re.compile(r"(?=.*\d).{1,12}")  # Without spaces or hyphens.
 _MEANINGFUL = re.compile(r"requi|reqs?$|grade|credit|exclu")
 _NOTHING = re.compile(r"[-\u2013\u2014]*|(no|none)( pre-?req\w*| require\w*)?\.?", re.IGNORECASE)
-_OPERATOR = re.compile(r"(\b(?:and|or|not)\b|[&|~();,](?![^\[]*\]))", re.IGNORECASE)
+_TOTAL = re.compile(r"((grand|sub)[ -]?)?totals?( (credits?|hours|units|credit hours))?:?|sum", re.IGNORECASE)
 _RULE_LANGUAGE = re.compile(r"""[`"<>=]|\b(at_least|at_most|exactly)\(""")
-_GRADE = r"(?:with )?(?:an? )?(?:grade (?:of )?)?([A-F][+-]?|\d+) or (?:better|higher|above)"
-_OR_BETTER = re.compile(rf"\s*\({_GRADE}\)|\s+(?=with ){_GRADE}", re.IGNORECASE)
-_PROSE = re.compile(r"[/+\n]|\b(with|better|higher|concurrent(ly)?|either|one of|both)\b", re.IGNORECASE)
+_CREDIT_RANGE = re.compile(
+    r"([\d.]+)(?: ?(?:-|\u2013|to|or) ?[\d.]+)?(?: (?:credit )?(?:hours?|credits?|units?))?\.?", re.IGNORECASE
+)
+# In a dict, text with these is in a catalogue's words. Other text is a rule, or the name of one course.
+_WORDED = re.compile(
+    rf"\b(\d+|{'|'.join(NUMBERS)})( credits)? of\b|\d\*|\d[,;/] ?[A-Z]|{SURE_CONDITIONS.pattern}"
+    r"|concurrent (reg|enrol)|\b[A-Z]+ \d+\w*,? (and|or) ",
+    re.IGNORECASE,
+)
+_MOST_SHOWN = 200  # Characters of a cell in a message.
 
 
-def read_catalogue(source: Any) -> tuple[Mapping[Hashable, Any], dict[Hashable, float]]:
-    """The requirements in any form of catalogue, and the credits if it has them."""
+class Listing(NamedTuple):
+    """A catalogue as it was given. Only one that `is_table` is taken to list every course that there is."""
+
+    requirements: Mapping[Hashable, Any]
+    credits: Mapping[Hashable, float] = MappingProxyType({})
+    offered: Mapping[Hashable, Any] = MappingProxyType({})
+    is_table: bool = False
+
+
+def read_catalogue(source: Any, credits: Mapping[Hashable, Any], skip_unread: bool) -> Listing:
+    """Any form of catalogue. `credits` are those that the user gave apart from it."""
     if isinstance(source, Mapping):
-        return source, {}
+        return Listing(_from_dict(source, credits, skip_unread))
     if hasattr(source, "adj"):  # A NetworkX graph.
-        return {course: {"and": needed} for course, needed in predecessors(source).items()}, {}
+        return Listing({course: {"and": needed} for course, needed in predecessors(source).items()})
     if isinstance(source, str | os.PathLike) and file_kind(source) != "table":
         source = Constraints.read(source)
     if isinstance(source, Constraints):
-        return _from_rules(source._compiled.rules), {}
+        return Listing(_from_rules(source._compiled.rules))
     if source is None or isinstance(source, int | float):
         raise ArgumentError(f"Expected a dict of requirements, a graph, rules or a table, not {source!r}.")
-    return _from_table(open_table(source, Schema((Column("course", "categorical"),))))
+    if (curriculum := read_curriculum(source)) is not None:
+        source = curriculum
+    return _from_table(open_table(source, Schema((Column("course", "categorical"),))), credits, skip_unread)
+
+
+def is_worded(need: Any, requirements: Mapping[Hashable, Any]) -> bool:
+    """Whether a value in a dict of requirements is in a catalogue's words."""
+    return (
+        isinstance(need, str)
+        and need not in requirements
+        and bool(_WORDED.search(need))
+        and not _RULE_LANGUAGE.search(need)
+    )
+
+
+def by_key(names: Iterable[str]) -> dict[str, str]:
+    """Courses by `course_key`, and a cross-listed one also by each of its codes."""
+    courses: dict[str, str] = {}
+    for name in names:
+        courses.setdefault(course_key(name), name)
+    return {course_key(code): name for name in courses.values() for code in cross_listed(name)} | courses
+
+
+def wording_of(names: Iterable[str], credits: Mapping[Any, Any]) -> Wording:
+    """The reader of requirements over some courses."""
+    return Wording(by_key(names), {course_key(as_text(course)): number for course, number in credits.items()})
+
+
+def _report_unread(faults: list[str], skip_unread: bool) -> None:
+    """Raise one error about all that could not be read, or only warn of it."""
+    if faults:
+        what, lines = f"{plural(len(faults), 'cell')} of the catalogue", "\n".join(faults)
+        if not skip_unread:
+            raise RuleError(
+                f"Cannot read {what}. Reword each, or go on without them by {option('skip_unread=True')}.\n{lines}"
+            )
+        warn(f"Left out {what} that could not be read, so their courses ask less than they should.\n{lines}")
+
+
+def _from_dict(
+    source: Mapping[Hashable, Any], credits: Mapping[Hashable, Any], skip_unread: bool
+) -> dict[Hashable, Any]:
+    requirements, faults = dict(source), list[str]()
+    worded = [course for course, need in source.items() if is_worded(need, source)]
+    wording = wording_of(map(as_text, [*source, *credits] if worded else ()), credits)
+    for course in worded:
+        try:
+            requirements[course] = wording.formula(source[course], own=as_text(course))
+        except RuleError as error:
+            requirements[course] = None
+            faults.append(f"The requirement of {course!r}: {source[course][:_MOST_SHOWN]!r}. {error}")
+    _report_unread(faults, skip_unread)
+    return requirements
 
 
 def _from_rules(rules: RuleSet) -> dict[Hashable, Any]:
@@ -70,36 +144,75 @@ def _from_rules(rules: RuleSet) -> dict[Hashable, Any]:
     return {course: {"and": formulas} for course, formulas in needs.items()}
 
 
-def _from_table(table: Table) -> tuple[dict[Hashable, Any], dict[Hashable, float]]:
+def _from_table(table: Table, given_credits: Mapping[Hashable, Any], skip_unread: bool) -> Listing:
     places = _columns(table)
     columns = dict(zip(places, read_columns(table, [table.names[place] for place in places.values()]), strict=True))
-    courses: dict[str, str] = {}
-    for course in map(as_text, columns["course"].values):
-        courses.setdefault(course_key(course), course)
-    # Only among codes can prose be told from a course.
-    are_codes = 2 * sum(bool(_CODE.fullmatch(key)) for key in courses) > len(courses)
-    needs: dict[Hashable, list[Formula]] = {course: [] for course in courses.values()}
-    credits: dict[Hashable, float] = {}
     marks = marks_of(table, columns["credits"]) if "credits" in columns else POINT
+    rows = _course_rows(table, columns)
+    courses = by_key(as_text(cells["course"]) for cells in rows.values())
+    needs: dict[Hashable, list[Formula]] = {course: [] for course in courses.values()}
+    credits, offered, faults = dict[Hashable, float](), dict[Hashable, frozenset[str]](), list[tuple[int, str]]()
+
+    def read_cells(roles: Sequence[str], read: Callable[[str, str, dict[str, Any]], None]) -> None:
+        for row, cells in rows.items():
+            course = courses[course_key(as_text(cells["course"]))]
+            for role in filter(cells.__contains__, roles):
+                try:
+                    read(course, role, cells)
+                except RuleError as error:
+                    shown = as_text(cells[role])[:_MOST_SHOWN]
+                    faults.append((row, f"In {table.locate(row)}, {course}: {shown!r}. {error}"))
+
+    def read_facts(course: str, role: str, cells: dict[str, Any]) -> None:
+        if role == "offered":
+            offered[course] = offered.get(course, frozenset()) | seasons_in(cells[role])
+            return
+        number = as_number(cells[role], marks)
+        if number is None and (span := _CREDIT_RANGE.fullmatch(as_text(cells[role]))):
+            number = as_number(span[1])
+        if number is None or credits.setdefault(course, number) != number:
+            raise RuleError("These credits are not the course's one number.")
+
+    def read_requirement(course: str, role: str, cells: dict[str, Any]) -> None:
+        text, more = as_text(cells[role]), [as_text(cells["grade"])] if "grade" in cells else []
+        more += {"corequisite": ["concurrent"], "strict": ["strict"]}.get(role, [])
+        needs[course].append(requirement_formula(text, wording, more, course))
+
+    read_cells(["credits", "offered"], read_facts)
+    wording = wording_of(map(str, needs), {**credits, **given_credits})
+    read_cells(["requirement", "corequisite", "strict"], read_requirement)
+    _report_unread([fault for _, fault in sorted(faults)], skip_unread)
+    return Listing({course: {"and": formulas} for course, formulas in needs.items()}, credits, offered, is_table=True)
+
+
+def _course_rows(table: Table, columns: Mapping[str, Coded]) -> dict[int, dict[str, Any]]:
+    """By row, the cells that say something. Empty rows and rows of totals are left out."""
+    rows = {}
     for row in range(len(columns["course"].codes)):
         cells = {role: values[codes[row]] for role, (codes, values) in columns.items() if codes[row] >= 0}
-        texts = {
-            role: text for role, cell in cells.items() if not _says_none(text := as_text(cell)) or role == "course"
-        }
-        try:
-            if not (course := courses.get(course_key(texts.get("course", "")), "")) and texts:
-                raise RuleError("It names no course.")
-            grade = f" [{texts['grade']}]" if "grade" in texts else ""
-            for role, conditions in ("requirement", grade), ("corequisite", f"{grade} [concurrent]"):
-                if role in texts:
-                    needs[course].append(_requirement(texts[role], conditions, courses, are_codes))
-            if "credits" in texts:
-                number = as_number(cells["credits"], marks)
-                if number is None or credits.setdefault(course, number) != number:
-                    raise RuleError(f"The credits {texts['credits']!r} are not the course's one number.")
-        except RuleError as error:
-            raise RuleError(f"In {table.locate(row)}: {error}") from None
-    return {course: {"and": formulas} for course, formulas in needs.items()}, credits
+        cells = {role: cell for role, cell in cells.items() if role == "course" or not _says_none(as_text(cell))}
+        labels = [as_text(cell) for role, cell in cells.items() if role != "credits"]
+        if len(labels) <= 1 and all(map(_TOTAL.fullmatch, labels)):
+            if cells:
+                warn(f"Left out {table.locate(row)}, which is a total and no course.")
+        elif "course" not in cells:
+            raise RuleError(f"In {table.locate(row)}: It names no course.")
+        else:
+            rows[row] = cells
+    return rows
+
+
+def requirement_formula(text: str, wording: Wording, marks: Sequence[str] = (), own: str = "") -> Formula:
+    """A cell's requirement, in a catalogue's words or in the rule language, with more marks on each course."""
+    if not _RULE_LANGUAGE.search(text):
+        formula = wording.formula(text, marks, own)
+    elif marks:
+        raise RuleError(f"Write [{', '.join(marks)}] on each course, inside its backticks.")
+    else:
+        formula = parse_formula(text)
+    for name in formula.columns():
+        as_needs(name)  # Raises on marks that clash.
+    return formula
 
 
 def _says_none(text: str) -> bool:
@@ -117,7 +230,7 @@ def _columns(table: Table) -> dict[str, int]:
         if found:
             places[role] = found[0]
             del keys[found[0]]
-    if "course" not in places or not places.keys() & {"requirement", "corequisite"}:
+    if "course" not in places or not places.keys() & {"requirement", "corequisite", "strict"}:
         raise DataError(
             f"A catalogue has the columns 'course' and 'requirement', but {table.label} has "
             f"{listing(map(repr, table.names), 8) or 'none'}.{table.header_advice(['course', 'requirement'])}"
@@ -127,41 +240,3 @@ def _columns(table: Table) -> dict[str, int]:
             f"Cannot tell what {listing(unread)} of {table.label} asks. Write it into the requirement, or remove it."
         )
     return places
-
-
-def _requirement(text: str, conditions: str, courses: Container[str], are_codes: bool) -> Formula:
-    """A cell's requirement, with more conditions on each course. Whatever lies between two operators is a course."""
-    if _RULE_LANGUAGE.search(text):
-        if conditions:
-            raise RuleError(f"In {text!r}, write the conditions{conditions} on each course, inside its backticks.")
-        return parse_formula(text)
-    text = text.rstrip(".;, ")
-    bracketed = _OR_BETTER.sub(lambda found: f" [{found[1] or found[2]}]", text)
-    parts = [part.strip() for part in _OPERATOR.split(bracketed)]
-    parts[1::2] = operators = [operator.casefold() for operator in parts[1::2]]
-    names = list(filter(None, parts[::2]))
-    if "," in operators and {"or", "|"} & set(operators):
-        raise RuleError(f"A comma in {text!r} could mean 'and' or 'or'. Write the word, with brackets.")
-    unreadable = RuleError(
-        f"Cannot read {text!r}. Name each course in full, join them with and, or and brackets, and write a course's "
-        "conditions as in MAT101 [C] or PHY101 [concurrent]."
-    )
-    # One grade at the very end may be meant for all of the courses.
-    if len(names) > 1 and (graded := _OR_BETTER.search(text)) and graded.end() == len(text):
-        raise unreadable
-    for name in (str(as_needs(name).course) for name in names):
-        is_shortened = name.isdecimal() and not str(as_needs(names[0]).course).isdecimal()  # As in "MAT 101 or 102".
-        if course_key(name) not in courses and (is_shortened or _PROSE.search(name)):
-            raise unreadable
-        if are_codes and course_key(name) not in courses and not _CODE.fullmatch(course_key(name)):
-            raise RuleError(
-                f"{name!r} is no course's code. Remove it, and record a waiver as transfer credit. Or give it a row of "
-                "its own, and a record for each student who has it."
-            )
-    parts[::2] = [name and quote_name(name + conditions) for name in parts[::2]]
-    words = " ".join({",": "and", ";": ") and ("}.get(part, part) for part in parts if part)
-    words = words.replace("and and", "and").replace(") and ( and", ") and (")
-    try:
-        return parse_formula(f"({words})" if ";" in operators else words)
-    except RuleError:
-        raise unreadable from None

@@ -3,23 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from psddlogic.api.findings import Findings
 from psddlogic.api.report import Report
-from psddlogic.arguments import is_collection, name_of, whole_number
+from psddlogic.api.result import written
+from psddlogic.arguments import whole_number
 from psddlogic.checking.check import check, checked_columns
 from psddlogic.compiler.budget import Budget, as_budget
 from psddlogic.compiler.compiled import CompiledRules
-from psddlogic.errors import ArgumentError, DataError, listing, option, warn
+from psddlogic.errors import ArgumentError, DataError, warn
+from psddlogic.files import PathLike
 from psddlogic.logic.schema import Schema
+from psddlogic.pictures.picture import Picture, saved
+from psddlogic.spaces.courses import faults
+from psddlogic.spaces.courses.assignment import Assignment
+from psddlogic.spaces.courses.bottlenecks import bottlenecks
 from psddlogic.spaces.courses.catalogue import Catalogue, passed_variable
+from psddlogic.spaces.courses.degree import Degree
+from psddlogic.spaces.courses.degree_sources import degree_formulas, read_degree
+from psddlogic.spaces.courses.drawing import draw_courses
 from psddlogic.spaces.courses.findings import EnrolmentWording
-from psddlogic.spaces.courses.grades import Grades
+from psddlogic.spaces.courses.forecast import forecast
 from psddlogic.spaces.courses.labels import RecordsLabel, row_labels
-from psddlogic.spaces.courses.records import open_records, read_records
+from psddlogic.spaces.courses.reach import implied
+from psddlogic.spaces.courses.records import read_records
 from psddlogic.spaces.courses.rows import TermTable, records_of
 from psddlogic.spaces.space import Space
 from psddlogic.tables.encoding import encode
@@ -29,6 +41,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from psddlogic.api.model import Model
+    from psddlogic.models.distribution import Distribution
 
 
 class Enrolments(Space):
@@ -176,6 +189,7 @@ class Enrolments(Space):
     def _named(self) -> CompiledRules:
         """The rules over only the variables that they name, which spares an audit a third of its bits."""
         rules = self._compiled.rules
+        rules = replace(rules, formulas={**rules.formulas, **self._catalogue.doubts()})
         named = {name for formula in rules.formulas.values() for name in formula.columns()}
         schema = Schema(tuple(column for column in rules.schema.columns if column.name in named))
         return CompiledRules(rules.with_schema(schema), self._compiled.budget)
@@ -183,42 +197,10 @@ class Enrolments(Space):
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in super().__getstate__().items() if key != "_named"}
 
-    def _rows(
-        self,
-        records: Any,
-        student: str,
-        term: str,
-        course: str,
-        grade: str | None,
-        passing: Any,
-        terms: Iterable[Any] | None,
-        grades: Iterable[Any] | None,
-        is_audit: bool,
-    ) -> TermTable:
-        names = [name_of(name) for name in (student, term, course, grade)[: 3 if grade is None else 4]]
-        table, notes = open_records(records, names), []
-        candidates = _grade_columns(table.names, names)
-        if grade is None and candidates:
-            if not is_audit:
-                notes.append(f"Every course counts as passed. To use the grades, give grade={candidates[0]!r}.")
-            elif len(candidates) > 1:
-                raise DataError(f"{table.label} has several columns of grades. Name one with {option('grade=')}.")
-            else:
-                names += candidates
-        elif grade is None and is_audit:
-            notes.append(f"There is no column 'grade', so every course counts as passed. {option('grade=')} names one.")
+    def _rows(self, records: Any, *reading: Any, is_audit: bool, **named: Any) -> TermTable:
         variables = set(self._catalogue.variables)
         asked = [name for name in checked_columns(self._compiled.rules).names if name not in variables]
-        others = list(table.matches(asked))
-        absent = [name for name in asked if name not in others]
-        if is_audit and absent:
-            raise DataError(
-                f"The rules speak of {listing(map(repr, absent))}, which {table.label} lacks. Write a minimum grade "
-                "as in MAT101 [C], or with Needs."
-            )
-        return TermTable(
-            self._catalogue, read_records(table, self._catalogue, names, others, passing, terms, grades, notes)
-        )
+        return TermTable(self._catalogue, read_records(records, self._catalogue, asked, is_audit, *reading, **named))
 
     def check(self, data: Any, *, tolerance: float | str = 0) -> Report:
         """Which rows break the catalogue, with the student, the term, the course and what it lacks.
@@ -313,18 +295,7 @@ class Enrolments(Space):
             >>> enrolments({"AI": "Logic"}).evidence(["Logic"])
             {'passed AI': False, 'passed Logic': True}
         """
-        if not is_collection(passed):
-            raise ArgumentError(f"passed must be a list of courses, or a dict from course to grade, not {passed!r}.")
-        catalogue, scale = self._catalogue, Grades(self._catalogue.grades, passing)
-        values = dict.fromkeys(catalogue.variables[len(catalogue.courses) :], False)
-        for item, grade in passed.items() if isinstance(passed, Mapping) else ((item, None) for item in passed):
-            number = catalogue.find(item)
-            course = self.courses[catalogue.courses.number(item) if number < 0 else number]
-            if scale.passes(grade, is_transfer=True):
-                values[passed_variable(course)] = True
-                for minimum in catalogue.minimums.get(course, ()):
-                    values[passed_variable(course, minimum)] |= scale.meets(grade, minimum, is_transfer=True)
-        return values
+        return self._catalogue.evidence(passed, passing)
 
     def recommend(
         self, model: Model, *, passed: Iterable[Hashable] | Mapping[Hashable, Any], k: int = 5, passing: Any = None
@@ -333,7 +304,7 @@ class Enrolments(Space):
 
         Args:
             model: A model of this space's rows.
-            passed: The courses that were passed, or a dict from each to its grade. No others were.
+            passed: The courses that were passed, or a dict from each to its grade. So was all that they need for sure.
             k: The most courses to give.
             passing: Which grades pass, as for `encode`.
 
@@ -354,27 +325,147 @@ class Enrolments(Space):
         """
         import pandas as pd
 
-        from psddlogic.api.model import distribution_of
         from psddlogic.logic.events import Event
         from psddlogic.models.queries import marginals
 
-        distribution, most, given = distribution_of(model), whole_number("k", k), self.evidence(passed, passing=passing)
-        schema, theirs = distribution.schema, distribution.compiled.rules.formulas
-        rules = self._compiled.rules.binding.items()
-        if any(name not in schema for name in self._object_variables) or any(theirs.get(n) != f for n, f in rules):
-            raise ArgumentError("The model was not learned under these rules, so it could suggest what they forbid.")
+        distribution, most, given = (
+            self._distribution(model),
+            whole_number("k", k),
+            self.evidence(passed, passing=passing),
+        )
+        given |= dict.fromkeys(implied(self._catalogue, given), True)
+        schema = distribution.schema
         first_bits = schema.first_bits
         chances = marginals(distribution, Event(given, schema))[[first_bits[schema.index(c)] for c in self.courses]]
         chances[[given[passed_variable(course)] for course in self.courses]] = 0
         best = np.argsort(-chances, kind="stable")[: min(most, np.count_nonzero(chances))]
-        courses = pd.Index([self._catalogue.courses.values[n] for n in best], name="course", tupleize_cols=False)
-        return pd.Series(chances[best], courses, name="probability")
+        return pd.Series(chances[best], self._catalogue.index(self.courses[n] for n in best), name="probability")
 
+    def _distribution(self, model: Model) -> Distribution:
+        from psddlogic.api.model import distribution_of
 
-def _grade_columns(names: Iterable[str], taken: list[str]) -> list[str]:
-    """The column called "grade", or else those with that word in their names, such as "Final grade"."""
-    similar = [name for name in names if name not in taken and "grade" in name.casefold()]
-    return [name for name in similar if name.strip().casefold() == "grade"] or similar
+        distribution = distribution_of(model)
+        schema, theirs = distribution.schema, distribution.compiled.rules.formulas
+        rules = self._compiled.rules.binding.items()
+        if any(name not in schema for name in self._object_variables) or any(theirs.get(n) != f for n, f in rules):
+            raise ArgumentError("The model was not learned under these rules, so it could suggest what they forbid.")
+        return distribution
+
+    def forecast(self, model: Model, records: Any, *, output: PathLike | None = None, **reading: Any) -> Any:
+        """How many of the students in the records will take each course in the term after their last.
+
+        Args:
+            model: A model of this space's rows.
+            records: Any table with a row for each course that a student took. Two past years make it more accurate.
+            output: A file to write the forecast to.
+            **reading: `student`, `term`, `course`, `grade`, `passing`, `terms` and `grades`, as for `audit`.
+
+        Returns:
+            A data frame indexed by course: the `expected` enrolment, with `low` and `high` for 90%. With an `output`,
+            an `Overview`.
+
+        Raises:
+            DataError, FileError: As for `encode`.
+            ArgumentError: The model was not learned under this catalogue.
+
+        Example:
+            >>> from psddlogic import learn
+            >>> from psddlogic.spaces import enrolments
+            >>> space = enrolments({"AI": "Logic"})
+            >>> records = {"student": [7, 7, 8], "term": [1, 2, 2], "course": ["Logic", "AI", "Logic"]}
+            >>> records["grade"] = ["A", "B", "A"]
+            >>> list(space.forecast(learn(space.rows(records), space), records))
+            ['expected', 'low', 'high']
+        """
+        self._distribution(model)
+        table = self._rows(records, is_audit=True, **reading)
+        for note in table.records.notes:
+            warn(note)
+        frame = forecast(table, model)
+        return frame if output is None else written([frame.round(2).reset_index()], output, "Forecast")
+
+    def degree(self, requirements: Any, *, overlap: Iterable[str] = ()) -> Degree:
+        """A degree over this catalogue.
+
+        Args:
+            requirements: A dict from names to requirements in a catalogue's words, such as "2 of A, B, C" or
+                "12 credits of COS 3**". Or a table with the columns `name`, `requirement` and, if you like, `overlap`.
+            overlap: The names of the requirements that may also use courses which others have used.
+
+        Returns:
+            The `Degree`.
+
+        Raises:
+            RuleError: A requirement cannot be read, or names what is no course of the catalogue.
+            DataError, FileError: The table cannot be read.
+            ArgumentError: `overlap` names no requirement.
+
+        Example:
+            >>> from psddlogic.spaces import enrolments
+            >>> enrolments({"AI": "Logic", "KR": "Logic"}).degree({"core": "Logic", "track": "1 of AI, KR"})
+            <Degree: core, track>
+        """
+        texts, shared = read_degree(requirements, overlap)
+        assignment = Assignment(*degree_formulas(self._catalogue, texts), shared, self._compiled.budget)
+        own_rules = {*self.courses, self._catalogue.limit_rule}
+        has_added_rules = not own_rules.issuperset(self._compiled.rules.binding)
+        return Degree._of(_assignment=assignment, _texts=texts, _has_added_rules=has_added_rules)
+
+    def bottlenecks(self) -> pd.DataFrame:
+        """Which courses hold up the most others, for a student who starts in fall with nothing and gets no waiver.
+
+        Returns:
+            A data frame indexed by course, the worst first: how many courses it `blocks`, which no one can take
+            without it, and the `earliest` term, from 1, in which it can be taken. That is missing if there is none.
+
+        Raises:
+            BudgetError: The search passes the budget.
+
+        Example:
+            >>> from psddlogic.spaces import enrolments
+            >>> enrolments({"AI": "Logic", "KR": "AI"}).bottlenecks()["blocks"].to_dict()
+            {'Logic': 2, 'AI': 1, 'KR': 0}
+        """
+        return bottlenecks(self._catalogue, self._compiled.budget)
+
+    def lint(self) -> Findings:
+        """What `Constraints.lint` finds, after courses that nobody can take and required ones that a table lacks.
+
+        Returns:
+            The `Findings`, which are empty if all is well.
+
+        Raises:
+            TooLargeError: There are more than 30,000 rules.
+
+        Example:
+            >>> from psddlogic.spaces import enrolments
+            >>> print(enrolments({"AI": "KR", "KR": "AI"}).lint()[0])
+            never: Nobody can take AI, KR: a cycle, in which AI needs KR, KR needs AI.
+        """
+        catalogue = self._catalogue
+        found = [*faults.out_of_reach(catalogue, catalogue.requirements, self.courses), *faults.unlisted(catalogue)]
+        dead = {course for finding in found if finding.kind == "never" for course in finding.variables}
+        return Findings([*found, *(own for own in super().lint() if dead.isdisjoint([*own.variables, own.rule]))])
+
+    def draw(self, path: PathLike | None = None) -> Picture:
+        """The graph of prerequisites. Alternatives meet in a node "or", and a concurrent course has a dashed arrow.
+
+        Args:
+            path: A file to save it in: .svg, .png, .pdf or .dot.
+
+        Returns:
+            The `Picture`.
+
+        Raises:
+            TooLargeError: There are more than 3,000 courses.
+            ArgumentError, MissingDependencyError, FileError: As for `Picture.save`.
+
+        Example:
+            >>> from psddlogic.spaces import enrolments
+            >>> enrolments({"AI": "Logic or Probability"}).draw("courses.dot")
+            <Picture: see .svg and .save(path)>
+        """
+        return saved(draw_courses(self._catalogue, self.courses), path)
 
 
 def enrolments(
@@ -383,6 +474,8 @@ def enrolments(
     credits: Mapping[Hashable, float] | None = None,
     max_credits: float | None = None,
     grades: Iterable[Any] | None = None,
+    offered: Mapping[Hashable, Any] | None = None,
+    skip_unread: bool = False,
     budget: Budget | None = None,
 ) -> Enrolments:
     """The terms of one student that obey a catalogue. Each rule is named after its course, and retakes are allowed.
@@ -393,13 +486,15 @@ def enrolments(
         credits: Each course's credits. By default the table's, or else 1.
         max_credits: The most credits in one term. Its rule is named `credits`.
         grades: The grades in order, lowest first, unless they are letters or numbers of which higher is better.
+        offered: The seasons of each course that is not offered in every term, such as "Fall". By default the table's.
+        skip_unread: Go on without the cells that cannot be read, and warn of them.
         budget: The time and memory that one compilation may take.
 
     Returns:
         A space of `Enrolments`.
 
     Raises:
-        RuleError: A requirement is malformed.
+        RuleError: Some requirements cannot be read. The message lists them all.
         DataError, FileError: A file or table cannot be read.
         ArgumentError: An argument has the wrong type, or a course lacks its credits.
 
@@ -408,6 +503,6 @@ def enrolments(
         >>> enrolments({"AI": Needs("Logic", grade="C")}).variables
         ('AI', 'Logic', 'passed AI', 'passed Logic', 'passed Logic with C')
     """
-    catalogue = Catalogue.of(requirements, credits, max_credits, grades)
+    catalogue = Catalogue.of(requirements, credits, max_credits, grades, offered, skip_unread)
     compiled = CompiledRules(catalogue.rule_set(), as_budget(budget))
     return Enrolments._of(_compiled=compiled, _catalogue=catalogue, _object_variables=catalogue.variables)

@@ -1,0 +1,177 @@
+"""Which course counts towards which requirement of a degree, and the fewest further courses that meet them all."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+
+from psddlogic.api.constraints import Constraints
+from psddlogic.api.vtree import Vtree
+from psddlogic.arrays import Flags
+from psddlogic.compiler.budget import Budget
+from psddlogic.errors import BudgetError, RuleError, listing
+from psddlogic.logic.formula import Formula
+from psddlogic.spaces.courses.catalogue import Catalogue, passed_variable
+from psddlogic.spaces.courses.needs import Needs
+from psddlogic.spaces.courses.reach import as_logic, in_terms_of, variable
+
+_FEW_STUDENTS = 10  # For so few, a solver is quicker than compiling.
+_COMPILE_SECONDS = 10
+_BATCH_CELLS = 4_000_000
+_COURSE_LOG_ODDS = 20  # The cost of a further course, as log odds that a float still holds well.
+
+
+def further(course: str) -> str:
+    """The variable which says that a course is still to be taken."""
+    return f"further {course}"
+
+
+class Completion(NamedTuple):
+    """A student's `missing` courses, and by requirement the passed courses `used` and missing ones `wanted`."""
+
+    missing: list[str]
+    used: dict[str, list[str]]
+    wanted: dict[str, list[str]]
+
+
+class Assignment:
+    """The rules of a degree, over what was passed, what is taken further, and which requirement uses which course.
+
+    Attributes:
+        needs: What each requirement names.
+        courses: All the courses that they name.
+        passed: The `passed` variables that matter.
+    """
+
+    def __init__(
+        self, catalogue: Catalogue, requirements: Mapping[str, Formula], overlap: Collection[str], budget: Budget
+    ) -> None:
+        self.catalogue, self.overlap, self.budget = catalogue, overlap, budget
+        self.logic = {name: as_logic(formula, catalogue.needs) for name, formula in requirements.items()}
+        self.needs = {
+            name: [catalogue.needs[own] for own in formula.columns()] for name, formula in requirements.items()
+        }
+        self._uses = {
+            name: {str(need.course): f"use {number} {need.course}" for need in needs}
+            for number, (name, needs) in enumerate(self.needs.items())
+        }
+        # Narrow requirements come first. Their counts then end early, which keeps the circuit small.
+        self._narrow_first = sorted(self._uses.values(), key=len)
+        self.courses = list(dict.fromkeys(course for uses in self._narrow_first for course in uses))
+        self.passed = list(dict.fromkeys(_passed(need) for needs in self.needs.values() for need in needs))
+
+    def rules(
+        self,
+        passed: Collection[str] | None = None,
+        taught: Collection[str] | None = None,
+        names: Collection[str] | None = None,
+    ) -> list[Formula]:
+        """The rules of all requirements, or of some `names`. Only courses that are `taught` can be taken further.
+
+        With `passed`, those variables are true and the others false. Without it they stay variables.
+        """
+        rules, users = [], dict[str, list[Formula]]()
+        for name in self.logic if names is None else names:
+            uses = self._uses[name]
+
+            def met(need: Needs, uses: Mapping[str, str] = uses) -> Formula | bool:
+                course = str(need.course)
+                if passed is not None and _passed(need) in passed:
+                    return variable(uses[course])
+                ways = [_passed(need)] * (passed is None) + [further(course)] * (taught is None or course in taught)
+                return bool(ways) and Formula.of("and", variable(uses[course]), Formula.of("or", *map(variable, ways)))
+
+            rules.append(in_terms_of(self.logic[name], self.catalogue.needs, met))
+            for course, use in uses.items() if name not in self.overlap else ():
+                users.setdefault(course, []).append(variable(use))
+        return rules + [Formula.of("count", *uses, data=(0, 1)) for uses in users.values() if len(uses) > 1]
+
+    def conflict(
+        self, passed: Collection[str] = (), taught: Collection[str] | None = None, among: Collection[str] = ()
+    ) -> list[str]:
+        """Of all requirements or those `among`, some that cannot be met together, none needless. Nothing if all can."""
+
+        def can_be_met(names: Collection[str]) -> bool:
+            return Constraints(self.rules(passed, taught, names), budget=self.budget).is_satisfiable()
+
+        if can_be_met(names := list(among or self.logic)):
+            return []
+        for name in among or self.logic:
+            if not can_be_met(rest := [own for own in names if own != name]):
+                names = rest
+        return names
+
+    def completions(self, students: Flags) -> Iterator[Completion]:
+        """A best completion for each row, which has a truth value for each of `passed`."""
+        costs = self._costs
+        if len(students) <= _FEW_STUDENTS or (compiled := self._compiled()) is None:
+            yield from (self.completion(set(compress(self.passed, student))) for student in students)
+            return
+        size = _BATCH_CELLS // (len(costs) + len(self.passed) + 1) + 1
+        variables = np.array(list(costs), object)
+        for start in range(0, len(students), size):
+            rows = self._by_circuit(compiled, students[start : start + size], costs)
+            yield from (self._completion(variables[row].tolist()) for row in rows)
+
+    def completion(self, passed: Collection[str], taught: Collection[str] | None = None) -> Completion:
+        """A best completion for one student."""
+        costs = self._costs
+        best = Constraints(self.rules(passed, taught), list(costs), budget=self.budget).solve(minimize=costs or None)
+        return self._completion([name for name in costs if best[name]])
+
+    @cached_property
+    def _costs(self) -> dict[str, int]:
+        """Further courses count first. Next, one that leaves more choice is better, and no use is needless."""
+        if names := self.conflict():
+            raise RuleError(f"Nobody can complete the degree. {shortage(names)}")
+        uses = [use for own in self._uses.values() for use in own.values()]
+        narrowness = {course: rank for rank, own in enumerate(reversed(self._narrow_first)) for course in own}
+        unit = len(uses) + sum(narrowness.values()) + 1
+        return {further(course): unit + narrowness[course] for course in self.courses} | dict.fromkeys(uses, 1)
+
+    def _compiled(self) -> Constraints | None:
+        by_course = {course: [further(course)] for course in self.courses}
+        for name, needs in self.needs.items():
+            for need in needs:
+                by_course[str(need.course)] += [_passed(need), self._uses[name][str(need.course)]]
+        order = list(dict.fromkeys(name for names in by_course.values() for name in names))
+        budget = replace(self.budget, seconds=min(self.budget.seconds, _COMPILE_SECONDS))
+        with suppress(BudgetError):
+            rules = Constraints(self.rules(), order, vtree=Vtree.right_linear(order), budget=budget)
+            rules.count()
+            return rules
+        return None
+
+    def _by_circuit(self, rules: Constraints, students: Flags, costs: Mapping[str, int]) -> Flags:
+        """The cheapest rows are the most probable ones, if costs are log odds."""
+        import pandas as pd
+
+        log_odds = np.array(list(costs.values())) * _COURSE_LOG_ODDS / max(costs.values())
+        chances = np.broadcast_to(1 / (1 + np.exp(log_odds)), (len(students), len(costs)))
+        table = pd.DataFrame(np.hstack([chances, students]), columns=[*costs, *self.passed])
+        return rules.posterior(table).most_probable[list(costs)].to_numpy(np.bool_)
+
+    def _completion(self, true_variables: list[str]) -> Completion:
+        missing = [name.removeprefix(further("")) for name in true_variables if name.startswith(further(""))]
+        names = list(self.logic)
+        used, wanted = ({name: list[str]() for name in names} for _ in range(2))
+        for use in true_variables[len(missing) :]:
+            _, number, course = use.split(" ", 2)
+            (wanted if course in missing else used)[names[int(number)]].append(course)
+        return Completion(missing, used, wanted)
+
+
+def shortage(names: Collection[str]) -> str:
+    """The sentence for a `conflict`."""
+    quoted = listing(map(repr, names))
+    return f"There are too few courses for {quoted}{' together' * (len(names) > 1)}."
+
+
+def _passed(need: Needs) -> str:
+    return passed_variable(str(need.course), need.grade)

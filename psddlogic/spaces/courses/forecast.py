@@ -1,0 +1,165 @@
+"""Next term's enrolments: each student's chance to continue, times the model's chance of each course.
+
+The model knows no seasons, so the same forecast is made for the last two terms of that season. Each course is then
+corrected by what it missed there, under a gamma prior, and the intervals are widened until they would have held.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from psddlogic.arrays import Floats
+from psddlogic.errors import DataError
+from psddlogic.spaces.courses.rows import TermTable, passed_table
+from psddlogic.spaces.courses.seasons import SEASONS, season_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from psddlogic.api.model import Model
+
+_TAIL = 0.05
+_PAST_YEARS = 2
+_LONGEST_BREAK = 2  # Terms away, after which a student is taken to have left.
+_BATCH_CELLS = 8_000_000
+_PRIOR_SHAPES = np.geomspace(0.1, 1e4, 26)
+_DRIFTS = np.array([0, *np.geomspace(1e-4, 1, 25)])  # Squared coefficients of variation from year to year.
+_SMALLEST_TESTED = 5  # The intervals of smaller courses nearly always hold, since they have whole numbers.
+
+
+class _Moments(NamedTuple):
+    """For each course, the mean and variance of its enrolment."""
+
+    mean: Floats
+    variance: Floats
+
+
+def forecast(table: TermTable, model: Model) -> pd.DataFrame:
+    """The frame of `Enrolments.forecast`."""
+    import pandas as pd
+
+    if not table.n:
+        raise DataError(f"No record of {table.label} has a term, so there is no next one.")
+    catalogue, history = table.catalogue, _Attendance(table, model)
+    expected = history.expected(history.n_terms)
+    past = [(history.expected(term), history.actual(term)) for term in history.like_next[-_PAST_YEARS:]]
+    counts = _corrected(expected, past)
+    low, high = _interval(counts, _drift(past))
+    columns = {"expected": counts.mean, "low": low, "high": high}
+    return pd.DataFrame(columns, catalogue.index(catalogue.courses.names))
+
+
+class _Attendance:
+    """Who was enrolled when. Terms are numbered from 0, and `like_next` are the past ones of the next one's season."""
+
+    def __init__(self, table: TermTable, model: Model) -> None:
+        self._table, self._model, self.n_terms = table, model, int(table.term.max()) + 1
+        self._enrolled = np.zeros((len(table.records.student.values), self.n_terms), np.bool_)
+        self._enrolled[table.student, table.term] = True
+        seasons = [season_of(term) for term in table.records.term.values[: self.n_terms]]
+        self._season = None
+        if (last := seasons[-1]) is not None:
+            taught = {"Fall", "Spring", *seasons}.union(*table.catalogue.offered.values())
+            self._season = next(season for season in (2 * SEASONS)[SEASONS.index(last) + 1 :] if season in taught)
+        self.like_next = [term for term in range(1, self.n_terms) if seasons[term] == self._season]
+
+    def _states(self, term: int) -> Any:
+        """For each student, one number for the terms studied before this one and those missed since, or -1."""
+        before = self._enrolled[:, :term]
+        n_studied, n_away = before.sum(axis=1), before[:, ::-1].argmax(axis=1)
+        return np.where((n_studied > 0) & (n_away <= _LONGEST_BREAK), n_studied * (_LONGEST_BREAK + 1) + n_away, -1)
+
+    def _continuing(self, term: int) -> Floats:
+        """Each student's chance to enrol: the share of those in the same state who did, if possible in this season."""
+        n_states = (self.n_terms + 1) * (_LONGEST_BREAK + 1)
+        shares = (np.arange(n_states) % (_LONGEST_BREAK + 1) == 0).astype(float)
+        for terms in range(1, self.n_terms), self.like_next:
+            seen, stayed = np.zeros(n_states), np.zeros(n_states)
+            for past in terms:
+                states = self._states(past)
+                seen += np.bincount(states[states >= 0], minlength=n_states)
+                stayed += np.bincount(states[(states >= 0) & self._enrolled[:, past]], minlength=n_states)
+            np.divide(stayed, seen, out=shares, where=seen > 0)
+        chances: Floats = np.append(shares, 0)[self._states(term)]
+        return chances
+
+    def expected(self, term: int) -> _Moments:
+        """The model's counts for a term, from the records before it."""
+        import pandas as pd
+
+        catalogue, records, staying = self._table.catalogue, self._table.records, self._continuing(term)
+        courses, students = list(catalogue.courses.names), np.flatnonzero(staying)
+        known = list(catalogue.variables[len(courses) :])
+        passed = passed_table(catalogue, records, records.term.codes < term, known)
+        unknown = sorted(set(self._model.variables) - set(known))
+        mean, variance = np.zeros(len(courses)), np.zeros(len(courses))
+        size = _BATCH_CELLS // len(self._model.variables) + 1
+        for start in range(0, len(students), size):
+            batch = students[start : start + size]
+            cells = np.hstack([passed[batch], np.full((len(batch), len(unknown)), np.nan)])
+            marginals = self._model.posterior(pd.DataFrame(cells, columns=known + unknown)).marginals
+            chances = marginals[courses].to_numpy() * staying[batch, None]
+            mean += chances.sum(axis=0)
+            variance += (chances * (1 - chances)).sum(axis=0)
+        is_offered = [
+            self._season is None or self._season in catalogue.offered.get(course, SEASONS) for course in courses
+        ]
+        return _Moments(mean * is_offered, variance * is_offered)
+
+    def actual(self, term: int) -> Floats:
+        """How many of the students who had studied before took each course in a term."""
+        records, n_courses = self._table.records, len(self._table.catalogue.courses)
+        students = records.student.codes
+        counted = (
+            (records.term.codes == term)
+            & (records.course >= 0)
+            & np.isin(students, self._table.student[self._table.term < term])
+        )
+        pairs = np.unique(students[counted].astype(np.int64) * n_courses + records.course[counted])
+        return np.bincount(pairs % n_courses, minlength=n_courses).astype(float)
+
+
+def _corrected(counts: _Moments, past: list[tuple[_Moments, Floats]]) -> _Moments:
+    """The counts times each course's past ratio of actual to expected. The prior's shape is the likeliest one."""
+    from scipy.stats import nbinom
+
+    if not past:
+        return counts
+    expected, actual = np.sum([own.mean for own, _ in past], axis=0), np.sum([own for _, own in past], axis=0)
+    is_known = expected > 0
+    shapes = _PRIOR_SHAPES[:, None]
+    shape = _PRIOR_SHAPES[
+        nbinom.logpmf(actual[is_known], shapes, shapes / (shapes + expected[is_known])).sum(axis=1).argmax()
+    ]
+    ratio = np.where(is_known, (shape + actual) / (shape + expected), 1)
+    mean = counts.mean * ratio
+    return _Moments(mean, counts.variance * ratio + mean**2 / (shape + actual))
+
+
+def _drift(past: list[tuple[_Moments, Floats]]) -> float:
+    """The least further variation with which the intervals for the latest past term would have held."""
+    if len(past) < 2:
+        return 0
+    counts, actual = _corrected(past[-1][0], past[:-1]), past[-1][1]
+    is_tested = counts.mean >= _SMALLEST_TESTED
+    for drift in _DRIFTS:
+        low, high = _interval(counts, drift)
+        if np.count_nonzero(is_tested & ((actual < low) | (actual > high))) <= 2 * _TAIL * is_tested.sum():
+            break
+    return float(drift)
+
+
+def _interval(counts: _Moments, drift: float) -> Any:
+    """The ends for a negative binomial count, or for a binomial one where the variance is below the mean."""
+    from scipy.stats import binom, nbinom
+
+    mean = np.maximum(counts.mean, 1e-12)
+    spread = (counts.variance + drift * mean**2) / mean
+    tails, over = np.array([[_TAIL], [1 - _TAIL]]), np.maximum(spread, 1 + 1e-6)
+    trials = np.ceil(mean / np.maximum(1 - spread, 1e-6))
+    ends = np.where(
+        spread >= 1, nbinom.ppf(tails, mean / (over - 1), 1 / over), binom.ppf(tails, trials, mean / trials)
+    )
+    return np.array([np.minimum(ends[0], np.floor(counts.mean)), np.maximum(ends[1], np.round(counts.mean))], np.int64)
