@@ -11,6 +11,7 @@ NAMES = (
     "tables",
     "edits",
     "enrolments",
+    "degrees",
     "kernels",
     "interfaces",
     "latency",

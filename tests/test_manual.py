@@ -28,6 +28,7 @@ EXPECTED_LINES = {
     "Linear Algebra 8...%, Mechanics 8...%, Physics Lab 8...%",
     "cleaning.py": "93 of the 105 changed cells have their true value back.",
     "courses.py": "Pr(L, K, P, A) = 0.024",
+    "degree.py": "Met: 1 of 5 requirements. The soonest finish is Fall 2028, after 10 courses in 3 terms.",
     "paper.py": "<Search of 200 candidates (0 skipped): best BIC -722.9... "
     "for <PSDD: 4 variables, 0 rules, 9 parameters>>",
     "rankings.py": "Mean log-likelihood of held-out rankings: -5.6... (uniform: -6.58)",

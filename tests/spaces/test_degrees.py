@@ -115,6 +115,7 @@ def test_audits_equal_brute_force(seed):
         assert row.needed == len(row.missing) == min(len(own - passed) for own in case.complete_sets)
         assert row.complete == (row.needed == 0) and case.is_complete(passed | set(row.missing))
         assert row.unmet == [name for name, (_, meets) in case.asked.items() if not meets(set(row.used[name]))]
+        assert not (case.overlap and "r" in row.unmet and case.asked["r"][1](passed))
         alone = [course for name, own in row.used.items() if name not in case.overlap for course in own]
         assert len(alone) == len(set(alone)) and all(set(own) <= passed for own in row.used.values())
 
@@ -194,6 +195,12 @@ def test_a_low_grade_means_a_retake():
     assert degree.plan({"AB 101": "B"}, start="Fall 2027").course.tolist() == ["AB 201"]
     audit = degree.audit({"student": [1, 2], "term": [1, 1], "course": ["AB 101"] * 2, "grade": ["C", "D"]})
     assert audit.needed.tolist() == [1, 2]
+
+
+def test_a_requirement_that_passed_courses_meet_is_shown_as_met():
+    degree = enrolments(dict.fromkeys(COURSES)).degree({"a": "AB 201", "b": "1 of AB 201, CD 101"}, overlap=["b"])
+    facts = json.loads(degree.progress(["CD 101"], start="Fall 2027").to_json())
+    assert (facts["unmet"], facts["used"]["b"]) == (["a"], ["CD 101"])
 
 
 def test_summer_is_a_term_only_where_something_is_offered_then():

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import compress
 from typing import NamedTuple
 
@@ -57,14 +57,16 @@ class Assignment:
         self.needs = {
             name: [catalogue.needs[own] for own in formula.columns()] for name, formula in requirements.items()
         }
-        self._uses = {
-            name: {str(need.course): f"use {number} {need.course}" for need in needs}
-            for number, (name, needs) in enumerate(self.needs.items())
-        }
+        self._courses = {name: sorted({str(need.course) for need in needs}) for name, needs in self.needs.items()}
+        self._numbers = {name: number for number, name in enumerate(requirements)}
         # Narrow requirements come first. Their counts then end early, which keeps the circuit small.
-        self._narrow_first = sorted(self._uses.values(), key=len)
-        self.courses = list(dict.fromkeys(course for uses in self._narrow_first for course in uses))
+        self._narrow_first = sorted(requirements, key=lambda name: len(self._courses[name]))
+        self.courses = list(dict.fromkeys(course for name in self._narrow_first for course in self._courses[name]))
         self.passed = list(dict.fromkeys(_passed(need) for needs in self.needs.values() for need in needs))
+
+    def _uses(self, name: str, course: str) -> tuple[str, str]:
+        """The variables which say that a requirement uses a course that is passed, and one that is still to come."""
+        return f"used {self._numbers[name]} {course}", f"wanted {self._numbers[name]} {course}"
 
     def rules(
         self,
@@ -76,20 +78,20 @@ class Assignment:
 
         With `passed`, those variables are true and the others false. Without it they stay variables.
         """
+
+        def met(name: str, need: Needs) -> Formula:
+            course = str(need.course)
+            used, wanted = map(variable, self._uses(name, course))
+            ways = [Formula.of("and", wanted, variable(further(course)))] * (taught is None or course in taught)
+            if passed is None:
+                return Formula.of("or", *ways, Formula.of("and", used, variable(_passed(need))))
+            return Formula.of("or", *ways, *[used] * (_passed(need) in passed))
+
         rules, users = [], dict[str, list[Formula]]()
         for name in self.logic if names is None else names:
-            uses = self._uses[name]
-
-            def met(need: Needs, uses: Mapping[str, str] = uses) -> Formula | bool:
-                course = str(need.course)
-                if passed is not None and _passed(need) in passed:
-                    return variable(uses[course])
-                ways = [_passed(need)] * (passed is None) + [further(course)] * (taught is None or course in taught)
-                return bool(ways) and Formula.of("and", variable(uses[course]), Formula.of("or", *map(variable, ways)))
-
-            rules.append(in_terms_of(self.logic[name], self.catalogue.needs, met))
-            for course, use in uses.items() if name not in self.overlap else ():
-                users.setdefault(course, []).append(variable(use))
+            rules.append(in_terms_of(self.logic[name], self.catalogue.needs, partial(met, name)))
+            for course in self._courses[name] if name not in self.overlap else ():
+                users.setdefault(course, []).append(Formula.of("or", *map(variable, self._uses(name, course))))
         return rules + [Formula.of("count", *uses, data=(0, 1)) for uses in users.values() if len(uses) > 1]
 
     def conflict(
@@ -127,19 +129,20 @@ class Assignment:
 
     @cached_property
     def _costs(self) -> dict[str, int]:
-        """Further courses count first. Next, one that leaves more choice is better, and no use is needless."""
+        """Further courses count first. Next their uses, least where there is most choice, and last the others."""
         if names := self.conflict():
             raise RuleError(f"Nobody can complete the degree. {shortage(names)}")
-        uses = [use for own in self._uses.values() for use in own.values()]
-        narrowness = {course: rank for rank, own in enumerate(reversed(self._narrow_first)) for course in own}
-        unit = len(uses) + sum(narrowness.values()) + 1
-        return {further(course): unit + narrowness[course] for course in self.courses} | dict.fromkeys(uses, 1)
+        costs, step = dict[str, int](), max(map(len, self._courses.values())) + 1
+        for narrowness, name in enumerate(reversed(self._narrow_first)):
+            for used, wanted in (self._uses(name, course) for course in self._courses[name]):
+                costs |= {used: 1, wanted: step + narrowness}
+        return dict.fromkeys(map(further, sorted(self.courses)), sum(costs.values()) + 1) | costs
 
     def _compiled(self) -> Constraints | None:
         by_course = {course: [further(course)] for course in self.courses}
         for name, needs in self.needs.items():
             for need in needs:
-                by_course[str(need.course)] += [_passed(need), self._uses[name][str(need.course)]]
+                by_course[str(need.course)] += [_passed(need), *self._uses(name, str(need.course))]
         order = list(dict.fromkeys(name for names in by_course.values() for name in names))
         budget = replace(self.budget, seconds=min(self.budget.seconds, _COMPILE_SECONDS))
         with suppress(BudgetError):
@@ -158,13 +161,15 @@ class Assignment:
         return rules.posterior(table).most_probable[list(costs)].to_numpy(np.bool_)
 
     def _completion(self, true_variables: list[str]) -> Completion:
-        missing = [name.removeprefix(further("")) for name in true_variables if name.startswith(further(""))]
+        completion = Completion([], {name: [] for name in self.logic}, {name: [] for name in self.logic})
         names = list(self.logic)
-        used, wanted = ({name: list[str]() for name in names} for _ in range(2))
-        for use in true_variables[len(missing) :]:
-            _, number, course = use.split(" ", 2)
-            (wanted if course in missing else used)[names[int(number)]].append(course)
-        return Completion(missing, used, wanted)
+        for kind, _, rest in (name.partition(" ") for name in true_variables):
+            if kind == "further":
+                completion.missing.append(rest)
+            else:
+                number, _, course = rest.partition(" ")
+                getattr(completion, kind)[names[int(number)]].append(course)
+        return completion
 
 
 def shortage(names: Collection[str]) -> str:
