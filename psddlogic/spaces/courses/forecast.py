@@ -14,6 +14,7 @@ from psddlogic.arrays import Floats
 from psddlogic.errors import DataError
 from psddlogic.spaces.courses.rows import TermTable, passed_table
 from psddlogic.spaces.courses.seasons import SEASONS, season_of
+from psddlogic.spaces.courses.terms import TRANSFER
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,7 +47,9 @@ def forecast(table: TermTable, model: Model) -> pd.DataFrame:
     expected = history.expected(history.n_terms)
     past = [(history.expected(term), history.actual(term)) for term in history.like_next[-_PAST_YEARS:]]
     counts = _corrected(expected, past)
-    low, high = _interval(counts, _drift(past))
+    # The model saw those past terms, so they hide its own error. That is about one over the enrolments that it saw.
+    taken = table.records.course[(table.records.course >= 0) & (table.records.term.codes != TRANSFER)]
+    low, high = _interval(counts, _drift(past) + 1 / (1 + np.bincount(taken, minlength=len(counts.mean))))
     columns = {"expected": counts.mean, "low": low, "high": high}
     return pd.DataFrame(columns, catalogue.index(catalogue.courses.names))
 
@@ -139,10 +142,11 @@ def _corrected(counts: _Moments, past: list[tuple[_Moments, Floats]]) -> _Moment
 
 
 def _drift(past: list[tuple[_Moments, Floats]]) -> float:
-    """The least further variation with which the intervals for the latest past term would have held."""
+    """The least further variation with which the intervals for each past term, from the others, would have held."""
     if len(past) < 2:
         return 0
-    counts, actual = _corrected(past[-1][0], past[:-1]), past[-1][1]
+    trials = [_corrected(own, past[:year] + past[year + 1 :]) for year, (own, _) in enumerate(past)]
+    counts, actual = _Moments(*np.hstack(trials)), np.concatenate([own for _, own in past])
     is_tested = counts.mean >= _SMALLEST_TESTED
     for drift in _DRIFTS:
         low, high = _interval(counts, drift)
@@ -151,7 +155,7 @@ def _drift(past: list[tuple[_Moments, Floats]]) -> float:
     return float(drift)
 
 
-def _interval(counts: _Moments, drift: float) -> Any:
+def _interval(counts: _Moments, drift: float | Floats) -> Any:
     """The ends for a negative binomial count, or for a binomial one where the variance is below the mean."""
     from scipy.stats import binom, nbinom
 
