@@ -52,6 +52,8 @@ def read_degree(args: Namespace, space: Any) -> Any:
 def student_of(args: Namespace) -> dict[str, Any]:
     """What the flags say of one student, as keyword arguments."""
     passed = {course: grade or None for course, _, grade in (text.partition("=") for text in args.passed)}
+    if len(passed) < len(set(args.passed)):
+        raise ArgumentError("--passed gives a course two grades. Give its best.")
     return {"passed": passed, "passing": args.passing}
 
 

@@ -189,6 +189,23 @@ def test_a_degree_that_cannot_be_met_says_why():
         degree.plan(start="Fall 2027")
 
 
+def test_lint_finds_a_degree_whose_courses_exclude_each_other():
+    space = catalogue(("AB 101", None), ("AB 102", "AB 101"), ("AB 103", "AB 102 and not AB 101"))
+    assert not space.degree({"a": "AB 103"}).lint().ok and space.degree({"a": "AB 102"}).lint().ok
+
+
+@pytest.mark.parametrize(("credits", "limit"), [([4] * 25, 15), ([3] * 6 + [4] * 14, 10), ([3] * 4 + [4] * 26, 15)])
+def test_credits_that_pack_badly_need_no_long_search(credits, limit):
+    space = catalogue(
+        *((f"AB {100 + n}", None, own) for n, own in enumerate(credits)), max_credits=limit, budget=Budget(20)
+    )
+    assert space.degree({"all": f"{len(credits)} of AB ***"}).plan(start="Fall 2027").term.nunique() == 9
+
+
+def test_a_catalogue_without_rows_has_no_courses():
+    assert enrolments(pd.DataFrame(columns=["course", "requirement"]), max_credits=5).courses == ()
+
+
 def test_a_low_grade_means_a_retake():
     degree = catalogue(("AB 101", None), ("AB 201", "AB 101 [B]")).degree({"a": "AB 101 [C]", "b": "AB 201"})
     assert degree.plan({"AB 101": "C"}, start="Fall 2027").course.tolist() == ["AB 101", "AB 201"]
@@ -265,6 +282,14 @@ def test_a_forecast_counts_those_who_stay_and_heeds_the_seasons():
     records = pd.DataFrame(records, columns=["student", "term", "course", "grade"])
     frame = space.forecast(learn(space.rows(records), space), records)
     assert frame.loc["AB 101"].tolist() == [0, 0, 0] and frame.expected["AB 103"] < 2
+    # Neither grades that are still to come, nor a stray term, changes it.
+    pending = records.assign(grade=records.grade.where(records.term != "Fall 2026", "IP"))
+    pending.loc[len(pending)], pending.loc[-1] = (
+        (2024000, "Summer 2025", "AB 103", "F"),
+        (2026000, "Spring 2027", "AB 102", None),
+    )
+    again = space.forecast(learn(space.rows(records), space), pending)
+    assert again.columns.name == "Spring after Fall 2026" and again.expected.equals(frame.expected)
     assert 230 < frame.low["AB 102"] < 300 < frame.high["AB 102"] < 370
 
 

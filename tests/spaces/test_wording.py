@@ -34,6 +34,12 @@ READ = {
     "{A}. For majors only.": "A and `for majors only`",
     "Two of {A}, {B}, {C}": "at_least(2, A, B, C)",
     "5 credits of {A}, {B}, CD 2**": "(B and C) or (D and (A or B or C))",
+    "1 course from ({A}, {B}); and ({C} or {D})": "(A or B) and (C or D)",
+    "2 courses from ({A}, {B}, or {C}) and {D}": "at_least(2, A, B, C) and D",
+    "one of ({A}, {B}) or equivalent": "A or B or equivalent",
+    "one of ({A} and {B}), {C}": "(A and B) or C",
+    "two of ({A} or {B} or {C})": "at_least(2, A, B, C)",
+    "Corequisites: {A}; {B}": "(A or a) and (B or b)",
     "1 of AB 1**": "A or B",
     "AB 101 or 102": "A or B",
     "{A}/{C}": "A or C",
@@ -66,11 +72,27 @@ def test_wording_is_read(text):
         "Two of {A}, {B}, {C}, and {D}",
         "A taste for {A}",
         "ZZ 3**",
+        "U2, U3 or U4 standing",
+        "Math 30, 30-1, or 30-2",
+        "one of ({A}, {B}), ({C}, {D})",
     ],
 )
 def test_what_could_mean_two_things_is_refused(text):
     with pytest.raises(RuleError, match="Cannot read 1 cell"):
         enrolments(table(text))
+
+
+@pytest.mark.parametrize(
+    ("text", "plainly"),
+    [
+        ("{A} or {B}. {A} with a grade of C or better. {B} with a grade of B or better", "{A} [C] or {B} [B]"),
+        ("1 course with a minimum grade of C- from ({A}, {B}) and {C}", "({A} [C-] or {B} [C-]) and {C}"),
+        ("C or higher: {A} or {B}; {C}. {D}", "{A} [C] or {B} [C]; {C} [C]; {D}"),
+        ("I&C SCI 6B or MATH 2A or E E 380", "`I&C SCI 6B` or `MATH 2A` or `E E 380`"),
+    ],
+)
+def test_wording_means_its_plain_form(text, plainly):
+    assert enrolments(table(text)).equivalent(enrolments(table(plainly)))
 
 
 def test_one_error_lists_every_unread_cell_and_they_can_be_skipped():

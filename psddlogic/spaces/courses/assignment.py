@@ -19,7 +19,7 @@ from psddlogic.errors import BudgetError, RuleError, listing
 from psddlogic.logic.formula import Formula
 from psddlogic.spaces.courses.catalogue import Catalogue, passed_variable
 from psddlogic.spaces.courses.needs import Needs
-from psddlogic.spaces.courses.reach import as_logic, in_terms_of, variable
+from psddlogic.spaces.courses.reach import as_logic, can_hold, constant, in_terms_of, variable
 
 _FEW_STUDENTS = 10  # For so few, a solver is quicker than compiling.
 _COMPILE_SECONDS = 10
@@ -45,6 +45,7 @@ class Assignment:
 
     Attributes:
         needs: What each requirement names.
+        wanted: All of those.
         courses: All the courses that they name.
         passed: The `passed` variables that matter.
     """
@@ -58,11 +59,16 @@ class Assignment:
             name: [catalogue.needs[own] for own in formula.columns()] for name, formula in requirements.items()
         }
         self._courses = {name: sorted({str(need.course) for need in needs}) for name, needs in self.needs.items()}
+        self._shared = {
+            name: {item: _passed(catalogue.needs[item]) for item in requirements[name].columns()} for name in overlap
+        }
+        self._verdicts: dict[tuple[str, frozenset[str]], bool] = {}
         self._numbers = {name: number for number, name in enumerate(requirements)}
         # Narrow requirements come first. Their counts then end early, which keeps the circuit small.
         self._narrow_first = sorted(requirements, key=lambda name: len(self._courses[name]))
         self.courses = list(dict.fromkeys(course for name in self._narrow_first for course in self._courses[name]))
-        self.passed = list(dict.fromkeys(_passed(need) for needs in self.needs.values() for need in needs))
+        self.wanted = [need for needs in self.needs.values() for need in needs]
+        self.passed = list(dict.fromkeys(map(_passed, self.wanted)))
 
     def _uses(self, name: str, course: str) -> tuple[str, str]:
         """The variables which say that a requirement uses a course that is passed, and one that is still to come."""
@@ -81,11 +87,14 @@ class Assignment:
 
         def met(name: str, need: Needs) -> Formula:
             course = str(need.course)
-            used, wanted = map(variable, self._uses(name, course))
-            ways = [Formula.of("and", wanted, variable(further(course)))] * (taught is None or course in taught)
-            if passed is None:
-                return Formula.of("or", *ways, Formula.of("and", used, variable(_passed(need))))
-            return Formula.of("or", *ways, *[used] * (_passed(need) in passed))
+            is_passed = variable(_passed(need)) if passed is None else constant(_passed(need) in passed)
+            ways = [is_passed, variable(further(course)) if taught is None or course in taught else constant(False)]
+            if name not in self.overlap:
+                ways = [
+                    Formula.of("and", variable(use), way)
+                    for use, way in zip(self._uses(name, course), ways, strict=True)
+                ]
+            return Formula.of("or", *ways)
 
         rules, users = [], dict[str, list[Formula]]()
         for name in self.logic if names is None else names:
@@ -116,16 +125,17 @@ class Assignment:
             yield from (self.completion(set(compress(self.passed, student))) for student in students)
             return
         size = _BATCH_CELLS // (len(costs) + len(self.passed) + 1) + 1
-        variables = np.array(list(costs), object)
+        variables, passed = np.array(list(costs), object), np.array(self.passed, object)
         for start in range(0, len(students), size):
-            rows = self._by_circuit(compiled, students[start : start + size], costs)
-            yield from (self._completion(variables[row].tolist()) for row in rows)
+            batch = students[start : start + size]
+            for student, row in zip(batch, self._by_circuit(compiled, batch, costs), strict=True):
+                yield self._completion(variables[row].tolist(), set(passed[student]))
 
     def completion(self, passed: Collection[str], taught: Collection[str] | None = None) -> Completion:
         """A best completion for one student."""
         costs = self._costs
         best = Constraints(self.rules(passed, taught), list(costs), budget=self.budget).solve(minimize=costs or None)
-        return self._completion([name for name in costs if best[name]])
+        return self._completion([name for name in costs if best[name]], passed)
 
     @cached_property
     def _costs(self) -> dict[str, int]:
@@ -134,7 +144,9 @@ class Assignment:
             raise RuleError(f"Nobody can complete the degree. {shortage(names)}")
         costs, step = dict[str, int](), max(map(len, self._courses.values())) + 1
         for narrowness, name in enumerate(reversed(self._narrow_first)):
-            for used, wanted in (self._uses(name, course) for course in self._courses[name]):
+            for used, wanted in (
+                self._uses(name, course) for course in self._courses[name] if name not in self.overlap
+            ):
                 costs |= {used: 1, wanted: step + narrowness}
         return dict.fromkeys(map(further, sorted(self.courses)), sum(costs.values()) + 1) | costs
 
@@ -142,7 +154,10 @@ class Assignment:
         by_course = {course: [further(course)] for course in self.courses}
         for name, needs in self.needs.items():
             for need in needs:
-                by_course[str(need.course)] += [_passed(need), *self._uses(name, str(need.course))]
+                by_course[str(need.course)] += [
+                    _passed(need),
+                    *self._uses(name, str(need.course)) * (name not in self.overlap),
+                ]
         order = list(dict.fromkeys(name for names in by_course.values() for name in names))
         budget = replace(self.budget, seconds=min(self.budget.seconds, _COMPILE_SECONDS))
         with suppress(BudgetError):
@@ -160,7 +175,7 @@ class Assignment:
         table = pd.DataFrame(np.hstack([chances, students]), columns=[*costs, *self.passed])
         return rules.posterior(table).most_probable[list(costs)].to_numpy(np.bool_)
 
-    def _completion(self, true_variables: list[str]) -> Completion:
+    def _completion(self, true_variables: list[str], passed: Collection[str]) -> Completion:
         completion = Completion([], {name: [] for name in self.logic}, {name: [] for name in self.logic})
         names = list(self.logic)
         for kind, _, rest in (name.partition(" ") for name in true_variables):
@@ -169,7 +184,21 @@ class Assignment:
             else:
                 number, _, course = rest.partition(" ")
                 getattr(completion, kind)[names[int(number)]].append(course)
+        for name in self.overlap:  # Such a requirement has no rival, so it uses all that it can.
+            met = frozenset(item for item, needed in self._shared[name].items() if needed in passed)
+            completion.used[name] = sorted({str(self.catalogue.needs[item].course) for item in met})
+            if not self._is_met(name, met):
+                lacking = {self.catalogue.needs[item].course for item in self._shared[name].keys() - met}
+                completion.wanted[name] = [course for course in completion.missing if course in lacking]
         return completion
+
+    def _is_met(self, name: str, met: frozenset[str]) -> bool:
+        if (name, met) not in self._verdicts:
+            needs = {self.catalogue.needs[item] for item in met}
+            self._verdicts[name, met] = bool(
+                can_hold(self.logic[name], self.catalogue.needs, lambda need: -(need in needs))
+            )
+        return self._verdicts[name, met]
 
 
 def shortage(names: Collection[str]) -> str:

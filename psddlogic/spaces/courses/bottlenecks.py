@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from psddlogic.compiler.budget import Budget
-from psddlogic.logic.formula import Formula
 from psddlogic.spaces.courses.assignment import further
 from psddlogic.spaces.courses.catalogue import Catalogue
 from psddlogic.spaces.courses.needs import Needs
 from psddlogic.spaces.courses.planning import Planner
-from psddlogic.spaces.courses.reach import Reach, variable
+from psddlogic.spaces.courses.reach import Reach, constant, variable
 from psddlogic.spaces.courses.seasons import seasons_taught
 
 if TYPE_CHECKING:
@@ -47,6 +46,6 @@ def _earliest(catalogue: Catalogue, reach: Reach, course: str, seasons: Sequence
         loads[reach.earliest.get(other, first + 1)] += catalogue.credits[other]  # type: ignore[assignment]
     if all(loads[term] <= catalogue.max_credits for term in range(1, first + 1)):
         return first
-    planner = Planner(catalogue, [Needs(course)], (), seasons, budget)
-    plan = planner.shortest(lambda taught: [variable(further(course)) if course in taught else Formula.of("or")], {})
+    planner = Planner(catalogue, catalogue.unwaived, [Needs(course)], (), seasons, budget)
+    plan = planner.shortest(lambda taught: [variable(further(course)) if course in taught else constant(False)], {})
     return (plan and plan[course]) or None

@@ -139,7 +139,7 @@ class Catalogue:
         rules = {
             name: self._rule(name) for name in self.courses.names if name in self.requirements or name in self.minimums
         }
-        if self.max_credits is not None:
+        if self.max_credits is not None and self.credits:
             builder = FormulaBuilder()
             terms = [
                 builder.add("multiply", [builder.add("number", data=n), column]) if n != 1 else column

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Iterable, Mapping
+from functools import partial
 from itertools import compress, islice
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from psddlogic.api.findings import Findings
 from psddlogic.api.result import Result
+from psddlogic.checking.finding import Finding
 from psddlogic.columns.parsing import as_text
 from psddlogic.errors import ArgumentError, DataError, UnsatisfiableError, option, suggestion, warn
 from psddlogic.files import PathLike
@@ -21,7 +23,7 @@ from psddlogic.spaces.courses.catalogue import passed_variable
 from psddlogic.spaces.courses.drawing import draw_courses
 from psddlogic.spaces.courses.pages import PLAN_COLUMNS, CohortContent, StudentContent, plan_rows
 from psddlogic.spaces.courses.planning import Planner
-from psddlogic.spaces.courses.reach import Reach
+from psddlogic.spaces.courses.reach import is_monotone
 from psddlogic.spaces.courses.records import Records, read_records
 from psddlogic.spaces.courses.rows import passed_table
 from psddlogic.spaces.courses.seasons import seasons_taught, terms_from
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
 Passed: TypeAlias = Iterable[Hashable] | Mapping[Hashable, Any]
 _STEPS_PER_NAT, _LEAST_CHANCE = 10, 1e-5  # How finely a model's preferences count.
 _MOST_CAUSES = 5
+_CLASH = "The courses that the degree needs exclude each other, or must share a term that cannot hold them."
 
 
 class Degree(Immutable):
@@ -199,10 +202,17 @@ class Degree(Immutable):
             >>> print(enrolments({"AI": "Logic"}).degree({"core": "AI", "extra": "AI"}).lint()[0])
             requirement: There are too few courses for 'core', 'extra' together.
         """
-        catalogue = self._assignment.catalogue
+        assignment, catalogue = self._assignment, self._assignment.catalogue
         seasons = seasons_taught(catalogue.offered.values())
-        reach = Reach(catalogue, catalogue.requirements, list(catalogue.taught), seasons, catalogue.max_credits)
-        return Findings(faults.unmet(self._assignment, (), reach.earliest))
+        planner = Planner(catalogue, catalogue.requirements, assignment.wanted, (), seasons, assignment.budget)
+        found, logic = list(faults.unmet(assignment, (), planner.reach.earliest)), planner.reach.logic
+        # Courses that can each be taken can all be taken, unless one forbids another or needs it in the same term.
+        may_clash = any(need.strict for c in logic for need in catalogue.needs_of(c)) or not all(
+            map(is_monotone, logic.values())
+        )
+        if not found and may_clash and planner.shortest(partial(assignment.rules, ()), {}) is None:
+            found.append(Finding("requirement", _CLASH, tuple(self._texts)))
+        return Findings(found)
 
     def draw(
         self,
@@ -253,19 +263,18 @@ class Degree(Immutable):
         assignment, catalogue = self._assignment, self._assignment.catalogue
         offered = catalogue.offered.values()
         first_year = [season for season, _ in islice(terms_from(start, offered), len(seasons_taught(offered)))]
-        wanted = [need for needs in assignment.needs.values() for need in needs]
-        planner = Planner(catalogue, wanted, passed, first_year, assignment.budget)
-        plan = planner.shortest(
-            lambda taught: assignment.rules(passed, taught), _dislikes(model, planner.reach.earliest)
-        )
+        planner = Planner(catalogue, catalogue.unwaived, assignment.wanted, passed, first_year, assignment.budget)
+        plan = planner.shortest(partial(assignment.rules, passed), _dislikes(model, planner.reach.earliest))
         if plan is None:
             reasons = [finding.message for finding in faults.unmet(assignment, passed, planner.reach.earliest)]
             causes = (
                 faults.out_of_reach(catalogue, catalogue.unwaived, list(planner.reach.logic), passed) if reasons else ()
             )
             reasons += [finding.message for finding in islice(causes, _MOST_CAUSES)]
-            clash = "The courses that the degree needs exclude each other, or must share a term that cannot hold them."
-            raise UnsatisfiableError(f"There is no plan. {' '.join(reasons) or clash}")
+            has_waivers = any(catalogue.unwaived.get(c) != catalogue.requirements.get(c) for c in planner.reach.logic)
+            raise UnsatisfiableError(
+                f"There is no plan{' without a waiver' * has_waivers}. {' '.join(reasons) or _CLASH}"
+            )
         terms = enumerate(islice(terms_from(start, offered), max(plan.values(), default=0)), 1)
         return {f"{season} {year}": sorted(c for c in plan if plan[c] == term) for term, (season, year) in terms}
 
@@ -279,7 +288,7 @@ class Degree(Immutable):
         catalogue = self._assignment.catalogue
         done = [course for course in catalogue.courses.names if passed_variable(course) in passed]
         if terms is None:
-            ahead = catalogue.leading_to([need for needs in self._assignment.needs.values() for need in needs], passed)
+            ahead = catalogue.leading_to(self._assignment.wanted, passed)
             named = set(self._assignment.courses)
         else:
             ahead, named = [course for own in terms.values() for course in own], set()

@@ -36,7 +36,9 @@ def read_degree(source: Any, overlap: Any) -> tuple[dict[str, str], set[str]]:
     texts: dict[str, str] = {}
     for name, text, flag in rows:
         if name is None or as_text(name) in texts:
-            raise RuleError(f"Each requirement of a degree needs a name of its own, which {text!r} lacks.")
+            raise RuleError(
+                f"The requirement {text!r} has {'no name' if name is None else f'the name {name!r}, as another has'}."
+            )
         if not isinstance(text, str | int) or not as_text(text).strip():
             raise RuleError(f"The requirement {name!r} must be text, such as '2 of A, B, C', not {text!r}.")
         if flag is not None and as_truth(flag) is None:

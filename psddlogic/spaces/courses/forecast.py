@@ -6,12 +6,16 @@ corrected by what it missed there, under a gamma prior, and the intervals are wi
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from psddlogic.arrays import Floats
+from psddlogic.arrays import Flags, Floats
+from psddlogic.columns.cells import Coded
+from psddlogic.columns.parsing import as_text
 from psddlogic.errors import DataError
+from psddlogic.spaces.courses.records import CREDIT
 from psddlogic.spaces.courses.rows import TermTable, passed_table
 from psddlogic.spaces.courses.seasons import SEASONS, season_of
 from psddlogic.spaces.courses.terms import TRANSFER
@@ -24,6 +28,7 @@ if TYPE_CHECKING:
 _TAIL = 0.05
 _PAST_YEARS = 2
 _LONGEST_BREAK = 2  # Terms away, after which a student is taken to have left.
+_MINOR_SHARE = 0.25  # Of the students of the term before. A smaller one is summer school, or early registration.
 _BATCH_CELLS = 8_000_000
 _PRIOR_SHAPES = np.geomspace(0.1, 1e4, 26)
 _DRIFTS = np.array([0, *np.geomspace(1e-4, 1, 25)])  # Squared coefficients of variation from year to year.
@@ -51,22 +56,37 @@ def forecast(table: TermTable, model: Model) -> pd.DataFrame:
     taken = table.records.course[(table.records.course >= 0) & (table.records.term.codes != TRANSFER)]
     low, high = _interval(counts, _drift(past) + 1 / (1 + np.bincount(taken, minlength=len(counts.mean))))
     columns = {"expected": counts.mean, "low": low, "high": high}
-    return pd.DataFrame(columns, catalogue.index(catalogue.courses.names))
+    return pd.DataFrame(columns, catalogue.index(catalogue.courses.names)).rename_axis(columns=history.next_name)
 
 
 class _Attendance:
-    """Who was enrolled when. Terms are numbered from 0, and `like_next` are the past ones of the next one's season."""
+    """Who was enrolled in each main term. They are numbered from 0, and `like_next` have the next one's season."""
 
     def __init__(self, table: TermTable, model: Model) -> None:
-        self._table, self._model, self.n_terms = table, model, int(table.term.max()) + 1
-        self._enrolled = np.zeros((len(table.records.student.values), self.n_terms), np.bool_)
-        self._enrolled[table.student, table.term] = True
-        seasons = [season_of(term) for term in table.records.term.values[: self.n_terms]]
-        self._season = None
+        self._table, self._model, sizes = table, model, np.bincount(table.term)
+        self._ranks = [0]  # The place of each main term among all.
+        for rank in range(1, len(sizes)):
+            self._ranks += [rank] * int(sizes[rank] >= _MINOR_SHARE * sizes[self._ranks[-1]])
+        enrolled = np.zeros((len(table.records.student.values), len(sizes)), np.bool_)
+        enrolled[table.student, table.term] = True
+        self._enrolled, self.n_terms = enrolled[:, self._ranks], len(self._ranks)
+        names = [table.records.term.values[rank] for rank in self._ranks]
+        seasons, self._season = [season_of(name) for name in names], None
         if (last := seasons[-1]) is not None:
-            taught = {"Fall", "Spring", *seasons}.union(*table.catalogue.offered.values())
-            self._season = next(season for season in (2 * SEASONS)[SEASONS.index(last) + 1 :] if season in taught)
+            later = (2 * SEASONS)[SEASONS.index(last) + 1 :]
+            self._season = next(season for season in later if season in {"Fall", "Spring", *seasons})
         self.like_next = [term for term in range(1, self.n_terms) if seasons[term] == self._season]
+        self.next_name = f"{self._season or 'term'} after {as_text(names[-1])}"
+
+    def _passed(self, term: int, names: list[str]) -> Flags:
+        """What each student had passed before a term. A course of the last that has no grade yet counts as passed."""
+        catalogue, records = self._table.catalogue, self._table.records
+        if term < self.n_terms:
+            return passed_table(catalogue, records, records.term.codes < self._ranks[term], names)
+        codes, values = records.grade
+        is_pending = np.array([records.grades.is_pending(grade) for grade in values])[codes]
+        codes = np.where(is_pending & (records.term.codes == self._ranks[-1]), len(values), codes)
+        return passed_table(catalogue, replace(records, grade=Coded(codes, [*values, CREDIT])), np.True_, names)
 
     def _states(self, term: int) -> Any:
         """For each student, one number for the terms studied before this one and those missed since, or -1."""
@@ -92,10 +112,10 @@ class _Attendance:
         """The model's counts for a term, from the records before it."""
         import pandas as pd
 
-        catalogue, records, staying = self._table.catalogue, self._table.records, self._continuing(term)
+        catalogue, staying = self._table.catalogue, self._continuing(term)
         courses, students = list(catalogue.courses.names), np.flatnonzero(staying)
         known = list(catalogue.variables[len(courses) :])
-        passed = passed_table(catalogue, records, records.term.codes < term, known)
+        passed = self._passed(term, known)
         unknown = sorted(set(self._model.variables) - set(known))
         mean, variance = np.zeros(len(courses)), np.zeros(len(courses))
         size = _BATCH_CELLS // len(self._model.variables) + 1
@@ -116,9 +136,7 @@ class _Attendance:
         records, n_courses = self._table.records, len(self._table.catalogue.courses)
         students = records.student.codes
         counted = (
-            (records.term.codes == term)
-            & (records.course >= 0)
-            & np.isin(students, self._table.student[self._table.term < term])
+            (records.term.codes == self._ranks[term]) & (records.course >= 0) & (self._states(term) >= 0)[students]
         )
         pairs = np.unique(students[counted].astype(np.int64) * n_courses + records.course[counted])
         return np.bincount(pairs % n_courses, minlength=n_courses).astype(float)

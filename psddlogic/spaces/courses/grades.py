@@ -101,6 +101,10 @@ class Grades:
         key = grade_key(grade)
         return _NOT_PASSED.get(key, _FAILED if key == "f" else f"{_FAILED} with {as_text(grade)}")
 
+    def is_pending(self, grade: Any) -> bool:
+        """Whether a course with this grade is still under way."""
+        return self._is_blank(grade) or _NOT_PASSED.get(grade_key(grade)) == _NOT_PASSED["ip"]
+
     def _is_blank(self, grade: Any) -> bool:
         return is_empty(grade) or (says_missing(grade) and self.rank(grade) is None)
 

@@ -9,6 +9,9 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from fractions import Fraction
+from functools import cached_property
+from heapq import heappop, heappush
+from typing import NamedTuple
 
 from psddlogic.api.constraints import Constraints
 from psddlogic.compiler.budget import Budget, Clock
@@ -22,8 +25,18 @@ from psddlogic.spaces.courses.reach import Reach, credit_limit, in_terms_of, is_
 Goal = Callable[[Collection[str]], list[Formula]]  # From the courses that can be taken, the rules on `further` ones.
 
 
+class _Packing(NamedTuple):
+    """A size for each course, and the most that fits in a term. Three courses of 4 credits fill a term of 15."""
+
+    sizes: dict[str, int]
+    room: int
+
+    def holds(self, courses: Collection[str], n_terms: int) -> bool:
+        return sum(self.sizes[course] for course in courses) <= n_terms * self.room
+
+
 class Planner:
-    """Plans for one student, in which no course is taken twice and no waiver is relied on. Terms count from 1.
+    """Plans for one student, in which no course is taken twice. Terms count from 1.
 
     Attributes:
         reach: How soon each course that could be of use can be taken.
@@ -32,6 +45,7 @@ class Planner:
     def __init__(
         self,
         catalogue: Catalogue,
+        requirements: Mapping[str, Formula],
         wanted: Sequence[Needs],
         passed: Collection[str],
         seasons: Sequence[str],
@@ -40,7 +54,7 @@ class Planner:
         """`passed` has the variables that are true at the start, and `seasons` those of the first year, in order."""
         self._catalogue, self._passed, self._seasons, self._budget = catalogue, passed, seasons, budget
         self.reach = Reach(
-            catalogue, catalogue.unwaived, catalogue.leading_to(wanted, passed), seasons, catalogue.max_credits, passed
+            catalogue, requirements, catalogue.leading_to(wanted, passed), seasons, catalogue.max_credits, passed
         )
 
     def shortest(self, goal: Goal, dislikes: Mapping[str, int]) -> dict[str, int] | None:
@@ -57,6 +71,13 @@ class Planner:
             chosen = self._untimed(goal, n_terms, costs)
             if chosen is None or self._fewest_terms(chosen) > n_terms:
                 continue
+            lightest = (
+                (own, self._untimed(goal, n_terms, own.sizes) or ())
+                for own in self._packings
+                if not own.holds(chosen, n_terms)
+            )
+            if not all(packing.holds(courses, n_terms) for packing, courses in lightest):
+                continue
             courses = [course for course, first in earliest.items() if first <= n_terms]
             if (plan := self._spread(chosen, n_terms)) is None:
                 plan = self._timed(goal(courses), courses, n_terms, costs)
@@ -70,6 +91,26 @@ class Planner:
         extras = {course: dislikes.get(course, 0) + (not number) for course, number in credits.items()}
         unit = math.lcm(*(number.denominator for number in credits.values())) * (sum(extras.values()) + 1)
         return {course: int(unit * number) + extras[course] for course, number in credits.items()}
+
+    @cached_property
+    def _packings(self) -> list[_Packing]:
+        """Credits in whole units of several lengths. They show at once what a SAT solver takes minutes to prove."""
+        if not (limit := self._catalogue.max_credits) or self._load(self.reach.earliest) <= limit:
+            return []
+        credits = {course: Fraction(str(self._catalogue.credits[course])) for course in self.reach.earliest}
+        kinds, packings = set(credits.values()) - {0}, []
+        for unit in sorted({number / parts for number in kinds for parts in (1, 2, 3)}):
+            rooms, loads = {Fraction(): 0}, [Fraction()]  # The largest size of each load that a term can have.
+            while loads:
+                load = heappop(loads)
+                for number in (own for own in kinds if load + own <= Fraction(str(limit))):
+                    if load + number not in rooms:
+                        heappush(loads, load + number)
+                    rooms[load + number] = max(rooms.get(load + number, 0), rooms[load] + number // unit)
+            packings.append(
+                _Packing({course: number // unit for course, number in credits.items()}, max(rooms.values()))
+            )
+        return packings
 
     def _load(self, courses: Collection[str]) -> Fraction:
         return sum((Fraction(str(self._catalogue.credits[course])) for course in courses), Fraction())
@@ -111,6 +152,8 @@ class Planner:
         return None if row is None else [course for course in courses if row[further(course)]]
 
     def _spread(self, courses: Collection[str], n_terms: int) -> dict[str, int] | None:
+        if not all(packing.holds(courses, n_terms) for packing in self._packings):
+            return None
         return self._timed([variable(further(course)) for course in courses], courses, n_terms, {})
 
     def _timed(

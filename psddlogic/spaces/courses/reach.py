@@ -26,6 +26,11 @@ def variable(name: str) -> Formula:
     return Formula.of("var", data=name)
 
 
+def constant(truth: bool) -> Formula:
+    """The formula that always holds, or that never does."""
+    return Formula.of("and" if truth else "or")
+
+
 def is_monotone(formula: Formula) -> bool:
     """Whether, by its form, a further true variable never makes it false."""
     return all(
@@ -70,7 +75,11 @@ def in_terms_of(formula: Formula, needs: Mapping[str, Needs], met: Callable[[Nee
         part = met(needs[gate.data]) if gate.op == "var" and gate.data in needs else True
         if isinstance(part, bool):
             return builder.constant(part)
-        return part.fold(lambda _, own, inner: builder.add(own.op, inner, own.data))[-1]
+        return part.fold(
+            lambda _, own, inner: (
+                fold_constants(builder, own.op, inner, own.data) if inner else builder.add(own.op, inner, own.data)
+            )
+        )[-1]
 
     return formula.rewritten(builder, replaced)
 

@@ -23,7 +23,7 @@ from psddlogic.tables.table import Table
 from psddlogic.tables.whole_columns import marks_of, read_columns
 
 _MANY = 20  # Fewer records may all be transfer credit.
-_CREDIT = "TR"  # Stands in for the grade where records have none, since it passes and meets any minimum.
+CREDIT = "TR"  # Stands in for the grade where records have none, since it passes and meets any minimum.
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,7 +141,7 @@ def _coded(
         marks = marks_of(table, grade)
         scale = Grades(catalogue.grades if grades is None else grades, passing, marks)
     else:
-        grade, scale = Coded(np.zeros(len(order), np.int32), [_CREDIT]), Grades(None)
+        grade, scale = Coded(np.zeros(len(order), np.int32), [CREDIT]), Grades(None)
     return Records(
         table.label,
         (names[0], names[1]),

@@ -8,7 +8,7 @@ from itertools import count
 from typing import Any
 
 from psddlogic.arguments import is_collection
-from psddlogic.columns.parsing import as_text, is_empty
+from psddlogic.columns.parsing import as_text, fold_text, is_empty
 from psddlogic.errors import ArgumentError, RuleError, option
 
 SEASONS = ("Winter", "Spring", "Summer", "Fall")  # In the order of a calendar year.
@@ -33,7 +33,7 @@ _FILLERS = {
 def seasons_in(value: Any) -> frozenset[str]:
     """The seasons that a text or a list names. None stands for every term."""
     text = " ".join(map(as_text, value)) if is_collection(value) else "" if is_empty(value) else as_text(value)
-    words = [word for word in re.findall(r"\w+", text.casefold()) if word not in _FILLERS]
+    words = [word for word in re.findall(r"\w+", fold_text(text)) if word not in _FILLERS]
     if unknown := [word for word in words if word not in _SPELLINGS]:
         raise RuleError(f"{unknown[0]!r} is no season. Name some of {', '.join(SEASONS)}.")
     return frozenset(_SPELLINGS[word] for word in words)

@@ -382,7 +382,11 @@ class Enrolments(Space):
         for note in table.records.notes:
             warn(note)
         frame = forecast(table, model)
-        return frame if output is None else written([frame.round(2).reset_index()], output, "Forecast")
+        return (
+            frame
+            if output is None
+            else written([frame.round(2).reset_index()], output, f"Forecast the {frame.columns.name} in")
+        )
 
     def degree(self, requirements: Any, *, overlap: Iterable[str] = ()) -> Degree:
         """A degree over this catalogue.

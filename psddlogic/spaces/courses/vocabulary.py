@@ -7,8 +7,9 @@ NUMBERS = dict(
 )
 NUMBERS |= {"any": 1, "either": 1, "twelve": 12}
 
+_SUBJECT = r"[A-Z&]{1,5} [A-Z]{1,5}|[A-Za-z][A-Za-z&]{1,13}|[A-Za-z](?=[ -]?\d\d)"
 CODE = re.compile(
-    r"(?!(?i:SAT|ACT|GPA|TOEFL|IELTS|year|grade|level|term|age)\b)[A-Za-z][A-Za-z&]{0,13}[ -]?\d{1,5}[A-Za-z]{0,3}"
+    rf"(?!(?i:SAT|ACT|GPA|TOEFL|IELTS|year|grade|level|term|age)\b)(?:{_SUBJECT})[ -]?\d{{1,5}}[A-Za-z]{{0,3}}"
 )
 WILDCARD = re.compile(r"[A-Za-z][A-Za-z& ]*?[ -]?(\d*\*+|\d[xX]{2,3})")
 SENTENCE_END = re.compile(r"(?<![A-Z]\.[A-Z])(?<!Ph\.D)(?<!\be\.g)(?<!\bi\.e)(?<![Mm]in)\.\s+(?=[A-Z])")
@@ -43,10 +44,11 @@ _OR_BETTER = r" or (?:better|higher|above)"
 _LOWEST = rf"(?:(?:an? )?min(?:imum|\.)? grade(?: of|:)? |(?:an? )?(?:grades? (?:of )?)?(?=\S+{_OR_BETTER}))"
 _ENROLMENT = r"(?:registration|enroll?ment)"
 _BEFORE_COURSES = r"(?=[( ]*\S+[ -]?[\d*])"
+_OUTSIDE_CODES = r"(?-i:(?!(?<=[A-Z])&[A-Z]))"  # The sign in "I&C SCI 31" joins nothing.
 # Each kind of token is a named group, whose text is its value. Of two for one kind, the second ends in "_".
 _TOKENS = (
     rf"\b(?:each|both|all) with {_LOWEST}(?P<each>{_GRADE})(?:{_OR_BETTER})?",
-    rf"\b{_LOWEST}(?P<in_grade>{_GRADE})(?:{_OR_BETTER})? in\b",
+    rf"\b{_LOWEST}(?P<in_grade>{_GRADE})(?:{_OR_BETTER})?(?: in\b|:)",
     rf"\((?:with )?{_LOWEST}(?P<grade>{_GRADE})(?:{_OR_BETTER})?\)",
     rf"\b(?:with |(?=min)){_LOWEST}(?P<grade_>{_GRADE})(?:{_OR_BETTER})?",
     rf"\b(?P<concurrent>(?:credit|completion|prior|previous)(?: (?:in|of|for))?,? or concurrent {_ENROLMENT} in\b)",
@@ -60,10 +62,12 @@ _TOKENS = (
     rf"(?: the following)?:? {_BEFORE_COURSES}",
     rf"\b(?:at least |any )?(?P<count>{_NUMBER}) (?:courses? )?(?:of|from)(?: the following(?: courses)?)?(?::|\b)",
     r"\b(?P<filler>(?:all|both|each) of(?: the following)?:?|both\b|either\b)",
-    r"(?P<and>\band\b|&)|(?P<or>\bor\b|\|)|(?P<not>\bnot\b|~)|(?P<open>\()|(?P<close>\))|(?P<comma>,(?![^\[]*\]))",
+    rf"(?P<and>\band\b|{_OUTSIDE_CODES}&)|(?P<or>\bor\b|\|)|(?P<not>\bnot\b|~)|(?P<open>\()|(?P<close>\))|(?P<comma>,(?![^\[]*\]))",
 )
 TOKENS = re.compile("|".join(_TOKENS), re.IGNORECASE)
-TOKENS_AMONG_TITLES = re.compile(TOKENS.pattern.replace(_BEFORE_COURSES, ""), re.IGNORECASE)
+TOKENS_AMONG_TITLES = re.compile(TOKENS.pattern.replace(_BEFORE_COURSES, "").replace(_OUTSIDE_CODES, ""), re.IGNORECASE)
+# Words before a colon that hold for the rest of their sentence.
+HEADING = re.compile(rf"(?:{_LOWEST}(?:{_GRADE})(?:{_OR_BETTER})?|[\w -]*co-?requisites?(?:\(s\))?): ", re.IGNORECASE)
 
 
 def tidied(text: str) -> str:
@@ -75,4 +79,5 @@ def tidied(text: str) -> str:
         text,
         flags=re.IGNORECASE,
     )
+    text = re.sub(r"\b(\w+ courses?) with ([^,;()]+) (from \([^()]+\))", r"(\2 in \1 \3)", text)
     return re.sub(r" (?:(?:is|are) )?required(?=[.;]|$)", "", text)

@@ -18,6 +18,7 @@ from psddlogic.spaces.courses.vocabulary import (
     ASIDE,
     CODE,
     CONDITIONS,
+    HEADING,
     NUMBERS,
     RESTRICTION,
     SENTENCE_END,
@@ -77,12 +78,17 @@ class Wording:
             return self._formula(Phrase("course", name=text), marks)
         if text.count("(") > _MOST_BRACKETS:
             raise RuleError(f"It has more than {_MOST_BRACKETS} brackets.")
-        sentences = (self._sentence(sentence, own) for sentence in SENTENCE_END.split(tidied(text)))
-        return self._formula(_joined("and", [part for part in sentences if part]), marks)
+        parts: list[Phrase] = []
+        for part in filter(None, (self._sentence(sentence, own) for sentence in SENTENCE_END.split(tidied(text)))):
+            # In "A or B. A with a grade of C or better.", the second sentence only says more of A.
+            marked = [_marked(earlier, part.marks, part.name) for earlier in parts] if part.op == "course" else parts
+            parts = [*parts, part] if marked == parts else marked
+        return self._formula(_joined("and", parts), marks)
 
     def _sentence(self, text: str, own: str) -> Phrase | None:
         clauses = [clause.strip(" .") for clause in re.split(r";(?![^(]*\))", text)]
         parts: list[Phrase] = []
+        heading = ""
         for number, clause in enumerate(clauses):
             if not clause or ASIDE.match(clause) or (ADVICE.search(clause) and not re.search(r",|\(|required", clause)):
                 continue
@@ -90,7 +96,10 @@ class Wording:
                 parts.append(Phrase("condition", name=clause))
                 continue
             opening = re.match(r"(and|or)\b,? *", clause, re.IGNORECASE)
-            part = _ClauseParser(self, clause[opening.end() if opening else 0 :], own).whole()
+            rest = clause[opening.end() if opening else 0 :]
+            if found := HEADING.match(rest):
+                heading, rest = found[0], rest[found.end() :]
+            part = _ClauseParser(self, heading + rest, own).whole()
             if not opening or opening[1].casefold() == "and":
                 parts.append(part)
             elif number and self.are_codes and (len(parts) == 1 or (parts and part.is_waiver)):
@@ -143,7 +152,7 @@ class _ClauseParser:
         self._grade: tuple[str, ...] = ()
         self._timing: tuple[str, ...] = ()
         self._graded: list[bool] = []  # For each course so far, whether it has a grade.
-        self._uses_signs = bool(re.search(r"\|", text))
+        self._uses_signs, self._has_conditions = "|" in text, bool(CONDITIONS.search(text))
 
     def _scanned(self, text: str) -> list[_Word]:
         tokens, position = list[_Word](), 0
@@ -168,7 +177,7 @@ class _ClauseParser:
 
     def _are_one(self, first: str, second: str) -> bool:
         if not self._wording.are_codes or any(
-            re.search(r"\d{2}|\*", text) or self._is_listed(text) for text in (first, second)
+            re.search(r"\d{2}|\*", text) or CODE.fullmatch(text) or self._is_listed(text) for text in (first, second)
         ):
             return False
         is_whole = [
@@ -190,7 +199,7 @@ class _ClauseParser:
     def whole(self) -> Phrase:
         part = self._list()
         if self._ahead() == "each":
-            part = _marked(part, self._tokens.pop().text)
+            part = _marked(part, [self._tokens.pop().text])
         if self._tokens:
             raise RuleError(f"It has {self._tokens[-1].text!r} where the grammar has no place for it.")
         return part
@@ -263,9 +272,9 @@ class _ClauseParser:
                 is_last = self._ahead(1) == "end" or (len(self._graded) > 1 and self._ahead(1) == "comma")
                 if is_last and not is_bracketed and not all(self._graded[:-1]):
                     raise RuleError("Its grade could be for the last course or for all. Write it as in MAT101 [C].")
-                part, self._graded[-1:] = _marked(part, self._tokens.pop().text), [True]
+                part, self._graded[-1:] = _marked(part, [self._tokens.pop().text]), [True]
             elif self._ahead() == "alongside" and part.op != "condition":
-                part = _marked(part, "concurrent")
+                part = _marked(part, ["concurrent"])
                 self._tokens.pop()
             elif (self._ahead(), self._ahead(1)) == ("open", "or"):  # As in "MAT 101 (or MAT 111)".
                 del self._tokens[-2]
@@ -275,6 +284,12 @@ class _ClauseParser:
 
     def _choice(self, kind: str, least: float) -> Phrase:
         """The list after "two of". It ends at an `and` that follows its `or`, or before a condition."""
+        if self._is_bracketed_list():
+            self._tokens.pop()
+            choice = self._choice(kind, least)
+            if not self._takes("close"):
+                raise RuleError("Its list of choices holds more than courses.")
+            return choice
         items, has_or = [self._item()], False
         while True:
             n_signs = (self._ahead() == "comma") + (self._ahead(self._ahead() == "comma") in ("and", "or"))
@@ -294,6 +309,19 @@ class _ClauseParser:
         if any(option.op == "condition" for option in options):
             raise RuleError("It counts what is no course.")
         return _joined("or", options) if (kind, least) == ("count", 1) else Phrase(kind, options, least=least)
+
+    def _is_bracketed_list(self) -> bool:
+        """Whether the bracket ahead holds the choices, as in "one of (A, B)", and is not the first of them."""
+        depth, has_comma = 0, False
+        for distance, (kind, _) in enumerate(reversed(self._tokens)):
+            depth += (kind == "open") - (kind == "close")
+            has_comma |= kind == "comma" and depth == 1
+            if depth <= 0:
+                is_last = self._ahead(distance + 1) not in ("comma", "or")
+                if distance and has_comma and not is_last and "open" in map(self._ahead, (distance + 2, distance + 3)):
+                    raise RuleError("Its brackets could each be a list of choices, or one choice. Use 'and' or 'or'.")
+                return distance > 0 and (has_comma or is_last)
+        return False
 
     def _is_condition(self, text: str) -> bool:
         words = CONDITIONS if self._wording.are_codes else SURE_CONDITIONS
@@ -333,10 +361,12 @@ class _ClauseParser:
             re.fullmatch(r"\D+\d+[A-Z]*", name) and re.sub(r"\d.*", "", course_key(name)) in self._wording.subjects
         )
         if self._wording.are_codes:
+            # Not the "U2" of "U2, U3 or U4 standing", nor the "30-1" of "Math 30 or 30-1".
+            is_part = self._subject if name[0].isdigit() else self._has_conditions
             if (
                 CODE.fullmatch(name)
                 or has_known_subject
-                or (" " not in name and re.fullmatch(r"(?=.*\d)[\w.-]{1,12}", name))
+                or (not is_part and re.fullmatch(r"(?=.*\d)[\w.-]{1,12}", name))
             ):
                 return name
         elif not _PROSE.search(name) and not (name.isdecimal() and self._subject):
@@ -344,11 +374,11 @@ class _ClauseParser:
         raise RuleError(f"{name!r} is no course's code, and no known kind of condition.")
 
 
-def _marked(part: Phrase, mark: str) -> Phrase:
-    """The part with a mark on each of its courses."""
-    if part.op == "course":
-        return part._replace(marks=(*part.marks, mark))
-    return part._replace(parts=tuple(_marked(inner, mark) for inner in part.parts))
+def _marked(part: Phrase, marks: Sequence[str], name: str | None = None) -> Phrase:
+    """The part with more marks on each of its courses, or on those of one name."""
+    if part.op == "course" and name in (None, part.name):
+        return part._replace(marks=(*part.marks, *marks))
+    return part._replace(parts=tuple(_marked(inner, marks, name) for inner in part.parts))
 
 
 def cross_listed(name: str) -> list[str]:
