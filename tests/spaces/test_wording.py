@@ -87,6 +87,9 @@ def test_what_could_mean_two_things_is_refused(text):
     [
         ("{A} or {B}. {A} with a grade of C or better. {B} with a grade of B or better", "{A} [C] or {B} [B]"),
         ("1 course with a minimum grade of C- from ({A}, {B}) and {C}", "({A} [C-] or {B} [C-]) and {C}"),
+        ("A C or better grade in {A} and in both {B} and {C}. (Co-listed with {D})", "{A} [C], {B} [C], {C} [C]"),
+        ("{A}, {B} with grades of B- or better.", "{A} [B-], {B} [B-]"),
+        ("Accompanied by {A}; preceded or accompanied by {B}", "{A} [strict], {B} [concurrent]"),
         ("C or higher: {A} or {B}; {C}. {D}", "{A} [C] or {B} [C]; {C} [C]; {D}"),
         ("I&C SCI 6B or MATH 2A or E E 380", "`I&C SCI 6B` or `MATH 2A` or `E E 380`"),
     ],

@@ -57,7 +57,7 @@ class Degree(Immutable):
 
         Args:
             records: Any table with a row for each course that a student took.
-            **reading: `student`, `term`, `course`, `grade`, `passing`, `terms` and `grades`, as for `Enrolments.audit`.
+            reading: `student`, `term`, `course`, `grade`, `passing`, `terms` and `grades`, as for `Enrolments.audit`.
 
         Returns:
             A data frame indexed by student. `complete` says whether the passed courses meet everything. `needed` is
@@ -160,9 +160,10 @@ class Degree(Immutable):
         """The `audit` as a result to print or save. Of one student, it is that student's `progress`.
 
         Args:
-            records, **reading: As for `audit`.
+            records: As for `audit`.
             only: The student to report on. By default all.
             start, model: For one student, as for `plan`.
+            reading: As for `audit`.
 
         Returns:
             A `Result`.

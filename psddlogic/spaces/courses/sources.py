@@ -18,11 +18,12 @@ from psddlogic.logic.formula import Formula
 from psddlogic.logic.parser import parse_formula
 from psddlogic.logic.rule_set import RuleSet
 from psddlogic.logic.schema import Schema
+from psddlogic.spaces.courses.clauses import cross_listed
 from psddlogic.spaces.courses.curricula import read_curriculum
 from psddlogic.spaces.courses.needs import as_needs, course_key
 from psddlogic.spaces.courses.seasons import seasons_in
 from psddlogic.spaces.courses.vocabulary import NUMBERS, SURE_CONDITIONS
-from psddlogic.spaces.courses.wording import Wording, cross_listed
+from psddlogic.spaces.courses.wording import Wording
 from psddlogic.spaces.requirements import predecessors
 from psddlogic.tables.io.source import open_table
 from psddlogic.tables.table import Table

@@ -358,7 +358,7 @@ class Enrolments(Space):
             model: A model of this space's rows.
             records: Any table with a row for each course that a student took. Two past years make it more accurate.
             output: A file to write the forecast to.
-            **reading: `student`, `term`, `course`, `grade`, `passing`, `terms` and `grades`, as for `audit`.
+            reading: `student`, `term`, `course`, `grade`, `passing`, `terms` and `grades`, as for `audit`.
 
         Returns:
             A data frame indexed by course: the `expected` enrolment, with `low` and `high` for 90%. With an `output`,

@@ -47,14 +47,15 @@ _BEFORE_COURSES = r"(?=[( ]*\S+[ -]?[\d*])"
 _OUTSIDE_CODES = r"(?-i:(?!(?<=[A-Z])&[A-Z]))"  # The sign in "I&C SCI 31" joins nothing.
 # Each kind of token is a named group, whose text is its value. Of two for one kind, the second ends in "_".
 _TOKENS = (
-    rf"\b(?:each|both|all) with {_LOWEST}(?P<each>{_GRADE})(?:{_OR_BETTER})?",
-    rf"\b{_LOWEST}(?P<in_grade>{_GRADE})(?:{_OR_BETTER})?(?: in\b|:)",
+    rf"\b(?:(?:each|both|all) with|with(?= grades)) {_LOWEST}(?P<each>{_GRADE})(?:{_OR_BETTER})?",
+    rf"\b{_LOWEST}(?P<in_grade>{_GRADE})(?:{_OR_BETTER})?(?: grade)?(?: in\b|:)",
     rf"\((?:with )?{_LOWEST}(?P<grade>{_GRADE})(?:{_OR_BETTER})?\)",
     rf"\b(?:with |(?=min)){_LOWEST}(?P<grade_>{_GRADE})(?:{_OR_BETTER})?",
     rf"\b(?P<concurrent>(?:credit|completion|prior|previous)(?: (?:in|of|for))?,? or concurrent {_ENROLMENT} in\b)",
     rf"\b(?P<concurrent_>concurrent (?:or (?:prior|previous) {_ENROLMENT}|{_ENROLMENT}(?: in)? or credit) in\b"
+    r"|(?:preceded or accompanied|accompanied or preceded) by\b"
     r"|(?:pre-?(?:requisites?)? or )?co-?requisites?(?:\(s\))?:)",
-    rf"\b(?P<strict>concurrent {_ENROLMENT} (?:in|with)|must be taken (?:concurrently )?with)\b",
+    rf"\b(?P<strict>concurrent {_ENROLMENT} (?:in|with)|must be taken (?:concurrently )?with|accompanied by)\b",
     rf"(?P<alongside>\((?:or )?(?:(?:may|can) be (?:taken )?)?concurrent(?:ly| {_ENROLMENT})?\))",
     rf"\b(?P<alongside_>or concurrent(?:ly| {_ENROLMENT})?)\b(?! (?:in|with|{_ENROLMENT})\b)",
     rf"\b(?P<earlier>(?:successful )?completion of|credit (?:in|for)|must have (?:completed|passed)) {_BEFORE_COURSES}",
@@ -72,6 +73,8 @@ HEADING = re.compile(rf"(?:{_LOWEST}(?:{_GRADE})(?:{_OR_BETTER})?|[\w -]*co-?req
 
 def tidied(text: str) -> str:
     """A requirement without the words that only say that it is one."""
+    text = re.sub(r"\((?:co-?listed|cross-?listed|same) (?:with|as) [^()]*\)", "", text, flags=re.IGNORECASE)
+    text = re.sub(r"\b(and|or) in (?=either|both)", r"\1 ", text)
     text = re.sub(r"[^\S\n]+", " ", text).strip(" .;,\n")
     text = re.sub(
         r"(^|(?<=\. ))(pre-?requisites?|prereqs?)(\(s\))?: ?|\bundergraduate (semester )?level ",
