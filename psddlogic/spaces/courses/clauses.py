@@ -179,30 +179,32 @@ class ClauseParser:
             return Phrase("not", (self._item(),))
         if kind in ("count", "credits"):
             return self._choice(kind, NUMBERS.get(text.casefold()) or (float(text) if "." in text else int(text)))
-        if kind == "open":
-            outside, part = (self._grade, self._timing), self._list()
-            self._grade, self._timing = outside
-            if not self._takes("close"):
-                raise RuleError("A bracket is never closed.")
-        elif kind == "words":
-            part = self._named(text)
-        else:
+        n_before = len(self._graded)
+        if kind not in ("open", "words"):
             raise RuleError(f"A course is missing before {text!r}." if text else "A course is missing at its end.")
-        return self._with_suffixes(part, is_bracketed=kind == "open")
+        return self._with_suffixes(self._bracket() if kind == "open" else self._named(text), n_before)
 
-    def _with_suffixes(self, part: Phrase, is_bracketed: bool) -> Phrase:
+    def _bracket(self) -> Phrase:
+        outside, part = (self._grade, self._timing), self._list()
+        self._grade, self._timing = outside
+        if not self._takes("close"):
+            raise RuleError("A bracket is never closed.")
+        return part
+
+    def _with_suffixes(self, part: Phrase, n_before: int) -> Phrase:
+        """A course or bracket with the words that follow it. The clause has `n_before` courses before it."""
         while True:
             if self._ahead() == "grade" and part.op != "condition":
-                is_last = self._ahead(1) == "end" or (len(self._graded) > 1 and self._ahead(1) == "comma")
-                if is_last and not is_bracketed and not all(self._graded[:-1]):
+                if self._ahead(1) in ("end", "comma", "close") and not all(self._graded[:n_before]):
                     raise RuleError("Its grade could be for the last course or for all. Write it as in MAT101 [C].")
-                part, self._graded[-1:] = marked(part, [self._tokens.pop().text]), [True]
+                part = marked(part, [self._tokens.pop().text])
+                self._graded[n_before:] = [True]
             elif self._ahead() == "alongside" and part.op != "condition":
                 part = marked(part, ["concurrent"])
                 self._tokens.pop()
             elif (self._ahead(), self._ahead(1)) == ("open", "or"):  # As in "MAT 101 (or MAT 111)".
-                del self._tokens[-2]
-                part = Phrase("or", (part, self._item()))
+                del self._tokens[-2:]
+                part = Phrase("or", (part, self._bracket()))
             else:
                 return part
 
@@ -286,7 +288,7 @@ class ClauseParser:
         )
         if self._names.are_codes:
             # Not the "U2" of "U2, U3 or U4 standing", nor the "30-1" of "Math 30 or 30-1".
-            is_part = self._subject if name[0].isdigit() else self._has_conditions
+            is_part = "" not in self._names.subjects if name[0].isdigit() else self._has_conditions
             if (
                 CODE.fullmatch(name)
                 or has_known_subject

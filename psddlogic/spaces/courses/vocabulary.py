@@ -74,6 +74,8 @@ HEADING = re.compile(rf"(?:{_LOWEST}(?:{_GRADE})(?:{_OR_BETTER})?|[\w -]*co-?req
 def tidied(text: str) -> str:
     """A requirement without the words that only say that it is one."""
     text = re.sub(r"\((?:co-?listed|cross-?listed|same) (?:with|as) [^()]*\)", "", text, flags=re.IGNORECASE)
+    text = re.sub(r"(?<= )['\u2018\u201c]([A-F][+-]?)['\u2019\u201d]", r"\1", text)
+    text = re.sub(r" (with [^,;()]+) in (each|both)\b(?=[.;]|$)", r" \2 \1", text)
     text = re.sub(r"\b(and|or) in (?=either|both)", r"\1 ", text)
     text = re.sub(r"[^\S\n]+", " ", text).strip(" .;,\n")
     text = re.sub(
@@ -83,4 +85,5 @@ def tidied(text: str) -> str:
         flags=re.IGNORECASE,
     )
     text = re.sub(r"\b(\w+ courses?) with ([^,;()]+) (from \([^()]+\))", r"(\2 in \1 \3)", text)
+    text = re.sub(r"\band either ((?:(?!\band\b)[^,;().])+)(?=[,;.]|$)", r"and (\1)", text)
     return re.sub(r" (?:(?:is|are) )?required(?=[.;]|$)", "", text)

@@ -56,6 +56,8 @@ class Wording:
             if RESTRICTION.match(clause) and not ANY_CODE.search(clause):
                 parts.append(Phrase("condition", name=clause))
                 continue
+            if parts and re.search(r"\b(all|each) with\b", clause):
+                raise RuleError("Its grade could be for the last clause or for all. Write it as in MAT101 [C].")
             opening = re.match(r"(and|or)\b,? *", clause, re.IGNORECASE)
             rest = clause[opening.end() if opening else 0 :]
             if found := HEADING.match(rest):
