@@ -81,7 +81,7 @@ class Degree(Immutable):
         passed = passed_table(assignment.catalogue, read, np.True_, assignment.passed)
         # Many students have passed the same, as far as the degree can tell.
         kinds, _ = pd.factorize(np.array([row.tobytes() for row in np.packbits(passed, axis=1)], object))
-        completions = list(assignment.completions(passed[np.unique(kinds, return_index=True)[1]]))
+        completions = assignment.completions(passed[np.unique(kinds, return_index=True)[1]])
         values = dict(zip(assignment.catalogue.courses.names, assignment.catalogue.courses.values, strict=True))
         rows = [
             (
@@ -91,11 +91,11 @@ class Degree(Immutable):
                 {name: [values[course] for course in own] for name, own in used.items()},
                 [name for name, own in wanted.items() if own],
             )
-            for missing, used, wanted in map(completions.__getitem__, kinds)
+            for missing, used, wanted in completions
         ]
         students = pd.Index(read.student.values, name=read.keys[0], tupleize_cols=False)
-        frame = pd.DataFrame(rows, students, ["complete", "needed", "missing", "used", "unmet"])
-        return frame.astype({"complete": bool, "needed": np.int64})
+        frame = pd.DataFrame(rows, columns=["complete", "needed", "missing", "used", "unmet"])
+        return frame.astype({"complete": bool, "needed": np.int64}).take(kinds).set_axis(students)
 
     def plan(self, passed: Passed = (), *, start: str, model: Model | None = None, passing: Any = None) -> pd.DataFrame:
         """The plan that ends soonest, and among those has the fewest credits.
