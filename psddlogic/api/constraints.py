@@ -786,7 +786,7 @@ class Constraints(Immutable):
             The `Findings`, which are empty if all is well.
 
         Raises:
-            TooLargeError: There are more than 30,000 rules.
+            TooLargeError: There are more than 300,000 rules.
 
         Example:
             >>> from psddlogic import Constraints

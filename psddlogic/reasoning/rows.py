@@ -12,6 +12,7 @@ import numpy as np
 from psddlogic.arrays import Flags, Offsets
 from psddlogic.checking.grouping import members
 from psddlogic.checking.reports.violations import cell_text, plain
+from psddlogic.circuits.literals import literal_of
 from psddlogic.columns.column import OTHER, Span
 from psddlogic.columns.plain_numbers import as_plain, python_number, usual_range
 from psddlogic.columns.values import CellReader
@@ -30,7 +31,8 @@ def plain_literals(schema: Schema) -> Offsets:
         if schema.is_one_hot(index):
             state = CellReader(column).span_of(usual_range(column)[0]) if column.kind == "numeric" else 0
             bits[schema.first_bits[index] + state] = 1
-    return 2 * np.arange(schema.n_bits) + bits
+    literals: Offsets = literal_of(np.arange(schema.n_bits), bits)
+    return literals
 
 
 def numbers_of(

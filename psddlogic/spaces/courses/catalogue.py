@@ -319,9 +319,9 @@ def _courses(keys: Iterable[Hashable], others: Iterable[Hashable]) -> Items:
     """The keys, and those of the others that are not one of them, or of each other, in another spelling."""
     values = list(keys)
     known: dict[str, list[int]] = {}
-    for number, name in enumerate(Items(values).names):
-        known.setdefault(course_key(name), []).append(number)
     numbers = {name: number for number, name in enumerate(Items(values).names)}
+    for name, number in numbers.items():
+        known.setdefault(course_key(name), []).append(number)
     known = {key: [numbers[name]] for key, name in by_key(numbers).items()} | known
     aliases, exact = {}, set(values)
     for course in others:

@@ -13,7 +13,7 @@ from psddlogic.api.findings import Findings
 from psddlogic.api.result import Result
 from psddlogic.checking.finding import Finding
 from psddlogic.columns.parsing import as_text
-from psddlogic.errors import ArgumentError, DataError, UnsatisfiableError, option, suggestion, warn
+from psddlogic.errors import ArgumentError, DataError, UnsatisfiableError, option, suggestion
 from psddlogic.files import PathLike
 from psddlogic.immutable import Immutable
 from psddlogic.pictures.picture import Picture, saved
@@ -250,8 +250,7 @@ class Degree(Immutable):
 
     def _records(self, records: Any, reading: Mapping[str, Any]) -> Records:
         read = read_records(records, self._assignment.catalogue, (), True, **reading)
-        for note in read.notes:
-            warn(note)
+        read.announce()
         return read
 
     def _true(self, passed: Passed, passing: Any) -> set[str]:

@@ -7,6 +7,7 @@ corrected by what it missed there, under a gamma prior, and the intervals are wi
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -94,8 +95,9 @@ class _Attendance:
         n_studied, n_away = before.sum(axis=1), before[:, ::-1].argmax(axis=1)
         return np.where((n_studied > 0) & (n_away <= _LONGEST_BREAK), n_studied * (_LONGEST_BREAK + 1) + n_away, -1)
 
-    def _continuing(self, term: int) -> Floats:
-        """Each student's chance to enrol: the share of those in the same state who did, if possible in this season."""
+    @cached_property
+    def _continuing(self) -> Floats:
+        """For each state, the share of its students who enrolled, if possible in this season. That of -1 is 0."""
         n_states = (self.n_terms + 1) * (_LONGEST_BREAK + 1)
         shares = (np.arange(n_states) % (_LONGEST_BREAK + 1) == 0).astype(float)
         for terms in range(1, self.n_terms), self.like_next:
@@ -105,14 +107,13 @@ class _Attendance:
                 seen += np.bincount(states[states >= 0], minlength=n_states)
                 stayed += np.bincount(states[(states >= 0) & self._enrolled[:, past]], minlength=n_states)
             np.divide(stayed, seen, out=shares, where=seen > 0)
-        chances: Floats = np.append(shares, 0)[self._states(term)]
-        return chances
+        return np.append(shares, 0)
 
     def expected(self, term: int) -> _Moments:
         """The model's counts for a term, from the records before it."""
         import pandas as pd
 
-        catalogue, staying = self._table.catalogue, self._continuing(term)
+        catalogue, staying = self._table.catalogue, self._continuing[self._states(term)]
         courses, students = list(catalogue.courses.names), np.flatnonzero(staying)
         known = list(catalogue.variables[len(courses) :])
         passed = self._passed(term, known)

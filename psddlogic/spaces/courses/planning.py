@@ -20,7 +20,7 @@ from psddlogic.logic.formula import Formula
 from psddlogic.spaces.courses.assignment import further
 from psddlogic.spaces.courses.catalogue import Catalogue
 from psddlogic.spaces.courses.needs import Needs
-from psddlogic.spaces.courses.reach import Reach, credit_limit, in_terms_of, is_monotone, variable
+from psddlogic.spaces.courses.reach import Reach, constant, credit_limit, in_terms_of, is_monotone, variable
 
 Goal = Callable[[Collection[str]], list[Formula]]  # From the courses that can be taken, the rules on `further` ones.
 
@@ -56,6 +56,7 @@ class Planner:
         self.reach = Reach(
             catalogue, requirements, catalogue.leading_to(wanted, passed), seasons, catalogue.max_credits, passed
         )
+        self._credits = {course: Fraction(str(catalogue.credits[course])) for course in self.reach.earliest}
 
     def shortest(self, goal: Goal, dislikes: Mapping[str, int]) -> dict[str, int] | None:
         """The term of each course, or None if there is no plan. `dislikes` decide between plans of equal credits."""
@@ -79,7 +80,7 @@ class Planner:
             if not all(packing.holds(courses, n_terms) for packing, courses in lightest):
                 continue
             courses = [course for course, first in earliest.items() if first <= n_terms]
-            if (plan := self._spread(chosen, n_terms)) is None:
+            if chosen == cheapest or (plan := self._spread(chosen, n_terms)) is None:
                 plan = self._timed(goal(courses), courses, n_terms, costs)
             if plan is not None:
                 return self._advanced(plan)
@@ -87,18 +88,16 @@ class Planner:
 
     def _costs(self, dislikes: Mapping[str, int]) -> dict[str, int]:
         """Whole numbers, in which all dislikes together weigh less than any credit. No course is free."""
-        credits = {course: Fraction(str(self._catalogue.credits[course])) for course in self.reach.earliest}
-        extras = {course: dislikes.get(course, 0) + (not number) for course, number in credits.items()}
-        unit = math.lcm(*(number.denominator for number in credits.values())) * (sum(extras.values()) + 1)
-        return {course: int(unit * number) + extras[course] for course, number in credits.items()}
+        extras = {course: dislikes.get(course, 0) + (not number) for course, number in self._credits.items()}
+        unit = math.lcm(*(number.denominator for number in self._credits.values())) * (sum(extras.values()) + 1)
+        return {course: int(unit * number) + extras[course] for course, number in self._credits.items()}
 
     @cached_property
     def _packings(self) -> list[_Packing]:
         """Credits in whole units of several lengths. They show at once what a SAT solver takes minutes to prove."""
         if not (limit := self._catalogue.max_credits) or self._load(self.reach.earliest) <= limit:
             return []
-        credits = {course: Fraction(str(self._catalogue.credits[course])) for course in self.reach.earliest}
-        kinds, packings = set(credits.values()) - {0}, []
+        kinds, packings = set(self._credits.values()) - {0}, []
         for unit in sorted({number / parts for number in kinds for parts in (1, 2, 3)}):
             rooms, loads = {Fraction(): 0}, [Fraction()]  # The largest size of each load that a term can have.
             while loads:
@@ -108,12 +107,12 @@ class Planner:
                         heappush(loads, load + number)
                     rooms[load + number] = max(rooms.get(load + number, 0), rooms[load] + number // unit)
             packings.append(
-                _Packing({course: number // unit for course, number in credits.items()}, max(rooms.values()))
+                _Packing({course: number // unit for course, number in self._credits.items()}, max(rooms.values()))
             )
         return packings
 
     def _load(self, courses: Collection[str]) -> Fraction:
-        return sum((Fraction(str(self._catalogue.credits[course])) for course in courses), Fraction())
+        return sum((self._credits[course] for course in courses), Fraction())
 
     def _fewest_terms(self, courses: Collection[str]) -> int:
         limit = self._catalogue.max_credits
@@ -202,7 +201,7 @@ class Planner:
 
         def holds(trial: Mapping[str, int], course: str) -> bool:
             requirement = self._requirement(course, trial[course], lambda other, terms: trial.get(other) in terms)
-            return requirement == Formula.of("and")
+            return requirement == constant(True)
 
         for course in sorted(plan, key=plan.__getitem__):
             affected = [other for other in plan if other == course or course in named[other]]

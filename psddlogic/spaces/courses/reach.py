@@ -89,11 +89,11 @@ def implied(catalogue: Catalogue, given: Mapping[str, bool]) -> list[str]:
     courses = [course for course in catalogue.courses.names if given[passed_variable(course)]]
     names = []
     for course in courses:
-        requirement = as_logic(catalogue.unwaived.get(course, Formula.of("and")), catalogue.needs)
+        requirement = as_logic(catalogue.unwaived.get(course, constant(True)), catalogue.needs)
         for need in catalogue.needs_of(course):
-            other = str(need.course)
-            is_sure = not can_hold(requirement, catalogue.needs, lambda own: 0 if own.course == other else _ALWAYS)  # noqa: B023
-            if is_sure and other not in courses:  # A course that was listed keeps its own grade.
+            if (other := str(need.course)) in courses:  # A course that was listed keeps its own grade.
+                continue
+            if not can_hold(requirement, catalogue.needs, lambda own: 0 if own.course == other else _ALWAYS):
                 courses.append(other)
                 names += [passed_variable(other, grade) for grade in (None, *catalogue.minimums.get(other, ()))]
     return names
@@ -133,9 +133,7 @@ class Reach:
     ) -> None:
         """Only `courses` are taught. `passed` has the variables that are true at the start. A season None has all."""
         self._catalogue, self._max_credits, self._passed = catalogue, max_credits, passed
-        self.logic = {
-            course: as_logic(requirements.get(course, Formula.of("and")), catalogue.needs) for course in courses
-        }
+        self.logic = {course: as_logic(requirements.get(course, constant(True)), catalogue.needs) for course in courses}
         self.earliest, self.cases = dict[str, int](), dict.fromkeys(courses, 0)
         self._willing = {course: ~(2 << place) if omits else _ALWAYS for place, course in enumerate(courses)}
         self._alongside = {

@@ -13,7 +13,7 @@ from psddlogic.arrays import Indices
 from psddlogic.columns.cells import Coded
 from psddlogic.columns.column import Column
 from psddlogic.columns.parsing import as_text
-from psddlogic.errors import ArgumentError, DataError, listing, option, plural, suggestion
+from psddlogic.errors import ArgumentError, DataError, listing, option, plural, suggestion, warn
 from psddlogic.logic.schema import Schema
 from psddlogic.spaces.courses.catalogue import Catalogue
 from psddlogic.spaces.courses.grades import Grades
@@ -48,6 +48,11 @@ class Records:
     grades: Grades
     others: dict[str, Coded]
     notes: tuple[str, ...]
+
+    def announce(self) -> None:
+        """Warn of the notes, for a caller that has no report to put them in."""
+        for note in self.notes:
+            warn(note)
 
 
 def _opened(data: Any, names: Sequence[str]) -> Table:

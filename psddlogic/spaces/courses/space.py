@@ -16,7 +16,7 @@ from psddlogic.arguments import whole_number
 from psddlogic.checking.check import check, checked_columns
 from psddlogic.compiler.budget import Budget, as_budget
 from psddlogic.compiler.compiled import CompiledRules
-from psddlogic.errors import ArgumentError, DataError, warn
+from psddlogic.errors import ArgumentError, DataError
 from psddlogic.files import PathLike
 from psddlogic.logic.schema import Schema
 from psddlogic.pictures.picture import Picture, saved
@@ -103,8 +103,7 @@ class Enrolments(Space):
             {'AI': True, 'Logic': False, 'passed AI': False, 'passed Logic': True}
         """
         table = self._rows(records, student, term, course, grade, passing, terms, grades, is_audit=False)
-        for note in table.records.notes:
-            warn(note)
+        table.records.announce()
         frame = table.part(0, table.n).frame()
         frame.index, frame.attrs["records"] = table.index, RecordsLabel(table.records)
         return frame
@@ -181,8 +180,7 @@ class Enrolments(Space):
             0.0
         """
         table = self._rows(records, student, term, course, grade, passing, terms, grades, is_audit=True)
-        for note in table.records.notes:
-            warn(note)
+        table.records.announce()
         return DataFile._of(_table=table)
 
     @cached_property
@@ -379,8 +377,7 @@ class Enrolments(Space):
         """
         self._distribution(model)
         table = self._rows(records, is_audit=True, **reading)
-        for note in table.records.notes:
-            warn(note)
+        table.records.announce()
         frame = forecast(table, model)
         return (
             frame
@@ -439,7 +436,7 @@ class Enrolments(Space):
             The `Findings`, which are empty if all is well.
 
         Raises:
-            TooLargeError: There are more than 30,000 rules.
+            TooLargeError: There are more than 300,000 rules.
 
         Example:
             >>> from psddlogic.spaces import enrolments
